@@ -94,6 +94,11 @@ if(platform STREQUAL linux)
   add_dependencies(ergtop_program ergtop-variorum)
 endif()
 
+# A file of its own, as `pidof ergtop` would also find a fork of the program.
+add_executable(signal-witness src/witness/main.c)
+target_link_libraries(signal-witness PRIVATE ergtop_core)
+add_dependencies(ergtop_program signal-witness)
+
 # Each has its own copy of the core, so that it is one file to name in a variable.
 foreach(name kokkos nvtx)
   file(GLOB plug_in_sources CONFIGURE_DEPENDS plugins/${name}/*.c)

@@ -8,11 +8,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/witness.h"
 #include "os/clock.h"
 #include "os/descriptors.h"
 #include "os/self.h"
 #include "session/output.h"
-#include "util/array.h"
+#include "util/duration.h"
+#include "witness/protocol.h"
 
 enum {
     EXIT_CANNOT_RUN = 126,
@@ -21,8 +23,10 @@ enum {
 };
 
 /* The last two are only made harmless: a write of ours then fails like any other. */
-static const int CAUGHT[] = {SIGINT,  SIGTERM, SIGHUP,  SIGQUIT, SIGUSR1,
-                             SIGUSR2, SIGALRM, SIGCHLD, SIGPIPE, SIGXFSZ};
+static const int CAUGHT[] = {PASSED_ON_SIGNALS, SIGCHLD, SIGCONT, SIGPIPE, SIGXFSZ};
+
+/* After a stop, this is time enough for us to take the signals that waited, and the witness too. */
+static const int64_t WAKING_NS = 500 * NS_PER_MS;
 
 static struct sigaction inherited_actions[COUNT_OF(CAUGHT)];
 static sigset_t inherited_mask;
@@ -30,6 +34,8 @@ static struct waker waker;
 static atomic_int command_pid;
 static atomic_int stop_signal;
 static _Atomic int64_t ended_ns;
+static _Atomic int64_t continued_ns;
+static atomic_bool ended_while_stopped;
 static atomic_bool terminal_interrupted;
 static bool died_of_interrupt;
 
@@ -42,20 +48,44 @@ static bool is_for_us_alone(int number, const siginfo_t *info)
     return number == SIGALRM || (number == SIGHUP && getsid(0) == getpid());
 }
 
+static bool was_just_stopped(void)
+{
+    sigset_t pending;
+    return (sigpending(&pending) == 0 && sigismember(&pending, SIGCONT)) ||
+           (continued_ns && clock_monotonic_ns() - continued_ns < WAKING_NS);
+}
+
+static void pass_on(int number, const siginfo_t *info)
+{
+    pid_t pid = command_pid;
+    bool is_ours_alone = pid && is_for_us_alone(number, info);
+    bool is_from_command = info->si_pid == pid;
+    if (pid && !is_from_command && !witness_pass_on(number, was_just_stopped()) && is_ours_alone)
+        kill(pid, number);
+    if (number == SIGINT && !is_ours_alone)
+        terminal_interrupted = true;
+    if (number != SIGUSR1 && number != SIGUSR2)
+        stop_signal = number;
+}
+
+/* Gives a child that has ended, or 0. It is left unreaped, so its PID stays its own. */
+static pid_t find_ended(idtype_t type, pid_t pid)
+{
+    siginfo_t info = {0};
+    return waitid(type, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 ? info.si_pid : 0;
+}
+
 static void handle(int number, siginfo_t *info, void *context)
 {
     (void)context;
     int saved_errno = errno;
-    pid_t pid = command_pid;
-    if (number == SIGCHLD && info->si_pid == pid) {
+    if (number == SIGCONT) {
+        continued_ns = clock_monotonic_ns();
+        ended_while_stopped = command_pid && find_ended(P_PID, command_pid);
+    } else if (number == SIGCHLD && info->si_pid == command_pid) {
         ended_ns = clock_monotonic_ns();
     } else if (number != SIGCHLD && number != SIGPIPE && number != SIGXFSZ) {
-        if (pid && is_for_us_alone(number, info))
-            kill(pid, number);
-        else if (number == SIGINT)
-            terminal_interrupted = true;
-        if (number != SIGUSR1 && number != SIGUSR2)
-            stop_signal = number;
+        pass_on(number, info);
     }
     waker_wake(&waker);
     errno = saved_errno;
@@ -68,14 +98,16 @@ int child_catch_signals(void)
         return error;
     struct sigaction action = {.sa_sigaction = handle,
                                .sa_flags = SA_SIGINFO | SA_RESTART | SA_NOCLDSTOP};
-    sigset_t child_signal;
-    sigemptyset(&child_signal);
-    sigaddset(&child_signal, SIGCHLD);
-    sigprocmask(SIG_UNBLOCK, &child_signal, &inherited_mask);
+    sigfillset(&action.sa_mask);
+    sigset_t needed;
+    sigemptyset(&needed);
+    sigaddset(&needed, SIGCHLD);
+    sigaddset(&needed, SIGCONT);
+    sigprocmask(SIG_UNBLOCK, &needed, &inherited_mask);
     for (size_t i = 0; i < COUNT_OF(CAUGHT); i++) {
         sigaction(CAUGHT[i], NULL, &inherited_actions[i]);
         /* As under nohup. Were SIGCHLD ignored, the command's status would be lost. */
-        if (inherited_actions[i].sa_handler != SIG_IGN || CAUGHT[i] == SIGCHLD)
+        if (inherited_actions[i].sa_handler != SIG_IGN || sigismember(&needed, CAUGHT[i]))
             sigaction(CAUGHT[i], &action, NULL);
     }
     return waker.read_fd;
@@ -86,6 +118,7 @@ static _Noreturn void become_command(char *const *words, int report_fd)
     for (size_t i = 0; i < COUNT_OF(CAUGHT); i++)
         sigaction(CAUGHT[i], &inherited_actions[i], NULL);
     sigprocmask(SIG_SETMASK, &inherited_mask, NULL);
+    witness_meet_command();
     execvp(words[0], words);
     int error = errno;
     _exit(write(report_fd, &error, sizeof error) < 0);
@@ -103,8 +136,17 @@ static pid_t fork_command(char *const *words, int report_fd)
     int error = errno;
     command_pid = pid > 0 ? pid : 0;
     ended_ns = 0;
+    ended_while_stopped = false;
+    if (pid > 0 && stop_signal)
+        kill(pid, stop_signal);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return pid > 0 ? pid : -error;
+}
+
+void child_prepare(char *const *words)
+{
+    self_adopt_orphans();
+    witness_start(words);
 }
 
 int child_start(char *const *words)
@@ -120,6 +162,7 @@ int child_start(char *const *words)
     close(report[0]);
     if (!error)
         return pid;
+    witness_dismiss();
     bool is_bare_name = error == ENOENT && !strchr(words[0], '/');
     complain("cannot run '%s': %s", words[0], is_bare_name ? "command not found" : strerror(error));
     return error == ENOENT ? -EXIT_NOT_FOUND : -EXIT_CANNOT_RUN;
@@ -130,24 +173,50 @@ static double seconds_in(struct timeval time)
     return (double)time.tv_sec + (double)time.tv_usec / 1e6;
 }
 
-bool child_has_ended(struct child_end *end)
+static void time_end(struct child_end *end)
 {
-    pid_t pid = command_pid;
-    siginfo_t info = {0};
-    waker_clear(&waker);
-    if (!pid || waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || !info.si_pid)
-        return false;
-    /* Once it is reaped, its PID may be another process's. */
+    int64_t noticed_ns = ended_ns ? ended_ns : clock_monotonic_ns();
+    int64_t witnessed_ns = witness_await_end_ns(ended_while_stopped ? WAKING_NS : 0);
+    end->time_ns = witnessed_ns ? min_ns(witnessed_ns, noticed_ns) : noticed_ns;
+    end->may_be_earlier = ended_while_stopped && !witnessed_ns;
+}
+
+/* Once it is reaped, its PID may be another process's, and so nothing may signal it. */
+static void reap_command(pid_t pid, struct child_end *end)
+{
     command_pid = 0;
+    witness_dismiss();
     int status = 0;
     struct rusage usage = {0};
     wait4(pid, &status, 0, &usage);
     died_of_interrupt = WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
-    *end = (struct child_end){.exit_status = WIFSIGNALED(status) ? EXIT_BY_SIGNAL + WTERMSIG(status)
-                                                                 : WEXITSTATUS(status),
-                              .time_ns = ended_ns ? ended_ns : clock_monotonic_ns(),
-                              .cpu_s = seconds_in(usage.ru_utime) + seconds_in(usage.ru_stime)};
-    return true;
+    end->exit_status =
+        WIFSIGNALED(status) ? EXIT_BY_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
+    end->cpu_s = seconds_in(usage.ru_utime) + seconds_in(usage.ru_stime);
+}
+
+bool child_has_ended(struct tree *tree, struct child_end *end)
+{
+    child_clear_wake();
+    for (pid_t pid; (pid = find_ended(P_ALL, 0));) {
+        if (pid == command_pid) {
+            time_end(end);
+            tree_take_leave(tree, pid);
+            reap_command(pid, end);
+            return true;
+        }
+        tree_take_leave(tree, pid);
+        if (pid == witness_pid())
+            witness_dismiss();
+        else
+            waitpid(pid, NULL, 0);
+    }
+    return false;
+}
+
+void child_clear_wake(void)
+{
+    waker_clear(&waker);
 }
 
 int child_stop_signal(void)

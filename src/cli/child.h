@@ -5,23 +5,32 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "measure/tree.h"
+
 struct child_end {
     int exit_status; /* as a shell gives it */
     int64_t time_ns;
+    bool may_be_earlier; /* as we were stopped, and nothing else saw it */
     double cpu_s;
 };
 
 /*
- * From now on a signal that is sent to us is passed on to the command, and we outlive it. Gives a
- * descriptor that becomes readable with any signal, or a negative errno.
+ * From now on a signal that only we are sent is passed on to the command, and we outlive it. Gives
+ * a descriptor that becomes readable with any signal, or a negative errno.
  */
 int child_catch_signals(void);
+
+/* Before each start, and outside the time that is measured. */
+void child_prepare(char *const *words);
 
 /* Gives its PID. If it cannot be run, says why and gives minus the exit status. */
 int child_start(char *const *words);
 
-/* Never waits. Call it whenever that descriptor is readable, with or without a command. */
-bool child_has_ended(struct child_end *end);
+/* Call it whenever that descriptor is readable. It also reaps the command's orphans. */
+bool child_has_ended(struct tree *tree, struct child_end *end);
+
+/* Call this instead while there is no command. */
+void child_clear_wake(void);
 
 /* The signal that has asked for an end, or 0. */
 int child_stop_signal(void);

@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include "cli/child.h"
+#include "cli/launchers.h"
 #include "cli/plug_ins.h"
 #include "cli/stream.h"
+#include "cli/witness.h"
 #include "feed/feed.h"
 #include "feed/server.h"
 #include "measure/stand_in.h"
@@ -26,6 +28,9 @@ enum {
 };
 /* Without a descriptor for a process, its end is found by looking this often. */
 static const int64_t END_CHECK_NS = 50 * NS_PER_MS;
+/* An end that is older than this came while we were stopped. The reader gets as long to catch up.
+ */
+static const int64_t BACKLOG_NS = 300 * NS_PER_MS;
 
 struct run {
     const struct options *options;
@@ -33,6 +38,8 @@ struct run {
     erg_monitor *monitor;
     struct feed feed;
     struct session session;
+    struct launchers launchers;
+    bool has_late_end;
 };
 
 static const char *find_misuse(const struct options *options)
@@ -134,19 +141,43 @@ static void offer_marks(struct run *run)
                                           "check 'ulimit -f' and 'ulimit -v'");
 }
 
+static bool is_helper(void *run, int pid)
+{
+    return pid == witness_pid() || pid == ((struct run *)run)->feed.own_reader;
+}
+
+static void see_member(void *context, int pid, const char *name)
+{
+    struct run *run = context;
+    launchers_check_process(&run->launchers, run->os, pid, name);
+}
+
+/* The time that the sensors get after an end has passed by then, so none would be waited for. */
+static void receive_backlog(struct session *session, int64_t end_ns)
+{
+    int64_t now_ns = clock_monotonic_ns();
+    while (now_ns - end_ns > BACKLOG_NS && clock_monotonic_ns() - now_ns < BACKLOG_NS) {
+        child_clear_wake();
+        session_wait(session, -1, now_ns + BACKLOG_NS);
+    }
+}
+
 static int follow_command(struct run *run, int pid, int64_t start_ns)
 {
     struct session *session = &run->session;
     struct tree tree;
     struct stand_in stand_in = stand_in_for_rank(session->launch.rank);
     tree_open(&tree, run->os, pid, false);
+    tree.keeper = (struct tree_keeper){getpid(), is_helper, see_member, run};
     measurement_begin(&session->measurement,
                       session->is_simulated ? &stand_in.subject : &tree.subject, start_ns);
     struct child_end end;
-    while (!child_has_ended(&end)) {
+    while (!child_has_ended(&tree, &end)) {
         session_catch_up(session);
         session_wait(session, -1, INT64_MAX);
     }
+    run->has_late_end |= end.may_be_earlier;
+    receive_backlog(session, end.time_ns);
     session_end_run(session, end.time_ns, session->is_simulated ? NAN : end.cpu_s, end.exit_status);
     tree_close(&tree);
     return end.exit_status;
@@ -157,6 +188,7 @@ static int run_command(struct run *run, int repetition)
     if (!begin(run, repetition))
         return EXIT_FAILURE;
     offer_marks(run);
+    child_prepare(run->options->arguments.items);
     int64_t start_ns = clock_monotonic_ns();
     int pid = child_start(run->options->arguments.items);
     if (pid < 0)
@@ -179,6 +211,7 @@ static int repeat_command(struct run *run)
 {
     int count = (int)run->options->repeat;
     int status = EXIT_SUCCESS;
+    launchers_check_command(&run->launchers, run->options->arguments.items);
     if (run->options->baseline_s > 0)
         measure_baseline(run);
     for (int done = 0; done < (count ? count : 1) && !status; done++) {
@@ -196,7 +229,7 @@ static void await_survivor(struct session *session, int pid)
     int fd = self_watch_process(pid);
     int64_t deadline_ns = fd >= 0 ? INT64_MAX : clock_monotonic_ns() + END_CHECK_NS;
     do {
-        child_has_ended(&(struct child_end){0});
+        child_clear_wake();
         session_catch_up(session);
     } while (!child_stop_signal() && !session_wait(session, fd, deadline_ns) &&
              clock_monotonic_ns() < deadline_ns);
@@ -211,6 +244,7 @@ static int follow_process(struct run *run)
         return EXIT_FAILURE;
     struct tree tree;
     tree_open(&tree, run->os, run->options->pid, true);
+    tree.keeper = (struct tree_keeper){.see_member = see_member, .context = run};
     measurement_begin(&session->measurement, &tree.subject, clock_monotonic_ns());
     for (int pid; !child_stop_signal() && (pid = tree_find_survivor(&tree, getpid()));)
         await_survivor(session, pid);
@@ -225,6 +259,11 @@ static void conclude(struct run *run)
     struct session *session = &run->session;
     if (session->has_run && run->feed.own_failures && run->feed.supply.fd >= 0)
         ledger_note_loss(session->ledger, "the reader of the sensors died, and was replaced");
+    if (run->has_late_end)
+        ledger_note_loss(session->ledger, "the time of the command's end, as ergtop was stopped "
+                                          "then; the figures run on until it was continued");
+    if (session->has_run)
+        launchers_note(&run->launchers, session->ledger);
     const struct result *result = session_conclude(session);
     session_print(session, result, run->options->tree);
     if (result && run->options->regions && !result->regions.rows.count && session->launch.rank <= 0)
@@ -233,7 +272,7 @@ static void conclude(struct run *run)
 
 static bool is_called_off(void)
 {
-    child_has_ended(&(struct child_end){0});
+    child_clear_wake();
     return child_stop_signal();
 }
 

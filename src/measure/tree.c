@@ -54,6 +54,13 @@ static void list_processes(struct tree *tree)
         tree->last_pid = tree->earlier_last_pid = 0;
 }
 
+static void note_departure(struct tree *tree, int pid)
+{
+    struct tree_departure *departure = ARRAY_PUSH(&tree->departed);
+    if (departure)
+        *departure = (struct tree_departure){pid, tree->os->now_ns(tree->os)};
+}
+
 /* Gives the CPU time of the process and of the children that it has waited for. */
 static uint64_t examine(struct tree *tree, struct tree_process *process)
 {
@@ -66,19 +73,45 @@ static uint64_t examine(struct tree *tree, struct tree_process *process)
     }
     bool exists = !error;
     bool is_same = exists && (status.start_time == process->start_time || !process->start_time);
-    int *departed = process->is_member && !is_same ? ARRAY_PUSH(&tree->departed) : NULL;
-    if (departed)
-        *departed = process->pid;
+    if (process->is_member && !is_same)
+        note_departure(tree, process->pid);
     process->is_member &= is_same;
+    process->is_helper &= is_same;
     process->is_known = true;
     process->parent_pid = exists ? status.parent_pid : 0;
     if (!exists)
         return 0;
+    if (process->is_member && tree->keeper.see_member)
+        tree->keeper.see_member(tree->keeper.context, process->pid, status.name);
     process->start_time = status.start_time;
     process->has_ended = status.ended;
     process->hides_cpu = status.hides_cpu && !status.ended;
     process->cpu_ns = status.cpu_ns + status.children_cpu_ns;
     return process->cpu_ns;
+}
+
+/* The adopter's older children are from before an exec, or from an earlier repetition. */
+static bool is_adopted(const struct tree *tree, struct tree_process *process)
+{
+    const struct tree_keeper *keeper = &tree->keeper;
+    if (!keeper->adopter_pid || process->start_time < tree->root_start_time)
+        return false;
+    if (process->parent_pid == keeper->adopter_pid) {
+        process->is_helper |= keeper->is_helper(keeper->context, process->pid);
+        return !process->is_helper;
+    }
+    /* If its parent went just as we looked, the next look is to find the new one. */
+    const struct tree_process *parent = find(tree, process->parent_pid);
+    if (process->parent_pid && (!parent || !parent->start_time))
+        process->is_known = false;
+    return false;
+}
+
+static bool belongs(const struct tree *tree, struct tree_process *process)
+{
+    const struct tree_process *parent = find(tree, process->parent_pid);
+    return (parent && parent->is_member && parent->start_time <= process->start_time) ||
+           is_adopted(tree, process);
 }
 
 /* Children mostly have higher PIDs than their parents, so one pass finds nearly all. */
@@ -88,9 +121,7 @@ static uint64_t admit_children(struct tree *tree)
     for (bool has_grown = true; has_grown;) {
         has_grown = false;
         ARRAY_EACH(struct tree_process, process, &tree->processes) {
-            const struct tree_process *parent = find(tree, process->parent_pid);
-            if (process->is_member || !parent || !parent->is_member ||
-                parent->start_time > process->start_time)
+            if (process->is_member || !belongs(tree, process))
                 continue;
             cpu_ns += examine(tree, process);
             process->is_member = process->parent_pid != 0;
@@ -103,7 +134,7 @@ static uint64_t admit_children(struct tree *tree)
 static void look(struct tree *tree)
 {
     list_processes(tree);
-    uint64_t cpu_ns = 0;
+    uint64_t cpu_ns = tree->reaped_cpu_ns;
     size_t kept = 0;
     ARRAY_EACH(struct tree_process, process, &tree->processes) {
         uint64_t own_ns = process->is_member || !process->is_known ? examine(tree, process) : 0;
@@ -123,11 +154,22 @@ static void look(struct tree *tree)
     }
 }
 
+/* Samples that have waited for us, as after a stop, still name those that went meanwhile. */
+static void forget_departures(struct tree *tree)
+{
+    size_t count = 0;
+    while (count < tree->departed.count &&
+           tree->departed.items[count].noticed_ns <= tree->sampled_ns)
+        count++;
+    ARRAY_REMOVE_FIRST(&tree->departed, count);
+}
+
 static double refresh(struct subject *subject, const struct erg_snapshot *snapshot)
 {
-    (void)snapshot;
     struct tree *tree = (struct tree *)subject;
-    tree->departed.count = 0;
+    forget_departures(tree);
+    double sampled_s = snapshot ? values_number(&snapshot->values, METRIC_MONOTONIC) : NAN;
+    tree->sampled_ns = isnan(sampled_s) ? INT64_MAX : ns_of(sampled_s);
     tree->has_unread_member = false;
     look(tree);
     return tree->has_unread_member ? NAN : tree->cpu_s;
@@ -138,8 +180,8 @@ static bool has_process(const struct subject *subject, int pid)
 {
     const struct tree *tree = (const struct tree *)subject;
     const struct tree_process *process = find(tree, pid);
-    ARRAY_EACH(const int, departed, &tree->departed) {
-        if (*departed == pid)
+    ARRAY_EACH(const struct tree_departure, departure, &tree->departed) {
+        if (departure->pid == pid)
             return true;
     }
     return process && process->parent_pid ? process->is_member : pid == tree->root_pid;
@@ -152,10 +194,24 @@ void tree_open(struct tree *tree, struct os *os, int root_pid, bool is_running)
     if (root) {
         examine(tree, root);
         root->is_member = true;
+        tree->root_start_time = root->start_time;
     }
     if (is_running)
         look(tree);
     tree->cpu_s = root ? 0 : NAN;
+}
+
+void tree_take_leave(struct tree *tree, int pid)
+{
+    struct tree_process *process = find_or_add(tree, pid);
+    if (!process)
+        return;
+    uint64_t cpu_ns = examine(tree, process);
+    if (process->is_member || is_adopted(tree, process)) {
+        tree->reaped_cpu_ns += cpu_ns;
+        note_departure(tree, pid);
+    }
+    ARRAY_REMOVE(&tree->processes, (size_t)(process - tree->processes.items));
 }
 
 int tree_find_survivor(struct tree *tree, int own_pid)

@@ -29,6 +29,9 @@ int self_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 /* Whether a process chose to send this signal, and not the terminal or a timer. For handlers. */
 bool self_was_signalled_by_process(const siginfo_t *info);
 
+/* Makes this process the parent of its descendants' orphans, where the system can. */
+void self_adopt_orphans(void);
+
 /* Whether the child of a fork must exec before it loads the system's libraries. */
 bool self_needs_exec_after_fork(void);
 

@@ -27,6 +27,11 @@ bool self_was_signalled_by_process(const siginfo_t *info)
     return session < 0 || session == getsid(0);
 }
 
+/* Every orphan goes to launchd. */
+void self_adopt_orphans(void)
+{
+}
+
 /* Apple supports CoreFoundation, libdispatch and XPC in no child that has only been forked. */
 bool self_needs_exec_after_fork(void)
 {

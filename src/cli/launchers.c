@@ -1,0 +1,102 @@
+#include "cli/launchers.h"
+
+#include <string.h>
+
+#include "os/process.h"
+#include "util/buffer.h"
+
+#define FOR_EACH_RANK(launcher)                                                                    \
+    "use '" launcher " ergtop run --record job/%r.jsonl -- ...' and then 'ergtop report job'"
+#define FOR_EACH_PROCESS(launcher)                                                                 \
+    "use '" launcher " ergtop run --record job/%h-%p.jsonl -- ...' and then 'ergtop report job'"
+#define IN_JOB_SCRIPT "put 'ergtop run --record job/%h-%p.jsonl -- ...' in the job's script"
+#define IN_CONTAINER "start 'ergtop run' in the container, or give 'ergtop run -p' its process"
+
+static const struct launcher {
+    const char *name;
+    const char *subcommands; /* that start tasks; NULL if it always does */
+    const char *remedy;
+} LAUNCHERS[] = {
+    {"srun", NULL, FOR_EACH_RANK("srun")},
+    {"sbatch", NULL, "in the job's script, " FOR_EACH_RANK("srun")},
+    {"flux", "run submit bulksubmit batch alloc exec", FOR_EACH_RANK("flux run")},
+    {"aprun", NULL, FOR_EACH_PROCESS("aprun")},
+    {"jsrun", NULL, FOR_EACH_PROCESS("jsrun")},
+    {"blaunch", NULL, FOR_EACH_PROCESS("blaunch")},
+    {"pbsdsh", NULL, FOR_EACH_PROCESS("pbsdsh")},
+    {"pdsh", NULL, FOR_EACH_PROCESS("pdsh")},
+    {"qsub", NULL, IN_JOB_SCRIPT},
+    {"bsub", NULL, IN_JOB_SCRIPT},
+    {"ssh", NULL, "use 'ssh HOST ergtop run -- ...'"},
+    {"docker", "run exec start up", IN_CONTAINER},
+    {"docker-compose", "run exec start up", IN_CONTAINER},
+    {"podman", "run exec start up", IN_CONTAINER},
+    {"nerdctl", "run exec start up", IN_CONTAINER},
+    {"kubectl", "run exec apply create", "start 'ergtop run' in the pod"},
+};
+
+static const char WRAPPERS[] =
+    "env time timeout nice nohup stdbuf setsid taskset numactl sudo exec salloc sh bash dash zsh";
+
+/* Options may stand between a launcher and its subcommand. */
+static bool starts_tasks(const struct launcher *launcher, const char *arguments)
+{
+    if (!launcher->subcommands)
+        return true;
+    char list[OS_NAME_MAX], *cursor = list;
+    text_copy(list, sizeof list, launcher->subcommands);
+    for (const char *subcommand; (subcommand = text_next(&cursor, ' '));) {
+        if (text_lists(arguments, ' ', subcommand))
+            return true;
+    }
+    return false;
+}
+
+/* The bit of the launcher that has this name; else 0. NULL arguments are any. */
+static unsigned find(const char *name, const char *arguments)
+{
+    for (size_t i = 0; i < COUNT_OF(LAUNCHERS); i++) {
+        if (text_equal(LAUNCHERS[i].name, name))
+            return !arguments || starts_tasks(&LAUNCHERS[i], arguments) ? 1U << i : 0;
+    }
+    return 0;
+}
+
+/* Whether the word can come before the program: a wrapper, or its option, number or variable. */
+static bool is_preamble(const char *word)
+{
+    return !*word || strchr("-0123456789", *word) || strchr(word, '=') ||
+           text_lists(WRAPPERS, ' ', text_base_name(word));
+}
+
+void launchers_check_command(struct launchers *launchers, char *const *words)
+{
+    struct buffer line = {0};
+    for (; *words; words++)
+        buffer_format(&line, "%s ", *words);
+    char *rest = line.bytes;
+    const char *word = rest ? text_next(&rest, ' ') : NULL;
+    while (word && is_preamble(word))
+        word = text_next(&rest, ' ');
+    if (word)
+        launchers->met |= find(text_base_name(word), rest);
+    buffer_release(&line);
+}
+
+void launchers_check_process(struct launchers *launchers, struct os *os, int pid, const char *name)
+{
+    char line[COMMAND_LINE_MAX];
+    if (find(name, NULL) & ~launchers->met)
+        launchers->met |= find(name, process_read_command_line(os, pid, line) == 0 ? line : "");
+}
+
+void launchers_note(const struct launchers *launchers, struct ledger *ledger)
+{
+    for (size_t i = 0; i < COUNT_OF(LAUNCHERS); i++) {
+        if (launchers->met >> i & 1)
+            ledger_note_loss(ledger,
+                             "the tasks of %s, which were not its children, so these figures may "
+                             "leave them out. To measure them, %s",
+                             LAUNCHERS[i].name, LAUNCHERS[i].remedy);
+    }
+}

@@ -1,0 +1,19 @@
+/* Programs such as srun, which have a daemon or another machine start their tasks. */
+#pragma once
+
+#include "ledger/ledger.h"
+#include "os/os.h"
+
+/* All zeroes has met none. */
+struct launchers {
+    unsigned met; /* a bit for each */
+};
+
+/* Looks at the command of `run`, and through wrappers such as env and sh -c. */
+void launchers_check_command(struct launchers *launchers, char *const *words);
+
+/* Looks at a process of the command, which may be a script that calls one. */
+void launchers_check_process(struct launchers *launchers, struct os *os, int pid, const char *name);
+
+/* Says of each that was met how to measure its tasks. */
+void launchers_note(const struct launchers *launchers, struct ledger *ledger);
