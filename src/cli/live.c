@@ -75,6 +75,7 @@ static int use_terminal(struct stream *stream, const char *notice)
 {
     struct live_channel live = {.stream = stream};
     struct worker *worker = NULL;
+    stream->is_for_screen = true;
     int status = EXIT_FAILURE, error = waker_open(&live.arrived);
     if (!error) {
         error = worker_create(sample_to_the_end, leave_channel, &live, &worker);

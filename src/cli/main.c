@@ -12,6 +12,7 @@
 #include "os/self.h"
 #include "program/rights.h"
 #include "session/output.h"
+#include "session/privacy.h"
 
 const struct command *const COMMANDS[COMMAND_COUNT] = {
     [COMMAND_LIVE] = &LIVE_COMMAND,     [COMMAND_LIST] = &LIST_COMMAND,
@@ -38,6 +39,8 @@ static int run(const struct options *options)
     bool reads_files = COMMANDS[options->command]->arguments == ARGUMENTS_FILES;
     if ((reads_files || options->root || options->demo) && rights_drop())
         return EXIT_FAILURE;
+    if (options->command_lines)
+        privacy_keep_command_lines();
     if (options->help)
         options_print_help(options->command);
     else if (options->version)

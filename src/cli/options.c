@@ -188,6 +188,16 @@ int options_parse(int argc, char **argv, struct options *options)
     return status;
 }
 
+struct overwrite_rules options_overwrite_rules(const struct options *options)
+{
+    struct overwrite_rules rules = {.force = options->force, .offers_force = true};
+    if (options->command == COMMAND_RUN)
+        rules.command = options->arguments.items;
+    else
+        rules.recordings = options->arguments.items;
+    return rules;
+}
+
 bool options_want_csv(const struct options *options)
 {
     return options->table || text_equal(options->format, "csv");

@@ -6,6 +6,7 @@
 
 #include "formats/sample_table.h"
 #include "session/output.h"
+#include "session/overwrite.h"
 #include "util/arena.h"
 #include "util/array.h"
 #include "util/calendar.h"
@@ -102,6 +103,8 @@ int export_run(const struct options *options);
 int options_parse(int argc, char **argv, struct options *options);
 
 void options_print_help(enum command_id command);
+
+struct overwrite_rules options_overwrite_rules(const struct options *options);
 
 /* A table implies CSV. */
 bool options_want_csv(const struct options *options);

@@ -2,6 +2,7 @@
 #include "cli/packing.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #include "session/out_file.h"
@@ -40,8 +41,20 @@ static void pack(void *state, const struct buffer *text, struct buffer *packed)
     }
 }
 
+static bool unpack_start(int fd, char *out, size_t size)
+{
+    gzFile file = gzdopen(fd, "r");
+    if (!file) {
+        close(fd);
+        return false;
+    }
+    bool has_read = gzread(file, out, (unsigned)size) > 0;
+    gzclose(file);
+    return has_read;
+}
+
 void packing_offer_gzip(void)
 {
-    static const struct packer gzip = {begin, pack};
+    static const struct packer gzip = {begin, pack, unpack_start};
     out_file_use_gzip(&gzip);
 }

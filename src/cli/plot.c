@@ -12,6 +12,7 @@ struct plotting {
     const struct options *options;
     bool is_wanted[CHART_KIND_COUNT + 1]; /* the last is that of the regions */
     struct timeline timeline;
+    bool is_trial; /* it only checks the paths, so that all files are written or none */
     int status;
     int file_count;
 };
@@ -73,15 +74,16 @@ static void save(struct plotting *plotting, struct buffer *svg, const char *cons
             add_safely(&path, *names);
     }
     buffer_add(&path, ".svg");
-    plotting->status =
-        plotting->status ? plotting->status : reading_check_output(buffer_text(&path));
-    if (!plotting->status)
+    if (!plotting->status && plotting->is_trial)
+        plotting->status =
+            reading_check_output(plotting->options, buffer_text(&path), OUTPUT_CHART);
+    else if (!plotting->status)
         plotting->status = output_status(whole_file_write(buffer_text(&path), svg),
                                          PATH("'%.400s'", buffer_text(&path)));
     buffer_release(svg);
     plotting->file_count++;
     buffer_add(&path, "\n");
-    if (!plotting->status)
+    if (!plotting->status && !plotting->is_trial)
         plotting->status = output_print(&path);
     buffer_release(&path);
 }
@@ -114,9 +116,9 @@ static void save_charts(struct plotting *plotting, const struct timeline_device 
     }
 }
 
-static void save_all(struct plotting *plotting, const struct result *result)
+static void save_each(struct plotting *plotting, const struct result *result, bool is_trial)
 {
-    timeline_finish(&plotting->timeline);
+    plotting->is_trial = is_trial;
     ARRAY_EACH(struct timeline_device *const, device, &plotting->timeline.devices) {
         for (size_t kind = 0; kind < CHART_KIND_COUNT; kind++) {
             if (plotting->is_wanted[kind] &&
@@ -127,6 +129,13 @@ static void save_all(struct plotting *plotting, const struct result *result)
     struct buffer svg = {0};
     if (plotting->is_wanted[CHART_KIND_COUNT] && svg_add_regions(&svg, result))
         save(plotting, &svg, (const char *[]){REGIONS, NULL});
+}
+
+static void save_all(struct plotting *plotting, const struct result *result)
+{
+    timeline_finish(&plotting->timeline);
+    save_each(plotting, result, true);
+    save_each(plotting, result, false);
     if (plotting->timeline.is_incomplete)
         complain("warning: only the first %d series are drawn; -d chooses devices",
                  TIMELINE_MOST_SERIES);
@@ -145,7 +154,9 @@ int plot_run(const struct options *options)
     }
     struct plotting plotting = {.options = options};
     int status = choose_charts(&plotting);
-    status = status ? status : reading_check_output(PATH("%s-regions.svg", options->output));
+    status = status ? status
+                    : reading_check_output(options, PATH("%s-regions.svg", options->output),
+                                           OUTPUT_CHART);
     if (status)
         return status;
     struct ledger *ledger = ledger_new(false);

@@ -9,7 +9,8 @@
 #include <unistd.h>
 
 #include "os/clock.h"
-#include "session/recorder.h"
+#include "session/paths.h"
+#include "session/privacy.h"
 
 static const int64_t PROGRESS_DELAY_NS = 200 * NS_PER_MS;
 
@@ -73,6 +74,9 @@ static uint64_t read_lines(struct walk *walk, struct reader *reader)
     reader->given_interval_s = walk->options->interval_s;
     for (struct recording_line *line; goes_on(walk) && (line = reader_next(reader));) {
         count += line->type == LINE_SAMPLE && values_has(&line->snapshot->values, METRIC_ELAPSED);
+        if (privacy_mask_command(&line->header, &line->marks.arena) ||
+            privacy_mask_clients(line->snapshot))
+            line->text = NULL;
         excerpt_add(&walk->excerpt, line);
         show_progress(&walk->progress, reader);
     }
@@ -177,16 +181,14 @@ const struct result *reading_add_up(const struct options *options, struct ledger
     return result;
 }
 
-int reading_check_output(const char *path)
+int reading_check_output(const struct options *options, const char *path, enum output_kind kind)
 {
     struct file_path folder;
     text_copy(folder.text, sizeof folder.text, path);
-    if (is_recording(path))
-        complain("'%s' is a recording, which a result must not replace", path);
-    else if (access(path, W_OK) != 0 &&
-             (errno != ENOENT || access(dirname(folder.text), W_OK) != 0))
+    if (access(path, W_OK) != 0 && (errno != ENOENT || access(dirname(folder.text), W_OK) != 0)) {
         complain("cannot write to '%s': %s", path, strerror(errno));
-    else
-        return EXIT_SUCCESS;
-    return EXIT_FAILURE;
+        return EXIT_FAILURE;
+    }
+    struct overwrite_rules rules = options_overwrite_rules(options);
+    return overwrite_check(path, kind, &rules);
 }

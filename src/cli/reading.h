@@ -19,5 +19,5 @@ int reading_run(const struct options *options, struct reading_plan plan);
 const struct result *reading_add_up(const struct options *options, struct ledger *ledger,
                                     const struct reading_plan *also);
 
-/* Refuses a recording's path, and one that cannot be written. Gives an exit status. */
-int reading_check_output(const char *path);
+/* Refuses a path that must not be replaced, or cannot be written. Gives an exit status. */
+int reading_check_output(const struct options *options, const char *path, enum output_kind kind);

@@ -8,6 +8,7 @@
 #include "cli/reading.h"
 #include "program/signals.h"
 #include "recording/writer.h"
+#include "session/privacy.h"
 #include "session/scratch_file.h"
 #include "tui/plain/overview.h"
 #include "tui/player.h"
@@ -16,6 +17,7 @@
 static int print_last_sample(struct reader *reader)
 {
     struct placed_sample last = cursor_read_before(reader, cursor_size_bytes(reader));
+    privacy_mask_clients(last.snapshot);
     int error = last.snapshot ? overview_print(last.snapshot, OVERVIEW_FILE_WIDTH, true) : 0;
     snapshot_free(last.snapshot);
     return output_status(error, "standard output");
@@ -83,6 +85,8 @@ int replay_run(const struct options *options)
     const char *path = options->arguments.items[0];
     struct stat file;
     struct reader reader = {0};
+    if (isatty(STDOUT_FILENO))
+        privacy_keep_command_lines();
     bool is_whole = options->arguments.count == 1 && !options->devices && !options->from.is_given &&
                     !options->to.is_given && stat(path, &file) == 0 && S_ISREG(file.st_mode);
     bool is_direct = is_whole && reader_open(&reader, path) && reader_can_seek(&reader);

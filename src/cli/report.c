@@ -50,11 +50,13 @@ static int write_results(const struct options *options, struct result_files *fil
 int report_run(const struct options *options)
 {
     struct result_files files = {0};
-    int status =
-        options->html && !text_equal(options->html, "-") ? reading_check_output(options->html) : 0;
+    struct overwrite_rules rules = options_overwrite_rules(options);
+    int status = options->html && !text_equal(options->html, "-")
+                     ? reading_check_output(options, options->html, OUTPUT_PAGE)
+                     : 0;
     status = status ? status
                     : result_files_open(&files, plain_path(options->json, &(struct file_path){0}),
-                                        plain_path(options->csv, &(struct file_path){0}));
+                                        plain_path(options->csv, &(struct file_path){0}), &rules);
     if (!status)
         return write_results(options, &files);
     result_files_close(&files, NULL, true);

@@ -18,6 +18,7 @@
 #include "os/self.h"
 #include "program/rights.h"
 #include "session/output.h"
+#include "session/privacy.h"
 #include "session/session.h"
 
 enum {
@@ -109,9 +110,13 @@ static int connect_feed(struct run *run)
 static int open_files(struct run *run)
 {
     const struct options *options = run->options;
-    return session_open_files(
-        &run->session, &(struct file_wishes){options->record, options->force, options->json,
-                                             options->csv, options->trace, options->kokkos_files});
+    struct file_wishes wishes = {.record = options->record,
+                                 .json = options->json,
+                                 .csv = options->csv,
+                                 .trace = options->trace,
+                                 .kokkos_folder = options->kokkos_files,
+                                 .rules = options_overwrite_rules(options)};
+    return session_open_files(&run->session, &wishes);
 }
 
 static bool begin(struct run *run, int repetition)
@@ -123,7 +128,11 @@ static bool begin(struct run *run, int repetition)
                                 .pid = options->pid,
                                 .repetition = repetition,
                                 .energy_period_ns = run->monitor->settings.energy_period_ns};
-    if (session_begin_run(session, header) || session->has_run)
+    struct arena arena = {0};
+    privacy_mask_command(&header, &arena);
+    bool is_recorded = session_begin_run(session, header);
+    arena_release(&arena);
+    if (is_recorded || session->has_run)
         return true;
     complain("cannot record to '%s': %s", session->recording.path.text,
              strerror(-session->recording.error));

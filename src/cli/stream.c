@@ -6,6 +6,7 @@
 #include "os/process.h"
 #include "program/signals.h"
 #include "session/output.h"
+#include "session/privacy.h"
 
 int stream_configure(erg_monitor *monitor, const struct options *options)
 {
@@ -44,7 +45,8 @@ int stream_open(struct stream *stream, const struct options *options)
     signals_interrupt(stream->monitor->sampler);
     if (!options->record)
         return EXIT_SUCCESS;
-    int status = recorder_open(&stream->recording, options->record, options->force);
+    struct overwrite_rules rules = options_overwrite_rules(options);
+    int status = recorder_open(&stream->recording, options->record, &rules);
     return status || start_recording(stream) ? status : EXIT_FAILURE;
 }
 
@@ -54,11 +56,15 @@ struct erg_snapshot *stream_next(struct stream *stream)
     if (stream->has_ended || (stream->error = erg_monitor_next(stream->monitor, &snapshot)))
         return NULL;
     const struct options *options = stream->options;
+    const char **whole_lines = stream->is_for_screen ? privacy_save_clients(snapshot) : NULL;
+    if (!stream->is_for_screen || options->on_sample)
+        privacy_mask_clients(snapshot);
     stream->has_ended =
         !recorder_add(&stream->recording, snapshot) ||
         (options->on_sample && !options->on_sample(options->on_sample_context, snapshot)) ||
         (stream->samples_left && !--stream->samples_left) ||
         sampler_process_has_ended(stream->monitor->sampler, snapshot);
+    privacy_restore_clients(snapshot, whole_lines);
     return snapshot;
 }
 

@@ -10,6 +10,7 @@ struct stream {
     struct out_file recording;
     const struct options *options;
     uint64_t samples_left; /* 0 for no limit */
+    bool is_for_screen;    /* so its samples keep their command lines, though its files do not */
     bool has_ended;
     int error;
 };

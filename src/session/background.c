@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "os/self.h"
+#include "session/privacy.h"
 
 /* Only a hung driver or file system, or a full standard error, takes this long. */
 static const int64_t PATIENCE_NS = 30 * NS_PER_S;
@@ -28,7 +29,10 @@ static void begin_run(struct background *background)
         words[header.word_count++] = arguments.bytes + at;
     /* A window may lie in the middle of the program's work. */
     header.pid = background->session.collector ? 0 : getpid();
+    struct arena arena = {0};
+    privacy_mask_command(&header, &arena);
     session_begin_run(&background->session, header);
+    arena_release(&arena);
     buffer_release(&arguments);
 }
 

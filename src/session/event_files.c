@@ -8,16 +8,18 @@
 #include "ledger/edges.h"
 #include "os/clock.h"
 #include "session/output.h"
-#include "session/recorder.h"
+
+int event_files_check(const struct file_path *trace, const char *kokkos_folder, int rank,
+                      const struct overwrite_rules *rules)
+{
+    int status = overwrite_check(trace ? trace->text : NULL, OUTPUT_TRACE, rules);
+    return status || !kokkos_folder ? status : kokkos_files_check(kokkos_folder, rank, rules);
+}
 
 int event_files_open(struct event_files *files, const struct file_path *trace,
                      const char *kokkos_folder, int rank)
 {
     files->rank = rank;
-    if (trace && is_recording(trace->text)) {
-        complain("'%s' is a recording, which a trace must not replace", trace->text);
-        return EXIT_FAILURE;
-    }
     const struct out_file *failed = &files->trace;
     int error = trace ? out_file_open(&files->trace, trace, true) : 0;
     if (!error && kokkos_folder) {

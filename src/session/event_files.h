@@ -23,7 +23,9 @@ struct event_files {
     ARRAY(struct followed_device) devices;
 };
 
-/* Gives an exit status, once it has said what is wrong. Either name may be NULL. */
+/* These give an exit status, once they have said what is wrong. Either name may be NULL. */
+int event_files_check(const struct file_path *trace, const char *kokkos_folder, int rank,
+                      const struct overwrite_rules *rules);
 int event_files_open(struct event_files *files, const struct file_path *trace,
                      const char *kokkos_folder, int rank);
 bool event_files_are_open(const struct event_files *files);

@@ -36,22 +36,40 @@ static struct os_name host_name(void)
     return host;
 }
 
+static struct file_path path_in(const char *folder, int rank, enum kokkos_file file,
+                                const char *name)
+{
+    struct os_path prefix = {""};
+    if (file < KOKKOS_EVENTS)
+        prefix = os_path("%s-%d_", host_name().text, getpid());
+    else if (rank >= 0)
+        prefix = os_path("rank_%d/", rank);
+    struct file_path path = {.is_own = true};
+    if (!text_format(path.text, sizeof path.text, "%s/%s%s", folder, prefix.text, name))
+        *path.text = '\0';
+    return path;
+}
+
+int kokkos_files_check(const char *folder, int rank, const struct overwrite_rules *rules)
+{
+    int status = EXIT_SUCCESS;
+    for (enum kokkos_file i = 0; i < KOKKOS_FILE_COUNT && !status; i++) {
+        enum output_kind kind = i == KOKKOS_METADATA ? OUTPUT_KOKKOS_METADATA : OUTPUT_KOKKOS_TABLE;
+        status = overwrite_check(path_in(folder, rank, i, LAYOUTS[i].name).text, kind, rules);
+    }
+    return status;
+}
+
 int kokkos_files_open(struct kokkos_files *files, const char *folder, int rank,
                       const struct out_file **failed)
 {
     files->rank = rank;
     files->start_ns = files->summed_until_ns = clock_monotonic_ns();
     files->epoch_offset_ns = clock_wall_ns() - files->start_ns;
-    struct os_path old_prefix = os_path("%s-%d_", host_name().text, getpid());
-    struct os_path new_prefix = rank >= 0 ? os_path("rank_%d/", rank) : (struct os_path){""};
-    struct file_path path = {.is_own = true};
     destination_make_folder(folder, 0777);
-    if (text_format(path.text, sizeof path.text, "%s/%s", folder, new_prefix.text))
-        destination_make_folder(path.text, 0777);
-    for (size_t i = 0; i < KOKKOS_FILE_COUNT; i++) {
-        if (!text_format(path.text, sizeof path.text, "%s/%s%s", folder,
-                         i < KOKKOS_EVENTS ? old_prefix.text : new_prefix.text, LAYOUTS[i].name))
-            *path.text = '\0';
+    destination_make_folder(path_in(folder, rank, KOKKOS_EVENTS, "").text, 0777);
+    for (enum kokkos_file i = 0; i < KOKKOS_FILE_COUNT; i++) {
+        struct file_path path = path_in(folder, rank, i, LAYOUTS[i].name);
         *failed = &files->files[i];
         int error = out_file_open(&files->files[i], &path, true);
         if (error)

@@ -8,6 +8,7 @@
 #include "model/snapshot.h"
 #include "os/files.h"
 #include "session/out_file.h"
+#include "session/overwrite.h"
 
 enum kokkos_file {
     KOKKOS_POWER_SUM,
@@ -38,6 +39,9 @@ struct kokkos_files {
     int64_t last_event_id;
     int64_t open_event_ids[MARK_TRACK_LIMIT][MARK_DEPTH_LIMIT]; /* 0 until a child needs it */
 };
+
+/* Whether they may replace what is there. Gives an exit status, once it has said why not. */
+int kokkos_files_check(const char *folder, int rank, const struct overwrite_rules *rules);
 
 /* Gives 0, or a negative errno with *failed as the file. Close the files either way. */
 int kokkos_files_open(struct kokkos_files *files, const char *folder, int rank,

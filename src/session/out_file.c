@@ -7,6 +7,7 @@
 
 #include "os/destination.h"
 #include "session/output.h"
+#include "session/overwrite.h"
 
 static const struct packer *gzip;
 
@@ -15,13 +16,23 @@ void out_file_use_gzip(const struct packer *packer)
     gzip = packer;
 }
 
-int out_file_open(struct out_file *file, const struct file_path *path, bool overwrites)
+bool out_file_read_start(int fd, char *out, size_t size)
+{
+    if (gzip)
+        return gzip->unpack_start(fd, out, size);
+    bool has_read = read(fd, out, size) > 0;
+    close(fd);
+    return has_read;
+}
+
+int out_file_open(struct out_file *file, const struct file_path *path, bool cuts)
 {
     file->path = *path;
     bool is_packed = text_equal(strrchr(path->text, '.'), ".gz");
     if (is_packed && !gzip)
         return -ENOTSUP;
-    file->fd = destination_open(path->text, O_WRONLY | O_CREAT | (overwrites ? O_TRUNC : O_EXCL));
+    int manner = cuts && !overwrite_is_stream(path->text) ? O_TRUNC : O_APPEND;
+    file->fd = destination_open(path->text, O_WRONLY | O_CREAT | manner);
     file->is_open = file->fd >= 0;
     if (!file->is_open)
         return *path->text ? -errno : -ENAMETOOLONG;

@@ -8,10 +8,14 @@
 struct packer {
     void *(*begin)(void);
     void (*pack)(void *state, const struct buffer *text, struct buffer *packed);
+    bool (*unpack_start)(int fd, char *out, size_t size); /* as out_file_read_start() */
 };
 
 /* For names that end in .gz. Without one, they are refused. */
 void out_file_use_gzip(const struct packer *packer);
+
+/* Reads the first bytes of a file, unpacked if they can be, and closes it. */
+bool out_file_read_start(int fd, char *out, size_t size);
 
 /* All zeroes is not open, and takes no writes. */
 struct out_file {
@@ -23,8 +27,8 @@ struct out_file {
     int error;
 };
 
-/* Gives 0 or a negative errno. Close the file either way. */
-int out_file_open(struct out_file *file, const struct file_path *path, bool overwrites);
+/* Gives 0 or a negative errno. Ask overwrite_check() first, and close the file either way. */
+int out_file_open(struct out_file *file, const struct file_path *path, bool cuts);
 
 /* Gives false once a write has failed. */
 bool out_file_flush(struct out_file *file);

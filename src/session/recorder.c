@@ -1,22 +1,45 @@
 #include "session/recorder.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "formats/jsonl.h"
 #include "session/output.h"
+#include "session/privacy.h"
 
-int recorder_open(struct out_file *recording, const char *pattern, bool force)
+/* Two that start together may both have found no file, or an empty one. */
+static bool is_taken(const struct out_file *recording)
+{
+    struct stat status;
+    bool is_locked = flock(recording->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    return fstat(recording->fd, &status) == 0 && S_ISREG(status.st_mode) &&
+           (is_locked || status.st_size) && !overwrite_is_stream(recording->path.text);
+}
+
+/* Not even the end of a gzip stream may be written. */
+static void abandon(struct out_file *recording)
+{
+    recording->error = -EEXIST;
+    out_file_close(recording);
+    recording->error = 0;
+}
+
+int recorder_open(struct out_file *recording, const char *pattern,
+                  const struct overwrite_rules *rules)
 {
     struct file_path path = path_prepare(pattern);
-    int error = out_file_open(recording, &path, force);
-    if (error == -EEXIST)
-        complain("'%s' exists; --force overwrites it", path.text);
-    else if (error == -ENOTSUP)
+    if (overwrite_check(path.text, OUTPUT_RECORDING, rules))
+        return EXIT_FAILURE;
+    int error = out_file_open(recording, &path, rules->force);
+    if (!error && !rules->force && is_taken(recording)) {
+        abandon(recording);
+        complain("another ergtop is recording to '%s'; put %%p in the name", path.text);
+        return EXIT_FAILURE;
+    }
+    if (error == -ENOTSUP)
         complain("cannot record to '%s': gzip needs a build with zlib and jansson", path.text);
     else if (error)
         complain("cannot record to '%s': %s", *path.text ? path.text : pattern, strerror(-error));
@@ -30,10 +53,12 @@ bool recorder_add_start(struct out_file *recording, const struct run_header *hea
     return out_file_flush(recording);
 }
 
-bool recorder_add(struct out_file *recording, const struct erg_snapshot *snapshot)
+bool recorder_add(struct out_file *recording, struct erg_snapshot *snapshot)
 {
-    if (recording->is_open)
+    if (recording->is_open) {
+        privacy_mask_clients(snapshot);
         jsonl_add_sample(&recording->text, snapshot);
+    }
     return out_file_flush(recording);
 }
 
@@ -48,17 +73,4 @@ bool recorder_add_end(struct out_file *recording, int exit_status)
 {
     jsonl_add_end(&recording->text, exit_status);
     return out_file_flush(recording);
-}
-
-/* Only the lines of a recording have a type, and it is their second member. No result is packed. */
-bool is_recording(const char *path)
-{
-    char start[32] = "";
-    struct stat status;
-    int fd =
-        stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    bool has_start = fd >= 0 && read(fd, start, sizeof start - 1) > 0;
-    close(fd);
-    return has_start && (text_after(start, "\x1F\x8B") ||
-                         (strstr(start, "\"format\":") && strstr(start, "\"type\":")));
 }

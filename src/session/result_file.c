@@ -12,7 +12,6 @@
 #include "formats/result_json.h"
 #include "os/destination.h"
 #include "session/output.h"
-#include "session/recorder.h"
 
 static bool is_regular(int fd)
 {
@@ -20,22 +19,22 @@ static bool is_regular(int fd)
     return fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-static int open_file(struct result_file *file, const struct file_path *path)
+static int open_file(struct result_file *file, const struct file_path *path, enum output_kind kind,
+                     const struct overwrite_rules *rules)
 {
     *file = (struct result_file){.path = *path, .fd = STDOUT_FILENO};
     if (!text_equal(path->text, "-")) {
+        if (overwrite_check(path->text, kind, rules))
+            return EXIT_FAILURE;
         file->fd = destination_open(path->text, O_WRONLY | O_CREAT | O_EXCL);
         file->is_new = file->fd >= 0;
     }
     if (file->fd < 0 && errno == EEXIST)
         file->fd = destination_open(path->text, O_WRONLY | O_CREAT | O_APPEND);
     file->is_open = file->fd >= 0;
-    if (!file->is_open)
-        complain("cannot write the result to '%s': %s", path->text, strerror(errno));
-    else if (file->fd != STDOUT_FILENO && is_recording(path->text))
-        complain("'%s' is a recording, which a result must not replace", path->text);
-    else
+    if (file->is_open)
         return EXIT_SUCCESS;
+    complain("cannot write the result to '%s': %s", path->text, strerror(errno));
     return EXIT_FAILURE;
 }
 
@@ -47,10 +46,10 @@ bool result_file_is(const struct result_file *file, int fd)
 }
 
 int result_files_open(struct result_files *files, const struct file_path *json,
-                      const struct file_path *csv)
+                      const struct file_path *csv, const struct overwrite_rules *rules)
 {
-    int status = json ? open_file(&files->json, json) : EXIT_SUCCESS;
-    status = status || !csv ? status : open_file(&files->csv, csv);
+    int status = json ? open_file(&files->json, json, OUTPUT_RESULT, rules) : EXIT_SUCCESS;
+    status = status || !csv ? status : open_file(&files->csv, csv, OUTPUT_REGIONS, rules);
     if (status || !csv || !result_file_is(&files->json, files->csv.fd))
         return status;
     complain("--json and --csv cannot both write to '%s'", csv->text);

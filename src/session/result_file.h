@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/summary.h"
+#include "session/overwrite.h"
 #include "session/paths.h"
 
 /* All zeroes writes no file. */
@@ -22,7 +23,7 @@ struct result_files {
  * until it is replaced.
  */
 int result_files_open(struct result_files *files, const struct file_path *json,
-                      const struct file_path *csv);
+                      const struct file_path *csv, const struct overwrite_rules *rules);
 
 /* Gives an exit status, likewise. With a NULL result, files that were made for it are removed. */
 int result_files_close(struct result_files *files, const struct result *result, bool is_report);

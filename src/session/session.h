@@ -12,11 +12,11 @@
 /* Names that may hold %h, %r and %p; NULL for a file that is not wanted. */
 struct file_wishes {
     const char *record;
-    bool force;
     const char *json;
     const char *csv;
     const char *trace;
     const char *kokkos_folder;
+    struct overwrite_rules rules;
 };
 
 /* Set the first part, and leave the rest zero. */

@@ -37,15 +37,14 @@ static bool is_own_recording(const struct session *session, const struct file_pa
            own.st_ino == other.st_ino;
 }
 
-static int open_event_files(struct session *session, const struct file_wishes *wishes)
+static int open_event_files(struct session *session, const struct file_path *trace,
+                            const char *kokkos_folder)
 {
-    const struct file_path *trace = own_path(session, wishes->trace, &(struct file_path){0});
     if (is_own_recording(session, trace)) {
         complain("--record and --trace cannot both write to '%s'", trace->text);
         return EXIT_USAGE;
     }
-    int status =
-        event_files_open(&session->events, trace, wishes->kokkos_folder, session->launch.rank);
+    int status = event_files_open(&session->events, trace, kokkos_folder, session->launch.rank);
     return status ? status : check_apart(session, &session->events.trace, "--trace");
 }
 
@@ -56,13 +55,17 @@ int session_open_files(struct session *session, const struct file_wishes *wishes
                  session->launch.ranks);
         return EXIT_USAGE;
     }
-    int status = result_files_open(&session->results,
-                                   own_path(session, wishes->json, &(struct file_path){0}),
-                                   own_path(session, wishes->csv, &(struct file_path){0}));
+    /* Opening a result leaves its file as it is, so each refusal comes before any is cut. */
+    const struct file_path *trace = own_path(session, wishes->trace, &(struct file_path){0});
+    if (event_files_check(trace, wishes->kokkos_folder, session->launch.rank, &wishes->rules))
+        return EXIT_FAILURE;
+    int status = result_files_open(
+        &session->results, own_path(session, wishes->json, &(struct file_path){0}),
+        own_path(session, wishes->csv, &(struct file_path){0}), &wishes->rules);
     if (!status && wishes->record)
-        status = recorder_open(&session->recording, wishes->record, wishes->force);
+        status = recorder_open(&session->recording, wishes->record, &wishes->rules);
     status = status ? status : check_apart(session, &session->recording, "--record");
-    return status ? status : open_event_files(session, wishes);
+    return status ? status : open_event_files(session, trace, wishes->kokkos_folder);
 }
 
 const struct result *session_conclude(struct session *session)

@@ -10,6 +10,7 @@
 #include "os/destination.h"
 #include "os/files.h"
 #include "session/output.h"
+#include "session/overwrite.h"
 
 static int write_and_close(int fd, const struct buffer *text)
 {
@@ -19,7 +20,7 @@ static int write_and_close(int fd, const struct buffer *text)
 
 static int write_in_place(const char *path, const struct buffer *text)
 {
-    int fd = destination_open(path, O_WRONLY);
+    int fd = destination_open(path, O_WRONLY | O_APPEND);
     return fd < 0 ? -errno : write_and_close(fd, text);
 }
 
@@ -66,7 +67,7 @@ int whole_file_write(const char *path, const struct buffer *text)
         return error;
     if (fstatat(place.folder_fd, place.name, &old, 0) != 0)
         error = replace(&place, NULL, text);
-    else if (!S_ISREG(old.st_mode))
+    else if (!S_ISREG(old.st_mode) || overwrite_is_stream(path))
         error = write_in_place(path, text);
     else if (place.is_link || text_after(path, "/dev/fd/"))
         error = replace_target(path, &old, text);

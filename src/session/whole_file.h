@@ -4,5 +4,5 @@
 #include "session/paths.h"
 #include "util/buffer.h"
 
-/* Gives 0 or a negative errno. A link is followed, and a device or a pipe is simply written to. */
+/* Gives 0 or a negative errno. A link is followed, and a device, pipe or stream is added to. */
 int whole_file_write(const char *path, const struct buffer *text);

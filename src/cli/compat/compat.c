@@ -6,11 +6,15 @@
 #include <unistd.h>
 
 #include "program/rights.h"
+#include "session/privacy.h"
 #include "util/parse.h"
 
 enum {
+    OWN_FLAG_COUNT = 5,
     DEMO_CODE = 1000,
-    ROOT_CODE
+    ROOT_CODE,
+    FORCE_CODE,
+    COMMAND_LINES_CODE
 };
 
 static const struct tool *const TOOLS[] = {&INTEL_GPU_TOP_TOOL, &MACMON_TOOL, &QMASSA_TOOL};
@@ -39,8 +43,8 @@ int compat_run(const struct tool *tool, int argc, char **argv, struct options *o
     options->arguments.count = 0;
     int status = tool->run(tool, argc, argv, options);
     if (!status && options->help)
-        printf("%s\nThis is ergtop in the place of %s. It also takes --demo[=MACHINE] and --root "
-               "DIR.\n",
+        printf("%s\nThis is ergtop in the place of %s. It also takes --demo[=MACHINE],\n"
+               "--root DIR, --force and --command-lines.\n",
                tool->help, tool->name);
     return status;
 }
@@ -60,10 +64,13 @@ static int refuse_flag(const struct tool *tool, int code, const char *word)
 int compat_parse(const struct tool *tool, const struct compat_flags *flags, void *settings,
                  int argc, char **argv, struct options *options)
 {
-    struct option names[COMPAT_FLAG_LIMIT + 3] = {{"demo", optional_argument, NULL, DEMO_CODE},
-                                                  {"root", required_argument, NULL, ROOT_CODE},
-                                                  {"help", no_argument, NULL, 'h'}};
-    memcpy(names + 3, flags->long_names, sizeof flags->long_names);
+    struct option names[COMPAT_FLAG_LIMIT + OWN_FLAG_COUNT] = {
+        {"demo", optional_argument, NULL, DEMO_CODE},
+        {"root", required_argument, NULL, ROOT_CODE},
+        {"force", no_argument, NULL, FORCE_CODE},
+        {"command-lines", no_argument, NULL, COMMAND_LINES_CODE},
+        {"help", no_argument, NULL, 'h'}};
+    memcpy(names + OWN_FLAG_COUNT, flags->long_names, sizeof flags->long_names);
     struct os_path letters = os_path("-:h%s", flags->letters);
     int status = 0;
     optind = 0;
@@ -72,12 +79,18 @@ int compat_parse(const struct tool *tool, const struct compat_flags *flags, void
             options->demo = optarg ? optarg : "";
         else if (code == ROOT_CODE)
             options->root = optarg;
+        else if (code == FORCE_CODE)
+            options->force = true;
+        else if (code == COMMAND_LINES_CODE)
+            options->command_lines = true;
         else if (code == 'h')
             options->help = true;
         else
             status = code == '?' || code == ':' ? refuse_flag(tool, code, argv[optind - 1])
                                                 : flags->take(settings, code);
     }
+    if (options->command_lines)
+        privacy_keep_command_lines();
     if (!status && (options->root || options->demo))
         status = rights_drop();
     if (!status && !options->help && options->demo)
@@ -100,11 +113,15 @@ int compat_refuse_word(const struct tool *tool)
     return EXIT_USAGE;
 }
 
-int compat_open_output(struct out_file *file, const char *path)
+int compat_open_output(struct out_file *file, const char *path, enum output_kind kind,
+                       const struct options *options)
 {
     *file = (struct out_file){.is_open = true, .fd = STDOUT_FILENO};
     if (!path || text_equal(path, "-"))
         return EXIT_SUCCESS;
+    struct overwrite_rules rules = options_overwrite_rules(options);
+    if (overwrite_check(path, kind, &rules))
+        return EXIT_FAILURE;
     struct file_path name = {.is_own = false};
     text_copy(name.text, sizeof name.text, path);
     return output_status(out_file_open(file, &name, true), PATH("'%.400s'", path));
@@ -127,7 +144,10 @@ static int run_as(const struct options *given)
         complain("'as' needs a tool: intel_gpu_top, macmon or qmassa");
         return EXIT_USAGE;
     }
-    struct options options = {.demo = given->demo, .root = given->root};
+    struct options options = {.demo = given->demo,
+                              .root = given->root,
+                              .force = given->force,
+                              .command_lines = given->command_lines};
     int status = compat_run(tool, (int)given->arguments.count, given->arguments.items, &options);
     arena_release(&options.arena);
     return status;

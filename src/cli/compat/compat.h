@@ -32,8 +32,8 @@ struct compat_flags {
 };
 
 /*
- * Also takes --demo and --root, and -h, which sets `options->help`. Any other flag is refused by
- * name. Gives an exit status.
+ * Also takes --demo, --root, --force, --command-lines and -h, into `options`. Any other flag is
+ * refused by name. Gives an exit status.
  */
 int compat_parse(const struct tool *tool, const struct compat_flags *flags, void *settings,
                  int argc, char **argv, struct options *options);
@@ -42,6 +42,7 @@ int compat_parse(const struct tool *tool, const struct compat_flags *flags, void
 int compat_take_whole(char letter, int64_t least, int64_t *number);
 int compat_refuse_word(const struct tool *tool);
 
-/* Overwrites the file, as the originals do. NULL and "-" are standard output. */
-int compat_open_output(struct out_file *file, const char *path);
+/* NULL and "-" are standard output. */
+int compat_open_output(struct out_file *file, const char *path, enum output_kind kind,
+                       const struct options *options);
 int compat_close_output(struct out_file *file, int status);

@@ -109,7 +109,8 @@ static bool print_sample(struct printer *printer, const struct settings *setting
 static int print_samples(struct stream *stream, const struct settings *settings)
 {
     struct printer printer = {0};
-    int status = compat_open_output(&printer.file, settings->output);
+    int status =
+        compat_open_output(&printer.file, settings->output, OUTPUT_INTEL_GPU_TOP, stream->options);
     if (status)
         return status;
     buffer_add(&printer.file.text, settings->format == 'J' ? "[\n\n" : "");

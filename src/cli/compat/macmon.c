@@ -36,8 +36,7 @@ static int take_flag(void *opaque, int code)
 
 static int print_lines(struct stream *stream, bool with_soc)
 {
-    struct out_file file;
-    compat_open_output(&file, NULL);
+    struct out_file file = {.is_open = true, .fd = STDOUT_FILENO};
     for (struct erg_snapshot *snapshot; !file.error && (snapshot = stream_next(stream));) {
         macmon_add_line(&file.text, snapshot, with_soc);
         snapshot_free(snapshot);

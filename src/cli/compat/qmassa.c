@@ -115,7 +115,9 @@ static int watch(struct settings *settings)
     options->on_sample = settings->json_out ? record : NULL;
     options->on_sample_context = settings;
     settings->states.groups = options->groups_by_process;
-    int status = settings->json_out ? compat_open_output(&settings->file, settings->json_out) : 0;
+    int status = settings->json_out ? compat_open_output(&settings->file, settings->json_out,
+                                                         OUTPUT_QMASSA, options)
+                                    : 0;
     if (status)
         return status;
     if (settings->json_out)
@@ -155,7 +157,7 @@ static int run(const struct tool *tool, int argc, char **argv, struct options *o
         return watch(&settings);
     struct options with_file = *options;
     with_file.names_as_qmassa = true;
-    with_file.arguments.items = &settings.json_in;
+    with_file.arguments.items = (char *[]){settings.json_in, NULL};
     with_file.arguments.count = 1;
     return COMMANDS[options->command]->run(&with_file);
 }

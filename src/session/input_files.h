@@ -1,0 +1,16 @@
+/* Whether a file is among those that are to be read, under whatever name or link. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/stat.h>
+
+bool input_stream_is(int fd, const struct stat *file);
+
+/* "-" is standard input. */
+bool input_file_is(const char *path, const struct stat *file);
+
+/* A folder of recordings stands for its files, and for the Kokkos traces in it. */
+bool input_folder_includes(const char *path, const struct stat *file);
+
+/* The program, any file that an argument names, and standard input. */
+bool input_files_of_command_include(char *const *words, const struct stat *file);
