@@ -69,17 +69,26 @@ static bool is_preamble(const char *word)
            text_lists(WRAPPERS, ' ', text_base_name(word));
 }
 
+static unsigned find_in_statement(char *rest)
+{
+    const char *word = text_next(&rest, ' ');
+    while (word && is_preamble(word))
+        word = text_next(&rest, ' ');
+    return word ? find(text_base_name(word), rest) : 0;
+}
+
 void launchers_check_command(struct launchers *launchers, char *const *words)
 {
     struct buffer line = {0};
     for (; *words; words++)
         buffer_format(&line, "%s ", *words);
-    char *rest = line.bytes;
-    const char *word = rest ? text_next(&rest, ' ') : NULL;
-    while (word && is_preamble(word))
-        word = text_next(&rest, ' ');
-    if (word)
-        launchers->met |= find(text_base_name(word), rest);
+    for (char *rest = line.bytes; rest && *rest;) {
+        char *statement = rest;
+        rest += strcspn(rest, ";&|\n");
+        if (*rest)
+            *rest++ = '\0';
+        launchers->met |= find_in_statement(statement);
+    }
     buffer_release(&line);
 }
 

@@ -242,19 +242,24 @@ class OrphanTest(RunTestCase):
 
 
 class LauncherTest(RunTestCase):
-    def losses(self, *words):
+    def setUp(self):
+        super().setUp()
+        self.root = self.tree()
+        (self.folder / "job").write_text("PAUSE=1 srun app; :")
         for name in "srun", "docker":
             (self.folder / name).write_text("#!/bin/sh\nsleep $PAUSE\n")
             (self.folder / name).chmod(0o700)
+
+    def losses(self, *words):
         environment = {"PATH": f"{self.folder}:{os.environ['PATH']}", "PAUSE": "0"}
-        self.summary = run("run", "--demo=arc", "-i50", "--json", self.json, *words,
+        self.summary = run("run", "--root", self.root, "-i50", "--json", self.json, *words,
                            env=environment).stderr
         return self.result().get("losses", [])
 
     def test_a_launcher_is_named_once_with_the_way_to_measure_its_tasks(self):
         for words in (["srun", "app"], ["--repeat=2", self.folder / "srun"],
-                      ["env", "A=1", "timeout", "9", "srun"], ["sh", "-c", "srun app"],
-                      ["sh", "-c", "cd .; PAUSE=1 srun app; :"]):
+                      ["env", "A=1", "timeout", "9", "srun"], ["sh", "-c", "cd . && srun app"],
+                      ["sh", self.folder / "job"]):
             [loss] = self.losses(*words)
             self.assertRegex(loss, "srun.*not its children.*srun ergtop run --record job/%r.jsonl")
             self.assertIn(loss, self.summary)
