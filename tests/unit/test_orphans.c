@@ -1,0 +1,56 @@
+/* The CPU time of real processes that are adopted. */
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "measure/tree.h"
+#include "os/self.h"
+#include "support.h"
+
+static const double WORK_S = 0.1;
+
+static bool is_never_helper(void *context, int pid)
+{
+    (void)context, (void)pid;
+    return false;
+}
+
+static _Noreturn void work_and_leave_a_worker(void)
+{
+    if (fork() < 0)
+        _exit(1);
+    while (clock() < WORK_S * CLOCKS_PER_SEC)
+        continue;
+    _exit(0);
+}
+
+static void an_orphan_that_no_look_saw_adds_its_time_once(void **state)
+{
+    (void)state;
+    struct os *os;
+    assert_int_equal(os_open_native(NULL, &os), 0);
+    self_adopt_orphans();
+    pid_t root = fork();
+    if (!root)
+        work_and_leave_a_worker();
+    struct tree tree;
+    tree_open(&tree, os, root, false);
+    tree.keeper = (struct tree_keeper){.adopter_pid = getpid(), .is_helper = is_never_helper};
+    for (siginfo_t info; waitid(P_ALL, 0, &info, WEXITED | WNOWAIT) == 0;) {
+        tree_take_leave(&tree, info.si_pid);
+        waitpid(info.si_pid, NULL, 0);
+        assert_true(tree.subject.has_process(&tree.subject, info.si_pid));
+    }
+    for (int look = 0; look < 2; look++)
+        assert_near(tree.subject.refresh(&tree.subject, NULL), 2 * WORK_S, 0.04);
+    tree_close(&tree);
+    os_release(os);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_orphan_that_no_look_saw_adds_its_time_once),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
