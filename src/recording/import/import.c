@@ -5,11 +5,13 @@
 #include <math.h>
 
 #include "energy/totals.h"
+#include "os/files.h"
 #include "util/parse.h"
 
 struct device_sums {
     double energy_j;
-    double measured_s;
+    double unmeasured_s;
+    const char *package; /* the CPU that it was last seen to be part of */
 };
 
 /* Without a boot id of its own, two such files would be taken for one machine at one time. */
@@ -43,7 +45,22 @@ bool import_next_line(struct reader *reader, struct erg_snapshot *(*next_sample)
                     : import->has_started && !reader->input.error;
 }
 
-static void add_energy(struct import *import, struct erg_values *device, double interval_s)
+/* A sample that lacks the package's power must not put its GPU in the total beside it. */
+static void keep_packages(const struct import *import, struct erg_snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->devices.count; i++) {
+        const char *id = device_id(&snapshot->devices.items[i]);
+        const struct device_sums *sums = id ? index_find(&import->sums, id) : NULL;
+        if (!sums || !sums->package)
+            continue;
+        values_set_text(&snapshot->devices.items[i].values, METRIC_PART_OF, sums->package);
+        import_device(snapshot, sums->package, "cpu");
+    }
+}
+
+/* `unmeasured_s` grows only by time since the line before, as a reader takes it off that time. */
+static void add_energy(struct import *import, struct erg_values *device, double interval_s,
+                       double gap_s)
 {
     const char *id = values_text(device, METRIC_ID);
     double power_w = values_number(device, METRIC_POWER);
@@ -52,12 +69,32 @@ static void add_energy(struct import *import, struct erg_values *device, double 
         sums = index_add(&import->sums, &import->arena, id, sizeof *sums);
     if (!sums)
         return;
+    if (!sums->package)
+        sums->package = arena_copy(&import->arena, values_text(device, METRIC_PART_OF));
     sums->energy_j += isnan(power_w) ? 0 : power_w * interval_s;
-    sums->measured_s += isnan(power_w) ? 0 : interval_s;
+    sums->unmeasured_s += isnan(power_w) ? gap_s + interval_s : gap_s;
     values_set(device, METRIC_ENERGY, NULL, sums->energy_j);
     values_set_text(device, METRIC_ENERGY_METHOD, "integrated");
-    if (import->elapsed_s - sums->measured_s > 1e-5)
-        values_set(device, METRIC_UNMEASURED_TIME, NULL, import->elapsed_s - sums->measured_s);
+    if (sums->unmeasured_s > 0)
+        values_set(device, METRIC_UNMEASURED_TIME, NULL, sums->unmeasured_s);
+    if (gap_s > 0)
+        values_set_text(device, METRIC_UNMEASURED_CAUSE, "the file has no samples of that time");
+}
+
+static void add_busy_time(struct import *import, const struct erg_device *device,
+                          struct erg_values *client, double interval_s)
+{
+    double busy_ratio = values_number(client, METRIC_BUSY);
+    enum metric name = values_has(client, METRIC_CLIENT_ID) ? METRIC_CLIENT_ID : METRIC_PID;
+    struct os_path key =
+        os_path("%d %.0f %.200s", name, values_number(client, name), device_id(device));
+    double *busy_s = index_find(&import->busy_times, key.text);
+    if (!busy_s && !isnan(busy_ratio))
+        busy_s = index_add(&import->busy_times, &import->arena, key.text, sizeof *busy_s);
+    if (!busy_s)
+        return;
+    *busy_s += fmax(busy_ratio, 0) * interval_s;
+    values_set(client, METRIC_BUSY_TIME, NULL, *busy_s);
 }
 
 static void drop_energy(struct erg_snapshot *snapshot)
@@ -74,12 +111,17 @@ void import_finish_sample(struct import *import, struct erg_snapshot *snapshot, 
                           double gap_s)
 {
     interval_s = fmax(round(interval_s * 1e6), 1) / 1e6;
+    gap_s = fmax(round(gap_s * 1e6), 0) / 1e6;
     import->elapsed_s = round((import->elapsed_s + gap_s + interval_s) * 1e6) / 1e6;
     values_set(&snapshot->values, METRIC_MONOTONIC, NULL, import->elapsed_s);
     values_set(&snapshot->values, METRIC_ELAPSED, NULL, import->elapsed_s);
     values_set(&snapshot->values, METRIC_INTERVAL, NULL, interval_s);
-    ARRAY_EACH(struct erg_device, device, &snapshot->devices)
-        add_energy(import, &device->values, interval_s);
+    keep_packages(import, snapshot);
+    ARRAY_EACH(struct erg_device, device, &snapshot->devices) {
+        add_energy(import, &device->values, interval_s, gap_s);
+        ARRAY_EACH(struct erg_client, client, &device->clients)
+            add_busy_time(import, device, &client->values, interval_s);
+    }
     totals_add_up(snapshot);
     if (import->lacks_times)
         drop_energy(snapshot);
@@ -89,6 +131,7 @@ void import_release(struct import *import)
 {
     snapshot_free(import->first);
     index_release(&import->sums);
+    index_release(&import->busy_times);
     arena_release(&import->arena);
 }
 

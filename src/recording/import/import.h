@@ -12,12 +12,13 @@ struct import {
     double elapsed_s;
     struct arena arena;
     struct index sums; /* by device */
+    struct index busy_times; /* by client */
 };
 
 /* The format's `next`: a start line, what `next_sample` gives until that is NULL, and an end. */
 bool import_next_line(struct reader *reader, struct erg_snapshot *(*next_sample)(struct reader *));
 
-/* Adds the times, the energies and the totals. `gap_s` went unrecorded before the interval. */
+/* Adds the times, the sums and the totals. `gap_s`, if above 0, went unrecorded before it. */
 void import_finish_sample(struct import *import, struct erg_snapshot *snapshot, double interval_s,
                           double gap_s);
 void import_release(struct import *import);

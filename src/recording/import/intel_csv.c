@@ -34,6 +34,7 @@ struct state {
     struct columns columns;
     double numbers[NO_CELL + 1]; /* of the row */
     bool has_told_of_column;
+    bool follows_header;
 };
 
 static size_t find_cell(struct state *state, const char *title)
@@ -139,6 +140,25 @@ static void add_row(struct intel_sample *sample, const double *numbers,
     intel_sample_add_traffic(sample, "write", numbers[columns->writes]);
 }
 
+/* The row after a header is printed at once, so it covers milliseconds and not an interval. */
+static bool find_row(struct state *state, struct reader *reader)
+{
+    while (csv_rows_next(&state->row, &reader->input)) {
+        bool is_first = state->follows_header, is_whole = take_numbers(state);
+        if (is_whole && !is_first)
+            return true;
+        state->follows_header = !is_whole && is_header(&state->row);
+        if (state->follows_header) {
+            take_header(state, reader);
+        } else if (!is_whole) {
+            reader_note_damage(reader, reader->input.place);
+            /* A line of units or a remark is not that row. */
+            state->follows_header = is_first && isnan(csv_rows_number(&state->row, 0));
+        }
+    }
+    return false;
+}
+
 static struct erg_snapshot *next_row(struct reader *reader)
 {
     struct state *state = reader->state;
@@ -147,14 +167,10 @@ static struct erg_snapshot *next_row(struct reader *reader)
         add_remark(reader, "has no times, so its rows are shown 1 s apart and give no energy; -i "
                            "gives the interval");
     }
-    while (csv_rows_next(&state->row, &reader->input) && !take_numbers(state)) {
-        if (is_header(&state->row))
-            take_header(state, reader);
-        else
-            reader_note_damage(reader, reader->input.place);
-    }
-    struct intel_sample sample = {.snapshot = state->row.count ? snapshot_new() : NULL};
-    if (!state->row.count || !reader_accepts(reader, sample.snapshot))
+    if (!find_row(state, reader))
+        return NULL;
+    struct intel_sample sample = {.snapshot = snapshot_new()};
+    if (!reader_accepts(reader, sample.snapshot))
         return NULL;
     add_row(&sample, state->numbers, &state->columns);
     return intel_sample_finish(&state->import, &sample,

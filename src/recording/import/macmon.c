@@ -3,18 +3,27 @@
 #include <string.h>
 
 #include "recording/import/import.h"
+#include "recording/import/pace.h"
 #include "util/calendar.h"
 
-/* Lines that are this many usual intervals apart are of two runs, or the Mac slept. */
-static const double GAP_INTERVALS = 3;
 static const double DEFAULT_INTERVAL_S = 1;
+enum {
+    LINES_AHEAD = 12
+};
+
+struct timed_line {
+    struct erg_snapshot *snapshot;
+    double step_s; /* since the line before; NaN if either has no time */
+};
 
 struct state {
     struct import import;
-    struct erg_snapshot *ahead; /* read already, as its time tells how long the one before lasted */
-    bool has_read_ahead;
+    /* Read already, as their times tell how long a sample lasts. */
+    struct timed_line ahead[LINES_AHEAD];
+    size_t ahead_count;
+    bool has_read_all;
     double last_wall_s;
-    double last_interval_s;
+    struct pace pace;
 };
 
 static double pair_member(const json_t *line, const char *key, size_t place)
@@ -131,33 +140,44 @@ static struct erg_snapshot *read_snapshot(struct reader *reader)
     return NULL;
 }
 
-static double wall_of(const struct erg_snapshot *snapshot)
+static void read_ahead(struct state *state, struct reader *reader)
 {
-    return snapshot ? calendar_parse_s(values_text(&snapshot->values, METRIC_TIME)) : NAN;
+    while (state->ahead_count < LINES_AHEAD && !state->has_read_all) {
+        struct erg_snapshot *snapshot = read_snapshot(reader);
+        state->has_read_all = !snapshot;
+        if (!snapshot)
+            return;
+        double wall_s = calendar_parse_s(values_text(&snapshot->values, METRIC_TIME));
+        state->ahead[state->ahead_count++] = (struct timed_line){
+            snapshot, state->last_wall_s > 0 ? wall_s - state->last_wall_s : NAN};
+        state->last_wall_s = wall_s;
+    }
 }
 
-/* NaN if no neighbour tells. A long step is a gap, unless the next is as long. */
-static double find_interval_s(const struct state *state, double before_s, double after_s)
+/* Of the next line. NaN if neither the times nor -i tell it. */
+static double find_interval_s(struct state *state, double given_interval_s)
 {
-    double usual_s = fmax(state->last_interval_s > 0 ? state->last_interval_s : NAN,
-                          after_s > 0 ? after_s : NAN);
-    if (before_s > 0 && !(before_s > GAP_INTERVALS * usual_s))
-        return before_s;
-    return state->last_interval_s > 0 ? state->last_interval_s : after_s > 0 ? after_s : NAN;
+    double steps_s[LINES_AHEAD];
+    for (size_t i = 0; i < LINES_AHEAD; i++)
+        steps_s[i] = i < state->ahead_count ? state->ahead[i].step_s : NAN;
+    const double after_s[] = {steps_s[1], steps_s[2]};
+    if (!(state->pace.usual_s > 0)) {
+        state->pace.usual_s = given_interval_s;
+        pace_begin(&state->pace, steps_s, LINES_AHEAD);
+    }
+    return pace_interval_s(&state->pace, state->ahead[0].step_s, after_s);
 }
 
 static struct erg_snapshot *next_sample(struct reader *reader)
 {
     struct state *state = reader->state;
-    struct erg_snapshot *snapshot = state->has_read_ahead ? state->ahead : read_snapshot(reader);
-    state->ahead = snapshot ? read_snapshot(reader) : NULL;
-    state->has_read_ahead = true;
-    if (!snapshot)
+    read_ahead(state, reader);
+    if (!state->ahead_count)
         return NULL;
-    double wall_s = wall_of(snapshot);
-    double before_s = state->last_wall_s > 0 ? wall_s - state->last_wall_s : NAN;
-    double interval_s = find_interval_s(state, before_s, wall_of(state->ahead) - wall_s);
-    if (isnan(interval_s) && !(reader->given_interval_s > 0) && !state->import.lacks_times) {
+    double interval_s = find_interval_s(state, reader->given_interval_s);
+    struct timed_line line = state->ahead[0];
+    memmove(state->ahead, state->ahead + 1, --state->ahead_count * sizeof line);
+    if (isnan(interval_s) && !state->import.lacks_times) {
         state->import.lacks_times = true;
         buffer_format(&reader->remark,
                       "'%s' does not tell its interval, so it is shown as 1 s and gives no energy; "
@@ -165,11 +185,9 @@ static struct erg_snapshot *next_sample(struct reader *reader)
                       reader->path);
     }
     if (isnan(interval_s))
-        interval_s = reader->given_interval_s > 0 ? reader->given_interval_s : DEFAULT_INTERVAL_S;
-    import_finish_sample(&state->import, snapshot, interval_s, fmax(before_s - interval_s, 0));
-    state->last_wall_s = wall_s;
-    state->last_interval_s = interval_s;
-    return snapshot;
+        interval_s = DEFAULT_INTERVAL_S;
+    import_finish_sample(&state->import, line.snapshot, interval_s, line.step_s - interval_s);
+    return line.snapshot;
 }
 
 static bool next(struct reader *reader)
@@ -186,7 +204,8 @@ static void release(void *opaque)
 {
     struct state *state = opaque;
     import_release(&state->import);
-    snapshot_free(state->ahead);
+    for (size_t i = 0; i < state->ahead_count; i++)
+        snapshot_free(state->ahead[i].snapshot);
 }
 
 const struct format MACMON_FORMAT = {"macmon", recognises, next, sizeof(struct state), release};

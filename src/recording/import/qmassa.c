@@ -5,15 +5,21 @@
 #include "os/files.h"
 #include "recording/import/import.h"
 #include "recording/import/objects.h"
+#include "recording/import/pace.h"
 #include "util/parse.h"
 
 static const double NEWEST_MAJOR_VERSION = 2;
+/* It waits for its interval after it has looked at every process, which can take this long. */
+static const double SCAN_S = 0.5;
+static const double LATEST_TIME_S = 1e8;
 
 struct state {
     struct import import;
     struct objects objects;
     bool has_begun;
     bool is_one_object; /* before 1.1; later ones are lines */
+    struct pace pace;
+    double last_time_s; /* of the state before; 0 for none */
 };
 
 struct sample {
@@ -184,7 +190,34 @@ static double add_device(const struct sample *sample, const json_t *device)
     add_sensors(gpu, METRIC_FAN, last_of(json_object_get(stats, "fans")), "speed");
     for (size_t i = 0; i < json_array_size(clients) && i <= READER_MOST_CLIENTS; i++)
         add_client(sample, json_array_get(clients, i), import_number(memory, "vram_total") != 0);
-    return add_power(gpu, last_of(json_object_get(stats, "power")));
+    return sample->has_rates ? add_power(gpu, last_of(json_object_get(stats, "power"))) : NAN;
+}
+
+/* Since qmassa started, of the sample that many before the last; NaN if there is none. */
+static double time_s(const json_t *times_ms, size_t back)
+{
+    const json_t *time_ms = json_array_get(times_ms, json_array_size(times_ms) - 1 - back);
+    if (!json_is_number(time_ms))
+        return NAN;
+    return fmin(fmax(json_number_value(time_ms) / 1000, 0), LATEST_TIME_S);
+}
+
+/* States that are missing from the file, and the most of a step that is too long, are a gap. */
+static void finish_state(struct state *state, struct erg_snapshot *snapshot, const json_t *times_ms)
+{
+    double now_s = time_s(times_ms, 0), before_s = time_s(times_ms, 1);
+    double interval_s = now_s, gap_s = 0;
+    if (!isnan(before_s)) {
+        const double earlier_s[] = {before_s - time_s(times_ms, 2),
+                                    time_s(times_ms, 2) - time_s(times_ms, 3)};
+        double step_s = now_s - before_s;
+        interval_s = fmin(pace_interval_s(&state->pace, step_s, earlier_s), step_s);
+        if (step_s < interval_s + SCAN_S)
+            interval_s = step_s;
+        gap_s = state->last_time_s > 0 ? now_s - interval_s - fmin(state->last_time_s, before_s) : 0;
+    }
+    state->last_time_s = fmax(now_s, 0.001);
+    import_finish_sample(&state->import, snapshot, fmax(interval_s, 0.001), gap_s);
 }
 
 static struct erg_snapshot *take_state(struct reader *reader, const json_t *object)
@@ -205,9 +238,7 @@ static struct erg_snapshot *take_state(struct reader *reader, const json_t *obje
         import_set(import_device(sample.snapshot, "cpu0", "cpu"), METRIC_POWER, NULL, package_w);
     if (json_is_true(json_object_get(object, "simulated")))
         values_set(&sample.snapshot->values, METRIC_SIMULATED, NULL, true);
-    double before_ms = json_number_value(json_array_get(times_ms, json_array_size(times_ms) - 2));
-    import_finish_sample(&state->import, sample.snapshot,
-                         fmin(fmax(last_number(times_ms) - before_ms, 1), 1e9) / 1000, 0);
+    finish_state(state, sample.snapshot, times_ms);
     return sample.snapshot;
 }
 
@@ -244,7 +275,9 @@ static struct erg_snapshot *next_sample(struct reader *reader)
         if (json_object_get(value, "devs_state") &&
             !isnan(last_number(json_object_get(value, "timestamps"))))
             return take_state(reader, value);
-        if (!json_is_string(value) && !json_object_get(value, "ms_interval"))
+        if (json_object_get(value, "ms_interval"))
+            state->pace.usual_s = import_number(value, "ms_interval") / 1000;
+        else if (!json_is_string(value))
             reader_note_damage(reader, reader->input.place);
     }
     return NULL;
