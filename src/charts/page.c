@@ -2,6 +2,7 @@
 #include "charts/page.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "charts/markup.h"
 #include "charts/svg.h"
@@ -148,31 +149,79 @@ static void add_tables(struct buffer *out, const struct result *result, bool as_
     add_section(out, "Regions", &body);
 }
 
-void page_write(struct buffer *out, const struct result *result, struct timeline *timeline,
-                bool as_tree)
+static struct os_path title_of(const struct result *result)
 {
-    struct buffer title = {0};
-    buffer_add(&title, "Energy of");
-    ARRAY_EACH(const char *const, word, &result->command)
-        buffer_format(&title, title.length < 100 ? " %.60s" : "%.0s", *word);
+    struct os_path title = os_path("Energy of");
+    ARRAY_EACH(const char *const, word, &result->command) {
+        if (strlen(title.text) < 100)
+            title = os_path("%s %.60s", title.text, *word);
+    }
+    bool has_host = result->nodes.count == 1 && result->nodes.items->host && !result->is_simulated;
     if (!result->command.count)
-        buffer_format(&title, " %.60s",
-                      result->nodes.count == 1 && result->nodes.items->host && !result->is_simulated
-                          ? result->nodes.items->host
-                          : "a recording");
-    buffer_add(&title, result->is_simulated ? " (simulated)" : "");
+        title = os_path("Energy of %.60s", has_host ? result->nodes.items->host : "a recording");
+    return os_path("%s%s", title.text, result->is_simulated ? " (simulated)" : "");
+}
+
+static void begin_page(struct buffer *out, const char *title)
+{
     buffer_add(out, "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
                     "<meta name=\"viewport\" content=\"width=device-width\">\n"
                     "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
                     "img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
                     "<link rel=\"icon\" href=\"data:,\">\n");
-    add_element(out, "title", "", buffer_text(&title));
+    add_element(out, "title", "", title);
     buffer_format(out, "\n<style>\n%s\n%s</style>\n<main>\n", DYGRAPHS_STYLE, PAGE_STYLE);
-    add_element(out, "h1", "", buffer_text(&title));
-    buffer_release(&title);
+}
+
+static void add_result(struct buffer *out, const struct result *result, bool as_tree)
+{
+    add_element(out, "h1", "", title_of(result).text);
     add_totals(out, result);
     add_methods(out, result);
     add_tables(out, result, as_tree);
-    page_add_charts(out, timeline);
+}
+
+static void end_page(struct buffer *out, size_t series_count)
+{
+    if (series_count)
+        page_add_scripts(out);
     buffer_format(out, "<footer>Made by ergtop %s.</footer>\n</main>\n</html>\n", erg_version());
+}
+
+void page_write(struct buffer *out, const struct result *result, struct timeline *timeline,
+                bool as_tree)
+{
+    begin_page(out, title_of(result).text);
+    add_result(out, result, as_tree);
+    page_add_charts(out, timeline, timeline->series_count);
+    end_page(out, timeline->series_count);
+}
+
+static void add_heading(struct buffer *out, const struct parts *parts, const struct part *part)
+{
+    struct buffer heading = {0};
+    parts_add_heading(&heading, parts, part);
+    add_element(out, "p", " class=\"run\"", buffer_text(&heading));
+    out->failed |= heading.failed;
+    buffer_release(&heading);
+}
+
+void page_write_parts(struct buffer *out, struct parts *parts, bool as_tree)
+{
+    if (parts->list.count == 1) {
+        page_write(out, parts->list.items->result, &parts->list.items->timeline, as_tree);
+        return;
+    }
+    size_t series_count = 0;
+    ARRAY_EACH(const struct part, part, &parts->list)
+        series_count += part->timeline.series_count;
+    begin_page(out, PATH("Energy of %zu separate runs", parts->list.count));
+    ARRAY_EACH(struct part, part, &parts->list) {
+        buffer_add(out, "<section>\n");
+        add_heading(out, parts, part);
+        add_result(out, part->result, as_tree);
+        page_add_charts(out, &part->timeline, series_count);
+        buffer_add(out, "</section>\n");
+    }
+    end_page(out, series_count);
 }

@@ -1,9 +1,10 @@
-/* Draws each figure with dygraphs once it nears the window, and zooms all of them together. */
+/* Draws each figure with dygraphs once it nears the window, and zooms those of a run together. */
 /* global Dygraph */
 "use strict";
 
 const graphs = [];
-let zoom = null;
+const runs = new Map(); /* by graph */
+const zooms = new Map(); /* by run, which is a section, or null on a page of one run */
 
 /* A row for each time that any line has. null is no point there, and NaN a gap. */
 function makeRows(chart) {
@@ -60,9 +61,11 @@ function makeLegend(element, chart) {
   };
 }
 
-function zoomAll(from, to) {
-  zoom = [from, to];
-  for (const graph of graphs) graph.updateOptions({ dateWindow: zoom });
+function zoomAll(run, zoom) {
+  zooms.set(run, zoom);
+  for (const graph of graphs.filter((each) => runs.get(each) === run)) {
+    graph.updateOptions({ dateWindow: zoom });
+  }
 }
 
 function draw(figure) {
@@ -74,10 +77,11 @@ function draw(figure) {
     series[i] = { color: line.colour, strokePattern: line.dashed ? [5, 5] : null };
   });
   const whole = [chart.from_s, chart.to_s];
-  graphs.push(new Dygraph(figure.querySelector(".chart"), rows, {
+  const run = figure.closest("section");
+  const graph = new Dygraph(figure.querySelector(".chart"), rows, {
     labels: ["time", ...Object.keys(series)],
     series,
-    dateWindow: zoom || whole,
+    dateWindow: zooms.get(run) || whole,
     valueRange: chart.unit === "%" ? [0, 105] : null,
     includeZero: true,
     connectSeparatedPoints: true,
@@ -92,9 +96,11 @@ function draw(figure) {
     unhighlightCallback: () => showRow(null),
     zoomCallback(from, to) {
       const [first, last] = this.xAxisExtremes();
-      zoomAll(...(from <= first && to >= last ? whole : [from, to]));
+      zoomAll(run, from <= first && to >= last ? whole : [from, to]);
     },
-  }));
+  });
+  graphs.push(graph);
+  runs.set(graph, run);
 }
 
 const observer = new IntersectionObserver((entries) => {

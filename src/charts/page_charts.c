@@ -10,12 +10,12 @@
 /* At two points each, and 13 bytes a point, they keep the page below 5 MB. */
 static const size_t MOST_SLOTS = 140000;
 
-static void thin_to_fit(struct timeline *timeline)
+static void thin_to_fit(struct timeline *timeline, size_t series_count)
 {
-    size_t most = MOST_SLOTS / (timeline->series_count + 1);
+    size_t most = MOST_SLOTS / (series_count + 1);
     ARRAY_EACH(struct timeline_device *const, device, &timeline->devices) {
         ARRAY_EACH(struct timeline_series, series, &(*device)->series) {
-            while (series->slots.count > most)
+            while (series->slots.count > most && series->slots.count > 1)
                 timeline_thin(series);
         }
     }
@@ -96,11 +96,11 @@ static void add_device(struct buffer *out, const struct timeline *timeline,
     buffer_add(out, has_begun ? "</div>\n" : "");
 }
 
-void page_add_charts(struct buffer *out, struct timeline *timeline)
+void page_add_charts(struct buffer *out, struct timeline *timeline, size_t series_count)
 {
     if (!timeline->series_count)
         return;
-    thin_to_fit(timeline);
+    thin_to_fit(timeline, series_count);
     buffer_add(out, "<h2>Over time</h2>\n");
     if (*DYGRAPHS_SCRIPT)
         buffer_add(out,
@@ -111,6 +111,10 @@ void page_add_charts(struct buffer *out, struct timeline *timeline)
         buffer_format(out, "<p>Only the first %d series are drawn.</p>\n", TIMELINE_MOST_SERIES);
     ARRAY_EACH(struct timeline_device *const, device, &timeline->devices)
         add_device(out, timeline, *device);
+}
+
+void page_add_scripts(struct buffer *out)
+{
     if (*DYGRAPHS_SCRIPT)
         buffer_format(out, "<script>\n/* dygraphs\n\n%s*/\n%s\n</script>\n<script>\n%s</script>\n",
                       DYGRAPHS_LICENCE, DYGRAPHS_SCRIPT, PAGE_SCRIPT);

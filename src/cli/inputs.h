@@ -10,6 +10,7 @@
 struct input {
     const char *path;
     int64_t size_bytes;
+    bool is_stream; /* so that it can be read only once */
 };
 
 /* All zeroes is empty. */

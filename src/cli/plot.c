@@ -11,8 +11,9 @@ static const char REGIONS[] = "regions";
 struct plotting {
     const struct options *options;
     bool is_wanted[CHART_KIND_COUNT + 1]; /* the last is that of the regions */
-    struct timeline timeline;
-    bool is_trial; /* it only checks the paths, so that all files are written or none */
+    const struct timeline *timeline;
+    struct os_path prefix; /* of the present run's files, after that of -o */
+    bool is_trial;         /* it only checks the paths, so that all files are written or none */
     int status;
     int file_count;
 };
@@ -68,7 +69,7 @@ static void add_safely(struct buffer *path, const char *name)
 static void save(struct plotting *plotting, struct buffer *svg, const char *const *names)
 {
     struct buffer path = {0};
-    buffer_add(&path, plotting->options->output);
+    buffer_format(&path, "%s%s", plotting->options->output, plotting->prefix.text);
     for (; *names; names++) {
         if (**names)
             add_safely(&path, *names);
@@ -93,11 +94,11 @@ static void save_chart(struct plotting *plotting, const struct timeline_device *
 {
     struct time_chart chart;
     struct buffer svg = {0};
-    if (!time_chart_make(&chart, &plotting->timeline, device, kind, only_label))
+    if (!time_chart_make(&chart, plotting->timeline, device, kind, only_label))
         return;
     svg_add_time_chart(&svg, &chart);
     save(plotting, &svg,
-         (const char *[]){plotting->timeline.has_several_hosts ? device->host : "", device->id,
+         (const char *[]){plotting->timeline->has_several_hosts ? device->host : "", device->id,
                           name_of(plotting->options, kind), only_label, NULL});
 }
 
@@ -116,10 +117,10 @@ static void save_charts(struct plotting *plotting, const struct timeline_device 
     }
 }
 
-static void save_each(struct plotting *plotting, const struct result *result, bool is_trial)
+static void save_part(struct plotting *plotting, const struct part *part)
 {
-    plotting->is_trial = is_trial;
-    ARRAY_EACH(struct timeline_device *const, device, &plotting->timeline.devices) {
+    plotting->timeline = &part->timeline;
+    ARRAY_EACH(struct timeline_device *const, device, &part->timeline.devices) {
         for (size_t kind = 0; kind < CHART_KIND_COUNT; kind++) {
             if (plotting->is_wanted[kind] &&
                 ((*device)->is_accelerator || !plotting->options->names_as_qmassa))
@@ -127,18 +128,27 @@ static void save_each(struct plotting *plotting, const struct result *result, bo
         }
     }
     struct buffer svg = {0};
-    if (plotting->is_wanted[CHART_KIND_COUNT] && svg_add_regions(&svg, result))
+    if (plotting->is_wanted[CHART_KIND_COUNT] && svg_add_regions(&svg, part->result))
         save(plotting, &svg, (const char *[]){REGIONS, NULL});
-}
-
-static void save_all(struct plotting *plotting, const struct result *result)
-{
-    timeline_finish(&plotting->timeline);
-    save_each(plotting, result, true);
-    save_each(plotting, result, false);
-    if (plotting->timeline.is_incomplete)
+    if (part->timeline.is_incomplete && !plotting->is_trial)
         complain("warning: only the first %d series are drawn; -d chooses devices",
                  TIMELINE_MOST_SERIES);
+}
+
+static void save_each(struct plotting *plotting, const struct parts *parts, bool is_trial)
+{
+    plotting->is_trial = is_trial;
+    for (size_t i = 0; i < parts->list.count; i++) {
+        if (parts->list.count > 1)
+            plotting->prefix = os_path("-run%zu", i + 1);
+        save_part(plotting, &parts->list.items[i]);
+    }
+}
+
+static void save_all(struct plotting *plotting, const struct parts *parts)
+{
+    save_each(plotting, parts, true);
+    save_each(plotting, parts, false);
     if (!plotting->file_count) {
         complain("the recording has no values for %s",
                  plotting->options->charts ? "these charts" : "a chart");
@@ -159,13 +169,10 @@ int plot_run(const struct options *options)
                                            OUTPUT_CHART);
     if (status)
         return status;
-    struct ledger *ledger = ledger_new(false);
-    const struct result *result = reading_add_up(
-        options, ledger,
-        &(struct reading_plan){.receive = timeline_add_line, .context = &plotting.timeline});
-    if (result)
-        save_all(&plotting, result);
-    timeline_release(&plotting.timeline);
-    ledger_free(ledger);
-    return result ? plotting.status : EXIT_FAILURE;
+    struct parts parts = {.has_charts = true};
+    status = reading_take_parts(options, &parts);
+    if (!status)
+        save_all(&plotting, &parts);
+    parts_release(&parts);
+    return status ? status : plotting.status;
 }

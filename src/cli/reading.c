@@ -9,8 +9,10 @@
 #include <unistd.h>
 
 #include "os/clock.h"
+#include "recording/writer.h"
 #include "session/paths.h"
 #include "session/privacy.h"
+#include "session/scratch_file.h"
 
 static const int64_t PROGRESS_DELAY_NS = 200 * NS_PER_MS;
 
@@ -55,12 +57,21 @@ static void warn(const struct reader *reader, struct progress *progress)
     buffer_release(&damage);
 }
 
+/* What a second reading needs of a file that holds runs. */
+struct run_file {
+    const struct input *input;
+    size_t start_count;
+    struct scratch_file copy; /* of those runs, if the file is a stream */
+};
+
 struct walk {
     const struct options *options;
     struct reading_plan plan;
     struct excerpt excerpt;
     struct progress progress;
     uint64_t sample_count;
+    struct parts *parts; /* optional: its survey sees the lines before any is left out */
+    ARRAY(struct run_file) run_files;
 };
 
 static bool goes_on(const struct walk *walk)
@@ -68,21 +79,60 @@ static bool goes_on(const struct walk *walk)
     return !walk->plan.is_called_off || !*walk->plan.is_called_off;
 }
 
-static uint64_t read_lines(struct walk *walk, struct reader *reader)
+static void survey_line(struct walk *walk, const struct input *input,
+                        const struct recording_line *line)
 {
-    uint64_t count = 0;
-    reader->given_interval_s = walk->options->interval_s;
-    for (struct recording_line *line; goes_on(walk) && (line = reader_next(reader));) {
-        count += line->type == LINE_SAMPLE && values_has(&line->snapshot->values, METRIC_ELAPSED);
-        if (privacy_mask_command(&line->header, &line->marks.arena) ||
-            privacy_mask_clients(line->snapshot))
-            line->text = NULL;
-        excerpt_add(&walk->excerpt, line);
-        show_progress(&walk->progress, reader);
+    struct survey *survey = &walk->parts->survey;
+    if (!survey_add_line(survey, line) || survey->arena.failed)
+        return;
+    size_t count = walk->run_files.count;
+    struct run_file *file = count ? &walk->run_files.items[count - 1] : NULL;
+    if (!file || file->input != input) {
+        file = ARENA_PUSH(&survey->arena, &walk->run_files);
+        if (!file)
+            return;
+        *file = (struct run_file){.input = input, .copy.fd = -1};
+        if (input->is_stream)
+            scratch_file_open(&file->copy);
     }
+    file->start_count += line_starts_run(line);
+    if (input->is_stream) {
+        recording_line_write(&file->copy.text, line);
+        scratch_file_spill(&file->copy);
+    }
+}
+
+static void end_file(struct walk *walk)
+{
     excerpt_end_file(&walk->excerpt);
     if (walk->plan.end_file)
         walk->plan.end_file(walk->plan.context);
+}
+
+/* Older releases, other tools and --command-lines record command lines whole. */
+static struct recording_line *read_masked_line(struct reader *reader)
+{
+    struct recording_line *line = reader_next(reader);
+    if (line && (privacy_mask_command(&line->header, &line->marks.arena) ||
+                 privacy_mask_clients(line->snapshot)))
+        line->text = NULL;
+    return line;
+}
+
+static uint64_t read_lines(struct walk *walk, const struct input *input, struct reader *reader)
+{
+    uint64_t count = 0;
+    reader->given_interval_s = walk->options->interval_s;
+    for (struct recording_line *line; goes_on(walk) && (line = read_masked_line(reader));) {
+        count += line->type == LINE_SAMPLE && values_has(&line->snapshot->values, METRIC_ELAPSED);
+        if (walk->parts)
+            survey_line(walk, input, line);
+        excerpt_add(&walk->excerpt, line);
+        show_progress(&walk->progress, reader);
+    }
+    end_file(walk);
+    if (walk->parts)
+        survey_end_file(&walk->parts->survey);
     return count;
 }
 
@@ -90,7 +140,7 @@ static uint64_t read_lines(struct walk *walk, struct reader *reader)
 static int read_file(struct walk *walk, const struct input *input)
 {
     struct reader reader;
-    uint64_t count = reader_open(&reader, input->path) ? read_lines(walk, &reader) : 0;
+    uint64_t count = reader_open(&reader, input->path) ? read_lines(walk, input, &reader) : 0;
     bool is_fatal = reader_failed(&reader) && !reader.is_no_recording;
     if ((count && !is_fatal) || !goes_on(walk)) {
         warn(&reader, &walk->progress);
@@ -130,7 +180,60 @@ static int read_files(struct walk *walk, const struct inputs *inputs)
     return walk->sample_count ? explain_excerpt(&walk->excerpt) : EXIT_FAILURE;
 }
 
-int reading_run(const struct options *options, struct reading_plan plan)
+/* A file that is still being written may have gained runs, which the survey has not seen. */
+static size_t read_starts(struct walk *walk, struct reader *reader, size_t most)
+{
+    size_t count = 0;
+    for (struct recording_line *line; (line = read_masked_line(reader));) {
+        if (line_starts_run(line) && count++ == most)
+            break;
+        excerpt_add(&walk->excerpt, line);
+        show_progress(&walk->progress, reader);
+    }
+    end_file(walk);
+    return count;
+}
+
+static int read_file_again(struct walk *walk, struct run_file *file)
+{
+    const struct input *input = file->input;
+    if (input->is_stream && !scratch_file_rewind(&file->copy))
+        return EXIT_FAILURE;
+    struct reader reader;
+    bool is_open = input->is_stream ? reader_open_copy(&reader, file->copy.fd, input->path)
+                                    : reader_open(&reader, input->path);
+    size_t count = is_open ? read_starts(walk, &reader, file->start_count) : 0;
+    int status = reader_failed(&reader) || count < file->start_count ? EXIT_FAILURE : EXIT_SUCCESS;
+    if (status)
+        clear_progress(&walk->progress);
+    if (reader_failed(&reader))
+        complain("%s", buffer_text(&reader.error));
+    else if (status)
+        complain("'%s' changed while it was read", reader.path);
+    reader_close(&reader);
+    walk->progress.files_done++;
+    walk->progress.bytes_done += input->size_bytes;
+    return status;
+}
+
+/* A copy that could not be written matters only if it is needed. */
+static int read_runs_again(struct walk *walk, bool is_needed)
+{
+    int status = EXIT_SUCCESS;
+    walk->progress.files_done = 0;
+    walk->progress.bytes_done = 0;
+    ARRAY_EACH(struct run_file, file, &walk->run_files) {
+        if (is_needed && !status)
+            status = read_file_again(walk, file);
+        else
+            file->copy.error = 0;
+        scratch_file_close(&file->copy);
+    }
+    clear_progress(&walk->progress);
+    return status;
+}
+
+static int walk_inputs(const struct options *options, struct reading_plan plan, struct parts *parts)
 {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
@@ -141,41 +244,72 @@ int reading_run(const struct options *options, struct reading_plan plan)
     struct walk walk = {options, plan,
                         .excerpt = {options->from, options->to, options->devices, plan.receive,
                                     .context = plan.context},
-                        .progress = {&inputs, .due_ns = shows_progress ? 0 : INT64_MAX}};
+                        .progress = {&inputs, .due_ns = shows_progress ? 0 : INT64_MAX},
+                        .parts = parts};
     int status = EXIT_SUCCESS;
     ARRAY_EACH(char *const, path, &options->arguments)
         status = status ? status : inputs_add(&inputs, *path);
     status = status ? status : read_files(&walk, &inputs);
+    if (parts && read_runs_again(&walk, !status && parts_need_second_reading(parts)))
+        status = EXIT_FAILURE;
     excerpt_release(&walk.excerpt);
     inputs_release(&inputs);
     return status;
 }
 
+int reading_run(const struct options *options, struct reading_plan plan)
+{
+    return walk_inputs(options, plan, NULL);
+}
+
+int reading_take_parts(const struct options *options, struct parts *parts)
+{
+    int status = walk_inputs(
+        options, (struct reading_plan){parts_add_line, parts_end_file, parts, NULL}, parts);
+    if (status || parts_conclude(parts))
+        return status;
+    complain("%s", strerror(ENOMEM));
+    return EXIT_FAILURE;
+}
+
 struct adding {
     struct merge merge;
+    struct survey survey;
     const struct reading_plan *also;
 };
 
 static void add_line(void *context, struct recording_line *line)
 {
     struct adding *adding = context;
+    survey_add_line(&adding->survey, line);
     merge_add_line(&adding->merge, line);
     if (adding->also)
         adding->also->receive(adding->also->context, line);
 }
 
-static void end_file(void *context)
+static void end_added_file(void *context)
 {
-    merge_end_file(&((struct adding *)context)->merge);
+    struct adding *adding = context;
+    survey_end_file(&adding->survey);
+    merge_end_file(&adding->merge);
 }
 
 const struct result *reading_add_up(const struct options *options, struct ledger *ledger,
                                     const struct reading_plan *also)
 {
-    struct adding adding = {{.ledger = ledger}, also};
-    if (ledger && reading_run(options, (struct reading_plan){add_line, end_file, &adding, NULL}))
+    struct adding adding = {.merge.ledger = ledger, .also = also};
+    struct reading_plan plan = {add_line, end_added_file, &adding, NULL};
+    int status = ledger ? reading_run(options, plan) : EXIT_SUCCESS;
+    bool has_memory = ledger && survey_conclude(&adding.survey);
+    size_t run_count = adding.survey.runs.count;
+    survey_release(&adding.survey);
+    if (status)
         return NULL;
-    const struct result *result = ledger ? ledger_conclude(ledger) : NULL;
+    if (run_count > 1) {
+        complain("these are %zu separate runs; 'ergtop report --csv -' gives each", run_count);
+        return NULL;
+    }
+    const struct result *result = has_memory ? ledger_conclude(ledger) : NULL;
     if (!result)
         complain("%s", strerror(ENOMEM));
     return result;

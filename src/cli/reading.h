@@ -1,9 +1,9 @@
 /* Reads the recordings that a command was given, with its --from, --to, -d and -i. */
 #pragma once
 
+#include "charts/parts.h"
 #include "cli/inputs.h"
 #include "recording/excerpt.h"
-#include "recording/merge.h"
 
 struct reading_plan {
     line_receiver *receive;
@@ -15,7 +15,10 @@ struct reading_plan {
 /* Shows progress on a terminal. Gives an exit status, once it has said what is wrong. */
 int reading_run(const struct options *options, struct reading_plan plan);
 
-/* The same, into a ledger. `also` may be NULL. */
+/* The same, with each run apart. Release the parts either way. */
+int reading_take_parts(const struct options *options, struct parts *parts);
+
+/* The same, into one ledger, so that several runs are refused. `also` may be NULL. */
 const struct result *reading_add_up(const struct options *options, struct ledger *ledger,
                                     const struct reading_plan *also);
 

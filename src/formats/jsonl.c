@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "ergtop.h"
+#include "jobs/launcher.h"
 
 void jsonl_begin_line(struct buffer *out, const char *type)
 {
@@ -113,14 +114,16 @@ void jsonl_add_sample(struct buffer *out, const struct erg_snapshot *snapshot)
     jsonl_end_line(out);
 }
 
-static void add_launch(struct buffer *out, const struct run_header *header)
+static void add_launch(struct buffer *out, const struct run_header *header, const char *launch)
 {
     json_text_member(out, "job", header->job && *header->job ? header->job : NULL);
+    json_text_member(out, "launch", launch && *launch ? launch : NULL);
     json_number_member(out, "rank", header->rank >= 0 ? (double)header->rank : NAN, 0);
     json_number_member(out, "ranks", header->ranks > 0 ? (double)header->ranks : NAN, 0);
 }
 
-void jsonl_add_start(struct buffer *out, const struct run_header *header, bool is_simulated)
+void jsonl_add_start_of(struct buffer *out, const struct run_header *header, const char *launch,
+                        bool is_simulated)
 {
     jsonl_begin_line(out, "start");
     json_text_member(out, "version", erg_version());
@@ -139,12 +142,18 @@ void jsonl_add_start(struct buffer *out, const struct run_header *header, bool i
         }
         buffer_add(out, "]");
         json_number_member(out, "pid", header->pid ? (double)header->pid : NAN, 0);
-        add_launch(out, header);
+        add_launch(out, header, launch);
         json_number_member(out, "repetition", header->repetition ? (double)header->repetition : NAN,
                            0);
         json_number_member(out, "energy_period_s", seconds_of(header->energy_period_ns), 6);
     }
     jsonl_end_line(out);
+}
+
+void jsonl_add_start(struct buffer *out, const struct run_header *header, bool is_simulated)
+{
+    const char *launch = header->rank >= 0 ? launch_id_from_environment() : NULL;
+    jsonl_add_start_of(out, header, launch, is_simulated);
 }
 
 void jsonl_add_end(struct buffer *out, int exit_status)

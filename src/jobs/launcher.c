@@ -110,3 +110,16 @@ struct launch launch_from_environment(void)
     take_job(&launch, launcher ? launcher->job : NULL);
     return launch;
 }
+
+const char *launch_id_from_environment(void)
+{
+    const struct launcher *launcher = find_launcher();
+    if (!launcher)
+        return NULL;
+    if (launcher->job && getenv(launcher->job))
+        return getenv(launcher->job);
+    /* A step that only started a launcher's daemons may differ between the ranks, or be missing. */
+    int ranks = size_of(launcher, number_in(launcher->rank));
+    bool is_whole_step = is_slurm_step() && ranks > 0 && number_in("SLURM_STEP_NUM_TASKS") == ranks;
+    return is_whole_step ? getenv("SLURM_STEP_ID") : NULL;
+}

@@ -33,6 +33,7 @@ static void take_start(struct recording_line *line, const json_t *start)
     const char **command =
         arena_alloc(&line->marks.arena, (json_array_size(words) + 1) * sizeof *command);
     line->is_simulated = json_is_true(json_object_get(start, "simulated"));
+    line->launch = text_of(start, "launch");
     line->header = (struct run_header){
         .host = text_of(start, "host"),
         .boot_id = text_of(start, "boot_id"),

@@ -33,6 +33,7 @@ struct recording_line {
     struct line_place place;
     const char *text; /* as it stands in a file of ours; else NULL */
     struct run_header header;
+    const char *launch; /* of a rank: what tells its launch from others of its job; or NULL */
     bool is_simulated;
     /* To keep it past the next read, take it and leave NULL here. */
     struct erg_snapshot *snapshot;

@@ -9,7 +9,7 @@ void recording_line_write(struct buffer *out, const struct recording_line *line)
         buffer_add(out, line->text);
         buffer_add(out, "\n");
     } else if (line->type == LINE_START) {
-        jsonl_add_start(out, &line->header, line->is_simulated);
+        jsonl_add_start_of(out, &line->header, line->launch, line->is_simulated);
     } else if (line->type == LINE_SAMPLE) {
         jsonl_add_sample(out, line->snapshot);
     } else if (line->type == LINE_REGIONS) {

@@ -21,7 +21,8 @@ if(TARGET ergtop_recording)
   set(corpus ${PROJECT_SOURCE_DIR}/tests/fuzz/corpus)
   add_test(NAME faults/reading
            COMMAND fail_reading ${corpus}/recording/pipe ${corpus}/recording/regions
-                   ${corpus}/recording/two-ranks ${corpus}/qmassa/0.7.0 ${corpus}/qmassa/ours
+                   ${corpus}/recording/two-ranks ${corpus}/recording/separate-runs
+                   ${corpus}/qmassa/0.7.0 ${corpus}/qmassa/ours
                    ${corpus}/intel_json/plain ${corpus}/intel_csv/ours ${corpus}/macmon/plain)
   set_tests_properties(faults/reading PROPERTIES TIMEOUT 300)
 endif()

@@ -4,8 +4,7 @@
  */
 #include <stdlib.h>
 
-#include "formats/result_json.h"
-#include "recording/merge.h"
+#include "charts/parts.h"
 #include "turns.h"
 
 struct trial {
@@ -13,23 +12,32 @@ struct trial {
     struct buffer sound;
 };
 
-/* False for an error. */
+/* These two give false for an error. */
+static bool read_parts(const char *path, struct parts *parts)
+{
+    struct reader reader;
+    bool is_open = reader_open(&reader, path);
+    for (struct recording_line *line; is_open && (line = reader_next(&reader));) {
+        if (!parts->is_second_reading)
+            survey_add_line(&parts->survey, line);
+        parts_add_line(parts, line);
+    }
+    parts_end_file(parts);
+    bool has_failed = reader_failed(&reader);
+    reader_close(&reader);
+    return !has_failed;
+}
+
 static bool add_up(const char *path, struct buffer *json)
 {
-    struct merge merge = {.ledger = ledger_new(true)};
-    struct reader reader = {0};
-    if (merge.ledger && reader_open(&reader, path)) {
-        for (const struct recording_line *line; (line = reader_next(&reader));)
-            merge_add_line(&merge, line);
-        merge_end_file(&merge);
-    }
-    const struct result *result =
-        merge.ledger && !reader_failed(&reader) ? ledger_conclude(merge.ledger) : NULL;
-    if (result)
-        result_add_json(json, result, true);
-    reader_close(&reader);
-    ledger_free(merge.ledger);
-    return result && !json->failed;
+    struct parts parts = {.lists_usage = true};
+    bool has_result = read_parts(path, &parts) &&
+                      (!parts_need_second_reading(&parts) || read_parts(path, &parts)) &&
+                      parts_conclude(&parts);
+    if (has_result)
+        parts_add_json(json, &parts);
+    parts_release(&parts);
+    return has_result && !json->failed;
 }
 
 static void report(void *context, struct buffer *faults)

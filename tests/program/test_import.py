@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from datetime import datetime, timedelta
 
 from support import TestCase, captures, device, parse_json, parse_lines, reads_recordings, run
 
@@ -51,7 +52,8 @@ class IntelTest(ImportCase):
         self.assertEqual((gpu["energy_j"], clean[1]["energy_j"], gpu["in_total"]), (5, 30, False))
         self.assertEqual(gpu["engine_busy_ratio"], {"render": 0.5, "video": 0.2})
         self.assertEqual(gpu["clients"], [{
-            "pid": 42, "name": "game", "busy_ratio": 0.2, "engine_busy_ratio": {"video": 0.2},
+            "pid": 42, "name": "game", "busy_ratio": 0.2, "busy_s": 0.2,
+            "engine_busy_ratio": {"video": 0.2},
             "memory_resident_bytes": {"vram": 4096}}])
 
     def test_a_name_with_quotes_and_braces_stays_whole(self):
@@ -66,6 +68,7 @@ class IntelTest(ImportCase):
         self.assert_complaint(self.result, "skipped 2 damaged lines", "line 2,")
 
     CSV = ("Freq MHz req,Freq MHz act,RC6 %,Power W gpu,RCS %,RCS se,RCS wa\n"
+           "0.000000,0.000000,50.000000,111.000000,0.000000,0.000000,0.000000\n"
            "900.000000,850.500000,25.000000,7.250000,75.000000,0.000000,0.000000\n")
 
     def test_a_csv_gives_the_same_from_a_spreadsheet(self):
@@ -79,11 +82,11 @@ class IntelTest(ImportCase):
                       short.upper()):
             self.assertEqual(self.samples(self.write(saved), "-i2s"), [clean])
         self.assertEqual(len(self.samples(self.write(self.CSV * 2 + "900.0,85"), "-i2s")), 2)
-        self.assert_complaint(self.result, "1 damaged line", "line 5")
+        self.assert_complaint(self.result, "1 damaged line", "line 7")
 
     def test_a_column_that_the_user_added_is_named_and_is_no_engine(self):
-        header, row = self.CSV.splitlines()
-        [line] = self.samples(self.write(f"{header},CPU %\n{row},99\n"), "-i1s")
+        header, first, row = self.CSV.splitlines()
+        [line] = self.samples(self.write(f"{header},CPU %\n{first},9\n{row},99\n"), "-i1s")
         self.assert_complaint(self.result, "left out", "'CPU %'")
         self.assertEqual(device(line, "gpu0")["busy_ratio"], 0.75)
 
@@ -93,15 +96,42 @@ class IntelTest(ImportCase):
         self.assertEqual((line["power_w"], line.get("energy_j")), (7.25, None))
         self.assertNotIn("energy_j", self.report(self.write(self.CSV)))
 
-    def test_two_files_are_two_runs(self):
+    def test_the_row_after_each_header_is_left_out(self):
+        header, first, row = self.CSV.splitlines(keepends=True)
+        for text in (header + first + row * 2, self.CSV * 2, header + first[:20] + "\n" + row * 2,
+                     header + "MHz,MHz,%,W,%,%,%\n" + first + row * 2):
+            report = self.report(self.write(text), "-i1s")
+            self.assertEqual([report[key] for key in ("energy_j", "duration_s", "peak_power_w")],
+                             [14.5, 2, 7.25], text)
+
+    def test_a_first_sample_of_json_counts_for_its_own_time(self):
+        first = intel_object(100).replace('"duration": 500', '"duration": 0.1')
+        gpu = device(self.report(self.write(first + intel_object(4) * 4)), "gpu0")
+        self.assertEqual(gpu["energy_j"], 8.01)
+        self.assertLess(gpu["peak_power_w"], 4.2)
+
+    def test_a_row_without_the_package_does_not_count_the_gpu_beside_it(self):
+        text = "Freq MHz req,Freq MHz act,Power W gpu,Power W pkg\n" + "1,1,4,10\n" * 3 + "1,1,4,\n"
+        report = self.report(self.write(text), "-i1s")
+        self.assertEqual((report["energy_j"], device(report, "cpu0")["unmeasured_s"]), (20, 1))
+
+    def test_the_clients_of_one_process_add_up_to_its_gpu_time(self):
+        whole = json.loads(intel_object(4))
+        whole["clients"]["7"] = {"name": "game", "pid": "42",
+                                 "engine-classes": {"Render/3D": {"busy": "50"}}}
+        [process] = self.report(self.write(json.dumps([whole] * 4)))["processes"]
+        self.assertEqual(process["gpu_time_s"], 2 * (0.2 + 0.5))
+
+    def test_two_files_add_up(self):
         paths = [self.write(intel_object(watts), str(watts)) for watts in (4, 6)]
         self.assertEqual(self.report(*paths)["energy_j"], 30)
 
 
 def macmon_line(second, **more):
+    time = datetime.fromisoformat("2026-02-17T20:00:00+01:00") + timedelta(seconds=second)
     return json.dumps({"all_power": 3, "cpu_power": 2, "gpu_power": 1, "ane_power": 0,
                        "ram_power": 0.5, "sys_power": 0, "temp": {"cpu_temp_avg": 0},
-                       "timestamp": f"2026-02-17T20:00:{second:05.2f}+01:00", **more}) + "\n"
+                       "timestamp": time.isoformat(), **more}) + "\n"
 
 
 class MacmonTest(ImportCase):
@@ -115,6 +145,31 @@ class MacmonTest(ImportCase):
         report = self.report(self.write(text))
         self.assertEqual(report["energy_j"], 3.5 * 2.5)
         self.assertEqual(report["devices"][0]["unmeasured_s"], 37.5)
+
+    def test_a_sleeping_mac_is_not_billed_wherever_it_slept(self):
+        night = range(30000, 30006)
+        for seconds in ([0, *night], [*range(6), *night], [*range(6), 30000], [0, 9000, *night],
+                        [0, 20, *night], [0, 1, 2, *range(900, 29000, 900), *night],
+                        [0, 1, 100, 101, 200, 300, 301, 400, 500, 501]):
+            with self.subTest(seconds):
+                report = self.report(self.write("".join(map(macmon_line, seconds))))
+                self.assertEqual((report["energy_j"], report["duration_s"]),
+                                 (3.5 * len(seconds), seconds[-1] + 1))
+                gpu = device(report, "gpu0")
+                self.assertEqual((gpu["unmeasured_s"], gpu["mean_power_w"], gpu["peak_power_w"]),
+                                 (seconds[-1] + 1 - len(seconds), 1, 1))
+                self.assertIn("no samples", gpu["unmeasured_cause"])
+
+    def test_two_lines_a_night_apart_tell_no_interval(self):
+        path = self.write(macmon_line(0) + macmon_line(30000))
+        self.assertNotIn("energy_j", self.report(path))
+        self.assertEqual(self.report(path, "-i1s")["energy_j"], 7)
+
+    def test_a_slow_or_uneven_pace_is_no_hole(self):
+        for seconds, measured_s in (([0, 60, 120], 180), ([0, 1, 2.9, 3, 4, 5, 6], 7),
+                                    ([*range(20), *range(29, 70, 10)], 70)):
+            report = self.report(self.write("".join(map(macmon_line, seconds))))
+            self.assertAlmostEqual(report["energy_j"], 3.5 * measured_s, 3, seconds)
 
     def test_lines_without_times_need_the_interval(self):
         path = self.write(macmon_line(0, timestamp=None) * 4)
@@ -163,6 +218,29 @@ class QmassaTest(ImportCase):
                          (0.45, {"card": 90, "pkg": 70}, ["pl1"]))
         self.assertEqual([(each["client_id"], each["cpu_ratio"]) for each in last["clients"]],
                          [(3, 1.5)])
+
+    def report_of_times(self, times_ms, left_out=(), form="Discrete"):
+        states = [{**qmassa_state("2.1", i + 1), "timestamps": times_ms[:i + 1]}
+                  for i in range(len(times_ms)) if i not in left_out]
+        text = "".join(json.dumps(each) + "\n" for each in ["2.1", {"ms_interval": 1000}, *states])
+        return self.report(self.write(text.replace("Discrete", form)))
+
+    def test_the_time_before_the_first_state_is_unmeasured_once(self):
+        cpu = device(self.report_of_times([700, 1700, 2700], form="Integrated"), "cpu0")
+        self.assertEqual([cpu[key] for key in ("energy_j", "peak_power_w", "unmeasured_s")],
+                         [180, 90, 0.7])
+
+    def test_holes_and_lost_states_are_unmeasured(self):
+        for times_ms, left_out, measured_s in (([500, 9500, 10500, 11500], (), 3),
+                                               ([500, 1500, 2500, 62500], (), 3),
+                                               ([500, 1500, 2500, 3500, 4500], (2, 3), 2),
+                                               ([500, 2400, 4200, 6000], (), 5.5)):
+            with self.subTest(times_ms):
+                report = self.report_of_times(times_ms, left_out)
+                [gpu], [process] = report["devices"], report["processes"]
+                self.assertEqual((gpu["energy_j"], gpu["peak_power_w"], gpu["unmeasured_s"]),
+                                 (90 * measured_s, 90, times_ms[-1] / 1000 - measured_s))
+                self.assertAlmostEqual(process["gpu_time_s"], 0.4 * measured_s)
 
     def test_a_cut_file_gives_its_whole_states_and_a_newer_one_is_refused(self):
         for version in "0.7.0", "2.1":
@@ -250,12 +328,43 @@ class RealFilesTest(ImportCase):
         paths = list(captures("drm", "intel_gpu_top").glob("*.csv"))
         self.assertEqual(len(paths), 3)
         for path in paths:
-            rows = csv.DictReader(path.read_text().splitlines())
+            _, *rows = csv.DictReader(path.read_text().splitlines())
             for row, line in zip(rows, self.samples(path, "-i1s"), strict=True):
                 gpu = device(line, "gpu0")
                 self.assertEqual(gpu["interrupts_per_s"], round(float(row["IRQ /s"])))
                 self.assertEqual(len(gpu["engine_busy_ratio"]), 5)
                 self.assertAlmostEqual(line.get("power_w", 0), float(row.get("Power W pkg", 0)), 2)
+
+    def assert_figures(self, holder, **figures):
+        """To the last digit that is given."""
+        for key, text in figures.items():
+            self.assertAlmostEqual(holder[key], float(text), msg=key,
+                                   delta=0.51 / 10 ** len(text.partition(".")[2]))
+
+    def test_users_csv_files_give_the_figures_that_were_worked_out_from_them(self):
+        a, b = (self.report(captures("user-files", f"igt-c-meteorlake-{name}.csv"), "-i1s")
+                for name in "ab")
+        self.assert_figures(a, energy_j="1273.5", duration_s="51.0", mean_power_w="24.97",
+                            peak_power_w="64.0")
+        self.assertNotIn("energy_j", device(a, "gpu0"))
+        self.assert_figures(b, energy_j="1076.6", duration_s="51.0", mean_power_w="21.11")
+        self.assert_figures(device(b, "gpu0"), energy_j="91.07")
+        lines = self.samples(captures("user-files", "igt-c-meteorlake-a.csv"), "-i1s")
+        compute = [device(line, "gpu0")["engine_busy_ratio"]["compute"] for line in lines]
+        self.assertAlmostEqual(sum(compute) / len(compute), 0.172, 3)
+
+    def test_users_qmassa_files_give_the_figures_that_were_worked_out_from_them(self):
+        a, b = (self.report(captures("user-files", f"qmassa-1.0.1-{name}.json.gz"))
+                for name in "ab")
+        self.assert_figures(a, energy_j="1429.41", duration_s="51.261", peak_power_w="31.95")
+        self.assert_figures(device(a, "cpu0"), unmeasured_s="0.438", mean_power_w="28.13",
+                            peak_power_w="31.95")
+        self.assert_figures(device(a, "0000:00:02.0"), energy_j="222.41")
+        [process] = [each for each in a["processes"] if each["name"] == "gst-launch-1.0"]
+        self.assert_figures(process, gpu_time_s="1.20")
+        self.assert_figures(b, energy_j="730.41", duration_s="51.874")
+        self.assert_figures(device(b, "cpu0"), unmeasured_s="0.022", peak_power_w="15.08")
+        self.assert_figures(device(b, "0000:00:02.0"), energy_j="0.311")
 
     def test_what_is_refused_says_why(self):
         for path, cause in [("intel_gpu_top/igpu_l.txt", "rounded"),

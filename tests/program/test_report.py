@@ -1,10 +1,13 @@
 """ergtop report, on what run and pipe wrote and on recordings whose figures are known."""
 
+import csv
 import json
 import os
 import pty
 import shutil
 import unittest
+from datetime import datetime, timezone
+from unittest import mock
 
 from support import CARD, FIXTURES, parse_json, parse_lines, run
 from support_run import RunTestCase
@@ -123,6 +126,137 @@ class JobTest(ReportTestCase):
         self.addCleanup(os.close, terminal)
         self.finish(self.start("report", self.add_rank(0, 1000, 1001), stderr=terminal))
         self.assertRegex(os.read(screen, 999), rb"\A\rergtop: reading file 1 of 1, \d+%")
+
+
+def launched(rank, first_s, last_s, clock_s=0, host="node1", **start):
+    """Such a rank with dates, by a clock that is ahead by `clock_s`, and no job unless given."""
+    lines = parse_lines(rank_lines(rank, first_s, last_s, host=host))
+    lines[0].update({"job": None, "ranks": 2 if rank is not None else None, **start})
+    for line in lines[1:-1]:
+        wall_s = 1.8e9 + clock_s + line["monotonic_s"]
+        line["time"] = datetime.fromtimestamp(wall_s, timezone.utc).isoformat()
+    return "".join(json.dumps(line) + "\n" for line in lines)
+
+
+class SeparateRunsTest(ReportTestCase):
+    TWO = launched(None, 1000, 1002, command=["first"]) + launched(None, 1003, 1008)
+
+    def write(self, *texts):
+        paths = [self.job / f"{number}.jsonl" for number in range(len(texts))]
+        for path, text in zip(paths, texts):
+            path.write_text(text)
+        return paths
+
+    def assert_runs(self, *runs):
+        """Each is a list of recordings, and must give what it gives alone, in any order."""
+        alone = [self.report(*self.write(*texts)) for texts in runs]
+        self.assertFalse([each for each in alone if "runs" in each])
+        paths = self.write(*sum(runs, []))
+        for order in paths, paths[::-1]:
+            report = self.report(*order)
+            self.assertEqual(report.keys(), {"format", "runs"})
+            for each in report["runs"]:
+                del each["files"], each["start_time"]
+            self.assertEqual(report["runs"], alone)
+
+    def test_unrelated_commands_are_apart_even_at_the_same_time(self):
+        self.assert_runs([launched(None, 1000, 1005, command=["a"], job="7")],
+                         [launched(None, 1001, 1003, command=["a"], job="7")],
+                         [launched(None, 1002, 1009, command=["b"], host="node2")])
+
+    def test_a_stale_rank_is_a_run_of_its_own(self):
+        for stale, fresh in (({"job": "6"}, {"job": "7"}), ({"ranks": 4}, {}),
+                             ({"job": "7", "launch": "0"}, {"job": "7", "launch": "1"})):
+            self.assert_runs([launched(1, 999, 1004, **stale)], [launched(0, 1000, 1005, **fresh)])
+        for end_s, start in (1998, {}), (1960, {"job": "7"}), (1010, {"launch": "0"}):
+            self.assert_runs([launched(2, 1000, end_s, ranks=3, **start)],
+                             [launched(rank, 2000, 2002, ranks=3, **start) for rank in (0, 1)])
+
+    def test_launches_that_follow_each_other_closely_are_apart(self):
+        self.assert_runs(*([launched(rank, first_s, first_s + 2, job="7") for rank in (0, 1)]
+                           for first_s in (1000, 1002, 1005)))
+        self.assert_runs([launched(0, 1000, 1002, job="7")],
+                         [launched(1, 1004, 1009, job="7"), launched(0, 1005, 1009, job="7")])
+
+    def test_launches_at_the_same_time_are_told_apart_by_their_commands(self):
+        self.assert_runs(*([launched(rank, first_s + 2 * rank, 1009, command=[name])
+                            for rank in (0, 1)] for first_s, name in ((1000, "a"), (1001, "b"))))
+
+    def test_the_ranks_of_one_launch_stay_together(self):
+        first = launched(0, 1000, 1002, ranks=3)
+        for texts in (
+                [first, launched(1, 1000, 1002, 4, "node2", ranks=3, command=["other"]),
+                 launched(2, 5000, 5002, -4003, "node3", ranks=3)],
+                [first, launched(1, 1090, 1099, ranks=3), launched(2, 1001, 1095, ranks=3)],
+                [launched(rank, 1000 + 99 * rank, 1001 + 99 * rank, ranks=3, launch="4")
+                 for rank in range(3)]):
+            self.assertEqual([each["rank"] for each in self.report(*self.write(*texts))["ranks"]],
+                             [0, 1, 2])
+
+    def test_a_range_does_not_part_ranks_that_began_at_different_times(self):
+        paths = self.write(launched(0, 1000, 1030), launched(1, 1020, 1030))
+        self.assertEqual(self.report(*paths, "--to=2s")["energy_j"], 400)
+
+    def test_a_range_of_dates_leaves_out_the_runs_beyond_it(self):
+        report = self.report(*self.write(self.TWO), "--from=2027-01-15T08:16:43Z")
+        self.assertEqual((report["command"], report["energy_j"]), (["app"], 500))
+
+    def test_repetitions_stay_together(self):
+        def series(rank, first_s):
+            return "".join(launched(rank, first_s + 9 * i, first_s + 9 * i + 2, repetition=i + 1)
+                           for i in range(3))
+
+        self.assert_runs([series(None, 1000)], [series(None, 1027)],
+                         [series(0, 1100), series(1, 1100)])
+        report = self.report(*self.write(series(None, 1000) + series(None, 1027)))
+        self.assertEqual([each["repeat"]["count"] for each in report["runs"]], [3, 3])
+
+    def test_a_copy_is_no_further_run(self):
+        paths = self.write(self.TWO, self.TWO)
+        self.assertEqual([(each["energy_j"], each["files"]) for each in self.report(*paths)["runs"]],
+                         [(joules, list(map(str, paths))) for joules in (200, 500)])
+
+    def test_a_stream_gives_each_run_and_then_all_the_plain_lines(self):
+        plain = [run("pipe", "--demo=arc", "-i50", "-n2").stdout for _ in range(2)]
+        report = self.report("-", stdin=None, input=plain[0] + self.TWO + plain[1])
+        first, second, rest = report["runs"]
+        self.assertEqual((first["energy_j"], second["energy_j"], report["simulated"]),
+                         (200, 500, True))
+        self.assertEqual(first["start_time"], "2027-01-15T08:16:40.000000Z")
+        self.assertAlmostEqual(rest["energy_j"],
+                               sum(parse_lines(text)[-1]["energy_j"] for text in plain), delta=0.02)
+        self.assertRegex(self.printed.stdout, r"(?s)Run 1 of 3.*ergtop: first\n.*200.0 J.*"
+                                              r"Run 2 of 3.*ergtop: app\n.*500.0 J.*"
+                                              r"Run 3 of 3.*all that was recorded")
+
+    def test_only_several_runs_in_a_stream_need_a_temporary_file(self):
+        with mock.patch.dict(os.environ, TMPDIR=str(self.folder / "absent")):
+            self.report("-", stdin=None, input=launched(None, 1000, 1002))
+            self.assertEqual(self.printed.stderr, "")
+            failed = run("report", "-", stdin=None, input=self.TWO, status=1)
+        self.assert_complaint(failed, "TMPDIR")
+        self.assertEqual(failed.stdout, "")
+
+    def test_tables_pages_and_charts_keep_the_runs_apart(self):
+        paths = [FIXTURES / "regions-format-1.jsonl", *self.write(self.TWO)]
+        alone, rows = (list(csv.DictReader(run("report", *each, "--csv", "-").stdout.splitlines()))
+                       for each in (paths[:1], paths))
+        self.assertTrue(alone)
+        self.assertEqual(rows, [{**row, "run": "1"} for row in alone])
+        self.assert_complaint(run("export", *paths, "--table", "regions", status=1), "3 separate")
+        page = run("report", *paths, "--html", "-").stdout
+        self.assertRegex(page, r"(?s)Run 2 of 3.*Energy of first<.*200.0 J.*Energy of app<.*500.0 J")
+        names = run("plot", paths[1], "-o", self.folder / "p", "--charts", "power").stdout.split()
+        self.assertEqual(names, [f"{self.folder}/p-run{n}-{CARD}-power.svg" for n in (1, 2)])
+
+    def test_two_steps_of_one_slurm_job_are_apart_also_after_an_export(self):
+        for step in "01":
+            with mock.patch.dict(os.environ, SLURM_JOB_ID="7", SLURM_STEP_ID=step,
+                                 SLURM_PROCID=step, SLURM_STEP_NUM_TASKS="2"):
+                run("run", "--demo=arc", "--record", self.job / "%r.jsonl", "true")
+        exported = run("export", self.job, "--from=0").stdout
+        for report in self.report(self.job), self.report("-", stdin=None, input=exported):
+            self.assertEqual([each["missing_ranks"] for each in report["runs"]], [[1], [0]])
 
 
 class PipeTest(ReportTestCase):

@@ -50,7 +50,7 @@ static const struct example {
     {"PMIX_RANK=0 PMIX_NAMESPACE=17 SLURM_JOB_ID=", {"pmix", 0, -1, "17"}},
 };
 
-static struct launch launch_with(const char *variables)
+static struct launch launch_with(const char *variables, struct os_path *id)
 {
     char text[1024];
     char *environment[32] = {0};
@@ -62,13 +62,14 @@ static struct launch launch_with(const char *variables)
     char **saved = environ;
     environ = environment;
     struct launch launch = launch_from_environment();
+    *id = os_path("%s", launch_id_from_environment() ? launch_id_from_environment() : "");
     environ = saved;
     return launch;
 }
 
 static void check(const char *variables, const struct launch *expected)
 {
-    struct launch launch = launch_with(variables);
+    struct launch launch = launch_with(variables, &(struct os_path){0});
     if (!text_equal(launch.launcher, expected->launcher) || launch.rank != expected->rank ||
         launch.ranks != expected->ranks || !text_equal(launch.job, expected->job))
         fail_msg("%s gave %s, rank %d of %d, job '%s'", variables,
@@ -81,6 +82,23 @@ static void each_launcher_is_recognised(void **state)
     (void)state;
     for (size_t i = 0; i < COUNT_OF(EXAMPLES); i++)
         check(EXAMPLES[i].variables, &EXAMPLES[i].expected);
+}
+
+static void launches_of_one_job_have_their_own_ids(void **state)
+{
+    (void)state;
+    static const char *const examples[][2] = {
+        {STEP, "3"},
+        {STEP "PMI_RANK=5 PMI_SIZE=8", "3"},
+        {DAEMON "OMPI_COMM_WORLD_RANK=40 OMPI_COMM_WORLD_SIZE=64 PMIX_NAMESPACE=17", "17"},
+        {DAEMON "PMI_RANK=7 PMI_SIZE=16 MPI_LOCALRANKID=3", ""},
+        {BATCH, ""},
+    };
+    for (size_t i = 0; i < COUNT_OF(examples); i++) {
+        struct os_path id;
+        launch_with(examples[i][0], &id);
+        assert_string_equal(id.text, examples[i][1]);
+    }
 }
 
 static void an_overlong_job_id_is_not_cut(void **state)
@@ -124,6 +142,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_launcher_is_recognised),
+        cmocka_unit_test(launches_of_one_job_have_their_own_ids),
         cmocka_unit_test(an_overlong_job_id_is_not_cut),
         cmocka_unit_test(real_launchers_are_recognised),
     };

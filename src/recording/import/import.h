@@ -11,7 +11,7 @@ struct import {
     bool lacks_times; /* so that power gives no energy */
     double elapsed_s;
     struct arena arena;
-    struct index sums; /* by device */
+    struct index sums;       /* by device */
     struct index busy_times; /* by client */
 };
 

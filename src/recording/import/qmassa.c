@@ -214,7 +214,8 @@ static void finish_state(struct state *state, struct erg_snapshot *snapshot, con
         interval_s = fmin(pace_interval_s(&state->pace, step_s, earlier_s), step_s);
         if (step_s < interval_s + SCAN_S)
             interval_s = step_s;
-        gap_s = state->last_time_s > 0 ? now_s - interval_s - fmin(state->last_time_s, before_s) : 0;
+        gap_s =
+            state->last_time_s > 0 ? now_s - interval_s - fmin(state->last_time_s, before_s) : 0;
     }
     state->last_time_s = fmax(now_s, 0.001);
     import_finish_sample(&state->import, snapshot, fmax(interval_s, 0.001), gap_s);
