@@ -90,6 +90,8 @@ static void drop_empty_parts(struct parts *parts)
 
 bool parts_conclude(struct parts *parts)
 {
+    for (size_t i = 0; i < parts->list.count && !parts->has_failed; i++)
+        parts->list.items[i].run = &parts->survey.runs.items[i];
     struct part *last = parts->monitored.merge.ledger ? add_part(parts) : NULL;
     if (last) {
         *last = parts->monitored;
@@ -97,7 +99,6 @@ bool parts_conclude(struct parts *parts)
     }
     for (size_t i = 0; i < parts->list.count && !parts->has_failed; i++) {
         struct part *part = &parts->list.items[i];
-        part->run = part == last ? NULL : &parts->survey.runs.items[i];
         part->result = part->merge.ledger ? ledger_conclude(part->merge.ledger) : NULL;
         parts->has_failed = !part->result;
         timeline_finish(&part->timeline);

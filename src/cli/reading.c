@@ -72,6 +72,8 @@ struct walk {
     uint64_t sample_count;
     struct parts *parts; /* optional: its survey sees the lines before any is left out */
     ARRAY(struct run_file) run_files;
+    bool is_in_run;
+    bool follows_sample;
 };
 
 static bool goes_on(const struct walk *walk)
@@ -107,6 +109,25 @@ static void end_file(struct walk *walk)
     excerpt_end_file(&walk->excerpt);
     if (walk->plan.end_file)
         walk->plan.end_file(walk->plan.context);
+    if (walk->parts)
+        survey_end_file(&walk->parts->survey);
+    walk->is_in_run = false;
+}
+
+/* A run that crashed has no end, and the lines of `pipe` that were joined to it have no start. */
+static void notice_join(struct walk *walk, const struct recording_line *line)
+{
+    if (line->type == LINE_START || line->type == LINE_END) {
+        walk->is_in_run = line_starts_run(line);
+        walk->follows_sample = false;
+    }
+    if (line->type != LINE_SAMPLE)
+        return;
+    const struct erg_values *sample = &line->snapshot->values;
+    if (walk->is_in_run && walk->follows_sample &&
+        values_number(sample, METRIC_ELAPSED) == values_number(sample, METRIC_INTERVAL))
+        end_file(walk);
+    walk->follows_sample = true;
 }
 
 /* Older releases, other tools and --command-lines record command lines whole. */
@@ -125,14 +146,13 @@ static uint64_t read_lines(struct walk *walk, const struct input *input, struct 
     reader->given_interval_s = walk->options->interval_s;
     for (struct recording_line *line; goes_on(walk) && (line = read_masked_line(reader));) {
         count += line->type == LINE_SAMPLE && values_has(&line->snapshot->values, METRIC_ELAPSED);
+        notice_join(walk, line);
         if (walk->parts)
             survey_line(walk, input, line);
         excerpt_add(&walk->excerpt, line);
         show_progress(&walk->progress, reader);
     }
     end_file(walk);
-    if (walk->parts)
-        survey_end_file(&walk->parts->survey);
     return count;
 }
 
@@ -187,6 +207,7 @@ static size_t read_starts(struct walk *walk, struct reader *reader, size_t most)
     for (struct recording_line *line; (line = read_masked_line(reader));) {
         if (line_starts_run(line) && count++ == most)
             break;
+        notice_join(walk, line);
         excerpt_add(&walk->excerpt, line);
         show_progress(&walk->progress, reader);
     }

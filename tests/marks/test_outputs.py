@@ -1,6 +1,7 @@
 """The regions' table and files, and `report` over them."""
 
 import itertools
+import json
 import os
 import subprocess
 import time
@@ -109,8 +110,14 @@ class ReportTest(MarksTestCase):
         for key in "regions", "region_groups", "region_faults", "region_timing":
             self.assertEqual(report.get(key), result.get(key))
 
-    def test_a_recording_without_marks_gives_the_time_outside_no_mean_power(self):
-        report = self.report(FIXTURES / "regions-format-1.jsonl", FIXTURES / "run-format-1.jsonl")
+    def test_a_rank_without_marks_gives_the_time_outside_no_mean_power(self):
+        paths = [self.folder / name for name in ("regions-format-1.jsonl", "run-format-1.jsonl")]
+        for rank, path in enumerate(paths):
+            start, *lines = map(json.loads, (FIXTURES / path.name).read_text().splitlines())
+            start.update(rank=rank, ranks=2)
+            path.write_text("".join(json.dumps({**line, "time": "2026-03-01T12:00:00Z"}) + "\n"
+                                    for line in [start, *lines]))
+        report = self.report(*paths)
         [outside] = [row for row in report["regions"] if row["kind"] == "outside"]
         self.assertGreater(outside["energy_j"], 100)
         self.assertNotIn("mean_power_w", outside)

@@ -99,7 +99,8 @@ class IntelTest(ImportCase):
     def test_the_row_after_each_header_is_left_out(self):
         header, first, row = self.CSV.splitlines(keepends=True)
         for text in (header + first + row * 2, self.CSV * 2, header + first[:20] + "\n" + row * 2,
-                     header + "MHz,MHz,%,W,%,%,%\n" + first + row * 2):
+                     header + "MHz,MHz,%,W,%,%,%\n" + first + row * 2,
+                     header + "n/a" + first[8:] + row * 2):
             report = self.report(self.write(text), "-i1s")
             self.assertEqual([report[key] for key in ("energy_j", "duration_s", "peak_power_w")],
                              [14.5, 2, 7.25], text)

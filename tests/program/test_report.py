@@ -213,7 +213,8 @@ class SeparateRunsTest(ReportTestCase):
 
     def test_a_copy_is_no_further_run(self):
         paths = self.write(self.TWO, self.TWO)
-        self.assertEqual([(each["energy_j"], each["files"]) for each in self.report(*paths)["runs"]],
+        runs = self.report(*paths)["runs"]
+        self.assertEqual([(each["energy_j"], each["files"]) for each in runs],
                          [(joules, list(map(str, paths))) for joules in (200, 500)])
 
     def test_a_stream_gives_each_run_and_then_all_the_plain_lines(self):
@@ -228,6 +229,12 @@ class SeparateRunsTest(ReportTestCase):
         self.assertRegex(self.printed.stdout, r"(?s)Run 1 of 3.*ergtop: first\n.*200.0 J.*"
                                               r"Run 2 of 3.*ergtop: app\n.*500.0 J.*"
                                               r"Run 3 of 3.*all that was recorded")
+
+    def test_plain_lines_that_follow_a_crashed_run_are_not_its_own(self):
+        plain = run("pipe", "--demo=arc", "-i50", "-n3").stdout
+        *_, crashed, rest = self.report(*self.write(self.TWO.rpartition("{")[0] + plain))["runs"]
+        self.assertEqual((crashed["energy_j"], crashed["duration_s"]), (500, 5))
+        self.assertAlmostEqual(rest["energy_j"], parse_lines(plain)[-1]["energy_j"], delta=0.01)
 
     def test_only_several_runs_in_a_stream_need_a_temporary_file(self):
         with mock.patch.dict(os.environ, TMPDIR=str(self.folder / "absent")):
@@ -245,7 +252,8 @@ class SeparateRunsTest(ReportTestCase):
         self.assertEqual(rows, [{**row, "run": "1"} for row in alone])
         self.assert_complaint(run("export", *paths, "--table", "regions", status=1), "3 separate")
         page = run("report", *paths, "--html", "-").stdout
-        self.assertRegex(page, r"(?s)Run 2 of 3.*Energy of first<.*200.0 J.*Energy of app<.*500.0 J")
+        self.assertRegex(page,
+                         r"(?s)Run 2 of 3.*Energy of first<.*200.0 J.*Energy of app<.*500.0 J")
         names = run("plot", paths[1], "-o", self.folder / "p", "--charts", "power").stdout.split()
         self.assertEqual(names, [f"{self.folder}/p-run{n}-{CARD}-power.svg" for n in (1, 2)])
 

@@ -76,6 +76,25 @@ class PageTest(TestCase):
         self.assertGreater(self.browser.find_element(By.TAG_NAME, "main").text.count(NAME[:30]), 3)
         self.assert_quiet()
 
+    def test_zooming_one_run_leaves_the_others_alone(self):
+        path = self.folder / "two.jsonl"
+        path.write_text("".join((FIXTURES / f"{name}-format-1.jsonl").read_text()
+                                for name in ("run", "regions")))
+        self.open_page(path)
+        first, second = self.browser.find_elements(By.TAG_NAME, "section")
+        self.show(second.find_element(By.CLASS_NAME, "chart"))
+        chart = first.find_element(By.CLASS_NAME, "chart")
+        self.show(chart)
+        before = self.ranges()
+        actions = webdriver.ActionChains(self.browser).move_to_element(chart)
+        actions.click_and_hold().move_by_offset(100, 0).release().perform()
+        wait_for(lambda: self.ranges() != before, "the zoom")
+        self.assertEqual([now != then for now, then in zip(self.ranges(), before)],
+                         self.browser.execute_script(
+                             "return graphs.map((graph) => arguments[0].contains(graph.graphDiv))",
+                             first))
+        self.assert_quiet()
+
     def test_a_run_has_its_regions_and_the_licence_of_dygraphs(self):
         self.open_page(FIXTURES / "regions-format-1.jsonl")
         self.show(self.browser.find_element(By.CLASS_NAME, "chart"))

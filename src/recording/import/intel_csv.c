@@ -153,7 +153,8 @@ static bool find_row(struct state *state, struct reader *reader)
         } else if (!is_whole) {
             reader_note_damage(reader, reader->input.place);
             /* A line of units or a remark is not that row. */
-            state->follows_header = is_first && isnan(csv_rows_number(&state->row, 0));
+            state->follows_header = is_first && isnan(csv_rows_number(&state->row, 0)) &&
+                                    isnan(csv_rows_number(&state->row, 1));
         }
     }
     return false;
