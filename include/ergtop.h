@@ -80,6 +80,7 @@ int erg_monitor_set_demo(erg_monitor *monitor, const char *machine);
 
 /**
  * Finds the devices and takes the readings that the first interval, and all energy, start from.
+ * A driver that is slow to start is awaited for up to 90 s.
  * Gives -EINVAL for a device, source or machine that is not known, and -ESRCH for such a process.
  * After a failure the settings can be corrected. Sampling starts a monitor that has not started.
  */

@@ -39,8 +39,7 @@ static atomic_bool ended_while_stopped;
 static atomic_bool terminal_interrupted;
 static bool died_of_interrupt;
 
-/* The terminal signals the whole group itself, except that a hang-up goes to the session's leader.
- */
+/* The terminal signals the whole group, except that a hang-up goes to the session's leader. */
 static bool is_for_us_alone(int number, const siginfo_t *info)
 {
     if (self_was_signalled_by_process(info))

@@ -105,7 +105,8 @@ static bool finds_no_gpu(const struct options *options)
     struct erg_snapshot *snapshot = NULL;
     bool none = erg_monitor_new(&monitor) == 0 &&
                 erg_monitor_set_root(monitor, options->root) == 0 &&
-                erg_monitor_sample(monitor, &snapshot) == 0 && !snapshot_has_accelerator(snapshot);
+                stream_start_monitor(monitor) == 0 && erg_monitor_sample(monitor, &snapshot) == 0 &&
+                !snapshot_has_accelerator(snapshot);
     snapshot_free(snapshot);
     erg_monitor_free(monitor);
     return none;

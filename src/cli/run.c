@@ -29,8 +29,8 @@ enum {
 };
 /* Without a descriptor for a process, its end is found by looking this often. */
 static const int64_t END_CHECK_NS = 50 * NS_PER_MS;
-/* An end that is older than this came while we were stopped. The reader gets as long to catch up.
- */
+static const int64_t SAMPLE_PATIENCE_NS = 15 * NS_PER_S;
+/* An older end came while we were stopped. The reader gets as long to catch up. */
 static const int64_t BACKLOG_NS = 300 * NS_PER_MS;
 
 struct run {
@@ -100,7 +100,11 @@ static int check_process(const struct run *run)
 static int connect_feed(struct run *run)
 {
     feed_open(&run->feed, run->monitor);
-    session_await_sample(&run->session, 0);
+    if (!session_await_sample(&run->session, 0, SLOW_START_NS)) {
+        if (run->session.launch.rank <= 0 || run->feed.own_reader > 0)
+            stream_tell_of_slow_start();
+        session_await_sample(&run->session, 0, START_PATIENCE_NS + SAMPLE_PATIENCE_NS);
+    }
     if (!run->session.is_refused)
         return EXIT_SUCCESS;
     complain("%s", run->feed.supply.complaint);
@@ -213,7 +217,8 @@ static void measure_baseline(struct run *run)
     if (run->session.launch.rank <= 0 && isatty(STDERR_FILENO))
         complain("measuring the baseline for %g s", run->options->baseline_s);
     measurement_begin_baseline(&session->measurement);
-    session_await_sample(session, clock_monotonic_ns() + ns_of(run->options->baseline_s));
+    session_await_sample(session, clock_monotonic_ns() + ns_of(run->options->baseline_s),
+                         SAMPLE_PATIENCE_NS);
 }
 
 static int repeat_command(struct run *run)

@@ -31,12 +31,30 @@ static bool start_recording(struct stream *stream)
     return recorder_add_start(&stream->recording, &header, os->simulated);
 }
 
+void stream_tell_of_slow_start(void)
+{
+    complain(
+        "waiting up to %.0f s for a driver to start; NVIDIA's is slow without persistence mode",
+        seconds_of(START_PATIENCE_NS));
+}
+
+int stream_start_monitor(erg_monitor *monitor)
+{
+    monitor->settings.on_slow_start = stream_tell_of_slow_start;
+    int error = erg_monitor_start(monitor);
+    const char *source = error ? NULL : sampler_unstarted_source(monitor->sampler);
+    if (source)
+        complain("warning: the devices of the source '%s' are missing until its driver answers",
+                 source);
+    return error;
+}
+
 int stream_open(struct stream *stream, const struct options *options)
 {
     *stream = (struct stream){.options = options, .samples_left = options->count};
     int error = erg_monitor_new(&stream->monitor);
     error = error ? error : stream_configure(stream->monitor, options);
-    error = error ? error : erg_monitor_start(stream->monitor);
+    error = error ? error : stream_start_monitor(stream->monitor);
     if (error) {
         complain("%s", erg_monitor_error(stream->monitor));
         return error == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;

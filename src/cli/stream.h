@@ -18,6 +18,10 @@ struct stream {
 /* Gives the monitor the options, and a negative errno for one that it refuses. */
 int stream_configure(erg_monitor *monitor, const struct options *options);
 
+/* As erg_monitor_start(), but it tells of a driver that is slow or never answers. */
+int stream_start_monitor(erg_monitor *monitor);
+void stream_tell_of_slow_start(void);
+
 /* Gives an exit status, once it has said what is wrong. Close the stream either way. */
 int stream_open(struct stream *stream, const struct options *options);
 

@@ -72,6 +72,16 @@ static void put_values(struct buffer *out, const struct erg_values *values)
     }
 }
 
+static void put_gaps(struct buffer *out, const gap_list *gaps)
+{
+    put_count(out, gaps->count);
+    ARRAY_EACH(const struct gap, gap, gaps) {
+        put_count(out, gap->metric);
+        put_text(out, gap->title);
+        put_text(out, gap->cause);
+    }
+}
+
 static void put_device(struct buffer *out, const struct erg_device *device)
 {
     put_values(out, &device->values);
@@ -87,18 +97,14 @@ static void put_device(struct buffer *out, const struct erg_device *device)
         PUT(out, client->key);
         put_values(out, &client->values);
     }
-    put_count(out, device->gaps.count);
-    ARRAY_EACH(const struct gap, gap, &device->gaps) {
-        put_count(out, gap->metric);
-        put_text(out, gap->title);
-        put_text(out, gap->cause);
-    }
+    put_gaps(out, &device->gaps);
 }
 
 void wire_add_snapshot(struct buffer *out, const struct erg_snapshot *snapshot)
 {
     struct buffer body = {0};
     put_values(&body, &snapshot->values);
+    put_gaps(&body, &snapshot->gaps);
     put_count(&body, snapshot->devices.count);
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices)
         put_device(&body, device);
@@ -163,6 +169,16 @@ static void get_values(struct cursor *cursor, struct erg_values *values)
     }
 }
 
+static void get_gaps(struct cursor *cursor, gap_list *gaps)
+{
+    for (size_t left = get_count(cursor); left && !cursor->arena->failed; left--) {
+        struct gap gap = {.metric = get_metric(cursor)};
+        gap.title = get_text(cursor);
+        gap.cause = get_text(cursor);
+        gaps_add(gaps, cursor->arena, &gap);
+    }
+}
+
 static void get_device(struct cursor *cursor, struct erg_device *device)
 {
     get_values(cursor, &device->values);
@@ -180,12 +196,7 @@ static void get_device(struct cursor *cursor, struct erg_device *device)
         get(cursor, &client->key, sizeof client->key);
         get_values(cursor, &client->values);
     }
-    for (size_t left = get_count(cursor); left && !cursor->arena->failed; left--) {
-        struct gap gap = {.metric = get_metric(cursor)};
-        gap.title = get_text(cursor);
-        gap.cause = get_text(cursor);
-        gaps_add(&device->gaps, cursor->arena, &gap);
-    }
+    get_gaps(cursor, &device->gaps);
 }
 
 struct erg_snapshot *wire_read_snapshot(const struct message *message)
@@ -195,6 +206,7 @@ struct erg_snapshot *wire_read_snapshot(const struct message *message)
         return NULL;
     struct cursor cursor = {message->bytes, message->length, &snapshot->arena};
     get_values(&cursor, &snapshot->values);
+    get_gaps(&cursor, &snapshot->gaps);
     struct erg_device *device;
     for (size_t left = get_count(&cursor);
          left && !snapshot->arena.failed && (device = snapshot_add_device(snapshot)); left--)

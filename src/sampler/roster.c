@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "os/clock.h"
+#include "os/files.h"
+#include "sampler/sampler.h"
 #include "util/duration.h"
 
 static const int64_t CLOSE_PATIENCE_NS = 250 * NS_PER_MS;
@@ -24,6 +26,7 @@ struct scanner {
     bool pending;
     bool overdue;
     bool answered; /* in this round */
+    bool has_started;
 };
 
 static void run_scan(void *argument)
@@ -118,6 +121,7 @@ static int take_scan(struct roster *roster, struct scanner *scanner)
     if (!scanner->answered)
         return 0;
     scanner->pending = false;
+    scanner->has_started = true;
     if (scanner->job->scan.arena.failed)
         return -ENOMEM;
 
@@ -200,32 +204,60 @@ static void put_in_order(struct roster *roster)
     }
 }
 
+static bool await_scans(struct roster *roster, int64_t deadline_ns, const atomic_bool *cancel)
+{
+    bool have_ended = true;
+    ARRAY_EACH(struct scanner, scanner, &roster->scanners)
+        have_ended &= scanner->overdue || worker_wait(scanner->worker, deadline_ns, cancel);
+    return have_ended;
+}
+
 int roster_refresh(struct roster *roster, int64_t now_ns, int64_t interval_ns, int64_t patience_ns,
                    const atomic_bool *cancel)
 {
-    int64_t deadline_ns = clock_monotonic_ns() + patience_ns;
+    int64_t start_ns = clock_monotonic_ns();
     ARRAY_EACH(struct scanner, scanner, &roster->scanners)
         start_scan(scanner, interval_ns, roster->is_hurried);
     roster->is_hurried = false;
+    if (roster->on_delay && !await_scans(roster, start_ns + SLOW_START_NS, cancel))
+        roster->on_delay();
+    roster->on_delay = NULL;
+    await_scans(roster, start_ns + patience_ns, cancel);
     int error = 0;
-    ARRAY_EACH(struct scanner, scanner, &roster->scanners) {
-        if (!scanner->overdue)
-            worker_wait(scanner->worker, deadline_ns, cancel);
+    ARRAY_EACH(struct scanner, scanner, &roster->scanners)
         error = error ? error : take_scan(roster, scanner);
-    }
     retire_lost_devices(roster, now_ns);
     put_in_order(roster);
     return error;
+}
+
+const char *roster_unstarted_source(const struct roster *roster)
+{
+    ARRAY_EACH(const struct scanner, scanner, &roster->scanners) {
+        if (!scanner->has_started)
+            return scanner->instance->source->name;
+    }
+    return NULL;
+}
+
+static void report_lateness(const struct scanner *scanner, struct erg_snapshot *snapshot)
+{
+    const char *name = scanner->instance->source->name;
+    struct gap late = {
+        .title = "devices", .label = name, .cause = "the search for devices did not end in time"};
+    struct os_path cause = os_path("the driver behind the source '%s' has not answered", name);
+    struct gap unstarted = {.title = UNSTARTED_GAP,
+                            .label = name,
+                            .cause = cause.text,
+                            .remedy = "see the kernel's log (dmesg); reset the GPU or reboot"};
+    gaps_add(&snapshot->gaps, &snapshot->arena, scanner->has_started ? &late : &unstarted);
 }
 
 void roster_report_gaps(const struct roster *roster, struct erg_snapshot *snapshot)
 {
     ARRAY_EACH(const struct scanner, scanner, &roster->scanners) {
         if (!scanner->answered) {
-            struct gap late = {.title = "devices",
-                               .label = scanner->instance->source->name,
-                               .cause = "the search for devices did not end in time"};
-            gaps_add(&snapshot->gaps, &snapshot->arena, &late);
+            report_lateness(scanner, snapshot);
             continue;
         }
         ARRAY_EACH(const struct gap, gap, &scanner->job->scan.gaps)

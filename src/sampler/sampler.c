@@ -22,8 +22,6 @@ enum {
 static const int64_t QUICK_READ_NS = NS_PER_MS;
 static const int64_t LEAST_PATIENCE_NS = 250 * NS_PER_MS;
 static const int64_t MOST_PATIENCE_NS = NS_PER_S;
-/* The first scan examines every process, and may load a vendor's library. */
-static const int64_t FIRST_SCAN_PATIENCE_NS = 10 * NS_PER_S;
 /* Less than this is noise from reading two clocks in turn. */
 static const int64_t SHORTEST_SUSPEND_NS = 200 * NS_PER_MS;
 
@@ -62,6 +60,7 @@ int sampler_new(struct os *os, const struct sampler_settings *settings, struct s
     sampler->lists_idle_clients = settings->all;
     sampler->hastened_ns = INT64_MAX;
     sampler->roster.is_hurried = settings->energy_period_ns;
+    sampler->roster.on_delay = settings->on_slow_start;
     sampler->probing_reads_left = settings->energy_period_ns ? PROBING_READS : 0;
     if (!settings->patience_ns)
         sampler->settings.patience_ns =
@@ -228,8 +227,9 @@ static int prepare(struct sampler *sampler, struct buffer *complaint)
     error = error ? error : check_process(sampler, complaint);
     error =
         error ? error : selection_open_sources(&sampler->roster, sampler->os, settings->sources);
-    error = error ? error
-                  : find_devices(sampler, max_ns(FIRST_SCAN_PATIENCE_NS, settings->patience_ns));
+    int64_t patience_ns =
+        settings->start_patience_ns ? settings->start_patience_ns : START_PATIENCE_NS;
+    error = error ? error : find_devices(sampler, patience_ns);
     return error ? error : selection_check_devices(&sampler->roster, settings->devices, complaint);
 }
 
@@ -244,6 +244,11 @@ int sampler_start(struct sampler *sampler, struct buffer *complaint)
     sampler->start_ns = sampler->read_ns;
     sampler->due_ns = sampler->start_ns + sampler->settings.interval_ns;
     return error;
+}
+
+const char *sampler_unstarted_source(const struct sampler *sampler)
+{
+    return roster_unstarted_source(&sampler->roster);
 }
 
 struct erg_snapshot *sampler_take_baseline(struct sampler *sampler)

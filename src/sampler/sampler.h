@@ -6,6 +6,11 @@
 #include "util/buffer.h"
 
 #define DEFAULT_ENERGY_PERIOD_NS (20 * NS_PER_MS)
+/* Without persistence mode, NVIDIA's driver takes up to 3 s for each GPU to start. */
+#define START_PATIENCE_NS (90 * NS_PER_S)
+#define SLOW_START_NS (4 * NS_PER_S)
+/* The title of a snapshot's gap for a source that has never ended its search. */
+#define UNSTARTED_GAP "a source's devices"
 
 struct sampler_settings {
     int64_t interval_ns;
@@ -16,6 +21,8 @@ struct sampler_settings {
     int64_t patience_ns; /* with a driver; 0 to derive it from the interval */
     /* While a command is measured; else 0. Devices then have points, and shares are left to it. */
     int64_t energy_period_ns;
+    int64_t start_patience_ns;   /* with the first search for devices; 0 for START_PATIENCE_NS */
+    void (*on_slow_start)(void); /* optional: called if that search outlasts SLOW_START_NS */
 };
 
 struct sampler;
@@ -29,6 +36,9 @@ void sampler_free(struct sampler *sampler);
  * device gives -EINVAL and an unknown process -ESRCH; `complaint` then says which.
  */
 int sampler_start(struct sampler *sampler, struct buffer *complaint);
+
+/* The name of a source whose search for devices has never ended; else NULL. */
+const char *sampler_unstarted_source(const struct sampler *sampler);
 
 /* Gives what the start read, once, where a command is measured. It has no rates. */
 struct erg_snapshot *sampler_take_baseline(struct sampler *sampler);

@@ -93,6 +93,9 @@ int selection_check_devices(const struct roster *roster, const char *devices,
         if (!names_any_device(word, roster)) {
             buffer_format(complaint, "unknown device '%s'", word);
             list_devices(roster, complaint);
+            if (roster_unstarted_source(roster))
+                buffer_format(complaint, "; the source '%s' has not answered",
+                              roster_unstarted_source(roster));
             return -EINVAL;
         }
     }

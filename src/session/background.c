@@ -122,15 +122,15 @@ struct background *background_new(erg_monitor *monitor, const struct background_
     return NULL;
 }
 
-static bool await_worker(struct background *background)
+static bool await_worker(struct background *background, int64_t patience_ns)
 {
-    return worker_wait(background->worker, clock_monotonic_ns() + PATIENCE_NS, NULL);
+    return worker_wait(background->worker, clock_monotonic_ns() + patience_ns, NULL);
 }
 
 int background_start(struct background *background)
 {
     worker_start(background->worker);
-    if (!await_worker(background))
+    if (!await_worker(background, START_PATIENCE_NS + PATIENCE_NS))
         return -ETIMEDOUT;
     if (background->error)
         return background->error;
@@ -148,7 +148,7 @@ static void ask_to_stop(struct background *background)
 int background_stop(struct background *background)
 {
     ask_to_stop(background);
-    return !await_worker(background) ? -ETIMEDOUT : background->result ? 0 : -ENOMEM;
+    return !await_worker(background, PATIENCE_NS) ? -ETIMEDOUT : background->result ? 0 : -ENOMEM;
 }
 
 void background_free(struct background *background)

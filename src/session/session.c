@@ -4,9 +4,8 @@
 #include <stdlib.h>
 
 #include "os/clock.h"
+#include "sampler/sampler.h"
 
-/* The reader itself gives a source 10 s to find its devices. */
-static const int64_t SAMPLE_PATIENCE_NS = 15 * NS_PER_S;
 static const int64_t GATHERING_PERIOD_NS = 50 * NS_PER_MS;
 static const int64_t FIRST_MARK_PERIOD_NS = 150 * NS_PER_MS;
 /* Marks are passed on before each sample, and sooner if they are this many or this old. */
@@ -97,8 +96,19 @@ static void add_line(struct session *session, struct erg_snapshot *line)
     snapshot_free(line);
 }
 
+static void note_unstarted_source(struct session *session, const struct erg_snapshot *snapshot)
+{
+    ARRAY_EACH(const struct gap, gap, &snapshot->gaps) {
+        if (session->lacks_source || !text_equal(gap->title, UNSTARTED_GAP))
+            continue;
+        ledger_note_loss(session->ledger, "devices, at least at the start, as %s", gap->cause);
+        session->lacks_source = true;
+    }
+}
+
 static void add_snapshot(struct session *session, struct erg_snapshot *snapshot)
 {
+    note_unstarted_source(session, snapshot);
     const char *host = values_text(&snapshot->values, METRIC_HOST);
     text_copy(session->host, sizeof session->host, host ? host : "");
     session->is_simulated = values_flag(&snapshot->values, METRIC_SIMULATED);
@@ -134,16 +144,19 @@ static void wait_for_snapshots(struct session *session, int64_t deadline_ns)
     session_catch_up(session);
 }
 
-void session_await_sample(struct session *session, int64_t time_ns)
+bool session_await_sample(struct session *session, int64_t time_ns, int64_t patience_ns)
 {
     struct supply *supply = session->supply;
-    int64_t deadline_ns = max_ns(time_ns, clock_monotonic_ns()) + SAMPLE_PATIENCE_NS;
+    int64_t deadline_ns = max_ns(time_ns, clock_monotonic_ns()) + patience_ns;
     while (session->measurement.sampled_ns <= time_ns && supply->fd >= 0 && !session->is_refused &&
-           !is_called_off(session) && clock_monotonic_ns() < deadline_ns) {
+           !is_called_off(session)) {
+        if (clock_monotonic_ns() >= deadline_ns)
+            return false;
         if (time_ns)
             supply->wish(supply, time_ns + NS_PER_US);
         wait_for_snapshots(session, deadline_ns);
     }
+    return true;
 }
 
 bool session_begin_run(struct session *session, struct run_header header)

@@ -38,6 +38,7 @@ struct session {
     char host[OS_NAME_MAX];
     bool is_simulated;
     bool is_refused;
+    bool lacks_source;
     bool has_run;
 };
 
@@ -53,8 +54,11 @@ bool session_wait(struct session *session, int fd, int64_t deadline_ns);
 /* Takes in the snapshots and the marks that have come. */
 void session_catch_up(struct session *session);
 
-/* Returns with a sample from `time_ns` on, or if none will come, or once it is called off. */
-void session_await_sample(struct session *session, int64_t time_ns);
+/*
+ * Returns with a sample from `time_ns` on, or if none will come, or once it is called off. Gives
+ * false if the patience, which counts from that time, has run out first.
+ */
+bool session_await_sample(struct session *session, int64_t time_ns, int64_t patience_ns);
 
 /* Gives false if the recording cannot be written. */
 bool session_begin_run(struct session *session, struct run_header header);

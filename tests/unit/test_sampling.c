@@ -199,6 +199,26 @@ static void a_read_that_hangs_between_samples_holds_up_no_other_device(void **st
     assert_value_near(rig_device(rig, CARD), POWER, NULL, SIM_ARC_A770.idle_w, 1);
 }
 
+static void a_driver_that_hangs_from_the_start_is_named_until_it_answers(void **state)
+{
+    struct rig *rig = *state;
+    rig->sim->hanging_path =
+        os_path("%s/uevent", sim_add_gpu(rig->sim, &SIM_ARC_A770, CARD)->path.text);
+    rig->sim->hangs = true;
+    rig->settings.sources = "drm";
+    rig->settings.start_patience_ns = NS_PER_MS;
+    rig_start(rig);
+    rig_sample(rig, 1);
+    assert_string_equal(sampler_unstarted_source(rig->sampler), "drm");
+    assert_remedy(rig_find_gap(rig, NULL, "'drm' has not answered"), "dmesg");
+
+    rig->sim->hangs = false;
+    while (sampler_unstarted_source(rig->sampler))
+        rig_sample(rig, 1);
+    sample_until_it_has_power(rig, CARD);
+    assert_null(rig_find_gap(rig, NULL, "has not answered"));
+}
+
 static void a_hung_driver_does_not_hold_up_the_end(void **state)
 {
     struct rig *rig = *state;
@@ -307,6 +327,7 @@ int main(void)
         RIG_TEST(a_rebind_between_two_samples_gives_no_wrong_power),
         RIG_TEST(a_hung_driver_holds_up_no_other_device),
         RIG_TEST(a_read_that_hangs_between_samples_holds_up_no_other_device),
+        RIG_TEST(a_driver_that_hangs_from_the_start_is_named_until_it_answers),
         RIG_TEST(a_hung_driver_does_not_hold_up_the_end),
         RIG_TEST(the_schedule_does_not_drift),
         RIG_TEST(the_interval_can_change_while_sampling),

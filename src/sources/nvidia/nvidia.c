@@ -14,7 +14,9 @@ enum {
     GPU_LIMIT = 256
 };
 
-static const int64_t PROBE_PATIENCE_NS = 3 * NS_PER_S;
+static const int64_t LEAST_PROBE_PATIENCE_NS = 3 * NS_PER_S;
+static const int64_t MOST_PROBE_PATIENCE_NS = 60 * NS_PER_S;
+static const int64_t PROBE_LOOK_NS = 100 * NS_PER_MS;
 /* Nothing announces a change of MIG slices. */
 static const int64_t SLICE_CHECK_NS = 10 * NS_PER_S;
 
@@ -108,6 +110,31 @@ static void fill_in_address(const struct nvidia_source *source, struct nv_probe 
         probe->identity.address = source->bus.gpus.items[probe - source->probes.items].address;
 }
 
+static bool collect(const struct nvidia_source *source, struct nv_probe *probe, int64_t deadline_ns)
+{
+    bool has_answered = nv_probe_collect(probe, deadline_ns);
+    if (has_answered)
+        fill_in_address(source, probe);
+    return has_answered;
+}
+
+/* A GPU may start only now, each in its turn. One that takes far longer than the rest has hung. */
+static void await_identities(struct nvidia_source *source)
+{
+    int64_t start_ns = clock_monotonic_ns(), patience_ns = MOST_PROBE_PATIENCE_NS;
+    for (bool is_waiting = true; is_waiting && clock_monotonic_ns() - start_ns < patience_ns;) {
+        int64_t look_ns = clock_monotonic_ns() + PROBE_LOOK_NS;
+        is_waiting = false;
+        ARRAY_EACH(struct nv_probe, probe, &source->probes) {
+            if (collect(source, probe, look_ns) && is_identified(probe))
+                patience_ns =
+                    max_ns(3 * (clock_monotonic_ns() - start_ns), LEAST_PROBE_PATIENCE_NS);
+            is_waiting |= probe->worker != NULL;
+        }
+        patience_ns = min_ns(patience_ns, MOST_PROBE_PATIENCE_NS);
+    }
+}
+
 /* Only the first answers are waited for; later ones are taken by the next scan. */
 static void refresh_identities(struct nvidia_source *source)
 {
@@ -119,11 +146,10 @@ static void refresh_identities(struct nvidia_source *source)
         source->has_asked = true;
         source->asked_ns = now_ns;
     }
-    int64_t deadline_ns = clock_monotonic_ns() + (is_first ? PROBE_PATIENCE_NS : 0);
-    ARRAY_EACH(struct nv_probe, probe, &source->probes) {
-        if (nv_probe_collect(probe, deadline_ns))
-            fill_in_address(source, probe);
-    }
+    if (is_first)
+        await_identities(source);
+    ARRAY_EACH(struct nv_probe, probe, &source->probes)
+        collect(source, probe, clock_monotonic_ns());
 }
 
 static struct erg_values *new_facts(struct scan *scan, const char *id,
