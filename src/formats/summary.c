@@ -29,7 +29,8 @@ static void write_title(struct canvas *canvas, const struct result *result, bool
                    "A process of the simulated machine stands in for the command.");
         canvas_end_line(canvas);
     }
-    if (!is_report && result->runs.count && result->runs.items[0].rank >= 0) {
+    if (!is_report && result->runs.count && result->runs.items[0].rank >= 0 &&
+        result->rank_count != 1) {
         canvas_put(canvas, STYLE_PLAIN,
                    "This is one rank's view. For the job's energy, use --record DIR/%r.jsonl and "
                    "then 'ergtop report DIR'.");

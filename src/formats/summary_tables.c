@@ -31,8 +31,9 @@ static void add_figures(struct table *table, const struct energy_figures *figure
 static bool has_own_row(const struct device_result *device)
 {
     bool is_gpu = !text_equal(device->kind, "cpu") && !text_equal(device->kind, "system");
+    bool has_figures = !isnan(device->figures.energy_j) || !isnan(device->figures.busy_ratio);
     return device->in_total || device->is_used ||
-           (device->is_wanted && is_gpu && device->is_missing);
+           (device->is_wanted && is_gpu && (device->is_missing || has_figures));
 }
 
 static void add_device(struct table *table, const struct result *result,

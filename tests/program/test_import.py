@@ -56,6 +56,11 @@ class IntelTest(ImportCase):
             "engine_busy_ratio": {"video": 0.2},
             "memory_resident_bytes": {"vram": 4096}}])
 
+    def test_a_gpu_within_the_package_has_a_row_with_or_without_power(self):
+        for gpu_w, energy in (4, "2.000 J"), (None, "-"):
+            summary = run("report", self.write(intel_object(gpu_w))).stdout
+            self.assertRegex(summary, rf"\ngpu0 +- +{energy} .* 50%")
+
     def test_a_name_with_quotes_and_braces_stays_whole(self):
         for name in 'a"b', '{"', "a\\", "}}":
             [line] = self.samples(self.write(intel_object(4, name)))
