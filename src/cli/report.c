@@ -5,6 +5,7 @@
 
 #include "charts/page.h"
 #include "cli/reading.h"
+#include "session/input_files.h"
 #include "session/result_file.h"
 #include "session/whole_file.h"
 
@@ -97,6 +98,18 @@ static int write_results(const struct options *options, struct result_files *fil
     return result_files_close(files, NULL, true) ? EXIT_FAILURE : status;
 }
 
+static int check_page_is_apart(const char *path, const struct result_files *files)
+{
+    struct stat page;
+    if (!path || stat(path, &page) != 0 || !S_ISREG(page.st_mode))
+        return EXIT_SUCCESS;
+    bool is_json = files->json.is_open && input_stream_is(files->json.fd, &page);
+    if (!is_json && !(files->csv.is_open && input_stream_is(files->csv.fd, &page)))
+        return EXIT_SUCCESS;
+    complain("%s and --html cannot both write to '%s'", is_json ? "--json" : "--csv", path);
+    return EXIT_USAGE;
+}
+
 int report_run(const struct options *options)
 {
     struct result_files files = {0};
@@ -107,6 +120,7 @@ int report_run(const struct options *options)
     status = status ? status
                     : result_files_open(&files, plain_path(options->json, &(struct file_path){0}),
                                         plain_path(options->csv, &(struct file_path){0}), &rules);
+    status = status ? status : check_page_is_apart(options->html, &files);
     if (!status)
         return write_results(options, &files);
     result_files_close(&files, NULL, true);

@@ -66,6 +66,13 @@ class OverwriteTest(RunTestCase):
     def test_what_is_reported_replaces_only_its_own_kind(self):
         self.check_kinds(REPORTED)
 
+    @reads_recordings
+    def test_a_page_does_not_replace_the_result_of_its_own_report(self):
+        for option in "--json", "--csv":
+            result = self.here("report", RECORDING, option, "out", "--html", "./out", status=2)
+            self.assert_complaint(result, option, "--html")
+            self.assertFalse(self.out.exists())
+
     def test_each_format_of_intel_gpu_top_replaces_the_others(self):
         for flags in "-l", "-c", "-lp", "-J":
             self.here(*drop_in("intel_gpu_top", flags, "-n1", "-s1", "-o", "out"))
