@@ -125,6 +125,11 @@ class ProgramChecks:
                          [f"{self.prefix}/{self.libdir}/ergtop/libergtop-{name}.so"
                           for name in ("kokkos", "nvtx")])
 
+    def test_the_program_finds_its_witness(self):
+        children = self.ergtop("run", "--demo", "--", "sh", "-c",
+                               'grep -hs "^[0-9]* ([^)]*) . $PPID " /proc/[0-9]*/stat || true')
+        self.assertIn("(signal-witness)", children)
+
     def test_the_program_finds_its_helper(self):
         with subprocess.Popen(["timeout", str(PATIENCE_S), self.program, "pipe", "-i", "100ms"],
                               env={**os.environ, **with_variorum()}, text=True,

@@ -87,7 +87,7 @@ class CaptureTest(TestCase):
             f"{battery}/name": "hid_secret_address_battery",
         })
         tree.link("sys/class/hwmon/hwmon5", battery)
-        live = run("pipe", "-n", 1, "-i", "20ms", "--root", tree).stdout
+        live = run("pipe", "-n", 1, "-i", "20ms", "--command-lines", "--root", tree).stdout
         for private in ("5ec2e7", "secret-scene", "secret-host", "secret-user"):
             self.assertIn(private, live)
 

@@ -105,7 +105,7 @@ class IntelTest(TestCase):
     def test_p_gives_single_engines_and_o_overwrites(self):
         path = self.folder / "out"
         path.write_text("old" * 5000)
-        intel("-J", "-p", "-n1", "-o", path, machine="arc")
+        intel("-J", "-p", "-n1", "--force", "-o", path, machine="arc")
         [sample] = parse_json(path.read_text())
         self.assertLessEqual({"Render/3D/0", "Video/1"}, set(sample["engines"]))
 
@@ -142,7 +142,7 @@ class QmassaTest(TestCase):
     def record(self, *arguments):
         path = self.folder / "q.json"
         path.write_text("old")
-        process = start_link(self, "qmassa", "-x", "-t", path, *arguments)
+        process = start_link(self, "qmassa", "-x", "--force", "-t", path, *arguments)
         self.assertEqual((process.stdout.read(), process.wait(PATIENCE_S)), ("", 0))
         return path
 

@@ -59,7 +59,7 @@ class PipeTest(TestCase):
 class ExportTest(RecordingCase):
     def test_our_lines_come_out_as_they_went_in(self):
         path = FIXTURES / "regions-format-1.jsonl"
-        self.assertEqual(run("export", path).stdout, path.read_text())
+        self.assertEqual(run("export", "--command-lines", path).stdout, path.read_text())
 
     def test_a_late_column_is_empty_before_it_appears(self):
         samples = [sample(1), sample(2)]
@@ -130,7 +130,9 @@ class GzipTest(RecordingCase):
         self.assertLess(path.stat().st_size, len(text) / 5)
         self.assertEqual(run("export", path).stdout, text)
         for option in "--json", "--html":
-            self.assert_complaint(run("report", path, option, path, status=1), "is a recording")
+            self.assert_complaint(run("report", path, option, path, status=1), "also an input")
+            other = FIXTURES / "run-format-1.jsonl"
+            self.assert_complaint(run("report", other, option, path, status=1), "is a recording")
 
     def test_one_that_was_killed_opens_up_to_its_last_line(self):
         path = self.folder / "day.gz"
@@ -155,7 +157,7 @@ class GzipTest(RecordingCase):
         text = (FIXTURES / "recording-format-1.jsonl").read_text()
         path = self.folder / "joined"
         path.write_text(text[:-200] + text)
-        result = run("export", path)
+        result = run("export", "--command-lines", path)
         self.assert_complaint(result, "skipped 1 damaged line", "line 4")
         self.assertTrue(result.stdout.endswith(text))
 
@@ -251,7 +253,7 @@ class ChartTest(RecordingCase):
     def test_a_failed_write_leaves_the_old_file_and_no_part_of_the_new(self):
         path, page = self.record(), self.folder / "page.html"
         page.write_text("old")
-        for arguments in ["report", "--html", page], ["plot", "-o", self.folder / "c"]:
+        for arguments in ["report", "--force", "--html", page], ["plot", "-o", self.folder / "c"]:
             self.assert_complaint(run(*arguments, path, status=1, preexec_fn=disk_of(500)), "large")
         self.assertEqual(sorted(self.folder.iterdir()), [path, page])
         self.assertEqual(page.read_text(), "old")

@@ -36,7 +36,7 @@ class FormTest(TestCase):
                 self.assertTrue(metric.unit != "RATIO" or 0 <= value <= 1, key)
 
     def test_a_line_has_the_promised_keys_and_units(self):
-        [sample] = samples("--demo=arc", interval="1s")
+        [sample] = samples("--demo=arc", "--command-lines", interval="1s")
         self.assertEqual(list(sample)[:2], ["format", "type"])
         self.assert_has(sample, format=1, type="sample", host="simulated", simulated=True,
                         unmeasured=[], elapsed_s=sample["interval_s"])
@@ -109,7 +109,7 @@ class BadInputTest(TestCase):
         tree = self.tree()
         tree.add_radeon()
         for pid, name in enumerate(self.NAMES, 50):
-            tree.add_process(pid, name, [b"./run", name])
+            tree.add_process(pid, name, [b"./run", name], uid=os.getuid())
             tree.add_client(pid)
         return tree
 

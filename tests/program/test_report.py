@@ -342,7 +342,7 @@ class BadInputTest(ReportTestCase):
         newer.write_text('{"format": 2, "type": "sample"}\n')
         self.assert_complaint(run("report", good, "absent", status=1), "'absent'")
         self.assert_complaint(run("report", good, newer, status=1), "format 2")
-        self.assert_complaint(run("report", good, "--json", good, status=1), "is a recording")
+        self.assert_complaint(run("report", good, "--json", good, status=1), "also an input")
         self.assert_complaint(run("report", status=2), "needs a recording")
 
     def test_absurd_times_and_names_do_no_harm(self):

@@ -217,9 +217,9 @@ class FailureTest(RunTestCase):
 
     def test_an_old_result_stays_until_there_is_a_new_one(self):
         self.json.write_text("old" * 9999)
-        run("run", "--json", self.json, "no-such-program", status=127)
+        run("run", "--force", "--json", self.json, "no-such-program", status=127)
         self.assertEqual(self.json.read_text(), "old" * 9999)
-        self.measure("true")
+        self.measure("--force", "true")
         self.assertEqual(self.result()["command"], ["true"])
 
     def test_a_disk_that_fills_loses_only_the_rest_of_the_recording(self):
@@ -294,6 +294,10 @@ class SharedReaderTest(RunTestCase):
         subprocess.run(command("run", "--demo=arc", "true"), check=True,
                        stderr=subprocess.DEVNULL, preexec_fn=without_privileges)
         self.assertEqual(list(folder.iterdir()), [])
+
+    def test_the_only_task_of_a_step_has_the_whole_view(self):
+        step = {"SLURM_STEP_ID": "0", "SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "1"}
+        self.assertNotIn("one rank's view", run("run", "--demo=arc", "true", env=step).stderr)
 
     def test_only_rank_0_prints_and_says_that_it_is_one_view(self):
         for rank, expected in (("0", "one rank's view"), ("1", r"\A\Z")):

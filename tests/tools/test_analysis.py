@@ -63,6 +63,7 @@ class AnalysisTest(TestCase):
         run("as", "--demo=arc", "intel_gpu_top", "-J", "-n3", "-s100", "-o", old)
         self.export("day.csv", old, "-f", "csv")
         self.assertAlmostEqual(float(self.run_example("from-intel_gpu_top.md", "python")), 0.62, 1)
+        old.unlink()
         run("as", "--demo=arc", "qmassa", "-x", "-n3", "-m100", "-t", old)
         self.export("clients.csv", old, "--table", "clients")
         self.assertRegex(self.run_example("from-qmassa.md", "r"), r"blender +0\.6[12]")
