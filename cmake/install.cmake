@@ -47,7 +47,7 @@ install(FILES ${made}/ergtop.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 install(FILES packaging/completion.bash RENAME ergtop
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(DIRECTORY docs/ TYPE DOC)
-install(FILES LICENSE TYPE DOC)
+install(FILES CHANGELOG.md LICENSE TYPE DOC)
 if(DYGRAPHS_LICENCE)
   install(FILES ${DYGRAPHS_LICENCE} TYPE DOC RENAME dygraphs-copyright)
 endif()

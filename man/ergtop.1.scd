@@ -33,13 +33,23 @@ _$XDG_CONFIG_HOME/ergtop/view.conf_
 	The live view's settings, by default under _~/.config_.
 
 _PREFIX/lib/ergtop_
-	The plug-ins for Kokkos and NVTX. Its folder _compat_ has the drop-in names
+	The plug-ins for Kokkos and NVTX, and _signal-witness_, through which a signal
+	reaches the command of *run* once. Its folder _compat_ has the drop-in names
 	*intel_gpu_top*, *macmon* and *qmassa*, which take effect once it is on *PATH*.
 
 # NOTES
 
 ergtop only observes, and needs no root. A value that cannot be read is left out,
 and is never given as 0. *ergtop doctor* names the cause and the remedy.
+
+Without *--force*, an output replaces only an empty file, or one that ergtop wrote
+as the same kind of output, other than a recording. It never replaces an input.
+
+In all that is stored or exported, secrets in command lines are masked, and of
+another user's process only the program's name is kept. *--command-lines* gives
+them whole.
+
+At the start, ergtop waits up to 90 s for a slow driver, and says so meanwhile.
 
 # SEE ALSO
 
