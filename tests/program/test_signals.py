@@ -95,9 +95,10 @@ class SignalTest(RunTestCase):
         time.sleep(QUIET_S)
         for number in PASSED_ON:
             self.process.send_signal(number)
-        time.sleep(0.15)
+        heard = [int(self.process.stdout.readline()) for _ in range(len(PASSED_ON) + 1)]
+        self.assertCountEqual(heard, [*PASSED_ON, signal.SIGUSR1])
         self.process.send_signal(signal.SIGUSR1)
-        self.assert_heard([*PASSED_ON, signal.SIGUSR1, signal.SIGUSR1])
+        self.assert_heard([signal.SIGUSR1])
 
     def test_the_two_signals_of_timeout_come_as_one(self):
         self.start_counter()
@@ -152,7 +153,7 @@ class SignalTest(RunTestCase):
 
 
 class StopTest(RunTestCase):
-    def stop_over_the_end(self):
+    def stop_over_the_end(self, pause_s):
         """Gives how long the command ran at most."""
         start = time.monotonic()
         process = self.start_run("--demo=arc", "-i50", prelude=f"echo $$ >{self.folder}/pid")
@@ -161,7 +162,7 @@ class StopTest(RunTestCase):
         (self.folder / "run.end").touch()
         await_state(int((self.folder / "pid").read_text()), "Z")
         longest_s = time.monotonic() - start
-        time.sleep(3.2)
+        time.sleep(pause_s)
         process.send_signal(signal.SIGCONT)
         self.finish(process)
         return longest_s
@@ -171,7 +172,7 @@ class StopTest(RunTestCase):
             os.close(os.pidfd_open(os.getpid()))
         except OSError:
             self.skipTest("this kernel has no pidfd")
-        longest_s = self.stop_over_the_end()
+        longest_s = self.stop_over_the_end(3.2)
         result = self.result()
         self.assertLess(result["duration_s"], longest_s + 0.5)
         self.assertAlmostEqual(result["devices"][0]["mean_power_w"], 132.24, delta=5)
@@ -179,7 +180,7 @@ class StopTest(RunTestCase):
 
     def test_without_a_witness_the_wait_is_reported(self):
         with mock.patch.object(support, "ERGTOP", shutil.copy(support.ERGTOP, self.folder / "e")):
-            self.stop_over_the_end()
+            self.stop_over_the_end(0)
         self.assertRegex(self.result()["losses"][0], "the command's end.*stopped")
 
     def test_a_stop_of_the_whole_job_is_no_loss(self):

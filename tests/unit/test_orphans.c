@@ -19,7 +19,7 @@ static _Noreturn void work_and_leave_a_worker(void)
 {
     if (fork() < 0)
         _exit(1);
-    while (clock() < WORK_S * CLOCKS_PER_SEC)
+    while ((double)clock() < WORK_S * CLOCKS_PER_SEC)
         continue;
     _exit(0);
 }
