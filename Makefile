@@ -2,7 +2,7 @@
 BUILD ?= build
 
 .PHONY: all run demo screenshot package test test-guest test-mpi test-kokkos test-tools test-prometheus \
-	test-install test-macos test-hardware test-faults test-endurance fuzz lint format bench clean
+	test-truth test-install test-macos test-hardware test-faults test-endurance fuzz lint format bench clean
 .NOTPARALLEL:
 
 all:
@@ -78,6 +78,11 @@ test-macos:
 test-faults:
 	@scripts/packages install build run faults
 	@tests/faults/run $(BUILD) $(MACHINES)
+
+test-truth:
+	@scripts/packages install build run test
+	@scripts/build $(BUILD) --target test_truth
+	@ERGTOP_TRIALS=20000 $(BUILD)/tests/test_truth
 
 test-endurance:
 	@scripts/packages install build run test

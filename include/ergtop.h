@@ -177,8 +177,9 @@ int erg_meter_start(erg_monitor *settings, erg_meter **meter);
 int erg_meter_stop(erg_meter *meter);
 
 /**
- * Once stopped: "energy_j", "uncertainty_j", "command_energy_j", "mean_power_w", "min_power_w",
- * "peak_power_w" or "duration_s", of a device's id or, for NULL, of the total. NaN if unknown.
+ * Once stopped: "energy_j", "uncertainty_j", "command_energy_j", "command_uncertainty_j",
+ * "mean_power_w", "min_power_w", "peak_power_w" or "duration_s", of a device's id or, for NULL, of
+ * the total. NaN if unknown.
  */
 double erg_meter_number(const erg_meter *meter, const char *key, const char *device);
 

@@ -1,4 +1,4 @@
-/* A simulated amdgpu, as of Linux 6.13, with gpu_metrics 1.3. */
+/* A simulated amdgpu, as of Linux 6.13, with gpu_metrics 1.3, or 3.0 on an APU. */
 #include <string.h>
 
 #include "sim/sim.h"
@@ -28,6 +28,22 @@ static void print_gpu_metrics(struct sim *sim, void *subject, struct buffer *out
     store(table, 32, 8, (double)sim->now_ns);
     store(table, 54, 2, gpu->frequency_mhz);
     store(table, 112, 8, gpu->throttled);
+    buffer_add_bytes(out, table, sizeof table);
+}
+
+static void print_apu_metrics(struct sim *sim, void *subject, struct buffer *out)
+{
+    (void)sim;
+    const struct sim_gpu *gpu = subject;
+    unsigned char table[264];
+    memset(table, 0xFF, sizeof table);
+    store(table, 0, 2, sizeof table);
+    store(table, 2, 1, 3);
+    store(table, 3, 1, 0);
+    store(table, 42, 2, gpu->busy_percent);
+    store(table, 112, 4, gpu->power_uw / 1000);
+    store(table, 120, 4, gpu->power_uw / 1000);
+    store(table, 256, 4, seconds_of(gpu->model->power_filter_ns) * 1e6);
     buffer_add_bytes(out, table, sizeof table);
 }
 
@@ -61,7 +77,9 @@ static void add_files(struct sim *sim, struct sim_gpu *gpu)
     const char *path = gpu->path.text;
     add_hwmon(sim, gpu);
     sim_add_sensor(sim, gpu, "gpu_busy_percent", &gpu->busy_percent);
-    sim_show(sim, PATH("%s/gpu_metrics", path), print_gpu_metrics, gpu)->wakes = gpu;
+    sim_show(sim, PATH("%s/gpu_metrics", path),
+             gpu->model->power_filter_ns ? print_apu_metrics : print_gpu_metrics, gpu)
+        ->wakes = gpu;
     sim_show(sim, PATH("%s/pp_dpm_sclk", path), print_clock_levels, gpu)->wakes = gpu;
     sim_show_number(sim, PATH("%s/mem_info_vram_total", path), &gpu->model->vram_bytes);
     sim_show_number(sim, PATH("%s/mem_info_vram_used", path), &gpu->vram_used_bytes);

@@ -22,6 +22,7 @@ struct cray_counter {
     size_t first_gpu, gpu_count;
     int64_t updated_ns;
     double joules;
+    struct cray_counter *next;
 };
 
 static double energy_at(const struct sim *sim, const struct cray_counter *counter, int64_t time_ns)
@@ -35,15 +36,22 @@ static double energy_at(const struct sim *sim, const struct cray_counter *counte
     return joules;
 }
 
+void sim_latch_cray_counters(struct sim *sim)
+{
+    int64_t updated_ns = sim->now_ns - (sim->now_ns - UPDATE_PHASE_NS) % UPDATE_NS;
+    for (struct cray_counter *counter = sim->cray_counters; counter; counter = counter->next) {
+        if (updated_ns != counter->updated_ns)
+            counter->joules = FIRST_COUNT_J + energy_at(sim, counter, updated_ns);
+        counter->updated_ns = updated_ns;
+    }
+}
+
 static void print_counter(struct sim *sim, void *subject, struct buffer *out)
 {
-    struct cray_counter *counter = subject;
-    int64_t updated_ns = sim->now_ns - (sim->now_ns - UPDATE_PHASE_NS) % UPDATE_NS;
-    if (updated_ns != counter->updated_ns)
-        counter->joules = FIRST_COUNT_J + energy_at(sim, counter, updated_ns);
-    counter->updated_ns = updated_ns;
+    const struct cray_counter *counter = subject;
+    sim_latch_cray_counters(sim);
     buffer_format(out, "%" PRId64 " J %" PRId64 " us\n", (int64_t)counter->joules,
-                  STAMP_ORIGIN_US + updated_ns / NS_PER_US);
+                  STAMP_ORIGIN_US + counter->updated_ns / NS_PER_US);
 }
 
 static void add_counter(struct sim *sim, const char *name, struct cray_counter reach)
@@ -53,6 +61,8 @@ static void add_counter(struct sim *sim, const char *name, struct cray_counter r
     if (!counter)
         return;
     *counter = reach;
+    counter->next = sim->cray_counters;
+    sim->cray_counters = counter;
     sim_show(sim, PATH(SIM_CRAY_COUNTERS "/%s", name), print_counter, counter);
 }
 

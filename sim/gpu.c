@@ -31,6 +31,10 @@ const struct sim_model SIM_MI210 = {
     .driver = &SIM_AMDGPU, .vendor_id = AMD, .device_id = 0x740F, .board_maker_id = AMD,
     .vram_bytes = 64 * SIM_GIB, .idle_w = 42, .full_w = 300, .lowest_mhz = 500, .highest_mhz = 1700,
     .engine_capacity = {1, 1, 1, 1, 1}, .has_energy_accumulator = true};
+const struct sim_model SIM_STRIX_HALO = {
+    .driver = &SIM_AMDGPU, .vendor_id = AMD, .device_id = 0x1586, .board_maker_id = AMD,
+    .idle_w = 10, .full_w = 120, .lowest_mhz = 600, .highest_mhz = 2900,
+    .engine_capacity = {1, 1, 1, 1, 1}, .power_filter_ns = NS_PER_S};
 /* clang-format on */
 
 static const char PCI_IDS[] = "1002  Advanced Micro Devices, Inc. [AMD/ATI]\n"

@@ -1,7 +1,7 @@
 /* How loads become power, energy, clocks and heat. Loads are constant between two advances. */
 #include <math.h>
 
-#include "sim/sim.h"
+#include "sim/cray.h"
 #include "util/duration.h"
 
 /* How much of the GPU's full power each kind of engine draws when it is fully busy. */
@@ -55,6 +55,13 @@ static double show_energy(const struct sim *sim, double *unshown_j, double watts
     return gathered_j - *unshown_j;
 }
 
+static double filter_power_w(struct sim_gpu *gpu, double elapsed_s)
+{
+    int64_t filter_ns = gpu->model->power_filter_ns;
+    double kept = filter_ns && gpu->filtered_w > 0 ? exp(-elapsed_s / seconds_of(filter_ns)) : 0;
+    return gpu->filtered_w = gpu->power_w + (gpu->filtered_w - gpu->power_w) * kept;
+}
+
 static void advance_gpu(const struct sim *sim, struct sim_gpu *gpu, double elapsed_s)
 {
     const struct sim_model *model = gpu->model;
@@ -72,10 +79,11 @@ static void advance_gpu(const struct sim *sim, struct sim_gpu *gpu, double elaps
         is_powered ? gpu->stray_w + model->idle_w + (model->full_w - model->idle_w) * effort : 0;
     gpu->energy_j += gpu->power_w * elapsed_s;
 
+    double gain = 1 + gpu->errors.counter_ratio;
     bool held_awake = gpu->open_perf_events && model->driver->perf_holds_awake;
-    gpu->energy_uj += show_energy(sim, &gpu->unshown_j, gpu->power_w, elapsed_s) * 1e6;
-    gpu->chip_energy_uj += gpu->power_w * elapsed_s * 1e6 * CHIP_SHARE_OF_CARD;
-    gpu->power_uw = gpu->power_w * 1e6;
+    gpu->energy_uj += show_energy(sim, &gpu->unshown_j, gpu->power_w, elapsed_s) * gain * 1e6;
+    gpu->chip_energy_uj += gpu->power_w * gain * elapsed_s * 1e6 * CHIP_SHARE_OF_CARD;
+    gpu->power_uw = (filter_power_w(gpu, elapsed_s) + gpu->errors.power_w) * 1e6;
     gpu->busy_percent = round(gpu->load * 100);
     gpu->throttled = effort >= THROTTLING_SHARE;
     gpu->frequency_mhz = round(model->lowest_mhz + (model->highest_mhz - model->lowest_mhz) *
@@ -111,7 +119,8 @@ static void advance_cpu(struct sim *sim, double elapsed_s)
     cpu->power_w = cpu->idle_w + cpu->stray_w + core_w + uncore_w;
     cpu->energy_j += cpu->power_w * elapsed_s;
     cpu->dram_energy_j += cpu->dram_w * elapsed_s;
-    count_energy(&cpu->package_uj, show_energy(sim, &cpu->unshown_j, cpu->power_w, elapsed_s));
+    count_energy(&cpu->package_uj, show_energy(sim, &cpu->unshown_j, cpu->power_w, elapsed_s) *
+                                       (1 + cpu->errors.counter_ratio));
     count_energy(&cpu->core_uj, (core_w + cpu->idle_w / 9) * elapsed_s);
     count_energy(&cpu->uncore_uj, uncore_w * elapsed_s);
     count_energy(&cpu->dram_uj, cpu->dram_w * elapsed_s);
@@ -139,6 +148,7 @@ static void advance_to(struct sim *sim, int64_t time_ns)
     }
     if (sim->cpu.core_count)
         advance_cpu(sim, elapsed_s);
+    sim_latch_cray_counters(sim);
 }
 
 static void ring_alarms_until(struct sim *sim, int64_t time_ns)

@@ -9,6 +9,7 @@
 
 enum {
     FIRST_FREE_FD = 3,
+    DXG_MINOR = 127,
     RENDER_MINOR_BASE = 128
 };
 
@@ -217,6 +218,8 @@ static bool is_gpu_node(const struct sim_fd *open)
 static struct os_device_fd device_of(const struct sim_fd *open)
 {
     const struct sim_gpu *gpu = open->client->gpu;
+    if (gpu->has_misc_node)
+        return (struct os_device_fd){open->fd, MISC_MAJOR, DXG_MINOR};
     if (gpu->model->driver->own_major)
         return (struct os_device_fd){open->fd, gpu->model->driver->own_major, gpu->card};
     return (struct os_device_fd){open->fd, DRM_MAJOR, RENDER_MINOR_BASE + gpu->card};

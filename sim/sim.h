@@ -91,6 +91,13 @@ struct sim_model {
     double highest_mhz;
     unsigned engine_capacity[SIM_ENGINES];
     bool has_energy_accumulator;
+    int64_t power_filter_ns; /* the time constant of an APU's readings of power; else 0 */
+};
+
+/* How a device's sensors are off. All zeroes is true. */
+struct sim_sensor_errors {
+    double counter_ratio; /* that the counter gathers too much; at -1 it is frozen */
+    double power_w;       /* that the readings of power are too high */
 };
 
 struct sim_gpu {
@@ -102,8 +109,10 @@ struct sim_gpu {
     bool is_present;
     bool can_sleep;
     bool is_held_awake;
-    double stray_w;   /* on top of what its load draws */
-    bool has_no_node; /* its clients' descriptors do not show it, as under WSL2 */
+    double stray_w;     /* on top of what its load draws */
+    bool has_no_node;   /* its clients' descriptors do not show it, as on a Mac */
+    bool has_misc_node; /* they show /dev/dxg, as under WSL2 */
+    struct sim_sensor_errors errors;
 
     /* The truth. Loads are shares of all the engines of a kind. */
     double engine_load[SIM_ENGINES];
@@ -120,6 +129,7 @@ struct sim_gpu {
     double energy_uj;
     double unshown_j; /* until the counter's next update */
     double chip_energy_uj;
+    double filtered_w;
     double power_uw;
     double busy_percent;
     double vram_used_bytes;
@@ -148,6 +158,7 @@ struct sim_client {
     int host_pid;      /* the same outside its container; 0 for any */
     unsigned contexts; /* of sim_context; 0 is compute */
     unsigned partition;
+    bool is_unlisted; /* by NVIDIA's driver, as it is in another container */
 };
 
 struct sim_fd {
@@ -178,6 +189,7 @@ struct sim_cpu {
     double energy_j; /* of the package */
     double dram_energy_j;
     double stray_w;
+    struct sim_sensor_errors errors;
     double unshown_j;
     double package_uj; /* these four wrap */
     double core_uj;
@@ -220,8 +232,9 @@ struct sim {
     ARRAY(struct sim_gpu *) gpus;
     ARRAY(struct sim_client *) clients;
     ARRAY(struct sim_process *) processes;
-    struct sim_nvidia *nvidia; /* NULL without that driver */
-    struct sim_apple *apple;   /* NULL unless it is a Mac */
+    struct sim_nvidia *nvidia;          /* NULL without that driver */
+    struct sim_apple *apple;            /* NULL unless it is a Mac */
+    struct cray_counter *cray_counters; /* a chain */
     uint64_t last_client_id;
     int last_pid;
     struct sim_perf_event perf_events[SIM_PERF_EVENTS];
@@ -295,4 +308,5 @@ struct sim *sim_enter(struct os *os);
 int sim_leave(struct sim *sim, int result);
 
 extern const struct sim_driver SIM_I915, SIM_XE, SIM_AMDGPU, SIM_NVIDIA;
-extern const struct sim_model SIM_ARC_A770, SIM_ARC_B580, SIM_IRIS_XE, SIM_RX_7900_XTX, SIM_MI210;
+extern const struct sim_model SIM_ARC_A770, SIM_ARC_B580, SIM_IRIS_XE, SIM_RX_7900_XTX, SIM_MI210,
+    SIM_STRIX_HALO;

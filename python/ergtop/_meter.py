@@ -46,6 +46,10 @@ class Measurement:
         return self._number("command_energy_j")
 
     @property
+    def command_uncertainty_j(self) -> float | None:
+        return self._number("command_uncertainty_j")
+
+    @property
     def mean_power_w(self) -> float | None:
         return self._number("mean_power_w")
 

@@ -163,6 +163,8 @@ void sim_nvidia_move_to_wsl(struct sim_nvidia *driver)
 {
     struct sim *sim = driver->sim;
     driver->is_wsl = true;
+    /* Each distribution is a PID namespace. */
+    sim->os.hides_processes = sim->os.foreign_pids = true;
     remove_module_files(sim);
     sim_write(sim, "/dev/dxg", "%s", "");
     ARRAY_EACH(struct sim_nvidia_card *const, card, &driver->cards) {
@@ -170,7 +172,7 @@ void sim_nvidia_move_to_wsl(struct sim_nvidia *driver)
         unbind(sim, gpu);
         sim_remove(sim, PATH("/sys/bus/pci/devices/%s", gpu->address.text));
         sim_remove(sim, gpu->path.text);
-        gpu->has_no_node = true;
+        gpu->has_misc_node = true;
         (*card)->board.lacks_process_load = true;
     }
 }

@@ -27,11 +27,12 @@ void sim_nvidia_start_power(struct sim_nvidia_card *card, int64_t start_ns)
 void sim_nvidia_measure_power(struct sim_nvidia_card *card)
 {
     int64_t now_ns = card->driver->sim->now_ns;
-    double watts = card->gpu->power_w;
+    const struct sim_gpu *gpu = card->gpu;
+    double watts = gpu->power_w + gpu->errors.power_w;
     sim_sensor_feed(&card->power, now_ns, watts);
     sim_sensor_feed(&card->instant_power, now_ns, watts);
     sim_sensor_feed(&card->power_history, now_ns, watts);
-    sim_counter_feed(&card->counter, now_ns, watts);
+    sim_counter_feed(&card->counter, now_ns, gpu->power_w * (1 + gpu->errors.counter_ratio));
 }
 
 static double power_mw(const struct sim_nvidia_card *card, unsigned is_limit)

@@ -52,7 +52,7 @@ static struct widest_entry entry_of(const struct call *call, const struct sim_cl
 static bool is_listed(const struct sim_client *client, nvml_device device, unsigned context)
 {
     unsigned contexts = client->contexts ? client->contexts : SIM_COMPUTE_CONTEXT;
-    return sim_nvidia_runs_on(client, device) && contexts & context;
+    return sim_nvidia_runs_on(client, device) && contexts & context && !client->is_unlisted;
 }
 
 static int list(const char *function, nvml_device device, enum sim_context context, int version,

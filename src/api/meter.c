@@ -94,6 +94,7 @@ double erg_meter_number(const erg_meter *meter, const char *key, const char *dev
     } known[] = {{"energy_j", figures->energy_j},
                  {"uncertainty_j", figures->uncertainty_j},
                  {"command_energy_j", figures->command_energy_j},
+                 {"command_uncertainty_j", figures->command_uncertainty_j},
                  {"mean_power_w", figures->mean_power_w},
                  {"min_power_w", figures->min_power_w},
                  {"peak_power_w", figures->peak_power_w},

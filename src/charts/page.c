@@ -89,8 +89,11 @@ static void add_totals(struct buffer *out, const struct result *result)
                    : PATH("± %s; %.4g Wh", human_uncertainty(total->uncertainty_j).text,
                           total->energy_j / 3600));
     if (!isnan(total->command_energy_j))
-        add_figure(out, "The command's share", human_joules(total->command_energy_j).text,
-                   "estimated");
+        add_figure(
+            out, "The command's share", human_joules(total->command_energy_j).text,
+            isnan(total->command_uncertainty_j)
+                ? "estimated"
+                : PATH("± %s; estimated", human_uncertainty(total->command_uncertainty_j).text));
     add_figure(out, "Mean power", human_number(UNIT_WATTS, total->mean_power_w).text,
                isnan(total->peak_power_w)
                    ? ""

@@ -8,10 +8,18 @@
 static const int64_t LONGEST_INTEGRATION_NS = 10 * NS_PER_S;
 /* A counter that has not moved for this long is given up, in favour of the next domain. */
 static const int64_t STUCK_NS = 3 * NS_PER_S;
+/* A counter has stalled once it has missed this many moves, and at least this long. */
+static const double STALL_MOVES = 2.5;
+static const int64_t SHORTEST_STALL_NS = 150 * NS_PER_MS;
+/* A counter of coarse units stands still at low power, and then gains only a few. */
+static const uint64_t FEW_COUNTS = 4;
 /* The check of a counter against power forgets over this time. */
 static const double AGREEMENT_MEMORY_S = 60;
 /* Wide enough for bursts that readings of power miss, and too narrow for a wrong unit. */
 static const double AGREEMENT_FACTOR = 1.5;
+
+static const double STEADY_RATIO = 0.15;
+static const int64_t USUAL_SPAN_NS = 25 * NS_PER_MS;
 
 /* Over less than this, the age of a count can pass for disagreement. */
 static const int64_t SHORTEST_TRIAL_NS = 10 * NS_PER_MS;
@@ -27,19 +35,80 @@ void domain_release(struct energy_domain *domain)
     paced_release(&domain->paced);
 }
 
+static int64_t stall_ns(const struct counter *counter)
+{
+    int64_t usual_ns = counter->mean_gap_ns;
+    return usual_ns ? max_ns(ns_of(seconds_of(usual_ns) * STALL_MOVES), SHORTEST_STALL_NS)
+                    : STUCK_NS;
+}
+
 static struct counter_step advance(struct energy_domain *domain, const struct raw_energy *raw)
 {
-    struct counter_step step =
-        counter_advance(&domain->counter, &raw->traits, raw->count, raw->time_ns);
+    struct counter_traits traits = raw->traits;
+    /* A counter that comes with readings of power is bound as they are. */
+    if (raw->is_paced || raw->has_power)
+        traits.most_per_s =
+            fmin(traits.most_per_s, power_bound_w(domain->limit_w) / raw->joules_per_count);
+    struct counter_step step = counter_advance(&domain->counter, &traits, raw->count, raw->time_ns);
+    int64_t patience_ns = raw->has_power ? min_ns(stall_ns(&domain->counter), STUCK_NS) : STUCK_NS;
     if (step.event == COUNTER_JUMPED)
         domain->warning = "energy_jump";
     if (step.event == COUNTER_RESET)
         domain->warning = "energy_reset";
+    domain->has_restarted |= step.event == COUNTER_JUMPED || step.event == COUNTER_RESET;
     if (step.event == COUNTER_MOVED)
         domain->counter_is_live = true;
-    else if (step.event == COUNTER_STILL && raw->time_ns - domain->counter.moved_ns > STUCK_NS)
+    else if (step.event == COUNTER_STILL && raw->time_ns - domain->counter.moved_ns > patience_ns)
         domain->counter_is_live = false;
     return step;
+}
+
+static struct energy_gain join(struct energy_gain first, struct energy_gain second)
+{
+    if (first.known && second.known) {
+        second.joules += first.joules;
+        second.span_ns = first.span_ns && second.span_ns ? first.span_ns + second.span_ns : 0;
+        second.from_ns = first.from_ns;
+    }
+    return second.known ? second : first;
+}
+
+/* After a stall a counter either makes up for the whole time, or goes on as if none had passed. */
+static bool has_skipped(const struct energy_domain *domain, const struct counter *before,
+                        const struct energy_gain *gain)
+{
+    if (before->reads_behind || before->read_ns - before->moved_ns < stall_ns(before) * 3 / 4)
+        return false;
+    double still_s = seconds_of(gain->to_ns - gain->from_ns);
+    double move_s = seconds_of(max_ns(before->mean_gap_ns, gain->to_ns - before->read_ns));
+    return domain->counted_w > 0 && gain->joules < fmax(domain->counted_w * sqrt(still_s * move_s),
+                                                        domain->least_counted_w / 2 * still_s);
+}
+
+/* Before its period is known, a long wait is a slow sensor or a stall. The next move tells. */
+static struct energy_gain judge_first_move(struct energy_domain *domain, struct energy_gain gain)
+{
+    struct energy_gain first = domain->held_first;
+    int64_t first_ns = first.to_ns - first.from_ns, span_ns = gain.to_ns - gain.from_ns;
+    domain->held_first = (struct energy_gain){0};
+    if (!first.known)
+        return gain;
+    if (first_ns > 2 * span_ns &&
+        first.joules * seconds_of(span_ns) < gain.joules * seconds_of(first_ns) / 2) {
+        domain->warning = "energy_freeze";
+        return gain;
+    }
+    return join(first, gain);
+}
+
+static void note_counted_power(struct energy_domain *domain, const struct energy_gain *gain)
+{
+    double watts = gain->joules / seconds_of(gain->to_ns - gain->from_ns);
+    /* The last move before a stall may be only a part of one. */
+    domain->counted_w = fmax(watts, domain->last_move_w);
+    domain->last_move_w = watts;
+    if (domain->least_counted_w == 0 || domain->counted_w < domain->least_counted_w)
+        domain->least_counted_w = domain->counted_w;
 }
 
 static struct energy_gain count(struct energy_domain *domain, const struct raw_energy *raw)
@@ -48,27 +117,69 @@ static struct energy_gain count(struct energy_domain *domain, const struct raw_e
         counter_note_missed_read(&domain->counter);
         return (struct energy_gain){0};
     }
+    struct counter before = domain->counter;
     struct counter_step step = advance(domain, raw);
-    return (struct energy_gain){.known = step.event == COUNTER_MOVED,
-                                .joules = (double)step.gained * raw->joules_per_count,
-                                .from_ns = step.from_ns,
-                                .to_ns = raw->time_ns,
-                                .span_ns = step.span_ns};
+    struct energy_gain gain = {.known = step.event == COUNTER_MOVED,
+                               .is_first = !before.has_moved && !raw->traits.may_stand_still,
+                               .joules = (double)step.gained * raw->joules_per_count,
+                               .from_ns = step.from_ns,
+                               .to_ns = raw->time_ns,
+                               .span_ns = step.span_ns};
+    if (raw->traits.may_stand_still)
+        return gain;
+    if (gain.known && step.gained > FEW_COUNTS && has_skipped(domain, &before, &gain)) {
+        domain->warning = "energy_freeze";
+        domain->counted_w = domain->last_move_w = 0;
+        domain->counter.mean_gap_ns = before.mean_gap_ns;
+        domain->counter.waits = before.waits;
+        return (struct energy_gain){0};
+    }
+    if (!gain.known)
+        return gain;
+    /* After a new start, a slow counter's first move still holds a whole period. */
+    if (!before.has_moved && before.waits)
+        gain.from_ns = min_ns(gain.from_ns, gain.to_ns - before.mean_gap_ns);
+    else if (!before.has_moved && domain->has_restarted && !before.mean_gap_ns)
+        return (struct energy_gain){0};
+    if (!before.mean_gap_ns && !domain->held_first.known &&
+        before.read_ns - before.moved_ns > SHORTEST_STALL_NS) {
+        domain->held_first = gain;
+        return (struct energy_gain){0};
+    }
+    note_counted_power(domain, &gain);
+    return judge_first_move(domain, gain);
+}
+
+/* What a first-order filter holds back is its time constant times the rise of its output. */
+static double undo_filter(struct energy_domain *domain, const struct raw_energy *raw, double joules)
+{
+    joules += seconds_of(raw->filter_ns) * (raw->power_w - domain->power_w) - domain->filter_debt_j;
+    domain->filter_debt_j = fmax(-joules, 0);
+    return fmax(joules, 0);
 }
 
 static struct energy_gain integrate(struct energy_domain *domain, const struct raw_energy *raw)
 {
     int64_t span_ns = raw->time_ns - domain->fed_ns;
+    bool has_power = raw->has_power;
+    if (has_power && raw->power_w > power_bound_w(domain->limit_w)) {
+        domain->warning = "power_spike";
+        has_power = false;
+    }
     double mean_w = raw->power_is_mean ? raw->power_w : (domain->power_w + raw->power_w) / 2;
     struct energy_gain gain = {
-        .known = domain->has_power && raw->has_power && span_ns <= LONGEST_INTEGRATION_NS,
+        .known = domain->has_power && has_power && span_ns <= LONGEST_INTEGRATION_NS,
         .integrated = true,
         .joules = mean_w * seconds_of(span_ns),
         .from_ns = domain->fed_ns,
         .to_ns = raw->time_ns,
         .span_ns = span_ns,
     };
-    domain->has_power = raw->has_power;
+    domain->is_filtered = raw->filter_ns;
+    if (gain.known && domain->is_filtered)
+        gain.joules = undo_filter(domain, raw, gain.joules);
+    domain->is_steady = fabs(raw->power_w - domain->power_w) < STEADY_RATIO * raw->power_w;
+    domain->has_power = has_power;
     domain->power_w = raw->power_w;
     return gain;
 }
@@ -86,6 +197,25 @@ static void compare(struct energy_domain *domain, const struct energy_gain *coun
     double kept = 1 - seconds_of(integrated->span_ns) / AGREEMENT_MEMORY_S;
     domain->counted_j = domain->counted_j * kept + counted->joules;
     domain->integrated_j = domain->integrated_j * kept + integrated->joules;
+    if (domain->integrates || !counted->known)
+        return;
+    domain->believed_j += counted->joules;
+    if (domain->is_steady && counted->from_ns == integrated->from_ns &&
+        !counter_period_ns(&domain->counter)) {
+        domain->steady_j += counted->joules;
+        domain->lead_j += counted->joules - integrated->joules;
+        domain->lead_square_sum += pow(counted->joules - integrated->joules, 2);
+    }
+}
+
+double domain_doubt_j(const struct energy_domain *domain)
+{
+    if (domain->is_paced)
+        return domain->paced.doubt_j;
+    double chance_j = sqrt(domain->lead_square_sum);
+    return fabs(domain->lead_j) > chance_j
+               ? (fabs(domain->lead_j) + chance_j) / domain->steady_j * domain->believed_j
+               : 0;
 }
 
 static bool counter_is_believed(const struct energy_domain *domain, const struct raw_energy *raw)
@@ -102,6 +232,10 @@ static void add_to_window(struct energy_domain *domain, const struct energy_gain
 {
     bool awaiting_update = domain->is_paced || (!domain->integrates && domain->counter.waited);
     domain->window_is_fed = true;
+    /* A counter that now stands still is slow, so its first move was of more time than it took. */
+    domain->window_has_gap |=
+        domain->window_has_first && !domain->integrates && domain->counter.waited;
+    domain->window_has_first = gain->is_first;
     if (gain->known && gain->span_ns) {
         domain->window_j += gain->joules;
         domain->window_ns += gain->span_ns;
@@ -114,10 +248,13 @@ static struct energy_gain feed_paced(struct energy_domain *domain, const struct 
 {
     struct counter_step step = raw->has_count ? advance(domain, raw) : (struct counter_step){0};
     struct paced_energy *paced = &domain->paced;
+    paced->limit_w = domain->limit_w;
     struct energy_gain gain = paced_feed(paced, raw, raw->has_count ? &step : NULL);
     bool has_shape = raw->time_ns - paced->shape_until_ns < STUCK_NS;
     if (paced->disagrees)
         domain->warning = "energy_disagreement";
+    if (paced->has_spiked)
+        domain->warning = "power_spike";
     /* A gain that does not begin where the last ended leaves a hole in the interval. */
     domain->window_has_gap |=
         gain.known && domain->gained_until_ns && gain.from_ns > domain->gained_until_ns;
@@ -136,27 +273,23 @@ static struct energy_gain feed_paced(struct energy_domain *domain, const struct 
 static void note_gap(struct energy_domain *domain, const struct energy_gain *counted)
 {
     int64_t gap_ns = counted->to_ns - counted->from_ns;
-    if (counted->known && (!domain->shortest_gap_ns || gap_ns < domain->shortest_gap_ns))
+    if (counted->known && gap_ns < STUCK_NS / 2 &&
+        (!domain->shortest_gap_ns || gap_ns < domain->shortest_gap_ns))
         domain->shortest_gap_ns = gap_ns;
 }
 
 static void measure_period(struct energy_domain *domain, const struct energy_gain *gain)
 {
     int64_t period_ns = counter_period_ns(&domain->counter);
+    /* One late read is not a slower sensor. */
+    int64_t span_ns = gain->to_ns - gain->from_ns;
     if (domain->integrates)
-        period_ns = max_ns(gain->to_ns - gain->from_ns, domain->sensor_period_ns * 7 / 8);
+        period_ns = max_ns(min_ns(span_ns, max_ns(domain->last_span_ns, USUAL_SPAN_NS)),
+                           domain->sensor_period_ns * 7 / 8);
+    domain->last_span_ns = span_ns;
     domain->sensor_period_ns = period_ns ? period_ns : domain->shortest_gap_ns;
-    domain->sensor_window_ns = domain->integrates ? 0 : domain->sensor_period_ns;
-}
-
-static struct energy_gain join(struct energy_gain first, struct energy_gain second)
-{
-    if (first.known && second.known) {
-        second.joules += first.joules;
-        second.span_ns = first.span_ns && second.span_ns ? first.span_ns + second.span_ns : 0;
-        second.from_ns = first.from_ns;
-    }
-    return second.known ? second : first;
+    domain->sensor_window_ns =
+        domain->integrates && !domain->is_filtered ? 0 : domain->sensor_period_ns;
 }
 
 /* Holds both gains back until they are long enough to judge the counter by. */
@@ -234,6 +367,6 @@ double domain_take_power_w(struct energy_domain *domain)
     domain->window_j = 0;
     domain->window_ns = 0;
     domain->window_has_gap = false;
-    domain->window_is_fed = false;
+    domain->window_is_fed = domain->window_has_first = false;
     return domain->reported_w;
 }

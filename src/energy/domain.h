@@ -15,24 +15,39 @@ struct energy_domain {
     bool works;      /* it gives energy now, or is about to */
     bool integrates; /* from power, for want of a counter that can be believed */
     const char *warning;
+    double limit_w; /* of the device, if this is its main domain; else 0 */
 
     struct counter counter;
     bool counter_is_live;
+    bool has_restarted;
+    double counted_w; /* the higher of its latest two moves, or 0 */
+    double last_move_w;
+    double least_counted_w;
+    struct energy_gain held_first;
 
     bool has_power;
     bool is_paced;
     bool is_tried; /* the counter has been compared with the power */
     double power_w;
+    double filter_debt_j; /* by which undoing a filter has gone below zero */
+    bool is_filtered;
 
     /* Recent energy by each of the two ways, to check the counter against the power. */
     double counted_j;
     double integrated_j;
     struct energy_gain held_counted;
     struct energy_gain held_integrated;
+    /* The same where the power was steady, for how far the two differ in scale. */
+    bool is_steady;
+    double steady_j;
+    double lead_j;
+    double lead_square_sum;
+    double believed_j; /* all that the counter has given beside readings of power */
 
     struct paced_energy paced;
     int64_t gained_until_ns;
 
+    int64_t last_span_ns;
     int64_t shortest_gap_ns;  /* between two moves */
     int64_t sensor_period_ns; /* 0 until it is known */
     int64_t sensor_window_ns;
@@ -42,6 +57,7 @@ struct energy_domain {
     int64_t window_ns;
     bool window_has_gap;
     bool window_is_fed;
+    bool window_has_first; /* its latest gain is a counter's first */
     double reported_w;
 };
 
@@ -54,6 +70,9 @@ void domain_miss(struct energy_domain *domain);
 
 /* The counter may have been reset, so nothing before now can be compared with it. */
 void domain_restart(struct energy_domain *domain);
+
+/* By how much its counter and its readings of power leave the energy so far in doubt. */
+double domain_doubt_j(const struct energy_domain *domain);
 
 /* The mean power since the last call; NaN if it is not known. */
 double domain_take_power_w(struct energy_domain *domain);

@@ -1,14 +1,25 @@
 /* Energy that came between two instants. */
 #pragma once
 
+#include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 struct energy_gain {
     bool known;
     bool integrated;
+    bool is_first; /* of a counter, whose count before was of unknown age */
     double joules;
     int64_t from_ns;
     int64_t to_ns;
     int64_t span_ns; /* joules / span is the power; 0 after a gap */
 };
+
+/*
+ * The highest reading of power that is believed. For a moment a device can pass its limit by far,
+ * and an APU's limit leaves out its cores. A limit of under 3 W is a driver's mistake of units.
+ */
+static inline double power_bound_w(double limit_w)
+{
+    return limit_w < 3 ? INFINITY : fmax(limit_w * 2, limit_w + 100);
+}

@@ -97,7 +97,8 @@ static void let_group_count(struct erg_snapshot *snapshot, const struct erg_devi
 void overlap_choose(struct erg_snapshot *snapshot)
 {
     ARRAY_EACH(const struct erg_device, meter, &snapshot->devices) {
-        if (!device_is_meter(meter) || values_flag(&meter->values, METRIC_IN_TOTAL))
+        if (!device_is_meter(meter) || values_flag(&meter->values, METRIC_IN_TOTAL) ||
+            text_equal(values_text(&meter->values, METRIC_COMMAND_ROLE), "hidden"))
             continue;
         struct contest contest = weigh(snapshot, meter);
         if (contest.measured > contest.rivals)

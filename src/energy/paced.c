@@ -14,25 +14,66 @@ static const double MEMORY_S = 60;
 static const double PEAK_MEMORY_S = 20;
 static const double DISAGREEMENT = 0.05;
 static const double WRONG_FACTOR = 1.5;
+/* What our own reads can erase, one a second. */
+static const double OWN_EROSION = 0.011;
+/* Undisturbed, the counter and the readings have been seen to differ by up to this. */
+static const double WIDEST_SOUND_DIFFERENCE = 0.04;
+static const double LEAST_SOUND_SCALE = 0.7;
+/* A card holds a mean over a second close to its limit. */
+static const double LONG_MEAN_HEADROOM = 1.3;
+static const double SPIKE_FACTOR = 3;
+static const double HIGHEST_POWER_W = 5000;
+/* A correction is spread out, so that it does not show as a swing of power. */
+static const double MOST_CORRECTION = 0.02;
+static const double LONGEST_REPAYMENT_S = 1;
 
 static double scale_of(const struct paced_energy *paced)
 {
-    return paced->scale > 0 && !paced->counter_is_wrong ? paced->scale : 1;
+    if (!(paced->scale > 0) || paced->counter_is_wrong)
+        return 1;
+    return paced->is_part_time ? paced->scale : fmax(paced->scale, 1);
 }
 
-static void add_shape(struct paced_energy *paced, const struct raw_energy *raw)
+/* A spike is in every reading whose window holds any of it, though not all of those are absurd. */
+static void drop_around_spike(struct paced_energy *paced, int64_t time_ns, int64_t window_ns)
 {
+    energy_steps *pending = &paced->pending;
+    while (pending->count &&
+           pending->items[pending->count - 1].to_ns >= time_ns - window_ns * 9 / 8)
+        paced->doubt_j += pending->items[--pending->count].joules / 2;
+    paced->spoilt_until_ns = time_ns + window_ns * 9 / 8;
+    paced->has_spiked = true;
+}
+
+/* Gives the joules that it has added. */
+static double add_shape(struct paced_energy *paced, const struct raw_energy *raw)
+{
+    double added_j = 0, highest_w = power_bound_w(paced->limit_w);
+    if (raw->window_ns >= NS_PER_S && isfinite(highest_w))
+        highest_w = paced->limit_w * LONG_MEAN_HEADROOM;
+    highest_w = fmin(highest_w, HIGHEST_POWER_W);
+    if (raw->shape.count)
+        paced->is_part_time = raw->window_ns < raw->shape_period_ns * 9 / 10;
+    /* The first reading of a long window is all that is known of the time before the start. */
+    if (raw->shape.count == 1 && !paced->shape_until_ns && raw->window_ns > raw->shape_period_ns)
+        paced->shape_until_ns = raw->shape.items[0].end_ns - raw->shape_period_ns;
     ARRAY_EACH(const struct raw_power, power, &raw->shape) {
         int64_t from_ns = max_ns(paced->shape_until_ns, paced->settled_until_ns);
         if (power->end_ns <= from_ns)
             continue;
-        bool follows = power->end_ns - paced->shape_until_ns <= LONGEST_PIECE_NS;
-        struct energy_step *piece = follows ? ARRAY_PUSH(&paced->pending) : NULL;
-        if (piece)
+        if (power->watts > highest_w)
+            drop_around_spike(paced, power->end_ns, max_ns(raw->window_ns, raw->shape_period_ns));
+        bool is_sound = power->end_ns > paced->spoilt_until_ns &&
+                        power->end_ns - paced->shape_until_ns <= LONGEST_PIECE_NS;
+        struct energy_step *piece = is_sound ? ARRAY_PUSH(&paced->pending) : NULL;
+        if (piece) {
             *piece = (struct energy_step){from_ns, power->end_ns,
                                           power->watts * seconds_of(power->end_ns - from_ns)};
+            added_j += piece->joules;
+        }
         paced->shape_until_ns = power->end_ns;
     }
+    return added_j;
 }
 
 /* What the pending pieces say of a span. */
@@ -116,16 +157,57 @@ static double factor_for(struct paced_energy *paced, const struct raw_energy *ra
     /* A mean over a long window also moves up to an eighth of that window's energy in time. */
     double blur_s = seconds_of(raw->traits.period_ns / 2 + raw->window_ns / 8);
     double band_j = blur_s * (paced->first_w + paced->recent_peak_w);
+    /* One leap of the counter is its own fault. */
+    if (paced->waiting.joules > shape->joules * WRONG_FACTOR + band_j && !paced->has_leapt) {
+        paced->has_leapt = true;
+        return scale_of(paced);
+    }
+    paced->has_leapt &= paced->waiting.joules > shape->joules * WRONG_FACTOR;
+    /* Erosion is steady, so a sudden shortfall of the counter may be a fault of the readings. */
+    double expected_j = shape->joules * (paced->scale > 0 ? fmin(paced->scale, 1) : 1);
+    double shortfall_j = expected_j - paced->waiting.joules;
+    if (shortfall_j > band_j / 2 + expected_j * DISAGREEMENT && paced->waiting.joules > 0)
+        paced->doubt_j += shortfall_j;
     compare(paced, paced->waiting.joules, shape->joules, span_s, band_j);
     if (paced->counter_is_wrong) {
         paced->counter_lead_j = 0;
         return 1;
     }
     double joules = shape->joules * scale_of(paced);
-    joules += beyond(paced->counter_lead_j + paced->waiting.joules - joules, band_j);
-    joules = fmax(joules, 0);
-    paced->counter_lead_j += paced->waiting.joules - joules;
+    /* Readings that are blind for a part of the time have not been seen to be this far off. */
+    if (paced->waiting.joules < shape->joules * LEAST_SOUND_SCALE)
+        return scale_of(paced);
+    double correction_j = beyond(paced->counter_lead_j + paced->waiting.joules - joules, band_j);
+    joules = fmax(joules + (paced->is_part_time ? correction_j : fmax(correction_j, 0)), 0);
+    paced->counter_lead_j = fmax(paced->counter_lead_j + paced->waiting.joules - joules, -band_j);
+    if (!paced->is_part_time)
+        paced->doubt_j +=
+            joules * fmin(fmax(1 - paced->scale - OWN_EROSION, 0), WIDEST_SOUND_DIFFERENCE);
     return joules / shape->joules;
+}
+
+/* The readings have leapt while the counter keeps the pace at which the two last agreed. */
+static bool readings_are_wrong(struct paced_energy *paced, const struct shape_sum *shape)
+{
+    double span_s = seconds_of(paced->waiting.time_ns - paced->anchor.time_ns);
+    double counted_w = paced->waiting.joules / span_s, shaped_w = shape->joules / span_s;
+    bool keeps_pace = fabs(counted_w - paced->agreed_w) < paced->agreed_w / 4;
+    if (keeps_pace && shaped_w > SPIKE_FACTOR * counted_w)
+        return paced->has_spiked = true;
+    paced->agreed_w = fabs(counted_w - shaped_w) < shaped_w / 4 ? counted_w : 0;
+    return false;
+}
+
+static void settle_by_counter(struct paced_energy *paced, const struct raw_energy *raw)
+{
+    double counted_j = paced->waiting.joules;
+    double lead_j = paced->counter_lead_j - beyond(paced->counter_lead_j, counted_j / 8);
+    struct energy_step step = {paced->anchor.time_ns, paced->waiting.time_ns, counted_j + lead_j};
+    /* The ages of counts cancel out, but for the first and the last of a series. */
+    if (!paced->is_by_counter)
+        paced->doubt_j += step_power_w(&step) * seconds_of(raw->traits.period_ns);
+    add_settled(paced, step);
+    paced->counter_lead_j = 0;
 }
 
 /* Gives whether the counter alone had to serve. */
@@ -134,13 +216,16 @@ static bool settle_mark(struct paced_energy *paced, const struct raw_energy *raw
     int64_t from_ns = paced->anchor.time_ns, to_ns = paced->waiting.time_ns;
     settle_shape(paced, from_ns, scale_of(paced));
     struct shape_sum shape = sum_shape(paced, from_ns, to_ns);
-    bool has_shape = shape.until_ns == to_ns && shape.joules > 0;
-    settle_shape(paced, to_ns, has_shape ? factor_for(paced, raw, &shape) : NAN);
-    if (!has_shape && !paced->counter_is_wrong && paced->settled_until_ns <= from_ns) {
-        double joules = fmax(paced->waiting.joules + paced->counter_lead_j, 0);
-        add_settled(paced, (struct energy_step){from_ns, to_ns, joules});
-        paced->counter_lead_j = 0;
-    }
+    bool has_shape =
+        shape.until_ns == to_ns && shape.joules > 0 && !readings_are_wrong(paced, &shape);
+    bool can_count = !paced->counter_is_wrong && paced->settled_until_ns <= from_ns;
+    if (has_shape)
+        settle_shape(paced, to_ns, factor_for(paced, raw, &shape));
+    else
+        settle_shape(paced, to_ns, can_count ? NAN : 1);
+    if (!has_shape && can_count)
+        settle_by_counter(paced, raw);
+    paced->is_by_counter = !has_shape;
     paced->anchor = paced->waiting;
     paced->waiting.is_set = false;
     return !has_shape;
@@ -189,11 +274,20 @@ static bool settle(struct paced_energy *paced, const struct raw_energy *raw,
     return lacked_shape;
 }
 
+static double temper(const struct paced_energy *paced, double owed_j, double read_j)
+{
+    bool is_large = fabs(owed_j - read_j) > paced->recent_peak_w * LONGEST_REPAYMENT_S / 4;
+    double most_j = read_j * (is_large ? 0.5 : MOST_CORRECTION);
+    return owed_j - beyond(owed_j - read_j, most_j);
+}
+
 struct energy_gain paced_feed(struct paced_energy *paced, const struct raw_energy *raw,
                               const struct counter_step *counted)
 {
     paced->settled.count = 0;
-    add_shape(paced, raw);
+    paced->has_spiked = false;
+    bool was_paid_up = paced->paid_until_ns && paced->paid_until_ns == paced->shape_until_ns;
+    double read_j = add_shape(paced, raw);
     bool lacked_shape = settle(paced, raw, counted);
 
     /* What is still pending is paid ahead, and the next gain makes up for any difference. */
@@ -203,10 +297,14 @@ struct energy_gain paced_feed(struct paced_energy *paced, const struct raw_energ
     if (ahead.until_ns <= paced->paid_until_ns)
         return (struct energy_gain){0};
     int64_t span_ns = ahead.until_ns - paced->paid_until_ns;
+    double owed_j = paced->unpaid_j + ahead.joules * scale_of(paced);
+    if (was_paid_up && !lacked_shape && ahead.until_ns == paced->shape_until_ns)
+        owed_j = temper(paced, owed_j, read_j * scale_of(paced));
+    bool is_overruled = paced->counter_is_wrong || (paced->disagrees && scale_of(paced) == 1);
     struct energy_gain gain = {
         .known = true,
-        .integrated = !paced->anchor.is_set || paced->counter_is_wrong,
-        .joules = fmax(paced->unpaid_j + ahead.joules * scale_of(paced), 0),
+        .integrated = !paced->anchor.is_set || is_overruled,
+        .joules = fmax(owed_j, 0),
         .from_ns = paced->paid_until_ns,
         .to_ns = ahead.until_ns,
         .span_ns = lacked_shape && span_ns < SHORTEST_COUNTED_SPAN_NS ? 0 : span_ns};

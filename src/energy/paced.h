@@ -4,6 +4,9 @@
  * A count is up to one update old, which between two counts a second apart is a tenth of the
  * energy. So the readings of power give the shape, and are scaled by as much as it takes to keep
  * their sum within that uncertainty of the counter. The error never adds up.
+ *
+ * Reading such a counter can erase energy, and no fault is known that makes it high. So it never
+ * lowers readings that cover all of the time.
  */
 #pragma once
 
@@ -19,9 +22,12 @@ struct count_mark {
 
 /* All zeroes has seen nothing. */
 struct paced_energy {
+    double limit_w;    /* of the device; 0 if unknown */
+    bool is_part_time; /* the readings are blind between their windows */
     int64_t shape_until_ns;
-    energy_steps pending; /* as the readings of power have it */
-    energy_steps settled; /* scaled, by the latest feed */
+    int64_t spoilt_until_ns; /* by a spike */
+    energy_steps pending;    /* as the readings of power have it */
+    energy_steps settled;    /* scaled, by the latest feed */
     struct count_mark anchor;
     struct count_mark waiting; /* for the shape to reach it */
     int64_t counted_ns;        /* when the latest count was read */
@@ -36,9 +42,14 @@ struct paced_energy {
     /* Recent energy by each of the two ways. */
     double counted_j;
     double shaped_j;
-    double scale; /* for the shape; 0 is 1 */
+    double scale;    /* of the counter to the shape; 0 is 1 */
+    double agreed_w; /* between the latest two counts, if the readings agreed; else 0 */
 
     double adjustment_j; /* all that scaling has added */
+    double doubt_j;      /* beyond that */
+    bool has_spiked;     /* in the latest feed */
+    bool is_by_counter;  /* the latest span between two counts had no shape */
+    bool has_leapt;      /* the counter, over the shape of that span */
     bool disagrees;
     bool counter_is_wrong;
 };

@@ -3,22 +3,21 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Over less than this, the age of two counts is a large part of the power between them. */
-static const double SHORTEST_COUNTED_S = 0.04;
+/* A counter that is slower than this may count whole joules, as Cray's does. */
+static const double COARSE_PERIOD_S = 0.05;
 
-const struct device_share *shares_find(const struct shares *shares, const char *id)
+struct device_share *shares_find(const struct shares *shares, const char *id)
 {
-    ARRAY_EACH(const struct device_share, share, &shares->devices) {
+    ARRAY_EACH(struct device_share, share, &shares->devices) {
         if (text_equal(share->id, id))
             return share;
     }
     return NULL;
 }
 
-static struct device_share *share_of(struct shares *shares, const struct erg_device *device)
+static struct device_share *share_of(const struct shares *shares, const struct erg_device *device)
 {
-    const struct device_share *found = shares_find(shares, device_id(device));
-    return found ? &shares->devices.items[found - shares->devices.items] : NULL;
+    return shares_find(shares, device_id(device));
 }
 
 static int compare_keys(const void *a, const void *b)
@@ -46,7 +45,7 @@ static bool follow_clients(struct device_share *share, const struct erg_device *
     for (size_t i = 0; i < device->clients.count; i++) {
         uint64_t key = device->clients.items[i].key;
         const struct client_share *known = find_client(share, key);
-        now[i] = known ? *known : (struct client_share){key, NAN, NAN};
+        now[i] = known ? *known : (struct client_share){key, NAN};
     }
     free(share->clients.items);
     share->clients.items = now;
@@ -55,11 +54,26 @@ static bool follow_clients(struct device_share *share, const struct erg_device *
     return true;
 }
 
+/* After a gap, the energy is also of the time in which none came, unless that was unmeasured. */
+static double follow_drawn_time_s(struct device_share *share, const struct erg_device *device,
+                                  double interval_s)
+{
+    struct draw drawn = share->drawn;
+    share->waited_s += interval_s;
+    if (drawn.joules == 0)
+        return 0;
+    double unmeasured_s = fmax(values_number(&device->values, METRIC_UNMEASURED_TIME), 0);
+    double waited_s = share->waited_s - fmax(unmeasured_s - share->unmeasured_s, 0);
+    share->waited_s = 0;
+    share->unmeasured_s = unmeasured_s;
+    return drawn.watts > 0 ? drawn.joules / drawn.watts : fmax(waited_s, interval_s / 10);
+}
+
 static bool follow_device(struct shares *shares, const struct erg_device *device, double interval_s)
 {
     struct device_share *share = share_of(shares, device);
     if (!share && (share = ARRAY_PUSH(&shares->devices))) {
-        share->idle_w = NAN;
+        share->hidden_cpu_load = NAN;
         text_copy(share->id, sizeof share->id, device_id(device));
     }
     if (!share)
@@ -67,14 +81,19 @@ static bool follow_device(struct shares *shares, const struct erg_device *device
     double energy_j = fmax(values_number(&device->values, METRIC_ENERGY), share->energy_j);
     share->drawn =
         (struct draw){values_number(&device->values, METRIC_POWER), energy_j - share->energy_j};
-    share->drawn_s = share->drawn.watts > 0    ? share->drawn.joules / share->drawn.watts
-                     : share->drawn.joules > 0 ? interval_s
-                                               : 0;
+    share->drawn_s = follow_drawn_time_s(share, device, interval_s);
     share->energy_j = energy_j;
     share->is_listed = true;
-    /* It is divided only where there is energy, which a slow sensor lacks at first. */
-    share->work = (struct work){.load = NAN};
+    share->is_coarse |= values_number(&device->values, METRIC_SENSOR_PERIOD) > COARSE_PERIOD_S &&
+                        !device_energy_follows_power(device) && share->drawn.joules > 0 &&
+                        fabs(remainder(share->drawn.joules, 1)) < 1e-6;
     return follow_clients(share, device);
+}
+
+static void release_device(struct device_share *share)
+{
+    bills_release(&share->bills);
+    free(share->clients.items);
 }
 
 static bool follow_devices(struct shares *shares, const struct erg_snapshot *snapshot)
@@ -87,16 +106,11 @@ static bool follow_devices(struct shares *shares, const struct erg_snapshot *sna
             follow_device(shares, device, values_number(&snapshot->values, METRIC_INTERVAL));
     for (size_t i = shares->devices.count; i--;) {
         if (!shares->devices.items[i].is_listed) {
-            free(shares->devices.items[i].clients.items);
+            release_device(&shares->devices.items[i]);
             ARRAY_REMOVE(&shares->devices, i);
         }
     }
     return has_memory;
-}
-
-static struct draw part_of(struct draw draw, double ratio)
-{
-    return (struct draw){draw.watts * ratio, draw.joules * ratio};
 }
 
 static struct draw less(struct draw draw, struct draw part)
@@ -104,50 +118,30 @@ static struct draw less(struct draw draw, struct draw part)
     return (struct draw){draw.watts - part.watts, draw.joules - part.joules};
 }
 
-const char *share_method_of(const struct device_share *share, const struct erg_device *device)
+const char *share_method_of(const struct device_share *share)
 {
-    return !isnan(share->idle_w)           ? "above_idle"
-           : device_is_kind(device, "cpu") ? "whole"
-                                           : "by_time";
+    static const char *const words[] = {
+        [IDLE_ASSUMED] = "assumed_idle", [IDLE_FITTED] = "fitted_idle", [IDLE_SEEN] = "above_idle"};
+    return words[share->bills.model.idle_source];
 }
 
-/* Books the idle part of the interval's draw, and gives the rest. */
-static struct draw set_idle_apart(struct device_share *share, struct erg_device *device)
+/* "Other" is what remains once the idle, the unattributed and the listed clients' parts are gone.
+ */
+static void report_parts(const struct device_share *share, struct erg_device *device)
 {
-    struct draw drawn = share->drawn;
-    bool is_precise = share->drawn_s >= SHORTEST_COUNTED_S || device_energy_follows_power(device);
-    if (share->work.is_quiet && is_precise)
-        share->idle_w = fmin(share->idle_w, drawn.watts);
-
-    values_set_text(&device->values, METRIC_SHARE_METHOD, share_method_of(share, device));
-    struct draw idle = {drawn.watts - fmax(drawn.watts - share->idle_w, 0),
-                        fmin(drawn.joules, share->idle_w * share->drawn_s)};
-    if (isnan(share->idle_w) && (device_is_kind(device, "cpu") || isnan(share->work.load))) {
-        /* What earlier intervals have set apart is still one of the device's parts. */
-        values_set(&device->values, METRIC_IDLE_ENERGY, NULL,
-                   share->idle_j > 0 ? share->idle_j : NAN);
-        return drawn;
-    }
-    if (isnan(share->idle_w))
-        idle = part_of(drawn, fmax(1 - share->work.load, 0));
-    share->idle_j += idle.joules;
-    values_set(&device->values, METRIC_IDLE_POWER, NULL, idle.watts);
-    values_set(&device->values, METRIC_IDLE_ENERGY, NULL, share->idle_j);
-    return less(drawn, idle);
-}
-
-/* What remains once the idle, the unattributed and the listed clients' parts are taken away. */
-static void report_rest(struct device_share *share, struct erg_device *device,
-                        struct draw unattributed)
-{
+    const struct bills *bills = &share->bills;
     struct erg_values *values = &device->values;
-    share->unattributed_j += unattributed.joules;
-    values_set(values, METRIC_UNATTRIBUTED_POWER, NULL, unattributed.watts);
-    values_set(values, METRIC_UNATTRIBUTED_ENERGY, NULL, share->unattributed_j);
+    if (bills->knows_load) {
+        values_set_text(values, METRIC_SHARE_METHOD, share_method_of(share));
+        values_set(values, METRIC_IDLE_POWER, NULL, bills->idle_w);
+        values_set(values, METRIC_IDLE_ENERGY, NULL, bills->idle_j);
+    }
+    values_set(values, METRIC_UNATTRIBUTED_POWER, NULL, bills->unattributed_w);
+    values_set(values, METRIC_UNATTRIBUTED_ENERGY, NULL, bills->unattributed_j);
 
-    struct draw other = {values_number(values, METRIC_POWER) -
-                             fmax(values_number(values, METRIC_IDLE_POWER), 0) - unattributed.watts,
-                         share->energy_j - share->idle_j - share->unattributed_j};
+    struct draw other = {values_number(values, METRIC_POWER) - bills->idle_w -
+                             bills->unattributed_w,
+                         share->energy_j - bills->idle_j - bills->unattributed_j};
     ARRAY_EACH(const struct erg_client, client, &device->clients) {
         if (!client->is_unwanted)
             other =
@@ -158,31 +152,85 @@ static void report_rest(struct device_share *share, struct erg_device *device,
     values_set(values, METRIC_OTHER_ENERGY, NULL, fmax(other.joules, 0));
 }
 
-/* A sum is NaN until the first interval in which the client's part is known. */
-static void credit(double *sum_j, struct draw part)
+static bool command_goes_on(const struct work *work, const struct subject *subject)
 {
-    if (!isnan(part.joules))
-        *sum_j = fmax(*sum_j, 0) + part.joules;
+    ARRAY_EACH(const struct sharer, sharer, &work->sharers) {
+        double pid = values_number(&sharer->client->values, METRIC_PID);
+        if (sharer->load > 0 && pid > 0 && subject->has_process(subject, (int)pid))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * A sensor shows the last of a command's work only after the end. Where the work goes on, as in a
+ * program that measures itself, no more time counts than the command took.
+ */
+static double open_ratio_of(const struct device_share *share, const struct erg_device *device,
+                            const struct work *work, const struct command_state *command)
+{
+    if (!command->subject || command->since_end_s < 0)
+        return 1;
+    double window_s = fmax(values_number(&device->values, METRIC_SENSOR_WINDOW), 0);
+    double period_s = fmax(values_number(&device->values, METRIC_SENSOR_PERIOD), 0);
+    double missing_s = command->duration_s - share->open_s;
+    if (command->subject->was_running || command_goes_on(work, command->subject))
+        return work->drawn_s > 0 ? fmin(fmax(missing_s / work->drawn_s, 0), 1) : 0;
+    double lag_s = device_energy_follows_power(device) ? window_s + period_s : period_s;
+    return command->since_end_s < lag_s || missing_s > period_s;
+}
+
+static void share_out(struct shares *shares, struct erg_snapshot *snapshot,
+                      struct erg_device *device, struct work *work,
+                      const struct command_state *state)
+{
+    struct device_share *share = share_of(shares, device);
+    work->span_s = values_number(&snapshot->values, METRIC_INTERVAL);
+    work->traits.period_s = fmax(values_number(&device->values, METRIC_SENSOR_PERIOD), 0);
+    work->traits.step_j = share->is_coarse;
+    work->drawn = share->drawn;
+    work->drawn_s = share->drawn_s;
+    struct command_phase command = {0};
+    if (state)
+        command = (struct command_phase){.subject = state->subject,
+                                         .is_ending = !isnan(state->duration_s),
+                                         .has_ended = state->since_end_s >= 0,
+                                         .within_ratio = state->within_ratio,
+                                         .open_ratio = open_ratio_of(share, device, work, state)};
+    share->open_s += work->drawn_s * command.open_ratio;
+    snapshot->arena.failed |= !bills_add(&share->bills, work, state ? &command : NULL, device);
+}
+
+static double twin_idle_w(const struct shares *shares, const struct erg_snapshot *snapshot,
+                          const struct erg_device *gpu)
+{
+    const char *name = values_text(&gpu->values, METRIC_NAME);
+    double idle_w = NAN;
+    ARRAY_EACH(const struct erg_device, other, &snapshot->devices) {
+        if (other == gpu || !name || !text_equal(values_text(&other->values, METRIC_NAME), name))
+            continue;
+        const struct power_model *model = &share_of(shares, other)->bills.model;
+        if (model->idle_source == IDLE_SEEN)
+            idle_w = fmin(idle_w, model->watts[PARTY_IDLE]);
+    }
+    return fmax(idle_w, 0);
 }
 
 static void share_gpu(struct shares *shares, struct erg_snapshot *snapshot, struct erg_device *gpu,
-                      double interval_s)
+                      const struct command_state *command)
 {
-    struct device_share *share = share_of(shares, gpu);
-    sharers clients = work_find_sharers(snapshot, gpu);
-    share->work = work_divide(&share->memory, gpu, &clients, interval_s);
-    struct draw worked = set_idle_apart(share, gpu);
-    double attributed = 0;
-    ARRAY_EACH(const struct sharer, sharer, &clients) {
-        struct erg_client *client = sharer->client;
-        struct client_share *sums = find_client(share_of(shares, sharer->device), client->key);
-        struct draw part = part_of(worked, client->work_ratio);
-        credit(&sums->energy_j, part);
-        attributed += fmax(client->work_ratio, 0);
-        values_set(&client->values, METRIC_POWER, NULL, part.watts);
-        values_set(&client->values, METRIC_ENERGY, NULL, sums->energy_j);
+    const struct device_share *share = share_of(shares, gpu);
+    struct work work = work_of_gpu(snapshot, gpu);
+    if (share->bills.model.idle_source != IDLE_SEEN)
+        work.traits.twin_idle_w = twin_idle_w(shares, snapshot, gpu);
+    share_out(shares, snapshot, gpu, &work, command);
+    if (!values_has(&gpu->values, METRIC_ENERGY) || snapshot->arena.failed)
+        return;
+    ARRAY_EACH(const struct sharer, sharer, &work.sharers) {
+        values_set(&sharer->client->values, METRIC_POWER, NULL, sharer->paid.watts);
+        values_set(&sharer->client->values, METRIC_ENERGY, NULL, sharer->energy_j);
     }
-    report_rest(share, gpu, part_of(worked, fmax(1 - attributed, 0)));
+    report_parts(share, gpu);
 }
 
 bool device_is_measured_within(const struct erg_device *part, const struct erg_device *holder)
@@ -192,116 +240,100 @@ bool device_is_measured_within(const struct erg_device *part, const struct erg_d
            !values_lists(&part->values, METRIC_COVERS, device_id(holder));
 }
 
-/* Gives what the package drew for work. */
-static struct draw share_cpu(struct shares *shares, const struct erg_snapshot *snapshot,
-                             struct erg_device *cpu, struct cpu_work work, double clients_ratio)
+static void take_off_inner_parts(const struct shares *shares, const struct erg_snapshot *snapshot,
+                                 const struct erg_device *cpu)
 {
-    struct device_share *share = share_of(shares, cpu);
+    struct draw *drawn = &share_of(shares, cpu)->drawn;
     ARRAY_EACH(const struct erg_device, part, &snapshot->devices) {
         if (!device_is_measured_within(part, cpu))
             continue;
         struct draw inner = share_of(shares, part)->drawn;
-        share->drawn =
-            less(share->drawn, (struct draw){fmin(fmax(inner.watts, 0), share->drawn.watts),
-                                             fmin(inner.joules, share->drawn.joules)});
+        *drawn = less(*drawn, (struct draw){fmin(fmax(inner.watts, 0), drawn->watts),
+                                            fmin(inner.joules, drawn->joules)});
     }
-    share->work = (struct work){.load = 1, .is_quiet = work.busy < work.quiet};
-    struct draw worked = set_idle_apart(share, cpu);
-    report_rest(share, cpu, part_of(worked, 1 - fmax(clients_ratio, 0)));
-    return worked;
-}
-
-struct process_load {
-    double pid;
-    double cores;
-};
-
-static int compare_pids(const void *a, const void *b)
-{
-    return ORDER_OF(((const struct process_load *)a)->pid, ((const struct process_load *)b)->pid);
-}
-
-/* Each process counts once, however many clients it has. */
-static double cores_of_clients(struct erg_snapshot *snapshot)
-{
-    ARRAY(struct process_load) loads = {0};
-    ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
-        ARRAY_EACH(const struct erg_client, client, &device->clients) {
-            struct process_load load = {values_number(&client->values, METRIC_PID),
-                                        values_number(&client->values, METRIC_CPU)};
-            struct process_load *added =
-                load.cores > 0 ? ARENA_PUSH(&snapshot->arena, &loads) : NULL;
-            if (added)
-                *added = load;
-        }
-    }
-    ARRAY_SORT(&loads, compare_pids);
-    double cores = 0;
-    ARRAY_EACH(const struct process_load, load, &loads)
-        cores += load == loads.items || load[-1].pid != load->pid ? load->cores : 0;
-    return cores;
 }
 
 static void give_cpu_shares(struct shares *shares, struct erg_snapshot *snapshot,
-                            struct draw per_core)
+                            const sharers *processes)
 {
     ARRAY_EACH(struct erg_device, device, &snapshot->devices) {
         ARRAY_EACH(struct erg_client, client, &device->clients) {
-            struct client_share *sums = find_client(share_of(shares, device), client->key);
-            struct draw part = part_of(per_core, values_number(&client->values, METRIC_CPU));
-            credit(&sums->cpu_energy_j, part);
-            values_set(&client->values, METRIC_CPU_POWER, NULL, part.watts);
-            values_set(&client->values, METRIC_CPU_ENERGY, NULL, sums->cpu_energy_j);
+            const struct sharer *process = work_find_process(processes, client);
+            double *sum_j = &find_client(share_of(shares, device), client->key)->cpu_energy_j;
+            if (process && !isnan(process->paid.joules)) {
+                *sum_j = fmax(*sum_j, 0) + process->paid.joules;
+                values_add(&client->values, METRIC_CPU_POWER, NULL, process->paid.watts);
+            }
+            values_set(&client->values, METRIC_CPU_ENERGY, NULL, *sum_j);
         }
     }
 }
 
-/* Nothing says on which package a process ran, so it has the same part of each. */
-static void share_cpus(struct shares *shares, struct erg_snapshot *snapshot)
+/* The kernel counts the CPUs' time in ticks, and within one the machine has no load at all. */
+static void complete_cpu_loads(struct device_share *share, struct work *work,
+                               const struct command_state *command, double capacity_s)
 {
-    struct cpu_work work = work_of_cpus(snapshot);
-    double clients = cores_of_clients(snapshot);
-    double whole = isnan(work.busy) ? NAN : fmax(fmax(work.busy, clients), work.quiet);
-    struct draw worked = {0};
-    bool has_any = false;
-    ARRAY_EACH(struct erg_device, device, &snapshot->devices) {
-        if (!device_is_kind(device, "cpu") || !values_has(&device->values, METRIC_ENERGY))
-            continue;
-        struct draw own = share_cpu(shares, snapshot, device, work, clients / whole);
-        if (values_flag(&device->values, METRIC_IN_TOTAL)) {
-            worked = (struct draw){worked.watts + own.watts, worked.joules + own.joules};
-            has_any = true;
-        }
+    const struct subject *subject = command ? command->subject : NULL;
+    double listed_load = 0, own_load = subject ? command->cpu_s / capacity_s : 0;
+    ARRAY_EACH(const struct sharer, process, &work->sharers) {
+        listed_load += process->load;
+        if (subject && subject->has_process(subject, (int)process->key))
+            own_load -= process->load;
     }
-    if (has_any)
-        give_cpu_shares(shares, snapshot, part_of(worked, 1 / whole));
+    work->command_load = isfinite(own_load) ? own_load : NAN;
+    listed_load += isfinite(own_load) ? own_load : 0;
+    if (!isnan(work->load))
+        share->hidden_cpu_load = fmax(work->load - listed_load, 0);
+    else
+        work->load = share->hidden_cpu_load + listed_load;
 }
 
-void shares_apply(struct shares *shares, struct erg_snapshot *snapshot)
+static void share_cpu(struct shares *shares, struct erg_snapshot *snapshot, struct erg_device *cpu,
+                      const struct command_state *command)
 {
-    if (!follow_devices(shares, snapshot)) {
-        snapshot->arena.failed = true;
+    struct device_share *share = share_of(shares, cpu);
+    struct work work = work_of_cpus(snapshot);
+    double interval_s = values_number(&snapshot->values, METRIC_INTERVAL);
+    complete_cpu_loads(share, &work, command, work_cpu_count(snapshot) * interval_s);
+    take_off_inner_parts(shares, snapshot, cpu);
+    share_out(shares, snapshot, cpu, &work, command);
+    if (!values_has(&cpu->values, METRIC_ENERGY) || snapshot->arena.failed)
         return;
-    }
+    report_parts(share, cpu);
+    if (!values_flag(&cpu->values, METRIC_IN_TOTAL))
+        cpu->corrections.count = 0;
+    else if (!isnan(share->hidden_cpu_load))
+        give_cpu_shares(shares, snapshot, &work.sharers);
+}
+
+void shares_apply(struct shares *shares, struct erg_snapshot *snapshot,
+                  const struct command_state *command)
+{
+    snapshot->arena.failed |= !follow_devices(shares, snapshot);
     ARRAY_EACH(struct erg_device, device, &snapshot->devices) {
-        if (device_is_accelerator(device) && values_has(&device->values, METRIC_ENERGY))
-            share_gpu(shares, snapshot, device, values_number(&snapshot->values, METRIC_INTERVAL));
+        /* A command may use a device that has no sensor, or whose sensor has yet to move. */
+        if (snapshot->arena.failed || (!command && !values_has(&device->values, METRIC_ENERGY)))
+            continue;
+        if (device_is_accelerator(device))
+            share_gpu(shares, snapshot, device, command);
+        else if (device_is_kind(device, "cpu"))
+            share_cpu(shares, snapshot, device, command);
     }
-    share_cpus(shares, snapshot);
 }
 
 void shares_restart(struct shares *shares)
 {
     ARRAY_EACH(struct device_share, share, &shares->devices) {
-        share->energy_j = share->idle_j = share->unattributed_j = 0;
+        share->energy_j = share->open_s = share->waited_s = share->unmeasured_s = 0;
         share->clients.count = 0;
+        bills_restart(&share->bills);
     }
 }
 
 void shares_release(struct shares *shares)
 {
     ARRAY_EACH(struct device_share, share, &shares->devices)
-        free(share->clients.items);
+        release_device(share);
     free(shares->devices.items);
     *shares = (struct shares){0};
 }

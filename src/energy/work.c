@@ -7,9 +7,11 @@
 static const double QUIET_LOAD = 0.02;
 static const double QUIET_CORES = 0.15;
 static const double QUIET_SHARE_OF_CORES = 0.005;
-/* A driver's figure for the device lags, so over less than this it cannot be compared. */
-static const double SHORTEST_COMPARISON_S = 0.5;
-static const double KEPT_PER_SAMPLE = 0.85;
+/* What full load adds to the idle draw of a usual GPU and CPU, in units of that draw. */
+static const double GPU_RANGE = 7;
+static const double CPU_RANGE = 3;
+/* A driver that samples its load shows the end of some work this late. */
+static const double SAMPLED_LOAD_LAG_S = 0.4;
 
 static bool measures(const struct erg_snapshot *snapshot, const struct erg_device *gpu,
                      const struct erg_device *device)
@@ -18,36 +20,19 @@ static bool measures(const struct erg_snapshot *snapshot, const struct erg_devic
                              totals_encloses(snapshot, gpu, device));
 }
 
-sharers work_find_sharers(struct erg_snapshot *snapshot, const struct erg_device *gpu)
-{
-    sharers found = {0};
-    ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
-        if (!measures(snapshot, gpu, device))
-            continue;
-        ARRAY_EACH(struct erg_client, client, &device->clients) {
-            struct sharer *added = ARENA_PUSH(&snapshot->arena, &found);
-            if (added)
-                *added = (struct sharer){client, device};
-        }
-    }
-    return found;
-}
-
 /* A partition has about the same part of the engines as of the memory. */
-static double load_of_client(const struct sharer *sharer, const struct erg_device *gpu,
-                             double interval_s)
+static double load_of_client(const struct erg_values *client, const struct erg_device *lister,
+                             const struct erg_device *gpu, double interval_s)
 {
-    const struct erg_values *client = &sharer->client->values;
-    const struct erg_values *device = &sharer->device->values;
     double load = values_number(client, METRIC_BUSY);
     if (values_flag(client, METRIC_ENDED))
         return values_number(client, METRIC_LIFETIME_BUSY) *
                fmin(values_number(client, METRIC_RUN_TIME) / interval_s, 1);
-    if (sharer->device == gpu)
+    if (lister == gpu)
         return load;
-    if (isnan(load) && sharer->device->clients.count == 1)
-        load = values_number(device, METRIC_BUSY);
-    return load * values_get(device, METRIC_MEMORY_TOTAL, "vram") /
+    if (isnan(load) && lister->clients.count == 1)
+        load = values_number(&lister->values, METRIC_BUSY);
+    return load * values_get(&lister->values, METRIC_MEMORY_TOTAL, "vram") /
            values_get(&gpu->values, METRIC_MEMORY_TOTAL, "vram");
 }
 
@@ -55,94 +40,138 @@ static double load_of_client(const struct sharer *sharer, const struct erg_devic
 static double load_of_device(const struct erg_device *gpu)
 {
     const char *method = values_text(&gpu->values, METRIC_BUSY_METHOD);
-    double load = values_number(&gpu->values, METRIC_BUSY);
-    return !method || text_equal(method, "visible_clients") ? fmax(load, device_awake_ratio(gpu))
-                                                            : load;
+    if (text_equal(method, "driver"))
+        return values_number(&gpu->values, METRIC_BUSY);
+    return text_equal(method, "clients") ? NAN : device_awake_ratio(gpu);
 }
 
-/* Many drivers give the load of an instant, which is above the clients' mean half of the time. */
-static double steady_excess(struct work_memory *memory, double excess, double interval_s)
+static bool has_type(const struct sharer *sharer, const char *type)
 {
-    if (!isnan(excess) && interval_s >= SHORTEST_COMPARISON_S) {
-        memory->weight = memory->weight * KEPT_PER_SAMPLE + 1;
-        memory->excess_sum = memory->excess_sum * KEPT_PER_SAMPLE + excess;
-        memory->excess_square_sum = memory->excess_square_sum * KEPT_PER_SAMPLE + excess * excess;
-    }
-    double mean = memory->excess_sum / memory->weight;
-    double variance = fmax(memory->excess_square_sum / memory->weight - mean * mean, 0);
-    return memory->weight > 1 && mean > fmax(2 * sqrt(variance / memory->weight), QUIET_LOAD) ? mean
-                                                                                              : 0;
+    return values_lists(&sharer->client->values, METRIC_CLIENT_TYPE, type);
 }
 
-struct tally {
-    double load;
-    uint64_t roster;
-    size_t unknown_count;
-    struct erg_client *unknown; /* one of them */
-};
-
-/* Leaves each client's load in its `work_ratio`. */
-static struct tally tally_clients(const struct erg_device *gpu, const sharers *clients,
-                                  double interval_s)
+/* The work of MPS clients runs in the context of their server, which a container leaves unnamed. */
+static void find_mps_server(sharers *clients)
 {
-    struct tally tally = {0};
-    ARRAY_EACH(const struct sharer, sharer, clients) {
-        struct erg_client *client = sharer->client;
-        client->work_ratio = load_of_client(sharer, gpu, interval_s);
-        tally.load += fmax(client->work_ratio, 0);
-        tally.roster += client->key + 1;
-        if (isnan(client->work_ratio)) {
-            tally.unknown_count++;
-            tally.unknown = client;
+    struct sharer *plain = NULL;
+    size_t plain_count = 0, served_count = 0;
+    ARRAY_EACH(struct sharer, sharer, clients) {
+        const char *name = values_text(&sharer->client->values, METRIC_NAME);
+        sharer->is_server = name && text_after(name, "nvidia-cuda-mps");
+        served_count += has_type(sharer, "mps");
+        if (has_type(sharer, "compute") && !has_type(sharer, "mps")) {
+            plain = sharer;
+            plain_count++;
         }
     }
-    return tally;
+    if (served_count && plain_count == 1)
+        plain->is_server = true;
 }
 
-/* Under ROCm the driver gives no load per process. An MPS client's shows under the server. */
-static bool may_have_the_rest(const struct tally *tally, const struct erg_device *gpu)
+/* Two partitions may number their clients alike. */
+static uint64_t key_on(const struct erg_device *lister, uint64_t key)
 {
-    return tally->unknown_count == 1 &&
-           text_equal(values_text(&gpu->values, METRIC_BUSY_METHOD), "driver") &&
-           !values_lists(&tally->unknown->values, METRIC_CLIENT_TYPE, "mps");
+    for (const char *letter = device_id(lister); *letter; letter++)
+        key = key * 33 + (unsigned char)*letter;
+    return key;
 }
 
-struct work work_divide(struct work_memory *memory, const struct erg_device *gpu,
-                        const sharers *clients, double interval_s)
+static void add_sharers(struct erg_snapshot *snapshot, const struct erg_device *lister,
+                        const struct erg_device *gpu, sharers *found)
 {
-    struct tally tally = tally_clients(gpu, clients, interval_s);
-    double device_load = load_of_device(gpu);
-    bool is_steady = tally.roster == memory->roster;
-    memory->roster = tally.roster;
-
-    double excess = device_load - tally.load;
-    bool is_comparable = is_steady && !tally.unknown_count && tally.load > 0;
-    double hidden = steady_excess(memory, is_comparable ? excess : NAN, interval_s);
-    double rest = is_comparable ? hidden : fmax(excess, 0);
-    if (may_have_the_rest(&tally, gpu))
-        tally.unknown->work_ratio = rest;
-
-    double load = tally.load + rest;
-    double whole = fmax(load, QUIET_LOAD);
-    ARRAY_EACH(const struct sharer, sharer, clients)
-        sharer->client->work_ratio /= whole;
-    return (struct work){
-        .load = isnan(device_load) && load == 0 ? NAN : load,
-        .hidden_ratio = fmin(fmin(hidden, rest) / whole, 1),
-        .is_quiet = is_steady && load < QUIET_LOAD && device_load < QUIET_LOAD,
-    };
+    double interval_s = values_number(&snapshot->values, METRIC_INTERVAL);
+    ARRAY_EACH(struct erg_client, client, &lister->clients) {
+        struct sharer *added = ARENA_PUSH(&snapshot->arena, found);
+        if (added)
+            *added =
+                (struct sharer){.key = lister == gpu ? client->key : key_on(lister, client->key),
+                                .client = client,
+                                .load = load_of_client(&client->values, lister, gpu, interval_s)};
+    }
 }
 
-struct cpu_work work_of_cpus(const struct erg_snapshot *snapshot)
+struct work work_of_gpu(struct erg_snapshot *snapshot, const struct erg_device *gpu)
 {
-    double busy = 0, count = 0;
+    const struct erg_values *values = &gpu->values;
+    struct work work = {.traits = {.quiet_load = QUIET_LOAD,
+                                   .usual_range = GPU_RANGE,
+                                   .limit_w = fmax(values_number(values, METRIC_POWER_LIMIT), 0),
+                                   .samples_load = values_has(values, METRIC_CLIENT_LOAD_WORKS)},
+                        .load = load_of_device(gpu),
+                        .stranger_load = fmax(values_number(values, METRIC_STRANGER_BUSY), 0),
+                        .holder_pids = values_text(values, METRIC_HOLDER_PIDS)};
+    ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
+        if (measures(snapshot, gpu, device))
+            add_sharers(snapshot, device, gpu, &work.sharers);
+    }
+    if (work.traits.samples_load)
+        find_mps_server(&work.sharers);
+    work.lists_sharers =
+        work.sharers.count || text_equal(values_text(values, METRIC_STATE), "active");
+    work.has_some_load = !isnan(work.load) || values_has(values, METRIC_BUSY);
+    work.linger_s = fmax(values_number(values, METRIC_SENSOR_WINDOW),
+                         work.traits.samples_load ? SAMPLED_LOAD_LAG_S : 0);
+    return work;
+}
+
+double work_cpu_count(const struct erg_snapshot *snapshot)
+{
+    double count = 0;
+    ARRAY_EACH(const struct erg_device, device, &snapshot->devices)
+        count += fmax(values_number(&device->values, METRIC_CPU_COUNT), 0);
+    return count;
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return ORDER_OF(((const struct sharer *)a)->key, ((const struct sharer *)b)->key);
+}
+
+/* Each process counts once, however many clients it has. They come in the order of their PIDs. */
+static sharers find_processes(struct erg_snapshot *snapshot, double cpu_count)
+{
+    sharers found = {0};
+    ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
+        ARRAY_EACH(struct erg_client, client, &device->clients) {
+            double pid = values_number(&client->values, METRIC_PID);
+            double load = values_number(&client->values, METRIC_CPU) / cpu_count;
+            struct sharer *added =
+                pid > 0 && isfinite(load) ? ARENA_PUSH(&snapshot->arena, &found) : NULL;
+            if (added)
+                *added = (struct sharer){.key = (uint64_t)pid, .client = client, .load = load};
+        }
+    }
+    ARRAY_SORT(&found, compare_keys);
+    size_t kept = 0;
+    ARRAY_EACH(const struct sharer, sharer, &found) {
+        if (!kept || found.items[kept - 1].key != sharer->key)
+            found.items[kept++] = *sharer;
+    }
+    found.count = kept;
+    return found;
+}
+
+const struct sharer *work_find_process(const sharers *processes, const struct erg_client *client)
+{
+    struct sharer wanted = {.key = (uint64_t)fmax(values_number(&client->values, METRIC_PID), 0)};
+    size_t index = ARRAY_LOWER_BOUND(processes, &wanted, compare_keys);
+    bool found = index < processes->count && processes->items[index].key == wanted.key;
+    return found ? &processes->items[index] : NULL;
+}
+
+struct work work_of_cpus(struct erg_snapshot *snapshot)
+{
+    double busy = 0, count = work_cpu_count(snapshot);
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
         double cpus = values_number(&device->values, METRIC_CPU_COUNT);
-        if (isnan(cpus))
-            continue;
-        busy += values_number(&device->values, METRIC_BUSY) * cpus;
-        count += cpus;
+        busy += isnan(cpus) ? 0 : values_number(&device->values, METRIC_BUSY) * cpus;
     }
-    return (struct cpu_work){count ? busy : NAN, fmax(QUIET_CORES, QUIET_SHARE_OF_CORES * count),
-                             count > 0};
+    return (struct work){
+        .sharers = find_processes(snapshot, count),
+        .traits = {.quiet_load = fmax(QUIET_CORES / fmax(count, 1), QUIET_SHARE_OF_CORES),
+                   .usual_range = CPU_RANGE,
+                   .is_cpu = true},
+        .load = busy / count,
+        .has_some_load = !isnan(busy / count),
+        .lists_sharers = true};
 }

@@ -1,43 +1,52 @@
-/* Whose work a device was doing in an interval, as parts of a whole. */
+/* What a device drew in an interval, and who worked on it, as the drivers tell it. */
 #pragma once
 
+#include "energy/power_model.h"
 #include "model/snapshot.h"
 
-/* By how much the device's own figure has lately exceeded its clients'. All zeroes has seen none.
- */
-struct work_memory {
-    uint64_t roster; /* changes with the set of clients */
-    double weight;
-    double excess_sum;
-    double excess_square_sum;
+/* An interval's mean power and its energy. The power is NaN where it is unknown. */
+struct draw {
+    double watts;
+    double joules;
 };
 
-struct work {
-    double load;         /* of all who worked, so it can pass 1; NaN if unknown */
-    double hidden_ratio; /* the part that is steadily done by no listed client */
-    bool is_quiet;       /* nothing was done, and nobody came or went */
-};
-
-/* A client as one device's sensor sees it, which may be through a partition. */
+/* A client of a GPU, or a process on the CPUs. */
 struct sharer {
+    uint64_t key;
     struct erg_client *client;
-    const struct erg_device *device; /* that lists it */
+    double load;    /* of the whole device; NaN if unknown */
+    bool is_server; /* its load is that of other clients */
+
+    /* Set once the interval is shared out. */
+    struct draw paid;
+    double energy_j; /* since it appeared; NaN until its part has been known */
 };
 
 typedef ARRAY(struct sharer) sharers;
 
-/* The clients whose work `gpu` measures. The list is in the snapshot's arena. */
-sharers work_find_sharers(struct erg_snapshot *snapshot, const struct erg_device *gpu);
-
-/* Sets the `work_ratio` of each. */
-struct work work_divide(struct work_memory *memory, const struct erg_device *gpu,
-                        const sharers *clients, double interval_s);
-
-/* The CPUs of the whole machine, in cores. Below `quiet` they count as idle. */
-struct cpu_work {
-    double busy; /* NaN if unknown */
-    double quiet;
-    bool is_counted; /* false without the host source */
+struct work {
+    sharers sharers; /* in the snapshot's arena */
+    struct model_traits traits;
+    double span_s;
+    struct draw drawn;
+    double drawn_s; /* the time that its energy is of, which for a slow sensor is not the span */
+    double load;    /* the device's own figure; NaN if it has none but its clients' */
+    double stranger_load; /* where the load is sampled: that of processes that are not listed */
+    double linger_s;      /* for how long a client's work can show after it has gone */
+    double command_load;  /* of the command's processes that are no sharers; NaN if unknown */
+    bool has_some_load;   /* if only its clients' */
+    bool lists_sharers;   /* false while the driver does not answer */
+    const char *holder_pids;
 };
 
-struct cpu_work work_of_cpus(const struct erg_snapshot *snapshot);
+/* These fill in all but the span and the draw. */
+struct work work_of_gpu(struct erg_snapshot *snapshot, const struct erg_device *gpu);
+
+/* Nothing says on which package a process ran, so it has the same load on each. */
+struct work work_of_cpus(struct erg_snapshot *snapshot);
+
+/* Among the sharers of the CPUs; NULL if the client's process is none. */
+const struct sharer *work_find_process(const sharers *processes, const struct erg_client *client);
+
+/* How many logical CPUs the machine has; 0 without the host source. */
+double work_cpu_count(const struct erg_snapshot *snapshot);

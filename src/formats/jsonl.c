@@ -87,17 +87,25 @@ static void add_points(struct buffer *out, const energy_points *points)
     buffer_add(out, "]");
 }
 
+static void add_clients(struct buffer *out, const char *key, const client_list *clients)
+{
+    json_begin_array(out, key);
+    ARRAY_EACH(const struct erg_client, client, clients) {
+        begin_object(out, &client->values);
+        buffer_add(out, "}");
+    }
+    buffer_add(out, "]");
+}
+
 static void add_device(struct buffer *out, const struct erg_device *device)
 {
     begin_object(out, &device->values);
     if (device->points.count)
         add_points(out, &device->points);
-    json_begin_array(out, "clients");
-    ARRAY_EACH(const struct erg_client, client, &device->clients) {
-        begin_object(out, &client->values);
-        buffer_add(out, "}");
-    }
-    buffer_add(out, "]}");
+    add_clients(out, "clients", &device->clients);
+    if (device->corrections.count)
+        add_clients(out, "corrections", &device->corrections);
+    buffer_add(out, "}");
 }
 
 void jsonl_add_sample(struct buffer *out, const struct erg_snapshot *snapshot)

@@ -16,6 +16,8 @@ static void add_figures(struct buffer *out, const struct energy_figures *figures
     json_number_member(out, "energy_j", figures->energy_j, JOULE_DECIMALS);
     json_number_member(out, "uncertainty_j", figures->uncertainty_j, JOULE_DECIMALS);
     json_number_member(out, "command_energy_j", figures->command_energy_j, JOULE_DECIMALS);
+    json_number_member(out, "command_uncertainty_j", figures->command_uncertainty_j,
+                       JOULE_DECIMALS);
     json_number_member(out, "energy_above_baseline_j", figures->above_baseline_j, JOULE_DECIMALS);
     json_number_member(out, "min_power_w", figures->min_power_w, WATT_DECIMALS);
     json_number_member(out, "mean_power_w", figures->mean_power_w, WATT_DECIMALS);

@@ -50,6 +50,12 @@ static void end_field(struct canvas *canvas, double deviation, struct human_text
     canvas_end_line(canvas);
 }
 
+static void write_uncertainty(struct canvas *canvas, double uncertainty_j)
+{
+    if (!isnan(uncertainty_j))
+        canvas_format(canvas, STYLE_PLAIN, " +/- %s", human_uncertainty(uncertainty_j).text);
+}
+
 static void write_share(struct canvas *canvas, const struct result *result)
 {
     bool lacks_gpu = false, lacks_any = false;
@@ -59,11 +65,12 @@ static void write_share(struct canvas *canvas, const struct result *result)
                      !device->is_used;
     }
     begin_field(canvas, "Command's share");
-    if (isnan(result->total.command_energy_j))
-        canvas_put(canvas, STYLE_PLAIN, "not known");
-    else
-        canvas_format(canvas, STYLE_PLAIN, "%s, estimated",
-                      human_joules(result->total.command_energy_j).text);
+    const struct energy_figures *total = &result->total;
+    canvas_put(canvas, STYLE_PLAIN,
+               isnan(total->command_energy_j) ? "not known"
+                                              : human_joules(total->command_energy_j).text);
+    write_uncertainty(canvas, total->command_uncertainty_j);
+    canvas_put(canvas, STYLE_PLAIN, isnan(total->command_energy_j) ? "" : ", estimated");
     canvas_put(canvas, STYLE_PLAIN,
                lacks_gpu ? "; it was not seen using a GPU"
                : lacks_any && !isnan(result->total.command_energy_j) ? "; not known on every device"
@@ -77,8 +84,7 @@ static void write_energy(struct canvas *canvas, const struct result *result)
     begin_field(canvas, "Devices drew");
     canvas_put(canvas, STYLE_PLAIN,
                isnan(total->energy_j) ? "not measured" : human_joules(total->energy_j).text);
-    if (!isnan(total->uncertainty_j))
-        canvas_format(canvas, STYLE_PLAIN, " +/- %s", human_uncertainty(total->uncertainty_j).text);
+    write_uncertainty(canvas, total->uncertainty_j);
     end_field(canvas, result->spread.energy_j, human_uncertainty);
     if (isnan(total->above_baseline_j))
         return;
@@ -95,9 +101,9 @@ void summary_write(struct canvas *canvas, const struct result *result, struct su
         canvas_format(canvas, STYLE_PLAIN, "Means of %d runs:", result->repetitions);
         canvas_end_line(canvas);
     }
+    write_energy(canvas, result);
     if (result->is_of_run && !isnan(result->total.energy_j))
         write_share(canvas, result);
-    write_energy(canvas, result);
     begin_field(canvas, "Time");
     canvas_put(canvas, STYLE_PLAIN, human_seconds(result->duration_s).text);
     end_field(canvas, result->spread.duration_s, human_seconds);

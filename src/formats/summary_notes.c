@@ -1,6 +1,7 @@
 /* What a reader must know before quoting the figures. */
 #include <math.h>
 
+#include "energy/warnings.h"
 #include "formats/human.h"
 #include "formats/summary.h"
 
@@ -45,10 +46,12 @@ static void note_device(struct notes *notes, const struct result *result,
                          device->shared_with));
     if (!device->in_total)
         return;
-    if (device->warnings)
-        note(notes, PATH("Warning: %.100s: %.200s", name.text, device->warnings));
+    for (const struct sensor_warning *warning = SENSOR_WARNINGS; warning->word; warning++) {
+        if (device->warnings && text_lists(device->warnings, ' ', warning->word))
+            note(notes, PATH("Warning: %.100s: %s", name.text, warning->meaning));
+    }
     if (device->bridged_j > 0)
-        note(notes, PATH("Interpolated: %s of %.100s, while a new reader of the sensors took over",
+        note(notes, PATH("Interpolated: %s of %.100s, across short gaps in its readings",
                          human_joules(device->bridged_j).text, name.text));
 }
 

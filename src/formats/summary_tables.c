@@ -46,7 +46,7 @@ static void add_device(struct table *table, const struct result *result,
 
 static void add_other_gpus(struct table *table, const struct result *result)
 {
-    struct energy_figures others = {NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
+    struct energy_figures others = NO_FIGURES;
     size_t count = 0;
     ARRAY_EACH(const struct device_result, device, &result->devices) {
         if (device->is_wanted || isnan(device->figures.energy_j))

@@ -8,6 +8,7 @@
 
 /* The best role that any GPU of a node has decides which of them count. */
 enum role {
+    ROLE_HIDDEN,
     ROLE_OTHER,
     ROLE_VISIBLE,
     ROLE_USED,
@@ -17,6 +18,14 @@ enum role {
 struct extremes {
     double min_w;
     double peak_w;
+};
+
+typedef ARRAY(long) pid_set; /* in order */
+
+struct neighbours {
+    pid_set own;
+    pid_set others;
+    bool has_unknown;
 };
 
 /* One boot of one machine. */
@@ -44,11 +53,17 @@ struct device_book {
     struct trace_sum sum;
     double bias_j; /* a part of the uncertainty that does not average out */
     double command_energy_j;
+    double command_uncertainty_j;
+    double dozing_s; /* asleep or resting, and so not measured */
     double busy_s;
     double busy_known_s;
     struct extremes extremes;
     int first_user; /* the rank that first used it */
     bool has_several_users;
+    struct neighbours neighbours;
+    /* Of the run that is being read, if it is there. */
+    size_t page_index;
+    double clients_j;
     const char *covers;
     double limit_w;
     struct device_regions regions;
@@ -63,9 +78,13 @@ struct device_page {
     bool is_missing_in_lines;
     double energy_j; /* these are as the last line has them */
     double unmeasured_s;
-    double adjustment_j;
+    double doubt_j;
     double bridged_j;
     double command_energy_j;
+    double command_uncertainty_j;
+    bool has_unknown_neighbour;
+    bool is_live;
+    int64_t listed_ns;
     /* Its power in the latest block, and in those of the lowest and the highest total. */
     double block_w;
     struct extremes at_total;
@@ -84,6 +103,9 @@ struct run_page {
     int64_t blocks_until_ns;
 
     ARRAY(struct device_page) devices;
+    /* A device that the lines no longer list is put to rest, and then costs no time. */
+    ARRAY(size_t) live;
+    size_t resting_counts[ROLE_ALWAYS + 1]; /* by role, of those that count in the lines */
     struct run_marks marks;
     bool began_with_monitoring; /* so its sums start from 0 */
     bool has_line;
@@ -128,6 +150,13 @@ static inline double add_known(double sum, double part)
     return isnan(sum) ? part : isnan(part) ? sum : sum + part;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot have them */
+#define EACH_LIVE_DEVICE(device, page)                                                             \
+    for (size_t place_ = 0; place_ < (page)->live.count; place_++)                                 \
+        for (struct device_page *device = &(page)->devices.items[(page)->live.items[place_]];      \
+             device; device = NULL)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 /* page.c */
 void page_add_line(struct ledger *ledger, const struct erg_snapshot *line, int64_t time_ns);
 void page_close(struct ledger *ledger, struct run_result *run);
@@ -137,9 +166,18 @@ void extremes_follow(struct run_page *page, int64_t until_ns);
 struct extremes extremes_of_total(const struct run_page *page);
 enum role page_gpu_role(const struct run_page *page);
 
+/* neighbours.c */
+void neighbours_add(struct ledger *ledger, struct device_page *page,
+                    const struct erg_values *values);
+const char *neighbours_name(struct ledger *ledger, const struct device_book *book);
+
 /* usage.c */
-void usage_add_clients(struct ledger *ledger, const struct erg_device *device, double fresh_ratio,
-                       const struct erg_values *line);
+void usage_add_clients(struct ledger *ledger, const struct erg_device *device,
+                       struct device_book *book, double fresh_ratio, const struct erg_values *line);
+void usage_add_corrections(struct ledger *ledger, const struct erg_device *device,
+                           struct device_book *book, double fresh_ratio);
+/* A run's ends are cut more finely than its shares, which must still not exceed what was drawn. */
+void usage_cap_clients(struct ledger *ledger);
 void usage_end_run(struct usage_books *books);
 void usage_conclude(struct ledger *ledger);
 void usage_release(struct usage_books *books);

@@ -6,8 +6,8 @@
 static const double Z_95 = 1.96;
 /* Reading several sensors in turn leaves gaps that are not worth a word. */
 static const double LEAST_UNMEASURED_S = 0.005;
-
-static const struct energy_figures NO_FIGURES = {NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
+static const double SHORTEST_REMNANT_S = 0.03;
+static const double PEAK_MARGIN = 1.1;
 
 /* The mean comes from the whole run and the extremes from whole blocks, which may be too few. */
 static void set_extremes(struct energy_figures *figures, struct extremes extremes)
@@ -18,26 +18,52 @@ static void set_extremes(struct energy_figures *figures, struct extremes extreme
         isnan(extremes.peak_w) ? NAN : fmax(extremes.peak_w, figures->mean_power_w);
 }
 
+/* Not measured, though the device was neither asleep nor resting. */
+static double missed_s(const struct device_book *book)
+{
+    double missed_s =
+        coverage_length_s(&book->spans) - seconds_of(book->sum.measured_ns) - book->dozing_s;
+    return missed_s < LEAST_UNMEASURED_S ? 0 : missed_s;
+}
+
+/* The most that the device is likely to have drawn in that time. */
+static double missed_doubt_j(const struct device_book *book, double mean_w)
+{
+    double peak_w = fmax(fmax(book->extremes.peak_w, mean_w), book->limit_w);
+    return missed_s(book) * peak_w * PEAK_MARGIN;
+}
+
 static void find_energy(const struct device_book *book, double repetitions,
                         struct energy_figures *figures)
 {
     struct edge edges = coverage_edges(&book->spans);
     double measured_s = seconds_of(book->sum.measured_ns);
     double energy_j = fmax(book->sum.joules + edges.joules, 0);
-    double uncertainty_j = Z_95 * sqrt(book->sum.variance_j2 + edges.variance_j2) + book->bias_j;
+    double measured_doubt_j = Z_95 * sqrt(book->sum.variance_j2 + edges.variance_j2) + book->bias_j;
+    double missed_j = missed_doubt_j(book, energy_j / measured_s);
+    double uncertainty_j = measured_doubt_j + missed_j;
     figures->energy_j = energy_j / repetitions;
     figures->uncertainty_j = book->lacks_steps ? NAN : uncertainty_j / repetitions;
-    if (!isnan(book->command_energy_j))
+    if (!isnan(book->command_energy_j)) {
         figures->command_energy_j = fmin(book->command_energy_j, energy_j) / repetitions;
+        /* A command that did next to nothing has next to no part in the sensor's error. */
+        double sensor_j = text_equal(book->result.kind, "cpu")
+                              ? fmin(uncertainty_j, 3 * book->command_energy_j)
+                              : uncertainty_j;
+        figures->command_uncertainty_j = hypot(book->command_uncertainty_j, sensor_j) / repetitions;
+    }
     figures->above_baseline_j = (energy_j - book->result.baseline_w * measured_s) / repetitions;
     figures->mean_power_w = energy_j / measured_s;
     set_extremes(figures, book->extremes);
 }
 
-static struct device_result conclude_device(const struct device_book *book, double repetitions)
+static struct device_result conclude_device(struct ledger *ledger, const struct device_book *book)
 {
+    double repetitions = ledger->result.repetitions;
     struct device_result result = book->result;
-    bool is_measured = book->sum.measured_ns > 0;
+    /* A last moment before a sensor stopped is too little to go by. */
+    bool is_measured = book->sum.measured_ns > 0 && seconds_of(book->sum.measured_ns) >=
+                                                        fmin(missed_s(book), SHORTEST_REMNANT_S);
     result.figures = NO_FIGURES;
     result.figures.peak_memory_bytes = book->result.figures.peak_memory_bytes;
     result.figures.busy_ratio = book->busy_s / book->busy_known_s;
@@ -53,28 +79,33 @@ static struct device_result conclude_device(const struct device_book *book, doub
     result.is_missing =
         result.in_total ? result.unmeasured_s > 0
                         : result.is_wanted && (book->is_missing_in_lines || book->counts_in_lines);
-    /* The others may well be ranks of the same job. */
-    if (book->has_several_users)
-        result.shared_with = NULL;
+    if (result.is_used || result.in_total)
+        result.shared_with = neighbours_name(ledger, book);
     return result;
 }
 
 struct figure_sum {
     struct energy_figures figures;
     double square_j2;
+    double command_square_j2;
+    double missed_j; /* at each device's mean power, so that no mean takes that time for 0 W */
     double busy_count;
     bool lacks_baseline;
 };
 
 static void add_device(struct figure_sum *sum, const struct device_result *device,
-                       bool is_within_cpu)
+                       const struct device_book *book, double repetitions)
 {
     struct energy_figures *total = &sum->figures;
     const struct energy_figures *part = &device->figures;
-    if (device->in_total || is_within_cpu)
+    if ((device->in_total || book->is_within_cpu) && !isnan(part->command_energy_j)) {
         total->command_energy_j = add_known(total->command_energy_j, part->command_energy_j);
+        sum->command_square_j2 += part->command_uncertainty_j * part->command_uncertainty_j;
+        total->command_uncertainty_j = sqrt(sum->command_square_j2);
+    }
     if (!device->in_total)
         return;
+    sum->missed_j += part->mean_power_w * missed_s(book) / repetitions;
     total->energy_j = add_known(total->energy_j, part->energy_j);
     sum->square_j2 += part->uncertainty_j * part->uncertainty_j;
     total->uncertainty_j = sqrt(sum->square_j2);
@@ -100,12 +131,12 @@ static void conclude_node(struct ledger *ledger, const struct node_book *node,
         struct device_result *device = ARENA_PUSH(&ledger->arena, &result->devices);
         if (!device)
             return;
-        *device = conclude_device(*book, result->repetitions);
-        add_device(&sum, device, (*book)->is_within_cpu);
-        add_device(total, device, (*book)->is_within_cpu);
+        *device = conclude_device(ledger, *book);
+        add_device(&sum, device, *book, result->repetitions);
+        add_device(total, device, *book, result->repetitions);
     }
     double duration_s = coverage_length_s(&node->spans) / result->repetitions;
-    sum.figures.mean_power_w = sum.figures.energy_j / duration_s;
+    sum.figures.mean_power_w = (sum.figures.energy_j + sum.missed_j) / duration_s;
     result->duration_s = fmax(result->duration_s, duration_s);
     struct node_result *added = ARENA_PUSH(&ledger->arena, &result->nodes);
     if (added)
@@ -182,10 +213,12 @@ static void conclude_repetitions(struct result *result)
         deviation_of(result, offsetof(struct run_result, energy_j)),
         deviation_of(result, offsetof(struct run_result, command_energy_j)),
     };
-    double uncertainty_j =
-        t_95(result->repetitions - 1) * result->spread.energy_j / sqrt(result->repetitions);
-    if (uncertainty_j > result->total.uncertainty_j)
-        result->total.uncertainty_j = uncertainty_j;
+    struct energy_figures *total = &result->total;
+    double factor = t_95(result->repetitions - 1) / sqrt(result->repetitions);
+    if (factor * result->spread.energy_j > total->uncertainty_j)
+        total->uncertainty_j = factor * result->spread.energy_j;
+    if (factor * result->spread.command_energy_j > total->command_uncertainty_j)
+        total->command_uncertainty_j = factor * result->spread.command_energy_j;
 }
 
 /* Only where every rank's runs are numbered from 1 without a hole are they repetitions. */
@@ -218,7 +251,7 @@ const struct result *ledger_conclude(struct ledger *ledger)
     ARRAY_EACH(struct node_book *const, node, &ledger->nodes)
         conclude_node(ledger, *node, &total);
     result->total = total.figures;
-    result->total.mean_power_w = result->total.energy_j / result->duration_s;
+    result->total.mean_power_w = (result->total.energy_j + total.missed_j) / result->duration_s;
 
     bool is_of_one_rank = result_is_of_one_rank(result);
     if (is_of_one_rank)

@@ -12,6 +12,7 @@ struct sensor {
     int64_t window_ns;
     int64_t poll_ns;
     bool follows_power; /* its steps are power times their own length */
+    double limit_w;     /* of the device; 0 if unknown */
     double rounding_j2; /* the variance of one count, where those are whole joules */
 };
 
@@ -28,6 +29,9 @@ double sensor_power_w(struct sensor sensor, const struct energy_step *step);
 double sensor_change_variance_j2(struct sensor sensor, const struct energy_step *before,
                                  const struct energy_step *step);
 
+/* The variance from the noise of readings of power. */
+double sensor_noise_variance_j2(struct sensor sensor, const struct energy_step *step);
+
 /* How far outside a run its energy can show. */
 int64_t sensor_blur_ns(struct sensor sensor);
 
@@ -35,6 +39,7 @@ int64_t sensor_blur_ns(struct sensor sensor);
 struct edge {
     double joules;
     double variance_j2;
+    double floor_w; /* beyond that end; 0 if unknown */
 };
 
 /* How far past the end the record should reach. */

@@ -28,6 +28,7 @@ static void clear_page(struct ledger *ledger)
     ARRAY_EACH(struct device_page, device, &page->devices)
         trace_release(&device->trace);
     free(page->devices.items);
+    free(page->live.items);
     *page = (struct run_page){.header = {.file = page->header.file, .rank = -1}};
     usage_end_run(&ledger->usage);
 }
@@ -110,6 +111,7 @@ static struct node_book *add_node(struct ledger *ledger, const char *host, doubl
     *node = (struct node_book){.host = arena_copy(&ledger->arena, host),
                                .boot_id = ledger->page.header.boot_id,
                                .booted_s = booted_s,
+                               .gpu_role = ROLE_OTHER,
                                .number = ledger->nodes.count};
     return *listed = node;
 }

@@ -6,7 +6,7 @@
 
 /* Steps wait this long to be booked: NVIDIA's come a second late, and the floor needs its own. */
 static const int64_t BOOKING_DELAY_NS = 3 * NS_PER_S;
-/* Half of what is interpolated between two readers is in doubt. */
+/* Half of what is interpolated is in doubt. */
 static const double BRIDGE_DOUBT = 0.5;
 
 static struct device_book *add_book(struct ledger *ledger, const char *key,
@@ -18,7 +18,8 @@ static struct device_book *add_book(struct ledger *ledger, const char *key,
     struct device_book **listed = book ? ARENA_PUSH(arena, &node->devices) : NULL;
     if (!listed)
         return NULL;
-    *book = (struct device_book){.node = node, .command_energy_j = NAN, .extremes = {NAN, NAN}};
+    *book = (struct device_book){
+        .node = node, .role = ROLE_HIDDEN, .command_energy_j = NAN, .extremes = {NAN, NAN}};
     book->result = (struct device_result){.id = arena_copy(arena, values_text(values, METRIC_ID)),
                                           .host = node->host,
                                           .baseline_w = NAN,
@@ -27,39 +28,89 @@ static struct device_book *add_book(struct ledger *ledger, const char *key,
     return *listed = book;
 }
 
+static struct device_book **place_of_uuid(struct ledger *ledger, const char *uuid)
+{
+    const char *key = ledger_key(ledger, "%zu\n%s", ledger->page.node->number, uuid);
+    struct device_book **place = index_find(&ledger->devices, key);
+    return place ? place
+                 : index_add(&ledger->devices, &ledger->arena, key, sizeof(struct device_book *));
+}
+
 /* A sleeping NVIDIA GPU has no UUID yet, so a book that lacks one is found by the id as well. */
 static struct device_book *find_book(struct ledger *ledger, const struct erg_values *values)
 {
     const char *uuid = values_text(values, METRIC_UUID);
-    const struct node_book *node = ledger->page.node;
+    size_t number = ledger->page.node->number;
     const char *id = values_text(values, METRIC_ID);
     struct device_book *book =
-        index_find(&ledger->devices, ledger_key(ledger, "%zu %s", node->number, id));
-    if (book && (!uuid || !book->result.uuid || text_equal(uuid, book->result.uuid)))
+        index_find(&ledger->devices, ledger_key(ledger, "%zu %s", number, id));
+    if (!uuid)
+        return book ? book : add_book(ledger, ledger->key, values);
+    if (book && text_equal(uuid, book->result.uuid))
         return book;
-    ARRAY_EACH(struct device_book *const, other, &node->devices) {
-        if (uuid && text_equal(uuid, (*other)->result.uuid))
-            return *other;
+    struct device_book **place = place_of_uuid(ledger, uuid);
+    if (!place)
+        return NULL;
+    if (book && !book->result.uuid)
+        *place = book;
+    if (!*place)
+        *place = add_book(ledger, ledger_key(ledger, "%zu %s", number, book ? uuid : id), values);
+    return *place;
+}
+
+static struct device_page *add_page(struct run_page *run, struct device_book *book)
+{
+    struct device_page *page = ARRAY_PUSH(&run->devices);
+    if (!page)
+        return NULL;
+    *page = (struct device_page){.book = book,
+                                 .energy_j = run->began_with_monitoring || run->has_line ? 0 : NAN,
+                                 .command_energy_j = NAN,
+                                 .at_total = {NAN, NAN}};
+    book->page_index = run->devices.count - 1;
+    book->clients_j = 0;
+    return page;
+}
+
+static bool wake(struct run_page *run, struct device_page *page)
+{
+    size_t *added = page->is_live ? NULL : ARRAY_PUSH(&run->live);
+    if (added) {
+        *added = page->book->page_index;
+        run->resting_counts[page->role] -= page->counts_in_lines;
+        page->is_live = true;
     }
-    return add_book(ledger, book ? ledger_key(ledger, "%zu %s", node->number, uuid) : ledger->key,
-                    values);
+    return page->is_live;
+}
+
+static void rest_unlisted(struct run_page *run)
+{
+    size_t kept = 0;
+    EACH_LIVE_DEVICE(device, run) {
+        device->is_live = device->listed_ns > run->blocks_until_ns - BOOKING_DELAY_NS;
+        if (device->is_live)
+            run->live.items[kept++] = device->book->page_index;
+        else
+            run->resting_counts[device->role] += device->counts_in_lines;
+    }
+    run->live.count = kept;
 }
 
 static struct device_page *find_page(struct ledger *ledger, const struct erg_values *values)
 {
+    struct run_page *run = &ledger->page;
     struct device_book *book = find_book(ledger, values);
-    ARRAY_EACH(struct device_page, page, &ledger->page.devices) {
-        if (page->book == book)
-            return page;
+    if (!book)
+        return NULL;
+    bool is_there =
+        book->page_index < run->devices.count && run->devices.items[book->page_index].book == book;
+    struct device_page *page =
+        is_there ? &run->devices.items[book->page_index] : add_page(run, book);
+    if (!page || !wake(run, page)) {
+        ledger->arena.failed = true;
+        return NULL;
     }
-    struct device_page *page = book ? ARRAY_PUSH(&ledger->page.devices) : NULL;
-    bool starts_from_0 = ledger->page.began_with_monitoring || ledger->page.has_line;
-    if (page)
-        *page = (struct device_page){.book = book,
-                                     .energy_j = starts_from_0 ? 0 : NAN,
-                                     .command_energy_j = NAN,
-                                     .at_total = {NAN, NAN}};
-    ledger->arena.failed |= !page;
+    page->listed_ns = run->span.to_ns;
     return page;
 }
 
@@ -87,8 +138,8 @@ static void keep_words(struct ledger *ledger, const char **kept, const char *wor
 
 static enum role role_of(const struct erg_values *values)
 {
-    static const char *const names[] = {"other", "visible", "used"};
-    enum role role = ROLE_OTHER;
+    static const char *const names[] = {"hidden", "other", "visible", "used"};
+    enum role role = ROLE_HIDDEN;
     while (role < ROLE_ALWAYS && !text_equal(values_text(values, METRIC_COMMAND_ROLE), names[role]))
         role++;
     return role;
@@ -110,7 +161,6 @@ static void describe(struct ledger *ledger, struct device_result *result,
     keep_text(ledger, &result->share_method, values_text(values, METRIC_SHARE_METHOD));
     keep_text(ledger, &result->cause, values_text(values, METRIC_UNMEASURED_CAUSE));
     keep_words(ledger, &result->domains, values_text(values, METRIC_ENERGY_DOMAINS));
-    keep_words(ledger, &result->shared_with, values_text(values, METRIC_SHARED_WITH));
     keep_words(ledger, &result->warnings, values_text(values, METRIC_WARNINGS));
     result->figures.peak_memory_bytes =
         fmax(result->figures.peak_memory_bytes, used_memory_bytes(values));
@@ -123,7 +173,7 @@ static void describe(struct ledger *ledger, struct device_result *result,
 /* A line of `pipe` has only sums. The first of a file that was cut from a longer one has a power.
  */
 static bool add_plain_step(struct device_page *page, const struct erg_values *values,
-                           struct span line)
+                           struct span line, int64_t began_ns)
 {
     double energy_j = values_number(values, METRIC_ENERGY);
     double unmeasured_s = fmax(values_number(values, METRIC_UNMEASURED_TIME), 0);
@@ -138,7 +188,8 @@ static bool add_plain_step(struct device_page *page, const struct erg_values *va
     page->energy_j = isnan(energy_j) ? page->energy_j : energy_j;
     page->unmeasured_s = unmeasured_s;
     /* What a counter gathered across a missed read takes that time out of `unmeasured_s` again. */
-    step.from_ns = min_ns(max_ns(step.from_ns, page->trace.last.time_ns), step.to_ns - 1);
+    step.from_ns =
+        min_ns(max_ns(step.from_ns, max_ns(page->trace.last.time_ns, began_ns)), step.to_ns - 1);
     return step.joules == 0 && !values_has(values, METRIC_POWER)
                ? true
                : trace_add_step(&page->trace, step);
@@ -153,9 +204,28 @@ static bool add_points(struct device_page *page, const struct erg_device *device
     ARRAY_EACH(const struct energy_point, point, &device->points)
         has_memory &= trace_add_point(&page->trace, *point);
     page->command_energy_j = values_number(values, METRIC_COMMAND_ENERGY);
-    page->adjustment_j = fmax(values_number(values, METRIC_ENERGY_ADJUSTMENT), 0);
-    page->bridged_j = fmax(values_number(values, METRIC_BRIDGED_ENERGY), 0);
+    page->command_uncertainty_j = values_number(values, METRIC_COMMAND_UNCERTAINTY);
+    page->doubt_j = fmax(values_number(values, METRIC_ENERGY_ADJUSTMENT), 0) +
+                    fmax(values_number(values, METRIC_ENERGY_DOUBT), 0);
     return has_memory;
+}
+
+/* The part of a span that no earlier run has covered. */
+static double fresh_ratio_of(const struct device_book *book, struct span span)
+{
+    return (double)coverage_fresh_ns(&book->spans, span.from_ns, span.to_ns) /
+           (double)(span.to_ns - span.from_ns);
+}
+
+static void add_load(struct device_book *book, const struct erg_values *values, double fresh_s)
+{
+    const char *state = values_text(values, METRIC_STATE);
+    double load = values_number(values, METRIC_BUSY);
+    book->dozing_s += text_equal(state, "asleep") || text_equal(state, "resting") ? fresh_s : 0;
+    if (!isnan(load)) {
+        book->busy_s += load * fresh_s;
+        book->busy_known_s += fresh_s;
+    }
 }
 
 static void add_device(struct ledger *ledger, const struct erg_snapshot *snapshot,
@@ -168,8 +238,11 @@ static void add_device(struct ledger *ledger, const struct erg_snapshot *snapsho
     struct device_book *book = page->book;
     int64_t poll_ns = ledger->page.header.energy_period_ns;
     ledger->arena.failed |=
-        !(poll_ns ? add_points(page, device, poll_ns) : add_plain_step(page, values, line));
+        !(poll_ns ? add_points(page, device, poll_ns)
+                  : add_plain_step(page, values, line, ledger->page.span.from_ns));
     describe(ledger, &book->result, values);
+    neighbours_add(ledger, page, values);
+    page->bridged_j = fmax(values_number(values, METRIC_BRIDGED_ENERGY), page->bridged_j);
     keep_text(ledger, &book->covers, values_text(values, METRIC_COVERS));
     book->limit_w = fmax(book->limit_w, values_number(values, METRIC_POWER_LIMIT));
 
@@ -184,20 +257,18 @@ static void add_device(struct ledger *ledger, const struct erg_snapshot *snapsho
             values_lists(&snapshot->values, METRIC_UNMEASURED, device_id(device));
     }
 
-    double fresh_s = seconds_of(coverage_fresh_ns(&book->spans, line.from_ns, line.to_ns));
-    if (values_has(values, METRIC_BUSY)) {
-        book->busy_s += values_number(values, METRIC_BUSY) * fresh_s;
-        book->busy_known_s += fresh_s;
-    }
+    double ratio = fresh_ratio_of(book, line);
+    add_load(book, values, ratio * seconds_of(line.to_ns - line.from_ns));
     if (ledger->lists_usage)
-        usage_add_clients(ledger, device, fresh_s / seconds_of(line.to_ns - line.from_ns),
-                          &snapshot->values);
+        usage_add_clients(ledger, device, book, ratio, &snapshot->values);
+    if (ledger->lists_usage && device->corrections.count)
+        usage_add_corrections(ledger, device, book, fresh_ratio_of(book, ledger->page.span));
 }
 
 static void book_until(struct ledger *ledger, int64_t until_ns)
 {
     struct run_page *page = &ledger->page;
-    ARRAY_EACH(struct device_page, device, &page->devices)
+    EACH_LIVE_DEVICE(device, page)
         ledger->arena.failed |=
             !trace_book(&device->trace, page->span, until_ns, &device->book->spans);
     extremes_follow(page, min_ns(until_ns, page->span.to_ns));
@@ -211,8 +282,9 @@ void page_add_line(struct ledger *ledger, const struct erg_snapshot *line, int64
         return;
     /* Booking lags by one line, so that no step is cut at an end that is not the run's. */
     book_until(ledger, span.from_ns - BOOKING_DELAY_NS);
-    ARRAY_EACH(struct device_page, device, &page->devices)
+    EACH_LIVE_DEVICE(device, page)
         trace_forget_before(&device->trace, page->blocks_until_ns);
+    rest_unlisted(page);
     page->span.to_ns = time_ns;
     ledger->usage.line_count++;
     ARRAY_EACH(const struct erg_device, device, &line->devices)
@@ -261,12 +333,15 @@ static double close_device(struct ledger *ledger, struct device_page *device)
     book->sum.measured_ns += trace->fresh.measured_ns;
     book->sum.variance_j2 += trace->fresh.variance_j2;
     book->bias_j +=
-        (device->adjustment_j + device->bridged_j * BRIDGE_DOUBT + energy_j * shortness_ratio) *
+        (device->doubt_j + device->bridged_j * BRIDGE_DOUBT + energy_j * shortness_ratio) *
         fresh_ratio;
     book->result.bridged_j += device->bridged_j * fresh_ratio;
     book->result.is_unresolved |= shortness_ratio > 0;
     book->lacks_steps |= !page->header.energy_period_ns && trace->fresh.measured_ns;
     book->command_energy_j = add_known(book->command_energy_j, device->command_energy_j);
+    if (!isnan(device->command_energy_j))
+        book->command_uncertainty_j += device->command_uncertainty_j;
+    book->neighbours.has_unknown |= device->has_unknown_neighbour;
     note_use(book, device, page->header.rank);
     coverage_add(&book->spans, &ledger->arena, span);
     return trace->own.measured_ns ? energy_j : NAN;
@@ -275,6 +350,11 @@ static double close_device(struct ledger *ledger, struct device_page *device)
 void page_close(struct ledger *ledger, struct run_result *run)
 {
     struct run_page *page = &ledger->page;
+    ARRAY_EACH(struct device_page, device, &page->devices) {
+        ledger->arena.failed |= !wake(page, device);
+        if (page->header.energy_period_ns && !page->header.is_excerpt && !run->is_cut_short)
+            trace_end_at(&device->trace, page->span.to_ns);
+    }
     regions_feed_rest(ledger);
     book_until(ledger, INT64_MAX);
     enum role gpu_role = page_gpu_role(page);
@@ -287,6 +367,8 @@ void page_close(struct ledger *ledger, struct run_result *run)
             run->command_energy_j =
                 add_known(run->command_energy_j, fmin(device->command_energy_j, device->drawn_j));
     }
+    if (page->header.energy_period_ns)
+        usage_cap_clients(ledger);
     regions_close_page(ledger);
     run->duration_s = seconds_of(page->span.to_ns - page->span.from_ns);
     page->node->gpu_role = gpu_role > page->node->gpu_role ? gpu_role : page->node->gpu_role;

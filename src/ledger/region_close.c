@@ -158,7 +158,8 @@ static double enter_device(struct ledger *ledger, struct device_page *device)
     struct device_regions *regions = &device->book->regions;
     regions->shares.items[OUTSIDE_REGION].self.joules[FIT_MEASURED] += before_j;
     regions->fitted_j += device->drawn_j;
-    regions->is_shared |= page->header.ranks > 1 && device->book->result.shared_with;
+    regions->is_shared |= page->header.ranks > 1 &&
+                          (device->book->neighbours.others.count || device->has_unknown_neighbour);
     ledger->result.regions.has_unknown_gpu |= entry.is_unsure_of_gpu;
     double outside_s = entry.fitted.outside.self_s + seconds_of(fit->from_ns - page->span.from_ns);
     fit_result_release(&entry.fitted);

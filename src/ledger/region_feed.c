@@ -184,7 +184,7 @@ static void feed_sum(struct run_page *page, const struct mark_sum *sum, bool is_
     struct run_path *path = &page->marks.paths.items[sum->path];
     path->calls += sum->calls;
     path->self_ns += min_ns(sum->length_ns, INT64_MAX - path->self_ns);
-    ARRAY_EACH(const struct device_page, device, &page->devices) {
+    EACH_LIVE_DEVICE(device, page) {
         const struct device_fit *fit = &device->fit;
         uint32_t id = sum->path < fit->charged.count ? fit->charged.items[sum->path] : MARK_ROOT;
         if (id != MARK_ROOT && is_bin)
@@ -211,14 +211,14 @@ void regions_feed(struct ledger *ledger, int64_t from_ns, int64_t until_ns)
     struct run_page *page = &ledger->page;
     if (!page->marks.order.count)
         return;
-    ARRAY_EACH(struct device_page, device, &page->devices)
+    EACH_LIVE_DEVICE(device, page)
         prepare_fit(ledger, device);
     int64_t slice_ns = max_ns(SLICE_NS, (until_ns - from_ns) / MOST_SLICES);
     do {
         from_ns += min_ns(slice_ns, until_ns - from_ns);
         feed_sums(page, &page->marks.bins, from_ns);
         feed_sums(page, &page->marks.spans, from_ns);
-        ARRAY_EACH(struct device_page, device, &page->devices) {
+        EACH_LIVE_DEVICE(device, page) {
             if (device->fit.fit)
                 feed_steps(device, from_ns);
         }

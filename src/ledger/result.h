@@ -12,6 +12,7 @@ struct energy_figures {
     double energy_j;
     double uncertainty_j;
     double command_energy_j;
+    double command_uncertainty_j;
     double above_baseline_j;
     double min_power_w;
     double mean_power_w;
@@ -19,6 +20,8 @@ struct energy_figures {
     double busy_ratio;
     double peak_memory_bytes;
 };
+
+extern const struct energy_figures NO_FIGURES;
 
 struct device_result {
     const char *id;

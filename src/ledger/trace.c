@@ -4,6 +4,9 @@
 #include <stdlib.h>
 
 static const int64_t HEAD_REACH_NS = 2 * NS_PER_S;
+static const int64_t STALL_NS = 150 * NS_PER_MS;
+static const double LOWEST_PART_OF_FLOOR = 0.9;
+static const double HIGHEST_PART_OF_LIMIT = 1.1;
 
 static bool push(energy_steps *steps, struct energy_step step)
 {
@@ -22,12 +25,31 @@ bool trace_add_step(struct trace *trace, struct energy_step step)
     return push(&trace->tail, step);
 }
 
+/* A counter that stalls may do so within a step, which then seems to have had little power. */
+static void drop_stalled_step(struct trace *trace)
+{
+    energy_steps *tail = &trace->tail;
+    if (trace->sensor.follows_power || tail->count < 2 || tail->count == trace->booked_count)
+        return;
+    const struct energy_step *last = &tail->items[tail->count - 1];
+    if (!sensor_is_slow(trace->sensor) && step_power_w(last) < step_power_w(last - 1) / 2)
+        tail->count--;
+}
+
+void trace_end_at(struct trace *trace, int64_t end_ns)
+{
+    if (trace->last.time_ns < end_ns + trace->sensor.poll_ns)
+        drop_stalled_step(trace);
+}
+
 bool trace_add_point(struct trace *trace, struct energy_point point)
 {
     struct energy_point last = trace->last;
     if (point.time_ns <= last.time_ns)
         return true;
     struct energy_step step = {last.time_ns, point.time_ns, point.joules - last.joules};
+    if (point.follows_gap || step.to_ns - step.from_ns > STALL_NS + 2 * trace->sensor.poll_ns)
+        drop_stalled_step(trace);
     bool has_memory = !last.time_ns || point.follows_gap || trace_add_step(trace, step);
     trace->last = point;
     return has_memory;
@@ -62,7 +84,8 @@ static bool book(struct trace *trace, struct energy_step *step, struct span run,
                                trace->booked.to_ns);
     struct energy_step inside = step_clip(step, run.from_ns, run.to_ns);
     struct trace_sum part = {inside.joules, inside.to_ns - inside.from_ns,
-                             change_variance_j2(trace, step, run)};
+                             change_variance_j2(trace, step, run) +
+                                 sensor_noise_variance_j2(trace->sensor, &inside)};
     int64_t fresh_ns = coverage_fresh_ns(counted, inside.from_ns, inside.to_ns);
     add(&trace->own, part, 1);
     add(&trace->fresh, part, part.measured_ns ? (double)fresh_ns / (double)part.measured_ns : 1);
@@ -107,6 +130,37 @@ void trace_forget_before(struct trace *trace, int64_t time_ns)
     trace->booked_count -= count;
 }
 
+/* Where the device has no limit, only a sensor that resolves the run gives a bound. */
+static double highest_power_w(const struct trace *trace, int64_t duration_ns)
+{
+    if (trace->sensor.limit_w > 0)
+        return trace->sensor.limit_w * HIGHEST_PART_OF_LIMIT;
+    if (duration_ns < max_ns(trace->sensor.window_ns, trace->sensor.poll_ns))
+        return INFINITY;
+    double peak_w = 0;
+    ARRAY_EACH(const struct energy_step, step, &trace->tail)
+        peak_w = fmax(peak_w, step_power_w(step));
+    return duration_ns < HEAD_REACH_NS ? 2 * peak_w : INFINITY;
+}
+
+/* In a short run the edges are most of the energy, and their errors can make it impossible. */
+static void keep_possible(const struct trace *trace, struct span *run)
+{
+    double measured_s = seconds_of(trace->own.measured_ns),
+           plain_w = trace->own.joules / measured_s;
+    double least_w = plain_w, most_w = highest_power_w(trace, run->to_ns - run->from_ns);
+    /* Without a period, even the steps' own times may be wrong. */
+    if (trace->sensor.period_ns || trace->sensor.limit_w == 0)
+        most_w = fmax(most_w, plain_w);
+    least_w = run->start.floor_w > 0 ? fmin(least_w, run->start.floor_w) : least_w;
+    least_w = run->end.floor_w > 0 ? fmin(least_w, run->end.floor_w) : least_w;
+    double joules = trace->own.joules + run->start.joules + run->end.joules;
+    double excess_j = joules - fmin(fmax(joules, least_w * LOWEST_PART_OF_FLOOR * measured_s),
+                                    most_w * measured_s);
+    run->end.joules -= excess_j;
+    run->end.variance_j2 += excess_j * excess_j;
+}
+
 void trace_find_edges(const struct trace *trace, bool was_running, bool is_excerpt,
                       struct span *run)
 {
@@ -128,6 +182,7 @@ void trace_find_edges(const struct trace *trace, bool was_running, bool is_excer
         trace->has_fractions || trace->sensor.follows_power ? 0 : 2.0 / 12;
     run->start = edge_at_start(&evidence);
     run->end = edge_at_end(&evidence);
+    keep_possible(trace, run);
 }
 
 void trace_release(struct trace *trace)

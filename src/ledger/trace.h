@@ -30,6 +30,9 @@ struct trace {
 bool trace_add_point(struct trace *trace, struct energy_point point);
 bool trace_add_step(struct trace *trace, struct energy_step step);
 
+/* A run's record should go on past its end. If it does not, the sensor has stalled. */
+void trace_end_at(struct trace *trace, int64_t end_ns);
+
 /* Books the steps that begin before `until_ns`, as far as they lie within `run`. */
 bool trace_book(struct trace *trace, struct span run, int64_t until_ns, const coverage *counted);
 

@@ -13,6 +13,10 @@ struct client_sums {
     double energy_j;
     double cpu_energy_j;
     double busy_s;
+    /* What it has added to a process in this run. */
+    struct process_book *process;
+    struct device_book *device;
+    double added_j;
 };
 
 static const char *or_empty(const char *text)
@@ -92,8 +96,20 @@ static double growth(double *last, double now)
     return grown;
 }
 
-void usage_add_clients(struct ledger *ledger, const struct erg_device *device, double fresh_ratio,
-                       const struct erg_values *line)
+static void add_energy(struct client_sums *sums, struct process_book *process,
+                       struct device_book *book, double joules)
+{
+    if (isnan(joules))
+        return;
+    process->usage.energy_j = fmax(add_known(process->usage.energy_j, joules), 0);
+    sums->added_j = joules + (sums->process == process ? sums->added_j : 0);
+    sums->process = process;
+    sums->device = book;
+    book->clients_j += joules;
+}
+
+void usage_add_clients(struct ledger *ledger, const struct erg_device *device,
+                       struct device_book *book, double fresh_ratio, const struct erg_values *line)
 {
     ARRAY_EACH(const struct erg_client, client, &device->clients) {
         const struct erg_values *values = &client->values;
@@ -109,12 +125,44 @@ void usage_add_clients(struct ledger *ledger, const struct erg_device *device, d
                             ? values_number(values, METRIC_LIFETIME_BUSY) *
                                   values_number(values, METRIC_RUN_TIME)
                             : growth(&sums->busy_s, values_number(values, METRIC_BUSY_TIME));
-        usage->energy_j = add_known(usage->energy_j, energy_j * fresh_ratio);
+        add_energy(sums, process, book, energy_j * fresh_ratio);
         usage->gpu_time_s = add_known(usage->gpu_time_s, busy_s * fresh_ratio);
         if (process->cpu_line != ledger->usage.line_count && !isnan(cpu_j)) {
             usage->cpu_energy_j = add_known(usage->cpu_energy_j, cpu_j * fresh_ratio);
             process->cpu_line = ledger->usage.line_count;
         }
+    }
+}
+
+/* They are for the run's time so far, of which another rank may have covered some. */
+void usage_add_corrections(struct ledger *ledger, const struct erg_device *device,
+                           struct device_book *book, double fresh_ratio)
+{
+    ARRAY_EACH(const struct erg_client, correction, &device->corrections) {
+        const struct erg_values *values = &correction->values;
+        struct client_sums *sums = find_sums(ledger, device, values, 0);
+        struct process_book *process = sums ? find_process(ledger, values) : NULL;
+        if (!process)
+            return;
+        double cpu_j = values_number(values, METRIC_CPU_ENERGY_CORRECTION) * fresh_ratio;
+        if (!isnan(cpu_j))
+            process->usage.cpu_energy_j = fmax(add_known(process->usage.cpu_energy_j, cpu_j), 0);
+        add_energy(sums, process, book,
+                   values_number(values, METRIC_ENERGY_CORRECTION) * fresh_ratio);
+    }
+}
+
+void usage_cap_clients(struct ledger *ledger)
+{
+    const struct index *clients = &ledger->usage.clients;
+    for (size_t i = 0; i < clients->slot_count; i++) {
+        const struct client_sums *sums = clients->slots[i].key ? clients->slots[i].value : NULL;
+        if (!sums || !sums->process)
+            continue;
+        double drawn_j = ledger->page.devices.items[sums->device->page_index].drawn_j;
+        if (sums->device->clients_j > drawn_j)
+            sums->process->usage.energy_j -=
+                sums->added_j * (1 - drawn_j / sums->device->clients_j);
     }
 }
 

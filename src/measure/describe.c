@@ -4,6 +4,7 @@
 
 #include "energy/overlap.h"
 #include "energy/totals.h"
+#include "energy/warnings.h"
 #include "measure/visible.h"
 #include "os/files.h"
 
@@ -20,7 +21,9 @@ static const struct gap *find_power_gap(const struct erg_device *device)
             return gap;
         of_all = !of_all && gap->title ? gap : of_all;
     }
-    return values_has(&device->values, METRIC_BUSY) || device->awaits_sensor ? NULL : of_all;
+    bool has_answered = values_has(&device->values, METRIC_BUSY) ||
+                        values_has(&device->values, METRIC_ENERGY) || device->awaits_sensor;
+    return has_answered ? NULL : of_all;
 }
 
 static const char *explain_missing_power(const struct erg_device *device)
@@ -35,22 +38,35 @@ static const char *explain_missing_power(const struct erg_device *device)
         if (text_equal(values_text(&device->values, METRIC_STATE), causes[i][0]))
             return causes[i][1];
     }
+    for (const struct sensor_warning *warning = SENSOR_WARNINGS; warning->word; warning++) {
+        if (values_lists(&device->values, METRIC_WARNINGS, warning->word))
+            return warning->meaning;
+    }
     const struct gap *gap = find_power_gap(device);
     return gap ? gap->cause : NULL;
+}
+
+static void follow_sum(const struct measured_device *measured, struct erg_values *values,
+                       enum metric metric, double *sum_j, double *reader_j)
+{
+    double now_j = fmax(values_number(values, metric), 0);
+    if (measured->splice.follows_reader)
+        *sum_j += now_j - *reader_j;
+    *reader_j = now_j;
+    if (values_has(values, metric))
+        values_set(values, metric, NULL, fabs(*sum_j));
 }
 
 void describe_follow_reader(struct measured_device *measured, struct erg_device *device,
                             bool is_before_start)
 {
     struct erg_values *values = &device->values;
-    double adjustment_j = fmax(values_number(values, METRIC_ENERGY_ADJUSTMENT), 0);
-    double unmeasured_s = fmax(values_number(values, METRIC_UNMEASURED_TIME), 0);
-    if (measured->splice.follows_reader)
-        measured->adjustment_j += adjustment_j - measured->reader_adjustment_j;
-    measured->reader_adjustment_j = adjustment_j;
-    if (values_has(values, METRIC_ENERGY_ADJUSTMENT))
-        values_set(values, METRIC_ENERGY_ADJUSTMENT, NULL, fabs(measured->adjustment_j));
+    follow_sum(measured, values, METRIC_ENERGY_ADJUSTMENT, &measured->adjustment_j,
+               &measured->reader_adjustment_j);
+    follow_sum(measured, values, METRIC_ENERGY_DOUBT, &measured->doubt_j,
+               &measured->reader_doubt_j);
 
+    double unmeasured_s = fmax(values_number(values, METRIC_UNMEASURED_TIME), 0);
     if (is_before_start || !measured->splice.follows_reader)
         measured->unmeasured_s = unmeasured_s;
     values_remove(values, METRIC_UNMEASURED_TIME);
@@ -62,22 +78,12 @@ void describe_follow_reader(struct measured_device *measured, struct erg_device 
         text_copy(measured->cause, sizeof measured->cause, cause);
 }
 
-void describe_device(const struct measured_device *measured, const struct device_share *share,
-                     struct erg_device *device)
+void describe_device(const struct measured_device *measured, struct erg_device *device)
 {
     struct erg_values *values = &device->values;
-    const struct claim *claim = &measured->claim;
-    if (share && values_has(values, METRIC_ENERGY) && !device_is_kind(device, "system")) {
-        values_set(values, METRIC_COMMAND_ENERGY, NULL,
-                   claim_energy_j(claim, share, values_number(values, METRIC_ENERGY)));
-        values_set_text(values, METRIC_SHARE_METHOD, share_method_of(share, device));
-    }
-    for (size_t i = 0; i < claim->rival_count; i++)
-        values_add_word(values, METRIC_SHARED_WITH, NULL,
-                        claim->rivals[i] ? PATH("%d", claim->rivals[i]) : "unknown");
     values_set(values, METRIC_BASELINE_POWER, NULL, measured->baseline_w);
     values_set_text(values, METRIC_UNMEASURED_CAUSE, *measured->cause ? measured->cause : NULL);
-    values_set_text(values, METRIC_COMMAND_ROLE, claim->is_used ? "used" : "other");
+    values_set_text(values, METRIC_COMMAND_ROLE, "other");
 }
 
 static bool has_role(const struct erg_device *device, const char *role)
@@ -94,19 +100,65 @@ static void give_role(struct erg_snapshot *line, const struct erg_device *device
     }
 }
 
+static void give_visible_roles(struct erg_snapshot *line, const char *driver)
+{
+    struct visible_gpus gpus = visible_find(line, driver);
+    if (!gpus.is_narrowed)
+        return;
+    ARRAY_EACH(struct erg_device, device, &line->devices) {
+        if (has_role(device, "other") &&
+            text_equal(values_text(&device->values, METRIC_DRIVER), driver))
+            values_set_text(&device->values, METRIC_COMMAND_ROLE, "hidden");
+    }
+    for (size_t i = 0; i < gpus.count; i++)
+        give_role(line, gpus.items[i], "visible");
+}
+
+static bool has_own_sensor(const struct erg_snapshot *line, const struct erg_device *gpu)
+{
+    ARRAY_EACH(const struct erg_device, device, &line->devices) {
+        if (values_has(&device->values, METRIC_ENERGY) &&
+            (device == gpu || totals_encloses(line, device, gpu)))
+            return true;
+    }
+    return false;
+}
+
+/* A node's meters measure other jobs' GPUs too, so they count only for want of something better. */
+static bool needs_gpu_meters(const struct erg_snapshot *line)
+{
+    static const char *const roles[] = {"used", "visible", "other"};
+    size_t gpu_count = 0;
+    for (size_t i = 0; i < COUNT_OF(roles); i++) {
+        bool has_any = false, lacks_sensor = false;
+        ARRAY_EACH(const struct erg_device, gpu, &line->devices) {
+            if (!device_is_accelerator(gpu) || device_is_meter(gpu))
+                continue;
+            gpu_count++;
+            has_any |= has_role(gpu, roles[i]);
+            lacks_sensor |= has_role(gpu, roles[i]) && !has_own_sensor(line, gpu);
+        }
+        if (has_any)
+            return lacks_sensor;
+    }
+    return !gpu_count;
+}
+
 void describe_roles(struct erg_snapshot *line, bool takes_all_devices)
 {
-    static const char *const drivers[] = {"nvidia", "amdgpu"};
-    for (size_t i = 0; i < COUNT_OF(drivers); i++) {
-        struct visible_gpus gpus = visible_find(line, drivers[i]);
-        for (size_t k = 0; gpus.is_narrowed && k < gpus.count; k++)
-            give_role(line, gpus.items[k], "visible");
-    }
+    give_visible_roles(line, "nvidia");
+    give_visible_roles(line, "amdgpu");
     ARRAY_EACH(const struct erg_device, device, &line->devices) {
         if (has_role(device, "used") && device_is_accelerator(device))
             give_role(line, device, "used");
     }
+    bool counts_meters = takes_all_devices || needs_gpu_meters(line);
     ARRAY_EACH(struct erg_device, device, &line->devices) {
+        if (device_is_meter(device) && !counts_meters &&
+            !values_lists(&device->values, METRIC_OVERLAPS, "cpu")) {
+            values_set_text(&device->values, METRIC_COMMAND_ROLE, "hidden");
+            continue;
+        }
         bool is_also_cpu = values_lists(&device->values, METRIC_COVERS, "cpu0");
         /* Nothing tells who uses Apple's ANE, so it cannot be left out as another's. */
         bool hides_users = device_is_kind(device, "npu") &&
@@ -121,7 +173,8 @@ void describe_roles(struct erg_snapshot *line, bool takes_all_devices)
 void describe_sensor(const struct erg_device *later, struct erg_snapshot *line)
 {
     static const enum metric learnt[] = {METRIC_SENSOR_PERIOD, METRIC_SENSOR_WINDOW,
-                                         METRIC_ENERGY_ADJUSTMENT};
+                                         METRIC_ENERGY_ADJUSTMENT, METRIC_ENERGY_DOUBT,
+                                         METRIC_BRIDGED_ENERGY};
     const struct erg_device *found = snapshot_find_device(line, device_id(later));
     if (!found)
         return;

@@ -7,9 +7,9 @@
 void describe_follow_reader(struct measured_device *measured, struct erg_device *device,
                             bool is_before_start);
 
-/* `share` may be NULL. This leaves the role `used` where it applies, for describe_roles(). */
-void describe_device(const struct measured_device *measured, const struct device_share *share,
-                     struct erg_device *device);
+void describe_device(const struct measured_device *measured, struct erg_device *device);
+
+/* Once the devices that the command used have that role. */
 void describe_roles(struct erg_snapshot *line, bool takes_all_devices);
 
 /* Copies into the last line what has been learnt of a sensor since the end. */

@@ -5,6 +5,7 @@
 
 #include "energy/totals.h"
 #include "ledger/edges.h"
+#include "measure/command_share.h"
 #include "measure/describe.h"
 
 /* The command's first clients, and the idle power before its work, are seen by these samples. */
@@ -13,11 +14,10 @@ static const int64_t EARLY_SAMPLES_NS[] = {50 * NS_PER_MS, 150 * NS_PER_MS, 400 
 static const int64_t WISH_GRID_NS = 50 * NS_PER_MS;
 static const int64_t LONGEST_CLOSING_NS = 3 * NS_PER_S;
 static const int64_t KEPT_BEFORE_START_NS = 1500 * NS_PER_MS;
-static const int64_t LONG_WINDOW_NS = 500 * NS_PER_MS;
-static const int64_t USUAL_LAG_NS = 150 * NS_PER_MS;
-/* The kernel counts the CPUs' time in ticks of 10 ms. */
-static const double SHORTEST_CPU_SPAN_S = 0.5;
-static const double LONGEST_TICKLESS_S = 0.04;
+/* What a device draws after the end is watched for a part of the command's time, within bounds. */
+static const int64_t AFTERMATH_DIVISOR = 4;
+static const int64_t SHORTEST_AFTERMATH_NS = 100 * NS_PER_MS;
+static const int64_t LONGEST_AFTERMATH_NS = 800 * NS_PER_MS;
 
 static struct measured_device *find(const struct measurement *measurement,
                                     const struct erg_device *device)
@@ -90,12 +90,11 @@ void measurement_begin(struct measurement *measurement, struct subject *subject,
     measurement->is_in_baseline = false;
     measurement->subject = subject;
     measurement->start_ns = measurement->line_ns = start_ns - start_ns % NS_PER_US;
-    measurement->cpu_s = measurement->own_cpu_s = measurement->busy_cpu_s = 0;
-    measurement->cpu_span_s = measurement->unread_span_s = 0;
+    measurement->cpu_s = 0;
     shares_restart(&measurement->shares);
     ARRAY_EACH(struct measured_device, measured, &measurement->devices) {
-        measured->splice.energy_j = measured->splice.bridged_j = measured->adjustment_j = 0;
-        measured->claim = (struct claim){0};
+        measured->splice.energy_j = measured->splice.bridged_j = 0;
+        measured->adjustment_j = measured->doubt_j = 0;
         *measured->cause = '\0';
     }
 }
@@ -107,67 +106,59 @@ void measurement_end(struct measurement *measurement, int64_t end_ns, double cpu
     measurement->final_cpu_s = cpu_s;
 }
 
-/* Gives the command's part of the CPUs' work since that was last known, or NaN for not yet. */
-static double follow_cpu_time(struct measurement *measurement, const struct erg_snapshot *snapshot,
-                              double interval_s)
+/* Gives the command's CPU time since that was last known, or NaN. */
+static double follow_command(struct measurement *measurement, const struct erg_snapshot *snapshot,
+                             bool is_last)
 {
-    bool is_last = measurement->phase == PHASE_CLOSING;
     double cpu_s = measurement->subject->refresh(measurement->subject, snapshot);
     cpu_s = is_last ? fmax(cpu_s, measurement->final_cpu_s) : cpu_s;
-    struct cpu_work work = work_of_cpus(snapshot);
-    /* Within one tick the machine has no load at all. */
-    measurement->busy_cpu_s += fmax(work.busy, 0) * interval_s;
-    measurement->cpu_span_s += interval_s;
-    measurement->unread_span_s +=
-        isnan(work.busy) && interval_s > LONGEST_TICKLESS_S ? interval_s : 0;
-    if (isnan(cpu_s))
-        return NAN;
-    measurement->own_cpu_s += cpu_s - measurement->cpu_s;
-    measurement->cpu_s = cpu_s;
-    if (!is_last && (isnan(work.busy) || measurement->cpu_span_s < SHORTEST_CPU_SPAN_S))
-        return NAN;
-    /* Where the load could not be read, it is taken to be that of the rest of the time. */
-    double read_ratio = 1 - measurement->unread_span_s / measurement->cpu_span_s;
-    double whole_s = fmax(fmax(measurement->busy_cpu_s / read_ratio, measurement->own_cpu_s),
-                          work.quiet * measurement->cpu_span_s);
-    bool is_known = work.is_counted && (!measurement->unread_span_s || measurement->busy_cpu_s > 0);
-    double ratio = is_known ? measurement->own_cpu_s / whole_s : NAN;
-    measurement->own_cpu_s = measurement->busy_cpu_s = measurement->cpu_span_s = 0;
-    measurement->unread_span_s = 0;
-    return ratio;
+    measurement->has_cpu_time = !isnan(cpu_s);
+    double gained_s = cpu_s - measurement->cpu_s;
+    measurement->cpu_s = fmax(cpu_s, measurement->cpu_s);
+    return gained_s;
 }
 
-static bool is_in_state(const struct erg_device *device, const char *state)
+/* The shares go by the reader's intervals, as its energy does, and not by those of the lines. */
+static void share_out(struct measurement *measurement, struct erg_snapshot *snapshot,
+                      int64_t from_ns, bool is_line)
 {
-    return text_equal(values_text(&device->values, METRIC_STATE), state);
+    int64_t to_ns = measurement->sampled_ns, end_ns = measurement->end_ns;
+    bool has_ended = measurement->phase == PHASE_CLOSING && to_ns >= end_ns;
+    struct command_state command = {
+        .cpu_s = NAN, .duration_s = NAN, .since_end_s = -1, .within_ratio = 1};
+    values_set(&snapshot->values, METRIC_INTERVAL, NULL, seconds_of(to_ns - from_ns));
+    if (is_line || measurement->last_line) {
+        int64_t within_ns = (has_ended ? end_ns : to_ns) - max_ns(from_ns, measurement->start_ns);
+        command.subject = measurement->subject;
+        command.within_ratio = fmax((double)within_ns / (double)(to_ns - from_ns), 0);
+    }
+    if (is_line)
+        command.cpu_s = follow_command(measurement, snapshot, has_ended);
+    if (has_ended)
+        command.duration_s = seconds_of(end_ns - measurement->start_ns);
+    if (measurement->last_line)
+        command.since_end_s = fmax(seconds_of(from_ns - end_ns), 0);
+    shares_apply(&measurement->shares, snapshot, &command);
 }
 
-/* A read that fails leaves a part of the interval's energy to a later sample. */
-static bool has_fallen_behind(const struct erg_device *device, const struct device_share *share,
-                              double interval_s)
+/*
+ * A reader's first snapshot has no interval. A driver that keeps a history of power gives the
+ * moments before it at no cost, and those count as two intervals if the power was steady.
+ */
+static void share_out_history(struct measurement *measurement, struct erg_snapshot *snapshot)
 {
-    int64_t lag_ns = ns_of(interval_s - share->drawn_s);
-    return lag_ns > max_ns(sensor_of(device, 0).period_ns * 3 / 2, USUAL_LAG_NS);
-}
-
-static void add_claims(struct measurement *measurement, struct erg_snapshot *snapshot)
-{
-    double interval_s = values_number(&snapshot->values, METRIC_INTERVAL);
-    double cpu_ratio = follow_cpu_time(measurement, snapshot, interval_s);
-    ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
-        struct claim *claim = &find(measurement, device)->claim;
-        const struct device_share *share = shares_find(&measurement->shares, device_id(device));
-        claim->is_unseen = claim->is_present && is_in_state(device, "stale");
-        if (device_is_kind(device, "cpu")) {
-            claim_defer(claim, share);
-            claim_decide(claim, cpu_ratio);
-        } else if (is_in_state(device, "active")) {
-            sharers clients = work_find_sharers(snapshot, device);
-            claim_add_gpu(claim, share, &clients, measurement->subject);
-            claim->is_unseen = claim->is_present && has_fallen_behind(device, share, interval_s);
-        } else if (claim->is_unseen) {
-            claim_defer(claim, share);
+    static const int64_t HALF_NS = 150 * NS_PER_MS;
+    static const double STEADY_RATIO = 0.1;
+    for (int half = 0; half < 2; half++) {
+        ARRAY_EACH(struct erg_device, device, &snapshot->devices) {
+            const struct splice *splice = &find(measurement, device)->splice;
+            double watts[] = {splice_power_w(splice, HALF_NS, HALF_NS),
+                              splice_power_w(splice, 0, HALF_NS)};
+            values_remove(&device->values, METRIC_POWER);
+            if (fabs(watts[0] - watts[1]) < STEADY_RATIO * watts[1])
+                values_set(&device->values, METRIC_POWER, NULL, watts[half]);
         }
+        share_out(measurement, snapshot, measurement->sampled_ns - HALF_NS, false);
     }
 }
 
@@ -181,13 +172,17 @@ static void set_times(struct measurement *measurement, struct erg_values *values
 
 static struct erg_snapshot *make_line(struct measurement *measurement, struct erg_snapshot *line)
 {
+    bool is_last = measurement->phase == PHASE_BEFORE;
     ARRAY_EACH(struct erg_device, device, &line->devices) {
         struct measured_device *measured = find(measurement, device);
         splice_copy_points(&measured->splice, device);
         /* Those of a last line are also the time before the next repetition. */
-        if (measurement->phase != PHASE_BEFORE)
+        if (!is_last)
             measured->splice.points.count = 0;
-        describe_device(measured, shares_find(&measurement->shares, measured->id), device);
+        describe_device(measured, device);
+        struct device_share *share = shares_find(&measurement->shares, measured->id);
+        if (share)
+            command_share_describe(share, measurement->has_cpu_time, is_last, device);
     }
     describe_roles(line, measurement->takes_all_devices);
     values_remove(&line->values, METRIC_POWER);
@@ -198,40 +193,28 @@ static struct erg_snapshot *make_line(struct measurement *measurement, struct er
     return line;
 }
 
-/*
- * A slow sensor shows the last of the command's work only after the end, and so does one that
- * missed the last sample. Where that cannot be told from what followed, it stays undecided.
- */
-static void add_after_end(struct measurement *measurement, struct erg_snapshot *snapshot)
+/* What the device draws without the command is the best guide to the command's share. */
+static int64_t aftermath_ns(const struct measurement *measurement, const struct erg_device *device)
 {
-    double interval_s = values_number(&snapshot->values, METRIC_INTERVAL);
-    int64_t since_end_ns = measurement->sampled_ns - ns_of(interval_s) - measurement->end_ns;
-    ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
-        struct measured_device *measured = find(measurement, device);
-        const struct device_share *share = shares_find(&measurement->shares, measured->id);
-        struct sensor sensor = sensor_of(device, 0);
-        struct claim *claim = &measured->claim;
-        bool is_due = claim->is_unseen || since_end_ns < max_ns(sensor.period_ns, sensor.window_ns);
-        bool can_tell = claim->is_known && claim->was_alone && !isnan(share->idle_w);
-        bool is_much = claim->is_unseen || sensor.window_ns >= LONG_WINDOW_NS;
-        if (claim->is_used && is_due && (can_tell || is_much))
-            claim_defer(claim, share);
-        if (claim->is_used && is_due && can_tell)
-            claim_decide(claim, claim->ratio);
-        claim->is_unseen = claim->is_unseen && is_in_state(device, "stale");
-        describe_sensor(device, measurement->last_line);
-    }
+    const struct device_share *share = shares_find(&measurement->shares, device_id(device));
+    int64_t span_ns = (measurement->end_ns - measurement->start_ns) / AFTERMATH_DIVISOR;
+    span_ns = min_ns(max_ns(span_ns, SHORTEST_AFTERMATH_NS), LONGEST_AFTERMATH_NS);
+    return ns_of(command_share_wait_s(share, device, seconds_of(span_ns)));
 }
 
 static void plan_wait(struct measurement *measurement, const struct erg_snapshot *snapshot)
 {
+    measurement->watched_until_ns = 0;
     ARRAY_EACH(struct measured_device, measured, &measurement->devices)
         measured->awaited_ns = 0;
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
         struct measured_device *measured = find(measurement, device);
-        if (describe_is_worth_waiting_for(measured, device,
-                                          measurement->sampled_ns - measurement->start_ns))
-            measured->awaited_ns = measurement->end_ns + edge_reach_ns(sensor_of(device, 0));
+        if (!describe_is_worth_waiting_for(measured, device,
+                                           measurement->sampled_ns - measurement->start_ns))
+            continue;
+        measured->awaited_ns = measurement->end_ns + edge_reach_ns(sensor_of(device, 0));
+        measurement->watched_until_ns = max_ns(
+            measurement->watched_until_ns, measurement->end_ns + aftermath_ns(measurement, device));
     }
 }
 
@@ -239,23 +222,27 @@ struct erg_snapshot *measurement_add(struct measurement *measurement, struct erg
 {
     int64_t time_ns = ns_of(values_number(&snapshot->values, METRIC_MONOTONIC));
     time_ns -= time_ns % NS_PER_US;
+    int64_t earlier_ns = measurement->sampled_ns;
     measurement->sampled_ns = time_ns;
     bool is_sound = splice_devices(measurement, snapshot);
     bool is_line = measurement->phase != PHASE_BEFORE && !measurement->last_line &&
                    time_ns > measurement->line_ns;
     bool is_last = is_line && measurement->phase == PHASE_CLOSING && time_ns >= measurement->end_ns;
+    if (is_sound && !earlier_ns && !is_line)
+        share_out_history(measurement, snapshot);
+    else if (is_sound && time_ns > earlier_ns)
+        share_out(measurement, snapshot, earlier_ns ? earlier_ns : measurement->line_ns, is_line);
     if (is_line)
         set_times(measurement, &snapshot->values, is_last ? measurement->end_ns : time_ns);
-    shares_apply(&measurement->shares, snapshot);
     is_sound &= !snapshot->arena.failed;
     measurement->has_lost_work |= is_line && !is_sound;
 
-    if (is_sound && is_line)
-        add_claims(measurement, snapshot);
-    else if (is_sound && measurement->last_line)
-        add_after_end(measurement, snapshot);
-    else if (measurement->phase == PHASE_BEFORE)
+    if (is_sound && measurement->last_line) {
+        ARRAY_EACH(const struct erg_device, device, &snapshot->devices)
+            describe_sensor(device, measurement->last_line);
+    } else if (measurement->phase == PHASE_BEFORE) {
         add_before_start(measurement);
+    }
     if (is_sound && (is_last || measurement->last_line))
         plan_wait(measurement, snapshot);
 
@@ -293,7 +280,8 @@ int64_t measurement_deadline_ns(const struct measurement *measurement)
 
 bool measurement_is_settled(const struct measurement *measurement, int64_t now_ns)
 {
-    bool is_settled = measurement->last_line;
+    bool is_settled =
+        measurement->last_line && measurement->sampled_ns >= measurement->watched_until_ns;
     ARRAY_EACH(const struct measured_device, measured, &measurement->devices)
         is_settled &= measured->splice.last.time_ns >= measured->awaited_ns;
     return is_settled || now_ns >= measurement_deadline_ns(measurement);

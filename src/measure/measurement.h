@@ -7,17 +7,18 @@
  */
 #pragma once
 
-#include "measure/claim.h"
+#include "energy/shares.h"
 #include "measure/splice.h"
 
 struct measured_device {
     char id[OS_NAME_MAX];
     struct splice splice;
-    struct claim claim;
     struct energy_point baseline_origin;
     double baseline_w;
     double adjustment_j; /* NVIDIA's, since the start */
     double reader_adjustment_j;
+    double doubt_j; /* likewise */
+    double reader_doubt_j;
     double unmeasured_s; /* the reader's, at the start */
     char cause[256];
     int64_t awaited_ns; /* after the end: up to where its record must reach; 0 for no wait */
@@ -42,15 +43,12 @@ struct measurement {
     int64_t end_ns;
     int64_t sampled_ns;
     int64_t line_ns;
+    int64_t watched_until_ns;       /* after the end, for the sake of the command's share */
     struct erg_snapshot *last_line; /* held while closing */
 
-    double cpu_s;
+    double cpu_s; /* the command's, so far */
     double final_cpu_s;
-    /* Since the CPUs' energy was last shared out. */
-    double own_cpu_s;
-    double busy_cpu_s;
-    double cpu_span_s;
-    double unread_span_s;
+    bool has_cpu_time;
 };
 
 void measurement_note_new_reader(struct measurement *measurement);

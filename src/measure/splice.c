@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-/* A longer time between two readers is left unmeasured. */
-static const int64_t LONGEST_BRIDGE_NS = 2500 * NS_PER_MS;
 static const int64_t SHORTEST_FIRST_STEP_NS = 50 * NS_PER_MS;
 
 void splice_note_new_reader(struct splice *splice)
@@ -33,11 +31,11 @@ static double bridge(struct splice *splice, const struct energy_point *point)
     int64_t gap_ns = first.from_ns - splice->last.time_ns;
     if (gap_ns <= 0)
         return step_clip(&first, splice->last.time_ns, first.to_ns).joules;
-    if (gap_ns > LONGEST_BRIDGE_NS || !(splice->power_w > 0)) {
+    double bridged_j = step_bridge_j(splice->power_w, gap_ns, step_power_w(&first));
+    if (isnan(bridged_j)) {
         emit(splice, (struct energy_point){first.from_ns, splice->last.joules, true});
         return first.joules;
     }
-    double bridged_j = (splice->power_w + step_power_w(&first)) / 2 * seconds_of(gap_ns);
     splice->bridged_j += bridged_j;
     splice->energy_j += bridged_j;
     return bridged_j + first.joules;
@@ -75,6 +73,10 @@ bool splice_add(struct splice *splice, struct erg_device *device)
     double reader_j = fmax(values_number(values, METRIC_ENERGY), 0);
     splice->energy_j += splice->follows_reader ? fmax(reader_j - splice->reader_energy_j, 0) : 0;
     splice->reader_energy_j = reader_j;
+    double bridged_j = fmax(values_number(values, METRIC_BRIDGED_ENERGY), 0);
+    splice->bridged_j += splice->follows_reader ? fmax(bridged_j - splice->reader_bridged_j, 0) : 0;
+    splice->reader_bridged_j = bridged_j;
+    values_remove(values, METRIC_BRIDGED_ENERGY);
     splice->follows_reader = true;
     if (splice->is_joined)
         splice->power_w = values_number(values, METRIC_POWER);
@@ -83,6 +85,22 @@ bool splice_add(struct splice *splice, struct erg_device *device)
     if (splice->bridged_j > 0)
         values_set(values, METRIC_BRIDGED_ENERGY, NULL, splice->bridged_j);
     return has_memory;
+}
+
+double splice_power_w(const struct splice *splice, int64_t age_ns, int64_t span_ns)
+{
+    int64_t to_ns = splice->last.time_ns - age_ns, covered_ns = 0;
+    double joules = 0;
+    struct energy_point last = {0};
+    ARRAY_EACH(const struct energy_point, point, &splice->points) {
+        struct energy_step step;
+        if (!step_to_point(&last, *point, &step))
+            continue;
+        step = step_clip(&step, to_ns - span_ns, to_ns);
+        joules += step.joules;
+        covered_ns += step.to_ns - step.from_ns;
+    }
+    return covered_ns == span_ns ? joules / seconds_of(span_ns) : NAN;
 }
 
 void splice_forget_before(struct splice *splice, int64_t time_ns)

@@ -7,6 +7,7 @@
 struct splice {
     bool follows_reader; /* its sums can be compared with those seen before */
     double reader_energy_j;
+    double reader_bridged_j;
     double energy_j;
     double bridged_j;
     double power_w; /* as last known */
@@ -22,6 +23,9 @@ void splice_note_new_reader(struct splice *splice);
 
 /* Takes the device's points, and gives it our own `energy_j`. False without memory. */
 bool splice_add(struct splice *splice, struct erg_device *device);
+
+/* The mean over a span that ends `age_ns` before the last point; NaN unless all was measured. */
+double splice_power_w(const struct splice *splice, int64_t age_ns, int64_t span_ns);
 
 /* Drops the points that lie before `time_ns`, but for the last of them. */
 void splice_forget_before(struct splice *splice, int64_t time_ns);

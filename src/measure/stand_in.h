@@ -1,7 +1,7 @@
 /* A real command is not on a simulated machine, so a process of that machine stands in for it. */
 #pragma once
 
-#include "measure/subject.h"
+#include "energy/subject.h"
 
 struct stand_in {
     struct subject subject;

@@ -44,6 +44,7 @@ static void list_processes(struct tree *tree)
 {
     int last_pid = process_read_last_pid(tree->os);
     bool has_changed = !last_pid || last_pid != tree->earlier_last_pid;
+    tree->subject.may_have_spawned = !last_pid || last_pid != tree->last_pid;
     tree->earlier_last_pid = tree->last_pid;
     tree->last_pid = last_pid;
     if (!has_changed)
@@ -189,7 +190,9 @@ static bool has_process(const struct subject *subject, int pid)
 
 void tree_open(struct tree *tree, struct os *os, int root_pid, bool is_running)
 {
-    *tree = (struct tree){.subject = {refresh, has_process}, .os = os, .root_pid = root_pid};
+    *tree = (struct tree){.subject = {refresh, has_process, .was_running = is_running},
+                          .os = os,
+                          .root_pid = root_pid};
     struct tree_process *root = find_or_add(tree, root_pid);
     if (root) {
         examine(tree, root);

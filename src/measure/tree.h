@@ -1,7 +1,7 @@
 /* A process and its descendants. An orphan stays in the tree, and so does one that is adopted. */
 #pragma once
 
-#include "measure/subject.h"
+#include "energy/subject.h"
 #include "os/os.h"
 
 struct tree_process {

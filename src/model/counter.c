@@ -58,7 +58,7 @@ static bool may_have_turned_unseen(const struct counter *counter,
     return turn && traits->most_per_s * seconds_of(time_ns - counter->read_ns) >= (double)turn;
 }
 
-static void learn_period(struct counter *counter, int64_t gap_ns)
+static void learn_period(struct counter *counter, int64_t gap_ns, int64_t read_gap_ns)
 {
     bool stalled = counter->waited && gap_ns > LONGEST_PERIOD_NS;
     if (!counter->has_moved || counter->missed_read || stalled)
@@ -66,9 +66,13 @@ static void learn_period(struct counter *counter, int64_t gap_ns)
     /* A move much sooner than the mean shows that the reading rate has changed. */
     if (gap_ns * 3 < counter->mean_gap_ns)
         counter->gap_count = 0;
-    if (counter->gap_count < GAPS_IN_MEAN)
+    /* A late read of a slow counter says nothing of its period. */
+    bool was_late =
+        counter->waits && counter->gap_count && read_gap_ns > counter->mean_gap_ns * 3 / 2;
+    if (!was_late && counter->gap_count < GAPS_IN_MEAN)
         counter->gap_count++;
-    counter->mean_gap_ns += (gap_ns - counter->mean_gap_ns) / counter->gap_count;
+    if (!was_late)
+        counter->mean_gap_ns += (gap_ns - counter->mean_gap_ns) / counter->gap_count;
     counter->waits = (uint16_t)(counter->waits << 1 | counter->waited);
 }
 
@@ -98,7 +102,7 @@ static struct counter_step move(struct counter *counter, const struct counter_tr
 
     bool caught_up = counter->reads_behind > 0;
     bool stood_at_zero = traits->may_stand_still && !caught_up;
-    learn_period(counter, time_ns - counter->moved_ns);
+    learn_period(counter, time_ns - counter->moved_ns, time_ns - counter->read_ns);
     struct counter_step step = {
         .event = COUNTER_MOVED,
         .gained = gained,
@@ -133,7 +137,10 @@ static struct counter_step fall_behind(struct counter *counter, const struct cou
                      is_possible(counter, traits, count, time_ns - counter->read_ns);
     bool for_good = counter->reads_behind >= PATIENCE_READS &&
                     time_ns - counter->behind_since_ns >= PATIENCE_NS;
-    if (from_zero || for_good || counter->suspect)
+    /* A way back from so far would be refused as a jump, so nothing can count twice. */
+    bool is_far = !traits->catches_up && !is_possible(counter, traits, counter->highest - count,
+                                                      time_ns - counter->read_ns);
+    if (from_zero || for_good || is_far || counter->suspect)
         return restart(counter, COUNTER_RESET, count, time_ns);
 
     if (!counter->reads_behind)

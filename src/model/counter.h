@@ -14,6 +14,7 @@ struct counter_traits {
     double most_per_s;    /* it cannot grow faster */
     int64_t period_ns;    /* how often it is expected to move; the true period is measured */
     bool may_stand_still; /* no movement means a true zero, not a sensor that has yet to update */
+    bool catches_up;      /* however far it falls, it will pass its highest value again */
 };
 
 enum counter_event {

@@ -1,5 +1,7 @@
 #include "model/metric.h"
 
+#include <math.h>
+
 #include "util/text.h"
 
 /* The short words that metrics.def is written in. */
@@ -68,5 +70,7 @@ enum metric metric_find(const char *key)
 bool metric_is_plausible(enum metric metric, double number)
 {
     const struct unit_info *unit = metric_unit(metric);
+    if (metric == METRIC_ENERGY_CORRECTION || metric == METRIC_CPU_ENERGY_CORRECTION)
+        number = fabs(number);
     return number >= unit->lowest && number <= unit->highest;
 }

@@ -28,9 +28,17 @@ struct erg_client *device_add_client(struct erg_device *device)
     struct erg_client *client = ARENA_PUSH(device->values.arena, &device->clients);
     if (!client)
         return NULL;
-    *client = (struct erg_client){.values.arena = device->values.arena, .work_ratio = NAN};
+    *client = (struct erg_client){.values.arena = device->values.arena};
     values_reserve(&client->values, USUAL_CLIENT_VALUES);
     return client;
+}
+
+struct erg_client *device_add_correction(struct erg_device *device)
+{
+    struct erg_client *correction = ARENA_PUSH(device->values.arena, &device->corrections);
+    if (correction)
+        correction->values.arena = device->values.arena;
+    return correction;
 }
 
 void snapshot_free(struct erg_snapshot *snapshot)

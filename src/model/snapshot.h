@@ -19,16 +19,18 @@ typedef ARRAY(struct gap) gap_list;
 
 struct erg_client {
     struct erg_values values;
-    uint64_t key;      /* the same in each sample, and unique on the device */
-    bool is_unwanted;  /* it is dropped once the device's energy has been shared out */
-    double work_ratio; /* its part of the work on the device that measures it; NaN if unknown */
+    uint64_t key;     /* the same in each sample, and unique on the device */
+    bool is_unwanted; /* it is dropped once the device's energy has been shared out */
 };
+
+typedef ARRAY(struct erg_client) client_list;
 
 struct erg_device {
     struct erg_values values;
-    ARRAY(struct erg_client) clients;
-    energy_points points; /* since the last sample; only while a command is measured */
-    bool awaits_sensor;   /* it has a counter of energy that has not been seen to move */
+    client_list clients;
+    client_list corrections; /* to processes' energy, beyond their clients' sums */
+    energy_points points;    /* since the last sample; only while a command is measured */
+    bool awaits_sensor;      /* it has a counter of energy that has not been seen to move */
     gap_list gaps;
 };
 
@@ -43,6 +45,7 @@ struct erg_snapshot {
 struct erg_snapshot *snapshot_new(void);
 struct erg_device *snapshot_add_device(struct erg_snapshot *snapshot);
 struct erg_client *device_add_client(struct erg_device *device);
+struct erg_client *device_add_correction(struct erg_device *device);
 void snapshot_free(struct erg_snapshot *snapshot);
 
 /* Rounds the numbers of the sample and its devices to what a line would show. */

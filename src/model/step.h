@@ -1,6 +1,7 @@
 /* The finest record of energy: what a sensor gathered from one of its moves to the next. */
 #pragma once
 
+#include <math.h>
 #include <stdbool.h>
 
 #include "util/array.h"
@@ -38,6 +39,14 @@ static inline bool step_to_point(struct energy_point *last, struct energy_point 
 static inline double step_power_w(const struct energy_step *step)
 {
     return step->joules / seconds_of(step->to_ns - step->from_ns);
+}
+
+/* The energy of a gap between two powers; NaN if it is too long, or has no power before it. */
+static inline double step_bridge_j(double before_w, int64_t gap_ns, double after_w)
+{
+    const int64_t longest_ns = 2500 * NS_PER_MS;
+    return before_w > 0 && gap_ns <= longest_ns ? (before_w + after_w) / 2 * seconds_of(gap_ns)
+                                                : NAN;
 }
 
 /* The part within a span, at the step's mean power. It has no length if there is none. */

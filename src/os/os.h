@@ -17,6 +17,7 @@ enum {
     OS_NAME_MAX = 96
 };
 enum {
+    MISC_MAJOR = 10,
     NVIDIA_MAJOR = 195,
     DRM_MAJOR = 226,
     ACCEL_MAJOR = 261

@@ -200,6 +200,13 @@ static bool take_client(struct scanner *scanner, void *device)
     return client && take_object(scanner, &client->values, SCOPE_CLIENT, NULL, NULL);
 }
 
+static bool take_correction(struct scanner *scanner, void *device)
+{
+    struct erg_client *correction =
+        scanner->client_count++ < READER_MOST_CLIENTS ? device_add_correction(device) : NULL;
+    return correction && take_object(scanner, &correction->values, SCOPE_CLIENT, NULL, NULL);
+}
+
 static bool take_point(struct scanner *scanner, void *device)
 {
     double time_s = take(scanner, '[') ? take_number(scanner) : NAN;
@@ -215,6 +222,8 @@ static bool take_device_key(struct scanner *scanner, const char *key, void *owne
     struct erg_device *device = owner;
     if (text_equal(key, "clients"))
         return !device->clients.count && take_array(scanner, take_client, device);
+    if (text_equal(key, "corrections"))
+        return !device->corrections.count && take_array(scanner, take_correction, device);
     return text_equal(key, "energy_steps") && !device->points.count &&
            take_array(scanner, take_point, device);
 }

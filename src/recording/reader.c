@@ -153,7 +153,7 @@ bool reader_accepts(struct reader *reader, const struct erg_snapshot *snapshot)
         return reader_fail(reader, ENOMEM);
     size_t client_count = 0;
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices)
-        client_count += device->clients.count;
+        client_count += device->clients.count + device->corrections.count;
     if (snapshot->devices.count > READER_MOST_DEVICES)
         return reader_refuse_line(reader, "has more than %d devices", READER_MOST_DEVICES);
     return client_count <= READER_MOST_CLIENTS ||

@@ -104,21 +104,27 @@ static void take_points(struct erg_device *device, const json_t *pairs, const js
     }
 }
 
+static void take_clients(struct taker *taker, struct erg_device *device, const json_t *clients,
+                         struct erg_client *(*add)(struct erg_device *))
+{
+    for (size_t i = 0; i < json_array_size(clients) && taker->client_count <= READER_MOST_CLIENTS;
+         i++) {
+        json_t *member = json_array_get(clients, i);
+        struct erg_client *client = json_is_object(member) ? add(device) : NULL;
+        taker->client_count += client != NULL;
+        if (client)
+            take_values(taker, &client->values, SCOPE_CLIENT, member);
+    }
+}
+
 static void take_device(struct taker *taker, struct erg_device *device, json_t *object)
 {
     values_reserve(&device->values, SAMPLE_USUAL_DEVICE_VALUES);
     take_values(taker, &device->values, SCOPE_DEVICE, object);
     take_points(device, json_object_get(object, "energy_steps"),
                 json_object_get(object, "energy_gap_ends"));
-    const json_t *clients = json_object_get(object, "clients");
-    for (size_t i = 0; i < json_array_size(clients) && taker->client_count <= READER_MOST_CLIENTS;
-         i++) {
-        json_t *member = json_array_get(clients, i);
-        struct erg_client *client = json_is_object(member) ? device_add_client(device) : NULL;
-        taker->client_count += client != NULL;
-        if (client)
-            take_values(taker, &client->values, SCOPE_CLIENT, member);
-    }
+    take_clients(taker, device, json_object_get(object, "clients"), device_add_client);
+    take_clients(taker, device, json_object_get(object, "corrections"), device_add_correction);
 }
 
 struct erg_snapshot *sample_from_json(struct reader *reader, struct sample_keys *keys, json_t *line)

@@ -56,7 +56,7 @@ static double advance(struct tracked_counter *tracked, const struct raw_counter 
     double clock_gain = (double)(raw->clock - tracked->raw.clock);
     enum unit unit = metric_info(raw->metric)->unit;
 
-    struct counter_traits traits = {.may_stand_still = true};
+    struct counter_traits traits = {.may_stand_still = true, .catches_up = true};
     if (unit == UNIT_RATIO)
         traits.most_per_s = HIGHEST_BELIEVABLE_RATIO / raw->scale * clock_gain /
                             seconds_of(raw->time_ns - tracked->raw.time_ns);

@@ -105,6 +105,7 @@ static bool read_devices(struct sampler *sampler, bool energy_only, struct ticke
     sampler->read_ns = os->now_ns(os);
     struct read_request request = {.sample_ns = sampler->read_ns,
                                    .energy_only = energy_only,
+                                   .wants_holders = sampler->settings.energy_period_ns,
                                    .only_pid = sampler->settings.only_pid};
     ARRAY_EACH(struct roster_entry, entry, &sampler->roster.entries) {
         struct watch *watch = entry->watch;
@@ -176,6 +177,7 @@ static int read_and_report(struct sampler *sampler, struct erg_snapshot **result
     int64_t reading_ns = os->reading_ns(os);
     read_devices(sampler, false, NULL);
 
+    bool has_interval = sampler->sampled_ns;
     describe_instant(sampler, &snapshot->values);
     sampler->sampled_ns = sampler->read_ns;
     ARRAY_EACH(struct roster_entry, entry, &sampler->roster.entries) {
@@ -188,8 +190,8 @@ static int read_and_report(struct sampler *sampler, struct erg_snapshot **result
     /* Without memory, a device may lack even its id. */
     if (!snapshot->arena.failed)
         totals_add_up(snapshot);
-    if (!snapshot->arena.failed && !sampler->settings.energy_period_ns)
-        shares_apply(&sampler->shares, snapshot);
+    if (!snapshot->arena.failed && !sampler->settings.energy_period_ns && has_interval)
+        shares_apply(&sampler->shares, snapshot, NULL);
     ARRAY_EACH(struct erg_device, device, &snapshot->devices)
         drop_unwanted_clients(device);
     if (snapshot->arena.failed) {

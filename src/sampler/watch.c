@@ -210,7 +210,7 @@ void watch_report(struct watch *watch, int64_t now_ns, bool all, struct erg_devi
         rates_forget(&watch->rates);
         account_miss(&watch->account, now_ns);
     }
-    account_report(&watch->account, device);
+    account_report(&watch->account, now_ns, device);
     if (reading)
         report_open_gaps(reading, device);
 

@@ -154,6 +154,18 @@ static void follow_clients(struct device_counts *counts, const struct erg_device
     ARRAY_SORT(&counts->clients, compare_keys);
 }
 
+static void add_corrections(const struct erg_device *device, struct arena *scratch,
+                            client_gains *gains)
+{
+    ARRAY_EACH(const struct erg_client, correction, &device->corrections) {
+        const struct erg_values *values = &correction->values;
+        struct client_gain *gain = ARENA_PUSH(scratch, gains);
+        if (gain)
+            *gain = (struct client_gain){values, values_number(values, METRIC_ENERGY_CORRECTION),
+                                         values_number(values, METRIC_CPU_ENERGY_CORRECTION), NAN};
+    }
+}
+
 void device_counts_add(struct device_counts *counts, const struct erg_values *sample,
                        const struct erg_device *device, struct arena *scratch, client_gains *gains)
 {
@@ -169,4 +181,5 @@ void device_counts_add(struct device_counts *counts, const struct erg_values *sa
     values_add(&counts->sums, METRIC_BUSY_TIME, NULL,
                values_number(&device->values, METRIC_BUSY) * interval_s);
     follow_clients(counts, device, interval_s, scratch, gains);
+    add_corrections(device, scratch, gains);
 }

@@ -40,7 +40,7 @@ static void count_processes_once(client_gains *gains, struct arena *scratch)
 {
     struct index processes = {0};
     ARRAY_EACH(struct client_gain, gain, gains) {
-        if (!(gain->cpu_energy_j > 0))
+        if (!(gain->cpu_energy_j > 0) || values_has(gain->client, METRIC_CPU_ENERGY_CORRECTION))
             continue;
         struct os_path pid = os_path("%.0f", values_number(gain->client, METRIC_PID));
         if (index_find(&processes, pid.text))

@@ -42,6 +42,7 @@ struct scan {
 struct read_request {
     const void *detail;
     int64_t sample_ns;      /* the same for every device of a sample */
+    bool wants_holders;     /* `holder_pids`, as a command is measured */
     bool energy_only;       /* between samples, nothing else is wanted */
     bool rest;              /* read nothing that would keep the device awake */
     int only_pid;           /* clients outside this process's tree are `excluded`; 0 for none */

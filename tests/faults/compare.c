@@ -7,7 +7,7 @@
 static const double COUNTER_LAG_S = 0.1;
 /* A read of DRAM that is missed moves its 20 ms of energy into the next 100 ms. */
 static const double SHIFTED_RATIO = 0.07;
-/* Of the device's energy: as much as `run` may leave undecided and still give a share. */
+/* Of the device's energy: how far a share may move when a load or a client is not read. */
 static const double SHARE_ERROR = 0.25;
 
 /*
@@ -17,9 +17,9 @@ static const double SHARE_ERROR = 0.25;
 static const char MAY_DIFFER[] =
     "state busy_method engine_busy_method energy_method energy_domains share_method in_total "
     "unmeasured_s warnings driver_calls name user index nodes client_load_works "
-    "busy_uncertainty_ratio mean_busy_uncertainty_ratio energy_adjustment_j "
+    "busy_uncertainty_ratio mean_busy_uncertainty_ratio energy_adjustment_j bridged_energy_j "
     "idle_power_w idle_energy_j unattributed_power_w unattributed_energy_j other_power_w "
-    "other_energy_j unattributed_busy_ratio";
+    "other_energy_j unattributed_busy_ratio stranger_busy_ratio";
 
 /* A stand-in, such as gpu_metrics for hwmon, may be coarser. */
 static bool is_near(double figure, double right)

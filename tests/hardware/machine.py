@@ -4,6 +4,7 @@ from __future__ import annotations
 import ctypes
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,9 @@ from nvml import Nvml, NvmlError
 Sample = Dict[str, Any]
 DEVICE_NODES = ["/dev/nvidiactl", "/dev/dxg"]
 PATIENCE_S = 30
+# PIDs of its own are all that a container changes for the driver.
+CONTAINER = ["unshare", "--user", "--map-root-user", "--pid", "--fork", "--mount-proc",
+             "--kill-child"]
 
 
 class Child:
@@ -123,6 +127,28 @@ class Machine:
         with start("the load", [sys.executable, "-B", cuda_load.__file__, str(memory_mib)],
                    **self.cuda_environment()) as child:
             yield Load(child)
+
+    def can_make_container(self) -> bool:
+        return bool(shutil.which(CONTAINER[0])) and not subprocess.run(
+            [*CONTAINER, "true"], stderr=subprocess.DEVNULL, check=False).returncode
+
+    def load_command(self) -> list[str]:
+        return [sys.executable, "-B", cuda_load.__file__, "256"]
+
+    @contextmanager
+    def measured_load(self, in_container: bool) -> Iterator[tuple[Load, Sample]]:
+        """A load under `ergtop run`, and the result, which is filled in at the end."""
+        result: Sample = {}
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "result.json")
+            command = [*(CONTAINER if in_container else []), str(self.build / "ergtop"), "run",
+                       "--json", str(path), "-d", self.nvml.uuid(), "--", *self.load_command()]
+            with start("ergtop run", command, XDG_RUNTIME_DIR=folder,
+                       **self.cuda_environment()) as child:
+                yield Load(child), result
+                child.process.stdin.close()
+                child.process.wait(PATIENCE_S)
+            result.update(json.loads(path.read_text()))
 
     def cuda_environment(self) -> dict[str, str]:
         uuid = self.nvml.text("nvmlDeviceGetUUID", [*self.nvml.slices(), self.nvml.device][0])

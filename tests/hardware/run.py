@@ -15,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Callable, NamedTuple
 
+import check_command
 import check_costs
 import check_fields
 import check_fit
@@ -24,7 +25,7 @@ from findings import Findings, Skip
 from machine import Machine, open_nvml
 
 # A minute of the eight is left for building.
-TOTAL_LIMIT_S = 420
+TOTAL_LIMIT_S = 480
 UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 
@@ -52,6 +53,7 @@ CHECKS = [
     Check("update-phase", check_sensors.update_phase, 30),
     Check("power-history", check_sensors.power_history, 30),
     Check("shares", check_shares.shares, 130),
+    Check("command-share", check_command.command_share, 80),
     Check("fit", check_fit.fit, 60),
     Check("counter-retention", check_sensors.counter_retention, 130),
     Check("counter-blind-spot", check_sensors.counter_blind_spot, 75),

@@ -16,6 +16,7 @@ from cuda_load import Pulse
 from machine import Machine, Sample
 from nvml import Nvml
 
+PIDS_OF_THE_HOST = 1
 BRIDGE = ctypes.CDLL(os.environ["ERGTOP_BRIDGE"])
 for function_name, result, *parameters in [
         ("bridge_open", c_void_p, c_char_p),
@@ -111,6 +112,26 @@ class SimulatedMachine(Machine):
         pid = BRIDGE.bridge_spawn(self.sim, memory_mib)
         yield SimulatedLoad(self, pid)
         BRIDGE.bridge_exit(self.sim, pid)
+
+    def can_make_container(self) -> bool:
+        return True
+
+    @contextmanager
+    def measured_load(self, in_container: bool) -> Iterator[tuple[SimulatedLoad, Sample]]:
+        """The figures are those of the load's client in `pipe`, which are worked out alike."""
+        if in_container:
+            BRIDGE.bridge_move_to_container(self.sim, PIDS_OF_THE_HOST)
+        result: Sample = {}
+        with self.pipe(0.25) as samples:
+            self.sleep(0.5)
+            earlier = self.gpu_in(samples[-1:])[0]["clients"]
+            with self.load() as load:
+                yield load, result
+            gpu = self.gpu_in(samples[-1:])[0]
+        result.update(energy_j=gpu["energy_j"])
+        for client in gpu["clients"][len(earlier):]:
+            if "energy_j" in client:
+                result.update(command_energy_j=client["energy_j"])
 
     def run_marked(self, alone_s: float, mixed_s: float, *options: str) -> Sample:
         """The stored figures of a mix. Alone, the kernels draw what the simulator says."""

@@ -6,11 +6,10 @@ from unittest import mock
 import run
 from findings import Findings
 from machine import Sample
-from simulated_machine import BRIDGE, SimulatedLoad, SimulatedMachine
+from simulated_machine import BRIDGE, PIDS_OF_THE_HOST, SimulatedLoad, SimulatedMachine
 
 CHECKS = {check.name: check for check in run.CHECKS}
 PERIOD_S = 0.10115
-PIDS_OF_THE_HOST = 1
 
 
 class CheckCase(unittest.TestCase):
@@ -127,6 +126,24 @@ class SharesTest(CheckCase):
     def test_under_mig_it_is_skipped(self) -> None:
         self.machine = SimulatedMachine("nvidia-h100-mig")
         self.assertIn("hardware", self.perform("shares", "skipped").answer)
+
+
+class CommandShareTest(CheckCase):
+    def edit_clients(self, edit: Callable[[Sample], object]) -> None:
+        self.machine.edit_gpu = lambda gpu: list(map(edit, gpu["clients"]))
+
+    def test_the_share_is_found(self) -> None:
+        data = self.perform("command-share").data
+        for place in "alone", "in a container":
+            self.assertAlmostEqual(data[place]["truth_j"], 8 * 630, delta=100)
+
+    def test_a_share_with_the_idle_draw_fails(self) -> None:
+        self.edit_clients(lambda client: client.update(energy_j=client.get("energy_j", 0) + 630))
+        self.assert_fails("command-share", r"alone 5\d\d\d J of .*\nonly holding .*\nin a container")
+
+    def test_no_share_in_a_container_fails(self) -> None:
+        self.edit_clients(lambda client: "host_pid" in client and client.pop("energy_j", None))
+        self.assert_fails("command-share", "^in a container, the command got no share$")
 
 
 class SensorsTest(CheckCase):

@@ -18,6 +18,7 @@ from support_run import RunTestCase, readers, waits_for
 
 # The simulator's truth for --demo=arc.
 ARC_W, ARC_CPU_W = 132.24, 26.9
+ARC_SHARE_W = ARC_W - 38
 
 
 class CommandTest(RunTestCase):
@@ -101,12 +102,16 @@ class FiguresTest(RunTestCase):
         self.assertAlmostEqual(gpu["mean_power_w"] / ARC_W, 1, delta=0.01)
         self.assertAlmostEqual(result["energy_j"] / result["duration_s"] / (ARC_W + ARC_CPU_W), 1,
                                delta=0.01)
-        self.assertAlmostEqual(gpu["command_energy_j"] / gpu["energy_j"], 0.62, delta=0.05)
+        # The stand-in goes on after the end, so the card is never seen without it.
+        self.assertEqual(gpu["share_method"], "assumed_idle")
+        self.assertAlmostEqual(gpu["command_energy_j"], ARC_SHARE_W * result["duration_s"],
+                               delta=gpu["command_uncertainty_j"])
+        self.assertLess(gpu["command_uncertainty_j"], 0.3 * gpu["command_energy_j"])
         self.assertEqual([each["in_total"] for each in (gpu, cpu, system)], [True, True, False])
         self.assertLessEqual({"id", "host", "name", "uncertainty_j", "energy_method", "busy_ratio",
                               "min_power_w", "peak_power_w", "peak_memory_bytes"}, gpu.keys())
         self.assertIs(result["simulated"], True)
-        self.assertRegex(summary, r"SIMULATED.*\n.*\n  Command's share \d")
+        self.assertRegex(summary, r"SIMULATED.*\n.*\n  Devices drew .*\n  Command's share .*\+/-")
 
     def test_a_descendant_on_a_gpu_narrows_the_total_to_that_gpu(self):
         tree = self.tree()

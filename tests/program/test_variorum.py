@@ -119,4 +119,5 @@ class VariorumTest(RunTestCase):
         self.assertNotIn("power_w", next_cpu())
         self.reply(reply_of_0_8())
         wait_for(lambda: next_cpu().get("power_w") == 120, "the recovery")
-        self.assertGreater(next_cpu()["unmeasured_s"], 0)
+        cpu = next_cpu()
+        self.assertGreater(cpu.get("bridged_energy_j", cpu.get("unmeasured_s")), 0)

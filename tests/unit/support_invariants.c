@@ -43,9 +43,9 @@ static double or_0(const struct erg_values *values, enum metric metric)
 }
 
 static void check_sum(const char *owner, enum metric metric, double whole, double sum,
-                      struct buffer *faults)
+                      double tolerance, struct buffer *faults)
 {
-    if (fabs(whole - sum) > 1e-9 * whole + 1e-9)
+    if (fabs(whole - sum) > 1e-9 * whole + tolerance)
         buffer_format(faults, "%s of %s is %.12g, and its parts add up to %.12g\n",
                       metric_info(metric)->key, owner, whole, sum);
 }
@@ -57,7 +57,7 @@ static const struct quantity {
     {METRIC_ENERGY, METRIC_IDLE_ENERGY, METRIC_UNATTRIBUTED_ENERGY, METRIC_OTHER_ENERGY}};
 
 static void check_shares(const struct erg_device *device, const struct quantity *quantity,
-                         struct buffer *faults)
+                         double tolerance, struct buffer *faults)
 {
     const struct erg_values *values = &device->values;
     if (!values_has(values, quantity->whole) || !values_has(values, quantity->other))
@@ -66,21 +66,33 @@ static void check_shares(const struct erg_device *device, const struct quantity 
                  or_0(values, quantity->other);
     ARRAY_EACH(const struct erg_client, client, &device->clients)
         sum += or_0(&client->values, quantity->whole);
-    check_sum(device_id(device), quantity->whole, or_0(values, quantity->whole), sum, faults);
+    check_sum(device_id(device), quantity->whole, or_0(values, quantity->whole), sum, tolerance,
+              faults);
 }
 
-void check_sums(const struct erg_snapshot *snapshot, struct buffer *faults)
+static void check_sums_within(const struct erg_snapshot *snapshot, double tolerance,
+                              struct buffer *faults)
 {
     for (size_t i = 0; i < COUNT_OF(QUANTITIES); i++) {
         enum metric metric = QUANTITIES[i].whole;
         double sum = 0;
         ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
-            check_shares(device, &QUANTITIES[i], faults);
+            check_shares(device, &QUANTITIES[i], tolerance, faults);
             if (values_flag(&device->values, METRIC_IN_TOTAL))
                 sum += or_0(&device->values, metric);
         }
-        check_sum("the sample", metric, or_0(&snapshot->values, metric), sum, faults);
+        check_sum("the sample", metric, or_0(&snapshot->values, metric), sum, tolerance, faults);
     }
+}
+
+void check_sums(const struct erg_snapshot *snapshot, struct buffer *faults)
+{
+    check_sums_within(snapshot, 1e-9, faults);
+}
+
+void check_rounded_sums(const struct erg_snapshot *line, struct buffer *faults)
+{
+    check_sums_within(line, 0.003, faults);
 }
 
 static void check_totals(const char *owner, const struct erg_values *before,
@@ -129,6 +141,7 @@ static void check_figures(const struct energy_figures *figures, struct buffer *f
     check_within("energy_j", figures->energy_j, NAN, faults);
     check_within("uncertainty_j", figures->uncertainty_j, NAN, faults);
     check_within("command_energy_j", figures->command_energy_j, figures->energy_j, faults);
+    check_within("command_uncertainty_j", figures->command_uncertainty_j, NAN, faults);
     check_within("min_power_w", figures->min_power_w, figures->peak_power_w, faults);
     check_within("mean_power_w", figures->mean_power_w, NAN, faults);
     check_within("peak_power_w", figures->peak_power_w, NAN, faults);

@@ -12,6 +12,8 @@ void check_sample(const struct erg_snapshot *snapshot, struct buffer *faults);
 
 /* The total is that of the devices in it, and each device is the sum of its shares. */
 void check_sums(const struct erg_snapshot *snapshot, struct buffer *faults);
+/* The same for a line of a run, whose figures have three places. */
+void check_rounded_sums(const struct erg_snapshot *line, struct buffer *faults);
 
 /* No total of a device or of a client has fallen. */
 void check_growth(const struct erg_snapshot *before, const struct erg_snapshot *after,

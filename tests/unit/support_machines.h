@@ -8,6 +8,7 @@ enum quirk {
     NO_HISTORY,
     NO_COUNTER,
     ERASES,
+    SLOW_COUNTER,
     CRAY
 };
 

@@ -1,8 +1,10 @@
 #include "support_run.h"
 
 #include "measure/tree.h"
+#include "support_invariants.h"
 
 static const int64_t WANDER_NS = 7 * NS_PER_MS;
+static const double READING_NOISE = 0.003;
 static const int64_t LATENCY_NS = 300 * NS_PER_US;
 static const int64_t RAPL_PERIOD_NS = 976562;
 
@@ -34,6 +36,14 @@ static void start_kernel(struct sim *sim, struct trial_run *run)
     *span = (struct mark_sum){sim->now_ns, sim->alarm_ns - sim->now_ns, path->id, 1};
 }
 
+/* A filter takes out the noise too. */
+static double reading_error_w(struct trial_run *run)
+{
+    if (!run->has_noise || run->gpu->model->power_filter_ns)
+        return 0;
+    return run->gpu->power_w * READING_NOISE * sqrt(12) * (trial_random(&run->seed) - 0.5);
+}
+
 static void ring(struct sim *sim)
 {
     struct trial_run *run = sim->alarm_state;
@@ -46,12 +56,16 @@ static void ring(struct sim *sim)
     sim->cpu.stray_w = 9 * run->stray_ratio * run->wander;
     if (run->gpu)
         run->gpu->stray_w = run->gpu->model->idle_w * run->stray_ratio * run->wander;
+    if (run->gpu)
+        run->gpu->errors.power_w = reading_error_w(run);
     sim->alarm = ring;
     sim->alarm_ns = run->stray_ratio > 0 ? sim->now_ns + WANDER_NS : INT64_MAX;
     if (run->process)
         sim->alarm_ns = min_ns(sim->alarm_ns, run->end_ns);
     if (run->process && run->gpu && run->runs_kernels)
         start_kernel(sim, run);
+    if (run->play)
+        run->play(sim, run);
 }
 
 /* The simulator's lock is not held here. */
@@ -60,6 +74,10 @@ static void add_snapshot(struct trial_run *run, struct erg_snapshot *snapshot)
     struct erg_snapshot *line = measurement_add(&run->measurement, snapshot);
     ledger_add_marks(run->ledger, &run->marks);
     mark_batch_clear(&run->marks);
+    if (line && run->line_faults) {
+        check_sample(line, run->line_faults);
+        check_rounded_sums(line, run->line_faults);
+    }
     if (line)
         ledger_add_line(run->ledger, line);
     snapshot_free(line);
@@ -94,19 +112,31 @@ static void sample_by(struct rig *rig, struct trial_run *run, int64_t time_ns)
     sim_enter(&rig->sim->os);
 }
 
+static bool is_never_helper(void *context, int pid)
+{
+    (void)context, (void)pid;
+    return false;
+}
+
 static void start_command(struct rig *rig, struct trial_run *run, struct tree *tree)
 {
     struct sim *sim = rig->sim;
     nvidia_wait(rig, LATENCY_NS);
     add_truth(sim, run, -1);
     run->end_ns = sim->now_ns + run->duration_ns;
-    run->process =
-        run->gpu ? rig_add_job(rig, run->gpu, run->load) : sim_spawn(sim, NULL, USER, "make");
-    run->process->cpu_load = run->cpu_cores;
+    if (run->start) {
+        run->process = run->start(sim, run);
+    } else {
+        run->process =
+            run->gpu ? rig_add_job(rig, run->gpu, run->load) : sim_spawn(sim, NULL, USER, "make");
+        run->process->cpu_load = run->cpu_cores;
+    }
     int pid = run->process->pid;
     ring(sim);
     sim_leave(sim, 0);
     tree_open(tree, &sim->os, pid, false);
+    tree->keeper =
+        (struct tree_keeper){.adopter_pid = run->start ? 1 : 0, .is_helper = is_never_helper};
     measurement_begin(&run->measurement, &tree->subject, sim->clock_ns);
     sim_enter(&sim->os);
     ledger_begin_run(
@@ -118,9 +148,9 @@ const struct result *trial_run(struct rig *rig, struct trial_run *run)
 {
     struct measurement *measurement = &run->measurement;
     rig->settings.energy_period_ns = run->period_ns ? run->period_ns : DEFAULT_ENERGY_PERIOD_NS;
-    rig->sim->counter_period_ns = RAPL_PERIOD_NS;
+    rig->sim->counter_period_ns = run->counter_period_ns ? run->counter_period_ns : RAPL_PERIOD_NS;
     rig->sim->alarm_state = run;
-    run->ledger = ledger_new(false);
+    run->ledger = ledger_new(true);
     ring(rig->sim);
     nvidia_wait(rig, 3 * NS_PER_S + ns_of_written(trial_random(&run->seed)));
     start_reader(rig, run);

@@ -21,9 +21,16 @@ struct trial_run {
     int64_t baseline_ns;
     int64_t period_ns;  /* 0 for the default */
     double stray_ratio; /* of idle power: how much the true power wanders */
+    bool has_noise;     /* in the readings of power */
     uint64_t seed;
-    bool runs_kernels; /* and marks them; their paths count from 1 */
+    bool runs_kernels;         /* and marks them; their paths count from 1 */
+    int64_t counter_period_ns; /* of the GPU's and the CPU's; 0 for RAPL's */
+    /* In place of the steady job: called at every alarm, and to start the command. */
+    void (*play)(struct sim *sim, struct trial_run *run);
+    struct sim_process *(*start)(struct sim *sim, struct trial_run *run);
     void (*on_sample)(struct rig *rig, struct trial_run *run);
+
+    struct buffer *line_faults; /* if set, each line's sums are checked */
 
     struct measurement measurement;
     struct ledger *ledger;

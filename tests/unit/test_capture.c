@@ -93,6 +93,14 @@ static bool may_differ(enum metric metric)
            metric == METRIC_NAME || metric == METRIC_BOARD_MAKER || metric == METRIC_CPU;
 }
 
+/* The shares weigh each interval by its length, which a replay has of its own. */
+static double tolerance_for(const struct erg_value *value)
+{
+    bool is_share = value->metric == METRIC_POWER || value->metric == METRIC_ENERGY ||
+                    (value->metric >= METRIC_CPU_POWER && value->metric <= METRIC_OTHER_ENERGY);
+    return fabs(value->number) * 1e-9 + (is_share ? 1e-4 : 0);
+}
+
 static void assert_contained(const struct erg_values *some, const struct erg_values *all)
 {
     ARRAY_EACH(const struct erg_value, value, &some->list) {
@@ -103,7 +111,7 @@ static void assert_contained(const struct erg_values *some, const struct erg_val
         if (value->text)
             check_text(other ? other->text : NULL, value->text, key, __FILE__, __LINE__);
         else
-            check_near(other ? other->number : NAN, value->number, fabs(value->number) * 1e-9, key,
+            check_near(other ? other->number : NAN, value->number, tolerance_for(value), key,
                        __FILE__, __LINE__);
     }
 }

@@ -91,9 +91,19 @@ static void a_lasting_step_backwards_becomes_the_new_origin(void **state)
     (void)state;
     struct meter meter = meter_at(ENERGY, 10000);
     for (uint64_t second = 0; second < 5; second++)
-        assert_int_equal(read_after(&meter, 1000, 6000 + 100 * second), COUNTER_BEHIND);
-    assert_int_equal(read_after(&meter, 1000, 6500), COUNTER_RESET);
-    read_after(&meter, 1000, 6600);
+        assert_int_equal(read_after(&meter, 1000, 9600 + 10 * second), COUNTER_BEHIND);
+    assert_int_equal(read_after(&meter, 1000, 9650), COUNTER_RESET);
+    read_after(&meter, 1000, 9660);
+    assert_int_equal(meter.total, 10);
+}
+
+static void a_fall_that_could_not_be_made_up_loses_one_reading(void **state)
+{
+    (void)state;
+    struct meter meter = meter_at(ENERGY, 10000);
+    assert_int_equal(read_after(&meter, 1000, 6000), COUNTER_RESET);
+    assert_int_equal(read_after(&meter, 1000, 6100), COUNTER_MOVED);
+    assert_int_equal(read_after(&meter, 1000, 10300), COUNTER_JUMPED);
     assert_int_equal(meter.total, 100);
 }
 
@@ -176,6 +186,7 @@ int main(void)
         cmocka_unit_test(a_silence_that_could_hide_a_turn_starts_afresh),
         cmocka_unit_test(a_passing_step_backwards_counts_nothing_twice),
         cmocka_unit_test(a_lasting_step_backwards_becomes_the_new_origin),
+        cmocka_unit_test(a_fall_that_could_not_be_made_up_loses_one_reading),
         cmocka_unit_test(an_impossible_jump_is_left_out_whether_it_lasts_or_not),
         cmocka_unit_test(a_jump_is_judged_since_the_last_move_and_gives_no_rate),
         cmocka_unit_test(a_counter_that_may_stand_still_gives_a_true_zero),

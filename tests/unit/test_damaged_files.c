@@ -85,11 +85,11 @@ static void do_damage(struct sim *sim, const struct trial *trial)
         sim_write(sim, path, "%s", trial->damage == EMPTY ? "" : "\x01\xff-7 zz:\"%s\n");
 }
 
-/* The shares of energy follow from the power and from every load. */
+/* The shares of energy follow from the power, from every load, and at first from the limit. */
 static bool follows_from_damage(const struct trial *trial, enum metric metric, bool is_client)
 {
-    static const char *const files[] = {"*/energy*", "*/power1_average", "*/fdinfo/*", "*/stat",
-                                        "*/gpu_busy_percent"};
+    static const char *const files[] = {"*/energy*", "*/power1_average",   "*/fdinfo/*",
+                                        "*/stat",    "*/gpu_busy_percent", "*/power1_[mc]a[xp]"};
     bool is_share = (metric >= METRIC_CPU_POWER && metric <= METRIC_OTHER_ENERGY) ||
                     (is_client && (metric == METRIC_POWER || metric == METRIC_ENERGY));
     for (size_t i = 0; is_share && i < COUNT_OF(files); i++) {

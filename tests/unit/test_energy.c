@@ -1,5 +1,6 @@
 /* Sensors that mislead, and totals that count no joule twice. */
 #include <errno.h>
+#include <string.h>
 
 #include "support.h"
 
@@ -36,8 +37,73 @@ static void an_impossible_jump_is_flagged_and_kept_out(void **state)
     rig_sample(rig, 1);
     assert_absent(rig_device(rig, CARD), WARNINGS);
     assert_value(rig_device(rig, CARD), POWER, NULL, gpu->power_w);
-    assert_value(rig_device(rig, CARD), UNMEASURED_TIME, NULL, 1);
-    assert_value(&rig->snapshot->values, ENERGY, NULL, 4 * gpu->power_w);
+    assert_value(rig_device(rig, CARD), BRIDGED_ENERGY, NULL, gpu->power_w);
+    assert_value(&rig->snapshot->values, ENERGY, NULL, 5 * gpu->power_w);
+}
+
+static void a_frozen_counter_leaves_its_time_unmeasured(void **state)
+{
+    struct rig *rig = *state;
+    struct sim_gpu *gpu = add_busy_gpu(rig, &SIM_ARC_B580, CARD);
+    rig_start(rig);
+    rig_sample(rig, 3);
+    gpu->errors.counter_ratio = -1;
+    rig_sample(rig, 4);
+    gpu->errors.counter_ratio = 0;
+    rig_sample(rig, 1);
+    assert_text(rig_device(rig, CARD), WARNINGS, "energy_freeze");
+    rig_sample(rig, 2);
+    assert_value(rig_device(rig, CARD), UNMEASURED_TIME, NULL, 5);
+    assert_value(rig_device(rig, CARD), ENERGY, NULL, 5 * gpu->power_w);
+}
+
+static void a_power_far_beyond_the_limit_is_not_believed(void **state)
+{
+    struct rig *rig = *state;
+    struct sim_gpu *gpu = add_busy_gpu(rig, &SIM_RX_7900_XTX, CARD);
+    rig_start(rig);
+    rig_sample(rig, 2);
+    gpu->errors.power_w = 1000;
+    rig_sample(rig, 1);
+    assert_text(rig_device(rig, CARD), WARNINGS, "power_spike");
+    assert_absent(rig_device(rig, CARD), POWER);
+    gpu->errors.power_w = 0;
+    rig_sample(rig, 2);
+    assert_value(rig_device(rig, CARD), ENERGY, NULL, 5 * gpu->power_w);
+}
+
+static void an_apus_filter_is_undone(void **state)
+{
+    struct rig *rig = *state;
+    struct sim_gpu *gpu = sim_add_gpu(rig->sim, &SIM_STRIX_HALO, CARD);
+    rig->settings.interval_ns = 100 * NS_PER_MS;
+    rig_start(rig);
+    rig_add_job(rig, gpu, 1);
+    rig_sample(rig, 5);
+    assert_value_near(rig_device(rig, CARD), POWER, NULL, gpu->power_w, 0.5);
+    assert_value_near(rig_device(rig, CARD), ENERGY, NULL, gpu->energy_j, 0.2);
+}
+
+static void delay_energy_reads(struct sim *sim, const char *path)
+{
+    if (!strstr(path, "energy1_input"))
+        return;
+    sim->clock_ns += sim->clock_ns / (50 * NS_PER_MS) % 2 * 10 * NS_PER_MS;
+    sim_advance(sim);
+}
+
+static void a_lines_energy_is_as_of_its_own_time(void **state)
+{
+    struct rig *rig = *state;
+    struct sim_gpu *gpu = add_busy_gpu(rig, &SIM_ARC_A770, CARD);
+    rig->settings.interval_ns = 50 * NS_PER_MS;
+    rig->sim->before_read = delay_energy_reads;
+    rig_start(rig);
+    for (int line = 0; line < 4; line++) {
+        rig_sample(rig, 1);
+        double elapsed_s = values_number(&rig->snapshot->values, METRIC_ELAPSED);
+        assert_value(rig_device(rig, CARD), ENERGY, NULL, gpu->power_w * elapsed_s);
+    }
 }
 
 static void the_card_holds_the_package(void **state)
@@ -354,6 +420,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIG_TEST(an_impossible_jump_is_flagged_and_kept_out),
+        RIG_TEST(a_frozen_counter_leaves_its_time_unmeasured),
+        RIG_TEST(a_power_far_beyond_the_limit_is_not_believed),
+        RIG_TEST(an_apus_filter_is_undone),
+        RIG_TEST(a_lines_energy_is_as_of_its_own_time),
         RIG_TEST(the_card_holds_the_package),
         RIG_TEST(the_package_is_used_while_the_card_stands_at_zero),
         RIG_TEST(power_is_integrated_where_the_accumulator_is_0_or_crawls),

@@ -72,7 +72,7 @@ static void the_counter_is_read_once_a_second_and_so_loses_1_percent(void **stat
     assert_absent(rig_device(rig, CARD), WARNINGS);
 }
 
-static void the_counter_decides_and_a_disagreement_is_flagged(void **state)
+static void an_eroded_counter_is_flagged_and_overruled(void **state)
 {
     struct rig *rig = *state;
     struct scene scene = set_up(rig, &SIM_RTX_4080_SUPER, 1000);
@@ -81,9 +81,34 @@ static void the_counter_decides_and_a_disagreement_is_flagged(void **state)
     double truth_j = scene.card->gpu->energy_j;
     const struct erg_values *gpu = rig_device(rig, CARD);
     assert_text(gpu, WARNINGS, "energy_disagreement");
-    assert_text(gpu, ENERGY_METHOD, "counter");
-    assert_value_near(gpu, ENERGY, NULL, 0.9 * truth_j, 0.005 * truth_j);
-    assert_value_near(gpu, ENERGY_ADJUSTMENT, NULL, 0.1 * truth_j, 0.01 * truth_j);
+    assert_text(gpu, ENERGY_METHOD, "integrated");
+    assert_value_near(gpu, ENERGY, NULL, truth_j, 0.002 * truth_j);
+}
+
+static void a_counter_that_is_a_little_higher_decides(void **state)
+{
+    struct rig *rig = *state;
+    struct scene scene = set_up(rig, &SIM_H100, 1000);
+    scene.card->gpu->errors.counter_ratio = 0.03;
+    nvidia_sample(rig, 60);
+    double truth_j = scene.card->gpu->energy_j;
+    assert_absent(rig_device(rig, CARD), WARNINGS);
+    assert_value_near(rig_device(rig, CARD), ENERGY, NULL, 1.03 * truth_j, 0.005 * truth_j);
+    assert_value_near(rig_device(rig, CARD), ENERGY_ADJUSTMENT, NULL, 0.03 * truth_j,
+                      0.005 * truth_j);
+}
+
+static void absurd_readings_give_way_to_the_counter(void **state)
+{
+    struct rig *rig = *state;
+    struct scene scene = set_up(rig, &SIM_H100, 1000);
+    nvidia_sample(rig, 5);
+    scene.card->gpu->errors.power_w = 3000;
+    nvidia_sample(rig, 1);
+    assert_text(rig_device(rig, CARD), WARNINGS, "power_spike");
+    scene.card->gpu->errors.power_w = 0;
+    nvidia_sample(rig, 14);
+    assert_energy_near(rig, &scene, 0.01);
 }
 
 static void a_counter_that_loses_most_is_not_believed(void **state)
@@ -139,7 +164,9 @@ int main(void)
         NVIDIA_TEST(steady_power_is_right_in_every_sample),
         NVIDIA_TEST(a_changing_load_is_followed),
         NVIDIA_TEST(the_counter_is_read_once_a_second_and_so_loses_1_percent),
-        NVIDIA_TEST(the_counter_decides_and_a_disagreement_is_flagged),
+        NVIDIA_TEST(an_eroded_counter_is_flagged_and_overruled),
+        NVIDIA_TEST(a_counter_that_is_a_little_higher_decides),
+        NVIDIA_TEST(absurd_readings_give_way_to_the_counter),
         NVIDIA_TEST(a_counter_that_loses_most_is_not_believed),
         NVIDIA_TEST(the_counter_alone_serves),
         NVIDIA_TEST(a_counter_that_starts_again_loses_nothing),

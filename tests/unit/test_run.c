@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "sim/cray.h"
 #include "support_run.h"
 
 static struct trial_run busy_for(struct sim_gpu *gpu, double load, double duration_s)
@@ -45,8 +46,9 @@ static void a_shared_gpu_is_split_and_the_other_process_is_named(void **state)
     struct trial_run run = busy_for(sim_add_gpu(rig->sim, &SIM_ARC_A770, CARD), 0.6, 10);
     int other = rig_add_job(rig, run.gpu, 0.2)->pid;
     const struct device_result *gpu = result_device(trial_run(rig, &run), CARD);
-    assert_near(gpu->figures.command_energy_j, 0.6 * run.truth.gpu_j, 0.01 * run.truth.gpu_j);
-    assert_string_equal(gpu->share_method, "by_time");
+    assert_near(gpu->figures.command_energy_j, work_j(&run), 0.02 * work_j(&run));
+    assert_true(gpu->figures.command_uncertainty_j < 0.1 * work_j(&run));
+    assert_string_equal(gpu->share_method, "assumed_idle");
     assert_string_equal(gpu->shared_with, PATH("%d", other));
     trial_release(&run);
 }
@@ -128,7 +130,8 @@ static unsigned gpus_in_total(struct rig *rig, const char *variable, const char 
         total_j += gpu->in_total ? gpu->figures.energy_j : 0;
         assert_int_equal(isnan(gpu->figures.command_energy_j) != 0, i || !uses_first);
     }
-    assert_near(result->total.energy_j, total_j, 1e-9);
+    assert_near(bits ? result->total.energy_j : 0, total_j, 1e-9);
+    assert_int_equal(isnan(result->total.energy_j) != 0, !bits);
     trial_release(&run);
     return bits;
 }
@@ -144,8 +147,26 @@ static void the_total_takes_the_used_gpus_else_the_visible_else_all(void **state
     assert_int_equal(gpus_in_total(rig, "ROCR_VISIBLE_DEVICES", "0, 1", false), 6);
     assert_int_equal(gpus_in_total(rig, "CUDA_VISIBLE_DEVICES", "GPU-5ee0", false), 1);
     assert_int_equal(gpus_in_total(rig, "HIP_VISIBLE_DEVICES", "0,7,1", false), 2);
-    assert_int_equal(gpus_in_total(rig, "CUDA_VISIBLE_DEVICES", "-1", false), 7);
+    assert_int_equal(gpus_in_total(rig, "CUDA_VISIBLE_DEVICES", "-1", false), 0);
+    assert_int_equal(gpus_in_total(rig, "CUDA_VISIBLE_DEVICES", "", false), 0);
+    assert_int_equal(gpus_in_total(rig, "CUDA_VISIBLE_DEVICES", "NoDevFiles", true), 1);
+    assert_int_equal(gpus_in_total(rig, "ROCR_VISIBLE_DEVICES", "", false), 1);
     assert_int_equal(gpus_in_total(rig, "UNRELATED", "", false), 7);
+}
+
+/* NVML shows the step one GPU, and the node's meters show all. */
+static void a_cray_nodes_other_gpus_are_not_in_a_commands_total(void **state)
+{
+    struct rig *rig = *state;
+    struct trial_run run = busy_for(nvidia_add(rig, NEWEST_DRIVER, &SIM_H100)->gpu, 0.5, 3);
+    struct sim_nvidia_card *other = sim_nvidia_add_card(rig->sim->nvidia, &SIM_H100, SECOND_CARD);
+    other->lookup_error = NV_NO_PERMISSION;
+    nvidia_add_job(rig, other, 1);
+    sim_add_cray(rig->sim, 1);
+    const struct result *result = trial_run(rig, &run);
+    assert_near(result->total.energy_j, run.truth.gpu_j, 0.01 * run.truth.gpu_j);
+    assert_near(result->total.command_energy_j, work_j(&run), 0.02 * work_j(&run));
+    trial_release(&run);
 }
 
 static void the_baseline_is_taken_off(void **state)
@@ -200,8 +221,8 @@ static void an_impossible_jump_is_flagged_and_kept_out(void **state)
     run.on_sample = jump_once;
     const struct device_result *gpu = result_device(trial_run(rig, &run), CARD);
     assert_string_equal(gpu->warnings, "energy_jump");
-    assert_near(gpu->unmeasured_s, 0.02, 0.001);
-    assert_near(gpu->figures.energy_j, run.truth.gpu_j * 4.98 / 5, 0.5);
+    assert_near(gpu->bridged_j, run.truth.gpu_j * 0.02 / 5, 0.2);
+    assert_near(gpu->figures.energy_j, run.truth.gpu_j, 0.5);
     trial_release(&run);
 }
 
@@ -241,7 +262,7 @@ static void a_long_one_is_unmeasured(void **state)
     const struct device_result *gpu = run_with_gap(rig, &run, 4);
     assert_near(gpu->figures.energy_j, 0.6 * run.truth.gpu_j, 1);
     assert_near(gpu->unmeasured_s, 4, 0.01);
-    assert_true(gpu->is_missing);
+    assert_true(gpu->is_missing && gpu->figures.uncertainty_j > 0.4 * run.truth.gpu_j);
     assert_string_equal(gpu->cause, "the reader of the sensors ended");
     trial_release(&run);
 }
@@ -286,6 +307,7 @@ int main(void)
         NVIDIA_TEST(the_extremes_are_those_of_the_load),
         NVIDIA_TEST(the_total_takes_the_used_gpus_else_the_visible_else_all),
         NVIDIA_TEST(the_baseline_is_taken_off),
+        NVIDIA_TEST(a_cray_nodes_other_gpus_are_not_in_a_commands_total),
         NVIDIA_TEST(rapl_that_wraps_in_a_job_of_30_minutes_loses_no_joule),
         NVIDIA_TEST(rapl_for_root_only_is_not_measured_and_never_0),
         NVIDIA_TEST(an_impossible_jump_is_flagged_and_kept_out),

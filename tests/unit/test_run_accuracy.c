@@ -23,6 +23,7 @@ static struct outcome measure(struct rig *rig, const struct machine *machine, ui
                             .cpu_cores = 8 * load,
                             .duration_ns = ns_of_written(duration_s),
                             .stray_ratio = 0.05,
+                            .has_noise = true,
                             .seed = seed};
     const struct result *result = trial_run(rig, &run);
     double truth_j = run.gpu ? run.truth.gpu_j : run.truth.cpu_j;

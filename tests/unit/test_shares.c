@@ -53,16 +53,83 @@ static void processes_at_60_and_20_percent_get_their_shares(void **state)
     }
 }
 
-static void a_gpu_that_was_never_idle_is_shared_by_time(void **state)
+static double range_w(const struct sim_gpu *gpu)
+{
+    return gpu->model->full_w - gpu->model->idle_w;
+}
+
+static void a_gpu_that_was_never_idle_has_an_idle_draw_assumed(void **state)
+{
+    struct rig *rig = *state;
+    struct sim_gpu *gpu = add_gpu(rig, 4);
+    int pid = rig_add_job(rig, gpu, 0.6)->pid;
+    nvidia_sample(rig, 3);
+    assert_text(rig_device(rig, CARD), SHARE_METHOD, "assumed_idle");
+    assert_value_near(rig_client(rig, CARD, pid), POWER, NULL, 0.6 * range_w(gpu),
+                      0.03 * range_w(gpu));
+}
+
+static void an_idle_twin_gives_the_idle_draw_of_a_busy_gpu(void **state)
 {
     struct rig *rig = *state;
     struct sim_gpu *gpu = add_gpu(rig, 0);
-    int first = rig_add_job(rig, gpu, 0.6)->pid, second = rig_add_job(rig, gpu, 0.2)->pid;
-    nvidia_sample(rig, 3);
-    assert_text(rig_device(rig, CARD), SHARE_METHOD, "by_time");
-    assert_value_near(rig_client(rig, CARD, first), POWER, NULL, 0.6 * gpu->power_w, 0.01);
-    assert_value_near(rig_client(rig, CARD, second), POWER, NULL, 0.2 * gpu->power_w, 0.01);
-    assert_value_near(rig_device(rig, CARD), IDLE_POWER, NULL, 0.2 * gpu->power_w, 0.01);
+    sim_add_gpu(rig->sim, gpu->model, SECOND_CARD);
+    rig_add_job(rig, gpu, 0.5);
+    nvidia_sample(rig, 4);
+    assert_value_near(rig_device(rig, CARD), IDLE_POWER, NULL, gpu->model->idle_w, 2);
+}
+
+/* As for `serve`. What was charged by the first guess is made up for. */
+static void a_start_in_the_middle_of_a_job_learns_the_idle_draw_from_its_load(void **state)
+{
+    struct rig *rig = *state;
+    for (size_t which = 0; which < 5; which++) {
+        struct sim_gpu *gpu = add_gpu(rig, which);
+        struct sim_process *job = rig_add_job(rig, gpu, 0.8);
+        double truth_j = 0;
+        for (int phase = 0; phase < 4; phase++) {
+            double load = job_client(job)->load[SIM_RENDER] = phase % 2 ? 0.3 : 0.8;
+            nvidia_sample(rig, 6);
+            truth_j += 6 * load * range_w(gpu);
+        }
+        assert_text(rig_device(rig, CARD), SHARE_METHOD, "fitted_idle");
+        assert_value_near(rig_client(rig, CARD, job->pid), ENERGY, NULL, truth_j, 0.05 * truth_j);
+    }
+}
+
+static void a_client_that_was_seen_alone_keeps_its_own_watts(void **state)
+{
+    struct rig *rig = *state;
+    struct sim_gpu *gpu = add_gpu(rig, 0);
+    nvidia_sample(rig, 2);
+    int light = rig_add_job(rig, gpu, 0.5)->pid;
+    gpu->stray_w = -0.4 * range_w(gpu);
+    nvidia_sample(rig, 5);
+    int heavy = rig_add_job(rig, gpu, 0.4)->pid;
+    nvidia_sample(rig, 5);
+    assert_value_near(rig_client(rig, CARD, light), POWER, NULL, 0.1 * range_w(gpu), 1);
+    assert_value_near(rig_client(rig, CARD, heavy), POWER, NULL, 0.4 * range_w(gpu), 1);
+}
+
+static void a_client_is_charged_for_its_first_and_last_moments(void **state)
+{
+    struct rig *rig = *state;
+    struct sim_gpu *gpu = add_gpu(rig, 0);
+    nvidia_sample(rig, 2);
+    nvidia_wait(rig, 300 * NS_PER_MS);
+    struct sim_process *job = rig_add_job(rig, gpu, 0.5);
+    int pid = job->pid;
+    nvidia_sample(rig, 2);
+    assert_value_near(rig_client(rig, CARD, pid), ENERGY, NULL, 1.7 * 0.5 * range_w(gpu), 0.5);
+    nvidia_wait(rig, 600 * NS_PER_MS);
+    sim_exit(rig->sim, job);
+    nvidia_sample(rig, 1);
+    const client_list *corrections = &snapshot_find_device(rig->snapshot, CARD)->corrections;
+    assert_int_equal(corrections->count, 1);
+    assert_value(&corrections->items->values, PID, NULL, pid);
+    assert_text(&corrections->items->values, USER, "demo");
+    assert_value_near(&corrections->items->values, ENERGY_CORRECTION, NULL,
+                      0.6 * 0.5 * range_w(gpu), 0.5);
 }
 
 static void all_parts_add_up_on_every_machine(void **state)
@@ -111,20 +178,22 @@ static void pid_hides_a_client_without_giving_its_share_away(void **state)
     rig_add_job(rig, gpu, 0.6);
     rig->settings.only_pid = rig_add_job(rig, gpu, 0.2)->pid;
     nvidia_sample(rig, 2);
-    assert_value_near(rig_client(rig, CARD, rig->settings.only_pid), POWER, NULL,
-                      0.2 * gpu->power_w, 0.01);
-    assert_value_near(rig_device(rig, CARD), OTHER_POWER, NULL, 0.6 * gpu->power_w, 0.01);
+    double working_w = gpu->power_w - values_number(rig_device(rig, CARD), METRIC_IDLE_POWER);
+    assert_value_near(rig_client(rig, CARD, rig->settings.only_pid), POWER, NULL, working_w / 4,
+                      0.01);
+    assert_value_near(rig_device(rig, CARD), OTHER_POWER, NULL, working_w * 3 / 4, 0.01);
 }
 
 static void an_ended_clients_energy_stays_with_the_device(void **state)
 {
     struct rig *rig = *state;
-    struct sim_process *job = rig_add_job(rig, add_gpu(rig, 0), 0.5);
+    struct sim_gpu *gpu = add_gpu(rig, 0);
+    nvidia_sample(rig, 2);
+    struct sim_process *job = rig_add_job(rig, gpu, 0.5);
     nvidia_sample(rig, 5);
-    double job_j = values_number(rig_client(rig, CARD, job->pid), METRIC_ENERGY);
     sim_exit(rig->sim, job);
     nvidia_sample(rig, 2);
-    assert_value(rig_device(rig, CARD), OTHER_ENERGY, NULL, job_j);
+    assert_value_near(rig_device(rig, CARD), OTHER_ENERGY, NULL, 5 * 0.5 * range_w(gpu), 0.01);
 }
 
 static void cpu_energy_is_shared_by_cpu_time_without_the_igpus(void **state)
@@ -162,7 +231,11 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         NVIDIA_TEST(processes_at_60_and_20_percent_get_their_shares),
-        NVIDIA_TEST(a_gpu_that_was_never_idle_is_shared_by_time),
+        NVIDIA_TEST(a_gpu_that_was_never_idle_has_an_idle_draw_assumed),
+        NVIDIA_TEST(an_idle_twin_gives_the_idle_draw_of_a_busy_gpu),
+        NVIDIA_TEST(a_start_in_the_middle_of_a_job_learns_the_idle_draw_from_its_load),
+        NVIDIA_TEST(a_client_that_was_seen_alone_keeps_its_own_watts),
+        NVIDIA_TEST(a_client_is_charged_for_its_first_and_last_moments),
         NVIDIA_TEST(all_parts_add_up_on_every_machine),
         NVIDIA_TEST(the_work_of_a_hidden_process_is_unattributed),
         NVIDIA_TEST(pid_hides_a_client_without_giving_its_share_away),

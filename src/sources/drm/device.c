@@ -91,13 +91,16 @@ static void read_power_state(struct drm_device *device, const struct read_reques
     device->epoch = reading->epoch;
 }
 
-static void explain_expectations(const struct drm_identity *identity, struct reading *reading)
+static void explain_expectations(const struct drm_device *device, struct reading *reading)
 {
+    const struct drm_identity *identity = &device->identity;
     const struct drm_expectation *expected = identity->driver->expectations;
     for (; expected && expected->cause && !identity->is_part; expected++) {
         struct gap gap = {
             .metric = expected->metric, .cause = expected->cause, .remedy = expected->remedy};
-        if (expected->applies_to == ANY_FORM || !identity->integrated)
+        /* A sensor that is there can be without a value for a moment. */
+        bool is_met = expected->metric == METRIC_DOMAIN_POWER && device->domains.count;
+        if (!is_met && (expected->applies_to == ANY_FORM || !identity->integrated))
             reading_put_gap(reading, &gap);
     }
 }
@@ -129,7 +132,7 @@ static void read_awake(struct drm_device *device, const struct read_request *req
         pci_read_link(device->os, &device->port, reading);
     if (driver->read)
         driver->read(device, request, reading);
-    explain_expectations(&device->identity, reading);
+    explain_expectations(device, reading);
     explain_missing_name(&device->identity, reading);
 }
 

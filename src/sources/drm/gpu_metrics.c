@@ -25,6 +25,7 @@ enum {
 /* RDNA3 cards set the hotspot bit while they are cold; it is believed only above this. */
 static const double HOT_C = 80;
 static const double HIGHEST_POWER_W = 2000;
+static const double LONGEST_FILTER_S = 10;
 
 typedef void field_fn(const struct gpu_metrics *table, const struct field *field, uint64_t value,
                       struct reading *reading);
@@ -145,6 +146,13 @@ static void put_socket_power(const struct gpu_metrics *table, const struct field
         known->power_w = power.power_w;
 }
 
+/* hwmon's power is this table's too. */
+static void put_filter(double time_constant_s, struct reading *reading)
+{
+    ARRAY_EACH(struct raw_energy, energy, &reading->energies)
+        energy->filter_ns = time_constant_s <= LONGEST_FILTER_S ? ns_of(time_constant_s) : 0;
+}
+
 static void put_energy_field(const struct gpu_metrics *table, const struct field *field,
                              uint64_t value, struct reading *reading)
 {
@@ -156,6 +164,8 @@ static void put_energy_field(const struct gpu_metrics *table, const struct field
     bool is_power = field->metric == METRIC_DOMAIN_POWER && power.power_w <= HIGHEST_POWER_W;
     if (field->role == ROLE_ENERGY)
         put_accumulator(table, field, value, find_main_domain(reading));
+    else if (field->role == ROLE_POWER_FILTER)
+        put_filter((double)value * field->scale, reading);
     else if (is_power && field->role == ROLE_POWER_DETAIL)
         reading_put_energy(reading, &power);
     else if (is_power && value)

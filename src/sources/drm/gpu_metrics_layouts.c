@@ -19,6 +19,7 @@
 #define MAYBE_MILLIWATTS(at)    {at, 2, ROLE_POWER_IF_CLOSE, METRIC_DOMAIN_POWER, "socket", 1e-3}
 #define MILLIWATTS(at, width, name) {at, width, ROLE_POWER_DETAIL, METRIC_DOMAIN_POWER, name, 1e-3}
 #define ENERGY(at, width)       {at, width, ROLE_ENERGY, METRIC_DOMAIN_POWER, NULL, 1.0 / 65536}
+#define FILTER_MICROSECONDS(at) {at, 4, ROLE_POWER_FILTER, METRIC_COUNT, NULL, 1e-6}
 #define THROTTLE_BITS(at)       {at, 8, ROLE_THROTTLE_BITS, METRIC_THROTTLE, NULL, 1}
 #define THROTTLE_ANY(at)        {at, 4, ROLE_THROTTLE_ANY, METRIC_THROTTLE, NULL, 1}
 #define THROTTLED(at, name)     {at, 4, ROLE_THROTTLE_COUNTER, METRIC_THROTTLE, name, 1}
@@ -73,7 +74,8 @@ static const struct field V3_0[] = {
     MILLIWATTS(124, 4, "gfx"), MILLIWATTS(132, 4, "cores"), CLOCK(174, "sclk"), CLOCK(180, "npuclk"),
     CLOCK(182, "fclk"), CLOCK(186, "mclk"), TOP_CLOCK(224, "sclk"), THROTTLED(228, "prochot"),
     THROTTLED(232, "spl"), THROTTLED(236, "fppt"), THROTTLED(240, "sppt"),
-    THROTTLED(244, "temp_core"), THROTTLED(248, "temp_gpu"), THROTTLED(252, "temp_soc"), END};
+    THROTTLED(244, "temp_core"), THROTTLED(248, "temp_gpu"), THROTTLED(252, "temp_soc"),
+    FILTER_MICROSECONDS(256), END};
 
 static const struct layout LAYOUTS[] = {
     {1, 0, 80, {V1_0, CARD_CLOCKS}},

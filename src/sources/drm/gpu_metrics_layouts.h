@@ -13,6 +13,7 @@ enum field_role {
     ROLE_POWER_IF_CLOSE,  /* the same, but its unit and its range differ by chip */
     ROLE_POWER_DETAIL,    /* of one block */
     ROLE_ENERGY,          /* the accumulator */
+    ROLE_POWER_FILTER,    /* the time constant of all its powers; it comes after them */
     ROLE_THROTTLE_BITS,   /* the same on every chip */
     ROLE_THROTTLE_ANY,    /* its bits differ by chip, so only zero or not can be told */
     ROLE_THROTTLE_COUNTER /* grows while its reason holds */

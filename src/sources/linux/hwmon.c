@@ -8,6 +8,8 @@
 static const uint64_t ENERGY_TURN_UJ = UINT64_C(262144) * 1000000;
 static const double HIGHEST_CARD_POWER_W = 1500;
 static const double HEADROOM_OVER_CRITICAL_LIMIT = 2;
+/* Wide enough for bursts, and for a limit that has been turned down and is raised later. */
+static const double HEADROOM_OVER_SUSTAINED_LIMIT_W = 400;
 
 /* A file named CHANNEL, a number, SUFFIX. */
 static const struct hwmon_file {
@@ -103,15 +105,25 @@ static void add_limits(const struct chip *chip, int number, const struct hwmon_d
     }
 }
 
+/* Of the card, else of its chip; 0 for none. */
+static double read_limit_w(const struct chip *chip, const char *kind)
+{
+    uint64_t limit_uw;
+    for (int number = 1; number <= 2; number++) {
+        const char *path = keep_path(chip, PATH("power%d_%s", number, kind));
+        if (path && os_read_u64(chip->os, path, &limit_uw) == 0 && limit_uw)
+            return (double)limit_uw / 1e6;
+    }
+    return 0;
+}
+
 static double highest_power_w(const struct chip *chip)
 {
-    uint64_t critical_uw;
-    for (int number = 1; number <= 2; number++) {
-        const char *path = keep_path(chip, PATH("power%d_crit", number));
-        if (path && os_read_u64(chip->os, path, &critical_uw) == 0 && critical_uw)
-            return HEADROOM_OVER_CRITICAL_LIMIT * (double)critical_uw / 1e6;
-    }
-    return HIGHEST_CARD_POWER_W;
+    double critical_w = read_limit_w(chip, "crit");
+    if (critical_w > 0)
+        return HEADROOM_OVER_CRITICAL_LIMIT * critical_w;
+    double sustained_w = read_limit_w(chip, "max");
+    return sustained_w > 0 ? sustained_w + HEADROOM_OVER_SUSTAINED_LIMIT_W : HIGHEST_CARD_POWER_W;
 }
 
 static struct os_name name_domain(const struct chip *chip, int number)

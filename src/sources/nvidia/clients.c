@@ -4,9 +4,35 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static void note_nvidia_node(void *found, const struct os_device_fd *descriptor)
+#include "os/files.h"
+#include "util/parse.h"
+
+enum {
+    MOST_HOLDERS = 256
+};
+
+struct node_search {
+    unsigned major;
+    bool is_found;
+};
+
+static void note_node(void *context, const struct os_device_fd *descriptor)
 {
-    *(bool *)found |= descriptor->major == NVIDIA_MAJOR;
+    struct node_search *search = context;
+    search->is_found |= descriptor->major == search->major;
+}
+
+/* Under WSL2 the only node is /dev/dxg. */
+static unsigned major_of_nodes(struct os *os)
+{
+    return os_exists(os, "/dev/dxg") ? MISC_MAJOR : NVIDIA_MAJOR;
+}
+
+static bool has_node_open(struct os *os, int pid, unsigned major)
+{
+    struct node_search search = {.major = major};
+    os->list_device_fds(os, pid, note_node, &search);
+    return search.is_found;
 }
 
 /* In a container the driver may give the host's PIDs, and one of those may be in use here too. */
@@ -19,14 +45,36 @@ static bool is_proved(struct nv_clients *clients, unsigned pid)
         if (*known == pid)
             return true;
     }
-    /* We have the nodes open ourselves. */
-    bool has_node = false;
-    if (os->simulated || os->is_replay || (pid_t)pid != getpid())
-        os->list_device_fds(os, (int)pid, note_nvidia_node, &has_node);
+    /* We have the nodes open ourselves, and gVisor gives every process as PID 1. */
+    bool is_us_by_chance = !os->simulated && !os->is_replay && (pid_t)pid == getpid() && pid == 1;
+    bool has_node = !is_us_by_chance && has_node_open(os, (int)pid, major_of_nodes(os));
     unsigned *added = has_node ? ARRAY_PUSH(&clients->proved) : NULL;
     if (added)
         *added = pid;
     return has_node;
+}
+
+/* Where the driver's list does not say who here is working, those who could be are listed. */
+static void list_holders(const struct nv_clients *clients, const struct nv_process_list *list,
+                         struct reading *reading)
+{
+    struct os *os = clients->owners.os;
+    bool is_busy = values_number(&reading->values, METRIC_BUSY) > 0;
+    if (!os->foreign_pids ||
+        (list->items.count ? clients->proved.count == list->items.count : !is_busy))
+        return;
+    unsigned major = major_of_nodes(os), count = 0;
+    os_names entries = os_list_names(os, "/proc");
+    ARRAY_EACH(const struct os_name, entry, &entries) {
+        int pid = parse_numbered(entry->text, "", "");
+        /* We have the nodes open ourselves. */
+        if (pid > 0 && (os->simulated || pid != getpid()) && count < MOST_HOLDERS &&
+            has_node_open(os, pid, major)) {
+            values_add_word(&reading->values, METRIC_HOLDER_PIDS, NULL, entry->text);
+            count++;
+        }
+    }
+    free(entries.items);
 }
 
 static void forget_proofs(struct nv_clients *clients, const struct nv_process_list *list)
@@ -126,9 +174,12 @@ static void add_listed_clients(struct nv_clients *clients, struct nv_caller *cal
     }
     /* The two figures cover different windows, so their difference can be negative. */
     double busy = values_get(&reading->values, METRIC_BUSY, NULL);
+    double strangers = nv_load_of_strangers(&clients->load, list);
     if (!isnan(busy))
         values_set(&reading->values, METRIC_UNATTRIBUTED_BUSY, NULL,
-                   fmax(busy - attributed, nv_load_of_strangers(&clients->load, list)));
+                   fmax(busy - attributed, strangers));
+    if (strangers > 0)
+        values_set(&reading->values, METRIC_STRANGER_BUSY, NULL, strangers);
 }
 
 static bool is_sliced(struct nv_caller *caller)
@@ -159,6 +210,8 @@ void nv_clients_read(struct nv_clients *clients, struct nv_caller *caller,
             request->only_pid && values_get(&ended->values, METRIC_PID, NULL) != request->only_pid;
     add_listed_clients(clients, caller, &list, reading);
     add_up_shared_memory(&list, reading);
+    if (request->wants_holders)
+        list_holders(clients, &list, reading);
     owners_forget_others(&clients->owners);
 }
 

@@ -54,8 +54,7 @@ void nv_power_start(struct nv_power *power, struct nv_caller *caller)
 static void add_power(struct reading *reading, struct raw_energy *energy, int64_t end_ns,
                       double watts)
 {
-    bool is_plausible = watts > 0 && watts < HIGHEST_POWER_W;
-    struct raw_power *power = is_plausible ? ARENA_PUSH(&reading->arena, &energy->shape) : NULL;
+    struct raw_power *power = watts > 0 ? ARENA_PUSH(&reading->arena, &energy->shape) : NULL;
     if (power)
         *power = (struct raw_power){.end_ns = end_ns, .watts = watts};
 }

@@ -11,6 +11,7 @@ enum {
 
 static const int64_t SHORTEST_WINDOW_NS = 450 * NS_PER_MS;
 static const int64_t KEEP_UP_NS = 4 * NS_PER_S;
+static const int64_t FIRST_WINDOW_US = 500000;
 static const int64_t HISTORY_US = 10000000;
 /* A note that is older than this has been handed over. */
 static const int64_t NOTE_DELAY_US = 200000;
@@ -137,13 +138,14 @@ static void poll_driver(struct nv_process_load *load, struct nv_caller *caller, 
     /* At the start, after the clock has stepped, and once the driver's history has run out. */
     bool starts_afresh = load->cursor_us > now_us || now_us - load->cursor_us > HISTORY_US;
     if (starts_afresh) {
-        load->cursor_us = now_us;
+        /* The first figure is of the moments before, so that a command knows who was there. */
+        load->cursor_us = load->cursor_us ? now_us : now_us - FIRST_WINDOW_US;
         empty(&load->open);
     }
     load->polled_ns = now_ns;
     load->works = fetch_rows(caller, (uint64_t)load->cursor_us, &rows);
     load->result = caller->result;
-    if (load->works && !starts_afresh)
+    if (load->works && load->cursor_us < now_us)
         add_rows(load, &rows, now_us);
 }
 
@@ -180,6 +182,7 @@ void nv_load_close_window(struct nv_process_load *load, struct nv_caller *caller
     }
     ARRAY_EACH(const struct nv_busy_process, process, &load->closed.processes)
         load->pids_agree |= !process->is_spoilt && nv_is_listed(list, process->pid);
+    load->pids_agree |= !caller->nvml->os->foreign_pids;
     reading->load_notes_per_s = NOTES_PER_S;
     reading->load_window_s = load->closed.span_s;
     report_support(load, reading);
