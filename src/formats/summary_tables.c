@@ -49,7 +49,7 @@ static void add_other_gpus(struct table *table, const struct result *result)
     struct energy_figures others = NO_FIGURES;
     size_t count = 0;
     ARRAY_EACH(const struct device_result, device, &result->devices) {
-        if (device->is_wanted || isnan(device->figures.energy_j))
+        if (device->is_wanted || device->may_repeat || isnan(device->figures.energy_j))
             continue;
         others.energy_j = fmax(others.energy_j, 0) + device->figures.energy_j;
         count++;

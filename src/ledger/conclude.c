@@ -75,6 +75,7 @@ static struct device_result conclude_device(struct ledger *ledger, const struct 
         result.unmeasured_s = NAN;
 
     result.is_wanted = role_counts(book->role, book->node->gpu_role);
+    result.may_repeat = !book->counts_in_lines;
     result.in_total = result.is_wanted && book->counts_in_lines && is_measured;
     result.is_missing =
         result.in_total ? result.unmeasured_s > 0

@@ -37,6 +37,7 @@ struct device_result {
     const char *cause;       /* of what was not measured */
     bool is_wanted;          /* the command's total would take it, if it were measured */
     bool in_total;
+    bool may_repeat; /* some of what other devices have measured */
     bool is_missing; /* from the total, wholly or for some of the time */
     bool is_used;
     bool is_unresolved; /* the run was too short for its sensor */

@@ -139,7 +139,7 @@ class CommandShareTest(CheckCase):
 
     def test_a_share_with_the_idle_draw_fails(self) -> None:
         self.edit_clients(lambda client: client.update(energy_j=client.get("energy_j", 0) + 630))
-        self.assert_fails("command-share", r"alone 5\d\d\d J of .*\nonly holding .*\nin a container")
+        self.assert_fails("command-share", r"alone 5\d{3} J .*\nonly holding .*\nin a container")
 
     def test_no_share_in_a_container_fails(self) -> None:
         self.edit_clients(lambda client: "host_pid" in client and client.pop("energy_j", None))
