@@ -177,7 +177,7 @@ static bool awaits_outer_domain(const struct energy_account *account,
     const struct energy_domain *in_use = find_domain(account, part->domain);
     if (!in_use || in_use >= domain)
         return false;
-    return in_use->present ? in_use->least_counted_w > 0 && in_use->integrated_j == 0
+    return in_use->present ? in_use->stall.least_w > 0 && in_use->integrated_j == 0
                            : account->latest_ns - in_use->fed_ns < 3 * NS_PER_S;
 }
 
@@ -320,6 +320,9 @@ void account_report(struct energy_account *account, int64_t time_ns, struct erg_
     account->report_ns = time_ns;
     account->had_power = values_has(&device->values, METRIC_POWER);
     device->awaits_sensor = account->domains.count && !account->parts[PART_MAIN].measured;
+    /* A first move that is held back shows that there is a counter to wait for. */
+    if (device->awaits_sensor && account->domains.items[0].stall.held.known)
+        values_set_text(&device->values, METRIC_ENERGY_METHOD, "counter");
     report_sensor(account, device);
 }
 

@@ -12,6 +12,7 @@ enum {
     MOST_MEMBERS_OF_A_RUN = 1024
 };
 static const double LEAST_RIVAL_RATIO = 0.005;
+static const double LEAST_REFUND_RATIO = 0.01;
 
 static void add_stake(struct stake *stake, enum party party, double joules, double weight_s)
 {
@@ -79,6 +80,16 @@ static double stake_member(struct member *member, const struct division *divisio
     return is_known ? watts : NAN;
 }
 
+/* One that has had no load of its own for some time counts while the device has load to spare. */
+static bool is_at_work(const struct bills *bills, const struct member *member,
+                       const struct time_sums *sums)
+{
+    if (!isnan(member->sharer->load))
+        return member->sharer->load >= LEAST_RIVAL_RATIO;
+    return member->came_s < bills->roll.now_s &&
+           sums->excess_s > bills->model.traits.quiet_load * sums->span_s;
+}
+
 /* Only a command's own clients have a stake in what the sensor shows after its end. */
 static void stake_all(struct bills *bills, const struct division *division, double within_ratio)
 {
@@ -103,7 +114,7 @@ static void stake_all(struct bills *bills, const struct division *division, doub
             continue;
         member->sharer->paid.watts = isnan(working_w) ? NAN : watts;
         member->is_rival |=
-            !member->is_commands && within_ratio > 0 && member->sharer->load >= LEAST_RIVAL_RATIO;
+            !member->is_commands && within_ratio > 0 && is_at_work(bills, member, &interval->sums);
     }
     if (bills->unattributed_w < 0)
         bills->unattributed_w = 0;
@@ -130,9 +141,24 @@ static enum metric correction_of(bool is_cpu)
     return is_cpu ? METRIC_CPU_ENERGY_CORRECTION : METRIC_ENERGY_CORRECTION;
 }
 
+/* A listed client's sum cannot fall, but one that has gone can be given back what it overpaid. */
+static void refund(struct bills *bills, const struct split *owed, const struct work *work,
+                   struct erg_device *device)
+{
+    ARRAY_EACH(struct member, member, &bills->roll.members) {
+        double joules = arrears_j(bills, owed, member);
+        if (member_is_listed(&bills->roll, member) || joules > -LEAST_REFUND_RATIO * member->paid_j)
+            continue;
+        member->paid_j += joules;
+        bills->idle_j -= joules;
+        member_correct(member, correction_of(work->traits.is_cpu), joules, device);
+    }
+}
+
 static void pay(struct bills *bills, const struct work *work, struct erg_device *device)
 {
     struct split owed = model_split_open(&bills->model);
+    refund(bills, &owed, work, device);
     double due_j = 0, left_j = work->drawn.joules;
     ARRAY_EACH(const struct member, member, &bills->roll.members)
         due_j += fmax(arrears_j(bills, &owed, member), 0);

@@ -8,11 +8,6 @@
 static const int64_t LONGEST_INTEGRATION_NS = 10 * NS_PER_S;
 /* A counter that has not moved for this long is given up, in favour of the next domain. */
 static const int64_t STUCK_NS = 3 * NS_PER_S;
-/* A counter has stalled once it has missed this many moves, and at least this long. */
-static const double STALL_MOVES = 2.5;
-static const int64_t SHORTEST_STALL_NS = 150 * NS_PER_MS;
-/* A counter of coarse units stands still at low power, and then gains only a few. */
-static const uint64_t FEW_COUNTS = 4;
 /* The check of a counter against power forgets over this time. */
 static const double AGREEMENT_MEMORY_S = 60;
 /* Wide enough for bursts that readings of power miss, and too narrow for a wrong unit. */
@@ -35,13 +30,6 @@ void domain_release(struct energy_domain *domain)
     paced_release(&domain->paced);
 }
 
-static int64_t stall_ns(const struct counter *counter)
-{
-    int64_t usual_ns = counter->mean_gap_ns;
-    return usual_ns ? max_ns(ns_of(seconds_of(usual_ns) * STALL_MOVES), SHORTEST_STALL_NS)
-                    : STUCK_NS;
-}
-
 static struct counter_step advance(struct energy_domain *domain, const struct raw_energy *raw)
 {
     struct counter_traits traits = raw->traits;
@@ -50,65 +38,18 @@ static struct counter_step advance(struct energy_domain *domain, const struct ra
         traits.most_per_s =
             fmin(traits.most_per_s, power_bound_w(domain->limit_w) / raw->joules_per_count);
     struct counter_step step = counter_advance(&domain->counter, &traits, raw->count, raw->time_ns);
-    int64_t patience_ns = raw->has_power ? min_ns(stall_ns(&domain->counter), STUCK_NS) : STUCK_NS;
+    int64_t patience_ns =
+        raw->has_power ? min_ns(stall_patience_ns(&domain->counter), STUCK_NS) : STUCK_NS;
     if (step.event == COUNTER_JUMPED)
         domain->warning = "energy_jump";
     if (step.event == COUNTER_RESET)
         domain->warning = "energy_reset";
-    domain->has_restarted |= step.event == COUNTER_JUMPED || step.event == COUNTER_RESET;
+    domain->stall.has_restarted |= step.event == COUNTER_JUMPED || step.event == COUNTER_RESET;
     if (step.event == COUNTER_MOVED)
         domain->counter_is_live = true;
     else if (step.event == COUNTER_STILL && raw->time_ns - domain->counter.moved_ns > patience_ns)
         domain->counter_is_live = false;
     return step;
-}
-
-static struct energy_gain join(struct energy_gain first, struct energy_gain second)
-{
-    if (first.known && second.known) {
-        second.joules += first.joules;
-        second.span_ns = first.span_ns && second.span_ns ? first.span_ns + second.span_ns : 0;
-        second.from_ns = first.from_ns;
-    }
-    return second.known ? second : first;
-}
-
-/* After a stall a counter either makes up for the whole time, or goes on as if none had passed. */
-static bool has_skipped(const struct energy_domain *domain, const struct counter *before,
-                        const struct energy_gain *gain)
-{
-    if (before->reads_behind || before->read_ns - before->moved_ns < stall_ns(before) * 3 / 4)
-        return false;
-    double still_s = seconds_of(gain->to_ns - gain->from_ns);
-    double move_s = seconds_of(max_ns(before->mean_gap_ns, gain->to_ns - before->read_ns));
-    return domain->counted_w > 0 && gain->joules < fmax(domain->counted_w * sqrt(still_s * move_s),
-                                                        domain->least_counted_w / 2 * still_s);
-}
-
-/* Before its period is known, a long wait is a slow sensor or a stall. The next move tells. */
-static struct energy_gain judge_first_move(struct energy_domain *domain, struct energy_gain gain)
-{
-    struct energy_gain first = domain->held_first;
-    int64_t first_ns = first.to_ns - first.from_ns, span_ns = gain.to_ns - gain.from_ns;
-    domain->held_first = (struct energy_gain){0};
-    if (!first.known)
-        return gain;
-    if (first_ns > 2 * span_ns &&
-        first.joules * seconds_of(span_ns) < gain.joules * seconds_of(first_ns) / 2) {
-        domain->warning = "energy_freeze";
-        return gain;
-    }
-    return join(first, gain);
-}
-
-static void note_counted_power(struct energy_domain *domain, const struct energy_gain *gain)
-{
-    double watts = gain->joules / seconds_of(gain->to_ns - gain->from_ns);
-    /* The last move before a stall may be only a part of one. */
-    domain->counted_w = fmax(watts, domain->last_move_w);
-    domain->last_move_w = watts;
-    if (domain->least_counted_w == 0 || domain->counted_w < domain->least_counted_w)
-        domain->least_counted_w = domain->counted_w;
 }
 
 static struct energy_gain count(struct energy_domain *domain, const struct raw_energy *raw)
@@ -125,29 +66,17 @@ static struct energy_gain count(struct energy_domain *domain, const struct raw_e
                                .from_ns = step.from_ns,
                                .to_ns = raw->time_ns,
                                .span_ns = step.span_ns};
-    if (raw->traits.may_stand_still)
+    if (!gain.known || raw->traits.may_stand_still)
         return gain;
-    if (gain.known && step.gained > FEW_COUNTS && has_skipped(domain, &before, &gain)) {
+    gain = stall_judge(&domain->stall, &before, step.gained, gain);
+    if (domain->stall.has_frozen)
         domain->warning = "energy_freeze";
-        domain->counted_w = domain->last_move_w = 0;
+    /* The stall is not to be taken for the counter's period. */
+    if (domain->stall.has_frozen && !gain.known) {
         domain->counter.mean_gap_ns = before.mean_gap_ns;
         domain->counter.waits = before.waits;
-        return (struct energy_gain){0};
     }
-    if (!gain.known)
-        return gain;
-    /* After a new start, a slow counter's first move still holds a whole period. */
-    if (!before.has_moved && before.waits)
-        gain.from_ns = min_ns(gain.from_ns, gain.to_ns - before.mean_gap_ns);
-    else if (!before.has_moved && domain->has_restarted && !before.mean_gap_ns)
-        return (struct energy_gain){0};
-    if (!before.mean_gap_ns && !domain->held_first.known &&
-        before.read_ns - before.moved_ns > SHORTEST_STALL_NS) {
-        domain->held_first = gain;
-        return (struct energy_gain){0};
-    }
-    note_counted_power(domain, &gain);
-    return judge_first_move(domain, gain);
+    return gain;
 }
 
 /* What a first-order filter holds back is its time constant times the rise of its output. */
@@ -298,8 +227,8 @@ static bool is_on_trial(struct energy_domain *domain, struct energy_gain *counte
 {
     if (domain->is_tried || !domain->counter_is_live || !integrated->known)
         return false;
-    *counted = domain->held_counted = join(domain->held_counted, *counted);
-    *integrated = domain->held_integrated = join(domain->held_integrated, *integrated);
+    *counted = domain->held_counted = gain_join(domain->held_counted, *counted);
+    *integrated = domain->held_integrated = gain_join(domain->held_integrated, *integrated);
     domain->is_tried = integrated->to_ns - integrated->from_ns >= SHORTEST_TRIAL_NS;
     return !domain->is_tried;
 }

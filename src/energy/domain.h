@@ -2,6 +2,7 @@
 #pragma once
 
 #include "energy/paced.h"
+#include "energy/stall.h"
 
 enum {
     DOMAIN_NAME_MAX = 32
@@ -18,19 +19,16 @@ struct energy_domain {
     double limit_w; /* of the device, if this is its main domain; else 0 */
 
     struct counter counter;
+    struct stall_watch stall;
     bool counter_is_live;
-    bool has_restarted;
-    double counted_w; /* the higher of its latest two moves, or 0 */
-    double last_move_w;
-    double least_counted_w;
-    struct energy_gain held_first;
 
     bool has_power;
     bool is_paced;
-    bool is_tried; /* the counter has been compared with the power */
+    bool is_tried;  /* the counter has been compared with the power */
+    bool is_steady; /* between the latest two readings of power */
+    bool is_filtered;
     double power_w;
     double filter_debt_j; /* by which undoing a filter has gone below zero */
-    bool is_filtered;
 
     /* Recent energy by each of the two ways, to check the counter against the power. */
     double counted_j;
@@ -38,7 +36,6 @@ struct energy_domain {
     struct energy_gain held_counted;
     struct energy_gain held_integrated;
     /* The same where the power was steady, for how far the two differ in scale. */
-    bool is_steady;
     double steady_j;
     double lead_j;
     double lead_square_sum;

@@ -23,3 +23,14 @@ static inline double power_bound_w(double limit_w)
 {
     return limit_w < 3 ? INFINITY : fmax(limit_w * 2, limit_w + 100);
 }
+
+/* Of two that follow each other. Either may be unknown. */
+static inline struct energy_gain gain_join(struct energy_gain first, struct energy_gain second)
+{
+    if (first.known && second.known) {
+        second.joules += first.joules;
+        second.span_ns = first.span_ns && second.span_ns ? first.span_ns + second.span_ns : 0;
+        second.from_ns = first.from_ns;
+    }
+    return second.known ? second : first;
+}

@@ -191,10 +191,16 @@ static bool readings_are_wrong(struct paced_energy *paced, const struct shape_su
 {
     double span_s = seconds_of(paced->waiting.time_ns - paced->anchor.time_ns);
     double counted_w = paced->waiting.joules / span_s, shaped_w = shape->joules / span_s;
+    if (!paced->has_compared)
+        paced->agreed_w = sum_shape(paced, paced->anchor.time_ns, paced->anchor.time_ns + 1).peak_w;
+    paced->has_compared = true;
     bool keeps_pace = fabs(counted_w - paced->agreed_w) < paced->agreed_w / 4;
     if (keeps_pace && shaped_w > SPIKE_FACTOR * counted_w)
         return paced->has_spiked = true;
-    paced->agreed_w = fabs(counted_w - shaped_w) < shaped_w / 4 ? counted_w : 0;
+    if (fabs(counted_w - shaped_w) < shaped_w / 4)
+        paced->agreed_w = counted_w;
+    else if (!keeps_pace)
+        paced->agreed_w = 0;
     return false;
 }
 

@@ -50,6 +50,7 @@ struct paced_energy {
     bool has_spiked;     /* in the latest feed */
     bool is_by_counter;  /* the latest span between two counts had no shape */
     bool has_leapt;      /* the counter, over the shape of that span */
+    bool has_compared;
     bool disagrees;
     bool counter_is_wrong;
 };

@@ -10,6 +10,8 @@ static const double FULL_LOAD = 0.95;
 /* A device's own figure is of another moment than its clients', so it often exceeds them once. */
 static const unsigned CONFIRMING_SAMPLES = 3;
 static const double CONFIRMING_S = 1;
+static const double SAME_LOAD_RATIO = 0.1;
+static const double LEAST_RISE = 0.1;
 /* Other processes on a CPU make a pool of their own above this part of the listed ones' load. */
 static const double NOTABLE_RATIO = 0.25;
 /* Quiet load for this long is about as much as the CPUs' ticks can be off. */
@@ -51,18 +53,19 @@ static enum party party_of_rest(const struct roll *roll, const struct member *me
 }
 
 /* Gives a bit for each party that has a client which may have the rest. */
-static unsigned find_sole(struct roll *roll, const struct work *work,
-                          const struct command_phase *command, struct member *sole[PARTY_COMMAND])
+static unsigned find_rest(struct roll *roll, const struct work *work,
+                          const struct command_phase *command, struct sorted_work *sorted)
 {
     unsigned found = 0;
     ARRAY_EACH(struct member, member, &roll->members) {
         if (!may_have_the_rest(roll, member, work))
             continue;
         enum party party = party_of_rest(roll, member, command);
-        if (!(found & PARTY_BIT(party)))
-            sole[party] = member;
-        else if (sole[party] && sole[party]->pid != member->pid)
-            sole[party] = NULL;
+        struct member **sole = &sorted->sole[party];
+        if (*sole && member->pid && (*sole)->pid == member->pid)
+            continue;
+        *sole = found & PARTY_BIT(party) ? NULL : member;
+        sorted->interval.sums.heads_s[party] += work->span_s;
         found |= PARTY_BIT(party);
     }
     return found;
@@ -87,7 +90,16 @@ static void add_loads(struct parties *parties, struct roll *roll, struct model_i
     interval->parties |= parties->working;
 }
 
-/* Hidden work counts once it has lasted long enough, and then from its beginning. */
+/* The clients do as they did without an excess, and yet the device draws more. */
+static bool has_power_risen(const struct parties *parties, const struct model_interval *interval)
+{
+    const struct time_sums *sums = &interval->sums;
+    double load = sums_listed_s(sums) / sums->span_s, excess = sums->excess_s / sums->span_s;
+    return fabs(load - parties->plain_load) < SAME_LOAD_RATIO * load &&
+           interval->watts > parties->plain_w * (1 + fmax(LEAST_RISE, excess / 4));
+}
+
+/* Hidden work counts once the power shows it or it has lasted, and then from its beginning. */
 static void confirm_hidden(struct parties *parties, const struct work *work,
                            struct model_interval *interval)
 {
@@ -95,8 +107,16 @@ static void confirm_hidden(struct parties *parties, const struct work *work,
     bool has_excess = sums->excess_s > work->traits.quiet_load * sums->span_s;
     parties->excess_count = has_excess ? parties->excess_count + 1 : 0;
     parties->excess_span_s = has_excess ? parties->excess_span_s + sums->span_s : 0;
-    bool is_confirmed =
+    if (!has_excess) {
+        parties->plain_load = sums_listed_s(sums) / sums->span_s;
+        parties->plain_w = interval->watts;
+    }
+    bool has_lasted =
         parties->excess_count >= CONFIRMING_SAMPLES && parties->excess_span_s >= CONFIRMING_S;
+    bool is_confirmed = has_lasted || (has_excess && has_power_risen(parties, interval));
+    /* What the clients draw without it is then known from a pool of their own. */
+    if (is_confirmed && has_power_risen(parties, interval))
+        interval->parties |= PARTY_BIT(PARTY_HIDDEN);
     if (is_confirmed || sums_listed_s(sums) == 0) {
         sums->busy_s[PARTY_HIDDEN] = sums->excess_s;
         interval->late_hidden_s = is_confirmed ? parties->unconfirmed_s : 0;
@@ -157,7 +177,7 @@ struct sorted_work parties_sort(struct parties *parties, struct roll *roll, cons
     struct model_interval *interval = &sorted.interval;
     struct time_sums *sums = &interval->sums;
     interval->open_ratio = command ? command->open_ratio : 1;
-    unsigned with_rest = find_sole(roll, work, command, sorted.sole);
+    unsigned with_rest = find_rest(roll, work, command, &sorted);
     interval->parties = with_rest & PARTIES_BY_REST;
     add_loads(parties, roll, interval);
     if (!isnan(work->command_load))
@@ -167,6 +187,8 @@ struct sorted_work parties_sort(struct parties *parties, struct roll *roll, cons
     else if (command_is_running(command))
         interval->parties |= parties_of_command(roll, work, command->subject, interval);
 
+    if (interval->parties & PARTY_BIT(PARTY_COMMAND_UNSEEN))
+        sums->heads_s[PARTY_COMMAND_UNSEEN] = work->span_s;
     if (!isnan(work->load))
         sums->excess_s = work->load * work->span_s - sums_listed_s(sums);
     else if (interval->parties & PARTIES_BY_REST)

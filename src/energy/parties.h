@@ -25,6 +25,9 @@ struct parties {
     unsigned excess_count;
     double excess_span_s;
     double unconfirmed_s;
+    /* Of the latest interval without that. */
+    double plain_load;
+    double plain_w;
 };
 
 struct sorted_work {

@@ -3,10 +3,10 @@
 #include <math.h>
 
 /* The doubts here are standard deviations, relative to the value. */
-static const double RANGE_DOUBT = 0.7;
+static const double RANGE_DOUBT = 0.9;
 /* Data-centre and desktop cards idle at 5% to 20% of their limit. */
 static const double IDLE_PART_OF_LIMIT = 0.1;
-static const double LIMIT_DOUBT = 0.5;
+static const double LIMIT_DOUBT = 0.45;
 static const double TWIN_DOUBT = 0.1;
 static const double LEAST_PRIOR_DOUBT = 0.3;
 /* Between the watts of two programs at the same load. */
@@ -117,7 +117,7 @@ static void add_calmest(const struct power_model *model, struct power_fit *fit)
 {
     const struct stretch *calmest = &model->calmest;
     struct time_sums row = sums_resolve(model, calmest->parties, calmest->sums);
-    double scatter_w2 = fmax(calmest->square_sum / row.measured_s - pow(sums_power_w(&row), 2), 0);
+    double scatter_w2 = fmax(row.power_squares / row.measured_s - pow(sums_power_w(&row), 2), 0);
     double rounding_w2 = pow(model->traits.step_j / row.span_s, 2) / 4;
     add_row(fit, &row, noise_w2(fit, &row, 0) + scatter_w2 / (calmest->count - 1) + rounding_w2);
 }
@@ -157,7 +157,9 @@ void power_fit(const struct power_model *model, struct power_fit *fit)
         add_calmest(model, fit);
     ARRAY_EACH(const struct pool, pool, &model->pools)
         add_pool(model, pool, fit);
-    keep_within_bounds(fit, sums_power_w(lowest));
+    /* The calmest stretch may have been that of a device which was still clocked up. */
+    bool was_warm = model->lowest_w > 0 && fit->watts[PARTY_IDLE] > model->idle_bound_w;
+    keep_within_bounds(fit, was_warm ? model->lowest_w : sums_power_w(lowest));
     if (model->calmest.count && sums_load(lowest) < model->traits.quiet_load)
         fit->idle_source = IDLE_SEEN;
     else if (fit->covariance[PARTY_IDLE][PARTY_IDLE] < prior_w2 / 4)

@@ -20,7 +20,6 @@ static const double LOAD_JITTER_S = 0.2;
 static const double SHORTEST_HIDDEN_SPAN_S = 2;
 static const double HIDDEN_MEMORY_S = 5;
 static const double LOTTERY_DEVIATIONS = 2.5;
-static const double NEARLY_FULL_LOAD = 0.9;
 /* Full load adds at least this part of the idle draw, on any device. */
 static const double LEAST_RANGE = 0.3;
 
@@ -34,6 +33,10 @@ void sums_add(struct time_sums *sum, const struct time_sums *part, double ratio)
     sum->excess_s += part->excess_s * ratio;
     for (int i = 0; i < PARTY_COUNT; i++)
         sum->busy_s[i] += part->busy_s[i] * ratio;
+    for (int i = 0; i < PARTY_COMMAND; i++)
+        sum->heads_s[i] += part->heads_s[i] * ratio;
+    sum->power_squares += part->power_squares * ratio;
+    sum->load_squares += part->load_squares * ratio;
 }
 
 double sums_listed_s(const struct time_sums *sums)
@@ -91,28 +94,28 @@ static void undo_lottery(const struct power_model *model, struct time_sums *sums
     }
 }
 
-/* A party that fills the device takes time from the hidden work, as a rule about half as much. */
-static double usual_hidden_s(const struct power_model *model, const struct time_sums *sums,
-                             bool may_yield)
+double sums_part_of_rest(const struct time_sums *sums, enum party party)
 {
-    double load = model_usual_load(model, PARTY_HIDDEN);
-    double yielded_s = may_yield && load < NEARLY_FULL_LOAD ? sums->full_s * load / (2 + load) : 0;
-    return fmin(fmax(sums->excess_s, 0), load * (sums->span_s - yielded_s));
+    double heads_s = 0;
+    for (int i = PARTY_HIDDEN + 1; i < PARTY_COMMAND; i++)
+        heads_s += sums->heads_s[i];
+    return heads_s > 0 ? sums->heads_s[party] / heads_s : 0;
 }
 
 struct time_sums sums_resolve(const struct power_model *model, unsigned parties,
                               struct time_sums sums)
 {
-    int rest_count = __builtin_popcount(parties & PARTIES_BY_REST);
-    double excess_s = fmax(sums.excess_s, 0), usual_s = usual_hidden_s(model, &sums, rest_count);
+    bool has_rest = parties & PARTIES_BY_REST;
+    double excess_s = fmax(sums.excess_s, 0);
+    double usual_s = fmin(excess_s, model_usual_load(model, PARTY_HIDDEN) * sums.span_s);
     double *hidden_s = &sums.busy_s[PARTY_HIDDEN];
-    *hidden_s = rest_count ? usual_s : fmax(usual_s, fmin(*hidden_s, excess_s));
+    *hidden_s = has_rest ? usual_s : fmax(usual_s, fmin(*hidden_s, excess_s));
     for (int i = 0; i < PARTY_COUNT; i++) {
         if (parties & PARTIES_BY_REST & PARTY_BIT(i))
-            sums.busy_s[i] = (excess_s - usual_s) / rest_count;
+            sums.busy_s[i] = (excess_s - usual_s) * sums_part_of_rest(&sums, i);
         sums.busy_s[i] = fmax(sums.busy_s[i], 0);
     }
-    if (model->traits.samples_load && !rest_count)
+    if (model->traits.samples_load && !has_rest)
         undo_lottery(model, &sums);
     return sums;
 }
@@ -185,9 +188,9 @@ static void follow_stretch(struct power_model *model, const struct model_interva
     part.measured_s = part.span_s;
     part.joules = interval->watts * part.span_s;
     part.busy_s[PARTY_HIDDEN] = part.excess_s;
+    part.power_squares = part.joules * interval->watts;
     part.blind_s = 0;
     sums_add(&stretch->sums, &part, 1);
-    stretch->square_sum += part.joules * interval->watts;
     stretch->count++;
 }
 
@@ -234,8 +237,30 @@ static void refit(struct power_model *model)
     model->idle_source = fit.idle_source;
 }
 
+void model_bound_idle(struct power_model *model, double watts, double span_s)
+{
+    double bound_w = watts * (1 + POWER_TOLERANCE + 2 * POWER_JITTER_S / span_s) +
+                     POWER_RESOLUTION_W + 2 * model->traits.step_j / span_s;
+    if (watts > 0 && (model->lowest_w == 0 || bound_w < model->idle_bound_w)) {
+        model->lowest_w = watts;
+        model->idle_bound_w = bound_w;
+    }
+}
+
+void model_forget_parties(struct power_model *model)
+{
+    model->pools.count = 0;
+    model->present = (struct stretch){0};
+    model->hidden = (struct hidden_load){0};
+    if (model->idle_source != IDLE_SEEN)
+        model->calmest = (struct stretch){0};
+}
+
 bool model_add(struct power_model *model, struct model_interval *interval)
 {
+    if (interval->sums.measured_s > 0)
+        model_bound_idle(model, interval->watts,
+                         fmin(interval->sums.measured_s, interval->sums.span_s));
     follow_hidden(model, interval);
     follow_stretch(model, interval);
     if (model->present.count >= 2 && !(interval->parties & PARTIES_BY_REST) &&
@@ -245,6 +270,8 @@ bool model_add(struct power_model *model, struct model_interval *interval)
     if (pool) {
         struct time_sums part = interval->sums;
         part.busy_s[PARTY_HIDDEN] += interval->late_hidden_s;
+        part.power_squares = part.measured_s > 0 ? part.joules * sums_power_w(&part) : 0;
+        part.load_squares = pow(sums_load(&part), 2) * part.span_s;
         sums_add(&pool->seen, &part, interval->open_ratio);
         sums_add(&pool->open, &part, interval->open_ratio);
     }

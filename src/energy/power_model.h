@@ -39,6 +39,11 @@ struct time_sums {
     double joules;
     double excess_s; /* the device's busy time less its clients'; lag can make it negative */
     double busy_s[PARTY_COUNT];
+    double
+        heads_s[PARTY_COMMAND]; /* for a party that goes by the rest: the number of its processes */
+    /* Squares by time, for how far the power varies beyond the load. */
+    double power_squares;
+    double load_squares;
 };
 
 /* The busy time of the clients that have a figure for it. */
@@ -55,7 +60,6 @@ struct stretch {
     unsigned parties;
     unsigned count;
     struct time_sums sums;
-    double square_sum; /* of the powers, by time */
 };
 
 struct model_interval {
@@ -77,6 +81,7 @@ struct model_traits {
     double period_s;    /* of the sensor; 0 if unknown */
     double step_j;      /* of a counter that is coarse; else 0 */
     bool is_cpu;        /* so all loads are exact, and of the same time */
+    bool may_hide_work; /* the device has no load of its own, and not all clients can be seen */
     bool samples_load;  /* the driver only notes now and then who is running */
 };
 
@@ -103,6 +108,8 @@ struct power_model {
     struct stretch present;
     struct stretch calmest;
     struct hidden_load hidden;
+    double lowest_w;     /* over any time, steady or not; 0 before one */
+    double idle_bound_w; /* the same, with what it may be off */
 
     double watts[TERM_COUNT]; /* at a load of 1 */
     double common_w;
@@ -117,6 +124,12 @@ struct split {
 /* Learns from the interval. Sets PARTY_IDLE in its parties if it was quiet. False without memory.
  */
 bool model_add(struct power_model *model, struct model_interval *interval);
+
+/* The idle draw cannot be above a mean power that the device has had. */
+void model_bound_idle(struct power_model *model, double watts, double span_s);
+
+/* Keeps only what does not depend on who worked. */
+void model_forget_parties(struct power_model *model);
 
 struct split model_split(const struct power_model *model, unsigned parties, struct time_sums sums);
 struct split model_split_open(const struct power_model *model);

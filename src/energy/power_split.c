@@ -45,7 +45,7 @@ static struct split split_by(const struct power_model *model, const double watts
     double left_j = working_j;
     for (int i = PARTY_HIDDEN + 1; i < PARTY_COUNT; i++) {
         if (by_rest & PARTY_BIT(i))
-            split.joules[i] = rest_j / __builtin_popcount(by_rest);
+            split.joules[i] = rest_j * sums_part_of_rest(sums, i);
         else if (split.joules[i] > 0)
             split.joules[i] *= (working_j - rest_j) / explained_j;
         left_j -= split.joules[i];
@@ -155,6 +155,20 @@ static double surplus_doubt_j(const struct power_model *model, const struct time
     return doubt_j;
 }
 
+/* Where work can be hidden, power that varies more than the load does may be that of others. */
+static double unrest_doubt_j(const struct power_model *model, const struct time_sums *sums)
+{
+    bool may_hide = model->traits.may_hide_work ||
+                    model_hidden_s(model) > model->traits.quiet_load * sums->span_s;
+    if (!may_hide || model->traits.samples_load || sums->measured_s <= 0 ||
+        sums->busy_s[PARTY_COMMAND] <= 0)
+        return 0;
+    double power_w2 = sums->power_squares / sums->measured_s - pow(sums_power_w(sums), 2);
+    double load_variance = sums->load_squares / sums->span_s - pow(sums_load(sums), 2);
+    return sqrt(fmax(power_w2 - pow(model->watts[PARTY_COMMAND], 2) * load_variance, 0)) *
+           sums->span_s;
+}
+
 static void add_pool_doubt(const struct power_model *model, const struct pool *pool,
                            unsigned parties, struct doubt *doubt)
 {
@@ -173,11 +187,11 @@ static void add_pool_doubt(const struct power_model *model, const struct pool *p
     if (model->traits.samples_load)
         doubt->variance_j2 += own_j * others_j / fmax(NOTES_PER_S * sums.span_s, 1);
     if (by_rest & parties && by_rest & ~parties)
-        doubt->bias_j += sum_of(split, by_rest) / 2;
+        doubt->bias_j += fmin(sum_of(split, by_rest & parties), sum_of(split, by_rest & ~parties));
     if (by_rest)
         doubt->bias_j += rest_doubt_j(model, &sums, split, own_j);
     else if (!model->traits.is_cpu)
-        doubt->bias_j += surplus_doubt_j(model, &sums);
+        doubt->bias_j += surplus_doubt_j(model, &sums) + unrest_doubt_j(model, &pool->open);
 }
 
 double model_misfit_w(const struct power_model *model)

@@ -64,7 +64,7 @@ static size_t adopt_unnamed(struct roll *roll, size_t holder_count, bool takes_e
         adopted_count += member->sharer && member->is_adopted;
     ARRAY_EACH(struct member, member, &roll->members) {
         bool is_new = member->came_s == roll->now_s || (takes_earlier && member->sharer);
-        if (!member->has_host_pid || member->is_server || !is_new)
+        if (!member->has_host_pid || member->is_server || member->is_adopted || !is_new)
             continue;
         member->is_adopted = member->is_commands = adopted_count < holder_count;
         roll->adoption_is_unsure |= !member->is_adopted;

@@ -174,7 +174,8 @@ static double open_ratio_of(const struct device_share *share, const struct erg_d
     double window_s = fmax(values_number(&device->values, METRIC_SENSOR_WINDOW), 0);
     double period_s = fmax(values_number(&device->values, METRIC_SENSOR_PERIOD), 0);
     double missing_s = command->duration_s - share->open_s;
-    if (command->subject->was_running || command_goes_on(work, command->subject))
+    if ((work->traits.is_cpu && command->subject->was_running) ||
+        command_goes_on(work, command->subject))
         return work->drawn_s > 0 ? fmin(fmax(missing_s / work->drawn_s, 0), 1) : 0;
     double lag_s = device_energy_follows_power(device) ? window_s + period_s : period_s;
     return command->since_end_s < lag_s || missing_s > period_s;

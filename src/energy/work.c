@@ -108,6 +108,8 @@ struct work work_of_gpu(struct erg_snapshot *snapshot, const struct erg_device *
         find_mps_server(&work.sharers);
     work.lists_sharers =
         work.sharers.count || text_equal(values_text(values, METRIC_STATE), "active");
+    work.traits.may_hide_work =
+        isnan(work.load) && !text_equal(values_text(values, METRIC_BUSY_METHOD), "clients");
     work.has_some_load = !isnan(work.load) || values_has(values, METRIC_BUSY);
     work.linger_s = fmax(values_number(values, METRIC_SENSOR_WINDOW),
                          work.traits.samples_load ? SAMPLED_LOAD_LAG_S : 0);

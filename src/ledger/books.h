@@ -54,6 +54,7 @@ struct device_book {
     double bias_j; /* a part of the uncertainty that does not average out */
     double command_energy_j;
     double command_uncertainty_j;
+    double idle_w;   /* as the lines last had it, or 0 */
     double dozing_s; /* asleep or resting, and so not measured */
     double busy_s;
     double busy_known_s;
@@ -169,7 +170,9 @@ enum role page_gpu_role(const struct run_page *page);
 /* neighbours.c */
 void neighbours_add(struct ledger *ledger, struct device_page *page,
                     const struct erg_values *values);
-const char *neighbours_name(struct ledger *ledger, const struct device_book *book);
+bool neighbours_has_named(const struct device_book *book);
+const char *neighbours_name(struct ledger *ledger, const struct device_book *book,
+                            bool has_unshared_energy);
 
 /* usage.c */
 void usage_add_clients(struct ledger *ledger, const struct erg_device *device,

@@ -7,6 +7,10 @@ static const double Z_95 = 1.96;
 /* Reading several sensors in turn leaves gaps that are not worth a word. */
 static const double LEAST_UNMEASURED_S = 0.005;
 static const double SHORTEST_REMNANT_S = 0.03;
+/* Of a device's energy: how far the ranks that share it may be off together, by its idle draw. */
+static const double RANKS_DOUBT = 0.03;
+/* And how much of it must be no rank's, to show a neighbour that no PID names. */
+static const double NEIGHBOUR_RATIO = 0.1;
 static const double PEAK_MARGIN = 1.1;
 
 /* The mean comes from the whole run and the extremes from whole blocks, which may be too few. */
@@ -33,6 +37,26 @@ static double missed_doubt_j(const struct device_book *book, double mean_w)
     return missed_s(book) * peak_w * PEAK_MARGIN;
 }
 
+/* What the device drew above idle, beyond the shares of the ranks. */
+static double unshared_j(const struct device_book *book, double energy_j)
+{
+    return energy_j - book->idle_w * seconds_of(book->sum.measured_ns) - book->command_energy_j;
+}
+
+static double share_uncertainty_j(const struct device_book *book, double energy_j, double sensor_j)
+{
+    double share_j = fmin(book->command_energy_j, energy_j), own_j = book->command_uncertainty_j;
+    if (isnan(own_j))
+        return NAN;
+    /* What one rank is given too much, another of the same device lacks. */
+    if (book->has_several_users && book->idle_w > 0 && !neighbours_has_named(book))
+        own_j = fmin(own_j, fabs(unshared_j(book, energy_j)) + RANKS_DOUBT * energy_j);
+    /* A command that did next to nothing has next to no part in the sensor's error. */
+    if (text_equal(book->result.kind, "cpu"))
+        sensor_j = fmin(sensor_j, 3 * share_j);
+    return hypot(fmin(own_j, fmax(share_j, energy_j - share_j)), sensor_j);
+}
+
 static void find_energy(const struct device_book *book, double repetitions,
                         struct energy_figures *figures)
 {
@@ -46,11 +70,8 @@ static void find_energy(const struct device_book *book, double repetitions,
     figures->uncertainty_j = book->lacks_steps ? NAN : uncertainty_j / repetitions;
     if (!isnan(book->command_energy_j)) {
         figures->command_energy_j = fmin(book->command_energy_j, energy_j) / repetitions;
-        /* A command that did next to nothing has next to no part in the sensor's error. */
-        double sensor_j = text_equal(book->result.kind, "cpu")
-                              ? fmin(uncertainty_j, 3 * book->command_energy_j)
-                              : uncertainty_j;
-        figures->command_uncertainty_j = hypot(book->command_uncertainty_j, sensor_j) / repetitions;
+        figures->command_uncertainty_j =
+            share_uncertainty_j(book, energy_j, uncertainty_j) / repetitions;
     }
     figures->above_baseline_j = (energy_j - book->result.baseline_w * measured_s) / repetitions;
     figures->mean_power_w = energy_j / measured_s;
@@ -80,8 +101,11 @@ static struct device_result conclude_device(struct ledger *ledger, const struct 
     result.is_missing =
         result.in_total ? result.unmeasured_s > 0
                         : result.is_wanted && (book->is_missing_in_lines || book->counts_in_lines);
+    double energy_j = result.figures.energy_j * repetitions;
     if (result.is_used || result.in_total)
-        result.shared_with = neighbours_name(ledger, book);
+        result.shared_with = neighbours_name(ledger, book,
+                                             book->idle_w > 0 && unshared_j(book, energy_j) >
+                                                                     NEIGHBOUR_RATIO * energy_j);
     return result;
 }
 

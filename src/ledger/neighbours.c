@@ -42,20 +42,39 @@ void neighbours_add(struct ledger *ledger, struct device_page *page,
     page->has_unknown_neighbour = values_lists(values, METRIC_SHARED_WITH, "unknown");
 }
 
-const char *neighbours_name(struct ledger *ledger, const struct device_book *book)
+/* Without the ranks' own PIDs, the others may well be ranks of the same job. */
+static bool can_tell_ranks(const struct device_book *book)
+{
+    return !book->has_several_users || book->neighbours.own.count;
+}
+
+static bool is_stranger(const struct neighbours *neighbours, long pid)
+{
+    return !has_pid(&neighbours->own, pid, &(size_t){0});
+}
+
+bool neighbours_has_named(const struct device_book *book)
+{
+    ARRAY_EACH(const long, pid, &book->neighbours.others) {
+        if (can_tell_ranks(book) && is_stranger(&book->neighbours, *pid))
+            return true;
+    }
+    return false;
+}
+
+const char *neighbours_name(struct ledger *ledger, const struct device_book *book,
+                            bool has_unshared_energy)
 {
     const struct neighbours *neighbours = &book->neighbours;
-    /* Without the ranks' own PIDs, the others may well be ranks of the same job. */
-    if (book->has_several_users && !neighbours->own.count)
-        return NULL;
     const char *words = NULL;
-    size_t count = 0, index;
+    size_t count = 0;
     ARRAY_EACH(const long, pid, &neighbours->others) {
-        if (!has_pid(&neighbours->own, *pid, &index) && count++ < MOST_NAMED)
+        if (can_tell_ranks(book) && is_stranger(neighbours, *pid) && count++ < MOST_NAMED)
             words =
                 arena_format(&ledger->arena, "%s%s%ld", words ? words : "", words ? " " : "", *pid);
     }
-    if (neighbours->has_unknown)
+    /* To a rank, the work of another may be that of no listed client. */
+    if (neighbours->has_unknown && (!book->has_several_users || has_unshared_energy))
         words = words ? arena_format(&ledger->arena, "%s unknown", words) : "unknown";
     return words;
 }

@@ -244,6 +244,8 @@ static void add_device(struct ledger *ledger, const struct erg_snapshot *snapsho
     neighbours_add(ledger, page, values);
     page->bridged_j = fmax(values_number(values, METRIC_BRIDGED_ENERGY), page->bridged_j);
     keep_text(ledger, &book->covers, values_text(values, METRIC_COVERS));
+    if (values_has(values, METRIC_IDLE_POWER))
+        book->idle_w = values_number(values, METRIC_IDLE_POWER);
     book->limit_w = fmax(book->limit_w, values_number(values, METRIC_POWER_LIMIT));
 
     const struct erg_device *holder =

@@ -5,6 +5,8 @@
 
 struct process_book {
     struct usage usage;
+    bool is_a_ranks;
+    size_t run_number; /* that last added to it */
     uint64_t cpu_line; /* its CPU energy is repeated on each client, and counts once for a line */
 };
 
@@ -17,6 +19,7 @@ struct client_sums {
     struct process_book *process;
     struct device_book *device;
     double added_j;
+    bool is_own; /* of the rank that is being read */
 };
 
 static const char *or_empty(const char *text)
@@ -96,6 +99,27 @@ static double growth(double *last, double now)
     return grown;
 }
 
+/*
+ * Each rank has a view of every process, and that of its own is the best. For the other processes,
+ * the first rank to cover a time counts.
+ */
+static double weight_of_view(const struct ledger *ledger, const struct erg_device *device,
+                             struct client_sums *sums, struct process_book *process,
+                             double fresh_ratio)
+{
+    if (ledger->page.header.rank >= 0 && !sums->is_own &&
+        values_has(&device->values, METRIC_COMMAND_PIDS))
+        sums->is_own =
+            values_lists(&device->values, METRIC_COMMAND_PIDS, PATH("%.0f", process->usage.pid));
+    if (sums->is_own && !process->is_a_ranks && process->run_number != ledger->result.runs.count)
+        process->usage.energy_j = process->usage.cpu_energy_j = process->usage.gpu_time_s = NAN;
+    process->is_a_ranks |= sums->is_own;
+    if (process->is_a_ranks && !sums->is_own && process->run_number != ledger->result.runs.count)
+        return 0;
+    process->run_number = ledger->result.runs.count;
+    return process->is_a_ranks ? 1 : fresh_ratio;
+}
+
 static void add_energy(struct client_sums *sums, struct process_book *process,
                        struct device_book *book, double joules)
 {
@@ -118,6 +142,7 @@ void usage_add_clients(struct ledger *ledger, const struct erg_device *device,
         struct process_book *process = sums ? find_process(ledger, values) : NULL;
         if (!process)
             return;
+        double weight = weight_of_view(ledger, device, sums, process, fresh_ratio);
         struct usage *usage = &process->usage;
         double energy_j = growth(&sums->energy_j, values_number(values, METRIC_ENERGY));
         double cpu_j = growth(&sums->cpu_energy_j, values_number(values, METRIC_CPU_ENERGY));
@@ -125,10 +150,10 @@ void usage_add_clients(struct ledger *ledger, const struct erg_device *device,
                             ? values_number(values, METRIC_LIFETIME_BUSY) *
                                   values_number(values, METRIC_RUN_TIME)
                             : growth(&sums->busy_s, values_number(values, METRIC_BUSY_TIME));
-        add_energy(sums, process, book, energy_j * fresh_ratio);
-        usage->gpu_time_s = add_known(usage->gpu_time_s, busy_s * fresh_ratio);
+        add_energy(sums, process, book, energy_j * weight);
+        usage->gpu_time_s = add_known(usage->gpu_time_s, busy_s * weight);
         if (process->cpu_line != ledger->usage.line_count && !isnan(cpu_j)) {
-            usage->cpu_energy_j = add_known(usage->cpu_energy_j, cpu_j * fresh_ratio);
+            usage->cpu_energy_j = add_known(usage->cpu_energy_j, cpu_j * weight);
             process->cpu_line = ledger->usage.line_count;
         }
     }
@@ -144,11 +169,11 @@ void usage_add_corrections(struct ledger *ledger, const struct erg_device *devic
         struct process_book *process = sums ? find_process(ledger, values) : NULL;
         if (!process)
             return;
-        double cpu_j = values_number(values, METRIC_CPU_ENERGY_CORRECTION) * fresh_ratio;
+        double weight = weight_of_view(ledger, device, sums, process, fresh_ratio);
+        double cpu_j = values_number(values, METRIC_CPU_ENERGY_CORRECTION) * weight;
         if (!isnan(cpu_j))
             process->usage.cpu_energy_j = fmax(add_known(process->usage.cpu_energy_j, cpu_j), 0);
-        add_energy(sums, process, book,
-                   values_number(values, METRIC_ENERGY_CORRECTION) * fresh_ratio);
+        add_energy(sums, process, book, values_number(values, METRIC_ENERGY_CORRECTION) * weight);
     }
 }
 

@@ -46,8 +46,9 @@ static void name_processes(const struct device_share *share, struct erg_values *
     const struct roll *roll = &share->bills.roll;
     size_t rival_count = 0;
     ARRAY_EACH(const struct member, member, &roll->members) {
-        bool is_named = member->is_rival &&
-                        (rival_count++ < ALWAYS_NAMED_RIVALS || member->worked_s == roll->now_s);
+        bool is_named =
+            member->is_rival && (rival_count++ < ALWAYS_NAMED_RIVALS ||
+                                 member->worked_s == roll->now_s || !member->has_had_load);
         if (is_named)
             values_add_word(values, METRIC_SHARED_WITH, NULL,
                             member->has_host_pid ? "unknown" : PATH("%d", member->pid));

@@ -9,7 +9,7 @@
 #include "os/files.h"
 
 /* A counter that has not moved by then is not waited for. */
-static const int64_t FIRST_MOVE_NS = 250 * NS_PER_MS;
+static const int64_t FIRST_MOVE_NS = 600 * NS_PER_MS;
 
 static const struct gap *find_power_gap(const struct erg_device *device)
 {
@@ -199,6 +199,6 @@ bool describe_is_worth_waiting_for(const struct measured_device *measured,
     if (measured->splice.last.time_ns)
         return values_has(&device->values, METRIC_POWER) || !find_power_gap(device);
     /* NVIDIA's record waits for the second read of the counter. */
-    return values_has(&device->values, METRIC_ENERGY) ||
+    return values_has(&device->values, METRIC_ENERGY_METHOD) ||
            (device->awaits_sensor && elapsed_ns < FIRST_MOVE_NS);
 }

@@ -13,6 +13,7 @@ static const int64_t EARLY_SAMPLES_NS[] = {50 * NS_PER_MS, 150 * NS_PER_MS, 400 
 /* Wishes fall on a grid, so that those of many ranks come to the same samples. */
 static const int64_t WISH_GRID_NS = 50 * NS_PER_MS;
 static const int64_t LONGEST_CLOSING_NS = 3 * NS_PER_S;
+static const int64_t FIRST_MOMENTS_NS = 15 * NS_PER_MS;
 static const int64_t KEPT_BEFORE_START_NS = 1500 * NS_PER_MS;
 /* What a device draws after the end is watched for a part of the command's time, within bounds. */
 static const int64_t AFTERMATH_DIVISOR = 4;
@@ -92,6 +93,11 @@ void measurement_begin(struct measurement *measurement, struct subject *subject,
     measurement->start_ns = measurement->line_ns = start_ns - start_ns % NS_PER_US;
     measurement->cpu_s = 0;
     shares_restart(&measurement->shares);
+    /* Until now its own work has passed for that of others. */
+    ARRAY_EACH(struct device_share, share, &measurement->shares.devices) {
+        if (subject->was_running)
+            model_forget_parties(&share->bills.model);
+    }
     ARRAY_EACH(struct measured_device, measured, &measurement->devices) {
         measured->splice.energy_j = measured->splice.bridged_j = 0;
         measured->adjustment_j = measured->doubt_j = 0;
@@ -162,6 +168,19 @@ static void share_out_history(struct measurement *measurement, struct erg_snapsh
     }
 }
 
+/* Most commands need a moment to reach a device, and that is all that shows how it was before. */
+static void note_first_moments(struct measurement *measurement)
+{
+    ARRAY_EACH(const struct measured_device, measured, &measurement->devices) {
+        struct device_share *share = shares_find(&measurement->shares, measured->id);
+        struct energy_step first =
+            splice_first_step(&measured->splice, measurement->start_ns, FIRST_MOMENTS_NS);
+        if (share && first.to_ns > first.from_ns)
+            model_bound_idle(&share->bills.model, step_power_w(&first),
+                             seconds_of(first.to_ns - first.from_ns));
+    }
+}
+
 static void set_times(struct measurement *measurement, struct erg_values *values, int64_t time_ns)
 {
     values_set(values, METRIC_MONOTONIC, NULL, seconds_of(time_ns));
@@ -228,6 +247,8 @@ struct erg_snapshot *measurement_add(struct measurement *measurement, struct erg
     bool is_line = measurement->phase != PHASE_BEFORE && !measurement->last_line &&
                    time_ns > measurement->line_ns;
     bool is_last = is_line && measurement->phase == PHASE_CLOSING && time_ns >= measurement->end_ns;
+    if (is_line && measurement->line_ns == measurement->start_ns)
+        note_first_moments(measurement);
     if (is_sound && !earlier_ns && !is_line)
         share_out_history(measurement, snapshot);
     else if (is_sound && time_ns > earlier_ns)

@@ -103,6 +103,21 @@ double splice_power_w(const struct splice *splice, int64_t age_ns, int64_t span_
     return covered_ns == span_ns ? joules / seconds_of(span_ns) : NAN;
 }
 
+struct energy_step splice_first_step(const struct splice *splice, int64_t time_ns, int64_t least_ns)
+{
+    const struct energy_point *first = NULL;
+    ARRAY_EACH(const struct energy_point, point, &splice->points) {
+        if (point->time_ns <= time_ns)
+            first = point;
+        else if (!first || point->follows_gap)
+            break;
+        else if (point->time_ns - first->time_ns >= least_ns)
+            return (struct energy_step){first->time_ns, point->time_ns,
+                                        point->joules - first->joules};
+    }
+    return (struct energy_step){0};
+}
+
 void splice_forget_before(struct splice *splice, int64_t time_ns)
 {
     size_t first = 0;

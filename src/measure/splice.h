@@ -27,6 +27,11 @@ bool splice_add(struct splice *splice, struct erg_device *device);
 /* The mean over a span that ends `age_ns` before the last point; NaN unless all was measured. */
 double splice_power_w(const struct splice *splice, int64_t age_ns, int64_t span_ns);
 
+/* From the last point by `time_ns` to the first that is `least_ns` later. Empty if there is none.
+ */
+struct energy_step splice_first_step(const struct splice *splice, int64_t time_ns,
+                                     int64_t least_ns);
+
 /* Drops the points that lie before `time_ns`, but for the last of them. */
 void splice_forget_before(struct splice *splice, int64_t time_ns);
 

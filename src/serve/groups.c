@@ -106,7 +106,8 @@ static struct group *find_other(struct groups *groups, const char *time, struct 
 
 static void add_known(double *sum, double gain)
 {
-    if (!isnan(gain))
+    /* A correction can be negative, and a counter must not fall. */
+    if (gain >= 0)
         *sum = fmax(*sum, 0) + gain;
 }
 

@@ -7,7 +7,8 @@
 static const double COUNTER_LAG_S = 0.1;
 /* A read of DRAM that is missed moves its 20 ms of energy into the next 100 ms. */
 static const double SHIFTED_RATIO = 0.07;
-/* Of the device's energy: how far a share may move when a load or a client is not read. */
+/* Of the device's energy: how far a share may move beyond its uncertainty, if a load is not read.
+ */
 static const double SHARE_ERROR = 0.25;
 
 /*
@@ -165,7 +166,9 @@ static void compare_devices(const struct device_result *right, const struct devi
     double doubt_j = doubt_of(device) + fmax(sound->uncertainty_j, 0);
     compare_energy(device->id, own->energy_j + doubt_j, device->unmeasured_s, sound->energy_j,
                    duration_s, faults);
-    if (fabs(own->command_energy_j - sound->command_energy_j) > SHARE_ERROR * sound->energy_j &&
+    if (fabs(own->command_energy_j - sound->command_energy_j) >
+            SHARE_ERROR * sound->energy_j +
+                fmax(own->command_uncertainty_j, sound->command_uncertainty_j) &&
         !(own->command_energy_j < sound->command_energy_j && device_result_is_missing(device)))
         buffer_format(faults, "the command has %g J of %s, not %g J\n", own->command_energy_j,
                       device->id, sound->command_energy_j);

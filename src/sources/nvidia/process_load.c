@@ -147,6 +147,8 @@ static void poll_driver(struct nv_process_load *load, struct nv_caller *caller, 
     load->result = caller->result;
     if (load->works && load->cursor_us < now_us)
         add_rows(load, &rows, now_us);
+    if (starts_afresh)
+        load->cursor_us = now_us;
 }
 
 void nv_load_keep_up(struct nv_process_load *load, struct nv_caller *caller, int64_t now_ns)
