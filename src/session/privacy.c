@@ -19,7 +19,7 @@ bool privacy_mask_command(struct run_header *header, struct arena *arena)
     bool has_changed = !words;
     for (size_t i = 0; words && i < header->word_count; i++) {
         struct buffer masked = {0};
-        secrets_add_masked_word(&masked, i ? header->command[i - 1] : "", header->command[i]);
+        secrets_add_masked_word(&masked, header->command, i);
         words[i] = masked.failed ? NULL : arena_copy(arena, buffer_text(&masked));
         words[i] = words[i] ? words[i] : "";
         has_changed |= !text_equal(words[i], header->command[i]);

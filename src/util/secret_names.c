@@ -11,14 +11,15 @@ enum {
 /* These count at the end of any part of a name, as in PGPASSWORD. */
 static const char PHRASES[] = "password passwords passwd passphrase";
 static const char KEYS[] =
-    "secret secrets credential credentials creds authorization apikey apitoken secretkey";
+    "secret secrets credential credentials creds authorization apikey apitoken secretkey "
+    "masterauth";
 /* Models have tokens and keys too. So these count only at the end of the name... */
 static const char LAST_WORDS[] = "key token pass pwd pw pat auth bearer cookie jwt";
 /* ...and not after one of these. */
 static const char HARMLESS_BEFORE[] =
     "bos eos eot pad unk sep cls mask stop start end special image first last next new max min num "
     "per no sort group cache text json label input output prompt metric partition forward backward "
-    "single multi one two hot mon";
+    "single multi one two hot mon by com low high band all sub ask";
 /* After one of these, they count anywhere, and in the plural. */
 static const char OWNERS[] = "api access auth private license hf hub github wandb openai";
 /* The name is of something about a secret. */
@@ -71,18 +72,23 @@ static bool is_key_after(const char *before, const char *part)
            (text_lists(OWNERS, ' ', before) && text_lists("key keys token tokens", ' ', part));
 }
 
+static enum secret_kind kind_of_word(const char *before, const char *word)
+{
+    if (!text_lists(LAST_WORDS, ' ', word) || text_lists(HARMLESS_BEFORE, ' ', before))
+        return SECRET_NONE;
+    return text_lists("pass pwd pw", ' ', word) ? SECRET_PHRASE : SECRET_KEY;
+}
+
 static enum secret_kind kind_of_last(const char *before, const char *last)
 {
-    /* As in MYTOKEN. */
+    /* As in MYTOKEN and SSHPASS. */
     for (size_t length = 1; length < strlen(last); length++) {
         struct part start;
         text_copy(start.text, length + 1, last);
-        if (text_lists("key token", ' ', last + length))
-            return text_lists(HARMLESS_BEFORE, ' ', start.text) ? SECRET_NONE : SECRET_KEY;
+        if (text_lists("key token pass", ' ', last + length))
+            return kind_of_word(start.text, last + length);
     }
-    if (!text_lists(LAST_WORDS, ' ', last) || text_lists(HARMLESS_BEFORE, ' ', before))
-        return SECRET_NONE;
-    return text_lists("pass pwd pw", ' ', last) ? SECRET_PHRASE : SECRET_KEY;
+    return kind_of_word(before, last);
 }
 
 /* ffmpeg's option, and the shell's working directory. */

@@ -6,5 +6,5 @@
 /* Adds the arguments, joined by spaces as the kernel's line gives them. */
 void secrets_add_masked_line(struct buffer *out, const char *line);
 
-/* Adds one argument. `before` is the one before it, or "". */
-void secrets_add_masked_word(struct buffer *out, const char *before, const char *word);
+/* Adds one argument, which is judged by those before it. */
+void secrets_add_masked_word(struct buffer *out, const char *const *words, size_t place);

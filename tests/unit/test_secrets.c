@@ -19,8 +19,27 @@ static void assert_line(const char *line, const char *expected)
 static void assert_word(const char *before, const char *word, const char *expected)
 {
     struct buffer out = {0};
-    secrets_add_masked_word(&out, before, word);
+    secrets_add_masked_word(&out, (const char *[]){before, word}, 1);
     assert_string_equal(buffer_text(&out), expected);
+    buffer_release(&out);
+}
+
+/* As a joined line, and as the arguments between its blanks. */
+static void assert_command(const char *line, const char *expected)
+{
+    struct os_path copy = os_path("%s", line);
+    struct buffer out = {0};
+    const char *words[16];
+    char *cursor = copy.text;
+    for (size_t i = 0; (words[i] = text_next(&cursor, ' ')); i++) {
+        buffer_add(&out, i ? " " : "");
+        secrets_add_masked_word(&out, words, i);
+    }
+    assert_string_equal(buffer_text(&out), expected);
+    buffer_clear(&out);
+    for (const char *at = expected; *at; at += text_after(at, "*** ***") ? strlen("*** ") : 1)
+        buffer_add_bytes(&out, at, !text_after(at, "*** ***"));
+    assert_line(line, buffer_text(&out));
     buffer_release(&out);
 }
 
@@ -28,10 +47,11 @@ static void a_name_for_a_secret_masks_its_value_in_every_form(void **state)
 {
     (void)state;
     static const char *const names[] = {
-        "token",      "api-key",  "api_keys",          "HF_TOKEN",        "hf-token",
-        "password",   "DB_PASS",  "PGPASSWORD",        "client-secret",   "authToken",
-        "MYTOKEN",    "key",      "wandb.key",         "use_auth_token",  "credentials",
-        "passphrase", "API_KEY2", "AWS_ACCESS_KEY_ID", "SECRET_KEY_BASE", "HF_TOKEN_WRITE"};
+        "token",      "api-key",    "api_keys",          "HF_TOKEN",        "hf-token",
+        "password",   "DB_PASS",    "PGPASSWORD",        "client-secret",   "authToken",
+        "MYTOKEN",    "key",        "wandb.key",         "use_auth_token",  "credentials",
+        "passphrase", "API_KEY2",   "AWS_ACCESS_KEY_ID", "SECRET_KEY_BASE", "HF_TOKEN_WRITE",
+        "SSHPASS",    "requirepass"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         assert_line(PATH("a --%s=x -v", names[i]), PATH("a --%s=*** -v", names[i]));
         assert_line(PATH("a --%s x -v", names[i]), PATH("a --%s *** -v", names[i]));
@@ -91,6 +111,51 @@ static void a_password_with_blanks_is_masked_whole_in_a_joined_line(void **state
     assert_line("a --api-key x model.gguf", "a --api-key *** model.gguf");
 }
 
+static void further_keys_are_masked_but_no_file_or_command(void **state)
+{
+    (void)state;
+    assert_command("a --api-key A B C -v D", "a --api-key *** *** *** -v D");
+    assert_command("a --api-key key1 key2 serve key3", "a --api-key *** *** serve key3");
+    assert_command("a --key x sk-y 0123456789abcdef eyJa.b.c", "a --key *** *** *** ***");
+    static const char *const others[] = {"python3", "key1.txt", "data/0123456789abcdef",
+                                         "A=1",     "resnet50", "Meta-Llama-3-8B-Instruct"};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        assert_command(PATH("a --key key1 %s", others[i]), PATH("a --key *** %s", others[i]));
+}
+
+static void settings_addresses_and_signatures_are_masked(void **state)
+{
+    (void)state;
+    assert_command("aws configure set aws_secret_access_key x",
+                   "aws configure set aws_secret_access_key ***");
+    assert_command("npm config set _authToken x", "npm config set _authToken ***");
+    assert_command("a --dsn=me:x@y@tcp(h:1)/db b", "a --dsn=me:***@tcp(h:1)/db b");
+    assert_command("a http://h/?sig=x&n=1&X-Amz-Signature=y sig=1",
+                   "a http://h/?sig=***&n=1&X-Amz-Signature=*** sig=1");
+}
+
+static void a_list_of_settings_loses_only_its_secrets(void **state)
+{
+    (void)state;
+    assert_command("a m=x,token=S,dtype=bf16", "a m=x,token=***,dtype=bf16");
+    assert_command("a token=S,T,dtype=bf16", "a token=***,dtype=bf16");
+    assert_command("a --export=ALL,HF_TOKEN=S,B=1,PW=S,C=2",
+                   "a --export=ALL,HF_TOKEN=***,B=1,PW=***,C=2");
+    assert_command("a PASSWORD=x,y=z API_KEYS=x,y== API_KEYS=a=x,b=y --token=x,y=z",
+                   "a PASSWORD=*** API_KEYS=*** API_KEYS=*** --token=***");
+}
+
+static void switches_and_prose_keep_their_words(void **state)
+{
+    (void)state;
+    static const char *const lines[] = {"a --no-password db", "a --use_auth_token True token=false",
+                                        "the bearer of bad news", "a --bypass x --lowpass=3"};
+    for (size_t i = 0; i < COUNT_OF(lines); i++)
+        assert_command(lines[i], lines[i]);
+    assert_command("a --password true --no-password=x", "a --password *** --no-password=***");
+    assert_line("a bearer x", "a bearer ***");
+}
+
 /* The kernel's line is cut at a fixed length. */
 static void a_line_that_is_cut_anywhere_shows_no_secret(void **state)
 {
@@ -114,6 +179,10 @@ int main(void)
         cmocka_unit_test(a_script_loses_only_its_secrets),
         cmocka_unit_test(headers_json_and_urls_are_masked),
         cmocka_unit_test(a_password_with_blanks_is_masked_whole_in_a_joined_line),
+        cmocka_unit_test(further_keys_are_masked_but_no_file_or_command),
+        cmocka_unit_test(settings_addresses_and_signatures_are_masked),
+        cmocka_unit_test(a_list_of_settings_loses_only_its_secrets),
+        cmocka_unit_test(switches_and_prose_keep_their_words),
         cmocka_unit_test(a_line_that_is_cut_anywhere_shows_no_secret),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
