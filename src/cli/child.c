@@ -19,16 +19,14 @@
 enum {
     EXIT_CANNOT_RUN = 126,
     EXIT_NOT_FOUND = 127,
-    EXIT_BY_SIGNAL = 128
+    EXIT_BY_SIGNAL = 128,
+    FIRST_REAL_TIME_SIGNAL = 32
 };
-
-/* The last two are only made harmless: a write of ours then fails like any other. */
-static const int CAUGHT[] = {PASSED_ON_SIGNALS, SIGCHLD, SIGCONT, SIGPIPE, SIGXFSZ};
 
 /* After a stop, this is time enough for us to take the signals that waited, and the witness too. */
 static const int64_t WAKING_NS = 500 * NS_PER_MS;
 
-static struct sigaction inherited_actions[COUNT_OF(CAUGHT)];
+static struct sigaction inherited_actions[NSIG];
 static sigset_t inherited_mask;
 static struct waker waker;
 static atomic_int command_pid;
@@ -38,6 +36,20 @@ static _Atomic int64_t continued_ns;
 static atomic_bool ended_while_stopped;
 static atomic_bool terminal_interrupted;
 static bool died_of_interrupt;
+
+/* The last two are only made harmless: a write of ours then fails like any other. */
+static bool is_caught(int number)
+{
+    return signal_is_passed_on(number) || number == SIGCHLD || number == SIGCONT ||
+           number == SIGPIPE || number == SIGXFSZ;
+}
+
+/* A limit or a timer on our own CPU time says nothing of the command's. */
+static bool is_for_own_cpu_time(int number, const siginfo_t *info)
+{
+    return (number == SIGXCPU || number == SIGPROF || number == SIGVTALRM) &&
+           !self_was_signalled_by_process(info);
+}
 
 /* The terminal signals the whole group, except that a hang-up goes to the session's leader. */
 static bool is_for_us_alone(int number, const siginfo_t *info)
@@ -63,7 +75,7 @@ static void pass_on(int number, const siginfo_t *info)
         kill(pid, number);
     if (number == SIGINT && !is_ours_alone)
         terminal_interrupted = true;
-    if (number != SIGUSR1 && number != SIGUSR2)
+    if (number != SIGUSR1 && number != SIGUSR2 && number < FIRST_REAL_TIME_SIGNAL)
         stop_signal = number;
 }
 
@@ -78,12 +90,15 @@ static void handle(int number, siginfo_t *info, void *context)
 {
     (void)context;
     int saved_errno = errno;
-    if (number == SIGCONT) {
+    if (signal_is_own_fault(info)) {
+        sigaction(number, &inherited_actions[number], NULL);
+        raise(number);
+    } else if (number == SIGCONT) {
         continued_ns = clock_monotonic_ns();
         ended_while_stopped = command_pid && find_ended(P_PID, command_pid);
     } else if (number == SIGCHLD && info->si_pid == command_pid) {
         ended_ns = clock_monotonic_ns();
-    } else if (number != SIGCHLD && number != SIGPIPE && number != SIGXFSZ) {
+    } else if (signal_is_passed_on(number) && !is_for_own_cpu_time(number, info)) {
         pass_on(number, info);
     }
     waker_wake(&waker);
@@ -103,19 +118,22 @@ int child_catch_signals(void)
     sigaddset(&needed, SIGCHLD);
     sigaddset(&needed, SIGCONT);
     sigprocmask(SIG_UNBLOCK, &needed, &inherited_mask);
-    for (size_t i = 0; i < COUNT_OF(CAUGHT); i++) {
-        sigaction(CAUGHT[i], NULL, &inherited_actions[i]);
+    for (int number = 1; number < NSIG; number++) {
+        if (!is_caught(number) || sigaction(number, NULL, &inherited_actions[number]) != 0)
+            continue;
         /* As under nohup. Were SIGCHLD ignored, the command's status would be lost. */
-        if (inherited_actions[i].sa_handler != SIG_IGN || sigismember(&needed, CAUGHT[i]))
-            sigaction(CAUGHT[i], &action, NULL);
+        if (inherited_actions[number].sa_handler != SIG_IGN || sigismember(&needed, number))
+            sigaction(number, &action, NULL);
     }
     return waker.read_fd;
 }
 
 static _Noreturn void become_command(char *const *words, int report_fd)
 {
-    for (size_t i = 0; i < COUNT_OF(CAUGHT); i++)
-        sigaction(CAUGHT[i], &inherited_actions[i], NULL);
+    for (int number = 1; number < NSIG; number++) {
+        if (is_caught(number))
+            sigaction(number, &inherited_actions[number], NULL);
+    }
     sigprocmask(SIG_SETMASK, &inherited_mask, NULL);
     witness_meet_command();
     execvp(words[0], words);

@@ -23,8 +23,6 @@ static const int64_t MEMORY_NS = NS_PER_S;
 static const int64_t ECHO_NS = 50 * NS_PER_MS;
 static const int64_t SHORTEST_LOOK_NS = 5 * NS_PER_MS, LONGEST_LOOK_NS = NS_PER_S;
 
-static const int SIGNALS[] = {PASSED_ON_SIGNALS};
-
 struct held_signal {
     int number;
     int64_t due_ns;
@@ -43,8 +41,11 @@ struct witness {
 static struct waker waker;
 static atomic_bool has_arrived[NSIG];
 
-static void note_signal(int number)
+static void note_signal(int number, siginfo_t *info, void *context)
 {
+    (void)context;
+    if (signal_is_own_fault(info))
+        _exit(EXIT_FAILURE);
     has_arrived[number] = true;
     waker_wake(&waker);
 }
@@ -54,9 +55,10 @@ static void catch_signals(void)
 {
     sigset_t mask;
     sigfillset(&mask);
-    for (size_t i = 0; i < COUNT_OF(SIGNALS); i++) {
-        sigaction(SIGNALS[i], &(struct sigaction){.sa_handler = note_signal}, NULL);
-        sigdelset(&mask, SIGNALS[i]);
+    struct sigaction action = {.sa_sigaction = note_signal, .sa_flags = SA_SIGINFO};
+    for (int number = 1; number < NSIG; number++) {
+        if (signal_is_passed_on(number) && sigaction(number, &action, NULL) == 0)
+            sigdelset(&mask, number);
     }
     sigprocmask(SIG_SETMASK, &mask, NULL);
 }
@@ -87,9 +89,9 @@ static void match_own_signal(struct witness *witness, int number, int64_t now_ns
 static void take_own_signals(struct witness *witness, int64_t now_ns)
 {
     bool may_have_missed_command = leave_group_after_command(witness);
-    for (size_t i = 0; i < COUNT_OF(SIGNALS); i++) {
-        if (atomic_exchange(&has_arrived[SIGNALS[i]], false) && !may_have_missed_command)
-            match_own_signal(witness, SIGNALS[i], now_ns);
+    for (int number = 1; number < NSIG; number++) {
+        if (atomic_exchange(&has_arrived[number], false) && !may_have_missed_command)
+            match_own_signal(witness, number, now_ns);
     }
 }
 
