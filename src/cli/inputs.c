@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "os/files.h"
+#include "session/input_files.h"
 #include "session/output.h"
 #include "session/paths.h"
 
@@ -55,6 +56,12 @@ static bool holds_ranks(const char *folder, struct dirent **entries, int count)
     return false;
 }
 
+/* As the shell makes it for `ergtop export job > job/all.jsonl`. */
+static bool is_new_output(const struct stat *file)
+{
+    return !file->st_size && input_stream_is(STDOUT_FILENO, file);
+}
+
 /* Gives how many files it has, or a negative errno. */
 static int add_folder(struct inputs *inputs, const char *folder)
 {
@@ -69,7 +76,7 @@ static int add_folder(struct inputs *inputs, const char *folder)
         const char *path =
             arena_format(&inputs->arena, "%s%s%s", folder, slash, entries[i]->d_name);
         struct stat status;
-        if (path && stat(path, &status) == 0 &&
+        if (path && stat(path, &status) == 0 && !is_new_output(&status) &&
             (S_ISREG(status.st_mode) ? !has_ranks || !text_equal(strrchr(path, '.'), ".csv")
                                      : is_kokkos_trace(path))) {
             add_file(inputs, path, &status);
@@ -81,9 +88,21 @@ static int add_folder(struct inputs *inputs, const char *folder)
     return file_count;
 }
 
+int inputs_check_output(const char *path)
+{
+    struct stat output;
+    if (fstat(STDOUT_FILENO, &output) != 0 || !S_ISREG(output.st_mode) ||
+        !(input_file_is(path, &output) || (output.st_size && input_folder_includes(path, &output))))
+        return EXIT_SUCCESS;
+    complain("standard output is also an input, by way of '%s'; send it to another file", path);
+    return EXIT_FAILURE;
+}
+
 int inputs_add(struct inputs *inputs, const char *path)
 {
     struct stat status;
+    if (inputs_check_output(path))
+        return EXIT_FAILURE;
     path = text_equal(path, "-") ? "/dev/stdin" : path;
     int found = stat(path, &status) == 0 ? 1 : -errno;
     if (found > 0 && S_ISDIR(status.st_mode) && !is_kokkos_trace(path))

@@ -21,7 +21,8 @@ struct inputs {
     int64_t size_bytes;
 };
 
-/* Gives an exit status, once it has said what is wrong. */
+/* These give an exit status, once they have said what is wrong. Adding also checks. */
+int inputs_check_output(const char *path); /* that standard output is not among its files */
 int inputs_add(struct inputs *inputs, const char *path);
 
 void inputs_release(struct inputs *inputs);

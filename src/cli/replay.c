@@ -85,6 +85,8 @@ int replay_run(const struct options *options)
     const char *path = options->arguments.items[0];
     struct stat file;
     struct reader reader = {0};
+    if (inputs_check_output(path))
+        return EXIT_FAILURE;
     if (isatty(STDOUT_FILENO))
         privacy_keep_command_lines();
     bool is_whole = options->arguments.count == 1 && !options->devices && !options->from.is_given &&

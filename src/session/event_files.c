@@ -21,7 +21,7 @@ int event_files_open(struct event_files *files, const struct file_path *trace,
 {
     files->rank = rank;
     const struct out_file *failed = &files->trace;
-    int error = trace ? out_file_open(&files->trace, trace, true) : 0;
+    int error = trace ? out_file_open_deferred(&files->trace, trace) : 0;
     if (!error && kokkos_folder) {
         files->kokkos = calloc(1, sizeof *files->kokkos);
         error = files->kokkos ? kokkos_files_open(files->kokkos, kokkos_folder, rank, &failed)

@@ -71,7 +71,7 @@ int kokkos_files_open(struct kokkos_files *files, const char *folder, int rank,
     for (enum kokkos_file i = 0; i < KOKKOS_FILE_COUNT; i++) {
         struct file_path path = path_in(folder, rank, i, LAYOUTS[i].name);
         *failed = &files->files[i];
-        int error = out_file_open(&files->files[i], &path, true);
+        int error = out_file_open_deferred(&files->files[i], &path);
         if (error)
             return error;
         buffer_add(&files->files[i].text, LAYOUTS[i].header);

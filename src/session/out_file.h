@@ -1,7 +1,7 @@
 /* A file that is written bit by bit. After a write has failed, it stays as it was before that. */
 #pragma once
 
-#include "session/paths.h"
+#include "session/claim.h"
 #include "util/buffer.h"
 
 /* A NULL text ends the stream, and frees the state. */
@@ -25,10 +25,20 @@ struct out_file {
     struct buffer text; /* that waits for the next flush */
     void *packing;
     int error;
+    struct claim claim;
+    bool yields;    /* to another writer, with -EBUSY, so that the two texts are not mixed */
+    bool has_draft; /* which then gets the writes */
+    int draft_fd;
 };
 
 /* Gives 0 or a negative errno. Ask overwrite_check() first, and close the file either way. */
 int out_file_open(struct out_file *file, const struct file_path *path, bool cuts);
+
+/*
+ * The same for a file that a command may write too. The text gathers in a nameless draft, and
+ * closing puts it in the file, or beside that if it is no longer ours.
+ */
+int out_file_open_deferred(struct out_file *file, const struct file_path *path);
 
 /* Gives false once a write has failed. */
 bool out_file_flush(struct out_file *file);

@@ -44,9 +44,10 @@ static const struct {
                               "timestamp_ns,domain,device_id,power_watts,energy_joules\n*"}},
     [OUTPUT_KOKKOS_METADATA] = {"Kokkos metadata",
                                 {"{\"spec_version\":\"1.0\",*,\"kokkos_backend\":\"unknown\",*"}},
-    [OUTPUT_INTEL_GPU_TOP] = {"a log of intel_gpu_top",
-                              {"\\[\n\n{\n\t\"period\": {\n*", "\\[\n\n", "\\[\n\n]\n",
-                               "Freq *MHz req,Freq *", " Freq *MHz *\n* req * act *"}},
+    [OUTPUT_INTEL_JSON] = {"intel_gpu_top's JSON",
+                           {"\\[\n\n{\n\t\"period\": {\n*", "\\[\n\n", "\\[\n\n]\n"}},
+    [OUTPUT_INTEL_CSV] = {"intel_gpu_top's CSV", {"Freq *MHz req,Freq *"}},
+    [OUTPUT_INTEL_TEXT] = {"intel_gpu_top's text", {" Freq *MHz *\n* req * act *"}},
     [OUTPUT_QMASSA] = {"a log of qmassa", {"\"2.[0-9]\"\n{\"dev_slots\":*"}},
 };
 

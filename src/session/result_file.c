@@ -32,10 +32,12 @@ static int open_file(struct result_file *file, const struct file_path *path, enu
     if (file->fd < 0 && errno == EEXIST)
         file->fd = destination_open(path->text, O_WRONLY | O_CREAT | O_APPEND);
     file->is_open = file->fd >= 0;
-    if (file->is_open)
-        return EXIT_SUCCESS;
-    complain("cannot write the result to '%s': %s", path->text, strerror(errno));
-    return EXIT_FAILURE;
+    if (!file->is_open) {
+        complain("cannot write the result to '%s': %s", path->text, strerror(errno));
+        return EXIT_FAILURE;
+    }
+    claim_take(&file->claim, path->text, file->fd);
+    return EXIT_SUCCESS;
 }
 
 bool result_file_is(const struct result_file *file, int fd)
@@ -57,8 +59,14 @@ int result_files_open(struct result_files *files, const struct file_path *json,
 }
 
 /* /dev/stdout may be a file that holds the command's output. */
-static int write_result(const struct result_file *file, const struct buffer *text)
+static int write_result(struct result_file *file, const struct buffer *text)
 {
+    if (!claim_holds(&file->claim)) {
+        int error = claim_anew(&file->claim, &file->fd);
+        if (error)
+            return error;
+        file->is_new = true;
+    }
     bool is_stream = result_file_is(file, STDOUT_FILENO) || result_file_is(file, STDERR_FILENO);
     if (!is_stream && is_regular(file->fd) && ftruncate(file->fd, 0) != 0)
         return -errno;
@@ -72,10 +80,11 @@ static int close_with(struct result_file *file, struct buffer *text)
     bool has_text = text->length || text->failed;
     int error = has_text ? write_result(file, text) : 0;
     buffer_release(text);
+    bool is_ours = (has_text && !error) || claim_holds(&file->claim);
     if (file->fd != STDOUT_FILENO && close(file->fd) != 0 && !error)
         error = -errno;
-    if (file->is_new && (!has_text || error))
-        destination_remove(file->path.text);
+    if (file->is_new && (!has_text || error) && is_ours)
+        destination_remove(file->claim.path.text);
     file->is_open = false;
     return output_status(error, PATH("'%.400s'", file->path.text));
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "formats/summary.h"
+#include "session/claim.h"
 #include "session/overwrite.h"
-#include "session/paths.h"
 
 /* All zeroes writes no file. */
 struct result_file {
@@ -11,6 +11,7 @@ struct result_file {
     bool is_new;
     int fd;
     struct file_path path;
+    struct claim claim;
 };
 
 struct result_files {

@@ -64,6 +64,7 @@ int session_open_files(struct session *session, const struct file_wishes *wishes
         own_path(session, wishes->csv, &(struct file_path){0}), &wishes->rules);
     if (!status && wishes->record)
         status = recorder_open(&session->recording, wishes->record, &wishes->rules);
+    session->recording.yields = true;
     status = status ? status : check_apart(session, &session->recording, "--record");
     return status ? status : open_event_files(session, trace, wishes->kokkos_folder);
 }
@@ -71,7 +72,11 @@ int session_open_files(struct session *session, const struct file_wishes *wishes
 const struct result *session_conclude(struct session *session)
 {
     int error = out_file_close(&session->recording);
-    if (error && session->has_run)
+    if (error == -EBUSY && session->has_run)
+        ledger_note_loss(session->ledger,
+                         "the recording '%s', as something else wrote or removed that file",
+                         session->recording.path.text);
+    else if (error && session->has_run)
         ledger_note_loss(session->ledger, "the rest of the recording '%s': %s",
                          session->recording.path.text, strerror(-error));
     event_files_close(&session->events, session->ledger);

@@ -4,7 +4,7 @@ import os
 import shutil
 import threading
 
-from support import CARD, FIXTURES, parse_json, reads_recordings, run, wait_for
+from support import CARD, FIXTURES, MIB, disk_of, parse_json, reads_recordings, run, wait_for
 from support_run import RunTestCase
 
 RUN = ["run", "--demo=arc", "--source=drm"]
@@ -73,9 +73,57 @@ class OverwriteTest(RunTestCase):
             self.assert_complaint(result, option, "--html")
             self.assertFalse(self.out.exists())
 
-    def test_each_format_of_intel_gpu_top_replaces_the_others(self):
-        for flags in "-l", "-c", "-lp", "-J":
-            self.here(*drop_in("intel_gpu_top", flags, "-n1", "-s1", "-o", "out"))
+    def test_each_format_of_intel_gpu_top_replaces_only_itself(self):
+        def writer(flags):
+            return drop_in("intel_gpu_top", flags, "-n1", "-s1", "-o", "out")
+
+        for own, other in "lc", "cJ", "Jl":
+            self.here(*writer(f"-{own}"))
+            self.here(*writer(f"-{own}p"))
+            self.assert_kept(self.out, writer(f"-{other}"), "must not replace")
+            self.out.unlink()
+
+    def run_job(self, script, *options):
+        """The job's names are in no argument, where they would count as inputs."""
+        return self.here(*RUN, *options, "sh", "-c", 'eval "$JOB"', env={"JOB": script}).stderr
+
+    def test_a_file_that_the_command_writes_is_kept_and_ours_goes_beside_it(self):
+        starts = {"a.json": '{"format"', "b.csv": "name,", "c": '{"displayTimeUnit"',
+                  "metadata.json": '{"spec_version"'}
+        for number, way in enumerate(["echo job >$f", "echo job >t; mv t $f"], 1):
+            said = self.run_job(f"for f in {' '.join(starts)}; do {way}; done", "--force",
+                                "--json=a.json", "--csv=b.csv", "--trace=c", "--kokkos-files=.")
+            for name, start in starts.items():
+                theirs = self.folder / name
+                ours = theirs.with_stem(f"{theirs.stem}.ergtop-{number}")
+                self.assertEqual(theirs.read_text(), "job\n")
+                self.assertTrue(ours.read_text().startswith(start), name)
+                self.assertIn(ours.name, said)
+                theirs.unlink()
+
+    def test_an_output_that_the_command_removes_is_made_again(self):
+        self.run_job("rm run.json out", "--json=run.json", "--trace=out")
+        self.assertEqual(self.result()["exit_status"], 0)
+        self.assertIn("traceEvents", parse_json(self.out.read_text()))
+
+    def test_a_recording_yields_to_the_command_and_says_so(self):
+        for script in "echo job >out", "echo job >t; mv t out":
+            self.assertIn("Lost: the recording 'out'", self.run_job(script, "--record=out"))
+            self.assertEqual(self.out.read_text(), "job\n")
+            self.out.unlink()
+        self.assertNotIn("Lost", self.run_job("mv out moved", "--record=out"))
+
+    @reads_recordings
+    def test_standard_output_is_no_input(self):
+        shutil.copy(RECORDING, self.out)
+        for arguments in (["export", "out"], ["export", "."], ["export", "-"], ["report", "out"],
+                          ["replay", "out"], ["plot", "out", "-o", "fig"]):
+            with self.out.open() as source, self.out.open("a") as stream:
+                self.assert_kept(self.out, arguments, "also an input", stdin=source, stdout=stream,
+                                 preexec_fn=disk_of(MIB))
+        with (self.folder / "sum").open("w") as stream:
+            self.here("export", ".", stdout=stream, preexec_fn=disk_of(MIB))
+        self.assertEqual((self.folder / "sum").read_text(), self.here("export", "out").stdout)
 
     def test_a_stored_result_of_format_1_is_ours_and_several_in_one_file_are_not(self):
         stored = (FIXTURES / "result-format-1.json").read_text()

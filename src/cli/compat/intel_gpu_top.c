@@ -109,8 +109,10 @@ static bool print_sample(struct printer *printer, const struct settings *setting
 static int print_samples(struct stream *stream, const struct settings *settings)
 {
     struct printer printer = {0};
-    int status =
-        compat_open_output(&printer.file, settings->output, OUTPUT_INTEL_GPU_TOP, stream->options);
+    enum output_kind kind = settings->format == 'J'   ? OUTPUT_INTEL_JSON
+                            : settings->format == 'c' ? OUTPUT_INTEL_CSV
+                                                      : OUTPUT_INTEL_TEXT;
+    int status = compat_open_output(&printer.file, settings->output, kind, stream->options);
     if (status)
         return status;
     buffer_add(&printer.file.text, settings->format == 'J' ? "[\n\n" : "");
