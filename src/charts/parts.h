@@ -1,6 +1,6 @@
 /*
  * The parts of a report, which are never added up: one for each run, and one for all that `pipe`
- * and other monitors recorded.
+ * and the live view recorded.
  *
  * The first reading takes all runs for one. If the survey finds several, they are read again.
  */

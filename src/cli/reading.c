@@ -204,6 +204,7 @@ static int read_files(struct walk *walk, const struct inputs *inputs)
 static size_t read_starts(struct walk *walk, struct reader *reader, size_t most)
 {
     size_t count = 0;
+    reader->given_interval_s = walk->options->interval_s;
     for (struct recording_line *line; (line = read_masked_line(reader));) {
         if (line_starts_run(line) && count++ == most)
             break;

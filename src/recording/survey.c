@@ -13,7 +13,8 @@ static const double LATENESS_S = 1;
 
 bool line_starts_run(const struct recording_line *line)
 {
-    return line->type == LINE_START && line->header.energy_period_ns;
+    return line->type == LINE_START &&
+           (line->header.energy_period_ns || line->header.imported_from);
 }
 
 static const char *or_empty(const char *text)

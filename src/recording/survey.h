@@ -43,7 +43,7 @@ struct survey {
     ARRAY(struct surveyed_run) runs; /* once concluded; the earliest first */
 };
 
-/* And not a recording of `pipe` or of another monitor. */
+/* Not a recording of `pipe`. Another tool's file is a run, as nothing ties it to any other. */
 bool line_starts_run(const struct recording_line *line);
 
 /* Gives whether the line is of a run. */
