@@ -2,8 +2,18 @@
 
 #include <string.h>
 
+#include "os/clock.h"
+#include "os/files.h"
 #include "os/process.h"
 #include "util/buffer.h"
+#include "util/parse.h"
+
+/* The looks grow rare, and miss only a launcher that ran for a small part of the time so far. */
+static const int64_t SHORTEST_PAUSE_NS = 25 * NS_PER_MS;
+enum {
+    AGE_PER_PAUSE = 8,
+    MOST_PROCESSES = 128
+};
 
 #define FOR_EACH_RANK(launcher)                                                                    \
     "use '" launcher " ergtop run --record job/%r.jsonl -- ...' and then 'ergtop report job'"
@@ -97,6 +107,39 @@ void launchers_check_process(struct launchers *launchers, struct os *os, int pid
     char line[COMMAND_LINE_MAX];
     if (find(name, NULL) & ~launchers->met)
         launchers->met |= find(name, process_read_command_line(os, pid, line) == 0 ? line : "");
+}
+
+/* Linux lists each process's children, so this costs the same however many the machine has. */
+static void check_descendants(struct launchers *launchers, struct os *os, int root_pid)
+{
+    int pids[MOST_PROCESSES] = {root_pid};
+    for (size_t i = 0, count = 1; i < count; i++) {
+        struct process_status status;
+        if (process_read_status(os, pids[i], &status) == 0)
+            launchers_check_process(launchers, os, pids[i], status.name);
+        char children[MOST_PROCESSES * sizeof "4194304"];
+        if (os_read_text(os, PATH("/proc/%d/task/%d/children", pids[i], pids[i]), children,
+                         sizeof children) < 0)
+            continue;
+        const char *cursor = children;
+        for (uint64_t child; count < MOST_PROCESSES && scan_u64(&cursor, &child);)
+            pids[count++] = (int)child;
+    }
+}
+
+static int64_t next_look_ns(const struct launchers *launchers, int64_t start_ns)
+{
+    int64_t last_ns = max_ns(launchers->looked_ns, start_ns);
+    return last_ns + max_ns((last_ns - start_ns) / AGE_PER_PAUSE, SHORTEST_PAUSE_NS);
+}
+
+int64_t launchers_watch(struct launchers *launchers, struct os *os, int pid, int64_t start_ns)
+{
+    if (clock_monotonic_ns() >= next_look_ns(launchers, start_ns)) {
+        check_descendants(launchers, os, pid);
+        launchers->looked_ns = clock_monotonic_ns();
+    }
+    return next_look_ns(launchers, start_ns);
 }
 
 void launchers_note(const struct launchers *launchers, struct ledger *ledger)

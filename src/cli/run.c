@@ -40,7 +40,6 @@ struct run {
     struct feed feed;
     struct session session;
     struct launchers launchers;
-    bool has_late_end;
 };
 
 static const char *find_misuse(const struct options *options)
@@ -175,6 +174,14 @@ static void receive_backlog(struct session *session, int64_t end_ns)
     }
 }
 
+/* Before a run's end, so that its recording has them, and again for what the last wait shows. */
+static void note_losses(struct run *run)
+{
+    if (run->feed.own_failures && run->feed.supply.fd >= 0)
+        ledger_note_loss(run->session.ledger, "the reader of the sensors died, and was replaced");
+    launchers_note(&run->launchers, run->session.ledger);
+}
+
 static int follow_command(struct run *run, int pid, int64_t start_ns)
 {
     struct session *session = &run->session;
@@ -187,10 +194,13 @@ static int follow_command(struct run *run, int pid, int64_t start_ns)
     struct child_end end;
     while (!child_has_ended(&tree, &end)) {
         session_catch_up(session);
-        session_wait(session, -1, INT64_MAX);
+        session_wait(session, -1, launchers_watch(&run->launchers, run->os, pid, start_ns));
     }
-    run->has_late_end |= end.may_be_earlier;
+    if (end.may_be_earlier)
+        ledger_note_loss(session->ledger, "the time of the command's end, as ergtop was stopped "
+                                          "then; the figures run on until it was continued");
     receive_backlog(session, end.time_ns);
+    note_losses(run);
     session_end_run(session, end.time_ns, session->is_simulated ? NAN : end.cpu_s, end.exit_status);
     tree_close(&tree);
     return end.exit_status;
@@ -205,7 +215,7 @@ static int run_command(struct run *run, int repetition)
     int64_t start_ns = clock_monotonic_ns();
     int pid = child_start(run->options->arguments.items);
     if (pid < 0)
-        recorder_add_end(&run->session.recording, -pid);
+        recorder_add_end(&run->session.recording, -pid, NULL);
     int status = pid < 0 ? -pid : follow_command(run, pid, start_ns);
     session_drop_marks(&run->session);
     return status;
@@ -262,6 +272,7 @@ static int follow_process(struct run *run)
     measurement_begin(&session->measurement, &tree.subject, clock_monotonic_ns());
     for (int pid; !child_stop_signal() && (pid = tree_find_survivor(&tree, getpid()));)
         await_survivor(session, pid);
+    note_losses(run);
     session_end_run(session, clock_monotonic_ns(), NAN, -1);
     tree_close(&tree);
     return EXIT_SUCCESS;
@@ -271,13 +282,8 @@ static int follow_process(struct run *run)
 static void conclude(struct run *run)
 {
     struct session *session = &run->session;
-    if (session->has_run && run->feed.own_failures && run->feed.supply.fd >= 0)
-        ledger_note_loss(session->ledger, "the reader of the sensors died, and was replaced");
-    if (run->has_late_end)
-        ledger_note_loss(session->ledger, "the time of the command's end, as ergtop was stopped "
-                                          "then; the figures run on until it was continued");
     if (session->has_run)
-        launchers_note(&run->launchers, session->ledger);
+        note_losses(run);
     const struct result *result = session_conclude(session);
     session_print(session, result, run->options->tree);
     if (result && run->options->regions && !result->regions.rows.count && session->launch.rank <= 0)

@@ -99,7 +99,7 @@ int stream_close(struct stream *stream, int status)
         complain("%s", erg_monitor_error(stream->monitor));
         status = EXIT_FAILURE;
     }
-    recorder_add_end(&stream->recording, status);
+    recorder_add_end(&stream->recording, status, NULL);
     int error = out_file_close(&stream->recording);
     if (output_status(error, PATH("'%.400s'", stream->recording.path.text)))
         status = EXIT_FAILURE;

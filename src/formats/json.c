@@ -70,6 +70,16 @@ void json_number_member(struct buffer *out, const char *key, double number, int 
     buffer_add_number(out, number, decimals);
 }
 
+void json_texts_member(struct buffer *out, const char *key, const char *const *texts, size_t count)
+{
+    json_begin_array(out, key);
+    for (size_t i = 0; i < count; i++) {
+        json_separate(out);
+        json_text(out, texts[i]);
+    }
+    buffer_add(out, "]");
+}
+
 void json_flag_member(struct buffer *out, const char *key, bool flag)
 {
     json_key(out, key);

@@ -31,6 +31,7 @@ void json_names_member(struct buffer *out, const char *key, const char *const *n
 void json_counts_member(struct buffer *out, const char *key, const char *const *names, size_t count,
                         const uint64_t *counts);
 
+void json_texts_member(struct buffer *out, const char *key, const char *const *texts, size_t count);
 void json_flag_member(struct buffer *out, const char *key, bool flag);
 
 /* These write a whole member, or nothing for a NULL text or a number that is not finite. */

@@ -143,12 +143,7 @@ void jsonl_add_start_of(struct buffer *out, const struct run_header *header, con
     if (is_simulated)
         json_flag_member(out, "simulated", true);
     if (header->energy_period_ns) {
-        json_begin_array(out, "command");
-        for (size_t i = 0; i < header->word_count; i++) {
-            json_separate(out);
-            json_text(out, header->command[i]);
-        }
-        buffer_add(out, "]");
+        json_texts_member(out, "command", header->command, header->word_count);
         json_number_member(out, "pid", header->pid ? (double)header->pid : NAN, 0);
         add_launch(out, header, launch);
         json_number_member(out, "repetition", header->repetition ? (double)header->repetition : NAN,
@@ -164,9 +159,11 @@ void jsonl_add_start(struct buffer *out, const struct run_header *header, bool i
     jsonl_add_start_of(out, header, launch, is_simulated);
 }
 
-void jsonl_add_end(struct buffer *out, int exit_status)
+void jsonl_add_end(struct buffer *out, int exit_status, const result_words *losses)
 {
     jsonl_begin_line(out, "end");
     json_number_member(out, "exit_status", exit_status >= 0 ? (double)exit_status : NAN, 0);
+    if (losses && losses->count)
+        json_texts_member(out, "losses", losses->items, losses->count);
     jsonl_end_line(out);
 }

@@ -28,12 +28,7 @@ static void add_figures(struct buffer *out, const struct energy_figures *figures
 
 static void add_texts(struct buffer *out, const char *key, const result_words *texts)
 {
-    json_begin_array(out, key);
-    ARRAY_EACH(const char *const, text, texts) {
-        json_separate(out);
-        json_text(out, *text);
-    }
-    buffer_add(out, "]");
+    json_texts_member(out, key, texts->items, texts->count);
 }
 
 static void add_words(struct buffer *out, const char *key, const char *words)

@@ -9,6 +9,7 @@
 
 /* Without a boot id, two lines are of one boot if they agree this well on when that was. */
 static const double SAME_BOOT_S = 20;
+static const size_t MOST_LOSSES = 100;
 
 struct ledger *ledger_new(bool lists_usage)
 {
@@ -72,7 +73,17 @@ void ledger_note_loss(struct ledger *ledger, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    add_word(ledger, &ledger->result.losses, text);
+    ARRAY_EACH(const char *const, known, &ledger->result.losses) {
+        if (text_equal(*known, text))
+            return;
+    }
+    if (ledger->result.losses.count < MOST_LOSSES)
+        add_word(ledger, &ledger->result.losses, text);
+}
+
+const result_words *ledger_losses(const struct ledger *ledger)
+{
+    return &ledger->result.losses;
 }
 
 void ledger_begin_run(struct ledger *ledger, const struct run_header *header)

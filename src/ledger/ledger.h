@@ -49,7 +49,9 @@ void ledger_add_marks(struct ledger *ledger, const struct mark_batch *batch);
 /* `has_end_line` is false for a run that was cut short. `exit_status` is -1 for none. */
 void ledger_end_run(struct ledger *ledger, bool has_end_line, int exit_status);
 
+/* One that many ranks or repetitions have is kept once. */
 void ledger_note_loss(struct ledger *ledger, const char *format, ...) PRINTF_LIKE(2, 3);
+const result_words *ledger_losses(const struct ledger *ledger);
 
 /* Call it once. The result is the ledger's. NULL if memory ran out at any time. */
 const struct result *ledger_conclude(struct ledger *ledger);

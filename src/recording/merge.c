@@ -14,6 +14,8 @@ void merge_add_line(struct merge *merge, const struct recording_line *line)
     if (!merge->is_in_run)
         ledger_begin_run(merge->ledger, &line->header);
     merge->is_in_run = line->type != LINE_END;
+    ARRAY_EACH(const char *const, loss, &line->losses)
+        ledger_note_loss(merge->ledger, "%s", *loss);
     if (line->type == LINE_SAMPLE)
         ledger_add_line(merge->ledger, line->snapshot);
     else if (line->type == LINE_REGIONS)

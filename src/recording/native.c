@@ -55,6 +55,14 @@ static void take_start(struct recording_line *line, const json_t *start)
     }
 }
 
+static void take_end(struct recording_line *line, const json_t *end)
+{
+    const json_t *losses = json_object_get(end, "losses");
+    line->exit_status = whole_of(end, "exit_status", UCHAR_MAX, -1);
+    for (size_t i = 0; i < json_array_size(losses); i++)
+        recording_line_add_loss(line, json_string_value(json_array_get(losses, i)));
+}
+
 /* Gives whether the text is a line for the caller. */
 static bool parse_line(struct reader *reader, const char *text, size_t length)
 {
@@ -87,7 +95,7 @@ static bool parse_line(struct reader *reader, const char *text, size_t length)
     else if (line->type == LINE_REGIONS)
         marks_from_json(object, &line->marks);
     else if (line->type == LINE_END)
-        line->exit_status = whole_of(object, "exit_status", UCHAR_MAX, -1);
+        take_end(line, object);
     return line->type < LINE_TYPE_COUNT;
 }
 

@@ -140,6 +140,13 @@ void reader_close(struct reader *reader)
     *reader = (struct reader){0};
 }
 
+void recording_line_add_loss(struct recording_line *line, const char *loss)
+{
+    const char **added = loss ? ARENA_PUSH(&line->marks.arena, &line->losses) : NULL;
+    if (added)
+        *added = loss;
+}
+
 void reader_note_damage(struct reader *reader, struct line_place place)
 {
     if (reader->damage.count < READER_LISTED_DAMAGE)

@@ -39,6 +39,7 @@ struct recording_line {
     struct erg_snapshot *snapshot;
     struct mark_batch marks;
     int exit_status; /* -1 for none */
+    result_words losses;
 };
 
 /* Lines that were skipped because they are cut short, or are no lines of a recording. */
@@ -97,7 +98,10 @@ bool reader_seek(struct reader *reader, struct line_place place);
 /* Adds "skipped 2 damaged lines of 'FILE': line 7, line 90", or nothing if there was none. */
 void reader_describe_damage(const struct reader *reader, struct buffer *out);
 
-/* For the formats. These two give false. A fault follows "line 7 of 'FILE' ". */
+/* For the formats. NULL is none, and the text must last as long as the line. */
+void recording_line_add_loss(struct recording_line *line, const char *loss);
+
+/* These two give false. A fault follows "line 7 of 'FILE' ". */
 bool reader_refuse_line(struct reader *reader, const char *format, ...) PRINTF_LIKE(2, 3);
 bool reader_fail(struct reader *reader, int error);
 void reader_note_damage(struct reader *reader, struct line_place place);

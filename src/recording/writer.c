@@ -15,6 +15,6 @@ void recording_line_write(struct buffer *out, const struct recording_line *line)
     } else if (line->type == LINE_REGIONS) {
         jsonl_add_marks(out, &line->marks);
     } else {
-        jsonl_add_end(out, line->exit_status);
+        jsonl_add_end(out, line->exit_status, &line->losses);
     }
 }

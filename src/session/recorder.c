@@ -69,8 +69,8 @@ bool recorder_add_marks(struct out_file *recording, const struct mark_batch *bat
     return out_file_flush(recording);
 }
 
-bool recorder_add_end(struct out_file *recording, int exit_status)
+bool recorder_add_end(struct out_file *recording, int exit_status, const result_words *losses)
 {
-    jsonl_add_end(&recording->text, exit_status);
+    jsonl_add_end(&recording->text, exit_status, losses);
     return out_file_flush(recording);
 }

@@ -14,4 +14,4 @@ bool recorder_add_start(struct out_file *recording, const struct run_header *hea
                         bool is_simulated);
 bool recorder_add(struct out_file *recording, struct erg_snapshot *snapshot); /* which it masks */
 bool recorder_add_marks(struct out_file *recording, const struct mark_batch *batch);
-bool recorder_add_end(struct out_file *recording, int exit_status);
+bool recorder_add_end(struct out_file *recording, int exit_status, const result_words *losses);

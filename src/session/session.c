@@ -189,7 +189,7 @@ void session_end_run(struct session *session, int64_t end_ns, double cpu_s, int 
                          supply->fd < 0 ? "ended for good" : "stopped answering",
                          *supply->complaint ? ": " : "", supply->complaint);
     add_line(session, measurement_finish(measurement));
-    recorder_add_end(&session->recording, exit_status);
+    recorder_add_end(&session->recording, exit_status, ledger_losses(session->ledger));
     ledger_end_run(session->ledger, true, exit_status);
     session->has_run = true;
 }

@@ -95,11 +95,13 @@ class IntelTest(ImportCase):
         self.assert_complaint(self.result, "left out", "'CPU %'")
         self.assertEqual(device(line, "gpu0")["busy_ratio"], 0.75)
 
-    def test_a_csv_gives_no_energy_without_its_interval(self):
-        [line] = self.samples(self.write(self.CSV))
-        self.assert_complaint(self.result, "no times", "-i")
-        self.assertEqual((line["power_w"], line.get("energy_j")), (7.25, None))
-        self.assertNotIn("energy_j", self.report(self.write(self.CSV)))
+    def test_a_csv_has_the_default_period_and_says_so_unless_one_is_given(self):
+        path = self.write(self.CSV)
+        [line] = self.samples(path)
+        self.assert_complaint(self.result, "no times", "1 s is assumed", "-i")
+        self.assertEqual((line["power_w"], line["energy_j"]), (7.25, 7.25))
+        self.assertRegex(run("report", path).stdout, "(?s)gpu0.*1 s is assumed; -i")
+        self.assertNotIn("losses", self.report(path, "-i1s"))
 
     def test_the_row_after_each_header_is_left_out(self):
         header, first, row = self.CSV.splitlines(keepends=True)
@@ -128,9 +130,14 @@ class IntelTest(ImportCase):
         [process] = self.report(self.write(json.dumps([whole] * 4)))["processes"]
         self.assertEqual(process["gpu_time_s"], 2 * (0.2 + 0.5))
 
-    def test_two_files_add_up(self):
-        paths = [self.write(intel_object(watts), str(watts)) for watts in (4, 6)]
-        self.assertEqual(self.report(*paths)["energy_j"], 30)
+    def test_two_files_are_shown_apart_and_a_copy_counts_once(self):
+        paths = [self.write(self.CSV.replace("7.250000", watts), name)
+                 for name, watts in zip("abc", "464")]
+        exported = self.write(run("export", "-i2s", *paths).stdout)
+        for inputs in paths, [exported]:
+            runs = self.report("-i2s", *inputs)["runs"]
+            self.assertEqual([each["energy_j"] for each in runs], [8, 12])
+        self.assertIn(f"Run 2 of 2: '{paths[1]}'", run("report", *paths).stdout)
 
 
 def macmon_line(second, **more):
@@ -348,20 +355,20 @@ class RealFilesTest(ImportCase):
                                    delta=0.51 / 10 ** len(text.partition(".")[2]))
 
     def test_users_csv_files_give_the_figures_that_were_worked_out_from_them(self):
-        a, b = (self.report(captures("user-files", f"igt-c-meteorlake-{name}.csv"), "-i1s")
+        a, b = (self.report(captures("user-files", f"igt-c-meteorlake-{name}.csv"))
                 for name in "ab")
         self.assert_figures(a, energy_j="1273.5", duration_s="51.0", mean_power_w="24.97",
                             peak_power_w="64.0")
         self.assertNotIn("energy_j", device(a, "gpu0"))
         self.assert_figures(b, energy_j="1076.6", duration_s="51.0", mean_power_w="21.11")
         self.assert_figures(device(b, "gpu0"), energy_j="91.07")
-        lines = self.samples(captures("user-files", "igt-c-meteorlake-a.csv"), "-i1s")
+        lines = self.samples(captures("user-files", "igt-c-meteorlake-a.csv"))
         compute = [device(line, "gpu0")["engine_busy_ratio"]["compute"] for line in lines]
         self.assertAlmostEqual(sum(compute) / len(compute), 0.172, 3)
 
     def test_users_qmassa_files_give_the_figures_that_were_worked_out_from_them(self):
-        a, b = (self.report(captures("user-files", f"qmassa-1.0.1-{name}.json.gz"))
-                for name in "ab")
+        a, b = self.report(*(captures("user-files", f"qmassa-1.0.1-{name}.json.gz")
+                             for name in "ab"))["runs"]
         self.assert_figures(a, energy_j="1429.41", duration_s="51.261", peak_power_w="31.95")
         self.assert_figures(device(a, "cpu0"), unmeasured_s="0.438", mean_power_w="28.13",
                             peak_power_w="31.95")

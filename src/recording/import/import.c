@@ -39,6 +39,7 @@ bool import_next_line(struct reader *reader, struct erg_snapshot *(*next_sample)
     reader->line.snapshot = snapshot;
     reader->line.type = snapshot ? LINE_SAMPLE : LINE_END;
     import->has_ended = !snapshot;
+    recording_line_add_loss(&reader->line, import->has_ended ? import->loss : NULL);
     if (import->arena.failed)
         return reader_fail(reader, ENOMEM);
     return snapshot ? reader_accepts(reader, snapshot)

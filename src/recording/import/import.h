@@ -9,6 +9,7 @@ struct import {
     bool has_started;
     bool has_ended;
     bool lacks_times; /* so that power gives no energy */
+    const char *loss; /* optional: for the end line */
     double elapsed_s;
     struct arena arena;
     struct index sums;       /* by device */

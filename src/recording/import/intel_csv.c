@@ -6,6 +6,8 @@
 #include "recording/import/csv_rows.h"
 #include "recording/import/intel_sample.h"
 
+#define ASSUMPTION "intel_gpu_top's default period of 1 s is assumed; -i changes that"
+
 enum {
     MOST_GTS = 4,
     MOST_INSTANCES = 16,
@@ -163,10 +165,9 @@ static bool find_row(struct state *state, struct reader *reader)
 static struct erg_snapshot *next_row(struct reader *reader)
 {
     struct state *state = reader->state;
-    if (!(reader->given_interval_s > 0) && !state->import.lacks_times) {
-        state->import.lacks_times = true;
-        add_remark(reader, "has no times, so its rows are shown 1 s apart and give no energy; -i "
-                           "gives the interval");
+    if (!(reader->given_interval_s > 0) && !state->import.loss) {
+        state->import.loss = "the times of the rows, which this CSV lacks, so " ASSUMPTION;
+        add_remark(reader, "has no times, so " ASSUMPTION);
     }
     if (!find_row(state, reader))
         return NULL;
@@ -175,7 +176,7 @@ static struct erg_snapshot *next_row(struct reader *reader)
         return NULL;
     add_row(&sample, state->numbers, &state->columns);
     return intel_sample_finish(&state->import, &sample,
-                               state->import.lacks_times ? 1 : reader->given_interval_s);
+                               state->import.loss ? 1 : reader->given_interval_s);
 }
 
 static bool next(struct reader *reader)
