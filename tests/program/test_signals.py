@@ -1,7 +1,9 @@
 """Signals, stops and orphans under run."""
 
 import contextlib
+import ctypes
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -11,11 +13,16 @@ from pathlib import Path
 from unittest import mock
 
 import support
-from support import PATIENCE_S, command, run, wait_for
+from support import PATIENCE_S, command, parse_json, reads_recordings, run, wait_for
+from support_concurrent import concurrently
 from support_run import RunTestCase, readers, waits_for
 
+load_tests = concurrently
+
 PASSED_ON = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1,
-             signal.SIGUSR2, signal.SIGALRM]
+             signal.SIGUSR2, signal.SIGALRM, signal.SIGXCPU, signal.SIGPROF, signal.SIGVTALRM,
+             signal.SIGPWR, signal.SIGIO, signal.SIGABRT, signal.SIGSEGV, signal.SIGRTMIN,
+             signal.SIGRTMAX]
 # Longer than a signal is held back.
 QUIET_S = 0.6
 # Prints its PID, then each signal's number, until its input ends.
@@ -59,8 +66,8 @@ def await_state(pid, *states):
 
 class SignalTest(RunTestCase):
     def start_counter(self, *arguments):
-        self.process = self.start("run", "--demo=arc", sys.executable, "-c", COUNTER, *arguments,
-                                  stdin=subprocess.PIPE, preexec_fn=os.setpgrp)
+        self.process = self.start("run", "--demo=arc", "--json", self.json, sys.executable, "-c",
+                                  COUNTER, *arguments, stdin=subprocess.PIPE, preexec_fn=os.setpgrp)
         self.command = int(self.process.stdout.readline())
 
     def assert_heard(self, numbers):
@@ -69,6 +76,7 @@ class SignalTest(RunTestCase):
         self.process.stdin.close()
         self.assertEqual(sorted(map(int, heard + self.process.stdout.readlines())), sorted(numbers))
         self.assertEqual(self.process.wait(PATIENCE_S), 0)
+        self.assertEqual(self.result()["exit_status"], 0)
 
     def signal_job(self, order):
         job = [self.process.pid, self.command, witness_of(self.process)][::order]
@@ -125,6 +133,13 @@ class SignalTest(RunTestCase):
         wait_for(lambda: status_of(witness)[2] == str(witness), "the witness to leave too")
         self.signal_job(1)
         self.assert_heard(PASSED_ON)
+
+    def test_a_fault_of_its_own_still_ends_ergtop(self):
+        self.start_counter()
+        resource.prlimit(self.process.pid, resource.RLIMIT_CORE, (0, 0))
+        # To a thread, as abort() sends it.
+        ctypes.CDLL(None).tgkill(self.process.pid, self.process.pid, signal.SIGABRT)
+        self.assertEqual(self.process.wait(PATIENCE_S), -signal.SIGABRT)
 
     def test_signals_are_still_passed_on_once_the_witness_is_killed(self):
         self.start_counter()
@@ -265,6 +280,18 @@ class LauncherTest(RunTestCase):
             self.assertRegex(loss, "srun.*not its children.*srun ergtop run --record job/%r.jsonl")
             self.assertIn(loss, self.summary)
         self.assertIn("container", self.losses("docker", "-D", "run", "image")[0])
+
+    @reads_recordings
+    def test_one_that_ends_before_the_first_sample_is_named_also_in_a_report(self):
+        if not os.path.exists(f"/proc/self/task/{os.getpid()}/children"):
+            self.skipTest("this kernel lists no children")
+        recording = self.folder / "r"
+        [loss] = self.losses("-i1m", "--record", recording, "sh", self.folder / "job")
+        for form in [], ["--html=-"]:
+            self.assertIn("tasks of srun", run("report", recording, *form).stdout)
+        part = run("export", "--from=0s", recording).stdout
+        report = run("report", "--json=-", recording, "-", input=part, stdin=None).stdout
+        self.assertEqual(parse_json(report)["losses"], [loss])
 
     def test_what_launches_nothing_is_not(self):
         self.assertEqual(self.losses("echo", "srun") + self.losses("docker", "images"), [])
