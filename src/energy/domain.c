@@ -199,9 +199,10 @@ static struct energy_gain feed_paced(struct energy_domain *domain, const struct 
 }
 
 /* A sensor that moves at every read is no slower than the two reads that were closest. */
-static void note_gap(struct energy_domain *domain, const struct energy_gain *counted)
+static void note_gap(struct energy_domain *domain, const struct energy_gain *counted,
+                     int64_t last_move_ns)
 {
-    int64_t gap_ns = counted->to_ns - counted->from_ns;
+    int64_t gap_ns = counted->to_ns - max_ns(counted->from_ns, last_move_ns);
     if (counted->known && gap_ns < STUCK_NS / 2 &&
         (!domain->shortest_gap_ns || gap_ns < domain->shortest_gap_ns))
         domain->shortest_gap_ns = gap_ns;
@@ -243,12 +244,13 @@ struct energy_gain domain_feed(struct energy_domain *domain, const struct raw_en
     if (raw->is_paced)
         return feed_paced(domain, raw);
     bool had_moved = domain->counter.has_moved;
+    int64_t last_move_ns = domain->counter.moved_ns;
 
     struct energy_gain counted = count(domain, raw);
     struct energy_gain integrated = integrate(domain, raw);
     compare(domain, &counted, &integrated);
     if (had_moved)
-        note_gap(domain, &counted);
+        note_gap(domain, &counted, last_move_ns);
     domain->fed_ns = raw->time_ns;
     if (is_on_trial(domain, &counted, &integrated))
         return (struct energy_gain){0};

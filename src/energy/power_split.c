@@ -183,6 +183,7 @@ static void add_pool_doubt(const struct power_model *model, const struct pool *p
     /* A slow sensor's step belongs to two pools where the parties change. */
     doubt->variance_j2 +=
         pow(model->traits.step_j, 2) / 6 +
+        pow(model->traits.period_s * model->watts[PARTY_IDLE], 2) / 6 +
         pow(fmin(model->traits.period_s / sums.span_s, 1) * fmin(own_j, others_j), 2);
     if (model->traits.samples_load)
         doubt->variance_j2 += own_j * others_j / fmax(NOTES_PER_S * sums.span_s, 1);

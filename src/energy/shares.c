@@ -5,6 +5,7 @@
 
 /* A counter that is slower than this may count whole joules, as Cray's does. */
 static const double COARSE_PERIOD_S = 0.05;
+static const double SLOW_PERIOD_S = 0.2;
 
 struct device_share *shares_find(const struct shares *shares, const char *id)
 {
@@ -66,6 +67,10 @@ static double follow_drawn_time_s(struct device_share *share, const struct erg_d
     double waited_s = share->waited_s - fmax(unmeasured_s - share->unmeasured_s, 0);
     share->waited_s = 0;
     share->unmeasured_s = unmeasured_s;
+    /* A slow counter's first energy is of whole periods, which began before it was read. */
+    double period_s = values_number(&device->values, METRIC_SENSOR_PERIOD);
+    if (share->energy_j == 0 && period_s > SLOW_PERIOD_S && !device_energy_follows_power(device))
+        waited_s = ceil(waited_s / period_s - 0.15) * period_s;
     return drawn.watts > 0 ? drawn.joules / drawn.watts : fmax(waited_s, interval_s / 10);
 }
 

@@ -41,7 +41,8 @@ static void note_power(struct stall_watch *watch, double watts)
         watch->least_w = watch->recent_w;
 }
 
-static struct energy_gain release_held(struct stall_watch *watch, struct energy_gain next)
+static struct energy_gain release_held(struct stall_watch *watch, struct energy_gain next,
+                                       bool is_coarse)
 {
     struct energy_gain held = watch->held;
     int64_t period_ns = next.to_ns - next.from_ns;
@@ -50,7 +51,9 @@ static struct energy_gain release_held(struct stall_watch *watch, struct energy_
                         power_of(&held) < power_of(&next) / 2;
     if (!held.known || watch->has_frozen)
         return next;
-    held.from_ns = min_ns(held.from_ns, held.to_ns - period_ns);
+    /* A slow counter's first move holds a whole period. A coarse one has only waited for a unit. */
+    if (!is_coarse)
+        held.from_ns = min_ns(held.from_ns, held.to_ns - period_ns);
     return gain_join(held, next);
 }
 
@@ -74,5 +77,5 @@ struct energy_gain stall_judge(struct stall_watch *watch, const struct counter *
         return (struct energy_gain){0};
     }
     note_power(watch, power_of(&gain));
-    return release_held(watch, gain);
+    return release_held(watch, gain, counts <= FEW_COUNTS);
 }

@@ -253,6 +253,28 @@ struct edge edge_at_end(const struct edge_evidence *evidence)
                     evidence->sensor);
 }
 
+static struct floor borrow_floor(const struct edge_evidence *evidence, const struct outside *before)
+{
+    double outside_s = seconds_of(before->near.to_ns);
+    struct outside after = look_after(evidence);
+    struct floor floor = floor_of(&after, outside_s, evidence->sensor);
+    /* The time before the start cannot have drawn more than the whole step did. */
+    if (floor.watts > before->straddling_w)
+        floor.watts = before->straddling_w;
+    double rise_w = fmax(before->straddling_w - floor.watts, 0);
+    floor.variance_w2 += pow(BORROWING_DOUBT * rise_w, 2);
+    if (!evidence->was_running || rise_w == 0 || outside_s == 0)
+        return floor;
+
+    /* It may have been at work already. The next step shows how much of this one was inside. */
+    double lack_w = evidence->first_inner_w - before->straddling_w;
+    bool has_inner = evidence->first_inner_w > 0;
+    if (has_inner)
+        floor.watts += fmin(fmax(rise_w - lack_w * before->inside_s / outside_s, 0), rise_w);
+    floor.variance_w2 += pow(rise_w / (has_inner ? 4 : 2), 2);
+    return floor;
+}
+
 /* The command starts at once, so the record seldom reaches back far enough to have its own floor.
  */
 struct edge edge_at_start(const struct edge_evidence *evidence)
@@ -267,14 +289,8 @@ struct edge edge_at_start(const struct edge_evidence *evidence)
         floor.watts = step_power_w(&before.outermost);
         floor.variance_w2 = pow(floor.watts * FLOOR_DOUBT / 4, 2);
     }
-    if (isnan(floor.watts) && !evidence->was_running) {
-        struct outside after = look_after(evidence);
-        floor = floor_of(&after, outside_s, evidence->sensor);
-        /* The time before the start cannot have drawn more than the whole step did. */
-        if (floor.watts > before.straddling_w)
-            floor.watts = before.straddling_w;
-        floor.variance_w2 += pow(BORROWING_DOUBT * fmax(before.straddling_w - floor.watts, 0), 2);
-    }
+    if (isnan(floor.watts) && (!evidence->was_running || sensor_is_slow(evidence->sensor)))
+        floor = borrow_floor(evidence, &before);
     return estimate(&before, floor, evidence->sensor);
 }
 

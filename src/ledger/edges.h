@@ -51,7 +51,8 @@ struct edge_evidence {
     const energy_steps *tail;
     int64_t start_ns;
     int64_t end_ns;
-    bool was_running; /* before the start, so the power after the end says nothing of that time */
+    bool was_running;     /* before the start, so it may have been at work then */
+    double first_inner_w; /* of the first step that lies wholly in the run; 0 if there is none */
 };
 
 struct edge edge_at_start(const struct edge_evidence *evidence);

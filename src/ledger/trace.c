@@ -90,6 +90,8 @@ static bool book(struct trace *trace, struct energy_step *step, struct span run,
     add(&trace->own, part, 1);
     add(&trace->fresh, part, part.measured_ns ? (double)fresh_ns / (double)part.measured_ns : 1);
     trace->booked = *step;
+    if (trace->first_inner_w == 0 && step->from_ns >= run.from_ns && step->to_ns <= run.to_ns)
+        trace->first_inner_w = sensor_power_w(trace->sensor, step);
     bool is_at_start = step->from_ns <= run.from_ns && step->to_ns > run.from_ns - HEAD_REACH_NS;
     return !is_at_start || push(&trace->head, *step);
 }
@@ -176,7 +178,8 @@ void trace_find_edges(const struct trace *trace, bool was_running, bool is_excer
                                      .tail = &trace->tail,
                                      .start_ns = run->from_ns,
                                      .end_ns = run->to_ns,
-                                     .was_running = was_running};
+                                     .was_running = was_running,
+                                     .first_inner_w = trace->first_inner_w};
     /* A CPU's energy is the sum of two such counts. */
     evidence.sensor.rounding_j2 =
         trace->has_fractions || trace->sensor.follows_power ? 0 : 2.0 / 12;

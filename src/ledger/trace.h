@@ -20,6 +20,7 @@ struct trace {
     energy_steps tail;
     size_t booked_count;       /* of the tail's steps */
     struct energy_step booked; /* the latest that was */
+    double first_inner_w;      /* of the first step that lies wholly in the run */
     bool has_fractions;        /* some sensors count whole joules */
 
     struct trace_sum own;

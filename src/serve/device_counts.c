@@ -53,6 +53,17 @@ static void notice_restarts(struct device_counts *counts, const struct erg_devic
     }
 }
 
+/* A process's counter cannot fall, so what it is given back must not count again as idle. */
+static void skip_refunds(struct device_counts *counts, const struct erg_device *device)
+{
+    ARRAY_EACH(const struct erg_client, correction, &device->corrections) {
+        double joules = fmin(values_number(&correction->values, METRIC_ENERGY_CORRECTION),
+                             values_number(&correction->values, METRIC_CPU_ENERGY_CORRECTION));
+        if (joules < 0)
+            values_add(&counts->counted, METRIC_IDLE_ENERGY, NULL, -joules);
+    }
+}
+
 static void add_totals(struct device_counts *counts, const struct erg_device *device)
 {
     struct erg_values *energy_sums =
@@ -177,6 +188,7 @@ void device_counts_add(struct device_counts *counts, const struct erg_values *sa
         counts->read_errors++;
     count_errors(counts, device);
     notice_restarts(counts, device);
+    skip_refunds(counts, device);
     add_totals(counts, device);
     values_add(&counts->sums, METRIC_BUSY_TIME, NULL,
                values_number(&device->values, METRIC_BUSY) * interval_s);
