@@ -34,11 +34,14 @@ find_package(Threads REQUIRED)
 
 # The core needs only the C library, as it is loaded into other people's programs.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
-     src/util/*.c src/model/*.c src/sources/*.c src/sampler/*.c src/energy/*.c
-     src/formats/*.c src/jobs/*.c src/measure/*.c src/ledger/*.c src/marks/*.c
-     src/fit/*.c src/monitor/*.c src/session/*.c src/api/*.c sim/*.c)
-file(GLOB os_sources CONFIGURE_DEPENDS src/os/*.c src/os/posix/*.c src/os/${platform}/*.c)
-add_library(ergtop_objects OBJECT ${core_sources} ${os_sources})
+     src/model/*.c src/sources/*.c src/monitor/*.c src/analysis/*.c src/formats/write/*.c
+     src/api/*.c sim/*.c)
+file(GLOB core_folders CONFIGURE_DEPENDS
+     src/base/*.c src/base/files/*.c src/base/os/*.c src/base/os/posix/*.c
+     src/base/os/${platform}/*.c src/run/*.c src/run/marks/*.c src/run/measure/*.c)
+list(APPEND core_sources ${core_folders})
+list(FILTER core_sources EXCLUDE REGEX "/src/(sources/variorum/helper/|base/rights\\.c$)")
+add_library(ergtop_objects OBJECT ${core_sources})
 target_include_directories(ergtop_objects PUBLIC include src .)
 target_link_libraries(ergtop_objects PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 
@@ -52,13 +55,14 @@ set_target_properties(ergtop PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 export_only(ergtop ${PROJECT_SOURCE_DIR}/src/api/exports.map)
 
 # The live view's state, layout and drawing, which need no terminal.
-file(GLOB view_sources CONFIGURE_DEPENDS src/tui/*/*.c)
+file(GLOB view_sources CONFIGURE_DEPENDS src/cli/tui/*/*.c)
 add_library(ergtop_view STATIC ${view_sources})
 target_link_libraries(ergtop_view PUBLIC ergtop_core)
 
 file(GLOB program_sources CONFIGURE_DEPENDS
-     src/cli/*.c src/cli/compat/*.c src/program/*.c src/feed/*.c src/tui/watch.c)
-set(file_commands export packing plot reading replay report)
+     src/cli/*.c src/cli/compat/*.c src/cli/serve/command.c src/cli/tui/watch.c src/base/rights.c
+     src/run/sampler_process/*.c)
+set(file_commands export gzip plot reading replay report)
 list(TRANSFORM file_commands REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/cli/\\0.c")
 list(REMOVE_ITEM program_sources ${file_commands})
 add_executable(ergtop_program ${program_sources})
@@ -74,12 +78,12 @@ set(CURSES_NEED_NCURSES ON)
 set(CURSES_NEED_WIDE ON)
 find_package(Curses QUIET)
 if(CURSES_FOUND)
-  target_sources(ergtop_program PRIVATE src/tui/terminal.c src/tui/watch_curses.c)
+  target_sources(ergtop_program PRIVATE src/cli/tui/terminal.c src/cli/tui/watch_curses.c)
   target_include_directories(ergtop_program SYSTEM PRIVATE ${CURSES_INCLUDE_DIRS})
   target_link_libraries(ergtop_program PRIVATE ${CURSES_LIBRARIES})
   target_link_options(ergtop_program PRIVATE ${DROP_UNUSED_LIBRARIES})
 else()
-  target_sources(ergtop_program PRIVATE src/tui/watch_plain.c)
+  target_sources(ergtop_program PRIVATE src/cli/tui/watch_plain.c)
   message(STATUS "Left out: the full-screen view, for which a table is printed again and again. "
                  "The package libncurses-dev (or ncurses-devel) brings it.")
 endif()
@@ -88,14 +92,14 @@ include(cmake/recordings.cmake)
 
 # The only process that loads Variorum. The core looks for it beside the file that it is in.
 if(platform STREQUAL linux)
-  file(GLOB helper_sources CONFIGURE_DEPENDS src/helper/*.c)
+  file(GLOB helper_sources CONFIGURE_DEPENDS src/sources/variorum/helper/*.c)
   add_executable(ergtop-variorum ${helper_sources})
   target_link_libraries(ergtop-variorum PRIVATE ergtop_core)
   add_dependencies(ergtop_program ergtop-variorum)
 endif()
 
 # A file of its own, as `pidof ergtop` would also find a fork of the program.
-add_executable(signal-witness src/witness/main.c)
+add_executable(signal-witness src/run/witness/main.c)
 target_link_libraries(signal-witness PRIVATE ergtop_core)
 add_dependencies(ergtop_program signal-witness)
 
@@ -109,7 +113,7 @@ foreach(name kokkos nvtx)
   add_dependencies(ergtop_program ergtop-${name})
 endforeach()
 
-add_executable(example_kernels examples/kernels.c sim/kernel_schedule.c src/os/${platform}/clock.c)
+add_executable(example_kernels examples/kernels.c sim/kernel_schedule.c src/base/os/${platform}/clock.c)
 target_include_directories(example_kernels PRIVATE . src)
 target_link_libraries(example_kernels PRIVATE ergtop m Threads::Threads)
 

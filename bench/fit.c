@@ -6,8 +6,8 @@
 #include <sys/resource.h>
 #include <time.h>
 
-#include "fit/fit.h"
-#include "util/parse.h"
+#include "analysis/fit/fit.h"
+#include "base/parse.h"
 
 enum {
     KERNEL_COUNT = 200,

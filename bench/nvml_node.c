@@ -7,11 +7,11 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "os/clock.h"
-#include "sampler/sampler.h"
+#include "base/duration.h"
+#include "base/os/clock.h"
+#include "monitor/sampler.h"
 #include "sim/machines.h"
 #include "sim/nvidia/nvidia.h"
-#include "util/duration.h"
 
 enum {
     HEALTHY_SAMPLES = 15,

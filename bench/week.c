@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "formats/jsonl.h"
-#include "measure/measurement.h"
-#include "measure/tree.h"
+#include "formats/write/jsonl.h"
 #include "monitor/monitor.h"
+#include "run/measure/measurement.h"
+#include "run/measure/tree.h"
 #include "sim/machines.h"
 
 enum {

@@ -16,7 +16,7 @@ add_custom_target(installable COMMENT "Built all that is installed")
 add_dependencies(installable ergtop_program ergtop ${companions})
 
 file(RELATIVE_PATH own_dir_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${full_own_dir})
-set_property(SOURCE src/os/companion.c APPEND PROPERTY
+set_property(SOURCE src/base/os/companion.c APPEND PROPERTY
              COMPILE_DEFINITIONS COMPANIONS_FROM_PROGRAM="${own_dir_from_bin}")
 install(TARGETS ergtop_program)
 install(TARGETS ${companions} DESTINATION ${own_dir})

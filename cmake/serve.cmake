@@ -1,6 +1,6 @@
 # `serve`. Only its web server calls libevent, and is a module so that no other command loads that.
-target_sources(ergtop_core PRIVATE src/serve/device_counts.c src/serve/exporter.c
-               src/serve/groups.c src/serve/listener.c src/serve/pages.c src/serve/service.c)
+target_sources(ergtop_core PRIVATE src/cli/serve/device_counts.c src/cli/serve/exporter.c
+               src/cli/serve/groups.c src/cli/serve/listener.c src/cli/serve/pages.c src/cli/serve/service.c)
 
 option(ERGTOP_WITH_LIBEVENT "Serve metrics, if libevent is found" ON)
 find_path(LIBEVENT_INCLUDE_DIR event2/http.h)
@@ -12,12 +12,12 @@ if(NOT (ERGTOP_WITH_LIBEVENT AND LIBEVENT_INCLUDE_DIR AND LIBEVENT_CORE_LIBRARY
   return()
 endif()
 
-add_library(ergtop-http MODULE src/serve/http.c)
+add_library(ergtop-http MODULE src/cli/serve/http.c)
 target_include_directories(ergtop-http PRIVATE src)
 target_include_directories(ergtop-http SYSTEM PRIVATE ${LIBEVENT_INCLUDE_DIR})
 target_link_libraries(ergtop-http PRIVATE ${LIBEVENT_EXTRA_LIBRARY} ${LIBEVENT_CORE_LIBRARY})
 add_dependencies(ergtop_program ergtop-http)
-set_property(SOURCE src/cli/serve.c APPEND PROPERTY COMPILE_DEFINITIONS ERGTOP_LIBEVENT)
+set_property(SOURCE src/cli/serve/command.c APPEND PROPERTY COMPILE_DEFINITIONS ERGTOP_LIBEVENT)
 
 # For tests/prometheus/run. It lies beside the module, as the program does.
 if(EXISTS ${PROJECT_SOURCE_DIR}/tests/prometheus/node.c)

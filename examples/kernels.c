@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "os/clock.h"
+#include "base/os/clock.h"
 #include "sim/kernel_schedule.h"
 
 int main(int count, char **words)

@@ -1,8 +1,8 @@
 /* A simulated amdgpu, as of Linux 6.13, with gpu_metrics 1.3, or 3.0 on an APU. */
 #include <string.h>
 
+#include "base/duration.h"
 #include "sim/sim.h"
-#include "util/duration.h"
 
 static void store(unsigned char *table, int offset, int width, double number)
 {

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/duration.h"
 #include "sim/workload.h"
-#include "util/duration.h"
 
 enum {
     USER = 1000,

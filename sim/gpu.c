@@ -1,6 +1,6 @@
 /* What every simulated GPU has in sysfs, and the models to choose from. */
+#include "base/duration.h"
 #include "sim/sim.h"
-#include "util/duration.h"
 
 enum {
     INTEL = 0x8086,

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/duration.h"
 #include "sim/intel.h"
-#include "util/duration.h"
 
 static const char *const ENGINE_NAMES[SIM_ENGINES] = {"render", "copy", "video", "video-enhance",
                                                       "compute"};

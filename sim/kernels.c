@@ -1,7 +1,7 @@
 #include "sim/kernels.h"
 
+#include "base/duration.h"
 #include "sim/kernel_schedule.h"
-#include "util/duration.h"
 
 enum {
     DEMO_USER = 1000

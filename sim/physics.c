@@ -1,8 +1,8 @@
 /* How loads become power, energy, clocks and heat. Loads are constant between two advances. */
 #include <math.h>
 
+#include "base/duration.h"
 #include "sim/cray.h"
-#include "util/duration.h"
 
 /* How much of the GPU's full power each kind of engine draws when it is fully busy. */
 static const double ENGINE_POWER_SHARES[SIM_ENGINES] = {1, 0.1, 0.2, 0.1, 1};

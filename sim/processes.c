@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "os/process.h"
+#include "base/os/process.h"
 #include "sim/sim.h"
 
 enum {

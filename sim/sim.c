@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "os/clock.h"
-#include "util/duration.h"
+#include "base/duration.h"
+#include "base/os/clock.h"
 
 static const int64_t OWN_CLOCK_START_NS = 5000 * NS_PER_S;
 static const int64_t OWN_CLOCK_WALL_OFFSET_NS = 1772361400 * NS_PER_S;

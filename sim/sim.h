@@ -9,9 +9,9 @@
 
 #include <pthread.h>
 
-#include "os/files.h"
-#include "util/arena.h"
-#include "util/buffer.h"
+#include "base/arena.h"
+#include "base/buffer.h"
+#include "base/os/files.h"
 
 enum {
     SIM_ENGINES = 5,

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "util/duration.h"
+#include "base/duration.h"
 
 static const double MIB = 1024 * 1024;
 

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/duration.h"
 #include "sim/intel.h"
-#include "util/duration.h"
 
 static const double CYCLES_PER_NS = 0.0192;
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "session/output.h"
+#include "base/output.h"
 
 struct kokkos_tool next_tool;
 

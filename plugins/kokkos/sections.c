@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "marks/mark.h"
+#include "run/marks/mark.h"
 
 struct section {
     char *name; /* NULL for a free one */

@@ -3,9 +3,9 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "marks/store.h"
-#include "util/parse.h"
-#include "util/text.h"
+#include "base/parse.h"
+#include "base/text.h"
+#include "run/marks/shared_marks.h"
 
 enum backend {
     SERIAL,

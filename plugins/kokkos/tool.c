@@ -2,12 +2,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "marks/mark.h"
+#include "base/output.h"
 #include "plugins/kokkos/chain.h"
 #include "plugins/kokkos/sections.h"
 #include "plugins/kokkos/targets.h"
-#include "session/alone.h"
-#include "session/output.h"
+#include "run/marks/mark.h"
+#include "run/standalone.h"
 
 static bool is_initialised;
 /* Before 3.4, Kokkos does not ask, and always fences. */

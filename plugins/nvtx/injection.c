@@ -1,9 +1,9 @@
 /* libergtop-nvtx.so: NVTX v3's injection interface, as far as ranges use it. */
 #include <pthread.h>
 
-#include "marks/mark.h"
 #include "plugins/nvtx/names.h"
-#include "session/alone.h"
+#include "run/marks/mark.h"
+#include "run/standalone.h"
 
 enum {
     CALLBACK_TABLE = 1,

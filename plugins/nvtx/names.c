@@ -2,8 +2,8 @@
 
 #include <pthread.h>
 
-#include "marks/mark.h"
-#include "util/index.h"
+#include "base/index.h"
+#include "run/marks/mark.h"
 
 enum {
     MOST_NAMES = 4 * MARK_PATH_LIMIT,

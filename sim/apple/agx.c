@@ -1,8 +1,8 @@
 #include "sim/apple/agx.h"
 
+#include "base/duration.h"
 #include "sim/apple/chip.h"
 #include "sources/apple/gpu.h"
-#include "util/duration.h"
 
 static const double TICKS_PER_S = 24e6;
 static const uint64_t FIRST_CLIENT_ID = 0x100004000;

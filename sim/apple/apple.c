@@ -1,11 +1,11 @@
 /* Building a Mac. */
 #include <string.h>
 
-#include "os/files.h"
+#include "base/duration.h"
+#include "base/os/files.h"
 #include "sim/apple/stand_in.h"
 #include "sources/apple/gpu.h"
 #include "sources/apple/smc.h"
-#include "util/duration.h"
 
 static const uint64_t FIRST_ENTRY_ID = 0x100000100;
 

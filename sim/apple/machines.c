@@ -1,7 +1,7 @@
 #include "sim/apple/machines.h"
 
+#include "base/duration.h"
 #include "sim/workload.h"
-#include "util/duration.h"
 
 #define M4_FAST_MHZ                                                                                \
     "1260,1512,1800,2088,2352,2616,2868,3096,3300,3468,3624,3756,3852,3924,3996,4044,4104,4416,"   \

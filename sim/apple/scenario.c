@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/duration.h"
+#include "base/parse.h"
 #include "sources/apple/scenario.h"
-#include "util/duration.h"
-#include "util/parse.h"
 
 struct loader {
     struct sim_apple *apple;

@@ -1,10 +1,10 @@
 /* The SMC, whose messages are taken apart by offset so that our struct is checked; and IOHID. */
 #include <string.h>
 
-#include "os/clock.h"
+#include "base/duration.h"
+#include "base/os/clock.h"
+#include "base/parse.h"
 #include "sim/apple/registry.h"
-#include "util/duration.h"
-#include "util/parse.h"
 
 enum {
     MESSAGE_BYTES = 80,

@@ -1,5 +1,5 @@
 /* Xid events. A set gets only those that come after its card was registered. */
-#include "os/clock.h"
+#include "base/os/clock.h"
 #include "sim/nvidia/internal.h"
 
 static const unsigned long long SUPPORTED_EVENTS = 0x4 | NV_EVENT_TYPE_XID | 0x10;

@@ -1,8 +1,8 @@
 /* What the parts of the simulated NVML share. */
 #pragma once
 
+#include "base/duration.h"
 #include "sim/nvidia/nvidia.h"
-#include "util/duration.h"
 
 enum {
     NV_ARGUMENT_VERSION_MISMATCH = 25

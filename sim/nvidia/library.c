@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <math.h>
 
-#include "os/clock.h"
+#include "base/os/clock.h"
 #include "sim/nvidia/internal.h"
 
 /* Published costs of one query run from 0.1 to 1.2 ms. */

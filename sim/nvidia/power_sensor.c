@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "util/duration.h"
+#include "base/duration.h"
 
 int64_t sim_sensor_update_ns(const struct sim_power_sensor *sensor, int64_t update)
 {

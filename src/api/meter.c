@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "formats/result_json.h"
-#include "session/background.h"
+#include "formats/write/result_json.h"
+#include "run/run_thread.h"
 
 struct erg_meter {
     struct background *background;

@@ -1,8 +1,8 @@
 #include <pthread.h>
 
 #include "ergtop.h"
-#include "marks/mark.h"
-#include "session/alone.h"
+#include "run/marks/mark.h"
+#include "run/standalone.h"
 
 static pthread_once_t started = PTHREAD_ONCE_INIT;
 

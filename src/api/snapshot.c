@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "ergtop.h"
-#include "formats/jsonl.h"
+#include "formats/write/jsonl.h"
 
 void erg_snapshot_free(erg_snapshot *snapshot)
 {

@@ -8,13 +8,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/duration.h"
+#include "base/os/clock.h"
+#include "base/os/descriptors.h"
+#include "base/os/self.h"
+#include "base/output.h"
 #include "cli/witness.h"
-#include "os/clock.h"
-#include "os/descriptors.h"
-#include "os/self.h"
-#include "session/output.h"
-#include "util/duration.h"
-#include "witness/protocol.h"
+#include "run/witness/protocol.h"
 
 enum {
     EXIT_CANNOT_RUN = 126,

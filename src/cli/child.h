@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "measure/tree.h"
+#include "run/measure/tree.h"
 
 struct child_end {
     int exit_status; /* as a shell gives it */

@@ -2,10 +2,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/canvas.h"
+#include "base/os/capture.h"
+#include "base/output.h"
 #include "cli/stream.h"
-#include "formats/canvas.h"
-#include "os/capture.h"
-#include "session/output.h"
 #include "sources/apple/scenario.h"
 
 enum {

@@ -1,11 +1,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/files/scratch_file.h"
 #include "cli/reading.h"
-#include "formats/regions.h"
-#include "recording/trace_export.h"
-#include "recording/writer.h"
-#include "session/scratch_file.h"
+#include "formats/read/trace_export.h"
+#include "formats/read/writer.h"
+#include "formats/write/regions.h"
 
 struct export
 {

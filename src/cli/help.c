@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/os/files.h"
 #include "cli/option_table.h"
-#include "os/files.h"
 #include "sim/machines.h"
 
 enum {

@@ -7,10 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "os/files.h"
-#include "session/input_files.h"
-#include "session/output.h"
-#include "session/paths.h"
+#include "base/files/input_files.h"
+#include "base/files/paths.h"
+#include "base/os/files.h"
+#include "base/output.h"
 
 static void add_file(struct inputs *inputs, const char *path, const struct stat *status)
 {

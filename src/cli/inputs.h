@@ -4,8 +4,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/index.h"
 #include "cli/options.h"
-#include "util/index.h"
 
 struct input {
     const char *path;

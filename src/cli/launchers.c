@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "os/clock.h"
-#include "os/files.h"
-#include "os/process.h"
-#include "util/buffer.h"
-#include "util/parse.h"
+#include "base/buffer.h"
+#include "base/os/clock.h"
+#include "base/os/files.h"
+#include "base/os/process.h"
+#include "base/parse.h"
 
 /* The looks grow rare, and miss only a launcher that ran for a small part of the time so far. */
 static const int64_t SHORTEST_PAUSE_NS = 25 * NS_PER_MS;

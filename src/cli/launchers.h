@@ -1,8 +1,8 @@
 /* Programs such as srun, which have a daemon or another machine start their tasks. */
 #pragma once
 
-#include "ledger/ledger.h"
-#include "os/os.h"
+#include "analysis/analysis.h"
+#include "base/os/os.h"
 
 /* All zeroes has met none. */
 struct launchers {

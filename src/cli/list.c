@@ -1,10 +1,10 @@
 #include <stdlib.h>
 
+#include "base/os/files.h"
+#include "base/output.h"
 #include "cli/stream.h"
-#include "formats/human.h"
-#include "formats/table.h"
-#include "os/files.h"
-#include "session/output.h"
+#include "formats/write/human.h"
+#include "formats/write/table.h"
 
 static const struct table_column COLUMNS[] = {
     {.title = "INDEX", .right = true},

@@ -3,13 +3,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/duration.h"
+#include "base/os/clock.h"
+#include "base/os/worker.h"
+#include "base/output.h"
 #include "cli/stream.h"
-#include "os/clock.h"
-#include "os/worker.h"
-#include "session/output.h"
-#include "tui/plain/overview.h"
-#include "tui/watch.h"
-#include "util/duration.h"
+#include "cli/tui/plain/overview.h"
+#include "cli/tui/watch.h"
 
 struct live_channel {
     struct channel channel;

@@ -5,14 +5,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/os/self.h"
+#include "base/output.h"
+#include "base/rights.h"
 #include "cli/compat/compat.h"
+#include "cli/gzip.h"
 #include "cli/options.h"
-#include "cli/packing.h"
 #include "ergtop.h"
-#include "os/self.h"
-#include "program/rights.h"
-#include "session/output.h"
-#include "session/privacy.h"
+#include "formats/write/privacy.h"
 
 const struct command *const COMMANDS[COMMAND_COUNT] = {
     [COMMAND_LIVE] = &LIVE_COMMAND,     [COMMAND_LIST] = &LIST_COMMAND,

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/os/files.h"
+#include "base/output.h"
+#include "base/parse.h"
 #include "cli/option_table.h"
-#include "os/files.h"
-#include "session/output.h"
-#include "util/parse.h"
 
 /* What getopt gives for a word that is no option, and for the first long option. */
 enum {

@@ -4,12 +4,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "formats/sample_table.h"
-#include "session/output.h"
-#include "session/overwrite.h"
-#include "util/arena.h"
-#include "util/array.h"
-#include "util/calendar.h"
+#include "base/arena.h"
+#include "base/array.h"
+#include "base/calendar.h"
+#include "base/files/overwrite.h"
+#include "base/output.h"
+#include "formats/write/sample_table.h"
 
 enum command_id {
     COMMAND_LIVE,

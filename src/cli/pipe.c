@@ -1,9 +1,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/output.h"
 #include "cli/stream.h"
-#include "formats/jsonl.h"
-#include "session/output.h"
+#include "formats/write/jsonl.h"
 
 static void add_rows(struct buffer *out, struct sample_table *table,
                      const struct erg_snapshot *snapshot)

@@ -1,10 +1,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "charts/svg.h"
+#include "base/files/whole_file.h"
 #include "cli/reading.h"
-#include "sampler/selection.h"
-#include "session/whole_file.h"
+#include "formats/charts/svg.h"
+#include "monitor/selection.h"
 
 static const char REGIONS[] = "regions";
 

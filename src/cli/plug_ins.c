@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "os/self.h"
-#include "session/output.h"
+#include "base/os/self.h"
+#include "base/output.h"
 
 #define KOKKOS_PLUG_IN "libergtop-kokkos.so"
 #define NVTX_PLUG_IN "libergtop-nvtx.so"

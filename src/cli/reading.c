@@ -8,11 +8,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "os/clock.h"
-#include "recording/writer.h"
-#include "session/paths.h"
-#include "session/privacy.h"
-#include "session/scratch_file.h"
+#include "base/files/paths.h"
+#include "base/files/scratch_file.h"
+#include "base/os/clock.h"
+#include "formats/read/writer.h"
+#include "formats/write/privacy.h"
 
 static const int64_t PROGRESS_DELAY_NS = 200 * NS_PER_MS;
 

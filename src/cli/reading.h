@@ -1,9 +1,9 @@
 /* Reads the recordings that a command was given, with its --from, --to, -d and -i. */
 #pragma once
 
-#include "charts/parts.h"
 #include "cli/inputs.h"
-#include "recording/excerpt.h"
+#include "formats/charts/parts.h"
+#include "formats/read/excerpt.h"
 
 struct reading_plan {
     line_receiver *receive;

@@ -5,13 +5,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/files/scratch_file.h"
 #include "cli/reading.h"
-#include "program/signals.h"
-#include "recording/writer.h"
-#include "session/privacy.h"
-#include "session/scratch_file.h"
-#include "tui/plain/overview.h"
-#include "tui/player.h"
+#include "cli/signals.h"
+#include "cli/tui/plain/overview.h"
+#include "cli/tui/player.h"
+#include "formats/read/writer.h"
+#include "formats/write/privacy.h"
 
 /* It has the totals. */
 static int print_last_sample(struct reader *reader)

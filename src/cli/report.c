@@ -3,11 +3,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "charts/page.h"
+#include "base/files/input_files.h"
+#include "base/files/whole_file.h"
 #include "cli/reading.h"
-#include "session/input_files.h"
-#include "session/result_file.h"
-#include "session/whole_file.h"
+#include "formats/charts/page.h"
+#include "formats/write/result_file.h"
 
 static const struct file_path *plain_path(const char *text, struct file_path *path)
 {

@@ -4,22 +4,22 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/os/clock.h"
+#include "base/os/process.h"
+#include "base/os/self.h"
+#include "base/output.h"
+#include "base/rights.h"
 #include "cli/child.h"
 #include "cli/launchers.h"
 #include "cli/plug_ins.h"
 #include "cli/stream.h"
 #include "cli/witness.h"
-#include "feed/feed.h"
-#include "feed/server.h"
-#include "measure/stand_in.h"
-#include "measure/tree.h"
-#include "os/clock.h"
-#include "os/process.h"
-#include "os/self.h"
-#include "program/rights.h"
-#include "session/output.h"
-#include "session/privacy.h"
-#include "session/session.h"
+#include "formats/write/privacy.h"
+#include "run/measure/demo_process.h"
+#include "run/measure/tree.h"
+#include "run/run.h"
+#include "run/sampler_process/client.h"
+#include "run/sampler_process/server.h"
 
 enum {
     MOST_REPETITIONS = 100000,

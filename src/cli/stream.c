@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "os/process.h"
-#include "program/signals.h"
-#include "session/output.h"
-#include "session/privacy.h"
+#include "base/os/process.h"
+#include "base/output.h"
+#include "cli/signals.h"
+#include "formats/write/privacy.h"
 
 int stream_configure(erg_monitor *monitor, const struct options *options)
 {

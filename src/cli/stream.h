@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/options.h"
+#include "formats/write/recorder.h"
 #include "monitor/monitor.h"
-#include "session/recorder.h"
 
 struct stream {
     erg_monitor *monitor;

@@ -9,10 +9,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "os/clock.h"
-#include "os/descriptors.h"
-#include "os/self.h"
-#include "witness/protocol.h"
+#include "base/os/clock.h"
+#include "base/os/descriptors.h"
+#include "base/os/self.h"
+#include "run/witness/protocol.h"
 
 static pid_t own_witness;
 static atomic_int socket_fd = -1;

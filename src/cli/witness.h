@@ -1,4 +1,4 @@
-/* The side of `run` that talks to src/witness/. Without a witness, each call does nothing. */
+/* The side of `run` that talks to src/run/witness/. Without a witness, each call does nothing. */
 #pragma once
 
 #include <stdbool.h>

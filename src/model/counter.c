@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "util/duration.h"
+#include "base/duration.h"
 
 /* A sensor may hand over this much more time than has passed, from before the last read. */
 static const int64_t UPDATE_SLACK_NS = 100 * NS_PER_MS;

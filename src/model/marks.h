@@ -3,9 +3,9 @@
 
 #include <stdbool.h>
 
-#include "util/arena.h"
-#include "util/array.h"
-#include "util/duration.h"
+#include "base/arena.h"
+#include "base/array.h"
+#include "base/duration.h"
 
 #define MARK_BIN_NS NS_PER_MS
 

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "util/text.h"
+#include "base/text.h"
 
 /* The short words that metrics.def is written in. */
 enum {

@@ -4,8 +4,8 @@
 #include <math.h>
 #include <stdbool.h>
 
-#include "util/array.h"
-#include "util/duration.h"
+#include "base/array.h"
+#include "base/duration.h"
 
 struct energy_step {
     int64_t from_ns;

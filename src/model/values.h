@@ -1,9 +1,9 @@
 /* A set of known values: all that a sample, a device or a client says. Unknown means absent. */
 #pragma once
 
+#include "base/arena.h"
+#include "base/array.h"
 #include "model/metric.h"
-#include "util/arena.h"
-#include "util/array.h"
 
 struct erg_value {
     enum metric metric;

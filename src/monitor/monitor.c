@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "os/capture.h"
-#include "os/privilege.h"
+#include "base/duration.h"
+#include "base/os/capture.h"
+#include "base/os/privilege.h"
 #include "sim/apple/scenario.h"
 #include "sim/machines.h"
-#include "util/duration.h"
 
 static const double SHORTEST_INTERVAL_S = 0.001;
 static const double LONGEST_INTERVAL_S = 24 * 3600;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ergtop.h"
-#include "sampler/sampler.h"
+#include "monitor/sampler.h"
 
 struct erg_monitor {
     struct arena strings;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/duration.h"
+#include "base/duration.h"
 
 /* An exec is noticed at once; a change of title, user or cgroup, within this time. */
 static const int64_t DESCRIPTION_LIFE_NS = 10 * NS_PER_S;

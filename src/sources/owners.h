@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "jobs/cgroup.h"
+#include "base/os/process.h"
 #include "model/reading.h"
-#include "os/process.h"
+#include "sources/cgroup.h"
 
 struct owner {
     int pid;

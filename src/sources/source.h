@@ -8,8 +8,8 @@
  */
 #pragma once
 
+#include "base/os/os.h"
 #include "model/reading.h"
-#include "os/os.h"
 
 /* Devices are listed in this order, and then by id. */
 enum device_rank {

@@ -8,11 +8,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "ledger/ledger.h"
-#include "sampler/sampler.h"
+#include "analysis/analysis.h"
+#include "base/parse.h"
+#include "monitor/sampler.h"
 #include "sim/machines.h"
 #include "support_invariants.h"
-#include "util/parse.h"
 
 /* A leak of one byte in each sample of a month, a minute apart, would be twice this. */
 static const long HEAP_SLACK_BYTES = 16384;

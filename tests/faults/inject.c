@@ -5,10 +5,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/duration.h"
 #include "sim/apple/stand_in.h"
 #include "sim/nvidia/internal.h"
 #include "turns.h"
-#include "util/duration.h"
 
 static struct sim *machine;
 static bool is_in_visitor;

@@ -8,12 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/analysis.h"
 #include "compare.h"
 #include "inject.h"
-#include "ledger/ledger.h"
-#include "measure/measurement.h"
-#include "measure/tree.h"
-#include "sampler/sampler.h"
+#include "monitor/sampler.h"
+#include "run/measure/measurement.h"
+#include "run/measure/tree.h"
 #include "sim/machines.h"
 #include "sim/nvidia/nvidia.h"
 #include "turns.h"

@@ -4,7 +4,7 @@
  */
 #include <stdlib.h>
 
-#include "charts/parts.h"
+#include "formats/charts/parts.h"
 #include "turns.h"
 
 struct trial {

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "util/parse.h"
+#include "base/parse.h"
 
 enum {
     CALLS_PER_KIND = 20000,

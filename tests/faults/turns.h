@@ -1,7 +1,7 @@
 /* Runs a trial undisturbed, and then with each of its calls failing in turn. It has one thread. */
 #pragma once
 
-#include "os/files.h"
+#include "base/os/files.h"
 #include "support_invariants.h"
 
 enum fault_kind {

@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "jobs/cgroup.h"
 #include "sim/sim.h"
+#include "sources/cgroup.h"
 #include "sources/drm/fdinfo.h"
 #include "sources/drm/gpu_metrics.h"
 #include "sources/variorum/figures.h"

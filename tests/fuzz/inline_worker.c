@@ -1,8 +1,9 @@
-/* Takes the place of src/os/worker.c. With no threads, calls come in the same order every time. */
+/* Takes the place of src/base/os/worker.c. With no threads, calls come in the same order every
+ * time. */
 #include <errno.h>
 #include <stdlib.h>
 
-#include "os/worker.h"
+#include "base/os/worker.h"
 
 struct worker {
     void (*run)(void *job);

@@ -7,10 +7,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "formats/jsonl.h"
-#include "marks/collector.h"
-#include "recording/merge.h"
-#include "recording/trace_export.h"
+#include "formats/read/merge.h"
+#include "formats/read/trace_export.h"
+#include "formats/write/jsonl.h"
+#include "run/marks/collector.h"
 #include "targets.h"
 
 static const int64_t START_NS = 5000 * NS_PER_S;

@@ -1,7 +1,7 @@
-#include "charts/svg.h"
-#include "formats/regions.h"
-#include "formats/result_json.h"
-#include "formats/summary.h"
+#include "formats/charts/svg.h"
+#include "formats/write/regions.h"
+#include "formats/write/result_json.h"
+#include "formats/write/summary.h"
 #include "targets.h"
 
 /* Not by json_loadb() alone: the reader has given jansson an arena, which this call empties. */

@@ -4,13 +4,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "charts/page.h"
-#include "charts/svg.h"
-#include "formats/jsonl.h"
-#include "formats/sample_table.h"
-#include "recording/merge.h"
-#include "recording/sample.h"
-#include "recording/trace_export.h"
+#include "formats/charts/page.h"
+#include "formats/charts/svg.h"
+#include "formats/read/merge.h"
+#include "formats/read/sample.h"
+#include "formats/read/trace_export.h"
+#include "formats/write/jsonl.h"
+#include "formats/write/sample_table.h"
 #include "targets.h"
 
 /* Two rows of a Kokkos trace can stand for a month of lines. */

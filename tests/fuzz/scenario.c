@@ -1,7 +1,7 @@
 /* A Mac's scenario, through the stand-in, the Apple source and the sampler. */
 #include <stdlib.h>
 
-#include "sampler/sampler.h"
+#include "monitor/sampler.h"
 #include "sim/apple/scenario.h"
 #include "targets.h"
 

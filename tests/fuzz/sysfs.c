@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sampler/sampler.h"
+#include "monitor/sampler.h"
 #include "sim/cray.h"
 #include "sim/sim.h"
 #include "targets.h"

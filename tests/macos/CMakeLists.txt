@@ -8,9 +8,9 @@ if(platform STREQUAL darwin)
   return()
 endif()
 
-# On Linux: those files of src/os/darwin that need only POSIX take the place of Linux's.
+# On Linux: those files of src/base/os/darwin that need only POSIX take the place of Linux's.
 function(link_darwin_files target)
-  list(TRANSFORM ARGN REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/os/darwin/\\0.c")
+  list(TRANSFORM ARGN REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/base/os/darwin/\\0.c")
   target_sources(${target} PRIVATE ${ARGN})
 endfunction()
 

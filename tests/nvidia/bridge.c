@@ -1,9 +1,9 @@
 /* A simulated machine with its own clock, for tests in Python. It has one GPU, and starts idle. */
-#include "formats/jsonl.h"
-#include "sampler/sampler.h"
+#include "base/duration.h"
+#include "formats/write/jsonl.h"
+#include "monitor/sampler.h"
 #include "sim/machines.h"
 #include "sim/nvidia/nvidia.h"
-#include "util/duration.h"
 
 struct sim *bridge_open(const char *machine);
 os_function *bridge_function(struct sim *sim, const char *name);

@@ -23,5 +23,5 @@ class LayerTest(unittest.TestCase):
                 self.assertEqual(forbidden_includes(folder.name, path.read_text()), [], path)
 
     def test_a_later_folder_and_a_way_round_are_noticed(self):
-        text = '#include "os/os.h"\n#include "sampler/sampler.h"\n#include "../cli/options.h"\n'
-        self.assertEqual(forbidden_includes("sources", text), ["sampler", ".."])
+        text = '#include "base/os/os.h"\n#include "monitor/sampler.h"\n#include "../cli/options.h"\n'
+        self.assertEqual(forbidden_includes("sources", text), ["monitor", ".."])

@@ -8,12 +8,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "sampler/sampler.h"
-#include "serve/service.h"
-#include "session/output.h"
+#include "base/duration.h"
+#include "base/output.h"
+#include "base/parse.h"
+#include "cli/serve/service.h"
+#include "monitor/sampler.h"
 #include "sim/nvidia/nvidia.h"
-#include "util/duration.h"
-#include "util/parse.h"
 
 enum {
     GPU_COUNT = 2,

@@ -9,9 +9,9 @@
 
 #include <cmocka.h>
 
-#include "sampler/sampler.h"
+#include "base/duration.h"
+#include "monitor/sampler.h"
 #include "sim/sim.h"
-#include "util/duration.h"
 
 #define CARD "0000:03:00.0"
 #define SECOND_CARD "0000:0a:00.0"

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "os/clock.h"
+#include "base/os/clock.h"
 #include "sim/apple/scenario.h"
 
 #define M2_E_MHZ "912,1284,1752,2004,2256,2424"

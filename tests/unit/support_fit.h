@@ -1,9 +1,9 @@
 /* A workload and a sensor in continuous time, which share no code with the fit or the simulator. */
 #pragma once
 
-#include "fit/fit.h"
+#include "analysis/fit/fit.h"
+#include "base/array.h"
 #include "support.h"
-#include "util/array.h"
 
 /* The monotonic clock when a scene starts. */
 #define SCENE_START_NS (5000 * NS_PER_S + 123456)

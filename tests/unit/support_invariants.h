@@ -1,8 +1,8 @@
 /* What must hold of any sample or result, whatever it was made from. */
 #pragma once
 
-#include "ledger/result.h"
-#include "util/buffer.h"
+#include "analysis/result.h"
+#include "base/buffer.h"
 
 /* Each adds a line to `faults` for every breach. */
 

@@ -1,6 +1,6 @@
 #include "support_nvidia.h"
 
-#include "os/clock.h"
+#include "base/os/clock.h"
 
 int nvidia_setup(void **state)
 {

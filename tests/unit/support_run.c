@@ -1,6 +1,6 @@
 #include "support_run.h"
 
-#include "measure/tree.h"
+#include "run/measure/tree.h"
 #include "support_invariants.h"
 
 static const int64_t WANDER_NS = 7 * NS_PER_MS;

@@ -1,8 +1,8 @@
 /* `ergtop run` on a rig: sampler, measurement and ledger, around a simulated command. */
 #pragma once
 
-#include "ledger/ledger.h"
-#include "measure/measurement.h"
+#include "analysis/analysis.h"
+#include "run/measure/measurement.h"
 #include "sim/kernel_schedule.h"
 #include "support_nvidia.h"
 

@@ -6,10 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "os/capture.h"
+#include "base/buffer.h"
+#include "base/os/capture.h"
 #include "sim/machines.h"
 #include "support.h"
-#include "util/buffer.h"
 
 struct studio {
     struct rig *rig;

@@ -1,7 +1,7 @@
 /* A client's Slurm job, pod and container. */
 #include <errno.h>
 
-#include "os/capture.h"
+#include "base/os/capture.h"
 #include "support.h"
 
 #define ID "3f1c9a7be2d04c58a6b1f0e97d2c4b8a5e6f7091c2d3e4f5a6b7c8d9e0f1a2b3"

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "serve/exporter.h"
-#include "serve/pages.h"
+#include "cli/serve/exporter.h"
+#include "cli/serve/pages.h"
 #include "sim/machines.h"
 #include "support_nvidia.h"
 

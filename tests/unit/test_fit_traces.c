@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "support_fit.h"
-#include "util/text.h"
 
 enum {
     LINE_SIZE = 512,

@@ -1,5 +1,5 @@
 /* The JSON writer. */
-#include "formats/json.h"
+#include "formats/write/json.h"
 #include "support.h"
 
 /* Releases what was written. */

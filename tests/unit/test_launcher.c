@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jobs/launcher.h"
+#include "base/launcher.h"
 #include "support.h"
 
 extern char **environ; /* NOLINT(readability-redundant-declaration): no header has it on a Mac */

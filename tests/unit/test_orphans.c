@@ -3,8 +3,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "measure/tree.h"
-#include "os/self.h"
+#include "base/os/self.h"
+#include "run/measure/tree.h"
 #include "support.h"
 
 static const double WORK_S = 0.1;

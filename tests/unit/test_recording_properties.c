@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "formats/jsonl.h"
-#include "recording/merge.h"
+#include "formats/read/merge.h"
+#include "formats/write/jsonl.h"
 #include "support_random.h"
 
 enum {

@@ -2,8 +2,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "formats/jsonl.h"
-#include "recording/sample.h"
+#include "formats/read/sample.h"
+#include "formats/write/jsonl.h"
 #include "sim/machines.h"
 #include "support.h"
 

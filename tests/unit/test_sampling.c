@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "os/clock.h"
+#include "base/os/clock.h"
 #include "support.h"
 
 static const struct sim_model *const MODELS[] = {&SIM_ARC_A770, &SIM_ARC_B580, &SIM_RX_7900_XTX};

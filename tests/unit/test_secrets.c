@@ -1,9 +1,9 @@
 /* Masking the secrets of command lines. */
 #include <string.h>
 
-#include "os/files.h"
+#include "base/os/files.h"
+#include "base/secrets.h"
 #include "support.h"
-#include "util/secrets.h"
 
 static void assert_line(const char *line, const char *expected)
 {

@@ -1,7 +1,7 @@
 /* What befalls a machine that is watched for months, on each kind of sensor. */
+#include "base/calendar.h"
 #include "support_invariants.h"
 #include "support_machines.h"
-#include "util/calendar.h"
 
 static const double LOAD = 0.6;
 

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/arena.h"
+#include "base/buffer.h"
+#include "base/parse.h"
 #include "support.h"
-#include "util/arena.h"
-#include "util/buffer.h"
-#include "util/parse.h"
 
 static void whole_numbers_are_parsed_to_their_limits(void **state)
 {

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/tui/draw/draw.h"
 #include "sim/machines.h"
 #include "support.h"
-#include "tui/draw/draw.h"
 
 static void take_sample(struct rig *rig, struct view *view)
 {

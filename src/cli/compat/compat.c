@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "program/rights.h"
-#include "session/privacy.h"
-#include "util/parse.h"
+#include "base/parse.h"
+#include "base/rights.h"
+#include "formats/write/privacy.h"
 
 enum {
     OWN_FLAG_COUNT = 5,

@@ -1,8 +1,8 @@
 /* intel_gpu_top's text and CSV. What is unknown is a dash in the one, and empty in the other. */
 #include <math.h>
 
+#include "base/os/files.h"
 #include "cli/compat/intel_figures.h"
-#include "os/files.h"
 
 static bool has_columns(const struct intel_group *group)
 {

@@ -5,9 +5,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "os/files.h"
-#include "session/output.h"
-#include "util/parse.h"
+#include "base/os/files.h"
+#include "base/output.h"
+#include "base/parse.h"
 
 static const char INTEL[] = "8086";
 

@@ -1,8 +1,8 @@
 /* intel_gpu_top's list of devices, and its filters. */
 #pragma once
 
+#include "base/buffer.h"
 #include "model/snapshot.h"
-#include "util/buffer.h"
 
 void intel_devices_list(const struct erg_snapshot *snapshot, struct buffer *out);
 

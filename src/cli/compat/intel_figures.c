@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "formats/intel_engines.h"
-#include "os/files.h"
-#include "util/parse.h"
+#include "base/os/files.h"
+#include "base/parse.h"
+#include "formats/write/intel_engines.h"
 
 static const double MIB = 1024 * 1024;
 

@@ -1,8 +1,8 @@
 /* A sample in intel_gpu_top's terms, and in each of its formats. NaN is unknown. */
 #pragma once
 
+#include "base/buffer.h"
 #include "model/snapshot.h"
-#include "util/buffer.h"
 
 enum {
     INTEL_MOST_GROUPS = 48

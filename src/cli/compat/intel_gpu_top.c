@@ -1,10 +1,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/os/clock.h"
 #include "cli/compat/compat.h"
 #include "cli/compat/intel_devices.h"
 #include "cli/compat/intel_figures.h"
-#include "os/clock.h"
 
 /* The original prints a sample at once, and scripts skip it. Ours is short, but measured. */
 static const int64_t FIRST_SAMPLE_NS = 50 * NS_PER_MS;

@@ -2,11 +2,11 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/os/files.h"
 #include "cli/compat/intel_figures.h"
 #include "cli/compat/processes.h"
-#include "formats/intel_engines.h"
-#include "formats/json.h"
-#include "os/files.h"
+#include "formats/write/intel_engines.h"
+#include "formats/write/json.h"
 
 struct writer {
     struct buffer *out;

@@ -4,9 +4,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "formats/json.h"
-#include "os/files.h"
-#include "util/parse.h"
+#include "base/os/files.h"
+#include "base/parse.h"
+#include "formats/write/json.h"
 
 /* A sum that is unknown if any of its parts is. */
 struct sum {

@@ -5,7 +5,7 @@
 #include "cli/compat/compat.h"
 #include "cli/compat/qmassa_states.h"
 #include "ergtop.h"
-#include "formats/json.h"
+#include "formats/write/json.h"
 
 struct settings {
     struct options *options;

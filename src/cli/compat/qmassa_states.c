@@ -5,9 +5,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/os/files.h"
 #include "cli/compat/processes.h"
-#include "formats/json.h"
-#include "os/files.h"
+#include "formats/write/json.h"
 
 struct writer {
     struct qmassa_states *states;

@@ -1,9 +1,9 @@
 /* The states of a qmassa recording. Each repeats the last 40 samples of every series. */
 #pragma once
 
+#include "base/buffer.h"
+#include "base/index.h"
 #include "model/snapshot.h"
-#include "util/buffer.h"
-#include "util/index.h"
 
 #define QMASSA_VERSION "2.1"
 

@@ -4,8 +4,9 @@
  */
 #include <stdlib.h>
 
-#include "os/clock.h"
-#include "os/worker.h"
+#include "base/duration.h"
+#include "base/os/clock.h"
+#include "base/os/worker.h"
 #include "sources/apple/cores.h"
 #include "sources/apple/energy.h"
 #include "sources/apple/gpu.h"
@@ -14,7 +15,6 @@
 #include "sources/apple/system.h"
 #include "sources/apple/thermal.h"
 #include "sources/source.h"
-#include "util/duration.h"
 
 static const int64_t CLOSE_PATIENCE_NS = 250 * NS_PER_MS;
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "os/files.h"
+#include "base/os/files.h"
 #include "sources/apple/library.h"
 
 void cf_release(const struct apple_library *cf, cf_ref object);

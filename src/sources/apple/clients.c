@@ -2,8 +2,8 @@
 
 #include <limits.h>
 
+#include "base/parse.h"
 #include "sources/apple/registry.h"
-#include "util/parse.h"
 
 struct walk {
     struct apple_gpu *gpu;

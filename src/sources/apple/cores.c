@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "base/parse.h"
 #include "sources/apple/registry.h"
 #include "sources/apple/residency.h"
-#include "util/parse.h"
 
 static const char TAGS[TIER_COUNT][5] = {"ECPU", "MCPU", "PCPU"};
 

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "base/parse.h"
 #include "sources/apple/clpc.h"
 #include "sources/apple/registry.h"
-#include "util/parse.h"
 
 static const double MOST_WATTS = 500;
 enum {

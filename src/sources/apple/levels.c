@@ -1,7 +1,7 @@
 #include "sources/apple/levels.h"
 
+#include "base/parse.h"
 #include "sources/apple/registry.h"
-#include "util/parse.h"
 
 enum {
     RECORD_BYTES = 8,

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "util/array.h"
+#include "base/array.h"
 
 enum function_id {
 #define APPLE_FUNCTION(library, name, ...) ID_##name,

@@ -3,9 +3,9 @@
 
 #include <math.h>
 
-#include "os/os.h"
+#include "base/buffer.h"
+#include "base/os/os.h"
 #include "sources/apple/abi.h"
-#include "util/buffer.h"
 
 enum apple_file {
     APPLE_CF,

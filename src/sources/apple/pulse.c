@@ -1,6 +1,6 @@
 #include "sources/apple/pulse.h"
 
-#include "util/duration.h"
+#include "base/duration.h"
 
 static const int64_t LONGEST_STILLNESS_NS = 40 * NS_PER_MS;
 /* An idle CPU alone can take longer than that to draw the millijoule that it counts in. */

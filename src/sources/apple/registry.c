@@ -1,6 +1,6 @@
 #include "sources/apple/registry.h"
 
-#include "util/parse.h"
+#include "base/parse.h"
 
 void registry_release(const struct apple_library *library, io_handle entry)
 {

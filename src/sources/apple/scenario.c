@@ -7,10 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/duration.h"
 #include "sources/apple/clients.h"
 #include "sources/apple/clpc.h"
 #include "sources/apple/registry.h"
-#include "util/duration.h"
 
 static const int64_t INTERVAL_NS = NS_PER_S;
 

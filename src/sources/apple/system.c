@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "base/duration.h"
 #include "sources/apple/registry.h"
-#include "util/duration.h"
 
 /* The SMC's figure moves about once a second. */
 static const int64_t POWER_PERIOD_NS = 100 * NS_PER_MS;

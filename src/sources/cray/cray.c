@@ -1,12 +1,12 @@
-/* The energy counters of an HPE Cray node. It is a meter: see sources/meter.h. */
+/* The energy counters of an HPE Cray node. It is a meter: see sources/node_sensor.h. */
 #include <errno.h>
 #include <stdlib.h>
 
-#include "os/files.h"
-#include "sources/meter.h"
+#include "base/duration.h"
+#include "base/os/files.h"
+#include "base/parse.h"
+#include "sources/node_sensor.h"
 #include "sources/source.h"
-#include "util/duration.h"
-#include "util/parse.h"
 
 #define COUNTERS "/sys/cray/pm_counters"
 #define ALL_CPUS "cpus"

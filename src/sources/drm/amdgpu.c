@@ -3,12 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/duration.h"
+#include "base/parse.h"
 #include "sources/drm/drivers.h"
 #include "sources/drm/gpu_metrics.h"
 #include "sources/drm/kfd.h"
 #include "sources/linux/memory.h"
-#include "util/duration.h"
-#include "util/parse.h"
 
 enum {
     GRANITE_RIDGE = 0x13C0,

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/parse.h"
 #include "sources/drm/amdgpu_family.h"
-#include "util/parse.h"
 
 static const char DRM_CLASS[] = "/sys/class/drm";
 static const char ACCEL_CLASS[] = "/sys/class/accel";

@@ -1,6 +1,6 @@
 #include "sources/drm/drivers.h"
 
-#include "util/duration.h"
+#include "base/duration.h"
 
 static const struct drm_expectation OTHER_EXPECTATIONS[] = {
     {METRIC_BUSY, ANY_FORM, "ergtop knows of no load figure that this driver gives", NULL},

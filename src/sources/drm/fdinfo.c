@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "util/parse.h"
+#include "base/parse.h"
 
 struct unit_suffix {
     const char *suffix;

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <math.h>
 
+#include "base/parse.h"
 #include "sources/drm/gpu_metrics_layouts.h"
-#include "util/parse.h"
 
 enum {
     HEADER_BYTES = 4,

@@ -1,6 +1,6 @@
 #include "sources/drm/gpu_metrics_layouts.h"
 
-#include "util/array.h"
+#include "base/array.h"
 
 /* clang-format off */
 #define CELSIUS(at, name)       {at, 2, ROLE_VALUE, METRIC_TEMPERATURE, name, 1}

@@ -4,8 +4,8 @@
 
 #include <stdlib.h>
 
-#include "os/process.h"
-#include "util/parse.h"
+#include "base/os/process.h"
+#include "base/parse.h"
 
 /* Past this many new PIDs, listing /proc is cheaper than asking about each. */
 enum {

@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "os/os.h"
-#include "util/array.h"
+#include "base/array.h"
+#include "base/os/os.h"
 
 /* A replaced descriptor is found within this time, or at the next sample if that is later. */
 #define HOLDERS_SWEEP_PERIOD_NS (INT64_C(25) * 1000000000)

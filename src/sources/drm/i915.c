@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/duration.h"
+#include "base/parse.h"
 #include "sources/drm/drivers.h"
 #include "sources/drm/intel.h"
 #include "sources/linux/remedies.h"
-#include "util/duration.h"
-#include "util/parse.h"
 
 /* From include/uapi/drm/i915_drm.h. */
 static const unsigned long IOCTL_QUERY = 0xC0106479;

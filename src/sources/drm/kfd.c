@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/parse.h"
 #include "sources/drm/clients.h"
-#include "util/parse.h"
 
 #define KFD_NODES "/sys/class/kfd/kfd/topology/nodes"
 #define KFD_PROCESSES "/sys/class/kfd/kfd/proc"

@@ -1,6 +1,6 @@
 /* The NPUs of Intel and AMD processors. */
+#include "base/duration.h"
 #include "sources/drm/drivers.h"
-#include "util/duration.h"
 
 /* Reading the busy time contends with job submission. This lets through one read a second. */
 #define BUSY_TIME_REFRESH_NS (900 * NS_PER_MS)

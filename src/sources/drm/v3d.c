@@ -1,6 +1,6 @@
 /* Broadcom VideoCore, as in the Raspberry Pi 4 and 5. Any user can read its whole load. */
+#include "base/parse.h"
 #include "sources/drm/drivers.h"
-#include "util/parse.h"
 
 /* After a header, each line of gpu_stats holds a queue, a timestamp, its jobs and its runtime. */
 static void read_device(struct drm_device *device, const struct read_request *request,

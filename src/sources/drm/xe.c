@@ -2,11 +2,11 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/duration.h"
+#include "base/parse.h"
 #include "sources/drm/drivers.h"
 #include "sources/drm/xe_pmu.h"
 #include "sources/linux/remedies.h"
-#include "util/duration.h"
-#include "util/parse.h"
 
 /* From include/uapi/drm/xe_drm.h. */
 static const unsigned long IOCTL_QUERY = 0xC0286440;

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "util/duration.h"
+#include "base/duration.h"
 
 enum {
     EVENT_ACTIVE_TICKS = 2,

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/parse.h"
 #include "sources/host/parts.h"
 #include "sources/linux/hwmon.h"
-#include "util/parse.h"
 
 /* Columns of /proc/stat. Later ones, for guests, repeat time that is already in USER and NICE. */
 enum {

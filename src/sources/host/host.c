@@ -4,9 +4,9 @@
  */
 #include <stdlib.h>
 
+#include "base/parse.h"
 #include "sources/host/parts.h"
 #include "sources/source.h"
-#include "util/parse.h"
 
 struct host_part {
     struct host_detail detail;

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "util/parse.h"
+#include "base/parse.h"
 
 /* Intel's register has 32 bits of 2^-14 J, and the driver sees it turn over only when asked. */
 static const uint64_t ENERGY_TURN_UJ = UINT64_C(262144) * 1000000;

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "os/files.h"
-#include "util/parse.h"
+#include "base/os/files.h"
+#include "base/parse.h"
 
 static double bytes_of(const char *meminfo, const char *key)
 {

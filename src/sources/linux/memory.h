@@ -1,7 +1,7 @@
 /* Main memory and swap, from /proc/meminfo. */
 #pragma once
 
-#include "os/os.h"
+#include "base/os/os.h"
 
 /* Each is NaN where unknown. */
 struct main_memory {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/parse.h"
+#include "base/parse.h"
 
 /* A card with a switch on board has an upstream and a downstream port above its GPU. */
 enum {

@@ -1,8 +1,8 @@
 /* A PCI function in sysfs: what it is, its SR-IOV role, its link and whether it sleeps. */
 #pragma once
 
+#include "base/os/files.h"
 #include "model/reading.h"
-#include "os/files.h"
 
 enum {
     PCI_VENDOR_AMD = 0x1002,

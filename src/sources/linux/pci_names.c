@@ -1,8 +1,8 @@
 /* Names for PCI ids. The lists are scanned, not loaded: that takes a millisecond and no memory. */
 #include <string.h>
 
+#include "base/parse.h"
 #include "sources/linux/pci.h"
-#include "util/parse.h"
 
 static const char *const PCI_ID_LISTS[] = {"/usr/share/misc/pci.ids", "/usr/share/hwdata/pci.ids"};
 static const char AMD_ID_LIST[] = "/usr/share/libdrm/amdgpu.ids";

@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "util/parse.h"
+#include "base/parse.h"
 
 #define PMU_DIRECTORY "/sys/bus/event_source/devices/%s"
 

@@ -1,7 +1,7 @@
 /* A group of perf events of one PMU, counted for the whole system and read in one call. */
 #pragma once
 
-#include "os/files.h"
+#include "base/os/files.h"
 
 enum {
     PMU_EVENT_LIMIT = 96,

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/parse.h"
 #include "sources/linux/remedies.h"
-#include "util/parse.h"
 
 enum {
     PART_DRAM = 1,

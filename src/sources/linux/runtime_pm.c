@@ -1,7 +1,7 @@
 #include "sources/linux/runtime_pm.h"
 
-#include "os/files.h"
-#include "util/duration.h"
+#include "base/duration.h"
+#include "base/os/files.h"
 
 enum {
     LONGEST_DELAY_MS = 3600000

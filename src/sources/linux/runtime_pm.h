@@ -1,8 +1,8 @@
 /* Whether a device sleeps, and whether it could. None of these reads wakes it. */
 #pragma once
 
+#include "base/os/os.h"
 #include "model/reading.h"
-#include "os/os.h"
 
 /*
  * Sets the reading's state, epoch and sleep delay. An awake device is STATE_RESTING if `rest` asks

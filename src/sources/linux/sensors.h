@@ -1,8 +1,8 @@
 /* Files that hold one number each. A driver lists them once, and they are then read in a loop. */
 #pragma once
 
+#include "base/os/files.h"
 #include "model/reading.h"
-#include "os/files.h"
 
 /* For values that never change, and for limits, which seldom do. */
 #define REFRESH_NEVER INT64_MAX

@@ -1,8 +1,8 @@
 /* What the kernel shows of NVIDIA's GPUs and driver. Nothing here wakes a GPU. */
 #pragma once
 
+#include "base/os/files.h"
 #include "model/snapshot.h"
-#include "os/files.h"
 
 struct nv_function_on_bus {
     struct os_name address;

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "os/clock.h"
-#include "util/duration.h"
+#include "base/duration.h"
+#include "base/os/clock.h"
 
 static uint32_t variant_bit(const struct nv_caller *caller)
 {

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "os/files.h"
-#include "util/parse.h"
+#include "base/os/files.h"
+#include "base/parse.h"
 
 enum {
     MOST_HOLDERS = 256

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/duration.h"
+#include "base/parse.h"
 #include "sources/linux/runtime_pm.h"
 #include "sources/nvidia/clients.h"
 #include "sources/nvidia/gpm.h"
@@ -10,8 +12,6 @@
 #include "sources/nvidia/power.h"
 #include "sources/nvidia/sensors.h"
 #include "sources/nvidia/xid.h"
-#include "util/duration.h"
-#include "util/parse.h"
 
 /* The driver sets no delay in sysfs, and powers down 6 to 15 s after its last client has left. */
 static const int64_t USUAL_SLEEP_DELAY_NS = 15 * NS_PER_S;

@@ -6,8 +6,8 @@
 
 #include <pthread.h>
 
+#include "base/os/files.h"
 #include "model/snapshot.h"
-#include "os/files.h"
 #include "sources/nvidia/nvml_abi.h"
 
 enum nv_function {

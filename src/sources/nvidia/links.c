@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "os/clock.h"
-#include "util/duration.h"
+#include "base/duration.h"
+#include "base/os/clock.h"
 
 static const int64_t GLIMPSE_PERIOD_NS = 5 * NS_PER_S;
 static const char *const DIRECTIONS[] = {

@@ -1,7 +1,7 @@
 /* PCIe and NVLink. */
 #pragma once
 
-#include "os/worker.h"
+#include "base/os/worker.h"
 #include "sources/nvidia/caller.h"
 
 struct nv_links {

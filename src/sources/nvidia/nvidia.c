@@ -4,11 +4,11 @@
  */
 #include <stdlib.h>
 
-#include "os/clock.h"
+#include "base/duration.h"
+#include "base/os/clock.h"
 #include "sources/nvidia/bus.h"
 #include "sources/nvidia/device.h"
 #include "sources/source.h"
-#include "util/duration.h"
 
 enum {
     GPU_LIMIT = 256

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "util/duration.h"
+#include "base/duration.h"
 
 enum {
     HISTORY_ROOM = 512

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "os/clock.h"
+#include "base/os/clock.h"
 
 struct nv_probe_job {
     struct nv_caller caller;

@@ -1,7 +1,7 @@
 /* Asks NVML who the GPU at one index is. Each has a thread, as a hung GPU hangs its lookup too. */
 #pragma once
 
-#include "os/worker.h"
+#include "base/os/worker.h"
 #include "sources/nvidia/caller.h"
 
 enum {

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "util/calendar.h"
-#include "util/duration.h"
+#include "base/calendar.h"
+#include "base/duration.h"
 
 /* A storm of errors must not hold up the sample; the rest waits for the next. */
 enum {

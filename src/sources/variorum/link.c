@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/duration.h"
+#include "base/parse.h"
+#include "base/text.h"
 #include "sources/variorum/protocol.h"
-#include "util/duration.h"
-#include "util/parse.h"
-#include "util/text.h"
 
 /* Less than any sample's patience, as a CPU's own readings wait with it. */
 static const int64_t SAMPLE_PATIENCE_NS = 150 * NS_PER_MS;

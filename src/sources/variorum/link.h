@@ -1,7 +1,7 @@
 /* The conversation with the helper program. One thread at a time may use it. */
 #pragma once
 
-#include "os/os.h"
+#include "base/os/os.h"
 #include "sources/variorum/figures.h"
 
 enum {

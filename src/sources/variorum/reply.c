@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "util/parse.h"
-#include "util/text.h"
+#include "base/parse.h"
+#include "base/text.h"
 
 enum {
     DEEPEST_NESTING = 8,

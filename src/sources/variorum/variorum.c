@@ -1,15 +1,15 @@
-/* Power through LLNL's Variorum, in a helper process. It is a meter: see sources/meter.h. */
+/* Power through LLNL's Variorum, in a helper process. It is a meter: see sources/node_sensor.h. */
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "os/files.h"
-#include "sources/meter.h"
+#include "base/duration.h"
+#include "base/os/files.h"
+#include "base/parse.h"
+#include "sources/node_sensor.h"
 #include "sources/source.h"
 #include "sources/variorum/link.h"
 #include "sources/variorum/protocol.h"
-#include "util/duration.h"
-#include "util/parse.h"
 
 /* Only the first answer tells which devices there are. */
 static const int64_t FIRST_PATIENCE_NS = 3 * NS_PER_S;

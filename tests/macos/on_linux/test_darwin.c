@@ -1,4 +1,4 @@
-/* The files of src/os/darwin that need only POSIX, on Linux's kernel. */
+/* The files of src/base/os/darwin that need only POSIX, on Linux's kernel. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -7,11 +7,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "marks/store.h"
-#include "os/clock.h"
-#include "os/descriptors.h"
-#include "os/saved_errors.h"
-#include "os/self.h"
+#include "base/os/clock.h"
+#include "base/os/descriptors.h"
+#include "base/os/saved_errors.h"
+#include "base/os/self.h"
+#include "run/marks/shared_marks.h"
 #include "support.h"
 
 int darwin_wait_until(int64_t deadline_ns, int wake_fd);

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "measure/tree.h"
-#include "os/darwin/kernel.h"
+#include "base/os/darwin/kernel.h"
+#include "run/measure/tree.h"
 #include "sources/owners.h"
 #include "support.h"
 

@@ -1,0 +1,86 @@
+/* The lowest and the highest power, as means over blocks of time that all devices have in common.
+ */
+#include "analysis/internal.h"
+
+static const int64_t SHORTEST_BLOCK_NS = 100 * NS_PER_MS;
+static const double COARSE_BELOW_W = 200;
+/* Bounds the work that one line can cause, whatever its times claim. */
+static const int64_t MOST_BLOCKS_AT_ONCE = 1000;
+
+enum role page_gpu_role(const struct run_page *page)
+{
+    enum role best = ROLE_OTHER;
+    for (enum role role = ROLE_VISIBLE; role < ROLE_ALWAYS; role++)
+        best = page->resting_counts[role] ? role : best;
+    EACH_LIVE_DEVICE(device, page) {
+        if (device->role != ROLE_ALWAYS && device->role > best)
+            best = device->role;
+    }
+    return best;
+}
+
+struct totals {
+    double block_w;
+    struct extremes extremes;
+};
+
+/* Which devices count can change as the command goes, so each keeps its part of both extremes. */
+static struct totals add_up(const struct run_page *page)
+{
+    struct totals totals = {0};
+    enum role gpu_role = page_gpu_role(page);
+    bool has_any = false;
+    if (page->resting_counts[gpu_role] || page->resting_counts[ROLE_ALWAYS])
+        totals.block_w = NAN;
+    EACH_LIVE_DEVICE(device, page) {
+        if (!device->counts_in_lines || !role_counts(device->role, gpu_role))
+            continue;
+        totals.block_w += device->block_w;
+        totals.extremes.min_w += device->at_total.min_w;
+        totals.extremes.peak_w += device->at_total.peak_w;
+        has_any = true;
+    }
+    return has_any ? totals : (struct totals){NAN, {NAN, NAN}};
+}
+
+struct extremes extremes_of_total(const struct run_page *page)
+{
+    return add_up(page).extremes;
+}
+
+static void take_block(struct run_page *page, int64_t from_ns, int64_t to_ns)
+{
+    EACH_LIVE_DEVICE(device, page) {
+        struct extremes *extremes = &device->book->extremes;
+        device->block_w = trace_mean_power_w(&device->trace, from_ns, to_ns);
+        extremes->min_w = fmin(extremes->min_w, device->block_w);
+        extremes->peak_w = fmax(extremes->peak_w, device->block_w);
+    }
+    struct totals totals = add_up(page);
+    if (isnan(totals.block_w))
+        return;
+    EACH_LIVE_DEVICE(device, page) {
+        if (!(totals.block_w >= totals.extremes.min_w))
+            device->at_total.min_w = device->block_w;
+        if (!(totals.block_w <= totals.extremes.peak_w))
+            device->at_total.peak_w = device->block_w;
+    }
+}
+
+/* A sensor that counts whole joules needs several of them for a power. */
+static int64_t shortest_block_ns(const struct trace *trace)
+{
+    bool is_coarse = !trace->has_fractions && sensor_is_slow(trace->sensor) &&
+                     trace->own.joules < COARSE_BELOW_W * seconds_of(trace->own.measured_ns);
+    return max_ns(trace->sensor.period_ns, is_coarse ? NS_PER_S : 0);
+}
+
+void extremes_follow(struct run_page *page, int64_t until_ns)
+{
+    int64_t block_ns =
+        max_ns(SHORTEST_BLOCK_NS, (until_ns - page->blocks_until_ns) / MOST_BLOCKS_AT_ONCE);
+    EACH_LIVE_DEVICE(device, page)
+        block_ns = max_ns(block_ns, shortest_block_ns(&device->trace));
+    for (; page->blocks_until_ns + block_ns <= until_ns; page->blocks_until_ns += block_ns)
+        take_block(page, page->blocks_until_ns, page->blocks_until_ns + block_ns);
+}

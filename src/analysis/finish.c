@@ -1,0 +1,291 @@
+/* From the books to the result. */
+#include <string.h>
+
+#include "analysis/internal.h"
+
+static const double Z_95 = 1.96;
+/* Reading several sensors in turn leaves gaps that are not worth a word. */
+static const double LEAST_UNMEASURED_S = 0.005;
+static const double SHORTEST_REMNANT_S = 0.03;
+/* Of a device's energy: how far the ranks that share it may be off together, by its idle draw. */
+static const double RANKS_DOUBT = 0.03;
+/* And how much of it must be no rank's, to show a neighbour that no PID names. */
+static const double NEIGHBOUR_RATIO = 0.1;
+static const double PEAK_MARGIN = 1.1;
+
+/* The mean comes from the whole run and the extremes from whole blocks, which may be too few. */
+static void set_extremes(struct energy_figures *figures, struct extremes extremes)
+{
+    figures->min_power_w =
+        isnan(extremes.min_w) ? NAN : fmin(extremes.min_w, figures->mean_power_w);
+    figures->peak_power_w =
+        isnan(extremes.peak_w) ? NAN : fmax(extremes.peak_w, figures->mean_power_w);
+}
+
+/* Not measured, though the device was neither asleep nor resting. */
+static double missed_s(const struct device_book *book)
+{
+    double missed_s =
+        coverage_length_s(&book->spans) - seconds_of(book->sum.measured_ns) - book->dozing_s;
+    return missed_s < LEAST_UNMEASURED_S ? 0 : missed_s;
+}
+
+/* The most that the device is likely to have drawn in that time. */
+static double missed_doubt_j(const struct device_book *book, double mean_w)
+{
+    double peak_w = fmax(fmax(book->extremes.peak_w, mean_w), book->limit_w);
+    return missed_s(book) * peak_w * PEAK_MARGIN;
+}
+
+/* What the device drew above idle, beyond the shares of the ranks. */
+static double unshared_j(const struct device_book *book, double energy_j)
+{
+    return energy_j - book->idle_w * seconds_of(book->sum.measured_ns) - book->command_energy_j;
+}
+
+static double share_uncertainty_j(const struct device_book *book, double energy_j, double sensor_j)
+{
+    double share_j = fmin(book->command_energy_j, energy_j), own_j = book->command_uncertainty_j;
+    if (isnan(own_j))
+        return NAN;
+    /* What one rank is given too much, another of the same device lacks. */
+    if (book->has_several_users && book->idle_w > 0 && !neighbours_has_named(book))
+        own_j = fmin(own_j, fabs(unshared_j(book, energy_j)) + RANKS_DOUBT * energy_j);
+    /* A command that did next to nothing has next to no part in the sensor's error. */
+    if (text_equal(book->result.kind, "cpu"))
+        sensor_j = fmin(sensor_j, 3 * share_j);
+    return hypot(fmin(own_j, fmax(share_j, energy_j - share_j)), sensor_j);
+}
+
+static void find_energy(const struct device_book *book, double repetitions,
+                        struct energy_figures *figures)
+{
+    struct edge edges = coverage_edges(&book->spans);
+    double measured_s = seconds_of(book->sum.measured_ns);
+    double energy_j = fmax(book->sum.joules + edges.joules, 0);
+    double measured_doubt_j = Z_95 * sqrt(book->sum.variance_j2 + edges.variance_j2) + book->bias_j;
+    double missed_j = missed_doubt_j(book, energy_j / measured_s);
+    double uncertainty_j = measured_doubt_j + missed_j;
+    figures->energy_j = energy_j / repetitions;
+    figures->uncertainty_j = book->lacks_steps ? NAN : uncertainty_j / repetitions;
+    if (!isnan(book->command_energy_j)) {
+        figures->command_energy_j = fmin(book->command_energy_j, energy_j) / repetitions;
+        figures->command_uncertainty_j =
+            share_uncertainty_j(book, energy_j, uncertainty_j) / repetitions;
+    }
+    figures->above_baseline_j = (energy_j - book->result.baseline_w * measured_s) / repetitions;
+    figures->mean_power_w = energy_j / measured_s;
+    set_extremes(figures, book->extremes);
+}
+
+static struct device_result conclude_device(struct ledger *ledger, const struct device_book *book)
+{
+    double repetitions = ledger->result.repetitions;
+    struct device_result result = book->result;
+    /* A last moment before a sensor stopped is too little to go by. */
+    bool is_measured = book->sum.measured_ns > 0 && seconds_of(book->sum.measured_ns) >=
+                                                        fmin(missed_s(book), SHORTEST_REMNANT_S);
+    result.figures = NO_FIGURES;
+    result.figures.peak_memory_bytes = book->result.figures.peak_memory_bytes;
+    result.figures.busy_ratio = book->busy_s / book->busy_known_s;
+    if (is_measured)
+        find_energy(book, repetitions, &result.figures);
+    result.unmeasured_s =
+        (coverage_length_s(&book->spans) - seconds_of(book->sum.measured_ns)) / repetitions;
+    if (!is_measured || result.unmeasured_s < LEAST_UNMEASURED_S)
+        result.unmeasured_s = NAN;
+
+    result.is_wanted = role_counts(book->role, book->node->gpu_role);
+    result.may_repeat = !book->counts_in_lines;
+    result.in_total = result.is_wanted && book->counts_in_lines && is_measured;
+    result.is_missing =
+        result.in_total ? result.unmeasured_s > 0
+                        : result.is_wanted && (book->is_missing_in_lines || book->counts_in_lines);
+    double energy_j = result.figures.energy_j * repetitions;
+    if (result.is_used || result.in_total)
+        result.shared_with = neighbours_name(ledger, book,
+                                             book->idle_w > 0 && unshared_j(book, energy_j) >
+                                                                     NEIGHBOUR_RATIO * energy_j);
+    return result;
+}
+
+struct figure_sum {
+    struct energy_figures figures;
+    double square_j2;
+    double command_square_j2;
+    double missed_j; /* at each device's mean power, so that no mean takes that time for 0 W */
+    double busy_count;
+    bool lacks_baseline;
+};
+
+static void add_device(struct figure_sum *sum, const struct device_result *device,
+                       const struct device_book *book, double repetitions)
+{
+    struct energy_figures *total = &sum->figures;
+    const struct energy_figures *part = &device->figures;
+    if ((device->in_total || book->is_within_cpu) && !isnan(part->command_energy_j)) {
+        total->command_energy_j = add_known(total->command_energy_j, part->command_energy_j);
+        sum->command_square_j2 += part->command_uncertainty_j * part->command_uncertainty_j;
+        total->command_uncertainty_j = sqrt(sum->command_square_j2);
+    }
+    if (!device->in_total)
+        return;
+    sum->missed_j += part->mean_power_w * missed_s(book) / repetitions;
+    total->energy_j = add_known(total->energy_j, part->energy_j);
+    sum->square_j2 += part->uncertainty_j * part->uncertainty_j;
+    total->uncertainty_j = sqrt(sum->square_j2);
+    sum->lacks_baseline |= isnan(part->above_baseline_j);
+    total->above_baseline_j =
+        sum->lacks_baseline ? NAN : add_known(total->above_baseline_j, part->above_baseline_j);
+    if (text_equal(device->kind, "cpu"))
+        return;
+    total->peak_memory_bytes = add_known(total->peak_memory_bytes, part->peak_memory_bytes);
+    if (!isnan(part->busy_ratio)) {
+        sum->busy_count++;
+        total->busy_ratio = add_known(total->busy_ratio * (sum->busy_count - 1), part->busy_ratio) /
+                            sum->busy_count;
+    }
+}
+
+static void conclude_node(struct ledger *ledger, const struct node_book *node,
+                          struct figure_sum *total)
+{
+    struct result *result = &ledger->result;
+    struct figure_sum sum = {.figures = NO_FIGURES};
+    ARRAY_EACH(struct device_book *const, book, &node->devices) {
+        struct device_result *device = ARENA_PUSH(&ledger->arena, &result->devices);
+        if (!device)
+            return;
+        *device = conclude_device(ledger, *book);
+        add_device(&sum, device, *book, result->repetitions);
+        add_device(total, device, *book, result->repetitions);
+    }
+    double duration_s = coverage_length_s(&node->spans) / result->repetitions;
+    sum.figures.mean_power_w = (sum.figures.energy_j + sum.missed_j) / duration_s;
+    result->duration_s = fmax(result->duration_s, duration_s);
+    struct node_result *added = ARENA_PUSH(&ledger->arena, &result->nodes);
+    if (added)
+        *added = (struct node_result){node->host, duration_s, sum.figures};
+}
+
+static int compare_nodes(const void *first, const void *second)
+{
+    const struct node_book *a = *(struct node_book *const *)first;
+    const struct node_book *b = *(struct node_book *const *)second;
+    int order = text_compare_naturally(a->host ? a->host : "", b->host ? b->host : "");
+    return order ? order : ORDER_OF(a->number, b->number);
+}
+
+static int compare_runs(const void *first, const void *second)
+{
+    const struct run_result *a = first, *b = second;
+    int order = strcmp(a->job, b->job);
+    order = order ? order : ORDER_OF(a->rank, b->rank);
+    return order ? order : ORDER_OF(a->repetition, b->repetition);
+}
+
+static void note_missing(struct ledger *ledger, const char *job, int first, int last)
+{
+    struct missing_ranks *missing =
+        first <= last ? ARENA_PUSH(&ledger->arena, &ledger->result.missing_ranks) : NULL;
+    if (missing)
+        *missing = (struct missing_ranks){job, first, last};
+}
+
+/* The runs are in order of job and rank. */
+static void find_missing_ranks(struct ledger *ledger)
+{
+    struct result *result = &ledger->result;
+    int next_rank = 0;
+    ARRAY_EACH(const struct run_result, run, &result->runs) {
+        const int *count = index_find(&ledger->rank_counts, run->job);
+        if (run->rank < 0 || !count)
+            continue;
+        note_missing(ledger, run->job, next_rank, run->rank - 1);
+        next_rank = run->rank + 1;
+        if (run + 1 < result->runs.items + result->runs.count && text_equal(run[1].job, run->job))
+            continue;
+        note_missing(ledger, run->job, next_rank, *count - 1);
+        result->rank_count = *count > result->rank_count ? *count : result->rank_count;
+        next_rank = 0;
+    }
+}
+
+static double deviation_of(const struct result *result, size_t member)
+{
+    double count = (double)result->runs.count, sum = 0, square_sum = 0;
+    ARRAY_EACH(const struct run_result, run, &result->runs)
+        sum += *(const double *)((const char *)run + member);
+    ARRAY_EACH(const struct run_result, run, &result->runs)
+        square_sum += pow(*(const double *)((const char *)run + member) - sum / count, 2);
+    return sqrt(square_sum / (count - 1));
+}
+
+/* Student's t for 95%, to within 1%. */
+static double t_95(int degrees)
+{
+    static const double few[] = {NAN, 12.71, 4.30, 3.18, 2.78, 2.57, 2.45};
+    return (size_t)degrees < COUNT_OF(few)
+               ? few[degrees]
+               : Z_95 + 2.4 / degrees + 3.0 / (degrees * (double)degrees);
+}
+
+/* The mean of repetitions is no surer than they agree. */
+static void conclude_repetitions(struct result *result)
+{
+    result->spread = (struct spread){
+        deviation_of(result, offsetof(struct run_result, duration_s)),
+        deviation_of(result, offsetof(struct run_result, energy_j)),
+        deviation_of(result, offsetof(struct run_result, command_energy_j)),
+    };
+    struct energy_figures *total = &result->total;
+    double factor = t_95(result->repetitions - 1) / sqrt(result->repetitions);
+    if (factor * result->spread.energy_j > total->uncertainty_j)
+        total->uncertainty_j = factor * result->spread.energy_j;
+    if (factor * result->spread.command_energy_j > total->command_uncertainty_j)
+        total->command_uncertainty_j = factor * result->spread.command_energy_j;
+}
+
+/* Only where every rank's runs are numbered from 1 without a hole are they repetitions. */
+static int count_repetitions(const struct result *result)
+{
+    int most = 1;
+    ARRAY_EACH(const struct run_result, run, &result->runs) {
+        bool is_first = run == result->runs.items || run[-1].rank != run->rank ||
+                        !text_equal(run[-1].job, run->job);
+        if (run->repetition != (is_first ? 1 : run[-1].repetition + 1))
+            return 1;
+        most = run->repetition > most ? run->repetition : most;
+    }
+    return most;
+}
+
+const struct result *ledger_conclude(struct ledger *ledger)
+{
+    struct result *result = &ledger->result;
+    ARRAY_SORT(&result->runs, compare_runs);
+    ARRAY_SORT(&ledger->nodes, compare_nodes);
+    result->repetitions = count_repetitions(result);
+    result->duration_s = NAN;
+    result->spread = (struct spread){NAN, NAN, NAN};
+    ARRAY_EACH(const struct run_result, run, &result->runs) {
+        if (result->exit_status <= 0 && run->exit_status >= 0)
+            result->exit_status = run->exit_status;
+    }
+    struct figure_sum total = {.figures = NO_FIGURES};
+    ARRAY_EACH(struct node_book *const, node, &ledger->nodes)
+        conclude_node(ledger, *node, &total);
+    result->total = total.figures;
+    result->total.mean_power_w = (result->total.energy_j + total.missed_j) / result->duration_s;
+
+    bool is_of_one_rank = result_is_of_one_rank(result);
+    if (is_of_one_rank)
+        set_extremes(&result->total, ledger->extremes);
+    if (is_of_one_rank && result->repetitions > 1)
+        conclude_repetitions(result);
+    find_missing_ranks(ledger);
+    usage_conclude(ledger);
+    if (!ledger->arena.failed)
+        regions_conclude(ledger);
+    return ledger->arena.failed ? NULL : result;
+}

@@ -1,0 +1,227 @@
+/* Takes marks and steps, and cuts time into blocks. */
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/fit/state.h"
+
+enum {
+    /* Enough readings to find the timing by, and short enough for the lag to drift evenly. */
+    BLOCK_BINS = 32000,
+    /* With a crowd of marks, blocks are shorter so as to hold less memory. */
+    CROWDED_BLOCK_BINS = 8000,
+    CROWD_OF_MARKS = 1 << 20,
+    SKEW_BINS = FIT_MOST_SKEW_NS / FIT_BIN_NS + BINS_AFTER_BLOCK,
+    PATH_LIMIT = 1 << 24
+};
+
+/* Over a century; sums of such times still fit. */
+static const int64_t LATEST_NS = INT64_MAX / 2;
+
+/* NULL for an id that cannot be, or without memory. */
+static struct fit_path *path_at(struct fit *fit, size_t slot)
+{
+    if (slot > PATH_LIMIT || fit->out_of_memory)
+        return NULL;
+    while (fit->paths.count <= slot) {
+        struct fit_path *path = ARRAY_PUSH(&fit->paths);
+        if (!path) {
+            fit->out_of_memory = true;
+            return NULL;
+        }
+        path->parent = FIT_NONE;
+        path->column = POOL_COLUMN;
+    }
+    return &fit->paths.items[slot];
+}
+
+struct fit *fit_create(const struct fit_hints *hints)
+{
+    struct fit *fit = calloc(1, sizeof *fit);
+    struct fit_path *outside = fit ? path_at(fit, OUTSIDE_SLOT) : NULL;
+    if (!outside) {
+        free(fit);
+        return NULL;
+    }
+    outside->column = OUTSIDE_COLUMN;
+    fit->hints = *hints;
+    fit->open_bin = INT64_MAX;
+    fit->regression.size = FIRST_PATH_COLUMN;
+    fit->lowest_w = INFINITY;
+    return fit;
+}
+
+void fit_set_pause(struct fit *fit, struct fit_pause pause)
+{
+    fit->pause = pause;
+}
+
+void fit_set_hints(struct fit *fit, const struct fit_hints *hints)
+{
+    fit->hints = *hints;
+}
+
+void fit_destroy(struct fit *fit)
+{
+    if (!fit)
+        return;
+    free(fit->paths.items);
+    free(fit->backlog.marks.items);
+    free(fit->backlog.spans.items);
+    free(fit->steps.items);
+    free(fit);
+}
+
+bool fit_descends_from(const struct fit *fit, uint32_t slot, uint32_t ancestor)
+{
+    while (slot != FIT_NONE && slot != ancestor)
+        slot = fit->paths.items[slot].parent;
+    return slot == ancestor;
+}
+
+void fit_add_path(struct fit *fit, uint32_t path, uint32_t parent)
+{
+    bool has_parent = path_at(fit, (size_t)parent + 1);
+    struct fit_path *added = path_at(fit, (size_t)path + 1);
+    if (added && has_parent && added->parent == FIT_NONE &&
+        !fit_descends_from(fit, parent + 1, path + 1))
+        added->parent = parent + 1;
+}
+
+static void close_block(struct fit *fit, int64_t to_bin)
+{
+    size_t used = 0;
+    while (used < fit->steps.count && fit->steps.items[used].to_ns / FIT_BIN_NS < to_bin)
+        used++;
+    if (!fit_block_run(fit, to_bin, used))
+        fit->out_of_memory = true;
+
+    fit->steps.count -= used;
+    if (used)
+        memmove(fit->steps.items, fit->steps.items + used,
+                fit->steps.count * sizeof *fit->steps.items);
+    fit_backlog_forget(&fit->backlog, to_bin - BINS_BEFORE_BLOCK);
+    fit->closed_bin = to_bin;
+    fit->open_bin = fit_backlog_next_bin(&fit->backlog, to_bin);
+    if (fit->steps.count)
+        fit->open_bin = min_ns(fit->open_bin, fit->steps.items[0].to_ns / FIT_BIN_NS);
+}
+
+/* Something has come for `bin`, so all that is more than the skew before it is complete. */
+static void reach(struct fit *fit, int64_t bin)
+{
+    fit->open_bin = min_ns(fit->open_bin, bin);
+    for (;;) {
+        int64_t length =
+            fit->backlog.marks.count > CROWD_OF_MARKS ? CROWDED_BLOCK_BINS : BLOCK_BINS;
+        if (fit->out_of_memory || bin - SKEW_BINS - length < fit->open_bin)
+            return;
+        close_block(fit, fit->open_bin + length);
+    }
+}
+
+static void add_late(struct fit *fit, uint32_t slot, int64_t from_ns, int64_t to_ns)
+{
+    struct fit_path *paths = fit->paths.items;
+    struct fit_evidence claimed = {0};
+    paths[slot].time_s += fit_spare_claim(&fit->spare, from_ns, to_ns, &claimed);
+    fit->late_s += claimed.read_s;
+    fit->late_j += claimed.read_j;
+    fit_evidence_add(&paths[OUTSIDE_SLOT].self, &claimed, -1);
+    fit_evidence_add(&paths[slot].self, &claimed, 1);
+    for (uint32_t above = slot; above != FIT_NONE; above = paths[above].parent)
+        fit_evidence_add(&paths[above].tree, &claimed, 1);
+}
+
+void fit_add_bin(struct fit *fit, uint32_t path, int64_t bin, int64_t self_ns)
+{
+    if (self_ns <= 0 || bin < 0 || bin > LATEST_NS / FIT_BIN_NS || !path_at(fit, (size_t)path + 1))
+        return;
+    if (bin < fit->closed_bin) {
+        add_late(fit, path + 1, bin * FIT_BIN_NS, bin * FIT_BIN_NS + min_ns(self_ns, FIT_BIN_NS));
+        return;
+    }
+    struct fit_mark *mark = ARRAY_PUSH(&fit->backlog.marks);
+    if (!mark) {
+        fit->out_of_memory = true;
+        return;
+    }
+    *mark = (struct fit_mark){bin, path + 1, (float)self_ns / (float)FIT_BIN_NS};
+    reach(fit, bin);
+}
+
+void fit_add_span(struct fit *fit, uint32_t path, int64_t from_ns, int64_t to_ns)
+{
+    if (from_ns < 0 || to_ns <= from_ns || to_ns > LATEST_NS || !path_at(fit, (size_t)path + 1))
+        return;
+    int64_t closed_ns = fit->closed_bin * FIT_BIN_NS;
+    if (from_ns < closed_ns) {
+        add_late(fit, path + 1, from_ns, min_ns(to_ns, closed_ns));
+        from_ns = closed_ns;
+    }
+    if (to_ns <= from_ns)
+        return;
+    struct fit_span *span = ARRAY_PUSH(&fit->backlog.spans);
+    if (!span) {
+        fit->out_of_memory = true;
+        return;
+    }
+    *span = (struct fit_span){from_ns, to_ns, path + 1};
+    reach(fit, from_ns / FIT_BIN_NS);
+}
+
+static bool is_usable(const struct fit *fit, const struct fit_step *step)
+{
+    return step->from_ns >= 0 && step->to_ns > step->from_ns && step->to_ns <= LATEST_NS &&
+           step->to_ns > fit->stepped_until_ns && step->to_ns / FIT_BIN_NS >= fit->closed_bin &&
+           isfinite(step->joules) && step->joules >= 0;
+}
+
+void fit_add_step(struct fit *fit, const struct fit_step *step)
+{
+    if (fit->out_of_memory || !is_usable(fit, step))
+        return;
+    struct fit_step *kept = ARRAY_PUSH(&fit->steps);
+    if (!kept) {
+        fit->out_of_memory = true;
+        return;
+    }
+    *kept = *step;
+    fit->stepped_until_ns = step->to_ns;
+    reach(fit, step->to_ns / FIT_BIN_NS);
+}
+
+int fit_finish(struct fit *fit, int64_t from_ns, int64_t to_ns, double total_j,
+               struct fit_result *result)
+{
+    *result = (struct fit_result){0};
+    if (from_ns < 0 || to_ns <= from_ns || to_ns > LATEST_NS || !isfinite(total_j) || total_j < 0)
+        return -EINVAL;
+    ARRAY_EACH(struct fit_span, span, &fit->backlog.spans)
+        span->to_ns = min_ns(span->to_ns, to_ns);
+
+    int64_t end_bin = max_ns(to_ns, fit->stepped_until_ns) / FIT_BIN_NS + 1;
+    while (!fit->out_of_memory && fit->open_bin < end_bin) {
+        bool is_last = end_bin - fit->open_bin <= BLOCK_BINS + SKEW_BINS;
+        close_block(fit, is_last ? end_bin : fit->open_bin + BLOCK_BINS);
+    }
+    if (!fit->out_of_memory && fit_result_make(fit, seconds_of(to_ns - from_ns), total_j, result))
+        return 0;
+    fit_result_release(result);
+    return -ENOMEM;
+}
+
+void fit_result_release(struct fit_result *result)
+{
+    free(result->paths);
+    free(result->groups);
+    *result = (struct fit_result){0};
+}
+
+const char *fit_method_name(enum fit_method method)
+{
+    static const char *const NAMES[] = {
+        [FIT_MEASURED] = "measured", [FIT_FITTED] = "fitted", [FIT_APPORTIONED] = "apportioned"};
+    return NAMES[method];
+}

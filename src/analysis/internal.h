@@ -1,0 +1,197 @@
+/* What the parts of the ledger share. */
+#pragma once
+
+#include <math.h>
+
+#include "analysis/analysis.h"
+#include "analysis/regions.h"
+
+/* The best role that any GPU of a node has decides which of them count. */
+enum role {
+    ROLE_HIDDEN,
+    ROLE_OTHER,
+    ROLE_VISIBLE,
+    ROLE_USED,
+    ROLE_ALWAYS
+};
+
+struct extremes {
+    double min_w;
+    double peak_w;
+};
+
+typedef ARRAY(long) pid_set; /* in order */
+
+struct neighbours {
+    pid_set own;
+    pid_set others;
+    bool has_unknown;
+};
+
+/* One boot of one machine. */
+struct node_book {
+    const char *host;
+    const char *boot_id;
+    double booted_s; /* on the wall clock */
+    size_t number;
+    struct node_book *next_of_host;
+    coverage spans;
+    enum role gpu_role;
+    ARRAY(struct device_book *) devices;
+};
+
+/* One device, over all the runs that watched it. */
+struct device_book {
+    struct node_book *node;
+    struct device_result result; /* its texts and flags are kept up as the lines come */
+    enum role role;
+    bool counts_in_lines;
+    bool is_missing_in_lines;
+    bool is_within_cpu; /* so the command's share of it is missing from that of the CPU */
+    bool lacks_steps;   /* some of its energy is from lines of `pipe`, which give no uncertainty */
+    coverage spans;
+    struct trace_sum sum;
+    double bias_j; /* a part of the uncertainty that does not average out */
+    double command_energy_j;
+    double command_uncertainty_j;
+    double idle_w;   /* as the lines last had it, or 0 */
+    double dozing_s; /* asleep or resting, and so not measured */
+    double busy_s;
+    double busy_known_s;
+    struct extremes extremes;
+    int first_user; /* the rank that first used it */
+    bool has_several_users;
+    struct neighbours neighbours;
+    /* Of the run that is being read, if it is there. */
+    size_t page_index;
+    double clients_j;
+    const char *covers;
+    double limit_w;
+    struct device_regions regions;
+};
+
+/* One device in the run that is being read. */
+struct device_page {
+    struct device_book *book;
+    struct trace trace;
+    enum role role;
+    bool counts_in_lines;
+    bool is_missing_in_lines;
+    double energy_j; /* these are as the last line has them */
+    double unmeasured_s;
+    double doubt_j;
+    double bridged_j;
+    double command_energy_j;
+    double command_uncertainty_j;
+    bool has_unknown_neighbour;
+    bool is_live;
+    int64_t listed_ns;
+    /* Its power in the latest block, and in those of the lowest and the highest total. */
+    double block_w;
+    struct extremes at_total;
+    struct device_fit fit;
+    /* Once the run has ended. */
+    bool counts;
+    double drawn_j;
+    double start_edge_j;
+};
+
+struct run_page {
+    struct run_header header;
+    struct node_book *node;
+    bool is_duplicate;
+    struct span span;
+    int64_t blocks_until_ns;
+
+    ARRAY(struct device_page) devices;
+    /* A device that the lines no longer list is put to rest, and then costs no time. */
+    ARRAY(size_t) live;
+    size_t resting_counts[ROLE_ALWAYS + 1]; /* by role, of those that count in the lines */
+    struct run_marks marks;
+    bool began_with_monitoring; /* so its sums start from 0 */
+    bool has_line;
+};
+
+struct usage_books {
+    struct index processes;
+    struct index users;
+    struct index jobs;
+    struct index clients; /* of the run that is being read */
+    struct arena clients_arena;
+    uint64_t line_count;
+};
+
+struct ledger {
+    struct arena arena;
+    char key[2 * MARK_NAME_MAX];
+    bool lists_usage;
+    struct index hosts;
+    struct index devices;
+    struct index runs;
+    struct index rank_counts; /* by job */
+    ARRAY(struct node_book *) nodes;
+    struct run_page page;
+    struct usage_books usage;
+    struct region_books regions;
+    struct extremes extremes;
+    struct result result;
+};
+
+/* The text is good until the next call. */
+const char *ledger_key(struct ledger *ledger, const char *format, ...) PRINTF_LIKE(2, 3);
+
+static inline bool role_counts(enum role role, enum role gpu_role)
+{
+    return role >= gpu_role;
+}
+
+/* NaN only if both are. */
+static inline double add_known(double sum, double part)
+{
+    return isnan(sum) ? part : isnan(part) ? sum : sum + part;
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot have them */
+#define EACH_LIVE_DEVICE(device, page)                                                             \
+    for (size_t place_ = 0; place_ < (page)->live.count; place_++)                                 \
+        for (struct device_page *device = &(page)->devices.items[(page)->live.items[place_]];      \
+             device; device = NULL)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* page.c */
+void page_add_line(struct ledger *ledger, const struct erg_snapshot *line, int64_t time_ns);
+void page_close(struct ledger *ledger, struct run_result *run);
+
+/* extremes.c: takes the blocks that end by `until_ns`, and then the total's extremes. */
+void extremes_follow(struct run_page *page, int64_t until_ns);
+struct extremes extremes_of_total(const struct run_page *page);
+enum role page_gpu_role(const struct run_page *page);
+
+/* neighbours.c */
+void neighbours_add(struct ledger *ledger, struct device_page *page,
+                    const struct erg_values *values);
+bool neighbours_has_named(const struct device_book *book);
+const char *neighbours_name(struct ledger *ledger, const struct device_book *book,
+                            bool has_unshared_energy);
+
+/* usage.c */
+void usage_add_clients(struct ledger *ledger, const struct erg_device *device,
+                       struct device_book *book, double fresh_ratio, const struct erg_values *line);
+void usage_add_corrections(struct ledger *ledger, const struct erg_device *device,
+                           struct device_book *book, double fresh_ratio);
+/* A run's ends are cut more finely than its shares, which must still not exceed what was drawn. */
+void usage_cap_clients(struct ledger *ledger);
+void usage_end_run(struct usage_books *books);
+void usage_conclude(struct ledger *ledger);
+void usage_release(struct usage_books *books);
+
+/* region_feed.c: gives the fits what lies between two lines, or after the last. */
+void regions_feed(struct ledger *ledger, int64_t from_ns, int64_t until_ns);
+void regions_feed_rest(struct ledger *ledger);
+void regions_clear_page(struct run_page *page);
+
+/* region_close.c */
+void regions_close_page(struct ledger *ledger);
+
+/* region_conclude.c: once the devices are concluded. */
+void regions_conclude(struct ledger *ledger);

@@ -1,0 +1,80 @@
+/* Who else worked on a device. To each rank the others are strangers, so all ranks decide. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/internal.h"
+
+enum {
+    MOST_NAMED = 8,
+    MOST_KEPT = 4096
+};
+
+static int compare_pids(const void *a, const void *b)
+{
+    return ORDER_OF(*(const long *)a, *(const long *)b);
+}
+
+static bool has_pid(const pid_set *pids, long pid, size_t *index)
+{
+    *index = ARRAY_LOWER_BOUND(pids, &pid, compare_pids);
+    return *index < pids->count && pids->items[*index] == pid;
+}
+
+static void add_pids(struct arena *arena, pid_set *pids, const char *words)
+{
+    for (; words && *words; words = text_skip_blanks(words + strcspn(words, " "))) {
+        long pid = strtol(words, NULL, 10);
+        size_t index;
+        if (pid <= 0 || has_pid(pids, pid, &index) || pids->count == MOST_KEPT)
+            continue;
+        long *added = ARENA_INSERT(arena, pids, index);
+        if (added)
+            *added = pid;
+    }
+}
+
+void neighbours_add(struct ledger *ledger, struct device_page *page,
+                    const struct erg_values *values)
+{
+    struct neighbours *neighbours = &page->book->neighbours;
+    add_pids(&ledger->arena, &neighbours->others, values_text(values, METRIC_SHARED_WITH));
+    add_pids(&ledger->arena, &neighbours->own, values_text(values, METRIC_COMMAND_PIDS));
+    page->has_unknown_neighbour = values_lists(values, METRIC_SHARED_WITH, "unknown");
+}
+
+/* Without the ranks' own PIDs, the others may well be ranks of the same job. */
+static bool can_tell_ranks(const struct device_book *book)
+{
+    return !book->has_several_users || book->neighbours.own.count;
+}
+
+static bool is_stranger(const struct neighbours *neighbours, long pid)
+{
+    return !has_pid(&neighbours->own, pid, &(size_t){0});
+}
+
+bool neighbours_has_named(const struct device_book *book)
+{
+    ARRAY_EACH(const long, pid, &book->neighbours.others) {
+        if (can_tell_ranks(book) && is_stranger(&book->neighbours, *pid))
+            return true;
+    }
+    return false;
+}
+
+const char *neighbours_name(struct ledger *ledger, const struct device_book *book,
+                            bool has_unshared_energy)
+{
+    const struct neighbours *neighbours = &book->neighbours;
+    const char *words = NULL;
+    size_t count = 0;
+    ARRAY_EACH(const long, pid, &neighbours->others) {
+        if (can_tell_ranks(book) && is_stranger(neighbours, *pid) && count++ < MOST_NAMED)
+            words =
+                arena_format(&ledger->arena, "%s%s%ld", words ? words : "", words ? " " : "", *pid);
+    }
+    /* To a rank, the work of another may be that of no listed client. */
+    if (neighbours->has_unknown && (!book->has_several_users || has_unshared_energy))
+        words = words ? arena_format(&ledger->arena, "%s unknown", words) : "unknown";
+    return words;
+}

@@ -1,0 +1,211 @@
+/* From the books of regions to the result. */
+#include <stdlib.h>
+
+#include "analysis/internal.h"
+
+/* A figure takes the name of the weakest method that more than this part of it comes from. */
+static const double NEGLIGIBLE_RATIO = 0.05;
+/* The edges of runs that follow each other add up to a little more than those of their union. */
+static const double OVERLAP_RATIO = 1.02;
+
+static double joules_of(const struct region_sum *sum)
+{
+    return sum->joules[FIT_MEASURED] + sum->joules[FIT_FITTED] + sum->joules[FIT_APPORTIONED];
+}
+
+static struct region_energy energy_of(const struct region_sum *sum)
+{
+    double joules = joules_of(sum), negligible_j = NEGLIGIBLE_RATIO * joules;
+    enum fit_method method = sum->joules[FIT_APPORTIONED] >= negligible_j        ? FIT_APPORTIONED
+                             : joules - sum->joules[FIT_MEASURED] > negligible_j ? FIT_FITTED
+                                                                                 : FIT_MEASURED;
+    return (struct region_energy){joules, sum->uncertainty_j, fit_method_name(method)};
+}
+
+/* How what the runs' fits gave becomes a part of what the device drew. */
+struct scaling {
+    double ratio;
+    double repetitions;
+    bool is_shared;
+    bool is_cpu;
+    double device_j;
+};
+
+/*
+ * Each rank's fit gave all of a shared device to that rank's regions. In truth one rank may have
+ * caused all that a GPU drew in its time, or none; on a CPU each has cores of its own.
+ */
+static struct region_sum scale(struct region_sum sum, const struct scaling *scaling)
+{
+    double claimed_j = fmin(joules_of(&sum) / scaling->repetitions, scaling->device_j);
+    for (size_t i = 0; i < FIT_METHOD_COUNT; i++)
+        sum.joules[i] *= scaling->ratio / scaling->repetitions;
+    sum.uncertainty_j *= scaling->ratio / scaling->repetitions;
+    if (!scaling->is_shared)
+        return sum;
+    double joules = joules_of(&sum);
+    double doubt_j = fmax(joules, scaling->is_cpu ? 0 : claimed_j - joules);
+    return (struct region_sum){.joules[FIT_APPORTIONED] = joules,
+                               .uncertainty_j = fmax(doubt_j, sum.uncertainty_j)};
+}
+
+/* Over the devices. */
+struct region_total {
+    struct region_sum inclusive;
+    struct region_sum self;
+};
+
+static void add_device_sum(struct region_sum *total, const struct region_sum *part)
+{
+    for (size_t i = 0; i < FIT_METHOD_COUNT; i++)
+        total->joules[i] += part->joules[i];
+    total->uncertainty_j = hypot(total->uncertainty_j, part->uncertainty_j);
+}
+
+static void add_part(struct ledger *ledger, struct region_book *region, struct region_total *total,
+                     const struct device_result *device, const struct region_share *share)
+{
+    struct region_part *part = ARENA_PUSH(&ledger->arena, &region->result.parts);
+    if (part)
+        *part = (struct region_part){device, energy_of(&share->inclusive)};
+    add_device_sum(&total->inclusive, &share->inclusive);
+    add_device_sum(&total->self, &share->self);
+    region->group_uncertainty_j += share->group_uncertainty_j;
+}
+
+static struct scaling find_scaling(const struct result *result,
+                                   const struct device_regions *regions,
+                                   const struct device_result *device)
+{
+    double drawn_j = device->figures.energy_j * result->repetitions;
+    return (struct scaling){.ratio = fmin(drawn_j / regions->fitted_j, 1),
+                            .repetitions = result->repetitions,
+                            .is_shared =
+                                regions->fitted_j > OVERLAP_RATIO * drawn_j || regions->is_shared,
+                            .is_cpu = text_equal(device->kind, "cpu"),
+                            .device_j = device->figures.energy_j};
+}
+
+/* What no fit covered, such as the time of ranks without marks, is outside too. */
+static void add_device(struct ledger *ledger, struct region_total *totals,
+                       const struct device_regions *regions, const struct device_result *device)
+{
+    struct scaling scaling = find_scaling(&ledger->result, regions, device);
+    ledger->result.regions.has_shared_device |= scaling.is_shared;
+    double rest_j = scaling.device_j - regions->fitted_j * scaling.ratio / scaling.repetitions;
+    /* How long that took is not known, so the row has no mean power. */
+    if (rest_j > NEGLIGIBLE_RATIO * scaling.device_j)
+        ledger->regions.longest_outside_s = INFINITY;
+    for (size_t i = 0; i < regions->shares.count || i == OUTSIDE_REGION; i++) {
+        struct region_share share =
+            i < regions->shares.count ? regions->shares.items[i] : (struct region_share){0};
+        share.self = scale(share.self, &scaling);
+        share.inclusive = scale(share.inclusive, &scaling);
+        share.group_uncertainty_j = scaling.is_shared
+                                        ? share.self.uncertainty_j
+                                        : share.group_uncertainty_j / scaling.repetitions;
+        if (i == OUTSIDE_REGION) {
+            share.self.joules[FIT_MEASURED] += fmax(rest_j, 0);
+            share.self.uncertainty_j =
+                regions->shares.count ? share.self.uncertainty_j : device->figures.uncertainty_j;
+            share.inclusive = share.self;
+        }
+        if (share.is_charged || i == OUTSIDE_REGION)
+            add_part(ledger, ledger->regions.regions.items[i], &totals[i], device, &share);
+    }
+}
+
+/* The result has the devices in the order of the nodes' books. */
+static void add_devices(struct ledger *ledger, struct region_total *totals)
+{
+    const struct device_result *device = ledger->result.devices.items;
+    ARRAY_EACH(struct node_book *const, node, &ledger->nodes) {
+        ARRAY_EACH(struct device_book *const, book, &(*node)->devices) {
+            if (device->in_total)
+                add_device(ledger, totals, &(*book)->regions, device);
+            device++;
+        }
+    }
+}
+
+/* Children come after their parents, so going backwards each is complete when it is added. */
+static void fill_rows(struct ledger *ledger, const struct region_total *totals)
+{
+    static const struct region_energy unknown = {NAN, NAN, NULL};
+    struct result *result = &ledger->result;
+    for (size_t i = ledger->regions.regions.count; i--;) {
+        struct region_result *region = &ledger->regions.regions.items[i]->result;
+        region->calls = i == OUTSIDE_REGION ? NAN : region->calls / result->repetitions;
+        region->self_time_s /= result->repetitions;
+        region->time_s += region->self_time_s;
+        if (region->parent)
+            region->parent->time_s += region->time_s;
+        region->energy = region->parts.count ? energy_of(&totals[i].inclusive) : unknown;
+        region->self = region->parts.count ? energy_of(&totals[i].self) : unknown;
+        bool is_of_one_time = i != OUTSIDE_REGION ||
+                              ledger->regions.longest_outside_s <
+                                  (1 + NEGLIGIBLE_RATIO) * region->time_s * result->repetitions;
+        region->mean_power_w = is_of_one_time ? region->energy.joules / region->time_s : NAN;
+        bool is_listed = i != OUTSIDE_REGION || region->parts.count;
+        struct region_result **row =
+            is_listed ? ARENA_PUSH(&ledger->arena, &result->regions.rows) : NULL;
+        if (row)
+            *row = region;
+    }
+}
+
+static int compare_rows(const void *first, const void *second)
+{
+    const struct region_book *a = *(struct region_book *const *)first;
+    const struct region_book *b = *(struct region_book *const *)second;
+    int order = ORDER_OF(fmax(b->result.energy.joules, -1), fmax(a->result.energy.joules, -1));
+    order = order ? order : ORDER_OF(b->result.time_s, a->result.time_s);
+    return order ? order : ORDER_OF(a->number, b->number);
+}
+
+static void link_tree(struct regions_result *regions)
+{
+    for (size_t i = regions->rows.count; i--;) {
+        struct region_result *region = regions->rows.items[i];
+        struct region_result **first =
+            region->parent ? &region->parent->first_child : &regions->first_outermost;
+        region->next_sibling = *first;
+        *first = region;
+    }
+}
+
+/* A row is the start of its book. */
+static void number_groups(struct ledger *ledger)
+{
+    struct regions_result *regions = &ledger->result.regions;
+    ARRAY_EACH(struct region_result *const, row, &regions->rows) {
+        struct region_book *region = (struct region_book *)*row;
+        struct region_result *first = &region_group_of(region)->result;
+        if (region->grouped_with && !first->group && ARENA_PUSH(&ledger->arena, &regions->groups))
+            first->group = (int)regions->groups.count;
+        region->result.group = first->group;
+    }
+    ARRAY_EACH(struct region_result *const, row, &regions->rows) {
+        if (!(*row)->group)
+            continue;
+        struct region_group *group = &regions->groups.items[(*row)->group - 1];
+        group->energy_j += fmax((*row)->self.joules, 0);
+        group->uncertainty_j += ((struct region_book *)*row)->group_uncertainty_j;
+        group->member_count++;
+    }
+}
+
+void regions_conclude(struct ledger *ledger)
+{
+    size_t count = ledger->regions.regions.count;
+    struct region_total *totals = count ? calloc(count, sizeof *totals) : NULL;
+    ledger->arena.failed |= count && !totals;
+    if (!totals)
+        return;
+    add_devices(ledger, totals);
+    fill_rows(ledger, totals);
+    free(totals);
+    ARRAY_SORT(&ledger->result.regions.rows, compare_rows);
+    link_tree(&ledger->result.regions);
+    number_groups(ledger);
+}

@@ -1,0 +1,247 @@
+/* Gives a run's marks and its devices' steps to the fits, in step with each other. */
+#include <stdlib.h>
+
+#include "analysis/internal.h"
+
+enum {
+    /* No line comes once the reader of the sensors has ended for good. */
+    MOST_WAITING_SUMS = 1 << 22,
+    MOST_SLICES = 32
+};
+/* Well within the skew that a fit allows. */
+static const int64_t SLICE_NS = 2 * NS_PER_S;
+/* Steps are rounded to microseconds, so two of one reading differ a little. */
+static const double SAME_READING_RATIO = 1e-4;
+
+static bool is_known(const struct run_marks *marks, uint32_t id)
+{
+    return id < marks->paths.count && marks->paths.items[id].mark.name;
+}
+
+static void add_path(struct run_marks *marks, struct mark_path path)
+{
+    if (path.id == MARK_ROOT || path.id >= MARK_PATH_LIMIT || is_known(marks, path.id))
+        return;
+    while (marks->paths.count <= path.id && ARENA_PUSH(&marks->arena, &marks->paths))
+        continue;
+    path.parent = is_known(marks, path.parent) ? path.parent : MARK_ROOT;
+    path.name = arena_format(&marks->arena, "%.*s", MARK_NAME_MAX, path.name);
+    path.device = arena_copy(&marks->arena, path.device);
+    uint32_t *listed = marks->arena.failed ? NULL : ARENA_PUSH(&marks->arena, &marks->order);
+    if (listed)
+        marks->paths.items[ *listed = path.id].mark = path;
+}
+
+/* A damaged line may have held the path. */
+static void add_sums(struct run_marks *marks, mark_sums *waiting, const mark_sums *sums)
+{
+    ARRAY_EACH(const struct mark_sum, sum, sums) {
+        struct mark_sum *added = is_known(marks, sum->path) ? ARRAY_PUSH(waiting) : NULL;
+        marks->arena.failed |= !added && is_known(marks, sum->path);
+        if (added)
+            *added = *sum;
+        else
+            marks->faults[MARK_LOST_SUMS]++;
+    }
+}
+
+void ledger_set_pause(struct ledger *ledger, struct fit_pause pause)
+{
+    ledger->regions.pause = pause;
+}
+
+void ledger_add_marks(struct ledger *ledger, const struct mark_batch *batch)
+{
+    struct run_marks *marks = &ledger->page.marks;
+    if (ledger->page.is_duplicate)
+        return;
+    ARRAY_EACH(const struct mark_path, path, &batch->paths)
+        add_path(marks, *path);
+    add_sums(marks, &marks->bins, &batch->bins);
+    add_sums(marks, &marks->spans, &batch->spans);
+    for (size_t i = 0; i < MARK_FAULT_COUNT; i++)
+        marks->faults[i] += batch->faults[i];
+    marks->timing |= batch->timing;
+    ledger->arena.failed |= marks->arena.failed || batch->arena.failed;
+    if (marks->bins.count + marks->spans.count > MOST_WAITING_SUMS)
+        regions_feed(ledger, INT64_MAX, INT64_MAX);
+}
+
+static bool measures(const struct device_book *book, const char *address)
+{
+    return text_equal(book->result.id, address) ||
+           (book->covers && text_lists(book->covers, ' ', address));
+}
+
+static bool is_device_here(const struct run_page *page, const char *address)
+{
+    ARRAY_EACH(const struct device_page, device, &page->devices) {
+        if (measures(device->book, address))
+            return true;
+    }
+    return false;
+}
+
+/* The CPU works for every kernel, if only by waiting for it. An APU's sensor holds the CPU's. */
+static bool is_charged(const struct run_page *page, struct device_page *device, const char *target)
+{
+    const struct device_book *book = device->book;
+    if (!target || text_equal(book->result.kind, "cpu") || measures(book, "cpu0"))
+        return true;
+    if (text_equal(target, MARK_ON_HOST))
+        return false;
+    bool is_unknown = !is_device_here(page, target) || text_after(book->result.id, "cray/") ||
+                      text_after(book->result.id, "variorum/");
+    device->fit.has_unknown_gpu |= is_unknown;
+    return is_unknown || measures(book, target);
+}
+
+/* While a kernel runs elsewhere, what the device draws belongs to the region around that. */
+static void follow_paths(struct ledger *ledger, struct device_page *device)
+{
+    struct run_marks *marks = &ledger->page.marks;
+    struct device_fit *fit = &device->fit;
+    while (fit->charged.count < marks->paths.count && ARENA_PUSH(&marks->arena, &fit->charged))
+        continue;
+    for (; !marks->arena.failed && fit->known_path_count < marks->order.count;
+         fit->known_path_count++) {
+        const struct mark_path *path =
+            &marks->paths.items[marks->order.items[fit->known_path_count]].mark;
+        uint32_t around = fit->charged.items[path->parent];
+        bool is_own = is_charged(&ledger->page, device, path->device);
+        fit->charged.items[path->id] = is_own ? path->id : around;
+        if (is_own)
+            fit_add_path(fit->fit, path->id, around == MARK_ROOT ? FIT_NONE : around);
+    }
+}
+
+/* A fit that begins late leaves out the time that is booked already, when nothing was marked. */
+static void prepare_fit(struct ledger *ledger, struct device_page *device)
+{
+    struct device_fit *fit = &device->fit;
+    const struct trace *trace = &device->trace;
+    if (!fit->fit && !text_equal(device->book->result.kind, "system")) {
+        fit->fit = fit_create(&(struct fit_hints){0});
+        fit->from_ns = fit->fed_until_ns = max_ns(trace->booked.to_ns, ledger->page.span.from_ns);
+        fit->energy_before_j = trace->own.joules;
+        ledger->arena.failed |= !fit->fit;
+    }
+    if (!fit->fit)
+        return;
+    fit_set_pause(fit->fit, ledger->regions.pause);
+    fit_set_hints(fit->fit, &(struct fit_hints){.period_ns = trace->sensor.period_ns,
+                                                .window_ns = trace->sensor.window_ns,
+                                                .poll_ns = fit->poll_ns ? fit->poll_ns
+                                                                        : trace->sensor.poll_ns,
+                                                .limit_w = device->book->limit_w});
+    follow_paths(ledger, device);
+}
+
+/*
+ * Without NVIDIA's history, each poll of the power is a step, dated back to the middle of what it
+ * tells of. A fit wants each update once, at the time that it was seen.
+ */
+static void feed_poll(struct device_fit *fit, struct sensor sensor, const struct energy_step *poll)
+{
+    int64_t gap_ns = poll->to_ns - poll->from_ns;
+    int64_t seen_ns = poll->to_ns + (sensor.period_ns + max_ns(sensor.window_ns - gap_ns, 0)) / 2;
+    int64_t since_ns = seen_ns - fit->held.to_ns;
+    double watts = step_power_w(poll);
+    fit->poll_ns = gap_ns;
+    if (fit->held.to_ns && since_ns < sensor.period_ns * 3 / 2 &&
+        fabs(watts - step_power_w(&fit->held)) <= SAME_READING_RATIO * watts)
+        return;
+    since_ns = since_ns > 0 && since_ns < 3 * sensor.period_ns ? since_ns : sensor.period_ns;
+    fit->held = (struct energy_step){seen_ns - since_ns, seen_ns, watts * seconds_of(since_ns)};
+    fit_add_step(fit->fit, &(struct fit_step){fit->held.from_ns, seen_ns, fit->held.joules, true});
+}
+
+/* Neither a history of 20 ms, nor the counter alone once a second. */
+static bool is_polled_power(struct sensor sensor)
+{
+    return sensor.period_ns > 50 * NS_PER_MS && sensor.period_ns < 500 * NS_PER_MS;
+}
+
+static void feed_steps(struct device_page *device, int64_t until_ns)
+{
+    struct device_fit *fit = &device->fit;
+    struct sensor sensor = device->trace.sensor;
+    bool is_power = sensor.follows_power && sensor.window_ns;
+    ARRAY_EACH(const struct energy_step, step, &device->trace.tail) {
+        if (step->to_ns <= fit->fed_until_ns || step->to_ns > until_ns)
+            continue;
+        fit->fed_until_ns = step->to_ns;
+        if (is_power && is_polled_power(sensor))
+            feed_poll(fit, sensor, step);
+        else
+            fit_add_step(fit->fit,
+                         &(struct fit_step){step->from_ns, step->to_ns, step->joules, is_power});
+    }
+}
+
+static void feed_sum(struct run_page *page, const struct mark_sum *sum, bool is_bin)
+{
+    struct run_path *path = &page->marks.paths.items[sum->path];
+    path->calls += sum->calls;
+    path->self_ns += min_ns(sum->length_ns, INT64_MAX - path->self_ns);
+    EACH_LIVE_DEVICE(device, page) {
+        const struct device_fit *fit = &device->fit;
+        uint32_t id = sum->path < fit->charged.count ? fit->charged.items[sum->path] : MARK_ROOT;
+        if (id != MARK_ROOT && is_bin)
+            fit_add_bin(fit->fit, id, sum->from_ns / MARK_BIN_NS, sum->length_ns);
+        else if (id != MARK_ROOT)
+            fit_add_span(fit->fit, id, sum->from_ns, sum->from_ns + sum->length_ns);
+    }
+}
+
+static void feed_sums(struct run_page *page, mark_sums *waiting, int64_t until_ns)
+{
+    size_t kept = 0;
+    ARRAY_EACH(const struct mark_sum, sum, waiting) {
+        if (sum->from_ns > until_ns)
+            waiting->items[kept++] = *sum;
+        else
+            feed_sum(page, sum, waiting == &page->marks.bins);
+    }
+    waiting->count = kept;
+}
+
+void regions_feed(struct ledger *ledger, int64_t from_ns, int64_t until_ns)
+{
+    struct run_page *page = &ledger->page;
+    if (!page->marks.order.count)
+        return;
+    EACH_LIVE_DEVICE(device, page)
+        prepare_fit(ledger, device);
+    int64_t slice_ns = max_ns(SLICE_NS, (until_ns - from_ns) / MOST_SLICES);
+    do {
+        from_ns += min_ns(slice_ns, until_ns - from_ns);
+        feed_sums(page, &page->marks.bins, from_ns);
+        feed_sums(page, &page->marks.spans, from_ns);
+        EACH_LIVE_DEVICE(device, page) {
+            if (device->fit.fit)
+                feed_steps(device, from_ns);
+        }
+    } while (from_ns < until_ns);
+}
+
+void regions_feed_rest(struct ledger *ledger)
+{
+    struct run_page *page = &ledger->page;
+    regions_feed(ledger, page->span.to_ns, page->span.to_ns);
+    ARRAY_EACH(struct device_page, device, &page->devices) {
+        struct sensor sensor = device->trace.sensor;
+        if (device->fit.fit)
+            feed_steps(device, page->span.to_ns + max_ns(sensor.period_ns, sensor.poll_ns) +
+                                   sensor.window_ns / 2);
+    }
+}
+
+void regions_clear_page(struct run_page *page)
+{
+    ARRAY_EACH(struct device_page, device, &page->devices)
+        fit_destroy(device->fit.fit);
+    free(page->marks.bins.items);
+    free(page->marks.spans.items);
+    arena_release(&page->marks.arena);
+}

@@ -1,0 +1,83 @@
+/* The ledger's books of regions. Each run has a fit for each device, and the results add up. */
+#pragma once
+
+#include "analysis/energy_series.h"
+#include "analysis/fit/fit.h"
+#include "analysis/result.h"
+#include "base/index.h"
+
+enum {
+    OUTSIDE_REGION = 0
+};
+
+/* A path of the run that is being read, under its id. */
+struct run_path {
+    struct mark_path mark; /* its name is NULL where the id is not in use */
+    double calls;
+    int64_t self_ns;
+    size_t region;
+};
+
+struct run_marks {
+    struct arena arena;
+    ARRAY(struct run_path) paths;
+    ARRAY(uint32_t) order; /* the ids as they came */
+    mark_sums bins;        /* that wait for a line */
+    mark_sums spans;
+    uint64_t faults[MARK_FAULT_COUNT];
+    unsigned timing;
+};
+
+/* One device's fit in that run. All zeroes has not begun. */
+struct device_fit {
+    struct fit *fit;
+    ARRAY(uint32_t) charged; /* by id: the path that takes its time on this device, or MARK_ROOT */
+    size_t known_path_count;
+    bool has_unknown_gpu;
+    int64_t from_ns;
+    double energy_before_j;
+    int64_t fed_until_ns;
+    struct energy_step held; /* the latest update of a sensor that is read more often */
+    int64_t poll_ns;
+};
+
+struct region_sum {
+    double joules[FIT_METHOD_COUNT];
+    double uncertainty_j;
+};
+
+/* One region's part of one device, over all runs. */
+struct region_share {
+    bool is_charged;
+    struct region_sum inclusive;
+    struct region_sum self;
+    double group_uncertainty_j; /* its part of its group's, or else its own */
+};
+
+struct device_regions {
+    ARRAY(struct region_share) shares; /* by region */
+    double fitted_j;                   /* more than the device drew, if runs overlapped */
+    bool is_shared;                    /* with ranks whose recordings may not be here */
+};
+
+struct region_book {
+    struct region_result result;
+    size_t number;
+    struct region_book *grouped_with; /* on the way to the group's first */
+    double group_uncertainty_j;
+};
+
+struct region_books {
+    struct fit_pause pause;
+    /* A GPU is also outside while a kernel that is in no region runs elsewhere. */
+    double longest_outside_s;
+    struct index by_path;
+    ARRAY(struct region_book *) regions; /* each after its parent */
+};
+
+static inline struct region_book *region_group_of(struct region_book *region)
+{
+    while (region->grouped_with)
+        region = region->grouped_with;
+    return region;
+}

@@ -1,0 +1,180 @@
+/* What `run` and `report` find. NaN is unknown. docs/run.md defines the figures. */
+#pragma once
+
+#include "base/os/files.h"
+#include "model/marks.h"
+#include "model/snapshot.h"
+
+typedef ARRAY(const char *) result_words;
+
+/* After repetitions, each figure is that of one. */
+struct energy_figures {
+    double energy_j;
+    double uncertainty_j;
+    double command_energy_j;
+    double command_uncertainty_j;
+    double above_baseline_j;
+    double min_power_w;
+    double mean_power_w;
+    double peak_power_w;
+    double busy_ratio;
+    double peak_memory_bytes;
+};
+
+extern const struct energy_figures NO_FIGURES;
+
+struct device_result {
+    const char *id;
+    const char *host;
+    const char *name;
+    const char *kind;
+    const char *uuid;
+    const char *energy_method;
+    const char *share_method;
+    const char *shared_with; /* PIDs, with spaces between them */
+    const char *warnings;    /* likewise words */
+    const char *domains;     /* likewise: those that its energy adds up */
+    const char *cause;       /* of what was not measured */
+    bool is_wanted;          /* the command's total would take it, if it were measured */
+    bool in_total;
+    bool may_repeat; /* some of what other devices have measured */
+    bool is_missing; /* from the total, wholly or for some of the time */
+    bool is_used;
+    bool is_unresolved; /* the run was too short for its sensor */
+    double unmeasured_s;
+    double bridged_j;
+    double baseline_w;
+    double sensor_period_s;
+    struct energy_figures figures;
+};
+
+struct node_result {
+    const char *host;
+    double duration_s;
+    struct energy_figures figures;
+};
+
+/* One run of the command: a rank, or a repetition. */
+struct run_result {
+    const char *job;
+    const char *host;
+    const char *file;
+    int rank;        /* -1 for none */
+    int repetition;  /* from 1; 0 for none */
+    int exit_status; /* -1 for none */
+    bool is_cut_short;
+    double duration_s;
+    double energy_j; /* of the devices that it watched, which other ranks may have watched too */
+    double command_energy_j;
+};
+
+struct missing_ranks {
+    const char *job;
+    int first;
+    int last;
+};
+
+/* What the clients of one process, user or job have used. */
+struct usage {
+    const char *host;
+    const char *name;
+    const char *user;
+    const char *job;
+    double pid;
+    double energy_j;
+    double cpu_energy_j;
+    double gpu_time_s;
+};
+
+typedef ARRAY(struct usage) usages;
+
+struct region_energy {
+    double joules;
+    double uncertainty_j;
+    const char *method; /* NULL where nothing was measured */
+};
+
+struct region_part {
+    const struct device_result *device;
+    struct region_energy energy;
+};
+
+/* One path, or the time outside all regions. Time adds up over threads and ranks. */
+struct region_result {
+    const char *name;
+    const char *kind;
+    struct region_result *parent;
+    struct region_result *first_child; /* by energy, the largest first */
+    struct region_result *next_sibling;
+    int depth; /* the length of its path, which is 0 outside */
+    int group; /* from 1; 0 for none */
+    double calls;
+    double time_s;
+    double self_time_s;
+    double mean_power_w;
+    struct region_energy energy; /* with its descendants' */
+    struct region_energy self;
+    ARRAY(struct region_part) parts;
+};
+
+/* Regions that could not be told apart, and their self energy together. */
+struct region_group {
+    double energy_j;
+    double uncertainty_j;
+    size_t member_count;
+};
+
+struct regions_result {
+    ARRAY(struct region_result *) rows; /* by energy, the largest first */
+    struct region_result *first_outermost;
+    ARRAY(struct region_group) groups;
+    uint64_t faults[MARK_FAULT_COUNT];
+    unsigned timing;
+    bool has_shared_device;
+    bool has_unknown_gpu;
+};
+
+/* Standard deviations between repetitions. */
+struct spread {
+    double duration_s;
+    double energy_j;
+    double command_energy_j;
+};
+
+struct result {
+    result_words command;
+    int pid; /* of `run -p`; else 0 */
+    int exit_status;
+    int rank_count; /* that the launcher gave; 0 for none */
+    int repetitions;
+    bool is_of_run; /* and not of `pipe` alone */
+    bool is_simulated;
+    double duration_s;
+    struct energy_figures total;
+    struct spread spread;
+    ARRAY(struct device_result) devices;
+    ARRAY(struct node_result) nodes;
+    ARRAY(struct run_result) runs;
+    ARRAY(struct missing_ranks) missing_ranks;
+    struct regions_result regions;
+    usages processes;
+    usages users;
+    usages jobs;
+    result_words losses; /* what went wrong, in sentences */
+};
+
+bool result_is_of_one_rank(const struct result *result);
+
+/* Its id, after "HOST/" where there are several nodes. */
+struct os_path result_name_device(const struct result *result, const struct device_result *device);
+
+bool device_result_is_missing(const struct device_result *device);
+
+/* It is in the total, and the command's share of it is not known. */
+bool device_result_lacks_share(const struct device_result *device);
+
+/* Its recording was cut short, or its command died of a signal. */
+bool run_has_crashed(const struct run_result *run);
+
+/* Its ancestor at that depth, from 1 up to its own. */
+const struct region_result *region_at_depth(const struct region_result *region, int depth);

@@ -1,0 +1,76 @@
+#include "base/array.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/arena.h"
+
+enum {
+    FIRST_CAPACITY = 4
+};
+
+static char *enlarge(struct arena *arena, char *items, size_t used_bytes, size_t wanted_bytes)
+{
+    if (!arena)
+        return realloc(items, wanted_bytes);
+
+    char *larger = arena_alloc(arena, wanted_bytes);
+    if (larger && used_bytes)
+        memcpy(larger, items, used_bytes);
+    return larger;
+}
+
+void *array_insert(struct arena *arena, void *items_address, size_t *count, size_t *capacity,
+                   size_t item_size, size_t index)
+{
+    char *items;
+    memcpy(&items, items_address, sizeof items);
+    if (*count == *capacity) {
+        size_t wanted = *capacity ? *capacity * 2 : FIRST_CAPACITY;
+        items = enlarge(arena, items, *count * item_size, wanted * item_size);
+        if (!items)
+            return NULL;
+        memcpy(items_address, &items, sizeof items);
+        *capacity = wanted;
+    }
+    char *slot = items + index * item_size;
+    memmove(slot + item_size, slot, (*count - index) * item_size);
+    (*count)++;
+    return memset(slot, 0, item_size);
+}
+
+void array_remove(void *items, size_t *count, size_t item_size, size_t index)
+{
+    char *slot = (char *)items + index * item_size;
+    (*count)--;
+    memmove(slot, slot + item_size, (*count - index) * item_size);
+}
+
+void array_remove_first(void *items, size_t *count, size_t item_size, size_t how_many)
+{
+    *count -= how_many;
+    if (how_many)
+        memmove(items, (char *)items + how_many * item_size, *count * item_size);
+}
+
+void array_sort(void *items, size_t count, size_t item_size, compare_fn *compare)
+{
+    /* qsort may not be given the NULL of an empty array. */
+    if (count > 1)
+        qsort(items, count, item_size, compare);
+}
+
+size_t array_lower_bound(const void *items, size_t count, size_t item_size, const void *key,
+                         compare_fn *compare)
+{
+    size_t low = 0;
+    size_t high = count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (compare((const char *)items + middle * item_size, key) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}

@@ -1,0 +1,180 @@
+#include "base/canvas.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <wchar.h>
+
+struct glyph {
+    char bytes[MB_LEN_MAX];
+    size_t length;
+    int width;
+};
+
+/* Moves *text past the character. */
+static struct glyph next_glyph(const char **text)
+{
+    if (**text >= ' ' && **text <= '~')
+        return (struct glyph){{*(*text)++}, 1, 1};
+    uint32_t character;
+    *text += text_decode(*text, &character);
+    struct glyph glyph = {.width = text_is_control(character) ? -1 : wcwidth((wchar_t)character)};
+    mbstate_t state = {0};
+    if (glyph.width >= 0)
+        glyph.length = wcrtomb(glyph.bytes, (wchar_t)character, &state);
+    bool is_shown = glyph.width >= 0 && glyph.length != (size_t)-1;
+    return is_shown ? glyph : (struct glyph){"?", 1, 1};
+}
+
+int canvas_measure(const char *text)
+{
+    int width = 0;
+    while (*text)
+        width += next_glyph(&text).width;
+    return width;
+}
+
+size_t canvas_fit(const char *text, int width)
+{
+    const char *end = text;
+    for (const char *next = text; *next && (width -= next_glyph(&next).width) >= 0;)
+        end = next;
+    return (size_t)(end - text);
+}
+
+size_t canvas_wrap(const char *text, int width)
+{
+    size_t length = canvas_fit(text, width < 2 ? 2 : width), at_space = length;
+    while (text[length] && at_space && text[at_space] != ' ')
+        at_space--;
+    return text[length] && at_space ? at_space + 1 : length;
+}
+
+/* Characters of one style, which are sent together. */
+struct run {
+    char bytes[512];
+    size_t length;
+    int width;
+};
+
+static void send_run(struct canvas *canvas, enum style style, struct run *run)
+{
+    if (run->length && canvas->row >= 0 && canvas->row < canvas->height)
+        canvas->emit(canvas, style, run->bytes, run->length);
+    canvas->column += run->width;
+    run->length = 0;
+    run->width = 0;
+}
+
+static bool add_to_run(struct canvas *canvas, enum style style, struct run *run,
+                       const struct glyph *glyph, int end_column)
+{
+    int end = canvas->column + run->width + glyph->width;
+    if (end > end_column || end > canvas->width)
+        return false;
+    if (run->length + sizeof glyph->bytes > sizeof run->bytes)
+        send_run(canvas, style, run);
+    memcpy(run->bytes + run->length, glyph->bytes, sizeof glyph->bytes);
+    run->length += glyph->length;
+    run->width += glyph->width;
+    return true;
+}
+
+static void put_until(struct canvas *canvas, enum style style, const char *text, int end_column)
+{
+    struct run run;
+    run.length = 0;
+    run.width = 0;
+    while (*text) {
+        struct glyph glyph = next_glyph(&text);
+        if (!add_to_run(canvas, style, &run, &glyph, end_column))
+            break;
+    }
+    send_run(canvas, style, &run);
+}
+
+void canvas_put(struct canvas *canvas, enum style style, const char *text)
+{
+    if (!canvas->keeps_bytes) {
+        put_until(canvas, style, text, canvas->width);
+    } else if (*text) {
+        canvas->emit(canvas, style, text, strlen(text));
+        canvas->column += canvas_measure(text);
+    }
+}
+
+void canvas_format(struct canvas *canvas, enum style style, const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    canvas_put(canvas, style, text);
+}
+
+void canvas_end_line(struct canvas *canvas)
+{
+    if (canvas->row < canvas->height)
+        canvas->emit(canvas, STYLE_PLAIN, NULL, 0);
+    canvas->row++;
+    canvas->column = 0;
+}
+
+void canvas_repeat(struct canvas *canvas, enum style style, const char *glyph, int count)
+{
+    struct run run;
+    run.length = 0;
+    run.width = 0;
+    struct glyph repeated = next_glyph(&glyph);
+    while (count-- > 0 && add_to_run(canvas, style, &run, &repeated, canvas->width))
+        continue;
+    send_run(canvas, style, &run);
+}
+
+void canvas_pad_to(struct canvas *canvas, enum style style, int column)
+{
+    if (!canvas->is_screen || style == STYLE_HEADER || style == STYLE_SELECTED)
+        canvas_repeat(canvas, style, " ", column - canvas->column);
+    else if (column > canvas->column)
+        canvas->column = column;
+}
+
+void canvas_cell(struct canvas *canvas, enum style style, const char *text, int width, bool right)
+{
+    int end_column = canvas->column + width;
+    if (right)
+        canvas_pad_to(canvas, style, end_column - canvas_measure(text));
+    put_until(canvas, style, text, end_column);
+    canvas_pad_to(canvas, style, end_column);
+}
+
+void canvas_bar(struct canvas *canvas, double ratio, int width)
+{
+    int inside = width - 2;
+    int filled = ratio > 0 ? (int)lround(fmin(ratio, 1) * inside) : 0;
+    canvas_put(canvas, STYLE_LABEL, "[");
+    canvas_repeat(canvas, STYLE_BAR, "|", filled);
+    canvas_repeat(canvas, STYLE_PLAIN, " ", inside - filled);
+    canvas_put(canvas, STYLE_LABEL, "]");
+}
+
+static void emit_text(struct canvas *canvas, enum style style, const char *bytes, size_t length)
+{
+    (void)style;
+    struct buffer *text = canvas->text;
+    if (bytes) {
+        buffer_add_bytes(text, bytes, length);
+        return;
+    }
+    while (text->length && text->bytes[text->length - 1] == ' ')
+        text->length--;
+    buffer_add(text, "\n");
+}
+
+struct canvas canvas_for_text(struct buffer *text, int width, int height)
+{
+    return (struct canvas){.width = width, .height = height, .emit = emit_text, .text = text};
+}

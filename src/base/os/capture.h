@@ -1,0 +1,51 @@
+/*
+ * Saving what ergtop reads, and reading it back.
+ *
+ * A capture is a copy of the files that were read, at their usual paths. What is no file has one:
+ *
+ *     ergtop-capture        the format's version, the instants of the two reads, a few flags
+ *     ergtop-times          the instant at which each file was read, as lines of "NS PATH"
+ *     later/PATH            what PATH held at the second read, which gives the rates
+ *     PATH.errno            the error that reading PATH gave, by Linux's number
+ *     dev/dri/NODE.QUERY    a driver's reply to an ioctl
+ *     perf/EVENT[.read]     that a perf event opened, and what its group counted
+ *     proc/PID/fd/N         a link that names a GPU's node; /dev/nvidiactl is dev/nvidia255
+ *
+ * A vendor's library leaves no files, so its source saves each reply under a path of its choice.
+ */
+#pragma once
+
+#include "base/os/files.h"
+
+enum {
+    CAPTURE_FORMAT = 1
+};
+#define CAPTURE_MANIFEST "/ergtop-capture"
+#define CAPTURE_TIMES "/ergtop-times"
+#define CAPTURE_LATER "/later"
+#define CAPTURE_ERROR_SUFFIX ".errno"
+
+/* The perf events that one capture can tell apart. */
+enum {
+    CAPTURE_PERF_HANDLES = 4096
+};
+struct os_path capture_perf_path(const struct os_perf_event *event, const char *suffix);
+
+/* Wraps `inner`, which it retains, and saves into `directory`, which must be empty or absent. */
+int capture_open(struct os *inner, const char *directory, struct os **os);
+
+/* Writes out all that was read, and gives the first error. Until then the directory is empty. */
+int capture_finish(struct os *os);
+
+/*
+ * Wraps `inner`, which it retains, so that it plays the capture at its root back. Gives -ENOENT
+ * if there is none, -EBADMSG for a damaged manifest and -EPROTONOSUPPORT for a newer format.
+ */
+int replay_open(struct os *inner, struct os **os);
+
+/* Whether the path itself identifies something, so that neither it nor its content is saved. */
+bool capture_path_is_private(const char *path);
+
+/* Takes what identifies a person or a machine out of a file. False: save nothing of it. */
+struct buffer;
+bool capture_scrub(const char *path, const char *bytes, size_t length, struct buffer *out);

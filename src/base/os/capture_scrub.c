@@ -1,0 +1,82 @@
+/* What a capture may not hold: serial numbers, user and host names, command lines. */
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/os/capture.h"
+
+static const char *const PRIVATE_FILES[] = {
+    "/proc/*/cmdline", "/proc/*/environ", "/proc/*/cgroup", "/proc/sys/kernel/*",
+    "*/unique_id",     "*/serial_number", "/usr/*",         "/etc/*",
+};
+
+static const struct line_rule {
+    const char *files;
+    const char *lines[4]; /* by how they start */
+    bool keep;            /* only these; else all but these */
+} LINE_RULES[] = {
+    {"/proc/cpuinfo", {"vendor_id", "model name"}, true},
+    {"/proc/*/status", {"Uid:"}, true},
+    {"/proc/*/fdinfo/*", {"drm-client-name"}, false},
+    {"*/kfd/topology/*/properties", {"unique_id", "hive_id"}, false},
+    {"/proc/driver/nvidia/gpus/*/information", {"GPU UUID"}, false},
+};
+
+/* A wireless device's battery has a hwmon folder, and is named after its Bluetooth address. */
+bool capture_path_is_private(const char *path)
+{
+    return strstr(path, "/power_supply/") != NULL;
+}
+
+static bool keeps_line(const struct line_rule *rule, const char *line, size_t length)
+{
+    for (size_t i = 0; i < COUNT_OF(rule->lines) && rule->lines[i]; i++) {
+        size_t prefix_length = strlen(rule->lines[i]);
+        if (length >= prefix_length && memcmp(line, rule->lines[i], prefix_length) == 0)
+            return rule->keep;
+    }
+    return !rule->keep;
+}
+
+static void filter_lines(const struct line_rule *rule, const char *line, size_t left,
+                         struct buffer *out)
+{
+    while (left) {
+        const char *newline = memchr(line, '\n', left);
+        size_t length = newline ? (size_t)(newline - line) + 1 : left;
+        if (keeps_line(rule, line, length))
+            buffer_add_bytes(out, line, length);
+        line += length;
+        left -= length;
+    }
+}
+
+/* A module that was built on the machine says by whom, as "(user@host)". */
+static void drop_builder(const char *bytes, size_t length, struct buffer *out)
+{
+    const char *at = memchr(bytes, '@', length);
+    size_t kept = at ? (size_t)(at - bytes) : length;
+    while (at && kept && bytes[kept - 1] != ' ')
+        kept--;
+    buffer_add_bytes(out, bytes, kept);
+    buffer_add(out, at ? "\n" : "");
+}
+
+bool capture_scrub(const char *path, const char *bytes, size_t length, struct buffer *out)
+{
+    for (size_t i = 0; i < COUNT_OF(PRIVATE_FILES); i++) {
+        if (fnmatch(PRIVATE_FILES[i], path, 0) == 0)
+            return false;
+    }
+    for (size_t i = 0; i < COUNT_OF(LINE_RULES); i++) {
+        if (fnmatch(LINE_RULES[i].files, path, 0) == 0) {
+            filter_lines(&LINE_RULES[i], bytes, length, out);
+            return true;
+        }
+    }
+    if (text_equal(path, "/proc/driver/nvidia/version"))
+        drop_builder(bytes, length, out);
+    else
+        buffer_add_bytes(out, bytes, length);
+    return true;
+}

@@ -1,0 +1,143 @@
+#include "base/os/files.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/parse.h"
+
+enum {
+    NUMBER_BYTES = 64,
+    CHUNK_BYTES = 16384
+};
+
+struct os_path os_path(const char *format, ...)
+{
+    struct os_path path;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(path.text, sizeof path.text, format, arguments);
+    va_end(arguments);
+    if (length < 0 || length >= OS_PATH_MAX)
+        path.text[0] = '\0';
+    return path;
+}
+
+int os_read_text(struct os *os, const char *path, char *out, size_t size)
+{
+    int length = os->read(os, path, 0, out, size - 1);
+    out[length < 0 ? 0 : length] = '\0';
+    return length;
+}
+
+int os_read_line(struct os *os, const char *path, char *out, size_t size)
+{
+    int length = os_read_text(os, path, out, size);
+    if (length < 0)
+        return length;
+    if (strlen(out) != (size_t)length)
+        return -EBADMSG;
+    text_trim_end(out);
+    return *out ? 0 : -ENODATA;
+}
+
+int os_read_u64(struct os *os, const char *path, uint64_t *value)
+{
+    char text[NUMBER_BYTES];
+    int error = os_read_line(os, path, text, sizeof text);
+    return error ? error : parse_u64(text, value) ? 0 : -EBADMSG;
+}
+
+int os_read_i64(struct os *os, const char *path, int64_t *value)
+{
+    char text[NUMBER_BYTES];
+    int error = os_read_line(os, path, text, sizeof text);
+    return error ? error : parse_i64(text, value) ? 0 : -EBADMSG;
+}
+
+int os_read_hex(struct os *os, const char *path, uint64_t *value)
+{
+    char text[NUMBER_BYTES];
+    int error = os_read_line(os, path, text, sizeof text);
+    return error ? error : parse_hex(text, value) ? 0 : -EBADMSG;
+}
+
+bool os_file_says(struct os *os, const char *path, const char *line)
+{
+    char text[OS_NAME_MAX];
+    return os_read_line(os, path, text, sizeof text) == 0 && text_equal(text, line);
+}
+
+bool os_exists(struct os *os, const char *path)
+{
+    char resolved[OS_PATH_MAX];
+    return os->resolve(os, path, resolved) >= 0;
+}
+
+bool os_is_mac(struct os *os)
+{
+    return os_exists(os, OS_MAC_SIGN);
+}
+
+bool os_is_linux(struct os *os)
+{
+    return !os_is_mac(os);
+}
+
+struct collection {
+    os_names names;
+    bool has_failed;
+};
+
+static void collect_name(void *context, const char *name, uint64_t inode)
+{
+    (void)inode;
+    struct collection *collection = context;
+    if (strlen(name) >= OS_NAME_MAX)
+        return;
+    struct os_name *entry = ARRAY_PUSH(&collection->names);
+    collection->has_failed |= !entry;
+    if (entry)
+        text_copy(entry->text, sizeof entry->text, name);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return text_compare_naturally(((const struct os_name *)a)->text,
+                                  ((const struct os_name *)b)->text);
+}
+
+os_names os_list_names(struct os *os, const char *path)
+{
+    struct collection collection = {0};
+    os->list(os, path, collect_name, &collection);
+    /* Some of a GPU's engines would pass for all of them. */
+    if (collection.has_failed)
+        collection.names.count = 0;
+    ARRAY_SORT(&collection.names, compare_names);
+    return collection.names;
+}
+
+int os_each_line(struct os *os, const char *path, os_line_fn *visit, void *context)
+{
+    char chunk[CHUNK_BYTES];
+    for (size_t offset = 0;;) {
+        int length = os->read(os, path, offset, chunk, sizeof chunk - 1);
+        if (length <= 0)
+            return length;
+        /* A line that the chunk cuts is read again at the start of the next one. */
+        int whole = length;
+        while (whole && chunk[whole - 1] != '\n')
+            whole--;
+        length = whole ? whole : length;
+        chunk[length] = '\0';
+        offset += (size_t)length;
+
+        char *cursor = chunk;
+        for (char *line; (line = text_next(&cursor, '\n'));) {
+            if (!visit(context, line))
+                return 0;
+        }
+    }
+}

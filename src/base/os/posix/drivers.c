@@ -1,0 +1,62 @@
+/* The native os: ioctls, and perf events but for opening them. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/os/posix/native.h"
+
+enum {
+    IOCTL_TRIES = 8
+};
+
+static int call_ioctl(struct os *os, int handle, unsigned long request, void *argument)
+{
+    (void)os;
+    for (int tries = 1; ioctl(handle, request, argument) != 0; tries++) {
+        if ((errno != EINTR && errno != EAGAIN) || tries == IOCTL_TRIES)
+            return -errno;
+    }
+    return 0;
+}
+
+/* The node is not kept open: closing it later would wake a GPU that has fallen asleep since. */
+static int ask_driver(struct os *os, const struct os_query *query, void *reply, size_t size)
+{
+    char full[PATH_MAX];
+    int fd = open(native_path(os, query->node, full), O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0)
+        return -errno;
+    int result = query->ask(os, fd, reply, size);
+    close(fd);
+    return result;
+}
+
+/* A PMU number from a saved tree would name some unrelated PMU of this machine. */
+static int refuse_perf_event(struct os *os, const struct os_perf_event *event, int leader)
+{
+    (void)os, (void)event, (void)leader;
+    return -ENODEV;
+}
+
+static int read_perf_group(struct os *os, int leader, uint64_t *words, size_t size)
+{
+    (void)os;
+    ssize_t length = read(leader, words, size);
+    return length < 0 ? -errno : (int)length;
+}
+
+static void close_perf_event(struct os *os, int handle)
+{
+    (void)os;
+    close(handle);
+}
+
+void native_attach_drivers(struct os *os)
+{
+    os->query = ask_driver;
+    os->ioctl = call_ioctl;
+    os->perf_open = refuse_perf_event;
+    os->perf_read = read_perf_group;
+    os->perf_close = close_perf_event;
+}

@@ -1,0 +1,33 @@
+#include "base/os/saved_errors.h"
+
+#include <errno.h>
+
+#include "base/array.h"
+
+/* Those that a driver gives, and that macOS numbers otherwise. */
+static const struct {
+    int error;
+    int number;
+} NUMBERS[] = {
+    {EAGAIN, 11},  {EDEADLK, 35},    {ENAMETOOLONG, 36}, {ENOSYS, 38},     {ELOOP, 40},
+    {ENODATA, 61}, {ETIME, 62},      {EPROTO, 71},       {EBADMSG, 74},    {EOVERFLOW, 75},
+    {ENOTSUP, 95}, {EOPNOTSUPP, 95}, {ETIMEDOUT, 110},   {ECANCELED, 125},
+};
+
+int saved_error_number(int error)
+{
+    for (size_t i = 0; i < COUNT_OF(NUMBERS); i++) {
+        if (NUMBERS[i].error == error)
+            return NUMBERS[i].number;
+    }
+    return error;
+}
+
+int saved_error_meaning(int number)
+{
+    for (size_t i = 0; i < COUNT_OF(NUMBERS); i++) {
+        if (NUMBERS[i].number == number)
+            return NUMBERS[i].error;
+    }
+    return number;
+}

@@ -1,0 +1,29 @@
+/* Writing to the user: whole lines to a stream, and one-line complaints. */
+#pragma once
+
+#include "base/buffer.h"
+
+enum {
+    EXIT_USAGE = 2
+};
+
+/* Prints "ergtop: " and the message on standard error, as one line of plain text. */
+void complain(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* Says that this build cannot read recordings, and what brings that. Gives the exit status. */
+int complain_of_no_jansson(const char *command);
+
+/*
+ * Writes all of the text. If that fails, a regular file is cut back to where the text began, so it
+ * never ends in part of a line. Gives -EINTR if a signal to stop finds the reader not reading.
+ */
+int output_write(int fd, const struct buffer *text);
+
+/* Notes a signal to stop. Safe in its handler. */
+void output_hurry(void);
+
+/* The exit status for the outcome of a write. A reader that has left is no failure. */
+int output_status(int error, const char *destination);
+
+/* Writes to standard output, releases the text, and gives the exit status. */
+int output_print(struct buffer *text);

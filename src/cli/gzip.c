@@ -1,0 +1,60 @@
+/* gzip for --record. It is the program's, as the library may use nothing but the C library. */
+#include "cli/gzip.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "base/files/out_file.h"
+
+enum {
+    GZIP_WINDOW = 16 + MAX_WBITS,
+    MEMORY_LEVEL = 6 /* a smaller table than usual, for less memory */
+};
+
+static void *begin(void)
+{
+    z_stream *stream = calloc(1, sizeof *stream);
+    if (stream && deflateInit2(stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
+                               Z_DEFAULT_STRATEGY) == Z_OK)
+        return stream;
+    free(stream);
+    return NULL;
+}
+
+/* Each line is flushed, so that a recording that is killed opens up to its last. */
+static void pack(void *state, const struct buffer *text, struct buffer *packed)
+{
+    z_stream *stream = state;
+    stream->next_in = text ? (Bytef *)text->bytes : NULL;
+    stream->avail_in = text ? (uInt)text->length : 0;
+    do {
+        Bytef block[4096];
+        stream->next_out = block;
+        stream->avail_out = sizeof block;
+        deflate(stream, text ? Z_SYNC_FLUSH : Z_FINISH);
+        buffer_add_bytes(packed, block, sizeof block - stream->avail_out);
+    } while (!stream->avail_out);
+    if (!text) {
+        deflateEnd(stream);
+        free(stream);
+    }
+}
+
+static bool unpack_start(int fd, char *out, size_t size)
+{
+    gzFile file = gzdopen(fd, "r");
+    if (!file) {
+        close(fd);
+        return false;
+    }
+    bool has_read = gzread(file, out, (unsigned)size) > 0;
+    gzclose(file);
+    return has_read;
+}
+
+void packing_offer_gzip(void)
+{
+    static const struct packer gzip = {begin, pack, unpack_start};
+    out_file_use_gzip(&gzip);
+}

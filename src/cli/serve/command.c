@@ -1,0 +1,115 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/output.h"
+#include "cli/serve/service.h"
+#include "cli/stream.h"
+
+#ifdef ERGTOP_LIBEVENT
+static const bool HAS_WEB_SERVER = true;
+#else
+static const bool HAS_WEB_SERVER = false;
+#endif
+
+static const struct service_settings DEFAULTS = {
+    .address = "127.0.0.1:9835",
+    .idle_s = 30,
+    .exporter = {.interval_s = 1,
+                 .groupings = 1U << BY_USER | 1U << BY_JOB | 1U << BY_POD,
+                 .limits = {.most_named = 256, .keep_s = 300}},
+};
+
+static const double LONGEST_IDLE_S = 24 * 3600;
+
+static bool parse_groupings(const char *list, unsigned *groupings)
+{
+    *groupings = 0;
+    if (text_equal(list, "none"))
+        return true;
+    do {
+        size_t length = strcspn(list, ",");
+        struct os_path word = os_path("%.*s", (int)length, list);
+        enum grouping grouping = 0;
+        while (grouping < GROUPING_COUNT && !text_equal(word.text, grouping_name(grouping)))
+            grouping++;
+        if (grouping == GROUPING_COUNT)
+            return false;
+        *groupings |= 1U << grouping;
+        list += length;
+    } while (*list++);
+    return true;
+}
+
+static double or_default(double given, double fallback)
+{
+    return given > 0 ? given : fallback;
+}
+
+static int choose_settings(const struct options *options, struct service_settings *settings)
+{
+    struct exporter_settings *exporter = &settings->exporter;
+    settings->address = options->listen ? options->listen : settings->address;
+    settings->idle_s = or_default(options->idle_timeout_s, settings->idle_s);
+    exporter->interval_s = or_default(options->interval_s, exporter->interval_s);
+    exporter->limits.keep_s = or_default(options->keep_s, exporter->limits.keep_s);
+    if (options->max_groups)
+        exporter->limits.most_named = (size_t)options->max_groups;
+    exporter->shows_command_lines = options->command_lines;
+    if (settings->idle_s > LONGEST_IDLE_S)
+        complain("option '--idle-timeout' needs a time of at most 24 hours");
+    else if (options->by && !parse_groupings(options->by, &exporter->groupings))
+        complain("option '--by' needs some of user, job, pod and process, or none, not '%s'",
+                 options->by);
+    else
+        return EXIT_SUCCESS;
+    return EXIT_USAGE;
+}
+
+static int publish_samples(struct service *service, struct stream *stream)
+{
+    sampler_list_idle_clients(stream->monitor->sampler, true);
+    complain("serving %shttp://%s/metrics",
+             stream->monitor->os->simulated ? "SIMULATED data at " : "",
+             service->listener.address.text);
+    int status = EXIT_SUCCESS;
+    for (struct erg_snapshot *snapshot; !status && (snapshot = stream_next(stream));) {
+        status = service_publish(service, snapshot);
+        snapshot_free(snapshot);
+    }
+    return status;
+}
+
+static int serve(const struct options *options, const struct service_settings *settings)
+{
+    struct service service;
+    int status = service_open(&service, settings);
+    if (!status) {
+        struct stream stream;
+        status = stream_open(&stream, options);
+        status = stream_close(&stream, status ? status : publish_samples(&service, &stream));
+    }
+    service_close(&service);
+    return status;
+}
+
+static int run(const struct options *options)
+{
+    if (!HAS_WEB_SERVER) {
+        complain("'serve' was left out of this build; install libevent-dev (or libevent-devel) "
+                 "and build again");
+        return EXIT_FAILURE;
+    }
+    struct service_settings settings = DEFAULTS;
+    int status = choose_settings(options, &settings);
+    return status ? status : serve(options, &settings);
+}
+
+const struct command SERVE_COMMAND = {
+    .name = "serve",
+    .usage = "serve [OPTION]...",
+    .summary = "Answer Prometheus at /metrics, and also /json and /healthz.",
+    .examples = "  ergtop serve                          for this machine alone\n"
+                "  ergtop serve --listen :9835           for the network; no TLS, no log-in\n"
+                "  ergtop serve --by job,process --max-groups 50\n",
+    .run = run,
+};

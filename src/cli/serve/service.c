@@ -1,0 +1,164 @@
+#include "cli/serve/service.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/duration.h"
+#include "base/os/self.h"
+#include "base/output.h"
+
+enum {
+    STATUS_OK = 200,
+    STATUS_NOT_FOUND = 404,
+    STATUS_UNAVAILABLE = 503
+};
+
+/* Sampling has stopped once a sample is this much overdue. Hung drivers hold one up for less. */
+static const double LONGEST_DELAY_S = 30;
+
+static struct http_reply plain(int status, const char *text)
+{
+    return (struct http_reply){.status = status, .content_type = "text/plain", .text = text};
+}
+
+static void end_reading(const void *bytes, size_t length, void *page)
+{
+    (void)bytes, (void)length;
+    ((struct page *)page)->readers--;
+}
+
+static struct http_reply share(struct page *page, const char *content_type, const char *end)
+{
+    page->readers++;
+    return (struct http_reply){.status = STATUS_OK,
+                               .content_type = content_type,
+                               .text = end,
+                               .shared = page->text.bytes,
+                               .shared_length = page->text.length,
+                               .release = end_reading,
+                               .owner = page};
+}
+
+static struct http_reply answer_from_latest(struct service *service, const char *path)
+{
+    double age_s = seconds_of(clock_monotonic_ns() - service->published_ns);
+    if (!service->has_sample)
+        return plain(STATUS_UNAVAILABLE, "There is no sample yet.\n");
+    if (text_equal(path, "/json"))
+        return share(service->json.latest, "application/json", "");
+    if (text_equal(path, "/healthz"))
+        return age_s < service->exporter.settings.interval_s + LONGEST_DELAY_S
+                   ? plain(STATUS_OK, "ok\n")
+                   : plain(STATUS_UNAVAILABLE, "Sampling has stopped.\n");
+    buffer_clear(&service->ages);
+    exporter_write_ages(&service->exporter, age_s, &service->ages);
+    return service->ages.failed
+               ? plain(STATUS_UNAVAILABLE, "There is not enough memory.\n")
+               : share(service->metrics.latest, PROMETHEUS_CONTENT_TYPE, service->ages.bytes);
+}
+
+static struct http_reply answer(void *context, const char *path)
+{
+    struct service *service = context;
+    if (!text_equal(path, "/metrics") && !text_equal(path, "/json") &&
+        !text_equal(path, "/healthz"))
+        return plain(STATUS_NOT_FOUND, "ergtop answers /metrics, /json and /healthz.\n");
+    pthread_mutex_lock(&service->mutex);
+    struct http_reply reply = answer_from_latest(service, path);
+    pthread_mutex_unlock(&service->mutex);
+    return reply;
+}
+
+static const struct http_module *load_module(void)
+{
+    char path[PATH_MAX];
+    int error = self_find_companion(HTTP_MODULE_FILE, path);
+    if (error == -EPERM) {
+        complain("with capabilities, 'serve' loads %s only where root alone can replace it",
+                 HTTP_MODULE_FILE);
+        return NULL;
+    }
+    if (error) {
+        complain("'serve' needs %s beside the program: %s", HTTP_MODULE_FILE, strerror(-error));
+        return NULL;
+    }
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    const struct http_module *module = library ? dlsym(library, HTTP_MODULE_SYMBOL) : NULL;
+    if (!module)
+        complain("'serve' cannot load its web server, which needs libevent: %s", dlerror());
+    return module;
+}
+
+static void run_server(void *job)
+{
+    struct service *service = job;
+    service->module->run(service->server);
+}
+
+static void finish_nothing(void *job)
+{
+    (void)job;
+}
+
+static int start_server(struct service *service, double idle_s)
+{
+    int error = waker_open(&service->stop);
+    struct http_settings settings = {service->listener.fd, service->stop.read_fd, ns_of(idle_s),
+                                     answer, service};
+    if (!error && !(service->server = service->module->open(&settings))) {
+        error = errno ? -errno : -ENOMEM;
+        waker_close(&service->stop);
+    }
+    if (error)
+        close(service->listener.fd);
+    error = error ? error : worker_create(run_server, finish_nothing, service, &service->worker);
+    if (error) {
+        complain("cannot start the web server: %s", strerror(-error));
+        return EXIT_FAILURE;
+    }
+    worker_start(service->worker);
+    return EXIT_SUCCESS;
+}
+
+int service_open(struct service *service, const struct service_settings *settings)
+{
+    *service = (struct service){.module = load_module(), .mutex = PTHREAD_MUTEX_INITIALIZER};
+    exporter_init(&service->exporter, &settings->exporter);
+    int status =
+        service->module ? listener_open(&service->listener, settings->address) : EXIT_FAILURE;
+    return status ? status : start_server(service, settings->idle_s);
+}
+
+int service_publish(struct service *service, struct erg_snapshot *snapshot)
+{
+    pthread_mutex_lock(&service->mutex);
+    struct buffer *metrics = pages_turn(&service->metrics), *json = pages_turn(&service->json);
+    bool is_written = metrics && json && exporter_add(&service->exporter, snapshot, metrics, json);
+    service->has_sample = is_written;
+    service->published_ns = clock_monotonic_ns();
+    pthread_mutex_unlock(&service->mutex);
+    if (!is_written)
+        complain("%s", strerror(ENOMEM));
+    return is_written ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+void service_close(struct service *service)
+{
+    if (service->worker) {
+        waker_wake(&service->stop);
+        worker_wait(service->worker, INT64_MAX, NULL);
+        worker_dismiss(service->worker, clock_monotonic_ns() + NS_PER_S);
+    }
+    if (service->server) {
+        service->module->close(service->server);
+        waker_close(&service->stop);
+    }
+    pages_release(&service->metrics);
+    pages_release(&service->json);
+    exporter_release(&service->exporter);
+    buffer_release(&service->ages);
+    pthread_mutex_destroy(&service->mutex);
+}

@@ -1,0 +1,41 @@
+/* Answers scrapes on a thread of its own, from the latest sample that it was given. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/os/clock.h"
+#include "base/os/worker.h"
+#include "cli/serve/exporter.h"
+#include "cli/serve/http.h"
+#include "cli/serve/listener.h"
+#include "cli/serve/pages.h"
+
+struct service_settings {
+    const char *address;
+    double idle_s;
+    struct exporter_settings exporter;
+};
+
+struct service {
+    struct listener listener;
+    const struct http_module *module;
+    struct http_server *server;
+    struct worker *worker;
+    struct waker stop;
+    struct buffer ages; /* the worker's */
+
+    pthread_mutex_t mutex; /* guards the rest */
+    struct exporter exporter;
+    struct pages metrics;
+    struct pages json;
+    bool has_sample;
+    int64_t published_ns;
+};
+
+/* Gives an exit status, once it has said what is wrong. Close the service either way. */
+int service_open(struct service *service, const struct service_settings *settings);
+
+/* See exporter_add() for what it needs. Gives an exit status likewise. */
+int service_publish(struct service *service, struct erg_snapshot *snapshot);
+
+void service_close(struct service *service);

@@ -1,0 +1,92 @@
+#include <string.h>
+
+#include "base/os/files.h"
+#include "cli/tui/draw/draw.h"
+
+/* Part of a number would be another number, so the table ends before one that would be cut. */
+static bool has_room(const struct canvas *canvas, const struct client_column *column, int width)
+{
+    return canvas->column + (column->is_text ? 2 : width) <= canvas->width;
+}
+
+static void draw_cell(const struct painter *painter, struct canvas *canvas, enum style style,
+                      const struct client_column *column, const char *text)
+{
+    if (column->is_text)
+        draw_text(painter, canvas, style, text, column->width);
+    else
+        canvas_cell(canvas, style, canvas_measure(text) > column->width ? "###" : text,
+                    column->width, true);
+    canvas_pad_to(canvas, style, canvas->column + painter->layout->client_grid.gap);
+}
+
+static void draw_titles(struct painter *painter, struct canvas *canvas)
+{
+    const struct view *view = painter->view;
+    const struct glyphs *glyphs = painter_glyphs(painter);
+    for (size_t i = 0; i < view->columns.count; i++) {
+        const struct client_column *column = &view->columns.items[i];
+        int width = painter->layout->client_grid.widths[i];
+        if (!width)
+            continue;
+        if (!has_room(canvas, column, width))
+            break;
+        const char *sign = !column_id_equal(&column->id, &view->sort) ? ""
+                           : view->preferences.is_descending          ? glyphs->falling
+                                                                      : glyphs->rising;
+        painter_add_target(painter, canvas, width, TARGET_COLUMN, (int)i);
+        draw_cell(painter, canvas, STYLE_HEADER, column,
+                  column->is_text ? PATH("%s%s", column->title, sign)
+                                  : PATH("%s%s", sign, column->title));
+    }
+    canvas_pad_to(canvas, STYLE_HEADER, canvas->width);
+    canvas_end_line(canvas);
+}
+
+static bool is_nothing(const char *text)
+{
+    text += *text == '~';
+    return !strcmp(text, "-") || !strcmp(text, "0%") || !strcmp(text, "0 B");
+}
+
+static void draw_row(const struct painter *painter, struct canvas *canvas,
+                     const struct client_row *row, bool is_selected)
+{
+    const struct client_grid *grid = &painter->layout->client_grid;
+    const struct client_columns *columns = &painter->view->columns;
+    for (size_t i = 0; i < columns->count; i++) {
+        const struct client_column *column = &columns->items[i];
+        if (!grid->widths[i])
+            continue;
+        if (!has_room(canvas, column, grid->widths[i]))
+            break;
+        struct human_text room;
+        const char *text = row_cell(row, &column->id, &room);
+        if (column->id.metric == METRIC_COMMAND_LINE && grid->command_shift)
+            text += canvas_fit(text, grid->command_shift);
+        draw_cell(painter, canvas,
+                  is_selected        ? STYLE_SELECTED
+                  : is_nothing(text) ? STYLE_FAINT
+                                     : STYLE_PLAIN,
+                  column, text);
+    }
+    if (is_selected)
+        canvas_pad_to(canvas, STYLE_SELECTED, canvas->width);
+    canvas_end_line(canvas);
+}
+
+void draw_clients(struct painter *painter)
+{
+    const struct view *view = painter->view;
+    struct canvas canvas = painter_canvas(painter, painter->layout->client_grid.area);
+    draw_titles(painter, &canvas);
+    if (!view->rows.list.count)
+        canvas_put(&canvas, STYLE_FAINT,
+                   *view->filter ? "No client matches." : "No client to show.");
+    for (int i = view->first_row; i < (int)view->rows.list.count && canvas.row < canvas.height;
+         i++) {
+        painter_add_target(painter, &canvas, canvas.width, TARGET_ROW, i);
+        draw_row(painter, &canvas, &view->rows.list.items[i],
+                 view->selection.identity && view->selection.index == i);
+    }
+}

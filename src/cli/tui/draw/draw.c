@@ -1,0 +1,79 @@
+#include "cli/tui/draw/draw.h"
+
+#include <math.h>
+
+const struct glyphs *painter_glyphs(const struct painter *painter)
+{
+    static const struct glyphs glyphs[] = {
+        [ALPHABET_ASCII] = {"|", ".", "|", "+", "+", "-", "^", "v", "+"},
+        [ALPHABET_CONSOLE] = {"■", "·", "│", "┤", "└", "─", "^", "v", "»"},
+        [ALPHABET_FULL] = {"■", "·", "│", "┤", "└", "─", "▲", "▼", "…"},
+    };
+    return &glyphs[painter->alphabet];
+}
+
+struct canvas painter_canvas(const struct painter *painter, struct area area)
+{
+    struct canvas canvas = painter->screen;
+    canvas.left = area.left;
+    canvas.top = area.top;
+    canvas.width = area.width;
+    canvas.height = area.height;
+    return canvas;
+}
+
+void painter_add_target(struct painter *painter, const struct canvas *canvas, int width,
+                        enum target_kind kind, int argument)
+{
+    struct target *target = ARRAY_PUSH(&painter->targets);
+    struct area area = {canvas->left + canvas->column, canvas->top + canvas->row, width, 1};
+    if (target)
+        *target = (struct target){area, kind, argument};
+}
+
+const struct target *painter_find_target(const struct painter *painter, int column, int row)
+{
+    ARRAY_EACH(const struct target, target, &painter->targets) {
+        const struct area *area = &target->area;
+        if (row == area->top && column >= area->left && column < area->left + area->width)
+            return target;
+    }
+    return NULL;
+}
+
+/* An unknown ratio has no bar, as an empty one would say 0. */
+void draw_bar(const struct painter *painter, struct canvas *canvas, double ratio, int width)
+{
+    int end = canvas->column + width;
+    if (isfinite(ratio)) {
+        int filled = (int)lround(fmin(fmax(ratio, 0), 1) * width);
+        canvas_repeat(canvas, STYLE_BAR, painter_glyphs(painter)->bar_full, filled);
+        canvas_repeat(canvas, STYLE_FAINT, painter_glyphs(painter)->bar_empty, width - filled);
+    }
+    canvas_pad_to(canvas, STYLE_PLAIN, end);
+}
+
+void draw_text(const struct painter *painter, struct canvas *canvas, enum style style,
+               const char *text, int width)
+{
+    width = width < canvas->width - canvas->column ? width : canvas->width - canvas->column;
+    bool is_cut = width > 1 && text[canvas_fit(text, width)];
+    canvas_cell(canvas, style, text, width - is_cut, false);
+    if (is_cut)
+        canvas_put(canvas, style, painter_glyphs(painter)->cut);
+}
+
+void draw_screen(struct painter *painter)
+{
+    const struct layout *layout = painter->layout;
+    painter->targets.count = 0;
+    draw_frame(painter);
+    if (layout->devices.height)
+        draw_devices(painter);
+    if (layout->panel.area.height)
+        draw_panel(painter);
+    if (layout->chart_grid.area.height)
+        draw_charts(painter);
+    if (layout->client_grid.area.height)
+        draw_clients(painter);
+}

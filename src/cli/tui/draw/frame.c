@@ -1,0 +1,192 @@
+/* What stands around every screen: the header, the tabs, a notice and the footer. */
+#include <math.h>
+#include <string.h>
+
+#include "base/os/files.h"
+#include "cli/tui/draw/draw.h"
+#include "cli/tui/layout/help.h"
+#include "cli/tui/state/figures.h"
+
+enum {
+    PART_GAP = 2
+};
+
+struct header_part {
+    struct os_path text; /* "" for none */
+    enum style style;
+    int importance;
+};
+
+/* "2026-03-01T12:00:01.000123Z" as "2026-03-01 12:00:01 UTC". */
+static struct os_path describe_time(const struct erg_values *sample)
+{
+    const char *time = values_text(sample, METRIC_TIME);
+    return time && strlen(time) >= 19 ? os_path("%.10s %.8s UTC", time, time + 11)
+                                      : os_path("%s", "");
+}
+
+static struct os_path describe_pace(const struct view *view)
+{
+    if (view->playback.is_replay)
+        return os_path("replay x%g", view->playback.speed);
+    return view->interval_s < 1 ? os_path("every %g ms", view->interval_s * 1000)
+                                : os_path("every %g s", view->interval_s);
+}
+
+static struct os_path describe_choice(const struct view *view)
+{
+    enum grouping grouping = view->preferences.grouping;
+    if (grouping == GROUP_NONE)
+        return os_path("%s", "");
+    return os_path("%s %s", view->within_group ? "within one" : "by", GROUPING_NAMES[grouping]);
+}
+
+static struct os_path describe_count(const struct view *view)
+{
+    size_t listed = 0, count = view->rows.client_count;
+    if (!view->shown)
+        return os_path("%s", "");
+    if (!*view->filter)
+        return os_path("%zu client%s%s", count, count == 1 ? "" : "s",
+                       view->preferences.shows_idle ? " with idle" : "");
+    ARRAY_EACH(const struct client_row, row, &view->rows.list)
+        listed += row->client_count;
+    return os_path("%zu of %zu match /%s", listed, count, view->filter);
+}
+
+static void draw_parts(struct canvas *canvas, const struct header_part *parts, size_t count,
+                       size_t first_at_right)
+{
+    struct table_column columns[TABLE_COLUMN_LIMIT + 1] = {{0}};
+    int widths[TABLE_COLUMN_LIMIT + 1] = {0}, right_width = -PART_GAP;
+    for (size_t i = 0; i < count; i++) {
+        columns[i].importance = parts[i].importance;
+        widths[i] = canvas_measure(parts[i].text.text);
+    }
+    /* With an empty last column, as that is the one that may be cut. */
+    table_fit(columns, count + 1, PART_GAP, canvas->width + PART_GAP, widths);
+    for (size_t i = first_at_right; i < count; i++)
+        right_width += widths[i] ? widths[i] + PART_GAP : 0;
+    for (size_t i = 0; i < count; i++) {
+        if (i == first_at_right)
+            canvas_pad_to(canvas, STYLE_PLAIN, canvas->width - right_width);
+        if (widths[i]) {
+            canvas_put(canvas, parts[i].style, parts[i].text.text);
+            canvas->column += PART_GAP;
+        }
+    }
+}
+
+static void draw_header(const struct painter *painter)
+{
+    const struct view *view = painter->view;
+    const struct erg_values *sample = view->shown ? &view->shown->values : &(struct erg_values){0};
+    const char *host = values_text(sample, METRIC_HOST);
+    const char *unmeasured = values_text(sample, METRIC_UNMEASURED);
+    bool is_simulated = values_flag(sample, METRIC_SIMULATED);
+    double elapsed_s = values_number(sample, METRIC_ELAPSED);
+    const char *halt = view->playback.is_at_end ? "END" : view->is_paused ? "PAUSED" : "";
+    const struct header_part parts[] = {
+        {os_path("ergtop"), STYLE_STRONG, 6},
+        {os_path("%.24s", is_simulated ? "SIMULATED"
+                          : host       ? host
+                                       : ""),
+         is_simulated ? STYLE_NOTICE : STYLE_PLAIN, is_simulated ? 0 : 4},
+        {describe_count(view), *view->filter ? STYLE_NOTICE : STYLE_PLAIN, *view->filter ? 10 : 2},
+        {describe_choice(view), STYLE_LABEL, 7},
+        {os_path("%s%.30s", unmeasured && *unmeasured ? "not measured: " : "",
+                 unmeasured ? unmeasured : ""),
+         STYLE_NOTICE, 3},
+        {os_path("%s", halt), STYLE_NOTICE, 0},
+        {view->playback.is_replay ? describe_time(sample) : os_path("%s", ""), STYLE_PLAIN, 1},
+        {describe_pace(view), STYLE_LABEL, 8},
+        {os_path("%s", isnan(elapsed_s) ? "" : human_duration(elapsed_s).text), STYLE_PLAIN, 9},
+    };
+    struct canvas canvas = painter_canvas(painter, painter->layout->header);
+    draw_parts(&canvas, parts, COUNT_OF(parts), 5);
+}
+
+static void draw_progress(struct painter *painter)
+{
+    struct canvas canvas = painter_canvas(painter, painter->layout->progress);
+    for (; canvas.column < canvas.width; canvas.column++)
+        painter_add_target(painter, &canvas, 1, TARGET_POSITION,
+                           canvas.width > 1 ? canvas.column * POSITION_STEPS / (canvas.width - 1)
+                                            : 0);
+    canvas.column = 0;
+    int done = (int)lround(painter->view->playback.position_ratio * canvas.width);
+    canvas_repeat(&canvas, STYLE_LABEL, painter->alphabet == ALPHABET_FULL ? "━" : "=", done);
+    canvas_repeat(&canvas, STYLE_FAINT, painter_glyphs(painter)->baseline, canvas.width - done);
+}
+
+static struct os_path name_tab(const struct erg_snapshot *snapshot, int place)
+{
+    if (place < 0)
+        return os_path(" all ");
+    const struct erg_device *device = &snapshot->devices.items[place];
+    return os_path(" %s%s ",
+                   !values_has(&device->values, METRIC_INDEX) ? ""
+                   : device_is_kind(device, "npu")            ? "NPU "
+                                                              : "GPU ",
+                   figure_device_label(&device->values).text);
+}
+
+static void draw_tabs(struct painter *painter)
+{
+    const struct erg_snapshot *snapshot = painter->view->shown;
+    struct canvas canvas = painter_canvas(painter, painter->layout->tabs);
+    int current = (int)(view_device(painter->view) - snapshot->devices.items), first = current + 1;
+    for (int used = 0; first > -1 && (used += canvas_measure(name_tab(snapshot, first - 1).text)) <=
+                                         canvas.width;)
+        first--;
+    for (int place = first; place < (int)snapshot->devices.count; place++) {
+        struct os_path name = name_tab(snapshot, place);
+        if (canvas.column + canvas_measure(name.text) > canvas.width)
+            break;
+        painter_add_target(painter, &canvas, canvas_measure(name.text), TARGET_DEVICE, place);
+        canvas_put(&canvas, place == current ? STYLE_SELECTED : STYLE_LABEL, name.text);
+    }
+}
+
+static void draw_prompt(const struct painter *painter, struct canvas *canvas)
+{
+    const char *filter = painter->view->filter;
+    for (uint32_t character; *filter && canvas_measure(filter) > canvas->width - 12;)
+        filter += text_decode(filter, &character);
+    canvas_put(canvas, STYLE_LABEL, "Filter: ");
+    canvas_put(canvas, STYLE_STRONG, filter);
+    canvas_put(canvas, STYLE_SELECTED, " ");
+    canvas->column += PART_GAP;
+}
+
+static void draw_footer(struct painter *painter)
+{
+    struct canvas canvas = painter_canvas(painter, painter->layout->footer);
+    struct key_hint hints[KEY_HINT_LIMIT];
+    if (painter->view->is_typing)
+        draw_prompt(painter, &canvas);
+    size_t count = help_choose_hints(painter->view, canvas.width - canvas.column, hints);
+    for (const struct key_hint *hint = hints; hint < hints + count; hint++) {
+        painter_add_target(painter, &canvas, (int)(strlen(hint->keys) + 1 + strlen(hint->action)),
+                           TARGET_KEY, hint->key);
+        canvas_put(&canvas, STYLE_STRONG, hint->keys);
+        canvas.column++;
+        canvas_put(&canvas, STYLE_LABEL, hint->action);
+        canvas.column += PART_GAP;
+    }
+}
+
+void draw_frame(struct painter *painter)
+{
+    const struct layout *layout = painter->layout;
+    draw_header(painter);
+    if (layout->progress.height)
+        draw_progress(painter);
+    if (layout->notice.height) {
+        struct canvas canvas = painter_canvas(painter, layout->notice);
+        draw_text(painter, &canvas, STYLE_NOTICE, layout->notice_text, canvas.width);
+    }
+    if (layout->tabs.height)
+        draw_tabs(painter);
+    draw_footer(painter);
+}

@@ -1,0 +1,123 @@
+#include "cli/tui/draw/plot.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+struct plot_cell {
+    uint8_t dots; /* as in a braille character; 0 for an empty cell */
+    uint8_t line;
+};
+
+struct plot {
+    struct plot_cell *cells;
+    int width;
+    int dots_across; /* in a cell */
+    int dots_down;
+};
+
+bool plot_has_dots(const struct painter *painter)
+{
+    return painter->alphabet == ALPHABET_FULL && painter->has_colour;
+}
+
+const char *plot_sign(const struct painter *painter, int line)
+{
+    static const char *const signs[CHART_LINE_LIMIT] = {"*", "o", "x", "#", "=", "@", "%"};
+    return plot_has_dots(painter) ? "━" : signs[line];
+}
+
+int plot_column(const struct painter *painter, const struct chart_scale *scale, int64_t sample,
+                int columns)
+{
+    double age_s = scale->end_s - history_moment(&painter->view->history, sample)->time_s;
+    return (int)lround(fmax(1 - age_s / scale->span_s, 0) * (columns - 1));
+}
+
+static void set_dot(struct plot *plot, int x, int y, int line)
+{
+    static const uint8_t bits[4][2] = {{0x01, 0x08}, {0x02, 0x10}, {0x04, 0x20}, {0x40, 0x80}};
+    struct plot_cell *cell =
+        &plot->cells[y / plot->dots_down * plot->width + x / plot->dots_across];
+    cell->dots |= bits[y % plot->dots_down][x % plot->dots_across];
+    cell->line = (uint8_t)line;
+}
+
+struct dot {
+    int x;
+    int y;
+};
+
+static void connect(struct plot *plot, struct dot from, struct dot to, int line)
+{
+    int across = to.x - from.x, down = to.y - from.y;
+    int steps = abs(across) > abs(down) ? abs(across) : abs(down);
+    for (int step = 1; step < steps; step++)
+        set_dot(plot, (2 * (from.x * steps + across * step) + steps) / (2 * steps),
+                (2 * (from.y * steps + down * step) + steps) / (2 * steps), line);
+    set_dot(plot, to.x, to.y, line);
+}
+
+/* An unknown value, or time that no sample covers, leaves a gap. */
+static void trace(const struct painter *painter, struct plot *plot, int height,
+                  const struct series *series, const struct chart_scale *scale, int line)
+{
+    struct dot last = {0};
+    double last_s = NAN;
+    for (int64_t sample = scale->first; sample < scale->end; sample++) {
+        const struct moment *moment = history_moment(&painter->view->history, sample);
+        double ratio = series_at(series, sample) / scale->top;
+        if (!isfinite(ratio)) {
+            last_s = NAN;
+            continue;
+        }
+        struct dot dot = {
+            plot_column(painter, scale, sample, plot->width * plot->dots_across),
+            (int)lround((1 - fmin(fmax(ratio, 0), 1)) * (height * plot->dots_down - 1))};
+        connect(plot, moment->time_s - last_s < 1.5 * moment->interval_s ? last : dot, dot, line);
+        last = dot;
+        last_s = moment->time_s;
+    }
+}
+
+static void draw_row(const struct painter *painter, struct canvas *canvas,
+                     const struct plot_cell *cells)
+{
+    for (int column = 0; column < canvas->width;) {
+        char text[256], *end = text;
+        int line = cells[column].line;
+        canvas->column = column;
+        for (; column < canvas->width && cells[column].dots && cells[column].line == line &&
+               end < text + sizeof text - 4;
+             column++) {
+            if (plot_has_dots(painter)) {
+                *end++ = '\xE2';
+                *end++ = (char)(0xA0 | cells[column].dots >> 6);
+                *end++ = (char)(0x80 | (cells[column].dots & 0x3F));
+            } else {
+                *end++ = *plot_sign(painter, line);
+            }
+        }
+        *end = '\0';
+        if (end > text)
+            canvas_put(canvas, STYLE_SERIES + line, text);
+        else
+            column++;
+    }
+}
+
+void plot_draw(const struct painter *painter, struct canvas *canvas, const struct chart *chart,
+               const struct chart_scale *scale)
+{
+    bool has_dots = plot_has_dots(painter);
+    struct plot plot = {calloc((size_t)canvas->width * (size_t)canvas->height, sizeof *plot.cells),
+                        canvas->width, has_dots ? 2 : 1, has_dots ? 4 : 1};
+    if (!plot.cells)
+        return;
+    for (int line = chart->line_count; line--;) {
+        if (!scale->is_hidden[line])
+            trace(painter, &plot, canvas->height, chart->lines[line].series, scale, line);
+    }
+    for (canvas->row = 0; canvas->row < canvas->height; canvas->row++)
+        draw_row(painter, canvas, plot.cells + (ptrdiff_t)canvas->row * plot.width);
+    free(plot.cells);
+}

@@ -1,0 +1,42 @@
+/* The overview's table: a row for each device and tier of cores, and one for the total. */
+#pragma once
+
+#include "formats/write/table.h"
+#include "model/snapshot.h"
+
+enum device_column {
+    DEVICE_LABEL,
+    DEVICE_NAME,
+    DEVICE_LOAD,
+    DEVICE_LOAD_BAR,
+    DEVICE_MEMORY,
+    DEVICE_MEMORY_BAR,
+    DEVICE_POWER,
+    DEVICE_POWER_BAR,
+    DEVICE_ENERGY,
+    DEVICE_CLOCK,
+    DEVICE_TEMPERATURE,
+    DEVICE_FAN,
+    DEVICE_COLUMN_COUNT
+};
+
+struct device_row {
+    int device; /* its place in the snapshot */
+    struct device_cell {
+        const char *text; /* NULL for nothing */
+        double ratio;     /* in a bar's column */
+        enum style style;
+    } cells[DEVICE_COLUMN_COUNT];
+};
+
+struct device_table {
+    ARRAY(struct device_row) rows; /* as in the snapshot, and then the total */
+    int widths[DEVICE_COLUMN_COUNT];
+    int gap;
+};
+
+extern const struct table_column DEVICE_COLUMNS[DEVICE_COLUMN_COUNT];
+
+bool device_column_is_bar(enum device_column column);
+void device_table_make(struct device_table *table, struct arena *arena,
+                       const struct erg_snapshot *snapshot, int width);

@@ -1,0 +1,188 @@
+#include "cli/tui/layout/facts.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "cli/tui/state/figures.h"
+#include "cli/tui/state/rows.h"
+
+/* These come first, in short. Every other metric follows under its title in the metric table. */
+struct lead {
+    enum metric metric;
+    enum metric limit; /* METRIC_COUNT for none */
+    const char *word;  /* after the value's name; NULL ends a list */
+    bool is_always_there;
+};
+
+static const struct lead DEVICE_LEADS[] = {
+    {METRIC_WARNINGS, METRIC_COUNT, "warnings", false},
+    {METRIC_XID_COUNT, METRIC_COUNT, "Xid errors", false},
+    {METRIC_BUSY, METRIC_COUNT, "load", true},
+    {METRIC_ENGINE_BUSY, METRIC_COUNT, "", false},
+    {METRIC_MEMORY_USED, METRIC_MEMORY_TOTAL, "memory", false},
+    {METRIC_SWAP_USED, METRIC_SWAP_TOTAL, "swap", false},
+    {METRIC_POWER, METRIC_POWER_LIMIT, "power", true},
+    {METRIC_ENERGY, METRIC_COUNT, "energy", true},
+    {METRIC_FREQUENCY, METRIC_FREQUENCY_MAX, "clock", false},
+    {METRIC_THROTTLE, METRIC_COUNT, "throttled by", false},
+    {METRIC_DOMAIN_POWER, METRIC_COUNT, "power", false},
+    {METRIC_TEMPERATURE, METRIC_COUNT, "temperature", false},
+    {METRIC_FAN, METRIC_COUNT, "speed", false},
+    {METRIC_FAN_DUTY, METRIC_COUNT, "duty", false},
+    {METRIC_ECC_ERRORS, METRIC_COUNT, "ECC errors", false},
+    {0}};
+
+static const struct lead CLIENT_LEADS[] = {
+    {METRIC_PID, METRIC_COUNT, "PID", true},
+    {METRIC_USER, METRIC_COUNT, "user", true},
+    {METRIC_JOB, METRIC_COUNT, "job", false},
+    {METRIC_BUSY, METRIC_COUNT, "load", true},
+    {METRIC_ENGINE_BUSY, METRIC_COUNT, "", false},
+    {METRIC_MEMORY_RESIDENT, METRIC_MEMORY_TOTAL, "resident", false},
+    {METRIC_POWER, METRIC_COUNT, "power", true},
+    {METRIC_ENERGY, METRIC_COUNT, "energy", true},
+    {METRIC_CPU, METRIC_COUNT, "CPU use", true},
+    {METRIC_LIFETIME_BUSY, METRIC_COUNT, "lifetime load", false},
+    {METRIC_MEMORY_PEAK, METRIC_COUNT, "peak", false},
+    {METRIC_RUN_TIME, METRIC_COUNT, "run time", false},
+    {0}};
+
+struct listing {
+    struct facts *facts;
+    const struct erg_values *values;
+    bool is_done[METRIC_COUNT + 1];
+};
+
+static void add(struct facts *facts, struct fact fact)
+{
+    fact.text = arena_copy(facts->arena, fact.text);
+    struct fact *added = fact.label && fact.text ? ARENA_PUSH(facts->arena, &facts->list) : NULL;
+    if (added)
+        *added = fact;
+}
+
+void facts_add(struct facts *facts, const char *label, const char *text)
+{
+    add(facts, (struct fact){label, text, NAN, false});
+}
+
+static bool is_alarm(const struct erg_value *value)
+{
+    if (value->metric == METRIC_ECC_ERRORS)
+        return value->number > 0 && value->label && strstr(value->label, "uncorrected");
+    return value->metric == METRIC_XID_COUNT ||
+           ((value->metric == METRIC_WARNINGS || value->metric == METRIC_THROTTLE) && value->text &&
+            *value->text);
+}
+
+static void add_value(struct listing *listing, const char *label, const struct erg_value *value,
+                      double limit)
+{
+    enum unit unit = metric_info(value->metric)->unit;
+    struct human_text figure = figure_against(listing->values, value->metric, value->label, limit);
+    const char *text = value->text         ? (*value->text ? value->text : "none")
+                       : unit == UNIT_FLAG ? (value->number > 0 ? "yes" : "no")
+                                           : figure.text;
+    bool is_load = value->metric == METRIC_BUSY || value->metric == METRIC_ENGINE_BUSY;
+    add(listing->facts, (struct fact){label, text, is_load ? value->number : value->number / limit,
+                                      is_alarm(value)});
+}
+
+static void add_led_value(struct listing *listing, const struct lead *lead,
+                          const struct erg_value *value)
+{
+    const char *label = lead->word;
+    if (value->label && lead->metric == METRIC_XID_COUNT)
+        label = arena_format(listing->facts->arena, "Xid %s errors", value->label);
+    else if (value->label)
+        label = arena_format(listing->facts->arena, "%s %s", value->label, lead->word);
+    add_value(listing, label, value, values_get(listing->values, lead->limit, value->label));
+}
+
+static void add_lead(struct listing *listing, const struct lead *lead)
+{
+    struct value_range range = values_of(listing->values, lead->metric);
+    struct value_range limits = values_of(listing->values, lead->limit);
+    ARRAY_EACH(const struct erg_value, value, &range)
+        add_led_value(listing, lead, value);
+    ARRAY_EACH(const struct erg_value, limit, &limits) {
+        if (!values_find(listing->values, lead->metric, limit->label))
+            add_led_value(listing, lead,
+                          &(struct erg_value){lead->metric, limit->label, NULL, NAN});
+    }
+    if (lead->is_always_there && !range.count && !limits.count)
+        facts_add(listing->facts, lead->word, "-");
+    listing->is_done[lead->metric] = listing->is_done[lead->limit] = true;
+}
+
+static void add_rest(struct listing *listing, bool wants_info)
+{
+    ARRAY_EACH(const struct erg_value, value, &listing->values->list) {
+        const struct metric_info *info = metric_info(value->metric);
+        if (listing->is_done[value->metric] || (info->kind == KIND_INFO) != wants_info)
+            continue;
+        add_value(listing,
+                  value->label
+                      ? arena_format(listing->facts->arena, "%s %s", info->title, value->label)
+                      : info->title,
+                  value, NAN);
+    }
+}
+
+static void add_all(struct listing *listing, const struct lead *leads)
+{
+    for (; leads->word; leads++)
+        add_lead(listing, leads);
+    add_rest(listing, false);
+    add_rest(listing, true);
+}
+
+static void describe_device(struct listing *listing, struct buffer *out)
+{
+    static const enum metric parts[] = {METRIC_NAME, METRIC_ID,         METRIC_DRIVER,
+                                        METRIC_FORM, METRIC_SRIOV_ROLE, METRIC_NODES};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        const char *text = values_text(listing->values, parts[i]);
+        if (text && *text)
+            buffer_format(out, "%s%s", out->length ? "  " : "", text);
+        listing->is_done[parts[i]] = true;
+    }
+    double lanes = values_number(listing->values, METRIC_PCIE_LANES);
+    if (isnan(lanes + values_number(listing->values, METRIC_PCIE_SPEED)))
+        return;
+    buffer_format(out, "  PCIe %s x%.0f", figure_of(listing->values, METRIC_PCIE_SPEED, NULL).text,
+                  lanes);
+    listing->is_done[METRIC_PCIE_SPEED] = listing->is_done[METRIC_PCIE_LANES] = true;
+}
+
+static const char *explain_state(const char *state)
+{
+    return text_equal(state, "resting") ? "resting, left unread"
+           : text_equal(state, "stale") ? "stale, no answer"
+                                        : state;
+}
+
+void facts_of_device(struct facts *facts, const struct erg_values *device)
+{
+    struct listing listing = {facts, device, {[METRIC_STATE] = true}};
+    struct buffer heading = {0};
+    describe_device(&listing, &heading);
+    facts->heading = arena_copy(facts->arena, buffer_text(&heading));
+    buffer_release(&heading);
+    if (figure_state(device))
+        add(facts, (struct fact){"state", explain_state(figure_state(device)), NAN, true});
+    add_all(&listing, DEVICE_LEADS);
+}
+
+void facts_of_client(struct facts *facts, const struct erg_values *client, const char *device)
+{
+    struct listing listing = {facts, client, {[METRIC_COMMAND_LINE] = true}};
+    facts->heading = arena_copy(facts->arena, client_command(client, &(struct human_text){0}));
+    facts_add(facts, "device", device);
+    add_all(&listing, CLIENT_LEADS);
+}
+
+void facts_of_sample(struct facts *facts, const struct erg_values *sample)
+{
+    add_all(&(struct listing){facts, sample, {false}}, &(struct lead){0});
+}

@@ -1,0 +1,26 @@
+/* All that is known of a device or a client, as the metric table describes it. */
+#pragma once
+
+#include "base/canvas.h"
+#include "model/snapshot.h"
+
+struct fact {
+    const char *label;
+    const char *text;
+    double ratio; /* of its bar; NaN for none */
+    bool is_alarm;
+};
+
+struct facts {
+    struct arena *arena;
+    const char *heading;     /* may need several lines */
+    ARRAY(struct fact) list; /* the most important first */
+};
+
+void facts_of_device(struct facts *facts, const struct erg_values *device);
+void facts_of_client(struct facts *facts, const struct erg_values *client, const char *device);
+
+/* Of the whole machine. */
+void facts_of_sample(struct facts *facts, const struct erg_values *sample);
+
+void facts_add(struct facts *facts, const char *label, const char *text);

@@ -1,0 +1,67 @@
+#include "cli/tui/layout/hint.h"
+
+#include <string.h>
+
+#include "base/canvas.h"
+
+static const char *name_gap(const struct gap *gap, const struct erg_device *device)
+{
+    bool is_energy = !gap->title && (gap->metric == METRIC_POWER || gap->metric == METRIC_ENERGY ||
+                                     gap->metric == METRIC_DOMAIN_POWER);
+    if (!is_energy)
+        return gap_title(gap);
+    return device && device_is_kind(device, "cpu") ? "CPU energy" : "energy";
+}
+
+static void list_gaps(const gap_list *gaps, const struct erg_device *device, bool wants_energy,
+                      struct buffer *list)
+{
+    ARRAY_EACH(const struct gap, gap, gaps) {
+        const char *name = gap->needs_permission ? name_gap(gap, device) : NULL;
+        if (name && (!wants_energy || strstr(name, "energy")) && !strstr(buffer_text(list), name))
+            buffer_format(list, "%s%s", list->length ? ", " : "", name);
+    }
+}
+
+/* Processes and energy come first, as the end of the list may be left out. */
+static void list_all_gaps(const struct erg_snapshot *snapshot, struct buffer *list)
+{
+    list_gaps(&snapshot->gaps, NULL, false, list);
+    for (int round = 0; round < 2; round++) {
+        ARRAY_EACH(const struct erg_device, device, &snapshot->devices)
+            list_gaps(&device->gaps, device, round == 0, list);
+    }
+}
+
+void hint_describe(const struct erg_snapshot *snapshot, int width, struct buffer *out)
+{
+    static const char opening[] = "sudo would add ", closing[] = "; or see 'ergtop doctor'";
+    if (!snapshot_has_accelerator(snapshot)) {
+        buffer_add(out, width < 80 ? "No GPU. Try 'ergtop --demo'."
+                                   : "No GPU to show. 'ergtop doctor' says why; "
+                                     "'ergtop --demo' simulates some.");
+        return;
+    }
+    struct buffer list = {0};
+    list_all_gaps(snapshot, &list);
+    int room = width - (int)(sizeof opening + sizeof closing - 2);
+    for (char *comma;
+         list.length && canvas_measure(list.bytes) > room && (comma = strrchr(list.bytes, ','));)
+        *comma = '\0';
+    if (list.length)
+        buffer_format(out, "%s%s%s", opening, list.bytes,
+                      canvas_measure(list.bytes) > room ? "" : closing);
+    buffer_release(&list);
+}
+
+void hint_explain_no_gpu(const struct erg_snapshot *snapshot, struct buffer *out)
+{
+    ARRAY_EACH(const struct gap, gap, &snapshot->gaps) {
+        if (!gap->cause || !(gap->explains_no_gpu || gap->remedy))
+            continue;
+        buffer_format(out, "Missing %s: %s.\n", gap_title(gap), gap->cause);
+        if (gap->remedy)
+            buffer_format(out, "Remedy: %s\n", gap->remedy);
+        buffer_add(out, "\n");
+    }
+}

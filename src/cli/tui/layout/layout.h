@@ -1,0 +1,76 @@
+/* What goes where, on a screen of some size. Nothing here draws. */
+#pragma once
+
+#include "cli/tui/layout/charts.h"
+#include "cli/tui/layout/device_table.h"
+#include "cli/tui/layout/facts.h"
+
+/* A part that is not shown has the height 0. */
+struct area {
+    int left;
+    int top;
+    int width;
+    int height;
+};
+
+enum {
+    FACT_GAP = 3
+};
+
+struct text_line {
+    const char *lead; /* in a column of its own; or NULL */
+    const char *text;
+    enum style style;
+};
+
+/* Lines of text over facts in columns, which scroll together. */
+struct panel {
+    struct area area;
+    ARRAY(struct text_line) lines;
+    struct facts facts;
+    int fact_columns;
+    int fact_pitch;
+    int fact_rows;
+    int facts_left_out;
+    int lead_width;
+};
+
+struct chart_grid {
+    struct area area;
+    chart_list charts;
+    int columns;
+    int rows;
+    int shown;
+};
+
+struct client_grid {
+    struct area area;
+    int widths[TABLE_COLUMN_LIMIT];
+    int gap;
+    int command_shift; /* columns of the command that are scrolled out */
+};
+
+struct layout {
+    struct arena arena;
+    struct area header;
+    struct area progress;
+    struct area notice;
+    struct area tabs;
+    struct area devices;
+    struct area footer;
+    const char *notice_text;
+    struct device_table device_table;
+    struct panel panel;
+    struct chart_grid chart_grid;
+    struct client_grid client_grid;
+};
+
+/* Also keeps the view's scrolling within what there is. Release the arena at the end. */
+void layout_make(struct layout *layout, struct view *view, int width, int height);
+
+/* The parts, for layout.c. */
+void panel_add_text(struct panel *panel, struct arena *arena, const char *text, enum style style);
+void panel_add_help(struct panel *panel, struct arena *arena, const char *text);
+int panel_arrange(struct panel *panel, bool may_scroll); /* gives the height that it would like */
+void panel_fit(struct panel *panel, struct view *view, bool may_scroll);
+void client_grid_fit(struct client_grid *grid, struct view *view);

@@ -1,0 +1,239 @@
+#include "cli/tui/state/history.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    DEVICE_LIMIT = 128,
+    SERIES_LIMIT = 48,
+    REASON_LIMIT = 64,
+    /* A client is missing from the samples while its device is stale. */
+    SAMPLES_KEPT_UNSEEN = 30
+};
+
+struct track_rules {
+    const enum metric *metrics; /* up to METRIC_COUNT */
+    int length;
+    size_t track_limit;
+};
+
+static const struct track_rules DEVICE_RULES = {
+    (const enum metric[]){METRIC_BUSY, METRIC_ENGINE_BUSY, METRIC_MEMORY_USED, METRIC_FREQUENCY,
+                          METRIC_FREQUENCY_REQUESTED, METRIC_THROTTLE, METRIC_POWER,
+                          METRIC_DOMAIN_POWER, METRIC_FAN, METRIC_FAN_DUTY, METRIC_TEMPERATURE,
+                          METRIC_COUNT},
+    HISTORY_DEVICE_SAMPLES, DEVICE_LIMIT};
+static const struct track_rules CLIENT_RULES = {
+    (const enum metric[]){METRIC_BUSY, METRIC_ENGINE_BUSY, METRIC_CPU, METRIC_MEMORY_RESIDENT,
+                          METRIC_MEMORY_TOTAL, METRIC_POWER, METRIC_COUNT},
+    HISTORY_CLIENT_SAMPLES, HISTORY_CLIENT_LIMIT};
+
+uint64_t device_identity(const struct erg_device *device)
+{
+    return text_hash(device_id(device));
+}
+
+/* A recording has no keys, so this is made of what it does hold. */
+uint64_t client_identity(uint64_t device, const struct erg_values *client)
+{
+    static const enum metric parts[] = {METRIC_PID, METRIC_HOST_PID, METRIC_MINOR,
+                                        METRIC_CLIENT_ID};
+    uint64_t identity = device;
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        double number = fmax(values_number(client, parts[i]), -1);
+        uint64_t bits;
+        memcpy(&bits, &number, sizeof bits);
+        identity = (identity ^ bits) * UINT64_C(0x9E3779B97F4A7C15);
+        identity ^= identity >> 32;
+    }
+    return identity ? identity : 1;
+}
+
+static int compare_tracks(const void *track, const void *identity)
+{
+    return ORDER_OF(((const struct track *)track)->identity, *(const uint64_t *)identity);
+}
+
+const struct track *history_find(const track_list *tracks, uint64_t identity)
+{
+    size_t place = ARRAY_LOWER_BOUND(tracks, &identity, compare_tracks);
+    bool is_there = place < tracks->count && tracks->items[place].identity == identity;
+    return is_there ? &tracks->items[place] : NULL;
+}
+
+const struct moment *history_moment(const struct history *history, int64_t sample)
+{
+    return &history->moments[sample % HISTORY_DEVICE_SAMPLES];
+}
+
+double series_at(const struct series *series, int64_t sample)
+{
+    bool is_held = sample >= series->first && sample < series->end;
+    return !is_held ? NAN : series->ring ? series->ring[sample % series->length] : series->constant;
+}
+
+static bool make_ring(struct series *series)
+{
+    series->ring = malloc((size_t)series->length * sizeof *series->ring);
+    for (int i = 0; series->ring && i < series->length; i++)
+        series->ring[i] = series->constant;
+    return series->ring;
+}
+
+static void series_put(struct series *series, int64_t sample, float number)
+{
+    if (sample < series->first || sample - series->end >= series->length) {
+        series->first = series->end = sample;
+        series->constant = number;
+    }
+    bool changes = number != series->constant || sample != series->end;
+    if (!series->ring && changes && !make_ring(series))
+        return;
+    for (; series->ring && series->end <= sample; series->end++)
+        series->ring[series->end % series->length] = series->end == sample ? number : NAN;
+    series->end = sample + 1;
+    if (series->end - series->first > series->length)
+        series->first = series->end - series->length;
+}
+
+/* One at a time, as doubling would leave a third of the room of hundreds of tracks unused. */
+static struct series *add_series(struct track *track)
+{
+    size_t count = track->series.count + 1;
+    struct series *items =
+        count <= SERIES_LIMIT ? realloc(track->series.items, count * sizeof *items) : NULL;
+    if (!items)
+        return NULL;
+    track->series.items = items;
+    track->series.count = track->series.capacity = count;
+    return &items[count - 1];
+}
+
+static struct series *find_series(struct track *track, const struct erg_value *value, int length)
+{
+    const char *label = value->label ? value->label : "";
+    ARRAY_EACH(struct series, series, &track->series) {
+        if (series->metric == value->metric && strncmp(series->label, label, LABEL_MAX - 1) == 0)
+            return series;
+    }
+    struct series *series = add_series(track);
+    if (!series)
+        return NULL;
+    *series = (struct series){value->metric, .first = INT64_MAX, .length = length};
+    text_copy(series->label, sizeof series->label, label);
+    return series;
+}
+
+static double number_reason(struct history *history, const char *reason)
+{
+    if (!*reason)
+        return 0;
+    reason = history->reasons.count + 1 < REASON_LIMIT ? reason : "unspecified";
+    for (size_t i = 0; i < history->reasons.count; i++) {
+        if (text_equal(history->reasons.items[i], reason))
+            return (double)i + 1;
+    }
+    const char *copy = arena_copy(&history->arena, reason);
+    const char **place = copy ? ARENA_PUSH(&history->arena, &history->reasons) : NULL;
+    if (place)
+        *place = copy;
+    return place ? (double)history->reasons.count : NAN;
+}
+
+static void add_values(struct history *history, track_list *tracks, const struct track_rules *rules,
+                       uint64_t identity, const struct erg_values *values)
+{
+    size_t place = ARRAY_LOWER_BOUND(tracks, &identity, compare_tracks);
+    bool is_known = place < tracks->count && tracks->items[place].identity == identity;
+    if (!is_known && (tracks->count >= rules->track_limit || !ARRAY_INSERT(tracks, place)))
+        return;
+    struct track *track = &tracks->items[place];
+    track->identity = identity;
+    track->last_seen = history->end;
+    for (const enum metric *metric = rules->metrics; *metric != METRIC_COUNT; metric++) {
+        struct value_range range = values_of(values, *metric);
+        ARRAY_EACH(const struct erg_value, value, &range) {
+            struct series *series = find_series(track, value, rules->length);
+            if (series)
+                series_put(
+                    series, history->end,
+                    (float)(value->text ? number_reason(history, value->text) : value->number));
+        }
+    }
+}
+
+static void remove_track(track_list *tracks, size_t place)
+{
+    ARRAY_EACH(struct series, series, &tracks->items[place].series)
+        free(series->ring);
+    free(tracks->items[place].series.items);
+    ARRAY_REMOVE(tracks, place);
+}
+
+static void forget_unseen(track_list *tracks, int64_t before, uint64_t kept)
+{
+    for (size_t i = tracks->count; i--;) {
+        if (tracks->items[i].last_seen < before && tracks->items[i].identity != kept)
+            remove_track(tracks, i);
+    }
+}
+
+static void cut_series(track_list *tracks, int64_t end)
+{
+    ARRAY_EACH(struct track, track, tracks) {
+        track->last_seen = track->last_seen < end ? track->last_seen : end;
+        ARRAY_EACH(struct series, series, &track->series)
+            series->end = series->end < end ? series->end : end;
+    }
+}
+
+static void go_back_before(struct history *history, double time_s)
+{
+    int64_t old_end = history->end;
+    while (history->end > history->first &&
+           history_moment(history, history->end - 1)->time_s >= time_s)
+        history->end--;
+    if (history->end == old_end)
+        return;
+    cut_series(&history->devices, history->end);
+    cut_series(&history->clients, history->end);
+}
+
+void history_add(struct history *history, const struct erg_snapshot *snapshot, uint64_t open_client)
+{
+    struct moment moment = {values_number(&snapshot->values, METRIC_ELAPSED),
+                            values_number(&snapshot->values, METRIC_INTERVAL)};
+    if (isnan(moment.time_s))
+        return;
+    go_back_before(history, moment.time_s);
+    forget_unseen(&history->devices, history->end - HISTORY_DEVICE_SAMPLES, 0);
+    forget_unseen(&history->clients, history->end - SAMPLES_KEPT_UNSEEN, open_client);
+    if (open_client && !history_find(&history->clients, open_client) &&
+        history->clients.count == HISTORY_CLIENT_LIMIT)
+        remove_track(&history->clients, 0);
+    if (open_client)
+        add_values(history, &history->clients, &CLIENT_RULES, open_client, &(struct erg_values){0});
+
+    add_values(history, &history->devices, &DEVICE_RULES, TOTAL_IDENTITY, &snapshot->values);
+    ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
+        uint64_t identity = device_identity(device);
+        add_values(history, &history->devices, &DEVICE_RULES, identity, &device->values);
+        ARRAY_EACH(const struct erg_client, client, &device->clients)
+            add_values(history, &history->clients, &CLIENT_RULES,
+                       client_identity(identity, &client->values), &client->values);
+    }
+    history->moments[history->end++ % HISTORY_DEVICE_SAMPLES] = moment;
+    if (history->end - history->first > HISTORY_DEVICE_SAMPLES)
+        history->first++;
+}
+
+void history_clear(struct history *history)
+{
+    forget_unseen(&history->devices, INT64_MAX, 0);
+    forget_unseen(&history->clients, INT64_MAX, 0);
+    free(history->devices.items);
+    free(history->clients.items);
+    arena_release(&history->arena);
+    *history = (struct history){0};
+}

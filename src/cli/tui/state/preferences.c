@@ -1,0 +1,178 @@
+#include "cli/tui/state/preferences.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/files/whole_file.h"
+#include "base/os/destination.h"
+
+enum {
+    LONGEST_FILE_BYTES = 4096
+};
+
+const char *const GROUPING_NAMES[GROUPING_COUNT] = {"none", "process", "user", "job"};
+static const char *const FOCUS_NAMES[FOCUS_COUNT] = {"all", "clients", "charts", "details"};
+static const char *const ORDER_NAMES[] = {"ascending", "descending"};
+static const char *const IDLE_NAMES[] = {"hide", "show"};
+static const char GROUP_SIZE_KEY[] = "clients";
+static const struct preferences DEFAULTS = {.sort = {METRIC_BUSY, ""}, .is_descending = true};
+
+bool column_id_equal(const struct column_id *a, const struct column_id *b)
+{
+    return a->metric == b->metric && text_equal(a->label, b->label);
+}
+
+bool preferences_equal(const struct preferences *a, const struct preferences *b)
+{
+    return column_id_equal(&a->sort, &b->sort) && a->is_descending == b->is_descending &&
+           a->shows_idle == b->shows_idle && a->grouping == b->grouping && a->focus == b->focus;
+}
+
+/* The specification says to pass over a relative XDG_CONFIG_HOME. */
+static bool find_file(struct file_path *path)
+{
+    const char *base = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
+    if (base && *base == '/')
+        return text_format(path->text, sizeof path->text, "%s/ergtop/view.conf", base);
+    return home && *home &&
+           text_format(path->text, sizeof path->text, "%s/.config/ergtop/view.conf", home);
+}
+
+static bool choose(const char *word, const char *const *names, int count, int *choice)
+{
+    for (*choice = count - 1; *choice > 0 && strcasecmp(word, names[*choice]) != 0;)
+        --*choice;
+    return strcasecmp(word, names[*choice]) == 0;
+}
+
+static bool parse_column(char *text, struct column_id *column)
+{
+    const char *key = text_next(&text, '.');
+    *column = (struct column_id){key ? metric_find(key) : METRIC_COUNT, ""};
+    text_copy(column->label, sizeof column->label, text ? text : "");
+    return column->metric != METRIC_COUNT || text_equal(key, GROUP_SIZE_KEY);
+}
+
+/* Keys that it does not know are a later release's. */
+static bool parse_setting(const char *key, char *value, struct preferences *preferences)
+{
+    int choice = 0;
+    bool is_valid = true;
+    if (strcasecmp(key, "format") == 0) {
+        is_valid = text_equal(value, "1");
+    } else if (strcasecmp(key, "sort") == 0) {
+        is_valid = parse_column(value, &preferences->sort);
+    } else if (strcasecmp(key, "order") == 0) {
+        is_valid = choose(value, ORDER_NAMES, 2, &choice);
+        preferences->is_descending = choice;
+    } else if (strcasecmp(key, "idle") == 0) {
+        is_valid = choose(value, IDLE_NAMES, 2, &choice);
+        preferences->shows_idle = choice;
+    } else if (strcasecmp(key, "group") == 0) {
+        is_valid = choose(value, GROUPING_NAMES, GROUPING_COUNT, &choice);
+        preferences->grouping = (enum grouping)choice;
+    } else if (strcasecmp(key, "show") == 0) {
+        is_valid = choose(value, FOCUS_NAMES, FOCUS_COUNT, &choice);
+        preferences->focus = (enum focus)choice;
+    }
+    return is_valid;
+}
+
+static char *trim(char *text)
+{
+    text_trim_end(text);
+    return text + (text_skip_blanks(text) - text);
+}
+
+static bool parse_line(char *line, struct preferences *preferences)
+{
+    line[strcspn(line, "#")] = '\0';
+    char *equals = strchr(line, '=');
+    if (!equals)
+        return !*trim(line);
+    *equals = '\0';
+    return parse_setting(trim(line), trim(equals + 1), preferences);
+}
+
+static void parse_file(FILE *file, struct preferences *preferences, struct buffer *fault)
+{
+    char text[LONGEST_FILE_BYTES + 2] = "";
+    size_t length = fread(text, 1, LONGEST_FILE_BYTES + 1, file);
+    if (ferror(file))
+        buffer_add(fault, strerror(errno));
+    else if (length > LONGEST_FILE_BYTES)
+        buffer_format(fault, "it is longer than %d bytes", LONGEST_FILE_BYTES);
+    else if (strlen(text) < length)
+        buffer_add(fault, "it is not text in UTF-8");
+    char *cursor = text + (text_after(text, "\xEF\xBB\xBF") ? 3 : 0), *line;
+    for (int number = 1; !fault->length && (line = text_next(&cursor, '\n')); number++) {
+        if (!parse_line(line, preferences))
+            buffer_format(fault, "line %d is no setting that this ergtop knows", number);
+    }
+}
+
+struct preferences preferences_load(struct buffer *complaint)
+{
+    struct preferences preferences = DEFAULTS;
+    struct file_path path;
+    if (!find_file(&path))
+        return DEFAULTS;
+    struct buffer fault = {0};
+    FILE *file = fopen(path.text, "re");
+    if (file) {
+        parse_file(file, &preferences, &fault);
+        fclose(file);
+    } else if (errno != ENOENT && errno != ENOTDIR) {
+        buffer_add(&fault, strerror(errno));
+    }
+    if (fault.length) {
+        buffer_format(complaint, "Using the defaults, as view.conf is damaged: %s (%s)",
+                      buffer_text(&fault), path.text);
+        preferences = DEFAULTS;
+    }
+    buffer_release(&fault);
+    return preferences;
+}
+
+static void make_folders(struct file_path path)
+{
+    for (char *slash = path.text; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        destination_make_folder(path.text, 0700);
+    }
+}
+
+static void set_aside_if_damaged(const struct file_path *path)
+{
+    struct buffer complaint = {0};
+    struct file_path old;
+    preferences_load(&complaint);
+    if (complaint.length && text_format(old.text, sizeof old.text, "%s.old", path->text))
+        rename(path->text, old.text);
+    buffer_release(&complaint);
+}
+
+void preferences_save(const struct preferences *preferences, struct buffer *complaint)
+{
+    struct file_path path;
+    if (!find_file(&path))
+        return;
+    make_folders(path);
+    set_aside_if_damaged(&path);
+    const struct column_id *sort = &preferences->sort;
+    struct buffer text = {0};
+    buffer_format(&text,
+                  "format = 1\nsort = %s%s%.*s\norder = %s\ngroup = %s\nidle = %s\nshow = %s\n",
+                  sort->metric == METRIC_COUNT ? GROUP_SIZE_KEY : metric_info(sort->metric)->key,
+                  *sort->label ? "." : "", (int)strcspn(sort->label, "\n"), sort->label,
+                  ORDER_NAMES[preferences->is_descending], GROUPING_NAMES[preferences->grouping],
+                  IDLE_NAMES[preferences->shows_idle], FOCUS_NAMES[preferences->focus]);
+    int error = whole_file_write(path.text, &text);
+    if (error)
+        buffer_format(complaint, "cannot save the view's choices in '%s': %s", path.text,
+                      strerror(-error));
+    buffer_release(&text);
+}

@@ -1,0 +1,47 @@
+/* The choices that last from one start to the next, in $XDG_CONFIG_HOME/ergtop/view.conf. */
+#pragma once
+
+#include "base/buffer.h"
+#include "cli/tui/state/history.h"
+
+enum grouping {
+    GROUP_NONE,
+    GROUP_PROCESS,
+    GROUP_USER,
+    GROUP_JOB,
+    GROUPING_COUNT
+};
+
+/* What fills the screen. */
+enum focus {
+    FOCUS_ALL,
+    FOCUS_CLIENTS,
+    FOCUS_CHARTS,
+    FOCUS_FACTS,
+    FOCUS_COUNT
+};
+
+/* METRIC_COUNT stands for the number of clients in a group. */
+struct column_id {
+    enum metric metric;
+    char label[LABEL_MAX];
+};
+
+struct preferences {
+    struct column_id sort;
+    bool is_descending;
+    bool shows_idle;
+    enum grouping grouping;
+    enum focus focus;
+};
+
+extern const char *const GROUPING_NAMES[GROUPING_COUNT];
+
+bool column_id_equal(const struct column_id *a, const struct column_id *b);
+bool preferences_equal(const struct preferences *a, const struct preferences *b);
+
+/* A file that cannot be used gives the defaults, and `complaint` then says why. */
+struct preferences preferences_load(struct buffer *complaint);
+
+/* A file that could not be used is kept as view.conf.old. */
+void preferences_save(const struct preferences *preferences, struct buffer *complaint);

@@ -1,0 +1,149 @@
+#include "cli/tui/state/rows.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/tui/state/figures.h"
+#include "cli/tui/state/groups.h"
+
+const char *client_command(const struct erg_values *client, struct human_text *room)
+{
+    const char *command = values_text(client, METRIC_COMMAND_LINE);
+    command = command && *command ? command : values_text(client, METRIC_NAME);
+    if (command || !values_has(client, METRIC_HOST_PID))
+        return command ? command : values_flag(client, METRIC_ENDED) ? "(ended)" : "-";
+    text_format(room->text, sizeof room->text, "(PID %.0f on the host)",
+                values_number(client, METRIC_HOST_PID));
+    return room->text;
+}
+
+static const struct erg_values *holder_of(const struct client_row *row, enum metric metric)
+{
+    return metric == METRIC_INDEX && row->device ? &row->device->values : row->values;
+}
+
+static const struct erg_value *find_value(const struct client_row *row,
+                                          const struct column_id *column)
+{
+    return values_find(holder_of(row, column->metric), column->metric,
+                       *column->label ? column->label : NULL);
+}
+
+const char *row_cell(const struct client_row *row, const struct column_id *column,
+                     struct human_text *room)
+{
+    if (column->metric == METRIC_COMMAND_LINE)
+        return client_command(row->values, room);
+    const struct erg_value *value = find_value(row, column);
+    if (column->metric == METRIC_COUNT)
+        *room = human_number(UNIT_COUNT, (double)row->client_count);
+    else if (!value || value->text)
+        return value ? value->text : "-";
+    else
+        *room = figure_of(holder_of(row, column->metric), column->metric, column->label);
+    return room->text;
+}
+
+static bool is_idle(const struct erg_values *client)
+{
+    return values_number(client, METRIC_BUSY) == 0 &&
+           !(values_highest(client, METRIC_MEMORY_RESIDENT) > 0) &&
+           !(values_highest(client, METRIC_MEMORY_TOTAL) > 0);
+}
+
+static bool matches(const struct erg_values *client, const char *filter)
+{
+    static const enum metric texts[] = {METRIC_COMMAND_LINE, METRIC_NAME, METRIC_USER,
+                                        METRIC_JOB,          METRIC_POD,  METRIC_CONTAINER};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        const char *text = values_text(client, texts[i]);
+        /* Any short filter would be found somewhere in 64 hexadecimal digits. */
+        bool is_id = texts[i] == METRIC_POD || texts[i] == METRIC_CONTAINER;
+        if (text && (is_id ? strlen(filter) >= 8 && text_after(text, filter)
+                           : strcasestr(text, filter) != NULL))
+            return true;
+    }
+    return values_has(client, METRIC_PID) &&
+           text_after(figure_of(client, METRIC_PID, NULL).text, filter);
+}
+
+static void add_clients(struct client_rows *rows, const struct erg_device *device,
+                        const struct row_choice *choice)
+{
+    uint64_t of_device = device_identity(device);
+    ARRAY_EACH(const struct erg_client, client, &device->clients) {
+        const struct erg_values *values = &client->values;
+        uint64_t identity = client_identity(of_device, values);
+        struct client_row row = {identity, values, device, identity, .client_count = 1};
+        if ((!choice->preferences->shows_idle && is_idle(values)) ||
+            (choice->within_group &&
+             group_identity(&row, choice->preferences->grouping) != choice->within_group))
+            continue;
+        rows->client_count++;
+        bool is_wanted = !*choice->filter || matches(values, choice->filter);
+        struct client_row *added = is_wanted ? ARRAY_PUSH(&rows->list) : NULL;
+        if (added)
+            *added = row;
+    }
+}
+
+static void take_sort_key(struct client_row *row, const struct column_id *column)
+{
+    const struct erg_value *value = find_value(row, column);
+    if (!value && column->metric == METRIC_COMMAND_LINE)
+        value = values_find(row->values, METRIC_NAME, NULL);
+    row->number = column->metric == METRIC_COUNT ? (double)row->client_count
+                  : value                        ? value->number
+                                                 : NAN;
+    row->text = value && isnan(row->number) ? value->text : NULL;
+    row->memory_bytes = fmax(values_sum(row->values, METRIC_MEMORY_RESIDENT), 0);
+}
+
+/* The unknown comes last in both directions, and equal rows keep their places between samples. */
+static int compare_rows(const struct client_row *a, const struct client_row *b, int direction)
+{
+    int rank_a = !isnan(a->number) ? 0 : a->text ? 1 : 2;
+    int rank_b = !isnan(b->number) ? 0 : b->text ? 1 : 2;
+    if (rank_a != rank_b)
+        return ORDER_OF(rank_a, rank_b);
+    int order = a->text && b->text ? text_compare_naturally(a->text, b->text)
+                                   : ORDER_OF(a->number, b->number);
+    if (order)
+        return direction * ORDER_OF(order, 0);
+    return a->memory_bytes != b->memory_bytes ? ORDER_OF(b->memory_bytes, a->memory_bytes)
+                                              : ORDER_OF(a->identity, b->identity);
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return compare_rows(a, b, 1);
+}
+
+static int descending(const void *a, const void *b)
+{
+    return compare_rows(a, b, -1);
+}
+
+void rows_build(struct client_rows *rows, const struct erg_snapshot *snapshot,
+                const struct row_choice *choice)
+{
+    const struct preferences *preferences = choice->preferences;
+    rows->list.count = rows->client_count = 0;
+    arena_reset(&rows->arena);
+    ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
+        if (!*choice->device_id || text_equal(device_id(device), choice->device_id))
+            add_clients(rows, device, choice);
+    }
+    if (preferences->grouping != GROUP_NONE && !choice->within_group)
+        groups_merge(rows, preferences->grouping);
+    ARRAY_EACH(struct client_row, row, &rows->list)
+        take_sort_key(row, &preferences->sort);
+    ARRAY_SORT(&rows->list, preferences->is_descending ? descending : ascending);
+}
+
+void rows_release(struct client_rows *rows)
+{
+    free(rows->list.items);
+    arena_release(&rows->arena);
+}

@@ -1,0 +1,42 @@
+/* The rows of the client table: chosen, grouped and sorted. */
+#pragma once
+
+#include "cli/tui/state/preferences.h"
+#include "formats/write/human.h"
+
+struct client_row {
+    uint64_t identity; /* of the client or the group */
+    const struct erg_values *values;
+    const struct erg_device *device; /* NULL for a group of several clients */
+    uint64_t client;                 /* the identity of its first client */
+    size_t client_count;
+    /* What it is sorted by: */
+    double number;
+    const char *text;
+    double memory_bytes;
+};
+
+/* All zeroes is empty. The rows point into the snapshot. */
+struct client_rows {
+    ARRAY(struct client_row) list;
+    size_t client_count; /* before the filter */
+    struct arena arena;
+};
+
+struct row_choice {
+    const struct preferences *preferences;
+    const char *device_id; /* "" for all */
+    const char *filter;
+    uint64_t within_group; /* lists the clients of this group; or 0 */
+};
+
+void rows_build(struct client_rows *rows, const struct erg_snapshot *snapshot,
+                const struct row_choice *choice);
+void rows_release(struct client_rows *rows);
+
+/* The text may be kept in `room`. */
+const char *row_cell(const struct client_row *row, const struct column_id *column,
+                     struct human_text *room);
+
+/* Its command line, or else what is known in place of one. */
+const char *client_command(const struct erg_values *client, struct human_text *room);

@@ -1,0 +1,154 @@
+#include "cli/tui/state/view.h"
+
+#include <math.h>
+
+#include "cli/tui/state/figures.h"
+
+const struct erg_device *view_device(const struct view *view)
+{
+    return view->shown && *view->device_id ? snapshot_find_device(view->shown, view->device_id)
+                                           : NULL;
+}
+
+enum focus view_focus(const struct view *view)
+{
+    enum focus focus = view->preferences.focus;
+    if (view->page.identity)
+        return focus == FOCUS_CLIENTS ? FOCUS_ALL : focus;
+    const struct erg_device *device = view_device(view);
+    bool has_clients = !device || device_is_accelerator(device);
+    return focus == FOCUS_CLIENTS && !has_clients ? FOCUS_ALL : focus;
+}
+
+bool view_scrolls_text(const struct view *view)
+{
+    const struct erg_device *device = view_device(view);
+    return view->shows_help || view->page.identity || view_focus(view) == FOCUS_FACTS ||
+           (device && !device_is_accelerator(device));
+}
+
+bool view_turns_charts(const struct view *view)
+{
+    enum focus focus = view_focus(view);
+    return focus == FOCUS_CHARTS ||
+           (focus != FOCUS_CLIENTS && (*view->device_id || view->page.identity));
+}
+
+void view_select(struct view *view, int index)
+{
+    int count = (int)view->rows.list.count;
+    if (!count)
+        return;
+    index = index < 0 ? 0 : index < count ? index : count - 1;
+    const struct client_row *row = &view->rows.list.items[index];
+    view->selection =
+        (struct selection){row->identity, values_number(row->values, METRIC_PID), index};
+}
+
+/* The same row; else another of its process; else the row that took its place. */
+static void follow_selection(struct view *view)
+{
+    int found = -1;
+    for (size_t i = 0; i < view->rows.list.count; i++) {
+        const struct client_row *row = &view->rows.list.items[i];
+        if (row->identity == view->selection.identity) {
+            found = (int)i;
+            break;
+        }
+        if (found < 0 && values_number(row->values, METRIC_PID) == view->selection.pid)
+            found = (int)i;
+    }
+    view_select(view, found < 0 ? view->selection.index : found);
+}
+
+static void copy_to_page(struct page *page, const struct erg_device *device,
+                         const struct erg_values *client)
+{
+    const char *name = values_text(&device->values, METRIC_NAME);
+    arena_reset(&page->arena);
+    page->values = (struct erg_values){.arena = &page->arena};
+    values_merge(&page->values, client);
+    page->device = arena_format(&page->arena, "%s %s", figure_device_label(&device->values).text,
+                                name ? name : "");
+    page->has_ended = false;
+}
+
+static void refresh_page(struct view *view)
+{
+    view->page.has_ended = true;
+    ARRAY_EACH(const struct erg_device, device, &view->shown->devices) {
+        uint64_t of_device = device_identity(device);
+        ARRAY_EACH(const struct erg_client, client, &device->clients) {
+            if (client_identity(of_device, &client->values) == view->page.identity)
+                copy_to_page(&view->page, device, &client->values);
+        }
+    }
+}
+
+void view_open_page(struct view *view, uint64_t client)
+{
+    view->page.identity = client;
+    view->first_line = view->first_chart = 0;
+    if (client)
+        refresh_page(view);
+}
+
+void view_refresh(struct view *view)
+{
+    if (!view->shown)
+        return;
+    if (!view_device(view))
+        *view->device_id = '\0';
+    struct preferences preferences = view->preferences;
+    bool has_groups = preferences.grouping != GROUP_NONE && !view->within_group;
+    view->columns = columns_for(&view->known_columns, has_groups);
+    if (columns_find(&view->columns, &preferences.sort) < 0)
+        preferences.sort = (struct column_id){METRIC_BUSY, ""};
+    view->sort = preferences.sort;
+    rows_build(
+        &view->rows, view->shown,
+        &(struct row_choice){&preferences, view->device_id, view->filter, view->within_group});
+    if (view->selection.identity)
+        follow_selection(view);
+}
+
+static void show(struct view *view, struct erg_snapshot *snapshot)
+{
+    snapshot_free(view->shown);
+    view->shown = snapshot;
+    columns_update(&view->known_columns, snapshot);
+    view_refresh(view);
+    if (view->page.identity)
+        refresh_page(view);
+}
+
+void view_take(struct view *view, struct erg_snapshot *snapshot)
+{
+    view->taken_count++;
+    history_add(&view->history, snapshot, view->page.identity);
+    if (view->is_paused && view->shown && !view->playback.is_replay) {
+        snapshot_free(view->held);
+        view->held = snapshot;
+    } else {
+        show(view, snapshot);
+    }
+}
+
+void view_set_paused(struct view *view, bool is_paused)
+{
+    view->is_paused = is_paused;
+    if (is_paused || !view->held)
+        return;
+    show(view, view->held);
+    view->held = NULL;
+}
+
+void view_release(struct view *view)
+{
+    snapshot_free(view->shown);
+    snapshot_free(view->held);
+    history_clear(&view->history);
+    rows_release(&view->rows);
+    arena_release(&view->page.arena);
+    buffer_release(&view->notice);
+}

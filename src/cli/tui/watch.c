@@ -1,0 +1,31 @@
+#include "cli/tui/watch.h"
+
+#include <signal.h>
+#include <sys/select.h>
+
+#include "base/duration.h"
+#include "base/os/clock.h"
+#include "cli/signals.h"
+
+/* The signals are held back until the wait has begun, so that none can slip in before it. */
+void watch_wait(const struct channel *channel, int input_fd)
+{
+    sigset_t all, before, while_waiting;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    while_waiting = before;
+    sigdelset(&while_waiting, SIGWINCH);
+
+    fd_set readable;
+    FD_ZERO(&readable);
+    const int fds[] = {channel->ready_fd, input_fd};
+    for (size_t i = 0; i < COUNT_OF(fds); i++) {
+        if (fds[i] >= 0)
+            FD_SET(fds[i], &readable);
+    }
+    struct timespec timeout = timespec_of(max_ns(channel->due_ns - clock_monotonic_ns(), 0));
+    if (!signals_want_stop())
+        pselect((fds[0] > fds[1] ? fds[0] : fds[1]) + 1, &readable, NULL, NULL,
+                channel->due_ns == INT64_MAX ? NULL : &timeout, &while_waiting);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}

@@ -1,0 +1,24 @@
+/* Without ncurses, each sample is printed below the last, and Ctrl-C quits. */
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/output.h"
+#include "cli/signals.h"
+#include "cli/tui/plain/overview.h"
+#include "cli/tui/watch.h"
+
+int watch_on_terminal(struct view *view, struct channel *channel)
+{
+    int error = 0;
+    for (uint64_t printed = 0; !error && !signals_want_stop(); watch_wait(channel, -1)) {
+        channel->update(channel, view);
+        struct winsize size = {0};
+        ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+        if (view->taken_count > printed)
+            error = overview_print(view->shown, size.ws_col ? size.ws_col : 80, !printed);
+        printed = view->taken_count;
+        if (channel->has_ended || view->playback.is_at_end)
+            break;
+    }
+    return output_status(error, "standard output");
+}

@@ -1,0 +1,230 @@
+/* The tables and notes are those of the summary, drawn on a canvas that writes HTML. */
+#include "formats/charts/page.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "ergtop.h"
+#include "formats/charts/markup.h"
+#include "formats/charts/svg.h"
+#include "formats/write/human.h"
+#include "formats/write/regions.h"
+#include "formats/write/summary.h"
+
+static void add_element(struct buffer *out, const char *tag, const char *attributes,
+                        const char *text)
+{
+    buffer_format(out, "<%s%s>", tag, attributes);
+    markup_add(out, text);
+    buffer_format(out, "</%s>", tag);
+}
+
+static void emit_text(struct canvas *canvas, enum style style, const char *bytes, size_t length)
+{
+    (void)style;
+    struct buffer text = {0};
+    buffer_add_bytes(&text, bytes ? bytes : "", length);
+    if (bytes && !canvas->column)
+        buffer_add(canvas->text, "<p>");
+    markup_add(canvas->text, buffer_text(&text));
+    if (!bytes && canvas->column)
+        buffer_add(canvas->text, "</p>\n");
+    buffer_release(&text);
+}
+
+static void emit_table(struct canvas *canvas, const struct table *table)
+{
+    struct buffer *out = canvas->text;
+    buffer_add(out, "<div class=\"table\"><table>\n<tr>");
+    for (size_t i = 0; i < table->column_count; i++)
+        add_element(out, "th", table->columns[i].right ? " class=\"number\"" : "",
+                    table->columns[i].title);
+    for (size_t i = 0, column = 0; i < table->cells.count; i++) {
+        buffer_add(out, column ? "" : "</tr>\n<tr>");
+        add_element(out, "td", table->columns[column].right ? " class=\"number\"" : "",
+                    table->cells.items[i].text);
+        column = column + 1 < table->column_count ? column + 1 : 0;
+    }
+    buffer_add(out, "</tr>\n</table></div>\n");
+}
+
+static struct canvas html_canvas(struct buffer *out)
+{
+    return (struct canvas){.width = CANVAS_UNLIMITED,
+                           .height = CANVAS_UNLIMITED,
+                           .keeps_bytes = true,
+                           .emit = emit_text,
+                           .emit_table = emit_table,
+                           .text = out};
+}
+
+/* Only if the body has anything. It releases the body. */
+static void add_section(struct buffer *out, const char *title, struct buffer *body)
+{
+    if (body->length)
+        buffer_format(out, "<h2>%s</h2>\n%s", title, body->bytes);
+    out->failed |= body->failed;
+    buffer_release(body);
+}
+
+static void add_figure(struct buffer *out, const char *label, const char *figure,
+                       const char *remark)
+{
+    buffer_add(out, "<div>");
+    add_element(out, "dt", "", label);
+    add_element(out, "dd", "", figure);
+    add_element(out, "dd", " class=\"remark\"", remark);
+    buffer_add(out, "</div>\n");
+}
+
+static void add_totals(struct buffer *out, const struct result *result)
+{
+    const struct energy_figures *total = &result->total;
+    buffer_add(out, "<dl>\n");
+    add_figure(out, "The devices drew",
+               isnan(total->energy_j) ? "not measured" : human_joules(total->energy_j).text,
+               isnan(total->energy_j) ? ""
+               : isnan(total->uncertainty_j)
+                   ? PATH("%.4g Wh", total->energy_j / 3600)
+                   : PATH("± %s; %.4g Wh", human_uncertainty(total->uncertainty_j).text,
+                          total->energy_j / 3600));
+    if (!isnan(total->command_energy_j))
+        add_figure(
+            out, "The command's share", human_joules(total->command_energy_j).text,
+            isnan(total->command_uncertainty_j)
+                ? "estimated"
+                : PATH("± %s; estimated", human_uncertainty(total->command_uncertainty_j).text));
+    add_figure(out, "Mean power", human_number(UNIT_WATTS, total->mean_power_w).text,
+               isnan(total->peak_power_w)
+                   ? ""
+                   : PATH("peak %s", human_number(UNIT_WATTS, total->peak_power_w).text));
+    add_figure(out, "Time",
+               result->duration_s < 600 ? human_seconds(result->duration_s).text
+                                        : human_duration(result->duration_s).text,
+               result->repetitions > 1 ? PATH("means of %d runs", result->repetitions) : "");
+    buffer_add(out, "</dl>\n");
+}
+
+static void add_method(struct buffer *out, const struct result *result, const char *method,
+                       const char *words)
+{
+    enum {
+        MOST_NAMED = 12
+    };
+    size_t count = 0;
+    ARRAY_EACH(const struct device_result, device, &result->devices) {
+        if (!device->in_total || !text_equal(device->energy_method, method) ||
+            count++ >= MOST_NAMED)
+            continue;
+        buffer_format(out, count > 1 ? ", " : "<p>%s: ", words);
+        markup_add(out, result_name_device(result, device).text);
+    }
+    if (count)
+        buffer_format(out, "%s.</p>\n",
+                      count > MOST_NAMED ? PATH(" and %zu more", count - MOST_NAMED) : "");
+}
+
+static void add_methods(struct buffer *out, const struct result *result)
+{
+    struct buffer body = {0};
+    struct canvas canvas = html_canvas(&body);
+    add_method(&body, result, "counter", "Read from the device's counter of energy");
+    add_method(&body, result, "integrated", "Added up from readings of power");
+    buffer_add(&body,
+               "<p>No device counts twice. A ± is half of a 95% interval, and leaves out the "
+               "sensors' own gain error of about 5%. Shares by process are estimates.</p>\n");
+    summary_write_notes(&canvas, result, true);
+    add_section(out, "How this was obtained", &body);
+}
+
+static void add_tables(struct buffer *out, const struct result *result, bool as_tree)
+{
+    struct buffer body = {0};
+    struct canvas canvas = html_canvas(&body);
+    summary_draw_devices(&canvas, result);
+    add_section(out, "Devices", &body);
+    summary_draw_usage(&canvas, result);
+    add_section(out, "Processes", &body);
+    summary_draw_job(&canvas, result);
+    add_section(out, "Nodes and ranks", &body);
+    svg_add_regions(&body, result);
+    regions_draw(&canvas, result, as_tree);
+    add_section(out, "Regions", &body);
+}
+
+static struct os_path title_of(const struct result *result)
+{
+    struct os_path title = os_path("Energy of");
+    ARRAY_EACH(const char *const, word, &result->command) {
+        if (strlen(title.text) < 100)
+            title = os_path("%s %.60s", title.text, *word);
+    }
+    bool has_host = result->nodes.count == 1 && result->nodes.items->host && !result->is_simulated;
+    if (!result->command.count)
+        title = os_path("Energy of %.60s", has_host ? result->nodes.items->host : "a recording");
+    return os_path("%s%s", title.text, result->is_simulated ? " (simulated)" : "");
+}
+
+static void begin_page(struct buffer *out, const char *title)
+{
+    buffer_add(out, "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+                    "<meta name=\"viewport\" content=\"width=device-width\">\n"
+                    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+                    "img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
+                    "<link rel=\"icon\" href=\"data:,\">\n");
+    add_element(out, "title", "", title);
+    buffer_format(out, "\n<style>\n%s\n%s</style>\n<main>\n", DYGRAPHS_STYLE, PAGE_STYLE);
+}
+
+static void add_result(struct buffer *out, const struct result *result, bool as_tree)
+{
+    add_element(out, "h1", "", title_of(result).text);
+    add_totals(out, result);
+    add_methods(out, result);
+    add_tables(out, result, as_tree);
+}
+
+static void end_page(struct buffer *out, size_t series_count)
+{
+    if (series_count)
+        page_add_scripts(out);
+    buffer_format(out, "<footer>Made by ergtop %s.</footer>\n</main>\n</html>\n", erg_version());
+}
+
+void page_write(struct buffer *out, const struct result *result, struct timeline *timeline,
+                bool as_tree)
+{
+    begin_page(out, title_of(result).text);
+    add_result(out, result, as_tree);
+    page_add_charts(out, timeline, timeline->series_count);
+    end_page(out, timeline->series_count);
+}
+
+static void add_heading(struct buffer *out, const struct parts *parts, const struct part *part)
+{
+    struct buffer heading = {0};
+    parts_add_heading(&heading, parts, part);
+    add_element(out, "p", " class=\"run\"", buffer_text(&heading));
+    out->failed |= heading.failed;
+    buffer_release(&heading);
+}
+
+void page_write_parts(struct buffer *out, struct parts *parts, bool as_tree)
+{
+    if (parts->list.count == 1) {
+        page_write(out, parts->list.items->result, &parts->list.items->timeline, as_tree);
+        return;
+    }
+    size_t series_count = 0;
+    ARRAY_EACH(const struct part, part, &parts->list)
+        series_count += part->timeline.series_count;
+    begin_page(out, PATH("Energy of %zu separate runs", parts->list.count));
+    ARRAY_EACH(struct part, part, &parts->list) {
+        buffer_add(out, "<section>\n");
+        add_heading(out, parts, part);
+        add_result(out, part->result, as_tree);
+        page_add_charts(out, &part->timeline, series_count);
+        buffer_add(out, "</section>\n");
+    }
+    end_page(out, series_count);
+}

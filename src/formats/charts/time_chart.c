@@ -1,0 +1,124 @@
+#include "formats/charts/time_chart.h"
+
+#include <math.h>
+
+enum {
+    COLOUR_COUNT = 7
+};
+
+/* A part in another unit than the first is drawn only where the first is missing. */
+const struct chart_kind CHART_KINDS[CHART_KIND_COUNT] = {
+    {"power", "power", "Power", {{METRIC_POWER, "total", false}, {METRIC_DOMAIN_POWER, "", false}}},
+    {"energy", NULL, "Energy", {{METRIC_ENERGY, "energy", false}}},
+    {"engines",
+     "engines",
+     "Load",
+     {{METRIC_BUSY, "device", false},
+      {METRIC_ENGINE_BUSY, "", false},
+      {METRIC_SCALED_BUSY, "scaled by frequency", true}}},
+    {"memory", "meminfo", "Memory in use", {{METRIC_MEMORY_USED, "", false}}},
+    {"frequency",
+     "freqs",
+     "Frequency",
+     {{METRIC_FREQUENCY, "", false}, {METRIC_FREQUENCY_REQUESTED, "requested", true}}},
+    {"temperatures", "temps", "Temperature", {{METRIC_TEMPERATURE, "", false}}},
+    {"fans", "fans", "Fan speed", {{METRIC_FAN, "", false}, {METRIC_FAN_DUTY, "", false}}},
+};
+
+const char *chart_colour(size_t place)
+{
+    static const char *const colours[COLOUR_COUNT] = {"#0072b2", "#d55e00", "#009e73", "#cc79a7",
+                                                      "#e69f00", "#56b4e9", "#000000"};
+    return colours[place % COLOUR_COUNT];
+}
+
+struct axis_unit axis_unit_for(enum unit unit, double highest)
+{
+    static const struct {
+        enum unit unit;
+        double from; /* the least top at which it is used */
+        struct axis_unit axis;
+    } units[] = {
+        {UNIT_RATIO, 0, {"%", 0.01}},
+        {UNIT_WATTS, 0, {"W", 1}},
+        {UNIT_JOULES, 1e7, {"MJ", 1e6}},
+        {UNIT_JOULES, 1e4, {"kJ", 1e3}},
+        {UNIT_JOULES, 0.01, {"J", 1}},
+        {UNIT_JOULES, 0, {"mJ", 1e-3}},
+        {UNIT_BYTES, 0x1p30, {"GiB", 0x1p30}},
+        {UNIT_BYTES, 0, {"MiB", 0x1p20}},
+        {UNIT_HERTZ, 0, {"MHz", 1e6}},
+        {UNIT_CELSIUS, 0, {"°C", 1}},
+        {UNIT_RPM, 0, {"rpm", 1}},
+        {UNIT_SECONDS, 345600, {"days", 86400}},
+        {UNIT_SECONDS, 14400, {"h", 3600}},
+        {UNIT_SECONDS, 600, {"min", 60}},
+        {UNIT_SECONDS, 0, {"s", 1}},
+    };
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (units[i].unit == unit && fabs(highest) >= units[i].from)
+            return units[i].axis;
+    }
+    return (struct axis_unit){"", 1};
+}
+
+/* An only domain would be drawn over the total. */
+static bool belongs(const struct time_chart *chart, const struct timeline_device *device,
+                    const struct timeline_series *series, const char *only_label)
+{
+    if (!series->slots.count || (only_label && !text_equal(series->label, only_label)) ||
+        (series->metric == METRIC_DOMAIN_POWER &&
+         text_equal(series->label, device->energy_domains)))
+        return false;
+    return !chart->line_count ||
+           metric_info(series->metric)->unit == metric_info(chart->lines[0].series->metric)->unit;
+}
+
+static void add_line(struct time_chart *chart, const struct timeline_series *series,
+                     const struct chart_kind_part *part)
+{
+    if (chart->line_count == TIME_CHART_MOST_LINES) {
+        chart->left_out++;
+        return;
+    }
+    struct time_line *line = &chart->lines[chart->line_count];
+    /* The device's load is often that of one engine, and is drawn in grey beneath. */
+    bool has_engines = chart->line_count && chart->lines[0].series->metric == METRIC_BUSY;
+    size_t place = chart->line_count - has_engines;
+    if (has_engines)
+        chart->lines[0].colour = "#bbbbbb";
+    *line = (struct time_line){series, .colour = chart_colour(place),
+                               .is_dashed = part->is_dashed || place >= COLOUR_COUNT};
+    text_format(line->name.text, sizeof line->name.text, "%.32s%s%s",
+                series->label ? series->label : "", series->label && *part->word ? " " : "",
+                part->word);
+    chart->line_count++;
+    ARRAY_EACH(const struct slot, slot, &series->slots) {
+        chart->lowest = fmin(chart->lowest, fminf(slot->values[0], slot->values[1]));
+        chart->highest = fmax(chart->highest, fmaxf(slot->values[0], slot->values[1]));
+    }
+}
+
+bool time_chart_make(struct time_chart *chart, const struct timeline *timeline,
+                     const struct timeline_device *device, size_t kind, const char *only_label)
+{
+    *chart = (struct time_chart){.timeline = timeline, .kind = &CHART_KINDS[kind]};
+    for (const struct chart_kind_part *part = chart->kind->parts; part->word; part++) {
+        ARRAY_EACH(const struct timeline_series, series, &device->series) {
+            if (series->metric == part->metric && belongs(chart, device, series, only_label))
+                add_line(chart, series, part);
+        }
+    }
+    if (!chart->line_count)
+        return false;
+    enum unit unit = metric_info(chart->lines[0].series->metric)->unit;
+    chart->highest = unit == UNIT_RATIO ? 1 : chart->highest;
+    chart->unit = axis_unit_for(unit, chart->highest);
+    chart->subject = os_path(
+        "%.60s%s%.40s%s%.40s%s%s", device->name ? device->name : "", device->name ? ", " : "",
+        device->id, *device->host && !timeline->is_simulated ? " on " : "",
+        timeline->is_simulated ? "" : device->host,
+        unit == UNIT_JOULES && device->is_integrated ? ", from readings of power" : "",
+        timeline->is_simulated ? " (simulated)" : "");
+    return true;
+}

@@ -1,0 +1,56 @@
+/* One chart of a device: its title, its lines and its units. SVG and the page both draw these. */
+#pragma once
+
+#include "formats/charts/timeline.h"
+
+enum {
+    CHART_KIND_COUNT = 7,
+    TIME_CHART_MOST_LINES = 16
+};
+
+struct chart_kind {
+    const char *name;
+    const char *qmassa_name; /* or NULL */
+    const char *title;
+    struct chart_kind_part {
+        enum metric metric;
+        const char *word; /* after the series' name; NULL ends the list */
+        bool is_dashed;
+    } parts[4];
+};
+
+extern const struct chart_kind CHART_KINDS[CHART_KIND_COUNT];
+
+struct time_line {
+    const struct timeline_series *series;
+    struct os_name name;
+    const char *colour;
+    bool is_dashed;
+};
+
+/* A figure on an axis is the value over its scale. */
+struct axis_unit {
+    const char *symbol;
+    double scale;
+};
+
+struct time_chart {
+    const struct timeline *timeline;
+    const struct chart_kind *kind;
+    struct os_path subject; /* the device, and what a reader must know */
+    struct axis_unit unit;
+    double lowest;
+    double highest;
+    struct time_line lines[TIME_CHART_MOST_LINES];
+    size_t line_count;
+    size_t left_out;
+};
+
+/* False if the device has nothing for it. `only_label` may be NULL. */
+bool time_chart_make(struct time_chart *chart, const struct timeline *timeline,
+                     const struct timeline_device *device, size_t kind, const char *only_label);
+
+struct axis_unit axis_unit_for(enum unit unit, double highest);
+
+/* Okabe and Ito's colours, which the colour-blind can tell apart; without their pale yellow. */
+const char *chart_colour(size_t place);

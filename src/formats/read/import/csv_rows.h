@@ -1,0 +1,29 @@
+/* The rows of a CSV file, as a program writes it or a spreadsheet saves it again. */
+#pragma once
+
+#include "formats/read/text_input.h"
+
+enum {
+    CSV_MOST_CELLS = 256
+};
+
+/* All zeroes is ready. The first row decides between commas, semicolons and tabs. */
+struct csv_rows {
+    char separator;
+    struct buffer text;
+    const char *cells[CSV_MOST_CELLS];
+    size_t width;
+    size_t count; /* without empty cells at the end */
+};
+
+/* False at the end. */
+bool csv_rows_next(struct csv_rows *rows, struct text_input *input);
+
+/* "" beyond the last. */
+const char *csv_rows_text(const struct csv_rows *rows, size_t cell);
+
+/* NaN unless it is a number. Where commas do not separate, one may be the decimal point. */
+double csv_rows_number(const struct csv_rows *rows, size_t cell);
+
+/* `count` if no cell is that text. */
+size_t csv_rows_find(const struct csv_rows *rows, const char *text);

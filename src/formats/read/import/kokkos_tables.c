@@ -1,0 +1,225 @@
+#include "formats/read/import/kokkos_tables.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/os/files.h"
+#include "base/parse.h"
+#include "formats/read/import/csv_rows.h"
+#include "formats/read/import/import.h"
+
+enum {
+    MOST_COLUMNS = 6
+};
+
+struct table_file {
+    const char *name;
+    const char *titles[MOST_COLUMNS + 1];
+    /* `cells` are in the order of the titles. False for a damaged row. */
+    bool (*add_row)(struct kokkos_tables *tables, struct reader *reader, const struct csv_rows *row,
+                    const size_t *cells);
+};
+
+/* A spreadsheet may have added ".0". */
+static bool parse_whole(const char *text, int64_t *number)
+{
+    uint64_t whole;
+    if (!scan_u64(&text, &whole) || whole > INT64_MAX)
+        return false;
+    *number = (int64_t)whole;
+    return !*text || ((*text == '.' || *text == ',') && strlen(text) <= 3 &&
+                      !text[1 + strspn(text + 1, "0")]);
+}
+
+static bool parse_time(struct reader *reader, const char *text, int64_t *time_ns)
+{
+    if (strpbrk(text, "eE") && strchr(text, '+'))
+        return reader_refuse_line(reader,
+                                  "has the time %.20s, which a spreadsheet has rounded; "
+                                  "use the file as it was written",
+                                  text);
+    return parse_whole(text, time_ns) && *time_ns > 0 &&
+           seconds_of(*time_ns) < LATEST_MONOTONIC_S - 10;
+}
+
+static enum mark_kind kind_of(const char *category)
+{
+    for (enum mark_kind kind = MARK_PARALLEL_FOR; kind <= MARK_DEEP_COPY; kind++) {
+        if (strcasecmp(category, MARK_KIND_NAMES[kind]) == 0)
+            return kind;
+    }
+    return MARK_REGION;
+}
+
+/* MARK_PATH_LIMIT for a name that there is no room for. */
+static uint32_t number_name(struct kokkos_tables *tables, const char *text, enum mark_kind kind)
+{
+    char key[MARK_NAME_MAX + 2] = {(char)('a' + kind)};
+    text_copy(key + 1, sizeof key - 1, text);
+    uint32_t *place = index_find(&tables->names_by_text, key);
+    if (!place && tables->names.count >= MARK_PATH_LIMIT)
+        return MARK_PATH_LIMIT;
+    if (!place && (place = index_add(&tables->names_by_text, &tables->arena, key, sizeof *place))) {
+        struct kokkos_name *name = ARENA_PUSH(&tables->arena, &tables->names);
+        *place = (uint32_t)tables->names.count - 1;
+        if (name)
+            *name = (struct kokkos_name){arena_copy(&tables->arena, key + 1), kind};
+    }
+    return place ? *place : MARK_PATH_LIMIT;
+}
+
+static bool add_event(struct kokkos_tables *tables, struct reader *reader,
+                      const struct csv_rows *row, const size_t *cells)
+{
+    struct kokkos_event event = {0};
+    if (!parse_whole(csv_rows_text(row, cells[0]), &event.id) ||
+        !parse_whole(csv_rows_text(row, cells[1]), &event.parent_id) ||
+        !parse_time(reader, csv_rows_text(row, cells[4]), &event.from_ns) ||
+        !parse_time(reader, csv_rows_text(row, cells[5]), &event.to_ns) ||
+        event.to_ns < event.from_ns || event.id <= 0)
+        return false;
+    if (tables->events.count == KOKKOS_MOST_ROWS)
+        return reader_refuse_line(reader, "is past the limit of %d events", KOKKOS_MOST_ROWS);
+    event.name = (uint16_t)number_name(tables, csv_rows_text(row, cells[2]),
+                                       kind_of(csv_rows_text(row, cells[3])));
+    struct kokkos_event *added = ARRAY_PUSH(&tables->events);
+    if (added)
+        *added = event;
+    return added || reader_fail(reader, ENOMEM);
+}
+
+static struct kokkos_sensor *find_sensor(struct kokkos_tables *tables, const char *id,
+                                         const char *kind)
+{
+    ARRAY_EACH(struct kokkos_sensor, sensor, &tables->sensors) {
+        if (text_equal(sensor->id, id))
+            return sensor;
+    }
+    struct kokkos_sensor *sensor = ARENA_PUSH(&tables->arena, &tables->sensors);
+    if (sensor)
+        *sensor = (struct kokkos_sensor){.id = arena_copy(&tables->arena, id), .kind = kind};
+    return sensor;
+}
+
+static bool add_reading(struct kokkos_tables *tables, struct reader *reader,
+                        const struct csv_rows *row, const size_t *cells)
+{
+    static const struct {
+        const char *domain, *prefix, *kind;
+    } domains[] = {{"GPU", "gpu", "gpu"},
+                   {"CPU_PKG", "cpu", "cpu"},
+                   {"CPU_DRAM", "dram", "cpu"},
+                   {"NODE", NULL, "system"}};
+    size_t i = 0;
+    while (i < COUNT_OF(domains) && !text_equal(domains[i].domain, csv_rows_text(row, cells[1])))
+        i++;
+    int number = parse_numbered(csv_rows_text(row, cells[2]), "", "");
+    struct kokkos_reading reading = {.watts = csv_rows_number(row, cells[3])};
+    if (!parse_time(reader, csv_rows_text(row, cells[0]), &reading.time_ns) ||
+        i == COUNT_OF(domains) || number < 0 || !metric_is_plausible(METRIC_POWER, reading.watts))
+        return false;
+    struct kokkos_sensor *sensor =
+        find_sensor(tables, domains[i].prefix ? PATH("%s%d", domains[i].prefix, number) : "system",
+                    domains[i].kind);
+    if (tables->sensors.count > READER_MOST_DEVICES || tables->reading_count++ == KOKKOS_MOST_ROWS)
+        return reader_refuse_line(reader, "is past the limit of %d devices or %d readings",
+                                  READER_MOST_DEVICES, KOKKOS_MOST_ROWS);
+    struct kokkos_reading *added = sensor ? ARRAY_PUSH(&sensor->readings) : NULL;
+    if (added)
+        *added = reading;
+    return added || reader_fail(reader, ENOMEM);
+}
+
+static bool find_columns(struct reader *reader, const struct table_file *file,
+                         const struct csv_rows *header, size_t *cells)
+{
+    for (size_t i = 0; file->titles[i]; i++) {
+        cells[i] = csv_rows_find(header, file->titles[i]);
+        if (cells[i] == header->count)
+            return reader_refuse_line(reader, "has no column '%s'", file->titles[i]);
+    }
+    return true;
+}
+
+static void read_rows(struct kokkos_tables *tables, struct reader *reader,
+                      const struct table_file *file)
+{
+    struct csv_rows row = {0};
+    size_t cells[MOST_COLUMNS] = {0};
+    bool has_header =
+        csv_rows_next(&row, &reader->input) && find_columns(reader, file, &row, cells);
+    while (has_header && !reader_failed(reader) && csv_rows_next(&row, &reader->input)) {
+        bool repeats_header = text_equal(csv_rows_text(&row, cells[0]), file->titles[0]);
+        if (!repeats_header && !file->add_row(tables, reader, &row, cells))
+            reader_note_damage(reader, reader->input.place);
+    }
+    buffer_release(&row.text);
+}
+
+static void read_metadata(struct kokkos_tables *tables, struct reader *reader)
+{
+    struct buffer text = {0};
+    for (char *line;
+         text.length < INPUT_BLOCK_BYTES && (line = text_input_next(&reader->input, &(size_t){0}));)
+        buffer_add(&text, line);
+    tables->arena.failed |= text.failed;
+    const json_t *object = reader_parse_json(reader, buffer_text(&text), text.length);
+    buffer_release(&text);
+    const char *version = import_text(object, "spec_version");
+    double rank = import_number(object, "mpi_rank");
+    if (!object)
+        reader_note_damage(reader, reader->input.place);
+    if (version && !text_after(version, "1."))
+        reader_refuse_line(reader, "is of version %.20s, and this ergtop reads 1.x", version);
+    tables->program = arena_copy(&tables->arena, import_text(object, "app_name"));
+    tables->host = arena_copy(&tables->arena, import_text(object, "hostname"));
+    tables->backend = arena_copy(&tables->arena, import_text(object, "kokkos_backend"));
+    tables->rank = rank >= 0 && rank <= READER_MOST_RANKS ? (int)rank : -1;
+    tables->is_simulated = json_is_true(json_object_get(object, "simulated"));
+}
+
+/* While it is read, the reader names the file, and its damage goes into the remark. */
+static void read_file(struct kokkos_tables *tables, struct reader *reader,
+                      const struct table_file *file)
+{
+    const char *folder = reader->path;
+    reader->path = arena_format(&tables->arena, "%s/%s", folder, file->name);
+    bool is_open = reader->path && text_input_open(&reader->input, reader->path);
+    if (is_open)
+        text_input_peek(&reader->input);
+    if (is_open && file->add_row)
+        read_rows(tables, reader, file);
+    else if (is_open)
+        read_metadata(tables, reader);
+    if (reader->input.error && (file->add_row || reader->input.error != ENOENT))
+        reader_fail(reader, reader->input.error);
+    buffer_add(&reader->remark, reader->damage.count && reader->remark.length ? "; " : "");
+    reader_describe_damage(reader, &reader->remark);
+    reader->damage.count = 0;
+    text_input_close(&reader->input);
+    reader->path = folder;
+}
+
+bool kokkos_tables_read(struct kokkos_tables *tables, struct reader *reader)
+{
+    static const struct table_file files[] = {
+        {"metadata.json", {NULL}, NULL},
+        {"events.csv", {"id", "parent_id", "name", "category", "start_ns", "end_ns"}, add_event},
+        {"power_samples.csv", {"timestamp_ns", "domain", "device_id", "power_watts"}, add_reading}};
+    tables->rank = -1;
+    for (size_t i = 0; i < COUNT_OF(files) && !reader_failed(reader); i++)
+        read_file(tables, reader, &files[i]);
+    return tables->arena.failed ? reader_fail(reader, ENOMEM) : !reader_failed(reader);
+}
+
+void kokkos_tables_release(struct kokkos_tables *tables)
+{
+    ARRAY_EACH(struct kokkos_sensor, sensor, &tables->sensors)
+        free(sensor->readings.items);
+    free(tables->events.items);
+    index_release(&tables->names_by_text);
+    arena_release(&tables->arena);
+}

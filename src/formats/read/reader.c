@@ -1,0 +1,218 @@
+#include "formats/read/reader.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Ours comes first, as a command line in it could hold what marks another. */
+static const struct format *const FORMATS[] = {&NATIVE_FORMAT, &QMASSA_FORMAT, &INTEL_JSON_FORMAT,
+                                               &MACMON_FORMAT, &INTEL_CSV_FORMAT};
+
+/* Files that people may well try, and why they will not do. */
+static const struct {
+    const char *sign;
+    const char *reason;
+} REFUSALS[] = {
+    {"\xFF\xFE", "is in UTF-16; save it as UTF-8"},
+    {"\xFE\xFF", "is in UTF-16; save it as UTF-8"},
+    {"Freq MHz ", "is intel_gpu_top's text, whose figures are rounded; record with its -J or -c"},
+    {"id,parent_id,", "is one file of a Kokkos trace; give its folder"},
+    {"timestamp_ns,domain,", "is one file of a Kokkos trace; give its folder"},
+};
+
+static void describe_place(struct line_place place, struct buffer *out)
+{
+    if (place.number)
+        buffer_format(out, "line %" PRIu64, place.number);
+    else
+        buffer_format(out, "the line at byte %" PRId64, place.offset);
+}
+
+bool reader_failed(const struct reader *reader)
+{
+    return reader->error.length || reader->error.failed;
+}
+
+bool reader_refuse_line(struct reader *reader, const char *format, ...)
+{
+    char fault[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(fault, sizeof fault, format, arguments);
+    va_end(arguments);
+    if (reader_failed(reader))
+        return false;
+    describe_place(reader->input.place, &reader->error);
+    buffer_format(&reader->error, " of '%s' %s", reader->path, fault);
+    return false;
+}
+
+bool reader_fail(struct reader *reader, int error)
+{
+    if (error == EFBIG)
+        return reader_refuse_line(reader, "is longer than %d MiB, which no recording's is",
+                                  LONGEST_LINE_BYTES >> 20);
+    if (error == EBADMSG)
+        return reader_refuse_line(reader, "cannot be unpacked, as the gzip data is damaged there");
+    if (!reader_failed(reader))
+        buffer_format(&reader->error, "cannot read '%s': %s", reader->path, strerror(error));
+    return false;
+}
+
+static bool refuse_file(struct reader *reader, const char *reason)
+{
+    buffer_format(&reader->error, "'%s' %s", reader->path, reason);
+    reader->is_no_recording = true;
+    return false;
+}
+
+/* Of its first digits, so that line ends and spacing do not change it. */
+static uint64_t take_fingerprint(const char *start)
+{
+    char digits[400], *end = digits;
+    for (; *start && end < digits + sizeof digits - 1; start++) {
+        if (*start >= '0' && *start <= '9')
+            *end++ = *start;
+    }
+    *end = '\0';
+    return text_hash(digits);
+}
+
+/* A file of no known kind is taken for ours, which may begin with damage. */
+static bool choose_format(struct reader *reader)
+{
+    const char *start = text_input_peek(&reader->input);
+    for (size_t i = 0; i < COUNT_OF(REFUSALS); i++) {
+        if (text_after(start, REFUSALS[i].sign) && !INTEL_CSV_FORMAT.recognises(start))
+            return refuse_file(reader, REFUSALS[i].reason);
+    }
+    reader->fingerprint = take_fingerprint(start);
+    for (size_t i = 0; i < COUNT_OF(FORMATS) && !reader->format; i++)
+        reader->format = FORMATS[i]->recognises(start) ? FORMATS[i] : NULL;
+    reader->format = reader->format ? reader->format : &NATIVE_FORMAT;
+    return true;
+}
+
+bool reader_open(struct reader *reader, const char *path)
+{
+    *reader = (struct reader){.path = text_equal(path, "/dev/stdin") ? "standard input" : path};
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        reader->format = &KOKKOS_FORMAT;
+    else if (!text_input_open(&reader->input, path))
+        return reader_fail(reader, reader->input.error);
+    else if (!choose_format(reader))
+        return false;
+    reader->state = calloc(1, reader->format->state_size);
+    return reader->state || reader_fail(reader, ENOMEM);
+}
+
+bool reader_open_copy(struct reader *reader, int fd, const char *path)
+{
+    *reader = (struct reader){
+        .path = path, .format = &NATIVE_FORMAT, .state = calloc(1, NATIVE_FORMAT.state_size)};
+    if (!text_input_open_fd(&reader->input, dup(fd)))
+        return reader_fail(reader, reader->input.error);
+    return reader->state || reader_fail(reader, ENOMEM);
+}
+
+static void release_line(struct recording_line *line)
+{
+    snapshot_free(line->snapshot);
+    mark_batch_clear(&line->marks);
+    *line = (struct recording_line){.header.rank = -1, .exit_status = -1};
+}
+
+void reader_close(struct reader *reader)
+{
+    if (reader->state && reader->format->release)
+        reader->format->release(reader->state);
+    free(reader->state);
+    text_input_close(&reader->input);
+    release_line(&reader->line);
+    reader_release_json();
+    buffer_release(&reader->error);
+    buffer_release(&reader->remark);
+    *reader = (struct reader){0};
+}
+
+void recording_line_add_loss(struct recording_line *line, const char *loss)
+{
+    const char **added = loss ? ARENA_PUSH(&line->marks.arena, &line->losses) : NULL;
+    if (added)
+        *added = loss;
+}
+
+void reader_note_damage(struct reader *reader, struct line_place place)
+{
+    if (reader->damage.count < READER_LISTED_DAMAGE)
+        reader->damage.first[reader->damage.count] = place;
+    reader->damage.count++;
+}
+
+bool reader_accepts(struct reader *reader, const struct erg_snapshot *snapshot)
+{
+    if (!snapshot || snapshot->arena.failed)
+        return reader_fail(reader, ENOMEM);
+    size_t client_count = 0;
+    ARRAY_EACH(const struct erg_device, device, &snapshot->devices)
+        client_count += device->clients.count + device->corrections.count;
+    if (snapshot->devices.count > READER_MOST_DEVICES)
+        return reader_refuse_line(reader, "has more than %d devices", READER_MOST_DEVICES);
+    return client_count <= READER_MOST_CLIENTS ||
+           reader_refuse_line(reader, "has more than %d clients", READER_MOST_CLIENTS);
+}
+
+struct recording_line *reader_next(struct reader *reader)
+{
+    release_line(&reader->line);
+    bool has_line = !reader_failed(reader) && reader->format->next(reader);
+    if (reader->line.marks.arena.failed)
+        reader_fail(reader, ENOMEM);
+    if (has_line && !reader_failed(reader)) {
+        reader->has_seen_line = true;
+        reader->line.place = reader->input.place;
+        reader->line.header.file = reader->path;
+        return &reader->line;
+    }
+    if (reader->input.error)
+        reader_fail(reader, reader->input.error);
+    if (reader_failed(reader) || reader->has_seen_line || !reader->input.next.number)
+        return NULL;
+    refuse_file(reader, reader->format != &NATIVE_FORMAT ? "holds no whole sample"
+                        : reader->damage.count
+                            ? "is no recording of ergtop, intel_gpu_top, qmassa or macmon"
+                            : "is empty");
+    return NULL;
+}
+
+bool reader_can_seek(const struct reader *reader)
+{
+    struct stat status;
+    return reader->format == &NATIVE_FORMAT && !reader->input.is_gzip &&
+           reader->input.line_end == '\n' && fstat(reader->input.fd, &status) == 0 &&
+           S_ISREG(status.st_mode);
+}
+
+bool reader_seek(struct reader *reader, struct line_place place)
+{
+    buffer_clear(&reader->error);
+    return text_input_seek(&reader->input, place) || reader_fail(reader, reader->input.error);
+}
+
+void reader_describe_damage(const struct reader *reader, struct buffer *out)
+{
+    uint64_t count = reader->damage.count;
+    if (count)
+        buffer_format(out, "skipped %" PRIu64 " damaged line%s of '%s'", count,
+                      count == 1 ? "" : "s", reader->path);
+    for (uint64_t i = 0; i < count && i < READER_LISTED_DAMAGE; i++) {
+        buffer_add(out, i ? ", " : ": ");
+        describe_place(reader->damage.first[i], out);
+    }
+    buffer_add(out, count > READER_LISTED_DAMAGE ? " and more" : "");
+}

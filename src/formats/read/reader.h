@@ -1,0 +1,117 @@
+/*
+ * Reads a recording, ours or another tool's, one line at a time, so that memory does not grow with
+ * the file.
+ */
+#pragma once
+
+#include <jansson.h>
+
+#include "analysis/analysis.h"
+#include "base/index.h"
+#include "formats/read/text_input.h"
+
+enum line_type {
+    LINE_START,
+    LINE_SAMPLE,
+    LINE_REGIONS,
+    LINE_END,
+    LINE_TYPE_COUNT
+};
+
+enum {
+    READER_LISTED_DAMAGE = 5,
+    READER_MOST_JSON_BYTES = 128 << 20,
+    READER_MOST_DEVICES = 1024,
+    READER_MOST_CLIENTS = 32768,
+    READER_MOST_NAMES = 1024, /* of one metric, or in one list */
+    READER_MOST_RANKS = 10000000
+};
+
+/* Only the member of its type holds anything. */
+struct recording_line {
+    enum line_type type;
+    struct line_place place;
+    const char *text; /* as it stands in a file of ours; else NULL */
+    struct run_header header;
+    const char *launch; /* of a rank: what tells its launch from others of its job; or NULL */
+    bool is_simulated;
+    /* To keep it past the next read, take it and leave NULL here. */
+    struct erg_snapshot *snapshot;
+    struct mark_batch marks;
+    int exit_status; /* -1 for none */
+    result_words losses;
+};
+
+/* Lines that were skipped because they are cut short, or are no lines of a recording. */
+struct damage {
+    uint64_t count;
+    struct line_place first[READER_LISTED_DAMAGE];
+};
+
+struct reader {
+    struct recording_line line; /* the latest */
+    struct damage damage;       /* zero it to count afresh */
+    struct buffer error;        /* why a call failed; it names the file */
+    struct buffer remark;       /* what had to be assumed */
+    double given_interval_s;    /* for a file that has no times; or 0 */
+    const char *path;
+    struct text_input input;
+    const struct format *format;
+    void *state; /* the format's */
+    uint64_t fingerprint;
+    bool has_seen_line;
+    bool is_no_recording; /* that is the failure */
+};
+
+/* One kind of file. */
+struct format {
+    const char *name;
+    bool (*recognises)(const char *start);
+    bool (*next)(struct reader *reader); /* fills in the line; false at the end */
+    size_t state_size;                   /* it starts zeroed */
+    void (*release)(void *state);        /* optional */
+};
+
+extern const struct format NATIVE_FORMAT, INTEL_JSON_FORMAT, INTEL_CSV_FORMAT, MACMON_FORMAT,
+    QMASSA_FORMAT, KOKKOS_FORMAT;
+
+/* `path` must outlive the reader. Close it whether or not this succeeds. */
+bool reader_open(struct reader *reader, const char *path);
+/* The same for a file in our format that is open, and that stands for `path`. */
+bool reader_open_copy(struct reader *reader, int fd, const char *path);
+void reader_close(struct reader *reader);
+
+/*
+ * The next line of a known type, good until the next call. NULL at the end of the file, and on a
+ * failure, which reader_failed() tells apart. A file with no line of a recording is a failure.
+ */
+struct recording_line *reader_next(struct reader *reader);
+
+bool reader_failed(const struct reader *reader);
+
+/* Whether it is a plain file of our own format. */
+bool reader_can_seek(const struct reader *reader);
+
+/* Goes on from the first line that begins at or after the offset, and forgets any failure. */
+bool reader_seek(struct reader *reader, struct line_place place);
+
+/* Adds "skipped 2 damaged lines of 'FILE': line 7, line 90", or nothing if there was none. */
+void reader_describe_damage(const struct reader *reader, struct buffer *out);
+
+/* For the formats. NULL is none, and the text must last as long as the line. */
+void recording_line_add_loss(struct recording_line *line, const char *loss);
+
+/* These two give false. A fault follows "line 7 of 'FILE' ". */
+bool reader_refuse_line(struct reader *reader, const char *format, ...) PRINTF_LIKE(2, 3);
+bool reader_fail(struct reader *reader, int error);
+void reader_note_damage(struct reader *reader, struct line_place place);
+
+/*
+ * Good until the next call by any reader, and never to be freed. Every number in it is a real.
+ * NULL for a damaged text, and for one past a limit, which is also a failure.
+ */
+json_t *reader_parse_json(struct reader *reader, const char *text, size_t length);
+void reader_release_json(void);
+
+/* Whether the snapshot is within the limits, and had enough memory. If not, the reader fails. */
+bool reader_accepts(struct reader *reader, const struct erg_snapshot *snapshot);

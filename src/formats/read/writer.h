@@ -1,0 +1,6 @@
+/* A line that was read, as a line of our own format. */
+#pragma once
+
+#include "formats/read/reader.h"
+
+void recording_line_write(struct buffer *out, const struct recording_line *line);

@@ -1,0 +1,63 @@
+/* The `regions` line. Its lists are flat, as there can be a thousand entries a second. */
+#include "formats/write/jsonl.h"
+
+static void add_paths(struct buffer *out, const struct mark_batch *batch)
+{
+    json_begin_array(out, "paths");
+    ARRAY_EACH(const struct mark_path, path, &batch->paths) {
+        json_begin_object(out);
+        json_number_member(out, "id", path->id, 0);
+        json_number_member(out, "parent", path->parent, 0);
+        json_text_member(out, "name", path->name);
+        json_text_member(out, "kind", MARK_KIND_NAMES[path->kind]);
+        json_text_member(out, "device", path->device);
+        buffer_add(out, "}");
+    }
+    buffer_add(out, "]");
+}
+
+static void add_sums(struct buffer *out, const char *key, const mark_sums *sums, int64_t origin_ns)
+{
+    json_begin_array(out, key);
+    ARRAY_EACH(const struct mark_sum, sum, sums) {
+        json_whole(out, sum->path);
+        json_whole(out, sum->from_ns - origin_ns);
+        json_whole(out, sum->length_ns);
+        json_whole(out, sum->calls);
+    }
+    buffer_add(out, "]");
+}
+
+static void add_events(struct buffer *out, const struct mark_batch *batch, int64_t origin_ns)
+{
+    json_begin_array(out, "events");
+    ARRAY_EACH(const struct mark_event, event, &batch->events) {
+        json_whole(out, event->path);
+        json_whole(out, event->from_ns - origin_ns);
+        json_whole(out, event->length_ns);
+        json_whole(out, event->track);
+        json_whole(out, event->depth);
+    }
+    buffer_add(out, "]");
+}
+
+void jsonl_add_marks(struct buffer *out, const struct mark_batch *batch)
+{
+    int64_t origin_s = (batch->spans.count    ? batch->spans.items[0].from_ns
+                        : batch->bins.count   ? batch->bins.items[0].from_ns
+                        : batch->events.count ? batch->events.items[0].from_ns
+                                              : 0) /
+                       NS_PER_S;
+    out->failed |= batch->arena.failed;
+    jsonl_begin_line(out, "regions");
+    json_number_member(out, "origin_s", (double)origin_s, 0);
+    if (batch->paths.count)
+        add_paths(out, batch);
+    add_sums(out, "bins", &batch->bins, origin_s * NS_PER_S);
+    add_sums(out, "spans", &batch->spans, origin_s * NS_PER_S);
+    if (batch->events.count)
+        add_events(out, batch, origin_s * NS_PER_S);
+    json_names_member(out, "timing", MARK_TIMING_NAMES, MARK_TIMING_COUNT, batch->timing);
+    json_counts_member(out, "faults", MARK_FAULT_NAMES, MARK_FAULT_COUNT, batch->faults);
+    jsonl_end_line(out);
+}

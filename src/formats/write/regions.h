@@ -1,0 +1,16 @@
+/* The regions of a result, in each form. docs/regions.md defines the figures. */
+#pragma once
+
+#include "analysis/result.h"
+#include "base/canvas.h"
+
+/* Members of the open object. */
+void regions_add_json(struct buffer *out, const struct result *result);
+
+void regions_add_csv(struct buffer *out, const struct result *result);
+
+/* The table and its notes; nothing without regions. */
+void regions_draw(struct canvas *canvas, const struct result *result, bool as_tree);
+
+/* "solve / spmv" */
+void region_add_path(struct buffer *out, const struct region_result *region);

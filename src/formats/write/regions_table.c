@@ -1,0 +1,163 @@
+/* Regions for a person. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "formats/write/human.h"
+#include "formats/write/regions.h"
+#include "formats/write/table.h"
+
+enum {
+    LISTED_ROWS = 40,
+    LISTED_GROUPS = 5,
+    LONGEST_PATH = 100
+};
+
+static const struct table_column COLUMNS[] = {{.title = "CALLS", .right = true, .importance = 4},
+                                              {.title = "TIME", .right = true, .importance = 5},
+                                              {.title = "ENERGY", .right = true},
+                                              {.title = "+/-", .right = true},
+                                              {.title = "SELF", .right = true, .importance = 1},
+                                              {.title = "MEAN", .right = true, .importance = 3},
+                                              {.title = "SHARE", .right = true, .importance = 2},
+                                              {.title = "METHOD"},
+                                              {.title = "REGION"}};
+
+/* Of a long path, the end says most. */
+static void add_name(struct table *table, const struct region_result *region, bool as_tree)
+{
+    struct buffer text = {0};
+    if (!as_tree)
+        region_add_path(&text, region);
+    if (!text.length || text.length > LONGEST_PATH) {
+        buffer_clear(&text);
+        if (region->parent)
+            buffer_format(&text, "%*s", as_tree ? 2 * (region->depth - 1) : 0,
+                          as_tree ? "" : "... / ");
+        buffer_format(&text, "%.*s", LONGEST_PATH, region->name);
+    }
+    if (region->group)
+        buffer_format(&text, "  [group %d]", region->group);
+    table_add(table, buffer_text(&text));
+    buffer_release(&text);
+}
+
+static void add_row(struct table *table, const struct result *result,
+                    const struct region_result *region, bool as_tree)
+{
+    double share = region->energy.joules / result->total.energy_j;
+    table_add(table, human_number(UNIT_COUNT, region->calls).text);
+    table_add(table, human_seconds(region->time_s).text);
+    table_add(table, human_joules(region->energy.joules).text);
+    table_add(table, human_uncertainty(region->energy.uncertainty_j).text);
+    table_add(table, human_joules(region->self.joules).text);
+    table_add(table, human_number(UNIT_WATTS, region->mean_power_w).text);
+    table_add(table, isfinite(share) ? PATH("%.1f%%", 100 * share) : NULL);
+    table_add(table, region->energy.method);
+    add_name(table, region, as_tree);
+}
+
+static const struct region_result *next_in_tree(const struct region_result *region)
+{
+    if (region->first_child)
+        return region->first_child;
+    while (region && !region->next_sibling)
+        region = region->parent;
+    return region ? region->next_sibling : NULL;
+}
+
+static bool holds(const struct region_result *outer, const struct region_result *region)
+{
+    return region_at_depth(region, outer->depth) == outer;
+}
+
+/* The tree shows the same rows as the flat table, with what is around them. */
+static bool is_listed(const struct regions_result *regions, const struct region_result *region)
+{
+    for (size_t i = 0; i < regions->rows.count && i < LISTED_ROWS; i++) {
+        const struct region_result *row = regions->rows.items[i];
+        if (row == region || (region->depth && holds(region, row)))
+            return true;
+    }
+    return false;
+}
+
+static void say(struct canvas *canvas, const char *text)
+{
+    canvas_put(canvas, STYLE_PLAIN, text);
+    canvas_end_line(canvas);
+}
+
+static void draw_table(struct canvas *canvas, const struct result *result, bool as_tree)
+{
+    const struct regions_result *regions = &result->regions;
+    struct table table = {.columns = COLUMNS, .column_count = COUNT_OF(COLUMNS)};
+    for (size_t i = 0; !as_tree && i < regions->rows.count && i < LISTED_ROWS; i++)
+        add_row(&table, result, regions->rows.items[i], false);
+    for (const struct region_result *region = regions->first_outermost; as_tree && region;
+         region = next_in_tree(region)) {
+        if (is_listed(regions, region))
+            add_row(&table, result, region, true);
+    }
+    size_t hidden = regions->rows.count - table.cells.count / COUNT_OF(COLUMNS);
+    table_draw(&table, canvas);
+    if (hidden)
+        say(canvas, PATH("and %zu more, which JSON and CSV list", hidden));
+}
+
+static void note_groups(struct canvas *canvas, const struct regions_result *regions)
+{
+    for (size_t i = 0; i < regions->groups.count && i < LISTED_GROUPS; i++) {
+        const struct region_group *group = &regions->groups.items[i];
+        say(canvas,
+            PATH("Group %zu: %zu rows could not be told apart. Together their SELF is %s +/- %s.",
+                 i + 1, group->member_count, human_joules(group->energy_j).text,
+                 human_uncertainty(group->uncertainty_j).text));
+    }
+    if (regions->has_shared_device)
+        say(canvas, "Ranks shared a device, so its energy is apportioned among their regions.");
+    if (regions->has_unknown_gpu)
+        say(canvas,
+            "Which GPU ran the kernels is not known, so they are apportioned. Choose it with -d.");
+}
+
+static void note_timing(struct canvas *canvas, unsigned timing)
+{
+    static const char *const notes[MARK_TIMING_COUNT] = {
+        [MARK_FENCED_KERNELS] = "Kokkos was fenced around each kernel, so kernels did not overlap.",
+        [MARK_FENCED_REGIONS] =
+            ("Kokkos was fenced only at the edges of regions: a kernel's time is "
+             "that of its launch, and its GPU energy is its region's."),
+        [MARK_HOST_TIMES] =
+            "NVTX ranges are host times: nothing waited for the GPU at their ends."};
+    for (size_t i = 0; i < MARK_TIMING_COUNT; i++) {
+        if (timing & 1U << i)
+            say(canvas, notes[i]);
+    }
+}
+
+static void warn_of_faults(struct canvas *canvas, const uint64_t *faults)
+{
+    static const char *const warnings[MARK_FAULT_COUNT] = {
+        [MARK_SURPLUS_ENDS] = "pops or ends with no region open, which were ignored",
+        [MARK_NEVER_ENDED] = "regions that were still open when their thread or process ended",
+        [MARK_TOO_DEEP] = "calls nested more than 64 deep, which count for the region around them",
+        [MARK_TOO_MANY_NAMES] = "calls past the limit on distinct names, which are pooled",
+        [MARK_TOO_MANY_THREADS] = "threads or open ranges beyond 512 at once, which are missing",
+        [MARK_LOST_SUMS] = "marks that were lost, so calls and times are too low",
+        [MARK_LOST_EVENTS] = "calls that came too fast for the trace, and are missing only there"};
+    for (size_t i = 0; i < MARK_FAULT_COUNT; i++) {
+        if (faults[i])
+            say(canvas, PATH("Warning: %s: %" PRIu64, warnings[i], faults[i]));
+    }
+}
+
+void regions_draw(struct canvas *canvas, const struct result *result, bool as_tree)
+{
+    if (result->regions.rows.count) {
+        canvas_end_line(canvas);
+        draw_table(canvas, result, as_tree);
+        note_groups(canvas, &result->regions);
+        note_timing(canvas, result->regions.timing);
+    }
+    warn_of_faults(canvas, result->regions.faults);
+}

@@ -1,0 +1,18 @@
+/* The result of `run` and `report` for a person. */
+#pragma once
+
+#include "analysis/result.h"
+#include "formats/write/table.h"
+
+struct summary_form {
+    bool is_report; /* which also has the nodes, the ranks and the clients */
+    bool as_tree;
+};
+
+void summary_write(struct canvas *canvas, const struct result *result, struct summary_form form);
+
+/* The parts, in summary_tables.c and summary_notes.c. */
+void summary_draw_devices(struct canvas *canvas, const struct result *result);
+void summary_draw_job(struct canvas *canvas, const struct result *result);
+void summary_draw_usage(struct canvas *canvas, const struct result *result);
+void summary_write_notes(struct canvas *canvas, const struct result *result, bool is_report);

@@ -1,0 +1,114 @@
+/* What a reader must know before quoting the figures. */
+#include <math.h>
+
+#include "formats/write/human.h"
+#include "formats/write/summary.h"
+#include "monitor/energy/warnings.h"
+
+enum {
+    LISTED_NOTES = 20
+};
+static const double WIDE_UNCERTAINTY_RATIO = 0.1;
+
+struct notes {
+    struct canvas *canvas;
+    size_t count;
+};
+
+static void note(struct notes *notes, const char *text)
+{
+    if (!notes->count)
+        canvas_end_line(notes->canvas);
+    if (notes->count++ >= LISTED_NOTES)
+        return;
+    canvas_put(notes->canvas, STYLE_PLAIN, text);
+    canvas_end_line(notes->canvas);
+}
+
+static void note_missing(struct notes *notes, const char *name, const struct device_result *device)
+{
+    const char *cause = device->cause ? device->cause : "it gave no energy or power";
+    if (device->in_total)
+        note(notes, PATH("Not measured for %s: %.100s: %.300s",
+                         human_seconds(device->unmeasured_s).text, name, cause));
+    else
+        note(notes, PATH("Not measured: %.100s: %.300s", name, cause));
+}
+
+static void note_device(struct notes *notes, const struct result *result,
+                        const struct device_result *device)
+{
+    struct os_path name = result_name_device(result, device);
+    if (device->is_missing)
+        note_missing(notes, name.text, device);
+    if (device->shared_with)
+        note(notes, PATH("Warning: other processes shared %.100s: PID %.200s", name.text,
+                         device->shared_with));
+    if (!device->in_total)
+        return;
+    for (const struct sensor_warning *warning = SENSOR_WARNINGS; warning->word; warning++) {
+        if (device->warnings && text_lists(device->warnings, ' ', warning->word))
+            note(notes, PATH("Warning: %.100s: %s", name.text, warning->meaning));
+    }
+    if (device->bridged_j > 0)
+        note(notes, PATH("Interpolated: %s of %.100s, across short gaps in its readings",
+                         human_joules(device->bridged_j).text, name.text));
+}
+
+static void note_ranks(struct notes *notes, const struct result *result)
+{
+    ARRAY_EACH(const struct run_result, run, &result->runs) {
+        struct os_path who = run->rank >= 0 ? os_path("Rank %d", run->rank)
+                                            : os_path("'%.300s'", run->file ? run->file : "");
+        if (run->is_cut_short)
+            note(notes, PATH("%s has no end, so it crashed or is still running. It counts up to "
+                             "its last sample.",
+                             who.text));
+        else if (run->rank >= 0 && run_has_crashed(run))
+            note(notes, PATH("%s was killed by signal %d.", who.text, run->exit_status - 128));
+    }
+    ARRAY_EACH(const struct missing_ranks, missing, &result->missing_ranks) {
+        struct os_path job = os_path(*missing->job ? " of job %.100s" : "%s", missing->job);
+        if (missing->first == missing->last)
+            note(notes, PATH("Rank %d%s is missing.", missing->first, job.text));
+        else
+            note(notes,
+                 PATH("Ranks %d to %d%s are missing.", missing->first, missing->last, job.text));
+    }
+}
+
+static bool is_too_short(const struct result *result)
+{
+    bool is_unresolved = false;
+    ARRAY_EACH(const struct device_result, device, &result->devices)
+        is_unresolved |= device->in_total && device->is_unresolved;
+    return is_unresolved ||
+           (result->duration_s < 1 &&
+            result->total.uncertainty_j > WIDE_UNCERTAINTY_RATIO * result->total.energy_j);
+}
+
+void summary_write_notes(struct canvas *canvas, const struct result *result, bool is_report)
+{
+    struct notes notes = {canvas, 0};
+    bool has_missing = !result->devices.count;
+    ARRAY_EACH(const char *const, loss, &result->losses)
+        note(&notes, PATH("Lost: %.500s", *loss));
+    if (is_report)
+        note_ranks(&notes, result);
+    ARRAY_EACH(const struct device_result, device, &result->devices) {
+        note_device(&notes, result, device);
+        has_missing |= device->is_missing && !device->in_total;
+    }
+    if (notes.count > LISTED_NOTES) {
+        canvas_format(canvas, STYLE_PLAIN, "and %zu more notes; --json has them all",
+                      notes.count - LISTED_NOTES);
+        canvas_end_line(canvas);
+    }
+    notes.count = notes.count > 0;
+    if (has_missing && !is_report)
+        note(&notes, "'ergtop doctor' says what can be measured here, and how.");
+    if (is_too_short(result))
+        note(&notes, result->repetitions > 1
+                         ? "The command is too short for the sensors. Repeat its work within it."
+                         : "The command is too short for the sensors. Repeat it: --repeat 20");
+}

@@ -1,0 +1,186 @@
+#include <math.h>
+
+#include "formats/write/human.h"
+#include "formats/write/summary.h"
+
+enum {
+    LISTED_USAGES = 20
+};
+
+static void draw(struct table *table, struct canvas *canvas)
+{
+    if (table->cells.count) {
+        canvas_end_line(canvas);
+        table_draw(table, canvas);
+    }
+    arena_release(&table->arena);
+}
+
+static void add_figures(struct table *table, const struct energy_figures *figures)
+{
+    table_add(table, human_joules(figures->command_energy_j).text);
+    table_add(table, human_joules(figures->energy_j).text);
+    table_add(table, human_uncertainty(figures->uncertainty_j).text);
+    table_add(table, human_number(UNIT_WATTS, figures->min_power_w).text);
+    table_add(table, human_number(UNIT_WATTS, figures->mean_power_w).text);
+    table_add(table, human_number(UNIT_WATTS, figures->peak_power_w).text);
+    table_add(table, human_number(UNIT_RATIO, figures->busy_ratio).text);
+    table_add(table, human_number(UNIT_BYTES, figures->peak_memory_bytes).text);
+}
+
+static bool has_own_row(const struct device_result *device)
+{
+    bool is_gpu = !text_equal(device->kind, "cpu") && !text_equal(device->kind, "system");
+    bool has_figures = !isnan(device->figures.energy_j) || !isnan(device->figures.busy_ratio);
+    return device->in_total || device->is_used ||
+           (device->is_wanted && is_gpu && (device->is_missing || has_figures));
+}
+
+static void add_device(struct table *table, const struct result *result,
+                       const struct device_result *device, const char *remark)
+{
+    table_add(table, result_name_device(result, device).text);
+    add_figures(table, &device->figures);
+    table_add(table, PATH("%s%.60s", remark, device->name ? device->name : ""));
+}
+
+static void add_other_gpus(struct table *table, const struct result *result)
+{
+    struct energy_figures others = NO_FIGURES;
+    size_t count = 0;
+    ARRAY_EACH(const struct device_result, device, &result->devices) {
+        if (device->is_wanted || device->may_repeat || isnan(device->figures.energy_j))
+            continue;
+        others.energy_j = fmax(others.energy_j, 0) + device->figures.energy_j;
+        count++;
+    }
+    if (!count)
+        return;
+    others.mean_power_w = others.energy_j / result->duration_s;
+    table_add(table, PATH("%zu other GPU%s", count, count == 1 ? "" : "s"));
+    add_figures(table, &others);
+    table_add(table, "(not in the total)");
+}
+
+void summary_draw_devices(struct canvas *canvas, const struct result *result)
+{
+    static const struct table_column columns[] = {
+        {.title = "DEVICE"},
+        {.title = "COMMAND", .right = true},
+        {.title = "ENERGY", .right = true},
+        {.title = "+/-", .right = true},
+        {.title = "MIN", .right = true, .importance = 2},
+        {.title = "MEAN", .right = true},
+        {.title = "PEAK", .right = true, .importance = 5},
+        {.title = "LOAD", .right = true, .importance = 4},
+        {.title = "MEMORY", .right = true, .importance = 3},
+        {.title = "", .importance = 1}};
+    struct table table = {.columns = columns, .column_count = COUNT_OF(columns)};
+
+    size_t counted = 0;
+    ARRAY_EACH(const struct device_result, device, &result->devices) {
+        bool is_a_part = !device->in_total && !device->is_missing;
+        if (has_own_row(device))
+            add_device(&table, result, device, is_a_part ? "(a part) " : "");
+        counted += device->in_total;
+    }
+    if (counted > 1) {
+        table_add(&table, "total");
+        add_figures(&table, &result->total);
+        table_add(&table, "");
+    }
+    add_other_gpus(&table, result);
+    ARRAY_EACH(const struct device_result, device, &result->devices) {
+        if (text_equal(device->kind, "system") && !isnan(device->figures.energy_j))
+            add_device(&table, result, device, "(not in the total) ");
+    }
+    draw(&table, canvas);
+}
+
+static void draw_nodes(struct canvas *canvas, const struct result *result)
+{
+    static const struct table_column columns[] = {{.title = "NODE"},
+                                                  {.title = "COMMAND", .right = true},
+                                                  {.title = "ENERGY", .right = true},
+                                                  {.title = "+/-", .right = true},
+                                                  {.title = "MEAN", .right = true},
+                                                  {.title = "TIME", .right = true}};
+    struct table table = {.columns = columns, .column_count = COUNT_OF(columns)};
+    ARRAY_EACH(const struct node_result, node, &result->nodes) {
+        table_add(&table, node->host);
+        table_add(&table, human_joules(node->figures.command_energy_j).text);
+        table_add(&table, human_joules(node->figures.energy_j).text);
+        table_add(&table, human_uncertainty(node->figures.uncertainty_j).text);
+        table_add(&table, human_number(UNIT_WATTS, node->figures.mean_power_w).text);
+        table_add(&table, human_seconds(node->duration_s).text);
+    }
+    draw(&table, canvas);
+}
+
+/* WATCHED is all that the rank's devices drew, so a sum of it can count a device several times. */
+static void draw_ranks(struct canvas *canvas, const struct result *result)
+{
+    static const struct table_column columns[] = {
+        {.title = "RANK", .right = true},    {.title = "NODE"},
+        {.title = "COMMAND", .right = true}, {.title = "WATCHED", .right = true},
+        {.title = "TIME", .right = true},    {.title = "END"}};
+    struct table table = {.columns = columns, .column_count = COUNT_OF(columns)};
+    ARRAY_EACH(const struct run_result, run, &result->runs) {
+        if (run->rank < 0)
+            continue;
+        table_add(&table, PATH("%d", run->rank));
+        table_add(&table, run->host);
+        table_add(&table, human_joules(run->command_energy_j).text);
+        table_add(&table, human_joules(run->energy_j).text);
+        table_add(&table, human_seconds(run->duration_s).text);
+        table_add(&table, run->is_cut_short       ? "cut short"
+                          : run->exit_status >= 0 ? PATH("exit %d", run->exit_status)
+                                                  : NULL);
+    }
+    draw(&table, canvas);
+}
+
+void summary_draw_job(struct canvas *canvas, const struct result *result)
+{
+    if (result->nodes.count > 1 || result->rank_count)
+        draw_nodes(canvas, result);
+    draw_ranks(canvas, result);
+}
+
+static void draw_usages(struct canvas *canvas, const struct result *result, const char *title,
+                        const usages *list)
+{
+    const struct table_column columns[] = {{.title = "GPU ENERGY", .right = true},
+                                           {.title = "CPU ENERGY", .right = true},
+                                           {.title = "GPU TIME", .right = true},
+                                           {.title = title}};
+    struct table table = {.columns = columns, .column_count = COUNT_OF(columns)};
+    for (size_t i = 0; i < list->count && i < LISTED_USAGES; i++) {
+        const struct usage *usage = &list->items[i];
+        table_add(&table, human_joules(usage->energy_j).text);
+        table_add(&table, human_joules(usage->cpu_energy_j).text);
+        table_add(&table, human_seconds(usage->gpu_time_s).text);
+        if (list != &result->processes)
+            table_add(&table, usage->user ? usage->user : usage->job);
+        else
+            table_add(&table,
+                      PATH("%.60s (PID %s%s%.60s%s%.60s)", usage->name ? usage->name : "unnamed",
+                           human_number(UNIT_COUNT, usage->pid).text, usage->user ? " of " : "",
+                           usage->user ? usage->user : "",
+                           result->nodes.count > 1 && usage->host ? " on " : "",
+                           result->nodes.count > 1 && usage->host ? usage->host : ""));
+    }
+    draw(&table, canvas);
+    if (list->count > LISTED_USAGES) {
+        canvas_format(canvas, STYLE_PLAIN, "and %zu more, which --json lists",
+                      list->count - LISTED_USAGES);
+        canvas_end_line(canvas);
+    }
+}
+
+void summary_draw_usage(struct canvas *canvas, const struct result *result)
+{
+    draw_usages(canvas, result, "PROCESS", &result->processes);
+    draw_usages(canvas, result, "USER", &result->users);
+    draw_usages(canvas, result, "JOB", &result->jobs);
+}

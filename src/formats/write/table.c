@@ -1,0 +1,94 @@
+#include "formats/write/table.h"
+
+enum {
+    COLUMN_GAP = 2,
+    LEAST_LAST_WIDTH = 16
+};
+
+void table_add(struct table *table, const char *text)
+{
+    const char *copy = arena_copy(&table->arena, text ? text : "-");
+    struct table_cell *cell = table->arena.failed ? NULL : ARENA_PUSH(&table->arena, &table->cells);
+    if (cell)
+        cell->text = copy;
+}
+
+static void measure_columns(const struct table *table, int widths[TABLE_COLUMN_LIMIT])
+{
+    for (size_t column = 0; column < table->column_count; column++) {
+        int most = table->columns[column].most_width;
+        int width = canvas_measure(table->columns[column].title);
+        for (size_t i = column; i < table->cells.count; i += table->column_count) {
+            int cell_width = canvas_measure(table->cells.items[i].text);
+            width = cell_width > width ? cell_width : width;
+        }
+        widths[column] = most && width > most ? most : width;
+    }
+}
+
+void table_fit(const struct table_column *columns, size_t count, int gap, int available,
+               int *widths)
+{
+    for (;;) {
+        int needed = 0;
+        const struct table_column *least = NULL;
+        for (size_t i = 0; i < count; i++) {
+            if (!widths[i])
+                continue;
+            needed += i + 1 < count                  ? widths[i] + gap
+                      : widths[i] < LEAST_LAST_WIDTH ? widths[i]
+                                                     : LEAST_LAST_WIDTH;
+            if (columns[i].importance && (!least || columns[i].importance < least->importance))
+                least = &columns[i];
+        }
+        if (needed <= available || !least)
+            return;
+        widths[least - columns] = 0;
+    }
+}
+
+/* The header is the row of no cells. */
+static void draw_row(const struct table *table, const struct table_cell *cells,
+                     const int widths[TABLE_COLUMN_LIMIT], struct canvas *canvas)
+{
+    enum style style = cells ? STYLE_PLAIN : STYLE_HEADER;
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct table_column *column = &table->columns[i];
+        /* Part of a number would be another number. */
+        if (!widths[i] || (column->right && canvas->column + widths[i] > canvas->width))
+            continue;
+        canvas_cell(canvas, style, cells ? cells[i].text : column->title, widths[i], column->right);
+        canvas_pad_to(canvas, style, canvas->column + COLUMN_GAP);
+    }
+    if (!cells && canvas->width < CANVAS_UNLIMITED)
+        canvas_pad_to(canvas, style, canvas->width);
+    canvas_end_line(canvas);
+}
+
+static void draw_rows(const struct table *table, struct canvas *canvas)
+{
+    int widths[TABLE_COLUMN_LIMIT] = {0};
+    measure_columns(table, widths);
+    table_fit(table->columns, table->column_count, COLUMN_GAP,
+              canvas->table_width ? canvas->table_width : canvas->width, widths);
+    draw_row(table, NULL, widths, canvas);
+
+    size_t rows = table->cells.count / table->column_count;
+    for (size_t row = 0; row < rows && canvas->row < canvas->height; row++) {
+        if (canvas->row + 1 == canvas->height && row + 1 < rows) {
+            canvas_format(canvas, STYLE_LABEL, "and %zu more", rows - row);
+            canvas_end_line(canvas);
+        } else {
+            draw_row(table, &table->cells.items[row * table->column_count], widths, canvas);
+        }
+    }
+}
+
+void table_draw(struct table *table, struct canvas *canvas)
+{
+    if (canvas->emit_table)
+        canvas->emit_table(canvas, table);
+    else
+        draw_rows(table, canvas);
+    arena_release(&table->arena);
+}

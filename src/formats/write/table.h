@@ -1,0 +1,39 @@
+/* A table whose columns are as wide as their contents. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/array.h"
+#include "base/canvas.h"
+
+enum {
+    TABLE_COLUMN_LIMIT = 32
+};
+
+struct table_column {
+    const char *title;
+    bool right;
+    int importance; /* on a narrow canvas the least important go first; 0 never goes */
+    int most_width; /* 0 for no limit */
+};
+
+struct table_cell {
+    const char *text;
+};
+
+/* All zeroes but the columns is empty. */
+struct table {
+    const struct table_column *columns;
+    size_t column_count;
+    struct arena arena;
+    ARRAY(struct table_cell) cells; /* row by row */
+};
+
+/* Adds the next cell. NULL is shown as a dash. */
+void table_add(struct table *table, const char *text);
+
+/* Draws the table, and releases it. Rows that do not fit are counted on the last line. */
+void table_draw(struct table *table, struct canvas *canvas);
+
+/* Gives the width 0 to the least important columns, until the rest fit. The last may be cut. */
+void table_fit(const struct table_column *columns, size_t count, int gap, int available,
+               int *widths);

@@ -1,0 +1,81 @@
+#include "monitor/energy/stall.h"
+
+#include "base/duration.h"
+
+/* A counter has stalled once it has missed this many moves, and at least this long. */
+static const double STALL_MOVES = 2.5;
+static const int64_t SHORTEST_STALL_NS = 150 * NS_PER_MS;
+/* A counter of coarse units stands still at low power, and then gains only a few. */
+static const uint64_t FEW_COUNTS = 4;
+
+int64_t stall_patience_ns(const struct counter *counter)
+{
+    int64_t usual_ns = counter->mean_gap_ns;
+    return usual_ns ? max_ns(ns_of(seconds_of(usual_ns) * STALL_MOVES), SHORTEST_STALL_NS)
+                    : INT64_MAX;
+}
+
+static double power_of(const struct energy_gain *gain)
+{
+    return gain->joules / seconds_of(gain->to_ns - gain->from_ns);
+}
+
+/* After a stall a counter either makes up for the whole time, or goes on as if none had passed. */
+static bool has_skipped(const struct stall_watch *watch, const struct counter *before,
+                        const struct energy_gain *gain)
+{
+    if (before->reads_behind ||
+        before->read_ns - before->moved_ns < stall_patience_ns(before) / 4 * 3)
+        return false;
+    double still_s = seconds_of(gain->to_ns - gain->from_ns);
+    double move_s = seconds_of(max_ns(before->mean_gap_ns, gain->to_ns - before->read_ns));
+    double midway_j = watch->recent_w * sqrt(still_s * move_s);
+    return watch->recent_w > 0 && gain->joules < fmax(midway_j, watch->least_w / 2 * still_s);
+}
+
+static void note_power(struct stall_watch *watch, double watts)
+{
+    watch->recent_w = fmax(watts, watch->last_move_w);
+    watch->last_move_w = watts;
+    if (watch->least_w == 0 || watch->recent_w < watch->least_w)
+        watch->least_w = watch->recent_w;
+}
+
+static struct energy_gain release_held(struct stall_watch *watch, struct energy_gain next,
+                                       bool is_coarse)
+{
+    struct energy_gain held = watch->held;
+    int64_t period_ns = next.to_ns - next.from_ns;
+    watch->held = (struct energy_gain){0};
+    watch->has_frozen = held.known && held.to_ns - held.from_ns > 2 * period_ns &&
+                        power_of(&held) < power_of(&next) / 2;
+    if (!held.known || watch->has_frozen)
+        return next;
+    /* A slow counter's first move holds a whole period. A coarse one has only waited for a unit. */
+    if (!is_coarse)
+        held.from_ns = min_ns(held.from_ns, held.to_ns - period_ns);
+    return gain_join(held, next);
+}
+
+struct energy_gain stall_judge(struct stall_watch *watch, const struct counter *before,
+                               uint64_t counts, struct energy_gain gain)
+{
+    watch->has_frozen = counts > FEW_COUNTS && has_skipped(watch, before, &gain);
+    if (watch->has_frozen) {
+        watch->recent_w = watch->last_move_w = 0;
+        return (struct energy_gain){0};
+    }
+    /* After a new start, a slow counter's first move still holds a whole period. */
+    if (gain.is_first && before->waits)
+        gain.from_ns = min_ns(gain.from_ns, gain.to_ns - before->mean_gap_ns);
+    else if (gain.is_first && watch->has_restarted && !before->mean_gap_ns)
+        return (struct energy_gain){0};
+    /* Before its period is known, a long wait is a slow sensor or a stall. */
+    if (!before->mean_gap_ns && !watch->held.known &&
+        before->read_ns - before->moved_ns > SHORTEST_STALL_NS) {
+        watch->held = gain;
+        return (struct energy_gain){0};
+    }
+    note_power(watch, power_of(&gain));
+    return release_held(watch, gain, counts <= FEW_COUNTS);
+}

@@ -1,0 +1,220 @@
+#include "monitor/rates.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/duration.h"
+#include "monitor/busy_time.h"
+#include "monitor/load.h"
+
+/* A ratio can pass 1 where a driver reports late or sums several rings, but not by this much. */
+static const double HIGHEST_BELIEVABLE_RATIO = 16;
+
+struct tracked_counter {
+    struct raw_counter raw; /* as last read */
+    struct counter counter;
+    double rate;
+};
+
+struct counter_set {
+    int64_t time_ns;
+    size_t count;
+    struct tracked_counter items[];
+};
+
+struct client_memory {
+    uint64_t key;
+    uint64_t owner;
+    struct counter_set *counters;
+    struct busy_time busy_time;
+};
+
+static const struct tracked_counter *find_counter(const struct counter_set *set,
+                                                  const struct raw_counter *raw)
+{
+    for (size_t i = 0; set && i < set->count; i++) {
+        const struct raw_counter *known = &set->items[i].raw;
+        if (known->metric == raw->metric && text_equal(known->label, raw->label))
+            return &set->items[i];
+    }
+    return NULL;
+}
+
+/* What the other terms gained meanwhile cannot be told from the loss. */
+static bool has_lost_a_term(const struct raw_counter *before, const struct raw_counter *now)
+{
+    return now->term_count < before->term_count || (now->term_count && now->count < before->count);
+}
+
+static double advance(struct tracked_counter *tracked, const struct raw_counter *raw)
+{
+    /* A clock that went back, as total cycles do in a reset, leaves nothing to divide by. */
+    bool has_clock_failed = raw->clock <= tracked->raw.clock;
+    bool may_have_turned = raw->turn && raw->clock - tracked->raw.clock >= raw->turn;
+    if (has_clock_failed || may_have_turned || has_lost_a_term(&tracked->raw, raw))
+        tracked->counter.started = false;
+    double clock_gain = (double)(raw->clock - tracked->raw.clock);
+    enum unit unit = metric_info(raw->metric)->unit;
+
+    struct counter_traits traits = {.may_stand_still = true, .catches_up = true};
+    if (unit == UNIT_RATIO)
+        traits.most_per_s = HIGHEST_BELIEVABLE_RATIO / raw->scale * clock_gain /
+                            seconds_of(raw->time_ns - tracked->raw.time_ns);
+    struct counter_step step =
+        counter_advance(&tracked->counter, &traits, raw->count, raw->time_ns);
+    if (step.event != COUNTER_MOVED || !step.span_ns)
+        return NAN;
+    double rate = (double)step.gained * raw->scale / clock_gain;
+    return unit == UNIT_RATIO ? fmin(rate, 1) : rate;
+}
+
+static struct tracked_counter follow(const struct counter_set *before,
+                                     const struct raw_counter *raw)
+{
+    struct tracked_counter tracked = {.raw.time_ns = raw->time_ns - 1};
+    const struct tracked_counter *known = find_counter(before, raw);
+    if (known) {
+        tracked = *known;
+    } else if (before && raw->starts_at_zero && before->time_ns < raw->time_ns) {
+        tracked.raw.time_ns = before->time_ns;
+        tracked.raw.clock = (uint64_t)before->time_ns;
+        counter_advance(&tracked.counter, &(struct counter_traits){0}, 0, before->time_ns);
+    }
+    /* A source repeats a reading that it may not refresh yet; then the last rate stands. */
+    if (tracked.raw.time_ns != raw->time_ns)
+        tracked.rate = advance(&tracked, raw);
+    tracked.raw = *raw;
+    return tracked;
+}
+
+static void put_rate(const struct tracked_counter *tracked, struct erg_values *values)
+{
+    const struct raw_counter *raw = &tracked->raw;
+    if (isnan(tracked->rate))
+        return;
+    if (metric_info(raw->metric)->unit == UNIT_LIST)
+        values_add_word(values, raw->metric, NULL, tracked->rate > 0 ? raw->label : NULL);
+    else
+        values_set_if_plausible(values, raw->metric, raw->label, tracked->rate);
+}
+
+static struct counter_set *follow_all(struct arena *arena, const struct counter_set *before,
+                                      const raw_counters *counters, int64_t time_ns,
+                                      struct erg_values *values)
+{
+    struct counter_set *set =
+        arena_alloc(arena, sizeof *set + counters->count * sizeof *set->items);
+    if (!set)
+        return NULL;
+    set->time_ns = counters->count ? counters->items[0].time_ns : time_ns;
+    ARRAY_EACH(const struct raw_counter, raw, counters) {
+        struct tracked_counter *tracked = &set->items[set->count++];
+        *tracked = follow(before, raw);
+        put_rate(tracked, values);
+        tracked->raw.label = arena_copy(arena, raw->label);
+    }
+    return set;
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return ORDER_OF(((const struct client_memory *)a)->key, ((const struct client_memory *)b)->key);
+}
+
+static const struct client_memory *recall(const struct rates *rates, uint64_t key)
+{
+    struct client_memory wanted = {.key = key};
+    size_t index = ARRAY_LOWER_BOUND(&rates->clients, &wanted, compare_keys);
+    bool found = index < rates->clients.count && rates->clients.items[index].key == key;
+    return found ? &rates->clients.items[index] : NULL;
+}
+
+static void report_client(const struct rates *before, struct rates *after,
+                          const struct reading *reading, const struct raw_client *raw,
+                          struct erg_client *client)
+{
+    struct arena *arena = &after->arena;
+    const struct client_memory *known = recall(before, raw->key);
+    values_merge(&client->values, &raw->values);
+    struct counter_set *counters = follow_all(arena, known ? known->counters : NULL, &raw->counters,
+                                              reading->time_ns, &client->values);
+    /* The engine counters pass to the next holder, but CPU time is each process's own. */
+    if (known && known->owner != raw->owner)
+        values_remove(&client->values, METRIC_CPU);
+
+    struct client_memory *memory = ARENA_PUSH(arena, &after->clients);
+    if (memory)
+        *memory = (struct client_memory){raw->key, raw->owner, counters,
+                                         known ? known->busy_time : (struct busy_time){0}};
+}
+
+/* The clients are still in the reading's order. */
+static void add_busy_times(struct rates *rates, const struct reading *reading, double interval_s,
+                           struct erg_device *device)
+{
+    for (size_t i = 0; i < rates->clients.count; i++)
+        busy_time_add(&rates->clients.items[i].busy_time, reading, interval_s,
+                      &device->clients.items[i].values);
+}
+
+/* Unknown is not idle: some drivers tell only who has the device open. */
+static bool is_idle(const struct erg_client *client, const struct raw_client *raw)
+{
+    const struct erg_values *values = &client->values;
+    double most = fmax(values_highest(values, METRIC_ENGINE_BUSY),
+                       fmax(values_highest(values, METRIC_MEMORY_RESIDENT),
+                            values_highest(values, METRIC_MEMORY_TOTAL)));
+    return most == 0 && !raw->load_unknown;
+}
+
+static void mark_clients(const struct reading *reading, bool all, struct erg_device *device)
+{
+    for (size_t i = 0; i < device->clients.count; i++) {
+        const struct raw_client *raw = &reading->clients.items[i];
+        struct erg_client *client = &device->clients.items[i];
+        client->key = raw->key;
+        client->is_unwanted = raw->excluded || (!all && is_idle(client, raw));
+    }
+}
+
+void rates_report(struct rates *rates, const struct reading *reading, bool all,
+                  struct erg_device *device)
+{
+    struct rates before = *rates;
+    *rates = (struct rates){0};
+    struct arena *arena = &rates->arena;
+
+    values_merge(&device->values, &reading->values);
+    rates->device =
+        follow_all(arena, before.device, &reading->counters, reading->time_ns, &device->values);
+    ARRAY_EACH(const struct raw_client, raw, &reading->clients) {
+        struct erg_client *client = device_add_client(device);
+        if (!client)
+            break;
+        report_client(&before, rates, reading, raw, client);
+    }
+    load_sum_up(reading, device);
+    rates->time_ns = reading->time_ns;
+    if (!arena->failed)
+        add_busy_times(rates, reading,
+                       before.device ? seconds_of(reading->time_ns - before.time_ns) : 0, device);
+    ARRAY_SORT(&rates->clients, compare_keys);
+    if (arena->failed)
+        rates_release(rates);
+    rates_release(&before);
+
+    mark_clients(reading, all, device);
+}
+
+void rates_forget(struct rates *rates)
+{
+    rates->device = NULL;
+    ARRAY_EACH(struct client_memory, client, &rates->clients)
+        client->counters = NULL;
+}
+
+void rates_release(struct rates *rates)
+{
+    arena_release(&rates->arena);
+    *rates = (struct rates){0};
+}

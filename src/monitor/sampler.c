@@ -1,0 +1,376 @@
+#include "monitor/sampler.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/calendar.h"
+#include "base/duration.h"
+#include "base/os/clock.h"
+#include "base/os/process.h"
+#include "monitor/energy/totals.h"
+#include "monitor/selection.h"
+#include "monitor/shares/shares.h"
+#include "monitor/ticker.h"
+
+/* Within a long interval, energy is still read this often: counters wrap, and power varies. */
+static const int64_t ENERGY_PERIOD_NS = NS_PER_S;
+/* The first few reads for a command come this close together, to find a fast sensor's period. */
+static const int64_t PROBING_PERIOD_NS = NS_PER_MS;
+enum {
+    PROBING_READS = 4
+};
+static const int64_t QUICK_READ_NS = NS_PER_MS;
+static const int64_t LEAST_PATIENCE_NS = 250 * NS_PER_MS;
+static const int64_t MOST_PATIENCE_NS = NS_PER_S;
+/* Less than this is noise from reading two clocks in turn. */
+static const int64_t SHORTEST_SUSPEND_NS = 200 * NS_PER_MS;
+
+struct sampler {
+    struct os *os;
+    struct sampler_settings settings;
+    struct roster roster;
+    struct waker waker;
+    atomic_bool interrupted;
+    atomic_bool lists_idle_clients;
+    _Atomic int64_t wanted_interval_ns; /* 0 unless a change is waiting */
+    _Atomic int64_t hastened_ns;        /* INT64_MAX unless a sample is wanted early */
+    struct ticker *ticker;
+    struct shares shares;
+    struct erg_snapshot *baseline;
+    int probing_reads_left;
+    char host[OS_NAME_MAX];
+    uint64_t only_pid_start_time;
+    int64_t start_ns;
+    int64_t sampled_ns;
+    int64_t read_ns; /* of a sample, or of energy alone */
+    int64_t due_ns;
+    int64_t suspended_ns;
+};
+
+int sampler_new(struct os *os, const struct sampler_settings *settings, struct sampler **created)
+{
+    struct sampler *sampler = calloc(1, sizeof *sampler);
+    int error = sampler ? waker_open(&sampler->waker) : -ENOMEM;
+    if (error) {
+        free(sampler);
+        return error;
+    }
+    sampler->os = os_retain(os);
+    sampler->settings = *settings;
+    sampler->lists_idle_clients = settings->all;
+    sampler->hastened_ns = INT64_MAX;
+    sampler->roster.is_hurried = settings->energy_period_ns;
+    sampler->roster.on_delay = settings->on_slow_start;
+    sampler->probing_reads_left = settings->energy_period_ns ? PROBING_READS : 0;
+    if (!settings->patience_ns)
+        sampler->settings.patience_ns =
+            min_ns(max_ns(settings->interval_ns / 2, LEAST_PATIENCE_NS), MOST_PATIENCE_NS);
+    *created = sampler;
+    return 0;
+}
+
+void sampler_free(struct sampler *sampler)
+{
+    if (!sampler)
+        return;
+    ticker_free(sampler->ticker);
+    roster_close(&sampler->roster);
+    shares_release(&sampler->shares);
+    snapshot_free(sampler->baseline);
+    waker_close(&sampler->waker);
+    os_release(sampler->os);
+    free(sampler);
+}
+
+/* The monotonic clock stands still while the machine sleeps, and counters often restart. */
+static void notice_suspend(struct sampler *sampler)
+{
+    int64_t suspended_ns = sampler->os->suspended_ns(sampler->os);
+    if (suspended_ns - sampler->suspended_ns < SHORTEST_SUSPEND_NS)
+        return;
+    sampler->suspended_ns = suspended_ns;
+    ARRAY_EACH(struct roster_entry, entry, &sampler->roster.entries) {
+        rates_forget(&entry->watch->rates);
+        account_restart(&entry->watch->account);
+    }
+}
+
+/* Gives false if the ticker, which may be NULL, has been left behind. */
+static bool read_devices(struct sampler *sampler, bool energy_only, struct ticker *ticker)
+{
+    struct os *os = sampler->os;
+    int64_t patience_ns = sampler->settings.patience_ns;
+    int64_t deadline_ns = clock_monotonic_ns() + patience_ns;
+    notice_suspend(sampler);
+    sampler->read_ns = os->now_ns(os);
+    struct read_request request = {.sample_ns = sampler->read_ns,
+                                   .energy_only = energy_only,
+                                   .wants_holders = sampler->settings.energy_period_ns,
+                                   .only_pid = sampler->settings.only_pid};
+    ARRAY_EACH(struct roster_entry, entry, &sampler->roster.entries) {
+        struct watch *watch = entry->watch;
+        bool is_due = energy_only ? watch_has_energy_due(watch, sampler->read_ns) : watch->selected;
+        watch->account.keeps_steps = sampler->settings.energy_period_ns;
+        if (!is_due || !watch_prepare_read(watch, request))
+            continue;
+        if (!ticker || worker_last_duration_ns(watch->worker) > QUICK_READ_NS)
+            worker_start(watch->worker);
+        else if (!ticker_read(ticker, watch->worker))
+            return false;
+    }
+    ARRAY_EACH(struct roster_entry, entry, &sampler->roster.entries)
+        watch_await_read(entry->watch, deadline_ns, patience_ns, &sampler->interrupted);
+    return true;
+}
+
+static int read_energy(struct sampler *sampler, struct ticker *ticker)
+{
+    if (!read_devices(sampler, true, ticker))
+        return -ECANCELED;
+    ARRAY_EACH(struct roster_entry, entry, &sampler->roster.entries) {
+        if (watch_has_energy_due(entry->watch, sampler->read_ns))
+            watch_take_energy(entry->watch, sampler->os->reading_ns(sampler->os));
+    }
+    sampler->probing_reads_left -= sampler->probing_reads_left > 0;
+    return 0;
+}
+
+static void describe_instant(const struct sampler *sampler, struct erg_values *values)
+{
+    struct os *os = sampler->os;
+    int64_t wall_ns = os->wall_ns(os) - (os->now_ns(os) - sampler->read_ns);
+    values_set_text(values, METRIC_TIME, calendar_text(wall_ns).text);
+    values_set(values, METRIC_MONOTONIC, NULL, seconds_of(sampler->read_ns));
+    values_set(values, METRIC_ELAPSED, NULL, seconds_of(sampler->read_ns - sampler->start_ns));
+    values_set(values, METRIC_INTERVAL, NULL, seconds_of(sampler->read_ns - sampler->sampled_ns));
+    values_set_text(values, METRIC_HOST, *sampler->host ? sampler->host : NULL);
+    if (os->simulated)
+        values_set(values, METRIC_SIMULATED, NULL, true);
+}
+
+static void drop_needless_gaps(struct erg_snapshot *snapshot)
+{
+    for (size_t i = snapshot->gaps.count; snapshot_has_accelerator(snapshot) && i--;) {
+        if (snapshot->gaps.items[i].explains_no_gpu)
+            ARRAY_REMOVE(&snapshot->gaps, i);
+    }
+}
+
+static void drop_unwanted_clients(struct erg_device *device)
+{
+    size_t kept = 0;
+    ARRAY_EACH(const struct erg_client, client, &device->clients) {
+        if (!client->is_unwanted)
+            device->clients.items[kept++] = *client;
+    }
+    device->clients.count = kept;
+}
+
+static int read_and_report(struct sampler *sampler, struct erg_snapshot **result)
+{
+    struct os *os = sampler->os;
+    struct erg_snapshot *snapshot = snapshot_new();
+    if (!snapshot)
+        return -ENOMEM;
+    if (os->begin_reads)
+        os->begin_reads(os);
+    int64_t reading_ns = os->reading_ns(os);
+    read_devices(sampler, false, NULL);
+
+    bool has_interval = sampler->sampled_ns;
+    describe_instant(sampler, &snapshot->values);
+    sampler->sampled_ns = sampler->read_ns;
+    ARRAY_EACH(struct roster_entry, entry, &sampler->roster.entries) {
+        struct erg_device *device = entry->watch->selected ? snapshot_add_device(snapshot) : NULL;
+        if (device)
+            watch_report(entry->watch, reading_ns, sampler->lists_idle_clients, device);
+    }
+    roster_report_gaps(&sampler->roster, snapshot);
+    drop_needless_gaps(snapshot);
+    /* Without memory, a device may lack even its id. */
+    if (!snapshot->arena.failed)
+        totals_add_up(snapshot);
+    if (!snapshot->arena.failed && !sampler->settings.energy_period_ns && has_interval)
+        shares_apply(&sampler->shares, snapshot, NULL);
+    ARRAY_EACH(struct erg_device, device, &snapshot->devices)
+        drop_unwanted_clients(device);
+    if (snapshot->arena.failed) {
+        snapshot_free(snapshot);
+        return -ENOMEM;
+    }
+    *result = snapshot;
+    return 0;
+}
+
+static int find_devices(struct sampler *sampler, int64_t patience_ns)
+{
+    int error = roster_refresh(&sampler->roster, sampler->os->now_ns(sampler->os),
+                               sampler->settings.interval_ns, patience_ns, &sampler->interrupted);
+    selection_apply(&sampler->roster, sampler->settings.devices, sampler->settings.all);
+    return error;
+}
+
+static int check_process(struct sampler *sampler, struct buffer *complaint)
+{
+    int pid = sampler->settings.only_pid;
+    struct process_status status = {0};
+    if (pid && process_read_status(sampler->os, pid, &status) != 0) {
+        buffer_format(complaint, "there is no process %d", pid);
+        return -ESRCH;
+    }
+    sampler->only_pid_start_time = status.start_time;
+    return 0;
+}
+
+static int prepare(struct sampler *sampler, struct buffer *complaint)
+{
+    const struct sampler_settings *settings = &sampler->settings;
+    int error = selection_check_sources(settings->sources, complaint);
+    error = error ? error : check_process(sampler, complaint);
+    error =
+        error ? error : selection_open_sources(&sampler->roster, sampler->os, settings->sources);
+    int64_t patience_ns =
+        settings->start_patience_ns ? settings->start_patience_ns : START_PATIENCE_NS;
+    error = error ? error : find_devices(sampler, patience_ns);
+    return error ? error : selection_check_devices(&sampler->roster, settings->devices, complaint);
+}
+
+int sampler_start(struct sampler *sampler, struct buffer *complaint)
+{
+    machine_read_host_name(sampler->os, sampler->host);
+    sampler->suspended_ns = sampler->os->suspended_ns(sampler->os);
+    int error = prepare(sampler, complaint);
+    error = error ? error : read_and_report(sampler, &sampler->baseline);
+    if (!sampler->settings.energy_period_ns)
+        snapshot_free(sampler_take_baseline(sampler));
+    sampler->start_ns = sampler->read_ns;
+    sampler->due_ns = sampler->start_ns + sampler->settings.interval_ns;
+    return error;
+}
+
+const char *sampler_unstarted_source(const struct sampler *sampler)
+{
+    return roster_unstarted_source(&sampler->roster);
+}
+
+struct erg_snapshot *sampler_take_baseline(struct sampler *sampler)
+{
+    struct erg_snapshot *baseline = sampler->baseline;
+    sampler->baseline = NULL;
+    return baseline;
+}
+
+int sampler_sample(struct sampler *sampler, struct erg_snapshot **snapshot)
+{
+    int error = find_devices(sampler, sampler->settings.patience_ns);
+    error = error ? error : read_and_report(sampler, snapshot);
+    /* Devices that the interruption did not wait for would pass for stale. */
+    if (!error && atomic_exchange(&sampler->interrupted, false)) {
+        snapshot_free(*snapshot);
+        *snapshot = NULL;
+        return -EINTR;
+    }
+    return error;
+}
+
+/* Gives -EAGAIN if the plan may have changed meanwhile. */
+static int wait_until(struct sampler *sampler, int64_t deadline_ns)
+{
+    int woken = sampler->os->wait_until(sampler->os, deadline_ns, sampler->waker.read_fd);
+    if (woken)
+        waker_clear(&sampler->waker);
+    if (atomic_exchange(&sampler->interrupted, false))
+        return -EINTR;
+    return woken || sampler->wanted_interval_ns ? -EAGAIN : 0;
+}
+
+/* Samples fall on whole multiples of the interval. One that is too close to the last is skipped. */
+static void plan_next_sample(struct sampler *sampler)
+{
+    int64_t wanted_ns = atomic_exchange(&sampler->wanted_interval_ns, 0);
+    if (wanted_ns) {
+        sampler->settings.interval_ns = wanted_ns;
+        sampler->due_ns = sampler->sampled_ns + wanted_ns;
+    }
+    int64_t interval_ns = sampler->settings.interval_ns;
+    int64_t earliest_ns = sampler->sampled_ns + interval_ns / 2;
+    if (sampler->due_ns <= earliest_ns)
+        sampler->due_ns += ((earliest_ns - sampler->due_ns) / interval_ns + 1) * interval_ns;
+}
+
+static int64_t energy_period_ns(const struct sampler *sampler)
+{
+    int64_t wanted_ns = sampler->settings.energy_period_ns;
+    return sampler->probing_reads_left ? PROBING_PERIOD_NS
+           : wanted_ns                 ? wanted_ns
+                                       : ENERGY_PERIOD_NS;
+}
+
+static int wait_as_planned(struct sampler *sampler, struct ticker *ticker)
+{
+    plan_next_sample(sampler);
+    int64_t due_ns = min_ns(sampler->due_ns, sampler->hastened_ns);
+    while (due_ns - sampler->read_ns > energy_period_ns(sampler) * 3 / 2) {
+        int error = wait_until(sampler, sampler->read_ns + energy_period_ns(sampler));
+        error = error ? error : read_energy(sampler, ticker);
+        if (error)
+            return error;
+    }
+    return wait_until(sampler, due_ns);
+}
+
+static int wait_for_sample(void *sampler, struct ticker *ticker)
+{
+    int error;
+    while ((error = wait_as_planned(sampler, ticker)) == -EAGAIN)
+        continue;
+    return error;
+}
+
+int sampler_next(struct sampler *sampler, struct erg_snapshot **snapshot)
+{
+    int error = sampler->settings.energy_period_ns ? -EAGAIN : wait_for_sample(sampler, NULL);
+    while (error == -EAGAIN)
+        error = ticker_run(&sampler->ticker, sampler->os, wait_for_sample, sampler,
+                           sampler->settings.patience_ns);
+    sampler->hastened_ns = INT64_MAX;
+    return error ? error : sampler_sample(sampler, snapshot);
+}
+
+void sampler_hasten(struct sampler *sampler, int64_t time_ns)
+{
+    if (atomic_exchange(&sampler->hastened_ns, time_ns) != time_ns)
+        waker_wake(&sampler->waker);
+}
+
+void sampler_set_interval(struct sampler *sampler, int64_t interval_ns)
+{
+    sampler->wanted_interval_ns = interval_ns;
+    waker_wake(&sampler->waker);
+}
+
+void sampler_list_idle_clients(struct sampler *sampler, bool wanted)
+{
+    sampler->lists_idle_clients = wanted || sampler->settings.all;
+}
+
+void sampler_interrupt(struct sampler *sampler)
+{
+    sampler->interrupted = true;
+    waker_wake(&sampler->waker);
+}
+
+bool sampler_process_has_ended(struct sampler *sampler, const struct erg_snapshot *latest)
+{
+    if (!sampler->settings.only_pid)
+        return false;
+    ARRAY_EACH(const struct erg_device, device, &latest->devices) {
+        if (device->clients.count)
+            return false;
+    }
+    struct process_status status;
+    int error = process_read_status(sampler->os, sampler->settings.only_pid, &status);
+    if (error)
+        return error == -ENOENT || error == -ESRCH;
+    return status.ended || status.start_time != sampler->only_pid_start_time;
+}

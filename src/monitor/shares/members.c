@@ -1,0 +1,169 @@
+#include "monitor/shares/members.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const enum metric IDENTITY[IDENTITY_TEXTS] = {METRIC_NAME, METRIC_USER, METRIC_JOB,
+                                                     METRIC_POD, METRIC_CONTAINER};
+
+static int compare_keys(const void *member, const void *key)
+{
+    return ORDER_OF(((const struct member *)member)->key, *(const uint64_t *)key);
+}
+
+static struct member *find_or_add(struct roll *roll, uint64_t key)
+{
+    size_t index = ARRAY_LOWER_BOUND(&roll->members, &key, compare_keys);
+    if (index < roll->members.count && roll->members.items[index].key == key)
+        return &roll->members.items[index];
+    struct member *member = ARRAY_INSERT(&roll->members, index);
+    if (member)
+        *member = (struct member){
+            .key = key, .came_s = roll->has_begun ? roll->now_s : -INFINITY, .worked_s = -INFINITY};
+    return member;
+}
+
+/* A process changes its name with exec, and a DRM client can pass to another process. */
+static bool note_identity(struct member *member, const struct erg_values *client)
+{
+    double pid = fmax(values_number(client, METRIC_PID), 0);
+    if (pid > 0 && pid == member->pid &&
+        text_equal(values_text(client, METRIC_NAME), member->texts[0]))
+        return true;
+    member->has_host_pid = pid == 0;
+    member->pid = (int)fmax(pid, values_number(client, METRIC_HOST_PID));
+    bool has_memory = true;
+    for (size_t i = 0; i < IDENTITY_TEXTS; i++) {
+        const char *text = values_text(client, IDENTITY[i]);
+        free(member->texts[i]);
+        member->texts[i] = text ? strdup(text) : NULL;
+        has_memory &= !text || member->texts[i];
+    }
+    return has_memory;
+}
+
+static size_t count_holders(const char *pids, const struct subject *command)
+{
+    size_t count = 0;
+    char *end;
+    for (long pid; pids && (pid = strtol(pids, &end, 10)) > 0; pids = end)
+        count += command->has_process(command, (int)pid);
+    return count;
+}
+
+/*
+ * In a container the driver may number processes in its own way. A client is then taken for the
+ * command's if it comes while the command has the device open and no work to show for it.
+ * Gives how many such clients there are now.
+ */
+static size_t adopt_unnamed(struct roll *roll, size_t holder_count, bool takes_earlier)
+{
+    size_t adopted_count = 0;
+    ARRAY_EACH(const struct member, member, &roll->members)
+        adopted_count += member->sharer && member->is_adopted;
+    ARRAY_EACH(struct member, member, &roll->members) {
+        bool is_new = member->came_s == roll->now_s || (takes_earlier && member->sharer);
+        if (!member->has_host_pid || member->is_server || member->is_adopted || !is_new)
+            continue;
+        member->is_adopted = member->is_commands = adopted_count < holder_count;
+        roll->adoption_is_unsure |= !member->is_adopted;
+        adopted_count += member->is_adopted;
+    }
+    roll->command_was_seen |= adopted_count > 0;
+    return adopted_count;
+}
+
+static void find_commands(struct roll *roll, const struct work *work, const struct subject *command)
+{
+    size_t idle_count = 0;
+    ARRAY_EACH(struct member, member, &roll->members) {
+        if (!member->sharer || member->has_host_pid || member->is_server ||
+            !command->has_process(command, member->pid))
+            continue;
+        member->is_commands = roll->command_is_named = roll->command_was_seen = true;
+        /* ROCm's work is not that of the DRM client which the same process has. */
+        idle_count += !work->traits.samples_load && member->worked_s == -INFINITY;
+    }
+    size_t holder_count = roll->command_is_named ? 0 : count_holders(work->holder_pids, command);
+    bool takes_earlier = command->was_running && roll->before_s == roll->command_began_s;
+    if (holder_count + idle_count && !adopt_unnamed(roll, holder_count + idle_count, takes_earlier))
+        roll->command_holds = holder_count > 0;
+    roll->command_has_held |= roll->command_holds;
+}
+
+static bool take_sharer(struct roll *roll, struct sharer *sharer)
+{
+    struct member *member = find_or_add(roll, sharer->key);
+    if (!member)
+        return false;
+    if (roll->has_begun && member->listed_s < roll->before_s)
+        member->came_s = roll->now_s;
+    sharer->paid.joules = sharer->energy_j = NAN;
+    member->sharer = sharer;
+    member->listed_s = roll->now_s;
+    member->is_unwanted = sharer->client->is_unwanted;
+    member->is_server |= sharer->is_server;
+    if (member->is_server)
+        sharer->load = 0;
+    member->has_had_load |= !isnan(sharer->load);
+    if (sharer->load > 0)
+        member->worked_s = roll->now_s;
+    return note_identity(member, &sharer->client->values);
+}
+
+bool roll_follow(struct roll *roll, const struct work *work, const struct subject *command)
+{
+    roll->before_s = roll->now_s;
+    roll->now_s += work->span_s;
+    ARRAY_EACH(struct member, member, &roll->members) {
+        member->sharer = NULL;
+        if (member->listed_s == roll->before_s)
+            member->gone_s = roll->now_s;
+        /* A device that has not answered lists no clients, and they have not gone for that. */
+        if (!work->lists_sharers && member->listed_s == roll->before_s)
+            member->listed_s = roll->now_s;
+    }
+    bool has_memory = true;
+    ARRAY_EACH(struct sharer, sharer, &work->sharers)
+        has_memory &= take_sharer(roll, sharer);
+    roll->has_begun = true;
+    roll->command_holds = false;
+    if (command)
+        find_commands(roll, work, command);
+    return has_memory;
+}
+
+void member_correct(const struct member *member, enum metric metric, double joules,
+                    struct erg_device *device)
+{
+    /* A line has joules to three places. */
+    struct erg_client *correction =
+        fabs(joules) >= 0.0005 && !member->is_unwanted ? device_add_correction(device) : NULL;
+    if (!correction)
+        return;
+    struct erg_values *values = &correction->values;
+    values_set(values, member->has_host_pid ? METRIC_HOST_PID : METRIC_PID, NULL, member->pid);
+    for (size_t i = 0; i < IDENTITY_TEXTS; i++)
+        values_set_text(values, IDENTITY[i], member->texts[i]);
+    values_set(values, metric, NULL, joules);
+}
+
+void roll_forget_before(struct roll *roll, double time_s)
+{
+    size_t kept = 0;
+    ARRAY_EACH(struct member, member, &roll->members) {
+        if (member->listed_s >= time_s)
+            roll->members.items[kept++] = *member;
+        for (size_t i = 0; member->listed_s < time_s && i < IDENTITY_TEXTS; i++)
+            free(member->texts[i]);
+    }
+    roll->members.count = kept;
+}
+
+void roll_release(struct roll *roll)
+{
+    roll_forget_before(roll, INFINITY);
+    free(roll->members.items);
+    *roll = (struct roll){0};
+}

@@ -1,0 +1,149 @@
+/*
+ * A device's power as its idle draw, plus each party's load times that party's own watts.
+ *
+ * Intervals in which the same parties worked are pooled, so that it does not matter whether the
+ * figure for load or the one for power comes first. The pools and the calmest stretch seen are
+ * fitted together, and each pool's energy is then split by the fit. So what is learnt late, such
+ * as the idle draw after a job, applies to all the time that is still open.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/array.h"
+
+enum party {
+    PARTY_HIDDEN,          /* work of no listed client */
+    PARTY_UNKNOWN,         /* clients without a figure for their load */
+    PARTY_COMMAND_UNKNOWN, /* the same, of the command */
+    PARTY_COMMAND_UNSEEN,  /* processes that it may have run between two samples */
+    PARTY_COMMAND,
+    PARTY_CROWD, /* the clients for which there is no party of their own */
+    PARTY_FIRST_SINGLE,
+    PARTY_COUNT = PARTY_FIRST_SINGLE + 5,
+    PARTY_IDLE = PARTY_COUNT, /* has a load of 1 at all times */
+    TERM_COUNT
+};
+
+#define PARTY_BIT(party) (1U << (party))
+/* These have the load and the energy that the others leave. */
+#define PARTIES_BY_REST                                                                            \
+    (PARTY_BIT(PARTY_UNKNOWN) | PARTY_BIT(PARTY_COMMAND_UNKNOWN) | PARTY_BIT(PARTY_COMMAND_UNSEEN))
+
+/* Sums over some time. */
+struct time_sums {
+    double span_s;
+    double blind_s;    /* in which the device gave no load of its own */
+    double full_s;     /* in which it was fully busy */
+    double measured_s; /* that the joules are of */
+    double joules;
+    double excess_s; /* the device's busy time less its clients'; lag can make it negative */
+    double busy_s[PARTY_COUNT];
+    double
+        heads_s[PARTY_COMMAND]; /* for a party that goes by the rest: the number of its processes */
+    /* Squares by time, for how far the power varies beyond the load. */
+    double power_squares;
+    double load_squares;
+};
+
+/* The busy time of the clients that have a figure for it. */
+double sums_listed_s(const struct time_sums *sums);
+
+struct pool {
+    unsigned parties; /* with PARTY_IDLE for time in which the device was quiet */
+    struct time_sums seen;
+    struct time_sums open; /* whose split can still be revised */
+};
+
+/* Intervals in a row with the same load and power. */
+struct stretch {
+    unsigned parties;
+    unsigned count;
+    struct time_sums sums;
+};
+
+struct model_interval {
+    unsigned parties; /* that are at work, or may be */
+    struct time_sums sums;
+    double watts;         /* NaN if unknown */
+    double late_hidden_s; /* of the intervals before, which only this one confirms */
+    double open_ratio;    /* how much of it is to be shared out */
+    bool is_apart;        /* from all work whose figures could lag */
+    bool has_load;        /* of the device's own */
+    bool may_be_calm;
+};
+
+struct model_traits {
+    double quiet_load;
+    double usual_range; /* what full load adds, in units of the idle draw, on such devices */
+    double limit_w;     /* these two are 0 if unknown */
+    double twin_idle_w; /* of another device of the same name */
+    double period_s;    /* of the sensor; 0 if unknown */
+    double step_j;      /* of a counter that is coarse; else 0 */
+    bool is_cpu;        /* so all loads are exact, and of the same time */
+    bool may_hide_work; /* the device has no load of its own, and not all clients can be seen */
+    bool samples_load;  /* the driver only notes now and then who is running */
+};
+
+/* The load of no listed client, at times when it could be told. */
+struct hidden_load {
+    bool is_known;
+    double least;
+    double most;
+    double busy_s; /* of the present such time */
+    double span_s;
+    bool is_apart;
+};
+
+enum idle_source {
+    IDLE_ASSUMED,
+    IDLE_FITTED,
+    IDLE_SEEN
+};
+
+/* All zeroes has seen nothing. */
+struct power_model {
+    struct model_traits traits;
+    ARRAY(struct pool) pools;
+    struct stretch present;
+    struct stretch calmest;
+    struct hidden_load hidden;
+    double lowest_w;     /* over any time, steady or not; 0 before one */
+    double idle_bound_w; /* the same, with what it may be off */
+
+    double watts[TERM_COUNT]; /* at a load of 1 */
+    double common_w;
+    enum idle_source idle_source;
+};
+
+/* Joules for each party and for idle. Those that no party explains are PARTY_HIDDEN's. */
+struct split {
+    double joules[TERM_COUNT];
+};
+
+/* Learns from the interval. Sets PARTY_IDLE in its parties if it was quiet. False without memory.
+ */
+bool model_add(struct power_model *model, struct model_interval *interval);
+
+/* The idle draw cannot be above a mean power that the device has had. */
+void model_bound_idle(struct power_model *model, double watts, double span_s);
+
+/* Keeps only what does not depend on who worked. */
+void model_forget_parties(struct power_model *model);
+
+struct split model_split(const struct power_model *model, unsigned parties, struct time_sums sums);
+struct split model_split_open(const struct power_model *model);
+
+/* The busy time of no listed client, in the time that is open. */
+double model_hidden_s(const struct power_model *model);
+
+/* What the device draws now, less what the fit expects; NaN unless that is steady. */
+double model_misfit_w(const struct power_model *model);
+
+/* Half of a 95% interval for the open energy of these parties together, but for the sensor's. */
+double model_uncertainty_j(const struct power_model *model, unsigned parties, bool are_gone);
+
+/* Makes the splits so far final, and forgets the parties that are `retired`. */
+void model_close(struct power_model *model, unsigned retired);
+
+void model_release(struct power_model *model);

@@ -1,0 +1,225 @@
+/* Splits energy by the fit, and says how sure that is. */
+#include <math.h>
+
+#include "monitor/shares/power_fit.h"
+
+static const double Z_95 = 1.96;
+/* How far a program's watts beside another are from those that it has alone. */
+static const double COMPANY_DOUBT = 0.03;
+/* The idle draw wanders by about this part of itself, and forgets within this time. */
+static const double WANDER_RATIO = 0.03;
+static const double WANDER_S = 0.2;
+/* By how much the ends of a command and of its energy can differ. */
+static const double END_JITTER_S = 0.008;
+/* Of the energy of hidden work on a full device: what a party without a load may have taken. */
+static const double DISPLACED_RATIO = 0.6;
+/* At most, for the same load, against the watts of the others. */
+static const double HIGHEST_REST_FACTOR = 3;
+
+/* What the other parties do not explain, as far as the listed ones have left the device free. */
+static double rest_ratio(const struct time_sums *sums, double explained_ratio)
+{
+    double busy_s = sums_listed_s(sums);
+    double free_s = fmax(sums->span_s - busy_s, 0) * HIGHEST_REST_FACTOR;
+    return fmin(fmax(1 - explained_ratio, 0), free_s / (free_s + busy_s));
+}
+
+static struct split split_by(const struct power_model *model, const double watts[TERM_COUNT],
+                             unsigned parties, const struct time_sums *sums)
+{
+    struct split split = {.joules[PARTY_IDLE] =
+                              fmin(sums->joules, watts[PARTY_IDLE] * sums->measured_s)};
+    double working_j = sums->joules - split.joules[PARTY_IDLE], explained_j = 0;
+    for (int i = 0; i < PARTY_COUNT; i++) {
+        split.joules[i] = PARTIES_BY_REST & PARTY_BIT(i) ? 0 : watts[i] * sums->busy_s[i];
+        explained_j += split.joules[i];
+    }
+    unsigned by_rest = parties & PARTIES_BY_REST;
+    double expected_j = explained_j * sums->measured_s / sums->span_s;
+    double rest_j =
+        by_rest && working_j > 0 ? working_j * rest_ratio(sums, expected_j / working_j) : 0;
+    /* A trace of load does not explain a quiet device that is clocked up. */
+    if (parties & PARTY_BIT(PARTY_IDLE))
+        explained_j = fmax(explained_j, model->common_w * model->traits.quiet_load * sums->span_s);
+
+    double left_j = working_j;
+    for (int i = PARTY_HIDDEN + 1; i < PARTY_COUNT; i++) {
+        if (by_rest & PARTY_BIT(i))
+            split.joules[i] = rest_j * sums_part_of_rest(sums, i);
+        else if (split.joules[i] > 0)
+            split.joules[i] *= (working_j - rest_j) / explained_j;
+        left_j -= split.joules[i];
+    }
+    split.joules[PARTY_HIDDEN] = fmax(left_j, 0);
+    return split;
+}
+
+struct split model_split(const struct power_model *model, unsigned parties, struct time_sums sums)
+{
+    sums = sums_resolve(model, parties, sums);
+    return split_by(model, model->watts, parties, &sums);
+}
+
+static struct split split_open_by(const struct power_model *model, const double watts[TERM_COUNT])
+{
+    struct split sum = {0};
+    ARRAY_EACH(const struct pool, pool, &model->pools) {
+        if (pool->open.span_s <= 0)
+            continue;
+        struct time_sums sums = sums_resolve(model, pool->parties, pool->open);
+        struct split split = split_by(model, watts, pool->parties, &sums);
+        for (int i = 0; i < TERM_COUNT; i++)
+            sum.joules[i] += split.joules[i];
+    }
+    return sum;
+}
+
+struct split model_split_open(const struct power_model *model)
+{
+    return split_open_by(model, model->watts);
+}
+
+double model_hidden_s(const struct power_model *model)
+{
+    double hidden_s = 0;
+    ARRAY_EACH(const struct pool, pool, &model->pools)
+        hidden_s += sums_resolve(model, pool->parties, pool->open).busy_s[PARTY_HIDDEN];
+    return hidden_s;
+}
+
+static double sum_of(struct split split, unsigned parties)
+{
+    double joules = 0;
+    for (int i = 0; i < PARTY_COUNT; i++)
+        joules += parties & PARTY_BIT(i) ? split.joules[i] : 0;
+    return joules;
+}
+
+/* From the fit's own doubt, by how the parties' energy moves with each of its terms. */
+static double fit_variance_j2(const struct power_model *model, unsigned parties)
+{
+    struct power_fit fit;
+    power_fit(model, &fit);
+    double slopes[TERM_COUNT], variance_j2 = 0;
+    for (int i = 0; i < TERM_COUNT; i++) {
+        double fitted_w = fit.watts[i];
+        double step_w = fmin(sqrt(fmax(fit.covariance[i][i], 0)), fitted_w / 2);
+        fit.watts[i] = fitted_w + step_w;
+        double above_j = sum_of(split_open_by(model, fit.watts), parties);
+        fit.watts[i] = fitted_w - step_w;
+        double below_j = sum_of(split_open_by(model, fit.watts), parties);
+        fit.watts[i] = fitted_w;
+        slopes[i] = step_w > 0 ? (above_j - below_j) / (2 * step_w) : 0;
+    }
+    for (int i = 0; i < TERM_COUNT; i++) {
+        for (int k = 0; k < TERM_COUNT; k++)
+            variance_j2 += slopes[i] * fit.covariance[i][k] * slopes[k];
+    }
+    return fmax(variance_j2, 0);
+}
+
+struct doubt {
+    double variance_j2;
+    double bias_j; /* what does not average out */
+};
+
+/* Without a load of their own, the parties have whatever hidden work did beyond its usual. */
+static double rest_doubt_j(const struct power_model *model, const struct time_sums *sums,
+                           struct split split, double own_j)
+{
+    struct hidden_load hidden = model_hidden_load(model);
+    double could_be_s = fmin(hidden.most * sums->span_s, fmax(sums->excess_s, 0));
+    double watts = fmax(model->watts[PARTY_HIDDEN], model->common_w);
+    double displaced_j = split.joules[PARTY_HIDDEN] * DISPLACED_RATIO * sums->full_s / sums->span_s;
+    return fmax(could_be_s - sums->busy_s[PARTY_HIDDEN], 0) * watts +
+           fmax(displaced_j, own_j * hidden.most);
+}
+
+/*
+ * Load that a neighbour has only beside the command may be the command's: a device's figure is of
+ * other moments than its clients', and a driver that samples gives a pause to whoever runs in it.
+ */
+static double surplus_doubt_j(const struct power_model *model, const struct time_sums *sums)
+{
+    double doubt_j = 0;
+    for (enum party party = 0; party < PARTY_COUNT && sums->busy_s[PARTY_COMMAND] > 0; party++) {
+        bool is_doubted =
+            model->traits.samples_load ? party != PARTY_COMMAND : party == PARTY_HIDDEN;
+        double usual =
+            party == PARTY_HIDDEN ? model_hidden_load(model).most : model_usual_load(model, party);
+        double surplus_s =
+            fmin(sums->busy_s[party] - usual * sums->span_s, sums->span_s - sums->full_s);
+        if (is_doubted && surplus_s > 0)
+            doubt_j += surplus_s * model->watts[party] * (usual > 0 ? 1 : 0.5);
+    }
+    return doubt_j;
+}
+
+/* Where work can be hidden, power that varies more than the load does may be that of others. */
+static double unrest_doubt_j(const struct power_model *model, const struct time_sums *sums)
+{
+    bool may_hide = model->traits.may_hide_work ||
+                    model_hidden_s(model) > model->traits.quiet_load * sums->span_s;
+    if (!may_hide || model->traits.samples_load || sums->measured_s <= 0 ||
+        sums->busy_s[PARTY_COMMAND] <= 0)
+        return 0;
+    double power_w2 = sums->power_squares / sums->measured_s - pow(sums_power_w(sums), 2);
+    double load_variance = sums->load_squares / sums->span_s - pow(sums_load(sums), 2);
+    return sqrt(fmax(power_w2 - pow(model->watts[PARTY_COMMAND], 2) * load_variance, 0)) *
+           sums->span_s;
+}
+
+static void add_pool_doubt(const struct power_model *model, const struct pool *pool,
+                           unsigned parties, struct doubt *doubt)
+{
+    struct time_sums sums = sums_resolve(model, pool->parties, pool->open);
+    struct split split = split_by(model, model->watts, pool->parties, &sums);
+    double own_j = sum_of(split, parties), others_j = sum_of(split, ~parties);
+    unsigned by_rest = pool->parties & PARTIES_BY_REST;
+    double own_ratio = by_rest & parties ? 1 : own_j / fmax(own_j + others_j, own_j + 1e-9);
+    doubt->variance_j2 +=
+        pow(COMPANY_DOUBT * (by_rest ? others_j : fmin(own_j, others_j)), 2) +
+        pow(WANDER_RATIO * model->watts[PARTY_IDLE] * own_ratio, 2) * WANDER_S * sums.span_s;
+    /* A slow sensor's step belongs to two pools where the parties change. */
+    doubt->variance_j2 +=
+        pow(model->traits.step_j, 2) / 6 +
+        pow(model->traits.period_s * model->watts[PARTY_IDLE], 2) / 6 +
+        pow(fmin(model->traits.period_s / sums.span_s, 1) * fmin(own_j, others_j), 2);
+    if (model->traits.samples_load)
+        doubt->variance_j2 += own_j * others_j / fmax(NOTES_PER_S * sums.span_s, 1);
+    if (by_rest & parties && by_rest & ~parties)
+        doubt->bias_j += fmin(sum_of(split, by_rest & parties), sum_of(split, by_rest & ~parties));
+    if (by_rest)
+        doubt->bias_j += rest_doubt_j(model, &sums, split, own_j);
+    else if (!model->traits.is_cpu)
+        doubt->bias_j += surplus_doubt_j(model, &sums) + unrest_doubt_j(model, &pool->open);
+}
+
+double model_misfit_w(const struct power_model *model)
+{
+    const struct stretch *present = &model->present;
+    if (present->count < 2 || present->parties & PARTIES_BY_REST)
+        return NAN;
+    struct time_sums sums = sums_resolve(model, present->parties, present->sums);
+    double misfit_w = sums_power_w(&sums) - model->watts[PARTY_IDLE];
+    for (int i = 0; i < PARTY_COUNT; i++)
+        misfit_w -= model->watts[i] * sums.busy_s[i] / sums.span_s;
+    return misfit_w;
+}
+
+double model_uncertainty_j(const struct power_model *model, unsigned parties, bool are_gone)
+{
+    struct doubt doubt = {.variance_j2 = fit_variance_j2(model, parties)};
+    double span_s = 0;
+    ARRAY_EACH(const struct pool, pool, &model->pools) {
+        if (pool->parties & parties && pool->open.span_s > 0) {
+            add_pool_doubt(model, pool, parties, &doubt);
+            span_s += pool->open.span_s;
+        }
+    }
+    double own_w = span_s > 0 ? sum_of(model_split_open(model), parties) / span_s : 0;
+    doubt.variance_j2 += pow(END_JITTER_S * (own_w + model->watts[PARTY_IDLE] / 4), 2);
+    if (are_gone)
+        doubt.variance_j2 += fmax(pow(model_misfit_w(model) * span_s / 2, 2), 0);
+    return Z_95 * sqrt(doubt.variance_j2) + doubt.bias_j;
+}

@@ -1,0 +1,345 @@
+#include "monitor/shares/shares.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* A counter that is slower than this may count whole joules, as Cray's does. */
+static const double COARSE_PERIOD_S = 0.05;
+static const double SLOW_PERIOD_S = 0.2;
+
+struct device_share *shares_find(const struct shares *shares, const char *id)
+{
+    ARRAY_EACH(struct device_share, share, &shares->devices) {
+        if (text_equal(share->id, id))
+            return share;
+    }
+    return NULL;
+}
+
+static struct device_share *share_of(const struct shares *shares, const struct erg_device *device)
+{
+    return shares_find(shares, device_id(device));
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return ORDER_OF(((const struct client_share *)a)->key, ((const struct client_share *)b)->key);
+}
+
+/* NULL if the client has none yet. */
+static struct client_share *find_client(const struct device_share *share, uint64_t key)
+{
+    struct client_share wanted = {.key = key};
+    size_t index = ARRAY_LOWER_BOUND(&share->clients, &wanted, compare_keys);
+    bool found = index < share->clients.count && share->clients.items[index].key == key;
+    return found ? &share->clients.items[index] : NULL;
+}
+
+/* A device that has not answered lists no clients, and they have not gone for that. */
+static bool follow_clients(struct device_share *share, const struct erg_device *device)
+{
+    if (!device->clients.count && !text_equal(values_text(&device->values, METRIC_STATE), "active"))
+        return true;
+    struct client_share *now = calloc(device->clients.count + 1, sizeof *now);
+    if (!now)
+        return false;
+    for (size_t i = 0; i < device->clients.count; i++) {
+        uint64_t key = device->clients.items[i].key;
+        const struct client_share *known = find_client(share, key);
+        now[i] = known ? *known : (struct client_share){key, NAN};
+    }
+    free(share->clients.items);
+    share->clients.items = now;
+    share->clients.count = share->clients.capacity = device->clients.count;
+    ARRAY_SORT(&share->clients, compare_keys);
+    return true;
+}
+
+/* After a gap, the energy is also of the time in which none came, unless that was unmeasured. */
+static double follow_drawn_time_s(struct device_share *share, const struct erg_device *device,
+                                  double interval_s)
+{
+    struct draw drawn = share->drawn;
+    share->waited_s += interval_s;
+    if (drawn.joules == 0)
+        return 0;
+    double unmeasured_s = fmax(values_number(&device->values, METRIC_UNMEASURED_TIME), 0);
+    double waited_s = share->waited_s - fmax(unmeasured_s - share->unmeasured_s, 0);
+    share->waited_s = 0;
+    share->unmeasured_s = unmeasured_s;
+    /* A slow counter's first energy is of whole periods, which began before it was read. */
+    double period_s = values_number(&device->values, METRIC_SENSOR_PERIOD);
+    if (share->energy_j == 0 && period_s > SLOW_PERIOD_S && !device_energy_follows_power(device))
+        waited_s = ceil(waited_s / period_s - 0.15) * period_s;
+    return drawn.watts > 0 ? drawn.joules / drawn.watts : fmax(waited_s, interval_s / 10);
+}
+
+static bool follow_device(struct shares *shares, const struct erg_device *device, double interval_s)
+{
+    struct device_share *share = share_of(shares, device);
+    if (!share && (share = ARRAY_PUSH(&shares->devices))) {
+        share->hidden_cpu_load = NAN;
+        text_copy(share->id, sizeof share->id, device_id(device));
+    }
+    if (!share)
+        return false;
+    double energy_j = fmax(values_number(&device->values, METRIC_ENERGY), share->energy_j);
+    share->drawn =
+        (struct draw){values_number(&device->values, METRIC_POWER), energy_j - share->energy_j};
+    share->drawn_s = follow_drawn_time_s(share, device, interval_s);
+    share->energy_j = energy_j;
+    share->is_listed = true;
+    share->is_coarse |= values_number(&device->values, METRIC_SENSOR_PERIOD) > COARSE_PERIOD_S &&
+                        !device_energy_follows_power(device) && share->drawn.joules > 0 &&
+                        fabs(remainder(share->drawn.joules, 1)) < 1e-6;
+    return follow_clients(share, device);
+}
+
+static void release_device(struct device_share *share)
+{
+    bills_release(&share->bills);
+    free(share->clients.items);
+}
+
+static bool follow_devices(struct shares *shares, const struct erg_snapshot *snapshot)
+{
+    bool has_memory = true;
+    ARRAY_EACH(struct device_share, share, &shares->devices)
+        share->is_listed = false;
+    ARRAY_EACH(const struct erg_device, device, &snapshot->devices)
+        has_memory &=
+            follow_device(shares, device, values_number(&snapshot->values, METRIC_INTERVAL));
+    for (size_t i = shares->devices.count; i--;) {
+        if (!shares->devices.items[i].is_listed) {
+            release_device(&shares->devices.items[i]);
+            ARRAY_REMOVE(&shares->devices, i);
+        }
+    }
+    return has_memory;
+}
+
+static struct draw less(struct draw draw, struct draw part)
+{
+    return (struct draw){draw.watts - part.watts, draw.joules - part.joules};
+}
+
+const char *share_method_of(const struct device_share *share)
+{
+    static const char *const words[] = {
+        [IDLE_ASSUMED] = "assumed_idle", [IDLE_FITTED] = "fitted_idle", [IDLE_SEEN] = "above_idle"};
+    return words[share->bills.model.idle_source];
+}
+
+/* "Other" is what remains once the idle, the unattributed and the listed clients' parts are gone.
+ */
+static void report_parts(const struct device_share *share, struct erg_device *device)
+{
+    const struct bills *bills = &share->bills;
+    struct erg_values *values = &device->values;
+    if (bills->knows_load) {
+        values_set_text(values, METRIC_SHARE_METHOD, share_method_of(share));
+        values_set(values, METRIC_IDLE_POWER, NULL, bills->idle_w);
+        values_set(values, METRIC_IDLE_ENERGY, NULL, bills->idle_j);
+    }
+    values_set(values, METRIC_UNATTRIBUTED_POWER, NULL, bills->unattributed_w);
+    values_set(values, METRIC_UNATTRIBUTED_ENERGY, NULL, bills->unattributed_j);
+
+    struct draw other = {values_number(values, METRIC_POWER) - bills->idle_w -
+                             bills->unattributed_w,
+                         share->energy_j - bills->idle_j - bills->unattributed_j};
+    ARRAY_EACH(const struct erg_client, client, &device->clients) {
+        if (!client->is_unwanted)
+            other =
+                less(other, (struct draw){fmax(values_number(&client->values, METRIC_POWER), 0),
+                                          fmax(values_number(&client->values, METRIC_ENERGY), 0)});
+    }
+    values_set(values, METRIC_OTHER_POWER, NULL, other.watts < 0 ? 0 : other.watts);
+    values_set(values, METRIC_OTHER_ENERGY, NULL, fmax(other.joules, 0));
+}
+
+static bool command_goes_on(const struct work *work, const struct subject *subject)
+{
+    ARRAY_EACH(const struct sharer, sharer, &work->sharers) {
+        double pid = values_number(&sharer->client->values, METRIC_PID);
+        if (sharer->load > 0 && pid > 0 && subject->has_process(subject, (int)pid))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * A sensor shows the last of a command's work only after the end. Where the work goes on, as in a
+ * program that measures itself, no more time counts than the command took.
+ */
+static double open_ratio_of(const struct device_share *share, const struct erg_device *device,
+                            const struct work *work, const struct command_state *command)
+{
+    if (!command->subject || command->since_end_s < 0)
+        return 1;
+    double window_s = fmax(values_number(&device->values, METRIC_SENSOR_WINDOW), 0);
+    double period_s = fmax(values_number(&device->values, METRIC_SENSOR_PERIOD), 0);
+    double missing_s = command->duration_s - share->open_s;
+    if ((work->traits.is_cpu && command->subject->was_running) ||
+        command_goes_on(work, command->subject))
+        return work->drawn_s > 0 ? fmin(fmax(missing_s / work->drawn_s, 0), 1) : 0;
+    double lag_s = device_energy_follows_power(device) ? window_s + period_s : period_s;
+    return command->since_end_s < lag_s || missing_s > period_s;
+}
+
+static void share_out(struct shares *shares, struct erg_snapshot *snapshot,
+                      struct erg_device *device, struct work *work,
+                      const struct command_state *state)
+{
+    struct device_share *share = share_of(shares, device);
+    work->span_s = values_number(&snapshot->values, METRIC_INTERVAL);
+    work->traits.period_s = fmax(values_number(&device->values, METRIC_SENSOR_PERIOD), 0);
+    work->traits.step_j = share->is_coarse;
+    work->drawn = share->drawn;
+    work->drawn_s = share->drawn_s;
+    struct command_phase command = {0};
+    if (state)
+        command = (struct command_phase){.subject = state->subject,
+                                         .is_ending = !isnan(state->duration_s),
+                                         .has_ended = state->since_end_s >= 0,
+                                         .within_ratio = state->within_ratio,
+                                         .open_ratio = open_ratio_of(share, device, work, state)};
+    share->open_s += work->drawn_s * command.open_ratio;
+    snapshot->arena.failed |= !bills_add(&share->bills, work, state ? &command : NULL, device);
+}
+
+static double twin_idle_w(const struct shares *shares, const struct erg_snapshot *snapshot,
+                          const struct erg_device *gpu)
+{
+    const char *name = values_text(&gpu->values, METRIC_NAME);
+    double idle_w = NAN;
+    ARRAY_EACH(const struct erg_device, other, &snapshot->devices) {
+        if (other == gpu || !name || !text_equal(values_text(&other->values, METRIC_NAME), name))
+            continue;
+        const struct power_model *model = &share_of(shares, other)->bills.model;
+        if (model->idle_source == IDLE_SEEN)
+            idle_w = fmin(idle_w, model->watts[PARTY_IDLE]);
+    }
+    return fmax(idle_w, 0);
+}
+
+static void share_gpu(struct shares *shares, struct erg_snapshot *snapshot, struct erg_device *gpu,
+                      const struct command_state *command)
+{
+    const struct device_share *share = share_of(shares, gpu);
+    struct work work = work_of_gpu(snapshot, gpu);
+    if (share->bills.model.idle_source != IDLE_SEEN)
+        work.traits.twin_idle_w = twin_idle_w(shares, snapshot, gpu);
+    share_out(shares, snapshot, gpu, &work, command);
+    if (!values_has(&gpu->values, METRIC_ENERGY) || snapshot->arena.failed)
+        return;
+    ARRAY_EACH(const struct sharer, sharer, &work.sharers) {
+        values_set(&sharer->client->values, METRIC_POWER, NULL, sharer->paid.watts);
+        values_set(&sharer->client->values, METRIC_ENERGY, NULL, sharer->energy_j);
+    }
+    report_parts(share, gpu);
+}
+
+bool device_is_measured_within(const struct erg_device *part, const struct erg_device *holder)
+{
+    return text_equal(values_text(&part->values, METRIC_PART_OF), device_id(holder)) &&
+           values_has(&part->values, METRIC_ENERGY) &&
+           !values_lists(&part->values, METRIC_COVERS, device_id(holder));
+}
+
+static void take_off_inner_parts(const struct shares *shares, const struct erg_snapshot *snapshot,
+                                 const struct erg_device *cpu)
+{
+    struct draw *drawn = &share_of(shares, cpu)->drawn;
+    ARRAY_EACH(const struct erg_device, part, &snapshot->devices) {
+        if (!device_is_measured_within(part, cpu))
+            continue;
+        struct draw inner = share_of(shares, part)->drawn;
+        *drawn = less(*drawn, (struct draw){fmin(fmax(inner.watts, 0), drawn->watts),
+                                            fmin(inner.joules, drawn->joules)});
+    }
+}
+
+static void give_cpu_shares(struct shares *shares, struct erg_snapshot *snapshot,
+                            const sharers *processes)
+{
+    ARRAY_EACH(struct erg_device, device, &snapshot->devices) {
+        ARRAY_EACH(struct erg_client, client, &device->clients) {
+            const struct sharer *process = work_find_process(processes, client);
+            double *sum_j = &find_client(share_of(shares, device), client->key)->cpu_energy_j;
+            if (process && !isnan(process->paid.joules)) {
+                *sum_j = fmax(*sum_j, 0) + process->paid.joules;
+                values_add(&client->values, METRIC_CPU_POWER, NULL, process->paid.watts);
+            }
+            values_set(&client->values, METRIC_CPU_ENERGY, NULL, *sum_j);
+        }
+    }
+}
+
+/* The kernel counts the CPUs' time in ticks, and within one the machine has no load at all. */
+static void complete_cpu_loads(struct device_share *share, struct work *work,
+                               const struct command_state *command, double capacity_s)
+{
+    const struct subject *subject = command ? command->subject : NULL;
+    double listed_load = 0, own_load = subject ? command->cpu_s / capacity_s : 0;
+    ARRAY_EACH(const struct sharer, process, &work->sharers) {
+        listed_load += process->load;
+        if (subject && subject->has_process(subject, (int)process->key))
+            own_load -= process->load;
+    }
+    work->command_load = isfinite(own_load) ? own_load : NAN;
+    listed_load += isfinite(own_load) ? own_load : 0;
+    if (!isnan(work->load))
+        share->hidden_cpu_load = fmax(work->load - listed_load, 0);
+    else
+        work->load = share->hidden_cpu_load + listed_load;
+}
+
+static void share_cpu(struct shares *shares, struct erg_snapshot *snapshot, struct erg_device *cpu,
+                      const struct command_state *command)
+{
+    struct device_share *share = share_of(shares, cpu);
+    struct work work = work_of_cpus(snapshot);
+    double interval_s = values_number(&snapshot->values, METRIC_INTERVAL);
+    complete_cpu_loads(share, &work, command, work_cpu_count(snapshot) * interval_s);
+    take_off_inner_parts(shares, snapshot, cpu);
+    share_out(shares, snapshot, cpu, &work, command);
+    if (!values_has(&cpu->values, METRIC_ENERGY) || snapshot->arena.failed)
+        return;
+    report_parts(share, cpu);
+    if (!values_flag(&cpu->values, METRIC_IN_TOTAL))
+        cpu->corrections.count = 0;
+    else if (!isnan(share->hidden_cpu_load))
+        give_cpu_shares(shares, snapshot, &work.sharers);
+}
+
+void shares_apply(struct shares *shares, struct erg_snapshot *snapshot,
+                  const struct command_state *command)
+{
+    snapshot->arena.failed |= !follow_devices(shares, snapshot);
+    ARRAY_EACH(struct erg_device, device, &snapshot->devices) {
+        /* A command may use a device that has no sensor, or whose sensor has yet to move. */
+        if (snapshot->arena.failed || (!command && !values_has(&device->values, METRIC_ENERGY)))
+            continue;
+        if (device_is_accelerator(device))
+            share_gpu(shares, snapshot, device, command);
+        else if (device_is_kind(device, "cpu"))
+            share_cpu(shares, snapshot, device, command);
+    }
+}
+
+void shares_restart(struct shares *shares)
+{
+    ARRAY_EACH(struct device_share, share, &shares->devices) {
+        share->energy_j = share->open_s = share->waited_s = share->unmeasured_s = 0;
+        share->clients.count = 0;
+        bills_restart(&share->bills);
+    }
+}
+
+void shares_release(struct shares *shares)
+{
+    ARRAY_EACH(struct device_share, share, &shares->devices)
+        release_device(share);
+    free(shares->devices.items);
+    *shares = (struct shares){0};
+}

@@ -1,0 +1,65 @@
+/*
+ * Shares each device's draw among its clients, for the live view, the lines, `serve` and `run`
+ * alike. docs/energy.md has the method and its limits.
+ */
+#pragma once
+
+#include "base/os/os.h"
+#include "monitor/shares/charges.h"
+
+struct client_share {
+    uint64_t key;
+    double cpu_energy_j;
+};
+
+struct device_share {
+    char id[OS_NAME_MAX];
+    bool is_listed;
+    struct bills bills;
+    ARRAY(struct client_share) clients; /* by key */
+    double energy_j;                    /* as last seen */
+    double open_s;                      /* the time that has been shared out under a command */
+    double waited_s;                    /* since energy last came */
+    double unmeasured_s;                /* as of then */
+    bool is_coarse;
+    double hidden_cpu_load; /* as last known; NaN before that */
+
+    /* Of the latest interval. A CPU's draw is without that of a GPU inside it. */
+    struct draw drawn;
+    double drawn_s;
+};
+
+/* The command that is being measured. */
+struct command_state {
+    const struct subject *subject; /* NULL before its start */
+    double cpu_s;                  /* in this interval */
+    double duration_s;             /* NaN while it runs */
+    double within_ratio;           /* the part of this interval in which it ran */
+    double since_end_s;            /* at the start of this interval; negative before that */
+};
+
+/* All zeroes has seen nothing. */
+struct shares {
+    ARRAY(struct device_share) devices;
+};
+
+/*
+ * Gives the clients their power and energy, and the devices the parts that are no client's.
+ * `command` is NULL unless one is measured.
+ */
+void shares_apply(struct shares *shares, struct erg_snapshot *snapshot,
+                  const struct command_state *command);
+
+/* NULL for a device that the last snapshot did not have. */
+struct device_share *shares_find(const struct shares *shares, const char *id);
+
+/* The devices' `energy_j` will start from 0 again. What was learnt of their power stays. */
+void shares_restart(struct shares *shares);
+
+void shares_release(struct shares *shares);
+
+/* The word for `share_method`. */
+const char *share_method_of(const struct device_share *share);
+
+/* Whether `part` has a sensor of its own for a piece of what `holder` draws. */
+bool device_is_measured_within(const struct erg_device *part, const struct erg_device *holder);

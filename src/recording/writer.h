@@ -1,6 +1,0 @@
-/* A line that was read, as a line of our own format. */
-#pragma once
-
-#include "recording/reader.h"
-
-void recording_line_write(struct buffer *out, const struct recording_line *line);

@@ -1,0 +1,204 @@
+#include "run/marks/collector.h"
+
+#include "base/os/self.h"
+
+/* A thread may have read the clock this long ago, and not yet have said that its region ended. */
+static const int64_t WRITER_DELAY_NS = 20 * NS_PER_MS;
+
+bool collector_is_needed(const struct collector *collector)
+{
+    return collector->store && collector->store->lane_count;
+}
+
+static const char *name_target(struct arena *arena, uint64_t target)
+{
+    if (target & TARGET_PCI)
+        return arena_format(arena, "%04x:%02x:%02x.%x", (unsigned)(target >> 16),
+                            (unsigned)(target >> 8 & 0xFF), (unsigned)(target >> 3 & 0x1F),
+                            (unsigned)(target & 7));
+    return target == TARGET_ALL ? NULL : target == TARGET_HOST ? MARK_ON_HOST : MARK_ON_SOME_GPU;
+}
+
+static bool is_sound(const struct stored_path *path, uint32_t id)
+{
+    return path->parent < id && path->kind < MARK_KIND_COUNT &&
+           path->name_length <= MARK_NAME_MAX &&
+           path->name_offset < NAME_POOL_BYTES - path->name_length;
+}
+
+static void add_path(struct collector *collector, uint32_t id, struct stored_path stored)
+{
+    struct arena *arena = &collector->batch.arena;
+    const char *name = arena_format(arena, "%.*s", (int)stored.name_length,
+                                    collector->store->names + stored.name_offset);
+    struct mark_path *path = name ? ARENA_PUSH(arena, &collector->batch.paths) : NULL;
+    if (path)
+        *path = (struct mark_path){id, stored.parent, stored.kind, name,
+                                   name_target(arena, stored.target)};
+    collector->is_path_told[id] = true;
+}
+
+/* Tells of the path and its ancestors, outermost first. Gives false for one that cannot be. */
+static bool tell_path(struct collector *collector, uint32_t id)
+{
+    if (id == MARK_ROOT || id >= MARK_PATH_LIMIT)
+        return false;
+    while (!collector->is_path_told[id]) {
+        uint32_t outer = id;
+        struct stored_path stored = collector->store->paths[outer];
+        while (is_sound(&stored, outer) && stored.parent &&
+               !collector->is_path_told[stored.parent]) {
+            outer = stored.parent;
+            stored = collector->store->paths[outer];
+        }
+        if (!is_sound(&stored, outer))
+            return false;
+        add_path(collector, outer, stored);
+    }
+    return true;
+}
+
+static void add_sum(struct collector *collector, mark_sums *sums, struct mark_sum sum)
+{
+    if ((sum.length_ns || sum.calls) && tell_path(collector, sum.path))
+        mark_batch_add_sum(&collector->batch, sums, sum);
+}
+
+/* The start of a span may have been told already, while its region was open. */
+static void add_span(struct collector *collector, size_t track, struct mark_sum span)
+{
+    int64_t *told_ns = &collector->told_until_ns[track];
+    int64_t to_ns = span.from_ns + span.length_ns;
+    span.from_ns = max_ns(span.from_ns, *told_ns);
+    *told_ns = max_ns(span.from_ns, to_ns);
+    span.length_ns = *told_ns - span.from_ns;
+    add_sum(collector, &collector->batch.spans, span);
+}
+
+static void add_event(struct collector *collector, size_t track, struct mark_sum call)
+{
+    if (call.calls < MARK_DEPTH_LIMIT && tell_path(collector, call.path))
+        mark_batch_add_event(&collector->batch,
+                             (struct mark_event){call.from_ns, call.length_ns, call.path,
+                                                 (uint16_t)track, (uint16_t)call.calls});
+}
+
+static void add(struct collector *collector, size_t track, enum record_type type,
+                struct mark_sum sum)
+{
+    int64_t latest_ns = collector->end_ns ? collector->end_ns : ns_of(LATEST_MONOTONIC_S);
+    if (sum.from_ns <= 0 || sum.from_ns > latest_ns || sum.length_ns < 0)
+        return;
+    sum.length_ns = min_ns(sum.length_ns, latest_ns - sum.from_ns);
+    if (type == RECORD_BIN)
+        add_sum(collector, &collector->batch.bins, sum);
+    else if (type == RECORD_SPAN)
+        add_span(collector, track, sum);
+    else
+        add_event(collector, track, sum);
+}
+
+static void take_records(struct collector *collector, size_t track, uint32_t end)
+{
+    struct lane *lane = &collector->store->lanes[track];
+    for (uint32_t at = PEEK(lane->collected); at != end && end - at <= RING_RECORDS; at++) {
+        const struct record *record = store_record(collector->store, lane, at);
+        add(collector, track, PEEK(record->type),
+            (struct mark_sum){PEEK(record->from_ns), PEEK(record->length_ns), PEEK(record->path),
+                              PEEK(record->count)});
+    }
+    lane->collected = end;
+}
+
+/* Read it before the records, which then hold whatever has ended it since. */
+static struct mark_sum find_open_piece(const struct lane *lane, int64_t until_ns)
+{
+    struct mark_sum piece = {.path = lane->top_path};
+    int64_t ended_ns = lane->ended_ns;
+    piece.from_ns = max_ns(lane->since_ns, 0);
+    piece.length_ns =
+        max_ns((ended_ns > 0 ? min_ns(ended_ns, until_ns) : until_ns), piece.from_ns) -
+        piece.from_ns;
+    return piece;
+}
+
+static void end_frames(struct collector *collector, size_t track, int64_t end_ns)
+{
+    const struct lane *lane = &collector->store->lanes[track];
+    uint32_t depth = lane->depth;
+    if (depth > MARK_DEPTH_LIMIT)
+        return;
+    collector->batch.faults[MARK_NEVER_ENDED] += depth - (depth && lane->ended_tag);
+    while (collector->store->keeps_events && depth--) {
+        int64_t from_ns = max_ns(PEEK(lane->frames[depth].from_ns), 0);
+        add(collector, track, RECORD_EVENT,
+            (struct mark_sum){from_ns, end_ns - from_ns, PEEK(lane->frames[depth].path), depth});
+    }
+}
+
+/* For a lane whose owner will not publish the rest. */
+static void take_all(struct collector *collector, size_t track, int64_t end_ns)
+{
+    const struct lane *lane = &collector->store->lanes[track];
+    struct mark_sum piece = find_open_piece(lane, end_ns);
+    piece.calls = lane->top_calls;
+    take_records(collector, track, lane->written);
+    add(collector, track, RECORD_SPAN, piece);
+    end_frames(collector, track, piece.from_ns + piece.length_ns);
+}
+
+static void free_lane(struct lane *lane)
+{
+    lane->published = lane->written;
+    lane->top_path = lane->depth = lane->ended_tag = 0;
+    lane->ended_ns = 0;
+    lane->owner = 0;
+}
+
+static void gather_lane(struct collector *collector, size_t track, int64_t now_ns)
+{
+    struct lane *lane = &collector->store->lanes[track];
+    uint64_t owner = lane->owner;
+    if (owner && self_knows_gone((int)(owner >> 32)) && lane->owner == owner) {
+        take_all(collector, track, collector->told_until_ns[track]);
+        free_lane(lane);
+        return;
+    }
+    struct mark_sum piece = find_open_piece(lane, now_ns - WRITER_DELAY_NS);
+    take_records(collector, track, lane->published);
+    if (piece.path && piece.length_ns)
+        add(collector, track, RECORD_SPAN, piece);
+}
+
+static size_t track_count(const struct collector *collector)
+{
+    uint32_t count = collector->store->lane_count;
+    return count < MARK_TRACK_LIMIT ? count : MARK_TRACK_LIMIT;
+}
+
+static void gather_notes(struct collector *collector)
+{
+    for (size_t i = 0; i < MARK_FAULT_COUNT; i++) {
+        uint64_t count = collector->store->faults[i];
+        collector->batch.faults[i] += count - collector->told_faults[i];
+        collector->told_faults[i] = count;
+    }
+    unsigned timing = collector->store->timing;
+    collector->batch.timing |= timing & ~collector->told_timing;
+    collector->told_timing |= timing;
+}
+
+void collector_gather(struct collector *collector, int64_t now_ns)
+{
+    for (size_t track = 0; track < track_count(collector); track++)
+        gather_lane(collector, track, now_ns);
+    gather_notes(collector);
+}
+
+void collector_finish(struct collector *collector, int64_t end_ns)
+{
+    collector->end_ns = end_ns;
+    for (size_t track = 0; track < track_count(collector); track++)
+        take_all(collector, track, end_ns);
+    gather_notes(collector);
+}

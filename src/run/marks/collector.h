@@ -1,0 +1,24 @@
+/* Takes marks out of a store. Nothing there is trusted, as any bug of the program can reach it. */
+#pragma once
+
+#include "run/marks/shared_marks.h"
+
+/* All zeroes but the store has collected nothing. */
+struct collector {
+    struct mark_store *store;
+    struct mark_batch batch; /* grows until the caller clears it */
+    int64_t end_ns;          /* nothing later counts; 0 while that is not known */
+    bool is_path_told[MARK_PATH_LIMIT];
+    int64_t told_until_ns[MARK_TRACK_LIMIT];
+    uint64_t told_faults[MARK_FAULT_COUNT];
+    unsigned told_timing;
+};
+
+/* Whether any thread has made a mark. */
+bool collector_is_needed(const struct collector *collector);
+
+/* A region that is still open is given in pieces. */
+void collector_gather(struct collector *collector, int64_t now_ns);
+
+/* The last call: takes all that there is, and ends what is open. */
+void collector_finish(struct collector *collector, int64_t end_ns);

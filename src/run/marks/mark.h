@@ -1,0 +1,28 @@
+/* Marks, as our libraries make them. Until a store is in use, each of these does nothing. */
+#pragma once
+
+#include "run/marks/thread_buffer.h"
+
+/* Uses the store that `run` or another of our libraries has made. False if there is none. */
+bool marks_join(void);
+
+/* Uses a store that stays for as long as the process. */
+void marks_use(struct mark_store *store);
+
+void marks_note_timing(enum mark_timing timing);
+
+/* A tag for a stack of regions that end apart from all others. */
+uint32_t marks_new_tag(void);
+
+/* Regions of the calling thread. An end without a beginning gives false, and is counted. */
+void mark_begin(uint32_t tag, enum mark_kind kind, uint64_t target, const char *name);
+bool mark_end(uint32_t tag);
+uint32_t mark_depth(uint32_t tag);
+
+/* Names the calling thread, for another that will end one of its regions. */
+struct lane *mark_thread(void);
+void mark_end_on(struct lane *thread, uint32_t tag);
+
+/* A range stands outside all nesting, and any thread may end it. Its id is never 0. */
+uint64_t mark_start_range(enum mark_kind kind, const char *name);
+void mark_end_range(uint64_t id);

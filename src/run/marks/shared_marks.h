@@ -1,0 +1,124 @@
+/*
+ * The memory that marking threads share with whoever collects their marks. It has a fixed size, and
+ * only the pages in use cost anything. Nothing in it is locked, so any process may die at any time.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/os/memory_file.h"
+#include "model/marks.h"
+
+/* Names the store's file for the processes of a command. */
+#define MARKS_VARIABLE "ERGTOP_MARKS"
+
+/* Where the order of accesses is kept by other means, or does not matter. */
+#define PEEK(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
+#define POKE(variable, value) atomic_store_explicit(&(variable), value, memory_order_relaxed)
+
+enum {
+    OVERFLOW_PATH = 1, /* takes the names for which there is no room */
+    PATH_SLOTS = 2 * MARK_PATH_LIMIT,
+    NAME_POOL_BYTES = 4 << 20,
+    RING_RECORDS = 1 << 16, /* 300 ms of 200 different kernels in every millisecond */
+    HINT_SLOTS = 512
+};
+
+/* What a path's work runs on: one of these, or TARGET_PCI with an address in the bits below. */
+#define TARGET_ALL UINT64_C(0)
+#define TARGET_HOST UINT64_C(1)
+#define TARGET_SOME_GPU UINT64_C(2)
+#define TARGET_PCI (UINT64_C(1) << 48)
+
+/* Never changes once a slot names it. */
+struct stored_path {
+    uint64_t target;
+    uint32_t parent;
+    uint32_t name_offset;
+    uint32_t name_length;
+    uint32_t kind;
+};
+
+enum record_type {
+    RECORD_BIN,
+    RECORD_SPAN,
+    RECORD_EVENT
+};
+
+struct record {
+    _Atomic int64_t from_ns;
+    _Atomic int64_t length_ns;
+    _Atomic uint32_t count; /* calls, or an event's depth */
+    _Atomic uint16_t path;
+    _Atomic uint16_t type;
+};
+
+struct frame {
+    _Atomic int64_t from_ns;
+    _Atomic uint32_t path;
+    uint32_t tag;
+};
+
+/* The regions of one thread, or one range that belongs to no thread. */
+struct lane {
+    _Alignas(64) _Atomic uint64_t owner; /* the PID, then the thread or range; 0 if free */
+    uint32_t user_count;                 /* each of our libraries has its own copy of this code */
+    uint32_t excess_depth;
+    _Atomic uint32_t depth;
+    /* The piece of time that has no record yet. */
+    _Atomic uint32_t top_path;
+    _Atomic uint32_t top_calls;
+    _Atomic int64_t since_ns;
+    int64_t bin_end_ns;
+    /* A frame that another thread has ended, for the owner to take off. */
+    _Atomic uint32_t ended_tag;
+    _Atomic int64_t ended_ns;
+
+    /* Records from `published` up to `written` are of the present bin, and may still grow. */
+    _Atomic uint32_t written;
+    _Atomic uint32_t published;
+    _Atomic uint32_t collected;
+    uint32_t bin_records[HINT_SLOTS]; /* by path */
+    /* Programs loop, so the path that began after this one last time is tried first. */
+    uint32_t last_begun;
+    uint16_t successors[HINT_SLOTS];
+    struct frame frames[MARK_DEPTH_LIMIT];
+};
+
+struct mark_store {
+    uint64_t layout;
+    uint8_t keeps_events; /* no bool, as a stray write may leave any value here */
+    _Atomic uint32_t timing;
+    _Atomic uint32_t lane_count;
+    _Atomic uint32_t path_count;
+    _Atomic uint32_t name_bytes;
+    _Alignas(64) _Atomic uint32_t last_tag;
+    _Atomic uint64_t faults[MARK_FAULT_COUNT];
+    _Atomic uint16_t path_slots[PATH_SLOTS];
+    struct stored_path paths[MARK_PATH_LIMIT];
+    char names[NAME_POOL_BYTES];
+    struct lane lanes[MARK_TRACK_LIMIT];
+    struct record rings[MARK_TRACK_LIMIT][RING_RECORDS];
+};
+
+/* NULL, with errno, on failure. If the file could not be made, only forks of ours can share it. */
+struct mark_store *store_create(bool keeps_events, bool is_for_others, struct memory_file *file);
+void store_close(struct mark_store *store, struct memory_file *file);
+
+/* The store that the environment names, else one that this process has made; else NULL. */
+struct mark_store *store_find(void);
+
+/* Finds or adds a path. A name is cut at MARK_NAME_MAX bytes, and stored with a NUL. */
+uint32_t store_intern(struct mark_store *store, uint32_t parent, enum mark_kind kind,
+                      uint64_t target, const char *name);
+
+static inline void store_count(struct mark_store *store, enum mark_fault fault, uint64_t count)
+{
+    atomic_fetch_add_explicit(&store->faults[fault], count, memory_order_relaxed);
+}
+
+static inline struct record *store_record(struct mark_store *store, const struct lane *lane,
+                                          uint32_t position)
+{
+    return &store->rings[lane - store->lanes][position % RING_RECORDS];
+}

@@ -1,0 +1,112 @@
+#include "run/measure/command_share.h"
+
+#include <math.h>
+
+#include "base/os/files.h"
+
+enum {
+    ALWAYS_NAMED_RIVALS = 8
+};
+static const double LEAST_HIDDEN_LOAD = 0.02;
+/* Of the device's energy: less than this does not show that a command which holds it has used it.
+ */
+static const double LEAST_TELLING_RATIO = 0.05;
+/* A stretch needs a few samples more than its length, as the first ones straddle the end. */
+static const double SETTLING_S = 0.1;
+/* There is no need to wait for a device that is back at an idle draw seen for this long. */
+static const double LONG_ENOUGH_S = 0.29;
+static const double AS_BEFORE_RATIO = 0.1;
+
+struct estimate {
+    double joules;
+    double uncertainty_j;
+};
+
+static struct estimate estimate_share(const struct bills *bills, bool is_last)
+{
+    unsigned parties = bills_command_parties(bills);
+    struct split split = model_split_open(&bills->model);
+    struct estimate estimate = {0, model_uncertainty_j(&bills->model, parties, is_last)};
+    for (int i = 0; i < PARTY_COUNT; i++)
+        estimate.joules += parties & PARTY_BIT(i) ? split.joules[i] : 0;
+    if (!(parties & PARTY_BIT(PARTY_COMMAND_UNSEEN)))
+        estimate.uncertainty_j += split.joules[PARTY_COMMAND_UNSEEN];
+    /* The command's work may be that of any client that the driver has not named. */
+    if (bills->roll.adoption_is_unsure) {
+        double others_j = 0;
+        for (int i = PARTY_CROWD; i < PARTY_COUNT; i++)
+            others_j += split.joules[i];
+        estimate.uncertainty_j += fabs(estimate.joules - others_j - split.joules[PARTY_UNKNOWN]);
+    }
+    return estimate;
+}
+
+static void name_processes(const struct device_share *share, struct erg_values *values)
+{
+    const struct roll *roll = &share->bills.roll;
+    size_t rival_count = 0;
+    ARRAY_EACH(const struct member, member, &roll->members) {
+        bool is_named =
+            member->is_rival && (rival_count++ < ALWAYS_NAMED_RIVALS ||
+                                 member->worked_s == roll->now_s || !member->has_had_load);
+        if (is_named)
+            values_add_word(values, METRIC_SHARED_WITH, NULL,
+                            member->has_host_pid ? "unknown" : PATH("%d", member->pid));
+        if (member->is_commands && !member->has_host_pid && member_is_listed(roll, member))
+            values_add_word(values, METRIC_COMMAND_PIDS, NULL, PATH("%d", member->pid));
+    }
+    if (model_hidden_s(&share->bills.model) >
+        LEAST_HIDDEN_LOAD * (roll->now_s - roll->command_began_s))
+        values_add_word(values, METRIC_SHARED_WITH, NULL, "unknown");
+}
+
+static bool has_used_gpu(const struct device_share *share, struct estimate estimate)
+{
+    const struct roll *roll = &share->bills.roll;
+    return roll->command_was_seen ||
+           (roll->command_has_held &&
+            estimate.joules > fmax(estimate.uncertainty_j, LEAST_TELLING_RATIO * share->energy_j));
+}
+
+void command_share_describe(struct device_share *share, bool has_cpu_time, bool is_last,
+                            struct erg_device *device)
+{
+    struct erg_values *values = &device->values;
+    bool is_cpu = device_is_kind(device, "cpu");
+    if (!is_cpu && !device_is_accelerator(device))
+        return;
+    struct estimate estimate = estimate_share(&share->bills, is_last);
+    bool is_known =
+        is_cpu ? has_cpu_time && !isnan(share->hidden_cpu_load) : has_used_gpu(share, estimate);
+    if (!is_cpu)
+        name_processes(share, values);
+    if (!is_cpu && is_known)
+        values_set_text(values, METRIC_COMMAND_ROLE, "used");
+    if (!values_has(values, METRIC_ENERGY))
+        return;
+    values_set_text(values, METRIC_SHARE_METHOD, share_method_of(share));
+    if (is_known) {
+        values_set(values, METRIC_COMMAND_ENERGY, NULL, estimate.joules);
+        values_set(values, METRIC_COMMAND_UNCERTAINTY, NULL, estimate.uncertainty_j);
+    }
+    if (is_last && (!is_cpu || values_flag(values, METRIC_IN_TOTAL)))
+        bills_settle(&share->bills, is_cpu, device);
+}
+
+double command_share_wait_s(const struct device_share *share, const struct erg_device *device,
+                            double span_s)
+{
+    const struct bills *bills = &share->bills;
+    const struct power_model *model = &bills->model;
+    if (!device_is_kind(device, "cpu") && !bills->roll.command_was_seen &&
+        !bills->roll.command_has_held)
+        return 0;
+    bool is_alone =
+        model->idle_source == IDLE_SEEN && !bills->parties.taken && model_hidden_s(model) == 0;
+    bool is_as_before =
+        fabs(model_misfit_w(model)) < AS_BEFORE_RATIO * model->watts[PARTY_IDLE] &&
+        model->present.sums.excess_s <= model->traits.quiet_load * model->present.sums.span_s;
+    if (is_alone && is_as_before && model->calmest.sums.span_s >= fmin(span_s, LONG_ENOUGH_S))
+        return 0;
+    return bills->linger_s + SETTLING_S + span_s;
+}

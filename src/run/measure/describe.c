@@ -1,0 +1,204 @@
+#include "run/measure/describe.h"
+
+#include <math.h>
+
+#include "base/os/files.h"
+#include "monitor/energy/overlap.h"
+#include "monitor/energy/totals.h"
+#include "monitor/energy/warnings.h"
+#include "run/measure/visible.h"
+
+/* A counter that has not moved by then is not waited for. */
+static const int64_t FIRST_MOVE_NS = 600 * NS_PER_MS;
+
+static const struct gap *find_power_gap(const struct erg_device *device)
+{
+    const struct gap *of_all = NULL;
+    ARRAY_EACH(const struct gap, gap, &device->gaps) {
+        /* Until a counter has moved, a source's note on having none is not closed by a value. */
+        if ((gap->metric == METRIC_POWER || gap->metric == METRIC_DOMAIN_POWER) &&
+            (gap->label || !device->awaits_sensor))
+            return gap;
+        of_all = !of_all && gap->title ? gap : of_all;
+    }
+    bool has_answered = values_has(&device->values, METRIC_BUSY) ||
+                        values_has(&device->values, METRIC_ENERGY) || device->awaits_sensor;
+    return has_answered ? NULL : of_all;
+}
+
+static const char *explain_missing_power(const struct erg_device *device)
+{
+    static const char *const causes[][2] = {
+        {"asleep", "it was asleep"},
+        {"resting", "it was idle, and left unread so that it could fall asleep"},
+        {"stale", "its driver did not answer"},
+        {"lost", "it was lost"},
+    };
+    for (size_t i = 0; i < COUNT_OF(causes); i++) {
+        if (text_equal(values_text(&device->values, METRIC_STATE), causes[i][0]))
+            return causes[i][1];
+    }
+    for (const struct sensor_warning *warning = SENSOR_WARNINGS; warning->word; warning++) {
+        if (values_lists(&device->values, METRIC_WARNINGS, warning->word))
+            return warning->meaning;
+    }
+    const struct gap *gap = find_power_gap(device);
+    return gap ? gap->cause : NULL;
+}
+
+static void follow_sum(const struct measured_device *measured, struct erg_values *values,
+                       enum metric metric, double *sum_j, double *reader_j)
+{
+    double now_j = fmax(values_number(values, metric), 0);
+    if (measured->splice.follows_reader)
+        *sum_j += now_j - *reader_j;
+    *reader_j = now_j;
+    if (values_has(values, metric))
+        values_set(values, metric, NULL, fabs(*sum_j));
+}
+
+void describe_follow_reader(struct measured_device *measured, struct erg_device *device,
+                            bool is_before_start)
+{
+    struct erg_values *values = &device->values;
+    follow_sum(measured, values, METRIC_ENERGY_ADJUSTMENT, &measured->adjustment_j,
+               &measured->reader_adjustment_j);
+    follow_sum(measured, values, METRIC_ENERGY_DOUBT, &measured->doubt_j,
+               &measured->reader_doubt_j);
+
+    double unmeasured_s = fmax(values_number(values, METRIC_UNMEASURED_TIME), 0);
+    if (is_before_start || !measured->splice.follows_reader)
+        measured->unmeasured_s = unmeasured_s;
+    values_remove(values, METRIC_UNMEASURED_TIME);
+    if (unmeasured_s > measured->unmeasured_s)
+        values_set(values, METRIC_UNMEASURED_TIME, NULL, unmeasured_s - measured->unmeasured_s);
+
+    const char *cause = values_has(values, METRIC_POWER) ? NULL : explain_missing_power(device);
+    if (cause)
+        text_copy(measured->cause, sizeof measured->cause, cause);
+}
+
+void describe_device(const struct measured_device *measured, struct erg_device *device)
+{
+    struct erg_values *values = &device->values;
+    values_set(values, METRIC_BASELINE_POWER, NULL, measured->baseline_w);
+    values_set_text(values, METRIC_UNMEASURED_CAUSE, *measured->cause ? measured->cause : NULL);
+    values_set_text(values, METRIC_COMMAND_ROLE, "other");
+}
+
+static bool has_role(const struct erg_device *device, const char *role)
+{
+    return text_equal(values_text(&device->values, METRIC_COMMAND_ROLE), role);
+}
+
+/* The role passes to the device whose sensor measures this one. */
+static void give_role(struct erg_snapshot *line, const struct erg_device *device, const char *role)
+{
+    ARRAY_EACH(struct erg_device, other, &line->devices) {
+        if (!has_role(other, "used") && (other == device || totals_encloses(line, other, device)))
+            values_set_text(&other->values, METRIC_COMMAND_ROLE, role);
+    }
+}
+
+static void give_visible_roles(struct erg_snapshot *line, const char *driver)
+{
+    struct visible_gpus gpus = visible_find(line, driver);
+    if (!gpus.is_narrowed)
+        return;
+    ARRAY_EACH(struct erg_device, device, &line->devices) {
+        if (has_role(device, "other") &&
+            text_equal(values_text(&device->values, METRIC_DRIVER), driver))
+            values_set_text(&device->values, METRIC_COMMAND_ROLE, "hidden");
+    }
+    for (size_t i = 0; i < gpus.count; i++)
+        give_role(line, gpus.items[i], "visible");
+}
+
+static bool has_own_sensor(const struct erg_snapshot *line, const struct erg_device *gpu)
+{
+    ARRAY_EACH(const struct erg_device, device, &line->devices) {
+        if (values_has(&device->values, METRIC_ENERGY) &&
+            (device == gpu || totals_encloses(line, device, gpu)))
+            return true;
+    }
+    return false;
+}
+
+/* A node's meters measure other jobs' GPUs too, so they count only for want of something better. */
+static bool needs_gpu_meters(const struct erg_snapshot *line)
+{
+    static const char *const roles[] = {"used", "visible", "other"};
+    size_t gpu_count = 0;
+    for (size_t i = 0; i < COUNT_OF(roles); i++) {
+        bool has_any = false, lacks_sensor = false;
+        ARRAY_EACH(const struct erg_device, gpu, &line->devices) {
+            if (!device_is_accelerator(gpu) || device_is_meter(gpu))
+                continue;
+            gpu_count++;
+            has_any |= has_role(gpu, roles[i]);
+            lacks_sensor |= has_role(gpu, roles[i]) && !has_own_sensor(line, gpu);
+        }
+        if (has_any)
+            return lacks_sensor;
+    }
+    return !gpu_count;
+}
+
+void describe_roles(struct erg_snapshot *line, bool takes_all_devices)
+{
+    give_visible_roles(line, "nvidia");
+    give_visible_roles(line, "amdgpu");
+    ARRAY_EACH(const struct erg_device, device, &line->devices) {
+        if (has_role(device, "used") && device_is_accelerator(device))
+            give_role(line, device, "used");
+    }
+    bool counts_meters = takes_all_devices || needs_gpu_meters(line);
+    ARRAY_EACH(struct erg_device, device, &line->devices) {
+        if (device_is_meter(device) && !counts_meters &&
+            !values_lists(&device->values, METRIC_OVERLAPS, "cpu")) {
+            values_set_text(&device->values, METRIC_COMMAND_ROLE, "hidden");
+            continue;
+        }
+        bool is_also_cpu = values_lists(&device->values, METRIC_COVERS, "cpu0");
+        /* Nothing tells who uses Apple's ANE, so it cannot be left out as another's. */
+        bool hides_users = device_is_kind(device, "npu") &&
+                           text_equal(values_text(&device->values, METRIC_VENDOR), "Apple");
+        bool counts_anyway =
+            !has_role(device, "used") && (takes_all_devices || is_also_cpu || hides_users);
+        if (!device_is_accelerator(device) || device_is_meter(device) || counts_anyway)
+            values_set_text(&device->values, METRIC_COMMAND_ROLE, "always");
+    }
+}
+
+void describe_sensor(const struct erg_device *later, struct erg_snapshot *line)
+{
+    static const enum metric learnt[] = {METRIC_SENSOR_PERIOD, METRIC_SENSOR_WINDOW,
+                                         METRIC_ENERGY_ADJUSTMENT, METRIC_ENERGY_DOUBT,
+                                         METRIC_BRIDGED_ENERGY};
+    const struct erg_device *found = snapshot_find_device(line, device_id(later));
+    if (!found)
+        return;
+    struct erg_values *values = &line->devices.items[found - line->devices.items].values;
+    for (size_t i = 0; i < COUNT_OF(learnt); i++)
+        values_set(values, learnt[i], NULL, values_number(&later->values, learnt[i]));
+    /* A slow counter may not have moved at all during a short command. */
+    if (!values_has(values, METRIC_ENERGY)) {
+        values_set(values, METRIC_ENERGY, NULL, values_number(&later->values, METRIC_ENERGY));
+        values_set_text(values, METRIC_ENERGY_METHOD,
+                        values_text(&later->values, METRIC_ENERGY_METHOD));
+        values_set_text(values, METRIC_ENERGY_DOMAINS,
+                        values_text(&later->values, METRIC_ENERGY_DOMAINS));
+    }
+}
+
+bool describe_is_worth_waiting_for(const struct measured_device *measured,
+                                   const struct erg_device *device, int64_t elapsed_ns)
+{
+    if (!text_equal(values_text(&device->values, METRIC_STATE), "active"))
+        return false;
+    if (measured->splice.last.time_ns)
+        return values_has(&device->values, METRIC_POWER) || !find_power_gap(device);
+    /* NVIDIA's record waits for the second read of the counter. */
+    return values_has(&device->values, METRIC_ENERGY_METHOD) ||
+           (device->awaits_sensor && elapsed_ns < FIRST_MOVE_NS);
+}

@@ -1,0 +1,333 @@
+#include "run/measure/measurement.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/edges.h"
+#include "monitor/energy/totals.h"
+#include "run/measure/command_share.h"
+#include "run/measure/describe.h"
+
+/* The command's first clients, and the idle power before its work, are seen by these samples. */
+static const int64_t EARLY_SAMPLES_NS[] = {50 * NS_PER_MS, 150 * NS_PER_MS, 400 * NS_PER_MS};
+/* Wishes fall on a grid, so that those of many ranks come to the same samples. */
+static const int64_t WISH_GRID_NS = 50 * NS_PER_MS;
+static const int64_t LONGEST_CLOSING_NS = 3 * NS_PER_S;
+static const int64_t FIRST_MOMENTS_NS = 15 * NS_PER_MS;
+static const int64_t KEPT_BEFORE_START_NS = 1500 * NS_PER_MS;
+/* What a device draws after the end is watched for a part of the command's time, within bounds. */
+static const int64_t AFTERMATH_DIVISOR = 4;
+static const int64_t SHORTEST_AFTERMATH_NS = 100 * NS_PER_MS;
+static const int64_t LONGEST_AFTERMATH_NS = 800 * NS_PER_MS;
+
+static struct measured_device *find(const struct measurement *measurement,
+                                    const struct erg_device *device)
+{
+    ARRAY_EACH(struct measured_device, measured, &measurement->devices) {
+        if (text_equal(measured->id, device_id(device)))
+            return measured;
+    }
+    return NULL;
+}
+
+static bool splice_devices(struct measurement *measurement, struct erg_snapshot *snapshot)
+{
+    ARRAY_EACH(struct erg_device, device, &snapshot->devices) {
+        struct measured_device *measured = find(measurement, device);
+        if (!measured && (measured = ARRAY_PUSH(&measurement->devices))) {
+            text_copy(measured->id, sizeof measured->id, device_id(device));
+            measured->baseline_w = NAN;
+        }
+        if (!measured)
+            return false;
+        describe_follow_reader(measured, device, measurement->phase == PHASE_BEFORE);
+        if (!splice_add(&measured->splice, device))
+            return false;
+    }
+    return true;
+}
+
+void measurement_note_new_reader(struct measurement *measurement)
+{
+    ARRAY_EACH(struct measured_device, measured, &measurement->devices) {
+        splice_note_new_reader(&measured->splice);
+        if (!*measured->cause)
+            text_copy(measured->cause, sizeof measured->cause, "the reader of the sensors ended");
+    }
+}
+
+/* The mean power is that of the last stretch without a gap. */
+static void follow_baseline(struct measured_device *measured)
+{
+    struct energy_point *origin = &measured->baseline_origin;
+    ARRAY_EACH(const struct energy_point, point, &measured->splice.points) {
+        if (point->time_ns > origin->time_ns && (point->follows_gap || !origin->time_ns))
+            *origin = *point;
+    }
+    const struct energy_point *last = &measured->splice.last;
+    struct energy_step whole = {origin->time_ns, last->time_ns, last->joules - origin->joules};
+    measured->baseline_w = whole.to_ns > whole.from_ns ? step_power_w(&whole) : NAN;
+}
+
+static void add_before_start(struct measurement *measurement)
+{
+    ARRAY_EACH(struct measured_device, measured, &measurement->devices) {
+        if (measurement->is_in_baseline)
+            follow_baseline(measured);
+        splice_forget_before(&measured->splice, measurement->sampled_ns - KEPT_BEFORE_START_NS);
+    }
+}
+
+void measurement_begin_baseline(struct measurement *measurement)
+{
+    measurement->is_in_baseline = true;
+    ARRAY_EACH(struct measured_device, measured, &measurement->devices)
+        measured->baseline_origin = measured->splice.last;
+}
+
+void measurement_begin(struct measurement *measurement, struct subject *subject, int64_t start_ns)
+{
+    measurement->phase = PHASE_RUNNING;
+    measurement->is_in_baseline = false;
+    measurement->subject = subject;
+    measurement->start_ns = measurement->line_ns = start_ns - start_ns % NS_PER_US;
+    measurement->cpu_s = 0;
+    shares_restart(&measurement->shares);
+    /* Until now its own work has passed for that of others. */
+    ARRAY_EACH(struct device_share, share, &measurement->shares.devices) {
+        if (subject->was_running)
+            model_forget_parties(&share->bills.model);
+    }
+    ARRAY_EACH(struct measured_device, measured, &measurement->devices) {
+        measured->splice.energy_j = measured->splice.bridged_j = 0;
+        measured->adjustment_j = measured->doubt_j = 0;
+        *measured->cause = '\0';
+    }
+}
+
+void measurement_end(struct measurement *measurement, int64_t end_ns, double cpu_s)
+{
+    measurement->phase = PHASE_CLOSING;
+    measurement->end_ns = max_ns(end_ns - end_ns % NS_PER_US, measurement->line_ns + NS_PER_US);
+    measurement->final_cpu_s = cpu_s;
+}
+
+/* Gives the command's CPU time since that was last known, or NaN. */
+static double follow_command(struct measurement *measurement, const struct erg_snapshot *snapshot,
+                             bool is_last)
+{
+    double cpu_s = measurement->subject->refresh(measurement->subject, snapshot);
+    cpu_s = is_last ? fmax(cpu_s, measurement->final_cpu_s) : cpu_s;
+    measurement->has_cpu_time = !isnan(cpu_s);
+    double gained_s = cpu_s - measurement->cpu_s;
+    measurement->cpu_s = fmax(cpu_s, measurement->cpu_s);
+    return gained_s;
+}
+
+/* The shares go by the reader's intervals, as its energy does, and not by those of the lines. */
+static void share_out(struct measurement *measurement, struct erg_snapshot *snapshot,
+                      int64_t from_ns, bool is_line)
+{
+    int64_t to_ns = measurement->sampled_ns, end_ns = measurement->end_ns;
+    bool has_ended = measurement->phase == PHASE_CLOSING && to_ns >= end_ns;
+    struct command_state command = {
+        .cpu_s = NAN, .duration_s = NAN, .since_end_s = -1, .within_ratio = 1};
+    values_set(&snapshot->values, METRIC_INTERVAL, NULL, seconds_of(to_ns - from_ns));
+    if (is_line || measurement->last_line) {
+        int64_t within_ns = (has_ended ? end_ns : to_ns) - max_ns(from_ns, measurement->start_ns);
+        command.subject = measurement->subject;
+        command.within_ratio = fmax((double)within_ns / (double)(to_ns - from_ns), 0);
+    }
+    if (is_line)
+        command.cpu_s = follow_command(measurement, snapshot, has_ended);
+    if (has_ended)
+        command.duration_s = seconds_of(end_ns - measurement->start_ns);
+    if (measurement->last_line)
+        command.since_end_s = fmax(seconds_of(from_ns - end_ns), 0);
+    shares_apply(&measurement->shares, snapshot, &command);
+}
+
+/*
+ * A reader's first snapshot has no interval. A driver that keeps a history of power gives the
+ * moments before it at no cost, and those count as two intervals if the power was steady.
+ */
+static void share_out_history(struct measurement *measurement, struct erg_snapshot *snapshot)
+{
+    static const int64_t HALF_NS = 150 * NS_PER_MS;
+    static const double STEADY_RATIO = 0.1;
+    for (int half = 0; half < 2; half++) {
+        ARRAY_EACH(struct erg_device, device, &snapshot->devices) {
+            const struct splice *splice = &find(measurement, device)->splice;
+            double watts[] = {splice_power_w(splice, HALF_NS, HALF_NS),
+                              splice_power_w(splice, 0, HALF_NS)};
+            values_remove(&device->values, METRIC_POWER);
+            if (fabs(watts[0] - watts[1]) < STEADY_RATIO * watts[1])
+                values_set(&device->values, METRIC_POWER, NULL, watts[half]);
+        }
+        share_out(measurement, snapshot, measurement->sampled_ns - HALF_NS, false);
+    }
+}
+
+/* Most commands need a moment to reach a device, and that is all that shows how it was before. */
+static void note_first_moments(struct measurement *measurement)
+{
+    ARRAY_EACH(const struct measured_device, measured, &measurement->devices) {
+        struct device_share *share = shares_find(&measurement->shares, measured->id);
+        struct energy_step first =
+            splice_first_step(&measured->splice, measurement->start_ns, FIRST_MOMENTS_NS);
+        if (share && first.to_ns > first.from_ns)
+            model_bound_idle(&share->bills.model, step_power_w(&first),
+                             seconds_of(first.to_ns - first.from_ns));
+    }
+}
+
+static void set_times(struct measurement *measurement, struct erg_values *values, int64_t time_ns)
+{
+    values_set(values, METRIC_MONOTONIC, NULL, seconds_of(time_ns));
+    values_set(values, METRIC_ELAPSED, NULL, seconds_of(time_ns - measurement->start_ns));
+    values_set(values, METRIC_INTERVAL, NULL, seconds_of(time_ns - measurement->line_ns));
+    measurement->line_ns = time_ns;
+}
+
+static struct erg_snapshot *make_line(struct measurement *measurement, struct erg_snapshot *line)
+{
+    bool is_last = measurement->phase == PHASE_BEFORE;
+    ARRAY_EACH(struct erg_device, device, &line->devices) {
+        struct measured_device *measured = find(measurement, device);
+        splice_copy_points(&measured->splice, device);
+        /* Those of a last line are also the time before the next repetition. */
+        if (!is_last)
+            measured->splice.points.count = 0;
+        describe_device(measured, device);
+        struct device_share *share = shares_find(&measurement->shares, measured->id);
+        if (share)
+            command_share_describe(share, measurement->has_cpu_time, is_last, device);
+    }
+    describe_roles(line, measurement->takes_all_devices);
+    values_remove(&line->values, METRIC_POWER);
+    values_remove(&line->values, METRIC_ENERGY);
+    totals_add_up(line);
+    snapshot_round(line);
+    line->arena.failed |= measurement->has_lost_work;
+    return line;
+}
+
+/* What the device draws without the command is the best guide to the command's share. */
+static int64_t aftermath_ns(const struct measurement *measurement, const struct erg_device *device)
+{
+    const struct device_share *share = shares_find(&measurement->shares, device_id(device));
+    int64_t span_ns = (measurement->end_ns - measurement->start_ns) / AFTERMATH_DIVISOR;
+    span_ns = min_ns(max_ns(span_ns, SHORTEST_AFTERMATH_NS), LONGEST_AFTERMATH_NS);
+    return ns_of(command_share_wait_s(share, device, seconds_of(span_ns)));
+}
+
+static void plan_wait(struct measurement *measurement, const struct erg_snapshot *snapshot)
+{
+    measurement->watched_until_ns = 0;
+    ARRAY_EACH(struct measured_device, measured, &measurement->devices)
+        measured->awaited_ns = 0;
+    ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
+        struct measured_device *measured = find(measurement, device);
+        if (!describe_is_worth_waiting_for(measured, device,
+                                           measurement->sampled_ns - measurement->start_ns))
+            continue;
+        measured->awaited_ns = measurement->end_ns + edge_reach_ns(sensor_of(device, 0));
+        measurement->watched_until_ns = max_ns(
+            measurement->watched_until_ns, measurement->end_ns + aftermath_ns(measurement, device));
+    }
+}
+
+struct erg_snapshot *measurement_add(struct measurement *measurement, struct erg_snapshot *snapshot)
+{
+    int64_t time_ns = ns_of(values_number(&snapshot->values, METRIC_MONOTONIC));
+    time_ns -= time_ns % NS_PER_US;
+    int64_t earlier_ns = measurement->sampled_ns;
+    measurement->sampled_ns = time_ns;
+    bool is_sound = splice_devices(measurement, snapshot);
+    bool is_line = measurement->phase != PHASE_BEFORE && !measurement->last_line &&
+                   time_ns > measurement->line_ns;
+    bool is_last = is_line && measurement->phase == PHASE_CLOSING && time_ns >= measurement->end_ns;
+    if (is_line && measurement->line_ns == measurement->start_ns)
+        note_first_moments(measurement);
+    if (is_sound && !earlier_ns && !is_line)
+        share_out_history(measurement, snapshot);
+    else if (is_sound && time_ns > earlier_ns)
+        share_out(measurement, snapshot, earlier_ns ? earlier_ns : measurement->line_ns, is_line);
+    if (is_line)
+        set_times(measurement, &snapshot->values, is_last ? measurement->end_ns : time_ns);
+    is_sound &= !snapshot->arena.failed;
+    measurement->has_lost_work |= is_line && !is_sound;
+
+    if (is_sound && measurement->last_line) {
+        ARRAY_EACH(const struct erg_device, device, &snapshot->devices)
+            describe_sensor(device, measurement->last_line);
+    } else if (measurement->phase == PHASE_BEFORE) {
+        add_before_start(measurement);
+    }
+    if (is_sound && (is_last || measurement->last_line))
+        plan_wait(measurement, snapshot);
+
+    if (is_sound && is_last)
+        measurement->last_line = snapshot;
+    else if (is_sound && is_line)
+        return make_line(measurement, snapshot);
+    else
+        snapshot_free(snapshot);
+    return NULL;
+}
+
+static int64_t on_grid_ns(int64_t time_ns)
+{
+    return (time_ns + WISH_GRID_NS - 1) / WISH_GRID_NS * WISH_GRID_NS;
+}
+
+int64_t measurement_wish_ns(const struct measurement *measurement)
+{
+    int64_t next_ns = on_grid_ns(measurement->sampled_ns + WISH_GRID_NS * 9 / 10);
+    if (measurement->phase == PHASE_CLOSING)
+        return measurement->last_line ? next_ns : measurement->end_ns;
+    for (size_t i = 0; measurement->phase == PHASE_RUNNING && i < COUNT_OF(EARLY_SAMPLES_NS); i++) {
+        int64_t wish_ns = on_grid_ns(measurement->start_ns + EARLY_SAMPLES_NS[i]);
+        if (wish_ns > measurement->sampled_ns)
+            return wish_ns;
+    }
+    return INT64_MAX;
+}
+
+int64_t measurement_deadline_ns(const struct measurement *measurement)
+{
+    return measurement->end_ns + LONGEST_CLOSING_NS;
+}
+
+bool measurement_is_settled(const struct measurement *measurement, int64_t now_ns)
+{
+    bool is_settled =
+        measurement->last_line && measurement->sampled_ns >= measurement->watched_until_ns;
+    ARRAY_EACH(const struct measured_device, measured, &measurement->devices)
+        is_settled &= measured->splice.last.time_ns >= measured->awaited_ns;
+    return is_settled || now_ns >= measurement_deadline_ns(measurement);
+}
+
+struct erg_snapshot *measurement_finish(struct measurement *measurement)
+{
+    struct erg_snapshot *line = measurement->last_line;
+    measurement->last_line = NULL;
+    measurement->phase = PHASE_BEFORE;
+    if (line)
+        return make_line(measurement, line);
+    /* No sample came, and the time is all that is known. */
+    line = snapshot_new();
+    if (line)
+        set_times(measurement, &line->values, measurement->end_ns);
+    return line;
+}
+
+void measurement_release(struct measurement *measurement)
+{
+    ARRAY_EACH(struct measured_device, measured, &measurement->devices)
+        free(measured->splice.points.items);
+    free(measurement->devices.items);
+    shares_release(&measurement->shares);
+    snapshot_free(measurement->last_line);
+    *measurement = (struct measurement){0};
+}

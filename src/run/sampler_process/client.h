@@ -1,0 +1,28 @@
+/*
+ * A run's snapshots. They come from another process, so that a driver that hangs or crashes cannot
+ * hold up the command. Runs of one user with the same settings share that reader: whoever gets the
+ * lock starts it, it lives while any of them is connected, and if it dies another is started.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/os/files.h"
+#include "monitor/monitor.h"
+#include "run/sampler_process/wire.h"
+#include "run/snapshot_stream.h"
+
+struct feed {
+    struct supply supply;
+    erg_monitor *monitor; /* set up, and never started in this process */
+    struct os_path place; /* of the lock and the socket; empty where they cannot be private */
+    struct inbox inbox;
+    pid_t own_reader;
+    int own_failures;
+    int64_t wish_ns;
+};
+
+/* This may fork, so the process must have no other thread. */
+void feed_open(struct feed *feed, erg_monitor *monitor);
+
+void feed_close(struct feed *feed);

@@ -1,0 +1,91 @@
+#include "sources/node_sensor.h"
+
+#include "sources/drm/discovery.h"
+
+enum {
+    PART_MEMORY = 1, /* as RAPL has it; later parts are further dies */
+    MI250X = 0x7408,
+    MI250 = 0x740C
+};
+
+static unsigned count_packages(struct os *os)
+{
+    struct scan scan = {0};
+    void *host = HOST_SOURCE.open(os);
+    if (!host)
+        return 0;
+    HOST_SOURCE.scan(host, &scan);
+    unsigned count = 0;
+    ARRAY_EACH(const struct found_device, device, &scan.devices)
+        count += device->rank == RANK_CPU;
+    HOST_SOURCE.close(host);
+    arena_release(&scan.arena);
+    return count;
+}
+
+struct node_survey meter_survey(struct os *os)
+{
+    struct node_survey survey = {.package_count = count_packages(os)};
+    struct drm_catalogue catalogue = {.os = os};
+    drm_catalogue_refresh(&catalogue);
+    ARRAY_EACH(const struct drm_entry, entry, &catalogue.entries) {
+        const struct pci_ids *ids = &entry->identity.pci.ids;
+        if (ids->vendor != PCI_VENDOR_AMD || entry->rank != RANK_GPU)
+            continue;
+        survey.has_amd_apu |= entry->identity.integrated;
+        survey.has_mi250 |= ids->device == MI250X || ids->device == MI250;
+    }
+    arena_release(&catalogue.arena);
+    return survey;
+}
+
+struct erg_values *meter_add_device(struct scan *scan, const char *id, const char *kind,
+                                    const char *name)
+{
+    struct erg_values *facts = arena_alloc(&scan->arena, sizeof *facts);
+    /* Ranked with the CPUs, a GPU's figure takes no index away from a real GPU. */
+    struct found_device found = {.facts = facts,
+                                 .rank = text_equal(kind, "system") ? RANK_SYSTEM : RANK_CPU,
+                                 .detail_size = OS_NAME_MAX};
+    char *detail = facts ? scan_add_device(scan, &found) : NULL;
+    if (!detail)
+        return NULL;
+    text_copy(detail, OS_NAME_MAX, id);
+    facts->arena = &scan->arena;
+    values_set_text(facts, METRIC_ID, id);
+    values_set_text(facts, METRIC_KIND, kind);
+    values_set_text(facts, METRIC_NAME, name);
+    return facts;
+}
+
+struct erg_values *meter_add_unmatched(struct scan *scan, const char *source, const char *part,
+                                       const char *kind, const char *name)
+{
+    struct erg_values *facts = meter_add_device(scan, PATH("%s/%s", source, part), kind, name);
+    if (facts) {
+        values_set_text(facts, METRIC_DRIVER, source);
+        values_add_word(facts, METRIC_OVERLAPS, NULL, kind);
+    }
+    return facts;
+}
+
+/* Where RAPL counts each die apart, a figure for the package would repeat the later dies. */
+int meter_cpu_part(const struct reading *reading, bool is_memory)
+{
+    ARRAY_EACH(const struct raw_energy, energy, &reading->energies) {
+        if (energy->part > PART_MEMORY)
+            return PART_DETAIL;
+    }
+    return is_memory ? PART_MEMORY : PART_MAIN;
+}
+
+void *meter_open_device(void *source, const void *detail)
+{
+    (void)detail;
+    return source;
+}
+
+void meter_close_device(void *device)
+{
+    (void)device;
+}
