@@ -17,7 +17,8 @@ static const int64_t DAY_NS = 24 * 3600 * NS_PER_S;
 static const struct sampler_settings SETTINGS = {
     .interval_ns = 10 * NS_PER_S, .energy_period_ns = NS_PER_S, .patience_ns = 60 * NS_PER_S};
 
-static bool run_day(struct sampler *sampler, struct measurement *measurement, struct ledger *ledger)
+static bool run_day(struct sampler *sampler, struct measurement *measurement,
+                    struct analysis *analysis)
 {
     struct buffer text = {0};
     bool is_sound = true;
@@ -25,7 +26,7 @@ static bool run_day(struct sampler *sampler, struct measurement *measurement, st
         struct erg_snapshot *snapshot = NULL;
         struct erg_snapshot *line =
             sampler_next(sampler, &snapshot) == 0 ? measurement_add(measurement, snapshot) : NULL;
-        is_sound = line && ledger_add_line(ledger, line);
+        is_sound = line && analysis_add_sample(analysis, line);
         buffer_clear(&text);
         if (line)
             jsonl_add_sample(&text, line);
@@ -40,19 +41,19 @@ int main(void)
     struct sim *sim;
     struct sampler *sampler;
     struct buffer complaint = {0};
-    struct ledger *ledger = ledger_new(false);
-    if (!ledger || sim_build_machine("desktop", true, &sim) != 0 ||
+    struct analysis *analysis = analysis_new(false);
+    if (!analysis || sim_build_machine("desktop", true, &sim) != 0 ||
         sampler_new(&sim->os, &SETTINGS, &sampler) != 0 || sampler_start(sampler, &complaint) != 0)
         return EXIT_FAILURE;
     struct measurement measurement = {0};
     struct tree tree;
     measurement_add(&measurement, sampler_take_baseline(sampler));
     tree_open(&tree, &sim->os, sim->processes.items[0]->pid, false);
-    measurement_begin(&measurement, &tree.subject, sim->clock_ns);
-    ledger_begin_run(
-        ledger, &(struct run_header){.rank = -1, .energy_period_ns = SETTINGS.energy_period_ns});
+    measurement_begin(&measurement, &tree.process_set, sim->clock_ns);
+    analysis_begin_run(
+        analysis, &(struct run_header){.rank = -1, .energy_period_ns = SETTINGS.energy_period_ns});
     for (int day = 0; day < DAYS; day++) {
-        if (!run_day(sampler, &measurement, ledger))
+        if (!run_day(sampler, &measurement, analysis))
             return EXIT_FAILURE;
         struct mallinfo2 heap = mallinfo2();
         printf("%zu\n", (heap.uordblks + heap.hblkhd) / 1024);

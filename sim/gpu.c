@@ -76,15 +76,15 @@ static void add_link(struct sim *sim, struct sim_gpu *gpu, const char *path, con
 static void add_bus(struct sim *sim, struct sim_gpu *gpu)
 {
     if (gpu->model->vram_bytes == 0) {
-        gpu->path = os_path("/sys/devices/pci0000:00/%s", gpu->address.text);
+        gpu->path = short_text("/sys/devices/pci0000:00/%s", gpu->address.text);
         add_link(sim, gpu, gpu->path.text, "Unknown", 0);
         return;
     }
     unsigned card = gpu->card;
-    struct os_path up =
-        os_path("/sys/devices/pci0000:00/0000:00:%02x.0/0000:%02x:00.0", 8 + card, 0xA0 + 2 * card);
-    struct os_path down = os_path("%s/0000:%02x:01.0", up.text, 0xA1 + 2 * card);
-    gpu->path = os_path("%s/%s", down.text, gpu->address.text);
+    struct short_text up = short_text("/sys/devices/pci0000:00/0000:00:%02x.0/0000:%02x:00.0",
+                                      8 + card, 0xA0 + 2 * card);
+    struct short_text down = short_text("%s/0000:%02x:01.0", up.text, 0xA1 + 2 * card);
+    gpu->path = short_text("%s/%s", down.text, gpu->address.text);
     bool is_intel = gpu->model->vendor_id == INTEL;
     const char *inner_speed = is_intel ? "2.5 GT/s PCIe" : "32.0 GT/s PCIe";
     add_link(sim, gpu, up.text, "16.0 GT/s PCIe", 16);
@@ -124,9 +124,9 @@ static void add_identity(struct sim *sim, struct sim_gpu *gpu)
               (int)(model->driver->sleep_delay_ns / NS_PER_MS));
 }
 
-static struct os_path node_name(const struct sim_gpu *gpu, bool render)
+static struct short_text node_name(const struct sim_gpu *gpu, bool render)
 {
-    return render ? os_path("renderD%u", 128 + gpu->card) : os_path("card%u", gpu->card);
+    return render ? short_text("renderD%u", 128 + gpu->card) : short_text("card%u", gpu->card);
 }
 
 void sim_plug(struct sim *sim, struct sim_gpu *gpu)
@@ -137,8 +137,8 @@ void sim_plug(struct sim *sim, struct sim_gpu *gpu)
     add_bus(sim, gpu);
     add_identity(sim, gpu);
     for (int render = 0; render < 2; render++) {
-        struct os_path name = node_name(gpu, render);
-        struct os_path node = os_path("%s/drm/%s", gpu->path.text, name.text);
+        struct short_text name = node_name(gpu, render);
+        struct short_text node = short_text("%s/drm/%s", gpu->path.text, name.text);
         sim_link(sim, PATH("%s/device", node.text), gpu->path.text);
         sim_link(sim, PATH("/sys/class/drm/%s", name.text), node.text);
         sim_write(sim, PATH("/dev/dri/%s", name.text), "%s", "")->wakes = gpu;

@@ -32,7 +32,7 @@ static void print_stat(struct sim *sim, void *subject, struct buffer *out)
 
 static void add_zone(struct sim *sim, const char *zone, const char *name, const double *energy_uj)
 {
-    struct os_path path = os_path("/sys/class/powercap/intel-rapl:%s", zone);
+    struct short_text path = short_text("/sys/class/powercap/intel-rapl:%s", zone);
     sim_write(sim, PATH("%s/name", path.text), "%s\n", name);
     sim_write(sim, PATH("%s/max_energy_range_uj", path.text), "%.0f\n", SIM_RAPL_WRAP_UJ);
     sim_show_number(sim, PATH("%s/energy_uj", path.text), energy_uj)->root_only = true;
@@ -41,7 +41,7 @@ static void add_zone(struct sim *sim, const char *zone, const char *name, const 
 static void add_pmu(struct sim *sim, const char *name, int type, const char *scale,
                     const char *const events[4])
 {
-    struct os_path path = os_path("/sys/bus/event_source/devices/%s", name);
+    struct short_text path = short_text("/sys/bus/event_source/devices/%s", name);
     sim_write(sim, PATH("%s/type", path.text), "%d\n", type);
     sim_write(sim, PATH("%s/cpumask", path.text), "0\n");
     sim_write(sim, PATH("%s/format/event", path.text), "config:0-7\n");

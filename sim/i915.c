@@ -12,8 +12,8 @@ static void add_engines(struct sim *sim, const struct sim_gpu *gpu)
 {
     for (int kind = 0; kind < SIM_ENGINES; kind++) {
         for (unsigned instance = 0; instance < gpu->model->engine_capacity[kind]; instance++) {
-            struct os_path path = os_path("%s/drm/card%u/engine/%s%u", gpu->path.text, gpu->card,
-                                          SIM_INTEL_CLASSES[kind], instance);
+            struct short_text path = short_text("%s/drm/card%u/engine/%s%u", gpu->path.text,
+                                                gpu->card, SIM_INTEL_CLASSES[kind], instance);
             sim_write(sim, PATH("%s/class", path.text), "%d\n", kind);
             sim_write(sim, PATH("%s/instance", path.text), "%u\n", instance);
         }
@@ -22,7 +22,7 @@ static void add_engines(struct sim *sim, const struct sim_gpu *gpu)
 
 static void add_files(struct sim *sim, struct sim_gpu *gpu)
 {
-    struct os_path gt = os_path("drm/card%u/gt/gt0", gpu->card);
+    struct short_text gt = short_text("drm/card%u/gt/gt0", gpu->card);
     sim_intel_add_clocks(sim, gpu, PATH("%s/rps_", gt.text),
                          (const char *const[]){"act_freq_mhz", "cur_freq_mhz", "min_freq_mhz",
                                                "max_freq_mhz", "RPn_freq_mhz", "RP1_freq_mhz",

@@ -29,15 +29,15 @@ void sim_intel_add_throttle(struct sim *sim, struct sim_gpu *gpu, const char *st
     sim_add_constant(sim, gpu, PATH("%sthermal", reason_prefix), 0);
 }
 
-struct os_path sim_intel_add_pmu(struct sim *sim, const struct sim_gpu *gpu)
+struct short_text sim_intel_add_pmu(struct sim *sim, const struct sim_gpu *gpu)
 {
     const struct sim_driver *driver = gpu->model->driver;
-    struct os_path path =
-        os_path("/sys/bus/event_source/devices/%s_%s", driver->name, gpu->address.text);
+    struct short_text path =
+        short_text("/sys/bus/event_source/devices/%s_%s", driver->name, gpu->address.text);
     for (char *colon; (colon = strchr(path.text, ':'));)
         *colon = '_';
     if (driver == &SIM_I915 && gpu->model->vram_bytes == 0)
-        path = os_path("/sys/bus/event_source/devices/i915");
+        path = short_text("/sys/bus/event_source/devices/i915");
     sim_write(sim, PATH("%s/type", path.text), "%u\n", gpu->pmu_type);
     sim_write(sim, PATH("%s/cpumask", path.text), "0\n");
     return path;

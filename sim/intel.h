@@ -16,7 +16,7 @@ void sim_intel_add_throttle(struct sim *sim, struct sim_gpu *gpu, const char *st
                             const char *reason_prefix);
 
 /* Adds the PMU's directory, and gives its path. */
-struct os_path sim_intel_add_pmu(struct sim *sim, const struct sim_gpu *gpu);
+struct short_text sim_intel_add_pmu(struct sim *sim, const struct sim_gpu *gpu);
 
 void sim_intel_print_region(const char *region, double bytes, struct buffer *out);
 

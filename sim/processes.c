@@ -84,7 +84,7 @@ struct sim_process *sim_spawn(struct sim *sim, const struct sim_process *parent,
     process->parent_pid = parent ? parent->pid : 1;
     process->uid = uid;
     process->start_ticks = (uint64_t)(sim->now_ns / NS_PER_TICK);
-    struct os_path program = os_path("%.*s", (int)strcspn(command, " "), command);
+    struct short_text program = short_text("%.*s", (int)strcspn(command, " "), command);
     text_format(process->name.text, sizeof process->name.text, "%.15s",
                 text_base_name(program.text));
     add_files(sim, process, command);

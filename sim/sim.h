@@ -103,7 +103,7 @@ struct sim_sensor_errors {
 struct sim_gpu {
     const struct sim_model *model;
     struct os_name address;
-    struct os_path path;
+    struct short_text path;
     unsigned card;
     uint32_t pmu_type;
     bool is_present;
@@ -225,7 +225,7 @@ struct sim {
     struct sim_file *root;
     uint64_t last_inode;
     struct sim_file spare_file;
-    struct os_path hanging_path;
+    struct short_text hanging_path;
     atomic_bool hangs; /* a read of that path waits for as long as this is set */
 
     struct sim_cpu cpu;
@@ -275,7 +275,7 @@ struct sim_file *sim_show(struct sim *sim, const char *path,
 void sim_link(struct sim *sim, const char *path, const char *target);
 void sim_remove(struct sim *sim, const char *path);
 void sim_free_tree(struct sim_file *top);
-struct os_path sim_path_of(const struct sim_file *file);
+struct short_text sim_path_of(const struct sim_file *file);
 
 /* Hardware. The adders give NULL without memory. */
 void sim_add_host(struct sim *sim, const char *cpu_name, unsigned core_count, double memory_bytes);

@@ -39,7 +39,7 @@ static struct sim_file *add_child(struct sim *sim, struct sim_file *directory, c
 /* A link's target takes the place of the path so far. */
 static struct sim_file *walk(struct sim *sim, const char *path, bool create, bool follow_last)
 {
-    struct os_path left = os_path("%s", path);
+    struct short_text left = short_text("%s", path);
     char *cursor = left.text;
     struct sim_file *file = *path ? sim->root : NULL;
     int links = 0;
@@ -50,7 +50,7 @@ static struct sim_file *walk(struct sim *sim, const char *path, bool create, boo
         file = child || !create ? child : add_child(sim, file, step);
         if (!file || !file->link_target || (!*cursor && !follow_last))
             continue;
-        left = os_path("%s/%s", file->link_target, cursor);
+        left = short_text("%s/%s", file->link_target, cursor);
         cursor = left.text;
         file = ++links > MOST_LINKS_FOLLOWED ? NULL : sim->root;
     }
@@ -147,10 +147,10 @@ void sim_remove(struct sim *sim, const char *path)
     sim_free_tree(file);
 }
 
-struct os_path sim_path_of(const struct sim_file *file)
+struct short_text sim_path_of(const struct sim_file *file)
 {
-    struct os_path path = {""};
+    struct short_text path = {""};
     for (; file->parent; file = file->parent)
-        path = os_path("/%s%s", file->name, path.text);
+        path = short_text("/%s%s", file->name, path.text);
     return path;
 }

@@ -27,7 +27,7 @@ static void add_hwmon(struct sim *sim, struct sim_gpu *gpu)
 static void add_files(struct sim *sim, struct sim_gpu *gpu)
 {
     for (int gt = 0; gt < 2; gt++) {
-        struct os_path clock = os_path("tile0/gt%d/freq0/", gt);
+        struct short_text clock = short_text("tile0/gt%d/freq0/", gt);
         sim_intel_add_clocks(sim, gpu, clock.text,
                              (const char *const[]){"act_freq", "cur_freq", "min_freq", "max_freq",
                                                    "rpn_freq", "rpe_freq", "rp0_freq"});
@@ -36,7 +36,7 @@ static void add_files(struct sim *sim, struct sim_gpu *gpu)
         sim_add_sensor(sim, gpu, PATH("tile0/gt%d/gtidle/idle_residency_ms", gt), &gpu->idle_ms);
     }
     add_hwmon(sim, gpu);
-    struct os_path pmu = sim_intel_add_pmu(sim, gpu);
+    struct short_text pmu = sim_intel_add_pmu(sim, gpu);
     sim_write(sim, PATH("%s/format/event", pmu.text), "config:0-11\n");
     sim_write(sim, PATH("%s/events/engine-active-ticks", pmu.text), "event=0x02\n");
 }

@@ -19,7 +19,7 @@ static bool load(const char *path)
 {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library) {
-        complain("cannot load the next Kokkos tool: %s", dlerror());
+        print_error("cannot load the next Kokkos tool: %s", dlerror());
         return false;
     }
     struct kokkos_tool tool;
@@ -54,8 +54,8 @@ void kokkosp_parse_args(int count, char **words)
 
 void kokkosp_print_help(char *program)
 {
-    complain("this tool takes its settings from the environment: ERGTOP_OUTPUT, ERGTOP_FILES, "
-             "ERGTOP_ENERGY_PERIOD, ERGTOP_SOURCES, ERGTOP_DEVICES and ERGTOP_KOKKOS_FENCE");
+    print_error("this tool takes its settings from the environment: ERGTOP_OUTPUT, ERGTOP_FILES, "
+                "ERGTOP_ENERGY_PERIOD, ERGTOP_SOURCES, ERGTOP_DEVICES and ERGTOP_KOKKOS_FENCE");
     FORWARD(print_help, (program));
 }
 

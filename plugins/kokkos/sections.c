@@ -11,7 +11,7 @@ struct section {
     uint32_t next_id;
     uint32_t tag;
     bool is_running;
-    struct lane *thread; /* that started it */
+    struct thread_buffer *thread; /* that started it */
     uint32_t next_free;
 };
 

@@ -26,7 +26,8 @@ static bool wants_kernels_fenced(void)
 {
     const char *wish = getenv("ERGTOP_KOKKOS_FENCE");
     if (wish && *wish && !text_lists("kernels,regions", ',', wish))
-        complain("ERGTOP_KOKKOS_FENCE is '%s', not 'kernels' or 'regions'; fencing kernels", wish);
+        print_error("ERGTOP_KOKKOS_FENCE is '%s', not 'kernels' or 'regions'; fencing kernels",
+                    wish);
     return !text_equal(wish, "regions");
 }
 
@@ -38,12 +39,12 @@ void kokkosp_init_library(int sequence, uint64_t version, uint32_t device_count,
     sequence = chain_load(sequence);
     targets_start(version);
     FORWARD(init_library, (sequence, version, device_count, devices));
-    alone_start_unless_joined(true);
+    standalone_start_unless_joined(true);
 }
 
 void kokkosp_finalize_library(void)
 {
-    alone_finish();
+    standalone_finish();
     FORWARD(finalize_library, ());
 }
 

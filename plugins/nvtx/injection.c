@@ -183,7 +183,7 @@ static bool fill(const struct callback_table *table, int module, const handler *
 
 static void start(void)
 {
-    alone_start_unless_joined(true);
+    standalone_start_unless_joined(true);
 }
 
 /* Each program and library that uses NVTX calls this, with tables of its own. */

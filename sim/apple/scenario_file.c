@@ -38,7 +38,7 @@ static bool is_file(const char *path, struct stat *status)
 int sim_open_scenario(const char *path, struct sim **sim, struct buffer *complaint)
 {
     struct stat status;
-    struct os_path inside = os_path("%s" SCENARIO_PATH, path);
+    struct short_text inside = short_text("%s" SCENARIO_PATH, path);
     if (!is_file(path, &status) && !is_file(path = inside.text, &status))
         return -ENOENT;
     if (status.st_size > MOST_MIB << 20) {

@@ -45,12 +45,12 @@ static const char *directory_of(const struct sim_nvidia *driver)
     return driver->is_wsl ? "/usr/lib/wsl/lib" : "/usr/lib/x86_64-linux-gnu";
 }
 
-static struct os_path file_of(const struct sim_nvidia *driver)
+static struct short_text file_of(const struct sim_nvidia *driver)
 {
     if (driver->library == SIM_NVML_STUB)
-        return os_path("%s/libnvidia-ml.so", directory_of(driver));
-    return os_path("%s/libnvidia-ml.so.%s", directory_of(driver),
-                   driver->is_wsl ? "1" : driver->library_version);
+        return short_text("%s/libnvidia-ml.so", directory_of(driver));
+    return short_text("%s/libnvidia-ml.so.%s", directory_of(driver),
+                      driver->is_wsl ? "1" : driver->library_version);
 }
 
 static bool names_library(const struct sim_nvidia *driver, const char *name)

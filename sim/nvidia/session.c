@@ -148,8 +148,8 @@ static int nvmlDeviceGetName(nvml_device device, char *out, unsigned size)
     struct call call;
     if (sim_nvml_begin_on(&call, __func__, ON_CARD_OR_SLICE, device, out)) {
         const char *name = call.card->board.name;
-        struct os_path text =
-            call.slice ? os_path("%s MIG %s", name, call.slice->profile) : os_path("%s", name);
+        struct short_text text = call.slice ? short_text("%s MIG %s", name, call.slice->profile)
+                                            : short_text("%s", name);
         sim_nvml_give_text(&call, text.text, out, size);
     }
     return sim_nvml_end(&call);
@@ -159,9 +159,9 @@ static int nvmlDeviceGetUUID(nvml_device device, char *out, unsigned size)
 {
     struct call call;
     if (sim_nvml_begin_on(&call, __func__, ON_CARD_OR_SLICE, device, out)) {
-        struct os_path text =
-            os_path("%s-5ee0%02x%02x-7a11-4c3d-9b2f-c0ffee15600d", call.slice ? "MIG" : "GPU",
-                    call.card->gpu->card, call.slice ? call.slice->gpu_instance : 0);
+        struct short_text text =
+            short_text("%s-5ee0%02x%02x-7a11-4c3d-9b2f-c0ffee15600d", call.slice ? "MIG" : "GPU",
+                       call.card->gpu->card, call.slice ? call.slice->gpu_instance : 0);
         sim_nvml_give_text(&call, text.text, out, size);
     }
     return sim_nvml_end(&call);

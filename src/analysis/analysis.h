@@ -27,31 +27,31 @@ struct run_header {
     bool is_excerpt; /* so its ends are not those of the command */
 };
 
-struct ledger;
+struct analysis;
 
 /* NULL without memory. `lists_usage` also tabulates the clients, in memory that grows with them. */
-struct ledger *ledger_new(bool lists_usage);
-void ledger_free(struct ledger *ledger);
+struct analysis *analysis_new(bool lists_usage);
+void analysis_free(struct analysis *analysis);
 
 /* The header is copied. */
-void ledger_begin_run(struct ledger *ledger, const struct run_header *header);
+void analysis_begin_run(struct analysis *analysis, const struct run_header *header);
 
 /* A line that goes back in time begins another run, as where `pipe` has added to a file. Gives
  * false for one without its times. */
-bool ledger_add_line(struct ledger *ledger, const struct erg_snapshot *line);
+bool analysis_add_sample(struct analysis *analysis, const struct erg_snapshot *line);
 
 /* For a caller that must go on gathering marks while they are fitted. */
-void ledger_set_pause(struct ledger *ledger, struct fit_pause pause);
+void analysis_set_pause(struct analysis *analysis, struct fit_pause pause);
 
 /* Marks count once a line has come that reaches them. */
-void ledger_add_marks(struct ledger *ledger, const struct mark_batch *batch);
+void analysis_add_marks(struct analysis *analysis, const struct mark_batch *batch);
 
 /* `has_end_line` is false for a run that was cut short. `exit_status` is -1 for none. */
-void ledger_end_run(struct ledger *ledger, bool has_end_line, int exit_status);
+void analysis_end_run(struct analysis *analysis, bool has_end_line, int exit_status);
 
 /* One that many ranks or repetitions have is kept once. */
-void ledger_note_loss(struct ledger *ledger, const char *format, ...) PRINTF_LIKE(2, 3);
-const result_words *ledger_losses(const struct ledger *ledger);
+void analysis_note_loss(struct analysis *analysis, const char *format, ...) PRINTF_LIKE(2, 3);
+const result_words *analysis_losses(const struct analysis *analysis);
 
-/* Call it once. The result is the ledger's. NULL if memory ran out at any time. */
-const struct result *ledger_conclude(struct ledger *ledger);
+/* Call it once. The result is the analysis's. NULL if memory ran out at any time. */
+const struct result *analysis_finish(struct analysis *analysis);

@@ -6,44 +6,45 @@
 
 #include "analysis/coverage.h"
 
-struct trace_sum {
+struct series_sum {
     double joules;
     int64_t measured_ns;
     double variance_j2; /* of integrating readings of power */
 };
 
 /* All zeroes has seen nothing. */
-struct trace {
+struct energy_series {
     struct sensor sensor;
     struct energy_point last;
     energy_steps head;
     energy_steps tail;
-    size_t booked_count;       /* of the tail's steps */
-    struct energy_step booked; /* the latest that was */
-    double first_inner_w;      /* of the first step that lies wholly in the run */
-    bool has_fractions;        /* some sensors count whole joules */
+    size_t counted_steps;            /* of the tail's steps */
+    struct energy_step last_counted; /* the latest that was */
+    double first_inner_w;            /* of the first step that lies wholly in the run */
+    bool has_fractions;              /* some sensors count whole joules */
 
-    struct trace_sum own;
-    struct trace_sum fresh; /* in the time that no earlier run covers */
+    struct series_sum own;
+    struct series_sum fresh; /* in the time that no earlier run covers */
 };
 
 /* These give false without memory. A point that is out of order is dropped. */
-bool trace_add_point(struct trace *trace, struct energy_point point);
-bool trace_add_step(struct trace *trace, struct energy_step step);
+bool series_add_point(struct energy_series *series, struct energy_point point);
+bool series_add_step(struct energy_series *series, struct energy_step step);
 
 /* A run's record should go on past its end. If it does not, the sensor has stalled. */
-void trace_end_at(struct trace *trace, int64_t end_ns);
+void series_end_at(struct energy_series *series, int64_t end_ns);
 
 /* Books the steps that begin before `until_ns`, as far as they lie within `run`. */
-bool trace_book(struct trace *trace, struct span run, int64_t until_ns, const coverage *counted);
+bool series_count_steps(struct energy_series *series, struct span run, int64_t until_ns,
+                        const coverage *counted);
 
 /* Of booked steps that the tail still has; NaN unless they cover all that time. */
-double trace_mean_power_w(const struct trace *trace, int64_t from_ns, int64_t to_ns);
+double series_mean_power_w(const struct energy_series *series, int64_t from_ns, int64_t to_ns);
 
-void trace_forget_before(struct trace *trace, int64_t time_ns);
+void series_forget_before(struct energy_series *series, int64_t time_ns);
 
 /* Once all is booked: gives `run` its edges. */
-void trace_find_edges(const struct trace *trace, bool was_running, bool is_excerpt,
-                      struct span *run);
+void series_find_edges(const struct energy_series *series, bool was_running, bool is_excerpt,
+                       struct span *run);
 
-void trace_release(struct trace *trace);
+void series_release(struct energy_series *series);

@@ -7,7 +7,7 @@ static const double COARSE_BELOW_W = 200;
 /* Bounds the work that one line can cause, whatever its times claim. */
 static const int64_t MOST_BLOCKS_AT_ONCE = 1000;
 
-enum role page_gpu_role(const struct run_page *page)
+enum role run_state_gpu_role(const struct run_state *page)
 {
     enum role best = ROLE_OTHER;
     for (enum role role = ROLE_VISIBLE; role < ROLE_ALWAYS; role++)
@@ -25,10 +25,10 @@ struct totals {
 };
 
 /* Which devices count can change as the command goes, so each keeps its part of both extremes. */
-static struct totals add_up(const struct run_page *page)
+static struct totals add_up(const struct run_state *page)
 {
     struct totals totals = {0};
-    enum role gpu_role = page_gpu_role(page);
+    enum role gpu_role = run_state_gpu_role(page);
     bool has_any = false;
     if (page->resting_counts[gpu_role] || page->resting_counts[ROLE_ALWAYS])
         totals.block_w = NAN;
@@ -43,16 +43,16 @@ static struct totals add_up(const struct run_page *page)
     return has_any ? totals : (struct totals){NAN, {NAN, NAN}};
 }
 
-struct extremes extremes_of_total(const struct run_page *page)
+struct extremes extremes_of_total(const struct run_state *page)
 {
     return add_up(page).extremes;
 }
 
-static void take_block(struct run_page *page, int64_t from_ns, int64_t to_ns)
+static void take_block(struct run_state *page, int64_t from_ns, int64_t to_ns)
 {
     EACH_LIVE_DEVICE(device, page) {
-        struct extremes *extremes = &device->book->extremes;
-        device->block_w = trace_mean_power_w(&device->trace, from_ns, to_ns);
+        struct extremes *extremes = &device->totals->extremes;
+        device->block_w = series_mean_power_w(&device->series, from_ns, to_ns);
         extremes->min_w = fmin(extremes->min_w, device->block_w);
         extremes->peak_w = fmax(extremes->peak_w, device->block_w);
     }
@@ -68,19 +68,19 @@ static void take_block(struct run_page *page, int64_t from_ns, int64_t to_ns)
 }
 
 /* A sensor that counts whole joules needs several of them for a power. */
-static int64_t shortest_block_ns(const struct trace *trace)
+static int64_t shortest_block_ns(const struct energy_series *series)
 {
-    bool is_coarse = !trace->has_fractions && sensor_is_slow(trace->sensor) &&
-                     trace->own.joules < COARSE_BELOW_W * seconds_of(trace->own.measured_ns);
-    return max_ns(trace->sensor.period_ns, is_coarse ? NS_PER_S : 0);
+    bool is_coarse = !series->has_fractions && sensor_is_slow(series->sensor) &&
+                     series->own.joules < COARSE_BELOW_W * seconds_of(series->own.measured_ns);
+    return max_ns(series->sensor.period_ns, is_coarse ? NS_PER_S : 0);
 }
 
-void extremes_follow(struct run_page *page, int64_t until_ns)
+void extremes_follow(struct run_state *page, int64_t until_ns)
 {
     int64_t block_ns =
         max_ns(SHORTEST_BLOCK_NS, (until_ns - page->blocks_until_ns) / MOST_BLOCKS_AT_ONCE);
     EACH_LIVE_DEVICE(device, page)
-        block_ns = max_ns(block_ns, shortest_block_ns(&device->trace));
+        block_ns = max_ns(block_ns, shortest_block_ns(&device->series));
     for (; page->blocks_until_ns + block_ns <= until_ns; page->blocks_until_ns += block_ns)
         take_block(page, page->blocks_until_ns, page->blocks_until_ns + block_ns);
 }

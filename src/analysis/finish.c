@@ -23,89 +23,95 @@ static void set_extremes(struct energy_figures *figures, struct extremes extreme
 }
 
 /* Not measured, though the device was neither asleep nor resting. */
-static double missed_s(const struct device_book *book)
+static double missed_s(const struct device_totals *totals)
 {
     double missed_s =
-        coverage_length_s(&book->spans) - seconds_of(book->sum.measured_ns) - book->dozing_s;
+        coverage_length_s(&totals->spans) - seconds_of(totals->sum.measured_ns) - totals->dozing_s;
     return missed_s < LEAST_UNMEASURED_S ? 0 : missed_s;
 }
 
 /* The most that the device is likely to have drawn in that time. */
-static double missed_doubt_j(const struct device_book *book, double mean_w)
+static double missed_doubt_j(const struct device_totals *totals, double mean_w)
 {
-    double peak_w = fmax(fmax(book->extremes.peak_w, mean_w), book->limit_w);
-    return missed_s(book) * peak_w * PEAK_MARGIN;
+    double peak_w = fmax(fmax(totals->extremes.peak_w, mean_w), totals->limit_w);
+    return missed_s(totals) * peak_w * PEAK_MARGIN;
 }
 
 /* What the device drew above idle, beyond the shares of the ranks. */
-static double unshared_j(const struct device_book *book, double energy_j)
+static double unshared_j(const struct device_totals *totals, double energy_j)
 {
-    return energy_j - book->idle_w * seconds_of(book->sum.measured_ns) - book->command_energy_j;
+    return energy_j - totals->idle_w * seconds_of(totals->sum.measured_ns) -
+           totals->command_energy_j;
 }
 
-static double share_uncertainty_j(const struct device_book *book, double energy_j, double sensor_j)
+static double share_uncertainty_j(const struct device_totals *totals, double energy_j,
+                                  double sensor_j)
 {
-    double share_j = fmin(book->command_energy_j, energy_j), own_j = book->command_uncertainty_j;
+    double share_j = fmin(totals->command_energy_j, energy_j),
+           own_j = totals->command_uncertainty_j;
     if (isnan(own_j))
         return NAN;
     /* What one rank is given too much, another of the same device lacks. */
-    if (book->has_several_users && book->idle_w > 0 && !neighbours_has_named(book))
-        own_j = fmin(own_j, fabs(unshared_j(book, energy_j)) + RANKS_DOUBT * energy_j);
+    if (totals->has_several_users && totals->idle_w > 0 && !neighbours_has_named(totals))
+        own_j = fmin(own_j, fabs(unshared_j(totals, energy_j)) + RANKS_DOUBT * energy_j);
     /* A command that did next to nothing has next to no part in the sensor's error. */
-    if (text_equal(book->result.kind, "cpu"))
+    if (text_equal(totals->result.kind, "cpu"))
         sensor_j = fmin(sensor_j, 3 * share_j);
     return hypot(fmin(own_j, fmax(share_j, energy_j - share_j)), sensor_j);
 }
 
-static void find_energy(const struct device_book *book, double repetitions,
+static void find_energy(const struct device_totals *totals, double repetitions,
                         struct energy_figures *figures)
 {
-    struct edge edges = coverage_edges(&book->spans);
-    double measured_s = seconds_of(book->sum.measured_ns);
-    double energy_j = fmax(book->sum.joules + edges.joules, 0);
-    double measured_doubt_j = Z_95 * sqrt(book->sum.variance_j2 + edges.variance_j2) + book->bias_j;
-    double missed_j = missed_doubt_j(book, energy_j / measured_s);
+    struct edge edges = coverage_edges(&totals->spans);
+    double measured_s = seconds_of(totals->sum.measured_ns);
+    double energy_j = fmax(totals->sum.joules + edges.joules, 0);
+    double measured_doubt_j =
+        Z_95 * sqrt(totals->sum.variance_j2 + edges.variance_j2) + totals->bias_j;
+    double missed_j = missed_doubt_j(totals, energy_j / measured_s);
     double uncertainty_j = measured_doubt_j + missed_j;
     figures->energy_j = energy_j / repetitions;
-    figures->uncertainty_j = book->lacks_steps ? NAN : uncertainty_j / repetitions;
-    if (!isnan(book->command_energy_j)) {
-        figures->command_energy_j = fmin(book->command_energy_j, energy_j) / repetitions;
+    figures->uncertainty_j = totals->lacks_steps ? NAN : uncertainty_j / repetitions;
+    if (!isnan(totals->command_energy_j)) {
+        figures->command_energy_j = fmin(totals->command_energy_j, energy_j) / repetitions;
         figures->command_uncertainty_j =
-            share_uncertainty_j(book, energy_j, uncertainty_j) / repetitions;
+            share_uncertainty_j(totals, energy_j, uncertainty_j) / repetitions;
     }
-    figures->above_baseline_j = (energy_j - book->result.baseline_w * measured_s) / repetitions;
+    figures->above_baseline_j = (energy_j - totals->result.baseline_w * measured_s) / repetitions;
     figures->mean_power_w = energy_j / measured_s;
-    set_extremes(figures, book->extremes);
+    set_extremes(figures, totals->extremes);
 }
 
-static struct device_result conclude_device(struct ledger *ledger, const struct device_book *book)
+static struct device_result finish_device(struct analysis *analysis,
+                                          const struct device_totals *totals)
 {
-    double repetitions = ledger->result.repetitions;
-    struct device_result result = book->result;
+    double repetitions = analysis->result.repetitions;
+    struct device_result result = totals->result;
     /* A last moment before a sensor stopped is too little to go by. */
-    bool is_measured = book->sum.measured_ns > 0 && seconds_of(book->sum.measured_ns) >=
-                                                        fmin(missed_s(book), SHORTEST_REMNANT_S);
+    bool is_measured =
+        totals->sum.measured_ns > 0 &&
+        seconds_of(totals->sum.measured_ns) >= fmin(missed_s(totals), SHORTEST_REMNANT_S);
     result.figures = NO_FIGURES;
-    result.figures.peak_memory_bytes = book->result.figures.peak_memory_bytes;
-    result.figures.busy_ratio = book->busy_s / book->busy_known_s;
+    result.figures.peak_memory_bytes = totals->result.figures.peak_memory_bytes;
+    result.figures.busy_ratio = totals->busy_s / totals->busy_known_s;
     if (is_measured)
-        find_energy(book, repetitions, &result.figures);
+        find_energy(totals, repetitions, &result.figures);
     result.unmeasured_s =
-        (coverage_length_s(&book->spans) - seconds_of(book->sum.measured_ns)) / repetitions;
+        (coverage_length_s(&totals->spans) - seconds_of(totals->sum.measured_ns)) / repetitions;
     if (!is_measured || result.unmeasured_s < LEAST_UNMEASURED_S)
         result.unmeasured_s = NAN;
 
-    result.is_wanted = role_counts(book->role, book->node->gpu_role);
-    result.may_repeat = !book->counts_in_lines;
-    result.in_total = result.is_wanted && book->counts_in_lines && is_measured;
-    result.is_missing =
-        result.in_total ? result.unmeasured_s > 0
-                        : result.is_wanted && (book->is_missing_in_lines || book->counts_in_lines);
+    result.is_wanted = role_counts(totals->role, totals->node->gpu_role);
+    result.may_repeat = !totals->counts_in_lines;
+    result.in_total = result.is_wanted && totals->counts_in_lines && is_measured;
+    result.is_missing = result.in_total ? result.unmeasured_s > 0
+                                        : result.is_wanted && (totals->is_missing_in_lines ||
+                                                               totals->counts_in_lines);
     double energy_j = result.figures.energy_j * repetitions;
     if (result.is_used || result.in_total)
-        result.shared_with = neighbours_name(ledger, book,
-                                             book->idle_w > 0 && unshared_j(book, energy_j) >
-                                                                     NEIGHBOUR_RATIO * energy_j);
+        result.shared_with = neighbours_name(analysis, totals,
+                                             totals->idle_w > 0 && unshared_j(totals, energy_j) >
+                                                                       NEIGHBOUR_RATIO * energy_j);
     return result;
 }
 
@@ -119,18 +125,18 @@ struct figure_sum {
 };
 
 static void add_device(struct figure_sum *sum, const struct device_result *device,
-                       const struct device_book *book, double repetitions)
+                       const struct device_totals *totals, double repetitions)
 {
     struct energy_figures *total = &sum->figures;
     const struct energy_figures *part = &device->figures;
-    if ((device->in_total || book->is_within_cpu) && !isnan(part->command_energy_j)) {
+    if ((device->in_total || totals->is_within_cpu) && !isnan(part->command_energy_j)) {
         total->command_energy_j = add_known(total->command_energy_j, part->command_energy_j);
         sum->command_square_j2 += part->command_uncertainty_j * part->command_uncertainty_j;
         total->command_uncertainty_j = sqrt(sum->command_square_j2);
     }
     if (!device->in_total)
         return;
-    sum->missed_j += part->mean_power_w * missed_s(book) / repetitions;
+    sum->missed_j += part->mean_power_w * missed_s(totals) / repetitions;
     total->energy_j = add_known(total->energy_j, part->energy_j);
     sum->square_j2 += part->uncertainty_j * part->uncertainty_j;
     total->uncertainty_j = sqrt(sum->square_j2);
@@ -147,31 +153,31 @@ static void add_device(struct figure_sum *sum, const struct device_result *devic
     }
 }
 
-static void conclude_node(struct ledger *ledger, const struct node_book *node,
-                          struct figure_sum *total)
+static void finish_node(struct analysis *analysis, const struct node_totals *node,
+                        struct figure_sum *total)
 {
-    struct result *result = &ledger->result;
+    struct result *result = &analysis->result;
     struct figure_sum sum = {.figures = NO_FIGURES};
-    ARRAY_EACH(struct device_book *const, book, &node->devices) {
-        struct device_result *device = ARENA_PUSH(&ledger->arena, &result->devices);
+    ARRAY_EACH(struct device_totals *const, totals, &node->devices) {
+        struct device_result *device = ARENA_PUSH(&analysis->arena, &result->devices);
         if (!device)
             return;
-        *device = conclude_device(ledger, *book);
-        add_device(&sum, device, *book, result->repetitions);
-        add_device(total, device, *book, result->repetitions);
+        *device = finish_device(analysis, *totals);
+        add_device(&sum, device, *totals, result->repetitions);
+        add_device(total, device, *totals, result->repetitions);
     }
     double duration_s = coverage_length_s(&node->spans) / result->repetitions;
     sum.figures.mean_power_w = (sum.figures.energy_j + sum.missed_j) / duration_s;
     result->duration_s = fmax(result->duration_s, duration_s);
-    struct node_result *added = ARENA_PUSH(&ledger->arena, &result->nodes);
+    struct node_result *added = ARENA_PUSH(&analysis->arena, &result->nodes);
     if (added)
         *added = (struct node_result){node->host, duration_s, sum.figures};
 }
 
 static int compare_nodes(const void *first, const void *second)
 {
-    const struct node_book *a = *(struct node_book *const *)first;
-    const struct node_book *b = *(struct node_book *const *)second;
+    const struct node_totals *a = *(struct node_totals *const *)first;
+    const struct node_totals *b = *(struct node_totals *const *)second;
     int order = text_compare_naturally(a->host ? a->host : "", b->host ? b->host : "");
     return order ? order : ORDER_OF(a->number, b->number);
 }
@@ -184,28 +190,28 @@ static int compare_runs(const void *first, const void *second)
     return order ? order : ORDER_OF(a->repetition, b->repetition);
 }
 
-static void note_missing(struct ledger *ledger, const char *job, int first, int last)
+static void note_missing(struct analysis *analysis, const char *job, int first, int last)
 {
     struct missing_ranks *missing =
-        first <= last ? ARENA_PUSH(&ledger->arena, &ledger->result.missing_ranks) : NULL;
+        first <= last ? ARENA_PUSH(&analysis->arena, &analysis->result.missing_ranks) : NULL;
     if (missing)
         *missing = (struct missing_ranks){job, first, last};
 }
 
 /* The runs are in order of job and rank. */
-static void find_missing_ranks(struct ledger *ledger)
+static void find_missing_ranks(struct analysis *analysis)
 {
-    struct result *result = &ledger->result;
+    struct result *result = &analysis->result;
     int next_rank = 0;
     ARRAY_EACH(const struct run_result, run, &result->runs) {
-        const int *count = index_find(&ledger->rank_counts, run->job);
+        const int *count = index_find(&analysis->rank_counts, run->job);
         if (run->rank < 0 || !count)
             continue;
-        note_missing(ledger, run->job, next_rank, run->rank - 1);
+        note_missing(analysis, run->job, next_rank, run->rank - 1);
         next_rank = run->rank + 1;
         if (run + 1 < result->runs.items + result->runs.count && text_equal(run[1].job, run->job))
             continue;
-        note_missing(ledger, run->job, next_rank, *count - 1);
+        note_missing(analysis, run->job, next_rank, *count - 1);
         result->rank_count = *count > result->rank_count ? *count : result->rank_count;
         next_rank = 0;
     }
@@ -231,7 +237,7 @@ static double t_95(int degrees)
 }
 
 /* The mean of repetitions is no surer than they agree. */
-static void conclude_repetitions(struct result *result)
+static void finish_repetitions(struct result *result)
 {
     result->spread = (struct spread){
         deviation_of(result, offsetof(struct run_result, duration_s)),
@@ -260,11 +266,11 @@ static int count_repetitions(const struct result *result)
     return most;
 }
 
-const struct result *ledger_conclude(struct ledger *ledger)
+const struct result *analysis_finish(struct analysis *analysis)
 {
-    struct result *result = &ledger->result;
+    struct result *result = &analysis->result;
     ARRAY_SORT(&result->runs, compare_runs);
-    ARRAY_SORT(&ledger->nodes, compare_nodes);
+    ARRAY_SORT(&analysis->nodes, compare_nodes);
     result->repetitions = count_repetitions(result);
     result->duration_s = NAN;
     result->spread = (struct spread){NAN, NAN, NAN};
@@ -273,19 +279,19 @@ const struct result *ledger_conclude(struct ledger *ledger)
             result->exit_status = run->exit_status;
     }
     struct figure_sum total = {.figures = NO_FIGURES};
-    ARRAY_EACH(struct node_book *const, node, &ledger->nodes)
-        conclude_node(ledger, *node, &total);
+    ARRAY_EACH(struct node_totals *const, node, &analysis->nodes)
+        finish_node(analysis, *node, &total);
     result->total = total.figures;
     result->total.mean_power_w = (result->total.energy_j + total.missed_j) / result->duration_s;
 
     bool is_of_one_rank = result_is_of_one_rank(result);
     if (is_of_one_rank)
-        set_extremes(&result->total, ledger->extremes);
+        set_extremes(&result->total, analysis->extremes);
     if (is_of_one_rank && result->repetitions > 1)
-        conclude_repetitions(result);
-    find_missing_ranks(ledger);
-    usage_conclude(ledger);
-    if (!ledger->arena.failed)
-        regions_conclude(ledger);
-    return ledger->arena.failed ? NULL : result;
+        finish_repetitions(result);
+    find_missing_ranks(analysis);
+    usage_finish(analysis);
+    if (!analysis->arena.failed)
+        regions_finish(analysis);
+    return analysis->arena.failed ? NULL : result;
 }

@@ -1,4 +1,4 @@
-/* What the parts of the ledger share. */
+/* What the parts of the analysis share. */
 #pragma once
 
 #include <math.h>
@@ -29,20 +29,20 @@ struct neighbours {
 };
 
 /* One boot of one machine. */
-struct node_book {
+struct node_totals {
     const char *host;
     const char *boot_id;
     double booted_s; /* on the wall clock */
     size_t number;
-    struct node_book *next_of_host;
+    struct node_totals *next_of_host;
     coverage spans;
     enum role gpu_role;
-    ARRAY(struct device_book *) devices;
+    ARRAY(struct device_totals *) devices;
 };
 
 /* One device, over all the runs that watched it. */
-struct device_book {
-    struct node_book *node;
+struct device_totals {
+    struct node_totals *node;
     struct device_result result; /* its texts and flags are kept up as the lines come */
     enum role role;
     bool counts_in_lines;
@@ -50,7 +50,7 @@ struct device_book {
     bool is_within_cpu; /* so the command's share of it is missing from that of the CPU */
     bool lacks_steps;   /* some of its energy is from lines of `pipe`, which give no uncertainty */
     coverage spans;
-    struct trace_sum sum;
+    struct series_sum sum;
     double bias_j; /* a part of the uncertainty that does not average out */
     double command_energy_j;
     double command_uncertainty_j;
@@ -71,9 +71,9 @@ struct device_book {
 };
 
 /* One device in the run that is being read. */
-struct device_page {
-    struct device_book *book;
-    struct trace trace;
+struct run_device {
+    struct device_totals *totals;
+    struct energy_series series;
     enum role role;
     bool counts_in_lines;
     bool is_missing_in_lines;
@@ -96,14 +96,14 @@ struct device_page {
     double start_edge_j;
 };
 
-struct run_page {
+struct run_state {
     struct run_header header;
-    struct node_book *node;
+    struct node_totals *node;
     bool is_duplicate;
     struct span span;
     int64_t blocks_until_ns;
 
-    ARRAY(struct device_page) devices;
+    ARRAY(struct run_device) devices;
     /* A device that the lines no longer list is put to rest, and then costs no time. */
     ARRAY(size_t) live;
     size_t resting_counts[ROLE_ALWAYS + 1]; /* by role, of those that count in the lines */
@@ -112,7 +112,7 @@ struct run_page {
     bool has_line;
 };
 
-struct usage_books {
+struct usage_totals {
     struct index processes;
     struct index users;
     struct index jobs;
@@ -121,7 +121,7 @@ struct usage_books {
     uint64_t line_count;
 };
 
-struct ledger {
+struct analysis {
     struct arena arena;
     char key[2 * MARK_NAME_MAX];
     bool lists_usage;
@@ -129,16 +129,16 @@ struct ledger {
     struct index devices;
     struct index runs;
     struct index rank_counts; /* by job */
-    ARRAY(struct node_book *) nodes;
-    struct run_page page;
-    struct usage_books usage;
-    struct region_books regions;
+    ARRAY(struct node_totals *) nodes;
+    struct run_state page;
+    struct usage_totals usage;
+    struct all_region_totals regions;
     struct extremes extremes;
     struct result result;
 };
 
 /* The text is good until the next call. */
-const char *ledger_key(struct ledger *ledger, const char *format, ...) PRINTF_LIKE(2, 3);
+const char *analysis_key(struct analysis *analysis, const char *format, ...) PRINTF_LIKE(2, 3);
 
 static inline bool role_counts(enum role role, enum role gpu_role)
 {
@@ -154,44 +154,46 @@ static inline double add_known(double sum, double part)
 /* NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot have them */
 #define EACH_LIVE_DEVICE(device, page)                                                             \
     for (size_t place_ = 0; place_ < (page)->live.count; place_++)                                 \
-        for (struct device_page *device = &(page)->devices.items[(page)->live.items[place_]];      \
+        for (struct run_device *device = &(page)->devices.items[(page)->live.items[place_]];       \
              device; device = NULL)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* page.c */
-void page_add_line(struct ledger *ledger, const struct erg_snapshot *line, int64_t time_ns);
-void page_close(struct ledger *ledger, struct run_result *run);
+void run_state_add_sample(struct analysis *analysis, const struct erg_snapshot *line,
+                          int64_t time_ns);
+void run_state_close(struct analysis *analysis, struct run_result *run);
 
 /* extremes.c: takes the blocks that end by `until_ns`, and then the total's extremes. */
-void extremes_follow(struct run_page *page, int64_t until_ns);
-struct extremes extremes_of_total(const struct run_page *page);
-enum role page_gpu_role(const struct run_page *page);
+void extremes_follow(struct run_state *page, int64_t until_ns);
+struct extremes extremes_of_total(const struct run_state *page);
+enum role run_state_gpu_role(const struct run_state *page);
 
 /* neighbours.c */
-void neighbours_add(struct ledger *ledger, struct device_page *page,
+void neighbours_add(struct analysis *analysis, struct run_device *page,
                     const struct erg_values *values);
-bool neighbours_has_named(const struct device_book *book);
-const char *neighbours_name(struct ledger *ledger, const struct device_book *book,
+bool neighbours_has_named(const struct device_totals *totals);
+const char *neighbours_name(struct analysis *analysis, const struct device_totals *totals,
                             bool has_unshared_energy);
 
 /* usage.c */
-void usage_add_clients(struct ledger *ledger, const struct erg_device *device,
-                       struct device_book *book, double fresh_ratio, const struct erg_values *line);
-void usage_add_corrections(struct ledger *ledger, const struct erg_device *device,
-                           struct device_book *book, double fresh_ratio);
+void usage_add_clients(struct analysis *analysis, const struct erg_device *device,
+                       struct device_totals *totals, double fresh_ratio,
+                       const struct erg_values *line);
+void usage_add_corrections(struct analysis *analysis, const struct erg_device *device,
+                           struct device_totals *totals, double fresh_ratio);
 /* A run's ends are cut more finely than its shares, which must still not exceed what was drawn. */
-void usage_cap_clients(struct ledger *ledger);
-void usage_end_run(struct usage_books *books);
-void usage_conclude(struct ledger *ledger);
-void usage_release(struct usage_books *books);
+void usage_cap_clients(struct analysis *analysis);
+void usage_end_run(struct usage_totals *all_totals);
+void usage_finish(struct analysis *analysis);
+void usage_release(struct usage_totals *all_totals);
 
 /* region_feed.c: gives the fits what lies between two lines, or after the last. */
-void regions_feed(struct ledger *ledger, int64_t from_ns, int64_t until_ns);
-void regions_feed_rest(struct ledger *ledger);
-void regions_clear_page(struct run_page *page);
+void regions_add_input(struct analysis *analysis, int64_t from_ns, int64_t until_ns);
+void regions_add_last_input(struct analysis *analysis);
+void regions_clear_run(struct run_state *page);
 
 /* region_close.c */
-void regions_close_page(struct ledger *ledger);
+void regions_close_run(struct analysis *analysis);
 
 /* region_conclude.c: once the devices are concluded. */
-void regions_conclude(struct ledger *ledger);
+void regions_finish(struct analysis *analysis);

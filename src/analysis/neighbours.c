@@ -33,19 +33,19 @@ static void add_pids(struct arena *arena, pid_set *pids, const char *words)
     }
 }
 
-void neighbours_add(struct ledger *ledger, struct device_page *page,
+void neighbours_add(struct analysis *analysis, struct run_device *page,
                     const struct erg_values *values)
 {
-    struct neighbours *neighbours = &page->book->neighbours;
-    add_pids(&ledger->arena, &neighbours->others, values_text(values, METRIC_SHARED_WITH));
-    add_pids(&ledger->arena, &neighbours->own, values_text(values, METRIC_COMMAND_PIDS));
+    struct neighbours *neighbours = &page->totals->neighbours;
+    add_pids(&analysis->arena, &neighbours->others, values_text(values, METRIC_SHARED_WITH));
+    add_pids(&analysis->arena, &neighbours->own, values_text(values, METRIC_COMMAND_PIDS));
     page->has_unknown_neighbour = values_lists(values, METRIC_SHARED_WITH, "unknown");
 }
 
 /* Without the ranks' own PIDs, the others may well be ranks of the same job. */
-static bool can_tell_ranks(const struct device_book *book)
+static bool can_tell_ranks(const struct device_totals *totals)
 {
-    return !book->has_several_users || book->neighbours.own.count;
+    return !totals->has_several_users || totals->neighbours.own.count;
 }
 
 static bool is_stranger(const struct neighbours *neighbours, long pid)
@@ -53,28 +53,28 @@ static bool is_stranger(const struct neighbours *neighbours, long pid)
     return !has_pid(&neighbours->own, pid, &(size_t){0});
 }
 
-bool neighbours_has_named(const struct device_book *book)
+bool neighbours_has_named(const struct device_totals *totals)
 {
-    ARRAY_EACH(const long, pid, &book->neighbours.others) {
-        if (can_tell_ranks(book) && is_stranger(&book->neighbours, *pid))
+    ARRAY_EACH(const long, pid, &totals->neighbours.others) {
+        if (can_tell_ranks(totals) && is_stranger(&totals->neighbours, *pid))
             return true;
     }
     return false;
 }
 
-const char *neighbours_name(struct ledger *ledger, const struct device_book *book,
+const char *neighbours_name(struct analysis *analysis, const struct device_totals *totals,
                             bool has_unshared_energy)
 {
-    const struct neighbours *neighbours = &book->neighbours;
+    const struct neighbours *neighbours = &totals->neighbours;
     const char *words = NULL;
     size_t count = 0;
     ARRAY_EACH(const long, pid, &neighbours->others) {
-        if (can_tell_ranks(book) && is_stranger(neighbours, *pid) && count++ < MOST_NAMED)
-            words =
-                arena_format(&ledger->arena, "%s%s%ld", words ? words : "", words ? " " : "", *pid);
+        if (can_tell_ranks(totals) && is_stranger(neighbours, *pid) && count++ < MOST_NAMED)
+            words = arena_format(&analysis->arena, "%s%s%ld", words ? words : "", words ? " " : "",
+                                 *pid);
     }
     /* To a rank, the work of another may be that of no listed client. */
-    if (neighbours->has_unknown && (!book->has_several_users || has_unshared_energy))
-        words = words ? arena_format(&ledger->arena, "%s unknown", words) : "unknown";
+    if (neighbours->has_unknown && (!totals->has_several_users || has_unshared_energy))
+        words = words ? arena_format(&analysis->arena, "%s unknown", words) : "unknown";
     return words;
 }

@@ -7,53 +7,56 @@ enum {
     MOST_REGIONS = 4 * MARK_PATH_LIMIT
 };
 
-static struct region_book *add_region(struct ledger *ledger, const char *key,
-                                      struct region_result result)
+static struct region_totals *add_region(struct analysis *analysis, const char *key,
+                                        struct region_result result)
 {
-    struct region_books *books = &ledger->regions;
-    struct region_book *region = index_add(&books->by_path, &ledger->arena, key, sizeof *region);
-    struct region_book **listed = region ? ARENA_PUSH(&ledger->arena, &books->regions) : NULL;
+    struct all_region_totals *all_totals = &analysis->regions;
+    struct region_totals *region =
+        index_add(&all_totals->by_path, &analysis->arena, key, sizeof *region);
+    struct region_totals **listed =
+        region ? ARENA_PUSH(&analysis->arena, &all_totals->regions) : NULL;
     if (!listed)
         return NULL;
-    result.name = arena_copy(&ledger->arena, result.name);
-    *region = (struct region_book){.result = result, .number = books->regions.count - 1};
+    result.name = arena_copy(&analysis->arena, result.name);
+    *region = (struct region_totals){.result = result, .number = all_totals->regions.count - 1};
     return *listed = region;
 }
 
 /* Past either limit, a path's figures go to the region around it. */
-static struct region_book *find_region(struct ledger *ledger, struct region_book *parent,
-                                       const struct mark_path *path)
+static struct region_totals *find_region(struct analysis *analysis, struct region_totals *parent,
+                                         const struct mark_path *path)
 {
-    const char *key = ledger_key(ledger, "%zu %d %s", parent->number, path->kind, path->name);
-    struct region_book *region = index_find(&ledger->regions.by_path, key);
+    const char *key = analysis_key(analysis, "%zu %d %s", parent->number, path->kind, path->name);
+    struct region_totals *region = index_find(&analysis->regions.by_path, key);
     if (region)
         return region;
-    if (ledger->regions.regions.count >= MOST_REGIONS || parent->result.depth >= MARK_DEPTH_LIMIT) {
-        ledger->result.regions.faults[MARK_TOO_MANY_NAMES]++;
+    if (analysis->regions.regions.count >= MOST_REGIONS ||
+        parent->result.depth >= MARK_DEPTH_LIMIT) {
+        analysis->result.regions.faults[MARK_TOO_MANY_NAMES]++;
         return parent;
     }
-    return add_region(ledger, key,
+    return add_region(analysis, key,
                       (struct region_result){.name = path->name,
                                              .kind = MARK_KIND_NAMES[path->kind],
                                              .parent = parent->number ? &parent->result : NULL,
                                              .depth = parent->result.depth + 1});
 }
 
-static struct region_book *region_of(const struct ledger *ledger, uint32_t id)
+static struct region_totals *region_of(const struct analysis *analysis, uint32_t id)
 {
-    return ledger->regions.regions.items[ledger->page.marks.paths.items[id].region];
+    return analysis->regions.regions.items[analysis->page.marks.paths.items[id].region];
 }
 
-static bool enter_paths(struct ledger *ledger)
+static bool enter_paths(struct analysis *analysis)
 {
-    struct run_marks *marks = &ledger->page.marks;
+    struct run_marks *marks = &analysis->page.marks;
     struct region_result outside = {.name = "(outside regions)", .kind = "outside"};
-    if (!ledger->regions.regions.count && !add_region(ledger, "", outside))
+    if (!analysis->regions.regions.count && !add_region(analysis, "", outside))
         return false;
     ARRAY_EACH(const uint32_t, id, &marks->order) {
         struct run_path *path = &marks->paths.items[*id];
-        struct region_book *parent = region_of(ledger, path->mark.parent);
-        struct region_book *region = find_region(ledger, parent, &path->mark);
+        struct region_totals *parent = region_of(analysis, path->mark.parent);
+        struct region_totals *region = find_region(analysis, parent, &path->mark);
         if (!region)
             return false;
         path->region = region->number;
@@ -64,11 +67,11 @@ static bool enter_paths(struct ledger *ledger)
 }
 
 struct entry {
-    struct ledger *ledger;
-    struct device_page *device;
+    struct analysis *analysis;
+    struct run_device *device;
     struct fit_result fitted;
     bool is_unsure_of_gpu;
-    struct region_book **group_firsts;
+    struct region_totals **group_firsts;
 };
 
 /* A kernel that may have run on another GPU may have drawn nothing here. */
@@ -79,9 +82,9 @@ static void add_energy(struct region_sum *sum, struct fit_energy energy, bool is
         is_unsure ? fmax(energy.uncertainty_j, energy.joules) : energy.uncertainty_j;
 }
 
-static void join_group(struct entry *entry, uint32_t group, struct region_book *region)
+static void join_group(struct entry *entry, uint32_t group, struct region_totals *region)
 {
-    struct region_book **first = &entry->group_firsts[group];
+    struct region_totals **first = &entry->group_firsts[group];
     *first = region_group_of(*first ? *first : region);
     region = region_group_of(region);
     if (region != *first)
@@ -90,13 +93,13 @@ static void join_group(struct entry *entry, uint32_t group, struct region_book *
 
 static void enter_row(struct entry *entry, uint32_t id, const struct fit_row *row)
 {
-    const struct mark_path *path = &entry->ledger->page.marks.paths.items[id].mark;
-    struct region_book *region = region_of(entry->ledger, id);
-    struct region_share *share = &entry->device->book->regions.shares.items[region->number];
+    const struct mark_path *path = &entry->analysis->page.marks.paths.items[id].mark;
+    struct region_totals *region = region_of(entry->analysis, id);
+    struct region_share *share = &entry->device->totals->regions.shares.items[region->number];
     bool is_unsure = entry->is_unsure_of_gpu && path->device;
     share->is_charged = true;
     add_energy(&share->self, row->self, is_unsure);
-    if (id == MARK_ROOT || region != region_of(entry->ledger, path->parent))
+    if (id == MARK_ROOT || region != region_of(entry->analysis, path->parent))
         add_energy(&share->inclusive, row->inclusive, is_unsure);
     const struct fit_group *group =
         row->group == FIT_NONE ? NULL : &entry->fitted.groups[row->group];
@@ -108,13 +111,13 @@ static void enter_row(struct entry *entry, uint32_t id, const struct fit_row *ro
 
 static bool enter_rows(struct entry *entry)
 {
-    struct ledger *ledger = entry->ledger;
+    struct analysis *analysis = entry->analysis;
     const struct device_fit *fit = &entry->device->fit;
-    struct device_regions *regions = &entry->device->book->regions;
-    while (regions->shares.count < ledger->regions.regions.count)
-        if (!ARENA_PUSH(&ledger->arena, &regions->shares))
+    struct device_regions *regions = &entry->device->totals->regions;
+    while (regions->shares.count < analysis->regions.regions.count)
+        if (!ARENA_PUSH(&analysis->arena, &regions->shares))
             return false;
-    entry->group_firsts = calloc(entry->fitted.group_count + 1, sizeof(struct region_book *));
+    entry->group_firsts = calloc(entry->fitted.group_count + 1, sizeof(struct region_totals *));
     if (!entry->group_firsts)
         return false;
     enter_row(entry, MARK_ROOT, &entry->fitted.outside);
@@ -126,18 +129,18 @@ static bool enter_rows(struct entry *entry)
     return true;
 }
 
-static size_t count_gpus(const struct run_page *page)
+static size_t count_gpus(const struct run_state *page)
 {
     size_t count = 0;
-    ARRAY_EACH(const struct device_page, device, &page->devices)
-        count += device->counts && !text_equal(device->book->result.kind, "cpu");
+    ARRAY_EACH(const struct run_device, device, &page->devices)
+        count += device->counts && !text_equal(device->totals->result.kind, "cpu");
     return count;
 }
 
 /* Gives the time outside regions, or NaN for a device that has no part in them. */
-static double enter_device(struct ledger *ledger, struct device_page *device)
+static double enter_device(struct analysis *analysis, struct run_device *device)
 {
-    const struct run_page *page = &ledger->page;
+    const struct run_state *page = &analysis->page;
     const struct device_fit *fit = &device->fit;
     if (!fit->fit || !device->counts || isnan(device->drawn_j))
         return NAN;
@@ -145,43 +148,43 @@ static double enter_device(struct ledger *ledger, struct device_page *device)
     double before_j =
         began_late ? fmin(fmax(fit->energy_before_j + device->start_edge_j, 0), device->drawn_j)
                    : 0;
-    struct entry entry = {.ledger = ledger,
+    struct entry entry = {.analysis = analysis,
                           .device = device,
                           .is_unsure_of_gpu = fit->has_unknown_gpu && count_gpus(page) > 1};
     if (fit_finish(fit->fit, min_ns(fit->from_ns, page->span.to_ns - 1), page->span.to_ns,
                    device->drawn_j - before_j, &entry.fitted) != 0 ||
         !enter_rows(&entry)) {
-        ledger->arena.failed = true;
+        analysis->arena.failed = true;
         fit_result_release(&entry.fitted);
         return NAN;
     }
-    struct device_regions *regions = &device->book->regions;
+    struct device_regions *regions = &device->totals->regions;
     regions->shares.items[OUTSIDE_REGION].self.joules[FIT_MEASURED] += before_j;
     regions->fitted_j += device->drawn_j;
-    regions->is_shared |= page->header.ranks > 1 &&
-                          (device->book->neighbours.others.count || device->has_unknown_neighbour);
-    ledger->result.regions.has_unknown_gpu |= entry.is_unsure_of_gpu;
+    regions->is_shared |= page->header.ranks > 1 && (device->totals->neighbours.others.count ||
+                                                     device->has_unknown_neighbour);
+    analysis->result.regions.has_unknown_gpu |= entry.is_unsure_of_gpu;
     double outside_s = entry.fitted.outside.self_s + seconds_of(fit->from_ns - page->span.from_ns);
     fit_result_release(&entry.fitted);
     return outside_s;
 }
 
-void regions_close_page(struct ledger *ledger)
+void regions_close_run(struct analysis *analysis)
 {
-    struct run_page *page = &ledger->page;
-    struct regions_result *result = &ledger->result.regions;
+    struct run_state *page = &analysis->page;
+    struct regions_result *result = &analysis->result.regions;
     for (size_t i = 0; i < MARK_FAULT_COUNT; i++)
         result->faults[i] += page->marks.faults[i];
     result->timing |= page->marks.timing;
-    ledger->arena.failed |= page->marks.arena.failed;
-    if (!page->marks.order.count || ledger->arena.failed || !enter_paths(ledger))
+    analysis->arena.failed |= page->marks.arena.failed;
+    if (!page->marks.order.count || analysis->arena.failed || !enter_paths(analysis))
         return;
     double shortest_s = NAN, longest_s = 0;
-    ARRAY_EACH(struct device_page, device, &page->devices) {
-        double outside_s = enter_device(ledger, device);
+    ARRAY_EACH(struct run_device, device, &page->devices) {
+        double outside_s = enter_device(analysis, device);
         shortest_s = fmin(shortest_s, outside_s);
         longest_s = fmax(longest_s, outside_s);
     }
-    region_of(ledger, MARK_ROOT)->result.self_time_s += fmax(shortest_s, 0);
-    ledger->regions.longest_outside_s += longest_s;
+    region_of(analysis, MARK_ROOT)->result.self_time_s += fmax(shortest_s, 0);
+    analysis->regions.longest_outside_s += longest_s;
 }

@@ -62,10 +62,11 @@ static void add_device_sum(struct region_sum *total, const struct region_sum *pa
     total->uncertainty_j = hypot(total->uncertainty_j, part->uncertainty_j);
 }
 
-static void add_part(struct ledger *ledger, struct region_book *region, struct region_total *total,
-                     const struct device_result *device, const struct region_share *share)
+static void add_part(struct analysis *analysis, struct region_totals *region,
+                     struct region_total *total, const struct device_result *device,
+                     const struct region_share *share)
 {
-    struct region_part *part = ARENA_PUSH(&ledger->arena, &region->result.parts);
+    struct region_part *part = ARENA_PUSH(&analysis->arena, &region->result.parts);
     if (part)
         *part = (struct region_part){device, energy_of(&share->inclusive)};
     add_device_sum(&total->inclusive, &share->inclusive);
@@ -87,15 +88,15 @@ static struct scaling find_scaling(const struct result *result,
 }
 
 /* What no fit covered, such as the time of ranks without marks, is outside too. */
-static void add_device(struct ledger *ledger, struct region_total *totals,
+static void add_device(struct analysis *analysis, struct region_total *totals,
                        const struct device_regions *regions, const struct device_result *device)
 {
-    struct scaling scaling = find_scaling(&ledger->result, regions, device);
-    ledger->result.regions.has_shared_device |= scaling.is_shared;
+    struct scaling scaling = find_scaling(&analysis->result, regions, device);
+    analysis->result.regions.has_shared_device |= scaling.is_shared;
     double rest_j = scaling.device_j - regions->fitted_j * scaling.ratio / scaling.repetitions;
     /* How long that took is not known, so the row has no mean power. */
     if (rest_j > NEGLIGIBLE_RATIO * scaling.device_j)
-        ledger->regions.longest_outside_s = INFINITY;
+        analysis->regions.longest_outside_s = INFINITY;
     for (size_t i = 0; i < regions->shares.count || i == OUTSIDE_REGION; i++) {
         struct region_share share =
             i < regions->shares.count ? regions->shares.items[i] : (struct region_share){0};
@@ -111,30 +112,30 @@ static void add_device(struct ledger *ledger, struct region_total *totals,
             share.inclusive = share.self;
         }
         if (share.is_charged || i == OUTSIDE_REGION)
-            add_part(ledger, ledger->regions.regions.items[i], &totals[i], device, &share);
+            add_part(analysis, analysis->regions.regions.items[i], &totals[i], device, &share);
     }
 }
 
 /* The result has the devices in the order of the nodes' books. */
-static void add_devices(struct ledger *ledger, struct region_total *totals)
+static void add_devices(struct analysis *analysis, struct region_total *sums)
 {
-    const struct device_result *device = ledger->result.devices.items;
-    ARRAY_EACH(struct node_book *const, node, &ledger->nodes) {
-        ARRAY_EACH(struct device_book *const, book, &(*node)->devices) {
+    const struct device_result *device = analysis->result.devices.items;
+    ARRAY_EACH(struct node_totals *const, node, &analysis->nodes) {
+        ARRAY_EACH(struct device_totals *const, totals, &(*node)->devices) {
             if (device->in_total)
-                add_device(ledger, totals, &(*book)->regions, device);
+                add_device(analysis, sums, &(*totals)->regions, device);
             device++;
         }
     }
 }
 
 /* Children come after their parents, so going backwards each is complete when it is added. */
-static void fill_rows(struct ledger *ledger, const struct region_total *totals)
+static void fill_rows(struct analysis *analysis, const struct region_total *totals)
 {
     static const struct region_energy unknown = {NAN, NAN, NULL};
-    struct result *result = &ledger->result;
-    for (size_t i = ledger->regions.regions.count; i--;) {
-        struct region_result *region = &ledger->regions.regions.items[i]->result;
+    struct result *result = &analysis->result;
+    for (size_t i = analysis->regions.regions.count; i--;) {
+        struct region_result *region = &analysis->regions.regions.items[i]->result;
         region->calls = i == OUTSIDE_REGION ? NAN : region->calls / result->repetitions;
         region->self_time_s /= result->repetitions;
         region->time_s += region->self_time_s;
@@ -143,12 +144,12 @@ static void fill_rows(struct ledger *ledger, const struct region_total *totals)
         region->energy = region->parts.count ? energy_of(&totals[i].inclusive) : unknown;
         region->self = region->parts.count ? energy_of(&totals[i].self) : unknown;
         bool is_of_one_time = i != OUTSIDE_REGION ||
-                              ledger->regions.longest_outside_s <
+                              analysis->regions.longest_outside_s <
                                   (1 + NEGLIGIBLE_RATIO) * region->time_s * result->repetitions;
         region->mean_power_w = is_of_one_time ? region->energy.joules / region->time_s : NAN;
         bool is_listed = i != OUTSIDE_REGION || region->parts.count;
         struct region_result **row =
-            is_listed ? ARENA_PUSH(&ledger->arena, &result->regions.rows) : NULL;
+            is_listed ? ARENA_PUSH(&analysis->arena, &result->regions.rows) : NULL;
         if (row)
             *row = region;
     }
@@ -156,8 +157,8 @@ static void fill_rows(struct ledger *ledger, const struct region_total *totals)
 
 static int compare_rows(const void *first, const void *second)
 {
-    const struct region_book *a = *(struct region_book *const *)first;
-    const struct region_book *b = *(struct region_book *const *)second;
+    const struct region_totals *a = *(struct region_totals *const *)first;
+    const struct region_totals *b = *(struct region_totals *const *)second;
     int order = ORDER_OF(fmax(b->result.energy.joules, -1), fmax(a->result.energy.joules, -1));
     order = order ? order : ORDER_OF(b->result.time_s, a->result.time_s);
     return order ? order : ORDER_OF(a->number, b->number);
@@ -175,13 +176,13 @@ static void link_tree(struct regions_result *regions)
 }
 
 /* A row is the start of its book. */
-static void number_groups(struct ledger *ledger)
+static void number_groups(struct analysis *analysis)
 {
-    struct regions_result *regions = &ledger->result.regions;
+    struct regions_result *regions = &analysis->result.regions;
     ARRAY_EACH(struct region_result *const, row, &regions->rows) {
-        struct region_book *region = (struct region_book *)*row;
+        struct region_totals *region = (struct region_totals *)*row;
         struct region_result *first = &region_group_of(region)->result;
-        if (region->grouped_with && !first->group && ARENA_PUSH(&ledger->arena, &regions->groups))
+        if (region->grouped_with && !first->group && ARENA_PUSH(&analysis->arena, &regions->groups))
             first->group = (int)regions->groups.count;
         region->result.group = first->group;
     }
@@ -190,22 +191,22 @@ static void number_groups(struct ledger *ledger)
             continue;
         struct region_group *group = &regions->groups.items[(*row)->group - 1];
         group->energy_j += fmax((*row)->self.joules, 0);
-        group->uncertainty_j += ((struct region_book *)*row)->group_uncertainty_j;
+        group->uncertainty_j += ((struct region_totals *)*row)->group_uncertainty_j;
         group->member_count++;
     }
 }
 
-void regions_conclude(struct ledger *ledger)
+void regions_finish(struct analysis *analysis)
 {
-    size_t count = ledger->regions.regions.count;
+    size_t count = analysis->regions.regions.count;
     struct region_total *totals = count ? calloc(count, sizeof *totals) : NULL;
-    ledger->arena.failed |= count && !totals;
+    analysis->arena.failed |= count && !totals;
     if (!totals)
         return;
-    add_devices(ledger, totals);
-    fill_rows(ledger, totals);
+    add_devices(analysis, totals);
+    fill_rows(analysis, totals);
     free(totals);
-    ARRAY_SORT(&ledger->result.regions.rows, compare_rows);
-    link_tree(&ledger->result.regions);
-    number_groups(ledger);
+    ARRAY_SORT(&analysis->result.regions.rows, compare_rows);
+    link_tree(&analysis->result.regions);
+    number_groups(analysis);
 }

@@ -45,15 +45,15 @@ static void add_sums(struct run_marks *marks, mark_sums *waiting, const mark_sum
     }
 }
 
-void ledger_set_pause(struct ledger *ledger, struct fit_pause pause)
+void analysis_set_pause(struct analysis *analysis, struct fit_pause pause)
 {
-    ledger->regions.pause = pause;
+    analysis->regions.pause = pause;
 }
 
-void ledger_add_marks(struct ledger *ledger, const struct mark_batch *batch)
+void analysis_add_marks(struct analysis *analysis, const struct mark_batch *batch)
 {
-    struct run_marks *marks = &ledger->page.marks;
-    if (ledger->page.is_duplicate)
+    struct run_marks *marks = &analysis->page.marks;
+    if (analysis->page.is_duplicate)
         return;
     ARRAY_EACH(const struct mark_path, path, &batch->paths)
         add_path(marks, *path);
@@ -62,44 +62,44 @@ void ledger_add_marks(struct ledger *ledger, const struct mark_batch *batch)
     for (size_t i = 0; i < MARK_FAULT_COUNT; i++)
         marks->faults[i] += batch->faults[i];
     marks->timing |= batch->timing;
-    ledger->arena.failed |= marks->arena.failed || batch->arena.failed;
+    analysis->arena.failed |= marks->arena.failed || batch->arena.failed;
     if (marks->bins.count + marks->spans.count > MOST_WAITING_SUMS)
-        regions_feed(ledger, INT64_MAX, INT64_MAX);
+        regions_add_input(analysis, INT64_MAX, INT64_MAX);
 }
 
-static bool measures(const struct device_book *book, const char *address)
+static bool measures(const struct device_totals *totals, const char *address)
 {
-    return text_equal(book->result.id, address) ||
-           (book->covers && text_lists(book->covers, ' ', address));
+    return text_equal(totals->result.id, address) ||
+           (totals->covers && text_lists(totals->covers, ' ', address));
 }
 
-static bool is_device_here(const struct run_page *page, const char *address)
+static bool is_device_here(const struct run_state *page, const char *address)
 {
-    ARRAY_EACH(const struct device_page, device, &page->devices) {
-        if (measures(device->book, address))
+    ARRAY_EACH(const struct run_device, device, &page->devices) {
+        if (measures(device->totals, address))
             return true;
     }
     return false;
 }
 
 /* The CPU works for every kernel, if only by waiting for it. An APU's sensor holds the CPU's. */
-static bool is_charged(const struct run_page *page, struct device_page *device, const char *target)
+static bool is_charged(const struct run_state *page, struct run_device *device, const char *target)
 {
-    const struct device_book *book = device->book;
-    if (!target || text_equal(book->result.kind, "cpu") || measures(book, "cpu0"))
+    const struct device_totals *totals = device->totals;
+    if (!target || text_equal(totals->result.kind, "cpu") || measures(totals, "cpu0"))
         return true;
     if (text_equal(target, MARK_ON_HOST))
         return false;
-    bool is_unknown = !is_device_here(page, target) || text_after(book->result.id, "cray/") ||
-                      text_after(book->result.id, "variorum/");
+    bool is_unknown = !is_device_here(page, target) || text_after(totals->result.id, "cray/") ||
+                      text_after(totals->result.id, "variorum/");
     device->fit.has_unknown_gpu |= is_unknown;
-    return is_unknown || measures(book, target);
+    return is_unknown || measures(totals, target);
 }
 
 /* While a kernel runs elsewhere, what the device draws belongs to the region around that. */
-static void follow_paths(struct ledger *ledger, struct device_page *device)
+static void follow_paths(struct analysis *analysis, struct run_device *device)
 {
-    struct run_marks *marks = &ledger->page.marks;
+    struct run_marks *marks = &analysis->page.marks;
     struct device_fit *fit = &device->fit;
     while (fit->charged.count < marks->paths.count && ARENA_PUSH(&marks->arena, &fit->charged))
         continue;
@@ -108,7 +108,7 @@ static void follow_paths(struct ledger *ledger, struct device_page *device)
         const struct mark_path *path =
             &marks->paths.items[marks->order.items[fit->known_path_count]].mark;
         uint32_t around = fit->charged.items[path->parent];
-        bool is_own = is_charged(&ledger->page, device, path->device);
+        bool is_own = is_charged(&analysis->page, device, path->device);
         fit->charged.items[path->id] = is_own ? path->id : around;
         if (is_own)
             fit_add_path(fit->fit, path->id, around == MARK_ROOT ? FIT_NONE : around);
@@ -116,32 +116,33 @@ static void follow_paths(struct ledger *ledger, struct device_page *device)
 }
 
 /* A fit that begins late leaves out the time that is booked already, when nothing was marked. */
-static void prepare_fit(struct ledger *ledger, struct device_page *device)
+static void prepare_fit(struct analysis *analysis, struct run_device *device)
 {
     struct device_fit *fit = &device->fit;
-    const struct trace *trace = &device->trace;
-    if (!fit->fit && !text_equal(device->book->result.kind, "system")) {
+    const struct energy_series *series = &device->series;
+    if (!fit->fit && !text_equal(device->totals->result.kind, "system")) {
         fit->fit = fit_create(&(struct fit_hints){0});
-        fit->from_ns = fit->fed_until_ns = max_ns(trace->booked.to_ns, ledger->page.span.from_ns);
-        fit->energy_before_j = trace->own.joules;
-        ledger->arena.failed |= !fit->fit;
+        fit->from_ns = fit->fed_until_ns =
+            max_ns(series->last_counted.to_ns, analysis->page.span.from_ns);
+        fit->energy_before_j = series->own.joules;
+        analysis->arena.failed |= !fit->fit;
     }
     if (!fit->fit)
         return;
-    fit_set_pause(fit->fit, ledger->regions.pause);
-    fit_set_hints(fit->fit, &(struct fit_hints){.period_ns = trace->sensor.period_ns,
-                                                .window_ns = trace->sensor.window_ns,
+    fit_set_pause(fit->fit, analysis->regions.pause);
+    fit_set_hints(fit->fit, &(struct fit_hints){.period_ns = series->sensor.period_ns,
+                                                .window_ns = series->sensor.window_ns,
                                                 .poll_ns = fit->poll_ns ? fit->poll_ns
-                                                                        : trace->sensor.poll_ns,
-                                                .limit_w = device->book->limit_w});
-    follow_paths(ledger, device);
+                                                                        : series->sensor.poll_ns,
+                                                .limit_w = device->totals->limit_w});
+    follow_paths(analysis, device);
 }
 
 /*
  * Without NVIDIA's history, each poll of the power is a step, dated back to the middle of what it
  * tells of. A fit wants each update once, at the time that it was seen.
  */
-static void feed_poll(struct device_fit *fit, struct sensor sensor, const struct energy_step *poll)
+static void pass_poll(struct device_fit *fit, struct sensor sensor, const struct energy_step *poll)
 {
     int64_t gap_ns = poll->to_ns - poll->from_ns;
     int64_t seen_ns = poll->to_ns + (sensor.period_ns + max_ns(sensor.window_ns - gap_ns, 0)) / 2;
@@ -162,24 +163,24 @@ static bool is_polled_power(struct sensor sensor)
     return sensor.period_ns > 50 * NS_PER_MS && sensor.period_ns < 500 * NS_PER_MS;
 }
 
-static void feed_steps(struct device_page *device, int64_t until_ns)
+static void pass_steps(struct run_device *device, int64_t until_ns)
 {
     struct device_fit *fit = &device->fit;
-    struct sensor sensor = device->trace.sensor;
+    struct sensor sensor = device->series.sensor;
     bool is_power = sensor.follows_power && sensor.window_ns;
-    ARRAY_EACH(const struct energy_step, step, &device->trace.tail) {
+    ARRAY_EACH(const struct energy_step, step, &device->series.tail) {
         if (step->to_ns <= fit->fed_until_ns || step->to_ns > until_ns)
             continue;
         fit->fed_until_ns = step->to_ns;
         if (is_power && is_polled_power(sensor))
-            feed_poll(fit, sensor, step);
+            pass_poll(fit, sensor, step);
         else
             fit_add_step(fit->fit,
                          &(struct fit_step){step->from_ns, step->to_ns, step->joules, is_power});
     }
 }
 
-static void feed_sum(struct run_page *page, const struct mark_sum *sum, bool is_bin)
+static void pass_sum(struct run_state *page, const struct mark_sum *sum, bool is_bin)
 {
     struct run_path *path = &page->marks.paths.items[sum->path];
     path->calls += sum->calls;
@@ -194,52 +195,52 @@ static void feed_sum(struct run_page *page, const struct mark_sum *sum, bool is_
     }
 }
 
-static void feed_sums(struct run_page *page, mark_sums *waiting, int64_t until_ns)
+static void pass_sums(struct run_state *page, mark_sums *waiting, int64_t until_ns)
 {
     size_t kept = 0;
     ARRAY_EACH(const struct mark_sum, sum, waiting) {
         if (sum->from_ns > until_ns)
             waiting->items[kept++] = *sum;
         else
-            feed_sum(page, sum, waiting == &page->marks.bins);
+            pass_sum(page, sum, waiting == &page->marks.bins);
     }
     waiting->count = kept;
 }
 
-void regions_feed(struct ledger *ledger, int64_t from_ns, int64_t until_ns)
+void regions_add_input(struct analysis *analysis, int64_t from_ns, int64_t until_ns)
 {
-    struct run_page *page = &ledger->page;
+    struct run_state *page = &analysis->page;
     if (!page->marks.order.count)
         return;
     EACH_LIVE_DEVICE(device, page)
-        prepare_fit(ledger, device);
+        prepare_fit(analysis, device);
     int64_t slice_ns = max_ns(SLICE_NS, (until_ns - from_ns) / MOST_SLICES);
     do {
         from_ns += min_ns(slice_ns, until_ns - from_ns);
-        feed_sums(page, &page->marks.bins, from_ns);
-        feed_sums(page, &page->marks.spans, from_ns);
+        pass_sums(page, &page->marks.bins, from_ns);
+        pass_sums(page, &page->marks.spans, from_ns);
         EACH_LIVE_DEVICE(device, page) {
             if (device->fit.fit)
-                feed_steps(device, from_ns);
+                pass_steps(device, from_ns);
         }
     } while (from_ns < until_ns);
 }
 
-void regions_feed_rest(struct ledger *ledger)
+void regions_add_last_input(struct analysis *analysis)
 {
-    struct run_page *page = &ledger->page;
-    regions_feed(ledger, page->span.to_ns, page->span.to_ns);
-    ARRAY_EACH(struct device_page, device, &page->devices) {
-        struct sensor sensor = device->trace.sensor;
+    struct run_state *page = &analysis->page;
+    regions_add_input(analysis, page->span.to_ns, page->span.to_ns);
+    ARRAY_EACH(struct run_device, device, &page->devices) {
+        struct sensor sensor = device->series.sensor;
         if (device->fit.fit)
-            feed_steps(device, page->span.to_ns + max_ns(sensor.period_ns, sensor.poll_ns) +
+            pass_steps(device, page->span.to_ns + max_ns(sensor.period_ns, sensor.poll_ns) +
                                    sensor.window_ns / 2);
     }
 }
 
-void regions_clear_page(struct run_page *page)
+void regions_clear_run(struct run_state *page)
 {
-    ARRAY_EACH(struct device_page, device, &page->devices)
+    ARRAY_EACH(struct run_device, device, &page->devices)
         fit_destroy(device->fit.fit);
     free(page->marks.bins.items);
     free(page->marks.spans.items);

@@ -1,4 +1,4 @@
-/* The ledger's books of regions. Each run has a fit for each device, and the results add up. */
+/* The analysis's books of regions. Each run has a fit for each device, and the results add up. */
 #pragma once
 
 #include "analysis/energy_series.h"
@@ -60,22 +60,22 @@ struct device_regions {
     bool is_shared;                    /* with ranks whose recordings may not be here */
 };
 
-struct region_book {
+struct region_totals {
     struct region_result result;
     size_t number;
-    struct region_book *grouped_with; /* on the way to the group's first */
+    struct region_totals *grouped_with; /* on the way to the group's first */
     double group_uncertainty_j;
 };
 
-struct region_books {
+struct all_region_totals {
     struct fit_pause pause;
     /* A GPU is also outside while a kernel that is in no region runs elsewhere. */
     double longest_outside_s;
     struct index by_path;
-    ARRAY(struct region_book *) regions; /* each after its parent */
+    ARRAY(struct region_totals *) regions; /* each after its parent */
 };
 
-static inline struct region_book *region_group_of(struct region_book *region)
+static inline struct region_totals *region_group_of(struct region_totals *region)
 {
     while (region->grouped_with)
         region = region->grouped_with;

@@ -9,11 +9,12 @@ bool result_is_of_one_rank(const struct result *result)
     return result->runs.count == (size_t)result->repetitions;
 }
 
-struct os_path result_name_device(const struct result *result, const struct device_result *device)
+struct short_text result_name_device(const struct result *result,
+                                     const struct device_result *device)
 {
     return result->nodes.count > 1 && device->host
-               ? os_path("%.200s/%.200s", device->host, device->id)
-               : os_path("%.200s", device->id);
+               ? short_text("%.200s/%.200s", device->host, device->id)
+               : short_text("%.200s", device->id);
 }
 
 bool device_result_is_missing(const struct device_result *device)

@@ -166,7 +166,8 @@ struct result {
 bool result_is_of_one_rank(const struct result *result);
 
 /* Its id, after "HOST/" where there are several nodes. */
-struct os_path result_name_device(const struct result *result, const struct device_result *device);
+struct short_text result_name_device(const struct result *result,
+                                     const struct device_result *device);
 
 bool device_result_is_missing(const struct device_result *device);
 

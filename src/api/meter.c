@@ -7,7 +7,7 @@
 #include "run/run_thread.h"
 
 struct erg_meter {
-    struct background *background;
+    struct run_thread *run_thread;
     const struct result *result; /* once stopped */
     struct buffer json;
 };
@@ -28,19 +28,19 @@ static int copy_settings(const erg_monitor *settings, erg_monitor **copy)
 
 static int start(const erg_monitor *settings, erg_meter *meter)
 {
-    static const struct background_hooks no_hooks = {0};
+    static const struct run_thread_hooks no_hooks = {0};
     erg_monitor *monitor;
     int error = copy_settings(settings, &monitor);
     if (error)
         return error;
-    meter->background = background_new(monitor, &no_hooks);
-    return meter->background ? background_start(meter->background) : -ENOMEM;
+    meter->run_thread = run_thread_new(monitor, &no_hooks);
+    return meter->run_thread ? run_thread_start(meter->run_thread) : -ENOMEM;
 }
 
 static void explain(erg_monitor *settings, const erg_meter *meter, int error)
 {
-    bool is_idle = meter && meter->background && error != -ETIMEDOUT;
-    const char *cause = is_idle ? meter->background->supply.supply.complaint : "";
+    bool is_idle = meter && meter->run_thread && error != -ETIMEDOUT;
+    const char *cause = is_idle ? meter->run_thread->stream.stream.complaint : "";
     buffer_add(&settings->error, *cause ? cause : strerror(-error));
 }
 
@@ -65,10 +65,10 @@ int erg_meter_stop(erg_meter *meter)
 {
     if (!meter || meter->result)
         return meter ? 0 : -EINVAL;
-    int error = background_stop(meter->background);
+    int error = run_thread_stop(meter->run_thread);
     if (error)
         return error;
-    meter->result = meter->background->result;
+    meter->result = meter->run_thread->result;
     result_add_json(&meter->json, meter->result, false);
     return meter->json.failed ? -ENOMEM : 0;
 }
@@ -115,7 +115,7 @@ void erg_meter_free(erg_meter *meter)
 {
     if (!meter)
         return;
-    background_free(meter->background);
+    run_thread_free(meter->run_thread);
     buffer_release(&meter->json);
     free(meter);
 }

@@ -8,7 +8,7 @@ static pthread_once_t started = PTHREAD_ONCE_INIT;
 
 static void start(void)
 {
-    alone_start_unless_joined(false);
+    standalone_start_unless_joined(false);
 }
 
 void erg_region_begin(const char *name)

@@ -25,7 +25,7 @@ void output_hurry(void)
     is_hurried = true;
 }
 
-void complain(const char *format, ...)
+void print_error(const char *format, ...)
 {
     char message[4096];
     va_list arguments;
@@ -43,11 +43,11 @@ void complain(const char *format, ...)
     buffer_release(&line);
 }
 
-int complain_of_no_jansson(const char *command)
+int print_no_jansson_error(const char *command)
 {
-    complain("'%s' was left out of this build; install libjansson-dev and zlib1g-dev "
-             "(or jansson-devel and zlib-devel) and build again",
-             command);
+    print_error("'%s' was left out of this build; install libjansson-dev and zlib1g-dev "
+                "(or jansson-devel and zlib-devel) and build again",
+                command);
     return EXIT_FAILURE;
 }
 
@@ -96,7 +96,7 @@ int output_status(int error, const char *destination)
 {
     if (!error || error == -EPIPE || error == -EINTR)
         return EXIT_SUCCESS;
-    complain("cannot write to %s: %s", destination, strerror(-error));
+    print_error("cannot write to %s: %s", destination, strerror(-error));
     return EXIT_FAILURE;
 }
 

@@ -8,10 +8,10 @@ enum {
 };
 
 /* Prints "ergtop: " and the message on standard error, as one line of plain text. */
-void complain(const char *format, ...) PRINTF_LIKE(1, 2);
+void print_error(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* Says that this build cannot read recordings, and what brings that. Gives the exit status. */
-int complain_of_no_jansson(const char *command);
+int print_no_jansson_error(const char *command);
 
 /*
  * Writes all of the text. If that fails, a regular file is cut back to where the text began, so it

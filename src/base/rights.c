@@ -10,7 +10,7 @@
 static int status_of(int error)
 {
     if (error)
-        complain("cannot lower the program's capabilities: %s", strerror(-error));
+        print_error("cannot lower the program's capabilities: %s", strerror(-error));
     return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
@@ -19,8 +19,9 @@ int rights_confine(int argc, char **argv)
 {
     if (getuid() == geteuid() && getgid() == getegid())
         return status_of(privilege_set_aside(argc, argv));
-    complain("this program must not be set-user-ID or set-group-ID; use setcap, as install.md in "
-             "its manual shows");
+    print_error(
+        "this program must not be set-user-ID or set-group-ID; use setcap, as install.md in "
+        "its manual shows");
     return EXIT_FAILURE;
 }
 

@@ -4,6 +4,18 @@
 #include <stdio.h>
 #include <string.h>
 
+struct short_text short_text(const char *format, ...)
+{
+    struct short_text made;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(made.text, sizeof made.text, format, arguments);
+    va_end(arguments);
+    if (length < 0 || (size_t)length >= sizeof made.text)
+        made.text[0] = '\0';
+    return made;
+}
+
 bool text_copy(char *out, size_t size, const char *text)
 {
     size_t length = strnlen(text, size - 1);

@@ -8,6 +8,16 @@
 #define PRINTF_LIKE(format_index, first_argument)                                                  \
     __attribute__((format(printf, format_index, first_argument)))
 
+struct short_text {
+    char text[512];
+};
+
+/* Formats a text that needs no freeing. One that does not fit comes out empty. */
+struct short_text short_text(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* The same as a string, which lives until the end of the enclosing statement. */
+#define TEXT(...) (short_text(__VA_ARGS__).text)
+
 /* Both always terminate `out`, and return false if the text had to be cut. */
 bool text_copy(char *out, size_t size, const char *text);
 bool text_format(char *out, size_t size, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -181,7 +181,8 @@ int child_start(char *const *words)
         return pid;
     witness_dismiss();
     bool is_bare_name = error == ENOENT && !strchr(words[0], '/');
-    complain("cannot run '%s': %s", words[0], is_bare_name ? "command not found" : strerror(error));
+    print_error("cannot run '%s': %s", words[0],
+                is_bare_name ? "command not found" : strerror(error));
     return error == ENOENT ? -EXIT_NOT_FOUND : -EXIT_CANNOT_RUN;
 }
 

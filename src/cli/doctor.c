@@ -20,23 +20,25 @@ static void write_field(struct canvas *canvas, const char *name, const char *tex
     canvas_end_line(canvas);
 }
 
-static bool share_an_explanation(const struct gap *a, const struct gap *b)
+static bool share_an_explanation(const struct missing_reading *a, const struct missing_reading *b)
 {
     return text_equal(a->cause, b->cause) && text_equal(a->remedy, b->remedy);
 }
 
 /* A remedy is never wrapped, so that it can be pasted. */
-static void write_gaps(const gap_list *gaps, struct canvas *canvas)
+static void write_missing(const missing_readings *missing, struct canvas *canvas)
 {
-    ARRAY_EACH(const struct gap, gap, gaps) {
-        const struct gap *next = gap + 1 < gaps->items + gaps->count ? gap + 1 : NULL;
+    ARRAY_EACH(const struct missing_reading, item, missing) {
+        const struct missing_reading *next =
+            item + 1 < missing->items + missing->count ? item + 1 : NULL;
         write_field(canvas, "missing",
-                    gap->label ? PATH("%s (%s)", gap_title(gap), gap->label) : gap_title(gap));
-        if (next && share_an_explanation(gap, next))
+                    item->label ? TEXT("%s (%s)", missing_title(item), item->label)
+                                : missing_title(item));
+        if (next && share_an_explanation(item, next))
             continue;
-        write_field(canvas, "cause", gap->cause);
-        if (!next || !gap->remedy || !text_equal(gap->remedy, next->remedy))
-            write_field(canvas, "remedy", gap->remedy ? gap->remedy : "none is known");
+        write_field(canvas, "cause", item->cause);
+        if (!next || !item->remedy || !text_equal(item->remedy, next->remedy))
+            write_field(canvas, "remedy", item->remedy ? item->remedy : "none is known");
     }
 }
 
@@ -88,7 +90,7 @@ static void write_device(const struct erg_device *device, struct canvas *canvas)
     const char *note = explain_state(values);
     canvas_end_line(canvas);
     canvas_format(canvas, STYLE_PLAIN, "%s  %s%s", values_text(values, METRIC_ID), name ? name : "",
-                  driver ? PATH("  (%s)", driver) : "");
+                  driver ? TEXT("  (%s)", driver) : "");
     canvas_end_line(canvas);
     if (note)
         write_field(canvas, "note", note);
@@ -99,7 +101,7 @@ static void write_device(const struct erg_device *device, struct canvas *canvas)
     if (values_flag(values, METRIC_ACCOUNTING))
         write_field(canvas, "note", "accounting mode is on");
     write_readings(device, canvas);
-    write_gaps(&device->gaps, canvas);
+    write_missing(&device->missing, canvas);
 }
 
 static void write_report(const struct erg_snapshot *snapshot, struct canvas *canvas)
@@ -108,7 +110,7 @@ static void write_report(const struct erg_snapshot *snapshot, struct canvas *can
                   values_flag(&snapshot->values, METRIC_SIMULATED) ? ", on a SIMULATED machine"
                                                                    : "");
     canvas_end_line(canvas);
-    write_gaps(&snapshot->gaps, canvas);
+    write_missing(&snapshot->missing, canvas);
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices)
         write_device(device, canvas);
 }
@@ -117,7 +119,7 @@ static int finish_capture(struct os *capture, const char *directory, struct canv
 {
     int error = capture_finish(capture);
     if (error) {
-        complain("the capture in '%s' is incomplete: %s", directory, strerror(-error));
+        print_error("the capture in '%s' is incomplete: %s", directory, strerror(-error));
         return EXIT_FAILURE;
     }
     canvas_end_line(canvas);

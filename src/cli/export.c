@@ -24,14 +24,14 @@ static void print(struct export *export, struct buffer *text)
     buffer_clear(text);
 }
 
-static void print_line(void *context, struct recording_line *line)
+static void print_line(void *context, struct record *line)
 {
     struct export *export = context;
-    recording_line_write(&export->text, line);
+    record_write(&export->text, line);
     print(export, &export->text);
 }
 
-static void print_events(void *context, struct recording_line *line)
+static void print_events(void *context, struct record *line)
 {
     struct export *export = context;
     trace_export_add(&export->trace, line);
@@ -53,10 +53,10 @@ static int export_trace(struct export *export, const struct options *options)
     return status;
 }
 
-static void keep_rows(void *context, struct recording_line *line)
+static void keep_rows(void *context, struct record *line)
 {
     struct export *export = context;
-    if (line->type == LINE_SAMPLE)
+    if (line->type == RECORD_SAMPLE)
         sample_table_add_rows(&export->table, line->snapshot, &export->rows.text);
     scratch_file_spill(&export->rows);
 }
@@ -87,8 +87,8 @@ static int export_table(struct export *export, const struct options *options)
                                                                   &export->rows.has_failed})
                      : EXIT_FAILURE;
     if (!status && export->table.first_dropped) {
-        complain("the table would have more than %d columns; use --table devices, or -d",
-                 SAMPLE_TABLE_MOST_COLUMNS);
+        print_error("the table would have more than %d columns; use --table devices, or -d",
+                    SAMPLE_TABLE_MOST_COLUMNS);
         status = EXIT_FAILURE;
     }
     if (!status && scratch_file_rewind(&export->rows))
@@ -99,13 +99,13 @@ static int export_table(struct export *export, const struct options *options)
 
 static int export_regions(struct export *export, const struct options *options)
 {
-    struct ledger *ledger = ledger_new(false);
-    const struct result *result = reading_add_up(options, ledger, NULL);
+    struct analysis *analysis = analysis_new(false);
+    const struct result *result = reading_add_up(options, analysis, NULL);
     if (result) {
         regions_add_csv(&export->text, result);
         print(export, &export->text);
     }
-    ledger_free(ledger);
+    analysis_free(analysis);
     return result ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -15,11 +15,11 @@ static int run(const struct options *options)
 {
     const char *name = COMMANDS[options->command]->name;
     if (!options->arguments.count) {
-        complain("'%s' needs a recording, or a folder of them", name);
+        print_error("'%s' needs a recording, or a folder of them", name);
         return EXIT_USAGE;
     }
     return RUNNERS[options->command] ? RUNNERS[options->command](options)
-                                     : complain_of_no_jansson(name);
+                                     : print_no_jansson_error(name);
 }
 
 const struct command REPLAY_COMMAND = {

@@ -53,8 +53,8 @@ static bool unpack_start(int fd, char *out, size_t size)
     return has_read;
 }
 
-void packing_offer_gzip(void)
+void gzip_enable(void)
 {
-    static const struct packer gzip = {begin, pack, unpack_start};
+    static const struct gzip_functions gzip = {begin, pack, unpack_start};
     out_file_use_gzip(&gzip);
 }

@@ -1,4 +1,4 @@
 #pragma once
 
 /* From now on, a file whose name ends in .gz is written in gzip. */
-void packing_offer_gzip(void);
+void gzip_enable(void);

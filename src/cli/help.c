@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/os/files.h"
+#include "base/text.h"
 #include "cli/option_table.h"
 #include "sim/machines.h"
 
@@ -36,11 +36,11 @@ static void print_machines(void)
 
 static void print_option(const struct option_row *row)
 {
-    struct os_path name = os_path("--%s", row->name);
+    struct short_text name = short_text("--%s", row->name);
     if (row->value)
-        name =
-            os_path(row->type == OPTION_OPTIONAL_TEXT ? "%s[=%s]" : "%s %s", name.text, row->value);
-    int width = printf("  %-4s%s", row->letter ? PATH("-%c,", row->letter) : "", name.text);
+        name = short_text(row->type == OPTION_OPTIONAL_TEXT ? "%s[=%s]" : "%s %s", name.text,
+                          row->value);
+    int width = printf("  %-4s%s", row->letter ? TEXT("-%c,", row->letter) : "", name.text);
     printf("%s%*s%s\n", width < HELP_COLUMN ? "" : "\n",
            width < HELP_COLUMN ? HELP_COLUMN - width : HELP_COLUMN, "", row->help);
     if (text_equal(row->name, "demo"))

@@ -9,12 +9,13 @@
 
 #include "base/files/input_files.h"
 #include "base/files/paths.h"
-#include "base/os/files.h"
 #include "base/output.h"
+#include "base/text.h"
 
 static void add_file(struct inputs *inputs, const char *path, const struct stat *status)
 {
-    struct os_path key = os_path("%ju %ju", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
+    struct short_text key =
+        short_text("%ju %ju", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
     if (index_find(&inputs->known, key.text) ||
         !index_add(&inputs->known, &inputs->arena, key.text, 1))
         return;
@@ -94,7 +95,7 @@ int inputs_check_output(const char *path)
     if (fstat(STDOUT_FILENO, &output) != 0 || !S_ISREG(output.st_mode) ||
         !(input_file_is(path, &output) || (output.st_size && input_folder_includes(path, &output))))
         return EXIT_SUCCESS;
-    complain("standard output is also an input, by way of '%s'; send it to another file", path);
+    print_error("standard output is also an input, by way of '%s'; send it to another file", path);
     return EXIT_FAILURE;
 }
 
@@ -111,9 +112,9 @@ int inputs_add(struct inputs *inputs, const char *path)
         add_file(inputs, path, &status);
     found = inputs->arena.failed ? -ENOMEM : found;
     if (found < 0)
-        complain("cannot read '%s': %s", path, strerror(-found));
+        print_error("cannot read '%s': %s", path, strerror(-found));
     else if (!found)
-        complain("the folder '%s' has no files", path);
+        print_error("the folder '%s' has no files", path);
     return found > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -142,13 +142,13 @@ int64_t launchers_watch(struct launchers *launchers, struct os *os, int pid, int
     return next_look_ns(launchers, start_ns);
 }
 
-void launchers_note(const struct launchers *launchers, struct ledger *ledger)
+void launchers_note(const struct launchers *launchers, struct analysis *analysis)
 {
     for (size_t i = 0; i < COUNT_OF(LAUNCHERS); i++) {
         if (launchers->met >> i & 1)
-            ledger_note_loss(ledger,
-                             "the tasks of %s, which were not its children, so these figures may "
-                             "leave them out. To measure them, %s",
-                             LAUNCHERS[i].name, LAUNCHERS[i].remedy);
+            analysis_note_loss(analysis,
+                               "the tasks of %s, which were not its children, so these figures may "
+                               "leave them out. To measure them, %s",
+                               LAUNCHERS[i].name, LAUNCHERS[i].remedy);
     }
 }

@@ -21,4 +21,4 @@ void launchers_check_process(struct launchers *launchers, struct os *os, int pid
 int64_t launchers_watch(struct launchers *launchers, struct os *os, int pid, int64_t start_ns);
 
 /* Says of each that was met how to measure its tasks. */
-void launchers_note(const struct launchers *launchers, struct ledger *ledger);
+void launchers_note(const struct launchers *launchers, struct analysis *analysis);

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
-#include "base/os/files.h"
 #include "base/output.h"
+#include "base/text.h"
 #include "cli/stream.h"
 #include "formats/write/human.h"
 #include "formats/write/table.h"
@@ -30,9 +30,9 @@ static void add_row(struct table *table, const struct erg_values *values)
     table_add(table, values_text(values, METRIC_ID));
     table_add(table, is_display ? "display" : values_text(values, METRIC_KIND));
     table_add(table, values_text(values, METRIC_DRIVER));
-    table_add(table, form && role ? PATH("%s %s", form, role) : form);
+    table_add(table, form && role ? TEXT("%s %s", form, role) : form);
     table_add(table, values_text(values, METRIC_STATE));
-    table_add(table, vendor_id && device_id ? PATH("%s:%s", vendor_id, device_id) : NULL);
+    table_add(table, vendor_id && device_id ? TEXT("%s:%s", vendor_id, device_id) : NULL);
     table_add(table, values_text(values, METRIC_NODES));
     table_add(table, values_text(values, METRIC_NAME));
 }
@@ -51,7 +51,7 @@ static int print_devices(struct stream *stream)
     if (values_flag(&snapshot->values, METRIC_SIMULATED))
         buffer_add(&text, "These devices are SIMULATED.\n");
     if (!snapshot->devices.count)
-        complain("no device was found; 'ergtop doctor' says why");
+        print_error("no device was found; 'ergtop doctor' says why");
     snapshot_free(snapshot);
     return output_print(&text);
 }

@@ -84,7 +84,7 @@ static int use_terminal(struct stream *stream, const char *notice)
         waker_close(&live.arrived);
     }
     if (error)
-        complain("cannot start the live view: %s", strerror(-error));
+        print_error("cannot start the live view: %s", strerror(-error));
     return status;
 }
 
@@ -118,7 +118,7 @@ static int run(const struct options *given)
     const char *notice = NULL;
     if (options.demo_if_no_gpu && !options.demo && finds_no_gpu(&options)) {
         notice = "No GPU was found, so this is --demo. 'ergtop doctor' says why.";
-        complain("%s", notice);
+        print_error("%s", notice);
         options.root = NULL;
         options.demo = "";
     }

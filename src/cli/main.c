@@ -59,7 +59,7 @@ int main(int argc, char **argv)
     /* Only the encoding: numbers keep their point in every locale. */
     setlocale(LC_CTYPE, "");
 #ifdef ERGTOP_JANSSON
-    packing_offer_gzip();
+    gzip_enable();
 #endif
     struct options options = {0};
     const struct tool *tool = argc ? compat_find(text_base_name(argv[0])) : NULL;

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/os/files.h"
 #include "base/output.h"
 #include "base/parse.h"
+#include "base/text.h"
 #include "cli/option_table.h"
 
 /* What getopt gives for a word that is no option, and for the first long option. */
@@ -72,7 +72,7 @@ static void describe_for_getopt(struct option *long_options, char *letters)
                                                            : required_argument;
         long_options[i] = (struct option){row->name, argument, NULL, FIRST_ROW_CODE + i};
         if (row->letter)
-            letters = stpcpy(letters, PATH("%c%s", row->letter, argument ? ":" : ""));
+            letters = stpcpy(letters, TEXT("%c%s", row->letter, argument ? ":" : ""));
     }
 }
 
@@ -83,7 +83,7 @@ static int refuse_option(const char *name, const char *fault, enum command_id co
         if (option_applies(row, command))
             buffer_format(&choices, "%s--%s", choices.length ? ", " : "", row->name);
     }
-    complain("option '%s' %s; the choices are %s", name, fault, buffer_text(&choices));
+    print_error("option '%s' %s; the choices are %s", name, fault, buffer_text(&choices));
     buffer_release(&choices);
     return EXIT_USAGE;
 }
@@ -92,11 +92,11 @@ static int refuse_code(int code, const char *word, enum command_id command)
 {
     const struct option_row *row = row_of(optopt);
     if (!row)
-        return refuse_option(optopt ? PATH("-%c", optopt) : word, "is unknown", command);
+        return refuse_option(optopt ? TEXT("-%c", optopt) : word, "is unknown", command);
     if (code == ':')
-        complain("option '--%s' needs a value: %s", row->name, row->value);
+        print_error("option '--%s' needs a value: %s", row->name, row->value);
     else
-        complain("option '--%s' takes no value", row->name);
+        print_error("option '--%s' takes no value", row->name);
     return EXIT_USAGE;
 }
 
@@ -114,9 +114,10 @@ static int take_command(const char *word, struct options *options)
     if (is_wanted)
         options->command = found;
     else if (options->command == COMMAND_LIVE)
-        complain("unknown command '%s'; the choices are %s%s", word, buffer_text(&choices), hint);
+        print_error("unknown command '%s'; the choices are %s%s", word, buffer_text(&choices),
+                    hint);
     else
-        complain("'%s' takes no argument '%s'%s", COMMANDS[options->command]->name, word, hint);
+        print_error("'%s' takes no argument '%s'%s", COMMANDS[options->command]->name, word, hint);
     buffer_release(&choices);
     return is_wanted ? 0 : EXIT_USAGE;
 }
@@ -128,7 +129,7 @@ static int take_word(char *word, struct options *options)
     /* The arena zeroes what it gives, so room for one more is the NULL at the end. */
     for (int i = 0; i < 2; i++) {
         if (!ARENA_PUSH(&options->arena, &options->arguments)) {
-            complain("%s", strerror(ENOMEM));
+            print_error("%s", strerror(ENOMEM));
             return EXIT_FAILURE;
         }
     }
@@ -146,7 +147,7 @@ static int take_option(const struct option_row *row, struct options *options)
     const char *value = optarg ? optarg : "";
     const char *expected = store(row, value, options);
     if (expected)
-        complain("option '--%s' needs %s, not '%s'", row->name, expected, value);
+        print_error("option '--%s' needs %s, not '%s'", row->name, expected, value);
     return expected ? EXIT_USAGE : 0;
 }
 
@@ -155,7 +156,7 @@ static int check_options(const bool given[OPTION_LIMIT], enum command_id command
 {
     for (const struct option_row *row = OPTION_ROWS; row->name; row++) {
         if (given[row - OPTION_ROWS] && !option_applies(row, command))
-            return refuse_option(PATH("--%s", row->name), "does not apply to this command",
+            return refuse_option(TEXT("--%s", row->name), "does not apply to this command",
                                  command);
     }
     return 0;
@@ -182,7 +183,7 @@ int options_parse(int argc, char **argv, struct options *options)
         status = take_word(argv[optind], options);
     status = status ? status : check_options(given, options->command);
     if (!status && options->table && options->format && !text_equal(options->format, "csv")) {
-        complain("option '--table' applies only to '-f csv'");
+        print_error("option '--table' applies only to '-f csv'");
         return EXIT_USAGE;
     }
     return status;

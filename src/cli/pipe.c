@@ -15,9 +15,9 @@ static void add_rows(struct buffer *out, struct sample_table *table,
     }
     sample_table_add_rows(table, snapshot, out);
     if (table->first_dropped && !has_warned)
-        complain("warning: '%s' came after the header, and is left out like any more that do; "
-                 "--record and then 'export' give every column",
-                 table->first_dropped);
+        print_error("warning: '%s' came after the header, and is left out like any more that do; "
+                    "--record and then 'export' give every column",
+                    table->first_dropped);
 }
 
 static int write_samples(struct stream *stream, const struct options *options)
@@ -42,8 +42,8 @@ static int write_samples(struct stream *stream, const struct options *options)
 static int run(const struct options *options)
 {
     if (text_equal(options->format, "trace") || text_equal(options->table, "regions")) {
-        complain("'pipe' cannot write %s; 'export' makes that of a recording",
-                 options->table ? "regions" : "a trace");
+        print_error("'pipe' cannot write %s; 'export' makes that of a recording",
+                    options->table ? "regions" : "a trace");
         return EXIT_USAGE;
     }
     struct stream stream;

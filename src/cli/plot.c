@@ -12,8 +12,8 @@ struct plotting {
     const struct options *options;
     bool is_wanted[CHART_KIND_COUNT + 1]; /* the last is that of the regions */
     const struct timeline *timeline;
-    struct os_path prefix; /* of the present run's files, after that of -o */
-    bool is_trial;         /* it only checks the paths, so that all files are written or none */
+    struct short_text prefix; /* of the present run's files, after that of -o */
+    bool is_trial;            /* it only checks the paths, so that all files are written or none */
     int status;
     int file_count;
 };
@@ -32,7 +32,7 @@ static int refuse_chart(const struct options *options, const char *word)
         if (name_of(options, kind))
             buffer_format(&choices, "%s%s", choices.length ? ", " : "", name_of(options, kind));
     }
-    complain("unknown chart '%s'; the choices are %s", word, buffer_text(&choices));
+    print_error("unknown chart '%s'; the choices are %s", word, buffer_text(&choices));
     buffer_release(&choices);
     return EXIT_USAGE;
 }
@@ -80,7 +80,7 @@ static void save(struct plotting *plotting, struct buffer *svg, const char *cons
             reading_check_output(plotting->options, buffer_text(&path), OUTPUT_CHART);
     else if (!plotting->status)
         plotting->status = output_status(whole_file_write(buffer_text(&path), svg),
-                                         PATH("'%.400s'", buffer_text(&path)));
+                                         TEXT("'%.400s'", buffer_text(&path)));
     buffer_release(svg);
     plotting->file_count++;
     buffer_add(&path, "\n");
@@ -131,8 +131,8 @@ static void save_part(struct plotting *plotting, const struct part *part)
     if (plotting->is_wanted[CHART_KIND_COUNT] && svg_add_regions(&svg, part->result))
         save(plotting, &svg, (const char *[]){REGIONS, NULL});
     if (part->timeline.is_incomplete && !plotting->is_trial)
-        complain("warning: only the first %d series are drawn; -d chooses devices",
-                 TIMELINE_MOST_SERIES);
+        print_error("warning: only the first %d series are drawn; -d chooses devices",
+                    TIMELINE_MOST_SERIES);
 }
 
 static void save_each(struct plotting *plotting, const struct parts *parts, bool is_trial)
@@ -140,7 +140,7 @@ static void save_each(struct plotting *plotting, const struct parts *parts, bool
     plotting->is_trial = is_trial;
     for (size_t i = 0; i < parts->list.count; i++) {
         if (parts->list.count > 1)
-            plotting->prefix = os_path("-run%zu", i + 1);
+            plotting->prefix = short_text("-run%zu", i + 1);
         save_part(plotting, &parts->list.items[i]);
     }
 }
@@ -150,8 +150,8 @@ static void save_all(struct plotting *plotting, const struct parts *parts)
     save_each(plotting, parts, true);
     save_each(plotting, parts, false);
     if (!plotting->file_count) {
-        complain("the recording has no values for %s",
-                 plotting->options->charts ? "these charts" : "a chart");
+        print_error("the recording has no values for %s",
+                    plotting->options->charts ? "these charts" : "a chart");
         plotting->status = EXIT_FAILURE;
     }
 }
@@ -159,13 +159,13 @@ static void save_all(struct plotting *plotting, const struct parts *parts)
 int plot_run(const struct options *options)
 {
     if (!options->output) {
-        complain("'plot' needs -o PREFIX, with which the files' names begin");
+        print_error("'plot' needs -o PREFIX, with which the files' names begin");
         return EXIT_USAGE;
     }
     struct plotting plotting = {.options = options};
     int status = choose_charts(&plotting);
     status = status ? status
-                    : reading_check_output(options, PATH("%s-regions.svg", options->output),
+                    : reading_check_output(options, TEXT("%s-regions.svg", options->output),
                                            OUTPUT_CHART);
     if (status)
         return status;

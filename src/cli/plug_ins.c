@@ -16,7 +16,7 @@ static bool find(const char *name, char path[PATH_MAX])
 {
     int error = self_find_companion(name, path);
     if (error)
-        complain("--regions needs %s beside the program: %s", name, strerror(-error));
+        print_error("--regions needs %s beside the program: %s", name, strerror(-error));
     return !error;
 }
 
@@ -58,6 +58,6 @@ int plug_ins_enable(void)
     if (!injection || !*injection)
         setenv(NVTX_VARIABLE, nvtx, true);
     else if (!text_equal(text_base_name(injection), NVTX_PLUG_IN))
-        complain("%s names another tool, which gets the NVTX ranges", NVTX_VARIABLE);
+        print_error("%s names another tool, which gets the NVTX ranges", NVTX_VARIABLE);
     return EXIT_SUCCESS;
 }

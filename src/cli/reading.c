@@ -51,9 +51,9 @@ static void warn(const struct reader *reader, struct progress *progress)
     if (damage.length || reader->remark.length)
         clear_progress(progress);
     if (damage.length)
-        complain("warning: %s", buffer_text(&damage));
+        print_error("warning: %s", buffer_text(&damage));
     if (reader->remark.length)
-        complain("warning: %s", buffer_text(&reader->remark));
+        print_error("warning: %s", buffer_text(&reader->remark));
     buffer_release(&damage);
 }
 
@@ -81,11 +81,10 @@ static bool goes_on(const struct walk *walk)
     return !walk->plan.is_called_off || !*walk->plan.is_called_off;
 }
 
-static void survey_line(struct walk *walk, const struct input *input,
-                        const struct recording_line *line)
+static void survey_line(struct walk *walk, const struct input *input, const struct record *line)
 {
     struct survey *survey = &walk->parts->survey;
-    if (!survey_add_line(survey, line) || survey->arena.failed)
+    if (!survey_add_record(survey, line) || survey->arena.failed)
         return;
     size_t count = walk->run_files.count;
     struct run_file *file = count ? &walk->run_files.items[count - 1] : NULL;
@@ -97,9 +96,9 @@ static void survey_line(struct walk *walk, const struct input *input,
         if (input->is_stream)
             scratch_file_open(&file->copy);
     }
-    file->start_count += line_starts_run(line);
+    file->start_count += record_starts_run(line);
     if (input->is_stream) {
-        recording_line_write(&file->copy.text, line);
+        record_write(&file->copy.text, line);
         scratch_file_spill(&file->copy);
     }
 }
@@ -115,13 +114,13 @@ static void end_file(struct walk *walk)
 }
 
 /* A run that crashed has no end, and the lines of `pipe` that were joined to it have no start. */
-static void notice_join(struct walk *walk, const struct recording_line *line)
+static void notice_join(struct walk *walk, const struct record *line)
 {
-    if (line->type == LINE_START || line->type == LINE_END) {
-        walk->is_in_run = line_starts_run(line);
+    if (line->type == RECORD_START || line->type == RECORD_END) {
+        walk->is_in_run = record_starts_run(line);
         walk->follows_sample = false;
     }
-    if (line->type != LINE_SAMPLE)
+    if (line->type != RECORD_SAMPLE)
         return;
     const struct erg_values *sample = &line->snapshot->values;
     if (walk->is_in_run && walk->follows_sample &&
@@ -131,9 +130,9 @@ static void notice_join(struct walk *walk, const struct recording_line *line)
 }
 
 /* Older releases, other tools and --command-lines record command lines whole. */
-static struct recording_line *read_masked_line(struct reader *reader)
+static struct record *read_masked_line(struct reader *reader)
 {
-    struct recording_line *line = reader_next(reader);
+    struct record *line = reader_next(reader);
     if (line && (privacy_mask_command(&line->header, &line->marks.arena) ||
                  privacy_mask_clients(line->snapshot)))
         line->text = NULL;
@@ -144,8 +143,8 @@ static uint64_t read_lines(struct walk *walk, const struct input *input, struct 
 {
     uint64_t count = 0;
     reader->given_interval_s = walk->options->interval_s;
-    for (struct recording_line *line; goes_on(walk) && (line = read_masked_line(reader));) {
-        count += line->type == LINE_SAMPLE && values_has(&line->snapshot->values, METRIC_ELAPSED);
+    for (struct record *line; goes_on(walk) && (line = read_masked_line(reader));) {
+        count += line->type == RECORD_SAMPLE && values_has(&line->snapshot->values, METRIC_ELAPSED);
         notice_join(walk, line);
         if (walk->parts)
             survey_line(walk, input, line);
@@ -167,9 +166,9 @@ static int read_file(struct walk *walk, const struct input *input)
     } else {
         clear_progress(&walk->progress);
         if (reader_failed(&reader))
-            complain("%s", buffer_text(&reader.error));
+            print_error("%s", buffer_text(&reader.error));
         else
-            complain("'%s' holds no whole sample", reader.path);
+            print_error("'%s' holds no whole sample", reader.path);
     }
     reader_close(&reader);
     walk->sample_count += count;
@@ -184,7 +183,7 @@ static int explain_excerpt(const struct excerpt *excerpt)
     excerpt_explain(excerpt, &complaint);
     int status = complaint.length ? EXIT_FAILURE : EXIT_SUCCESS;
     if (status)
-        complain("%s", buffer_text(&complaint));
+        print_error("%s", buffer_text(&complaint));
     buffer_release(&complaint);
     return status;
 }
@@ -205,8 +204,8 @@ static size_t read_starts(struct walk *walk, struct reader *reader, size_t most)
 {
     size_t count = 0;
     reader->given_interval_s = walk->options->interval_s;
-    for (struct recording_line *line; (line = read_masked_line(reader));) {
-        if (line_starts_run(line) && count++ == most)
+    for (struct record *line; (line = read_masked_line(reader));) {
+        if (record_starts_run(line) && count++ == most)
             break;
         notice_join(walk, line);
         excerpt_add(&walk->excerpt, line);
@@ -229,9 +228,9 @@ static int read_file_again(struct walk *walk, struct run_file *file)
     if (status)
         clear_progress(&walk->progress);
     if (reader_failed(&reader))
-        complain("%s", buffer_text(&reader.error));
+        print_error("%s", buffer_text(&reader.error));
     else if (status)
-        complain("'%s' changed while it was read", reader.path);
+        print_error("'%s' changed while it was read", reader.path);
     reader_close(&reader);
     walk->progress.files_done++;
     walk->progress.bytes_done += input->size_bytes;
@@ -287,10 +286,10 @@ int reading_run(const struct options *options, struct reading_plan plan)
 int reading_take_parts(const struct options *options, struct parts *parts)
 {
     int status = walk_inputs(
-        options, (struct reading_plan){parts_add_line, parts_end_file, parts, NULL}, parts);
-    if (status || parts_conclude(parts))
+        options, (struct reading_plan){parts_add_record, parts_end_file, parts, NULL}, parts);
+    if (status || parts_finish(parts))
         return status;
-    complain("%s", strerror(ENOMEM));
+    print_error("%s", strerror(ENOMEM));
     return EXIT_FAILURE;
 }
 
@@ -300,11 +299,11 @@ struct adding {
     const struct reading_plan *also;
 };
 
-static void add_line(void *context, struct recording_line *line)
+static void add_line(void *context, struct record *line)
 {
     struct adding *adding = context;
-    survey_add_line(&adding->survey, line);
-    merge_add_line(&adding->merge, line);
+    survey_add_record(&adding->survey, line);
+    merge_add_record(&adding->merge, line);
     if (adding->also)
         adding->also->receive(adding->also->context, line);
 }
@@ -316,24 +315,24 @@ static void end_added_file(void *context)
     merge_end_file(&adding->merge);
 }
 
-const struct result *reading_add_up(const struct options *options, struct ledger *ledger,
+const struct result *reading_add_up(const struct options *options, struct analysis *analysis,
                                     const struct reading_plan *also)
 {
-    struct adding adding = {.merge.ledger = ledger, .also = also};
+    struct adding adding = {.merge.analysis = analysis, .also = also};
     struct reading_plan plan = {add_line, end_added_file, &adding, NULL};
-    int status = ledger ? reading_run(options, plan) : EXIT_SUCCESS;
-    bool has_memory = ledger && survey_conclude(&adding.survey);
+    int status = analysis ? reading_run(options, plan) : EXIT_SUCCESS;
+    bool has_memory = analysis && survey_finish(&adding.survey);
     size_t run_count = adding.survey.runs.count;
     survey_release(&adding.survey);
     if (status)
         return NULL;
     if (run_count > 1) {
-        complain("these are %zu separate runs; 'ergtop report --csv -' gives each", run_count);
+        print_error("these are %zu separate runs; 'ergtop report --csv -' gives each", run_count);
         return NULL;
     }
-    const struct result *result = has_memory ? ledger_conclude(ledger) : NULL;
+    const struct result *result = has_memory ? analysis_finish(analysis) : NULL;
     if (!result)
-        complain("%s", strerror(ENOMEM));
+        print_error("%s", strerror(ENOMEM));
     return result;
 }
 
@@ -342,7 +341,7 @@ int reading_check_output(const struct options *options, const char *path, enum o
     struct file_path folder;
     text_copy(folder.text, sizeof folder.text, path);
     if (access(path, W_OK) != 0 && (errno != ENOENT || access(dirname(folder.text), W_OK) != 0)) {
-        complain("cannot write to '%s': %s", path, strerror(errno));
+        print_error("cannot write to '%s': %s", path, strerror(errno));
         return EXIT_FAILURE;
     }
     struct overwrite_rules rules = options_overwrite_rules(options);

@@ -6,7 +6,7 @@
 #include "formats/read/excerpt.h"
 
 struct reading_plan {
-    line_receiver *receive;
+    record_receiver *receive;
     void (*end_file)(void *context); /* optional */
     void *context;
     const bool *is_called_off; /* optional */
@@ -18,8 +18,8 @@ int reading_run(const struct options *options, struct reading_plan plan);
 /* The same, with each run apart. Release the parts either way. */
 int reading_take_parts(const struct options *options, struct parts *parts);
 
-/* The same, into one ledger, so that several runs are refused. `also` may be NULL. */
-const struct result *reading_add_up(const struct options *options, struct ledger *ledger,
+/* The same, into one analysis, so that several runs are refused. `also` may be NULL. */
+const struct result *reading_add_up(const struct options *options, struct analysis *analysis,
                                     const struct reading_plan *also);
 
 /* Refuses a path that must not be replaced, or cannot be written. Gives an exit status. */

@@ -34,9 +34,9 @@ static int play(struct reader *reader, const struct options *options)
         status = isatty(STDOUT_FILENO) ? watch_on_terminal(&view, &player.channel)
                                        : print_last_sample(reader);
     else if (!reader_failed(reader))
-        complain("'%s' holds no whole sample", reader->path);
+        print_error("'%s' holds no whole sample", reader->path);
     if (reader_failed(reader)) {
-        complain("%s", buffer_text(&reader->error));
+        print_error("%s", buffer_text(&reader->error));
         status = EXIT_FAILURE;
     }
     player_close(&player);
@@ -44,11 +44,11 @@ static int play(struct reader *reader, const struct options *options)
     return status;
 }
 
-static void copy_sample(void *context, struct recording_line *line)
+static void copy_sample(void *context, struct record *line)
 {
     struct scratch_file *copy = context;
-    if (line->type == LINE_SAMPLE)
-        recording_line_write(&copy->text, line);
+    if (line->type == RECORD_SAMPLE)
+        record_write(&copy->text, line);
     scratch_file_spill(copy);
 }
 

@@ -25,7 +25,7 @@ static int write_page(const char *path, struct parts *parts, bool as_tree)
         return output_print(&page);
     int error = whole_file_write(path, &page);
     buffer_release(&page);
-    return output_status(error, PATH("'%.400s'", path));
+    return output_status(error, TEXT("'%.400s'", path));
 }
 
 /* A canvas keeps the names in it from acting on a terminal. */
@@ -71,7 +71,7 @@ static int fill_file(struct result_file *file, const struct parts *parts,
     int error = is_own && ftruncate(file->fd, 0) != 0 ? -errno : output_write(file->fd, &text);
     buffer_release(&text);
     file->is_new &= error != 0;
-    return output_status(error, PATH("'%.400s'", file->path.text));
+    return output_status(error, TEXT("'%.400s'", file->path.text));
 }
 
 static int write_parts(const struct options *options, struct parts *parts,
@@ -106,7 +106,7 @@ static int check_page_is_apart(const char *path, const struct result_files *file
     bool is_json = files->json.is_open && input_stream_is(files->json.fd, &page);
     if (!is_json && !(files->csv.is_open && input_stream_is(files->csv.fd, &page)))
         return EXIT_SUCCESS;
-    complain("%s and --html cannot both write to '%s'", is_json ? "--json" : "--csv", path);
+    print_error("%s and --html cannot both write to '%s'", is_json ? "--json" : "--csv", path);
     return EXIT_USAGE;
 }
 

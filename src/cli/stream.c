@@ -33,7 +33,7 @@ static bool start_recording(struct stream *stream)
 
 void stream_tell_of_slow_start(void)
 {
-    complain(
+    print_error(
         "waiting up to %.0f s for a driver to start; NVIDIA's is slow without persistence mode",
         seconds_of(START_PATIENCE_NS));
 }
@@ -44,8 +44,8 @@ int stream_start_monitor(erg_monitor *monitor)
     int error = erg_monitor_start(monitor);
     const char *source = error ? NULL : sampler_unstarted_source(monitor->sampler);
     if (source)
-        complain("warning: the devices of the source '%s' are missing until its driver answers",
-                 source);
+        print_error("warning: the devices of the source '%s' are missing until its driver answers",
+                    source);
     return error;
 }
 
@@ -56,7 +56,7 @@ int stream_open(struct stream *stream, const struct options *options)
     error = error ? error : stream_configure(stream->monitor, options);
     error = error ? error : stream_start_monitor(stream->monitor);
     if (error) {
-        complain("%s", erg_monitor_error(stream->monitor));
+        print_error("%s", erg_monitor_error(stream->monitor));
         return error == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
     }
     /* Until now nothing has been written, and a signal could simply end the program. */
@@ -96,12 +96,12 @@ struct erg_snapshot *stream_glance(struct stream *stream)
 int stream_close(struct stream *stream, int status)
 {
     if (stream->error && stream->error != -EINTR) {
-        complain("%s", erg_monitor_error(stream->monitor));
+        print_error("%s", erg_monitor_error(stream->monitor));
         status = EXIT_FAILURE;
     }
     recorder_add_end(&stream->recording, status, NULL);
     int error = out_file_close(&stream->recording);
-    if (output_status(error, PATH("'%.400s'", stream->recording.path.text)))
+    if (output_status(error, TEXT("'%.400s'", stream->recording.path.text)))
         status = EXIT_FAILURE;
     signals_interrupt(NULL);
     erg_monitor_free(stream->monitor);

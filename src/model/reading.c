@@ -30,7 +30,8 @@ void reading_put(struct reading *reading, enum metric metric, const char *label,
     }
     const char *cause = arena_format(&reading->arena, "the driver says %g %s, which is impossible",
                                      number, metric_unit(metric)->symbol);
-    reading_put_gap(reading, &(struct gap){.metric = metric, .label = label, .cause = cause});
+    reading_put_missing(
+        reading, &(struct missing_reading){.metric = metric, .label = label, .cause = cause});
 }
 
 void reading_put_counter(struct reading *reading, raw_counters *counters,
@@ -55,9 +56,9 @@ void reading_put_energy(struct reading *reading, const struct raw_energy *energy
     added->domain = domain;
 }
 
-void reading_put_gap(struct reading *reading, const struct gap *gap)
+void reading_put_missing(struct reading *reading, const struct missing_reading *missing)
 {
-    gaps_add(&reading->gaps, &reading->arena, gap);
+    missing_add(&reading->missing, &reading->arena, missing);
 }
 
 struct raw_client reading_draft_client(struct reading *reading, uint64_t key)
@@ -99,12 +100,12 @@ void reading_put_failure(struct reading *reading, enum metric metric, const char
                          const char *path, int error, const char *remedy)
 {
     bool denied = error == -EACCES || error == -EPERM;
-    struct gap gap = {
+    struct missing_reading missing = {
         .metric = metric,
         .label = label,
         .cause = arena_format(&reading->arena, "%s: %s", path, describe_error(error)),
         .remedy = denied ? remedy : NULL,
         .needs_permission = denied && remedy,
     };
-    reading_put_gap(reading, &gap);
+    reading_put_missing(reading, &missing);
 }

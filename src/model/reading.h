@@ -101,7 +101,7 @@ struct reading {
     raw_counters counters;
     ARRAY(struct raw_energy) energies;
     ARRAY(struct raw_client) clients;
-    gap_list gaps;
+    missing_readings missing;
 };
 
 const char *device_state_name(enum device_state state);
@@ -116,7 +116,7 @@ void reading_put(struct reading *reading, enum metric metric, const char *label,
 void reading_put_counter(struct reading *reading, raw_counters *counters,
                          const struct raw_counter *counter);
 void reading_put_energy(struct reading *reading, const struct raw_energy *energy);
-void reading_put_gap(struct reading *reading, const struct gap *gap);
+void reading_put_missing(struct reading *reading, const struct missing_reading *missing);
 
 /* NULL without memory. Older clients may move. */
 struct raw_client *reading_add_client(struct reading *reading, uint64_t key);

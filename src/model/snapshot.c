@@ -126,24 +126,24 @@ bool device_energy_follows_power(const struct erg_device *device)
            text_equal(values_text(&device->values, METRIC_ENERGY_METHOD), "integrated");
 }
 
-const char *gap_title(const struct gap *gap)
+const char *missing_title(const struct missing_reading *item)
 {
-    return gap->title ? gap->title : metric_info(gap->metric)->title;
+    return item->title ? item->title : metric_info(item->metric)->title;
 }
 
-void gaps_add(gap_list *gaps, struct arena *arena, const struct gap *gap)
+void missing_add(missing_readings *missing, struct arena *arena, const struct missing_reading *item)
 {
-    ARRAY_EACH(const struct gap, known, gaps) {
-        bool same_subject = !gap->label || text_equal(known->label, gap->label);
-        if (same_subject && text_equal(gap_title(known), gap_title(gap)))
+    ARRAY_EACH(const struct missing_reading, known, missing) {
+        bool same_subject = !item->label || text_equal(known->label, item->label);
+        if (same_subject && text_equal(missing_title(known), missing_title(item)))
             return;
     }
-    struct gap copy = *gap;
-    copy.label = arena_copy(arena, gap->label);
-    copy.title = arena_copy(arena, gap->title);
-    copy.cause = arena_copy(arena, gap->cause);
-    copy.remedy = arena_copy(arena, gap->remedy);
-    struct gap *added = copy.cause ? ARENA_PUSH(arena, gaps) : NULL;
+    struct missing_reading copy = *item;
+    copy.label = arena_copy(arena, item->label);
+    copy.title = arena_copy(arena, item->title);
+    copy.cause = arena_copy(arena, item->cause);
+    copy.remedy = arena_copy(arena, item->remedy);
+    struct missing_reading *added = copy.cause ? ARENA_PUSH(arena, missing) : NULL;
     if (added)
         *added = copy;
 }

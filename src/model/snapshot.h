@@ -5,7 +5,7 @@
 #include "model/values.h"
 
 /* A reading that is missing, for doctor. */
-struct gap {
+struct missing_reading {
     enum metric metric;
     const char *label;
     const char *title; /* in place of the metric's, for a gap that a value does not close */
@@ -15,7 +15,7 @@ struct gap {
     bool explains_no_gpu; /* and so is of no interest where another source has found one */
 };
 
-typedef ARRAY(struct gap) gap_list;
+typedef ARRAY(struct missing_reading) missing_readings;
 
 struct erg_client {
     struct erg_values values;
@@ -31,14 +31,14 @@ struct erg_device {
     client_list corrections; /* to processes' energy, beyond their clients' sums */
     energy_points points;    /* since the last sample; only while a command is measured */
     bool awaits_sensor;      /* it has a counter of energy that has not been seen to move */
-    gap_list gaps;
+    missing_readings missing;
 };
 
 struct erg_snapshot {
     struct arena arena;
     struct erg_values values;
     ARRAY(struct erg_device) devices;
-    gap_list gaps; /* of the machine as a whole */
+    missing_readings missing; /* of the machine as a whole */
 };
 
 /* Each of these gives NULL without memory. Adding may move the older devices or clients. */
@@ -72,5 +72,6 @@ double device_awake_ratio(const struct erg_device *device);
 bool device_energy_follows_power(const struct erg_device *device);
 
 /* Copies `gap` with its strings, unless the list already explains the same thing. */
-void gaps_add(gap_list *gaps, struct arena *arena, const struct gap *gap);
-const char *gap_title(const struct gap *gap);
+void missing_add(missing_readings *missing, struct arena *arena,
+                 const struct missing_reading *item);
+const char *missing_title(const struct missing_reading *item);

@@ -6,7 +6,7 @@
 
 #include "base/duration.h"
 #include "base/os/clock.h"
-#include "base/os/files.h"
+#include "base/text.h"
 #include "monitor/sampler.h"
 
 static const int64_t CLOSE_PATIENCE_NS = 250 * NS_PER_MS;
@@ -15,12 +15,12 @@ static const int64_t LOST_DEVICE_KEPT_NS = 60 * NS_PER_S;
 
 /* All that the worker touches. */
 struct scan_job {
-    struct instance *instance;
+    struct open_source *open_source;
     struct scan scan;
 };
 
 struct scanner {
-    struct instance *instance;
+    struct open_source *open_source;
     struct worker *worker;
     struct scan_job *job;
     bool pending;
@@ -32,90 +32,95 @@ struct scanner {
 static void run_scan(void *argument)
 {
     struct scan_job *job = argument;
-    job->instance->source->scan(job->instance->state, &job->scan);
+    job->open_source->source->scan(job->open_source->state, &job->scan);
 }
 
 static void finish_scans(void *argument)
 {
     struct scan_job *job = argument;
     arena_release(&job->scan.arena);
-    instance_release(job->instance);
+    open_source_release(job->open_source);
     free(job);
 }
 
-int roster_add_source(struct roster *roster, struct instance *instance)
+int device_list_add_source(struct device_list *device_list, struct open_source *open_source)
 {
-    struct scanner *scanner = ARRAY_PUSH(&roster->scanners);
+    struct scanner *scanner = ARRAY_PUSH(&device_list->scanners);
     struct scan_job *job = scanner ? calloc(1, sizeof *job) : NULL;
     if (!job)
         return -ENOMEM;
-    job->instance = instance_retain(instance);
-    *scanner = (struct scanner){.instance = job->instance, .job = job};
+    job->open_source = open_source_retain(open_source);
+    *scanner = (struct scanner){.open_source = job->open_source, .job = job};
     int error = worker_create(run_scan, finish_scans, job, &scanner->worker);
     if (error)
         finish_scans(job);
     return error;
 }
 
-void roster_close(struct roster *roster)
+void device_list_close(struct device_list *device_list)
 {
-    ARRAY_EACH(struct roster_entry, entry, &roster->entries)
-        watch_free(entry->watch);
-    ARRAY_EACH(struct scanner, scanner, &roster->scanners)
+    ARRAY_EACH(struct listed_source, entry, &device_list->entries)
+        device_sampler_free(entry->device_sampler);
+    ARRAY_EACH(struct scanner, scanner, &device_list->scanners)
         worker_dismiss(scanner->worker, clock_monotonic_ns() + CLOSE_PATIENCE_NS);
-    free(roster->entries.items);
-    free(roster->scanners.items);
-    *roster = (struct roster){0};
+    free(device_list->entries.items);
+    free(device_list->scanners.items);
+    *device_list = (struct device_list){0};
 }
 
-static struct watch *find_watch(const struct roster *roster, const char *id)
+static struct device_sampler *find_device_sampler(const struct device_list *device_list,
+                                                  const char *id)
 {
-    ARRAY_EACH(const struct roster_entry, entry, &roster->entries) {
-        if (text_equal(watch_id(entry->watch), id))
-            return entry->watch;
+    ARRAY_EACH(const struct listed_source, entry, &device_list->entries) {
+        if (text_equal(device_sampler_id(entry->device_sampler), id))
+            return entry->device_sampler;
     }
     return NULL;
 }
 
-static bool comes_before(const struct roster *roster, const struct instance *a,
-                         const struct instance *b)
+static bool comes_before(const struct device_list *device_list, const struct open_source *a,
+                         const struct open_source *b)
 {
-    ARRAY_EACH(const struct scanner, scanner, &roster->scanners) {
-        if (scanner->instance == a || scanner->instance == b)
-            return scanner->instance != b;
+    ARRAY_EACH(const struct scanner, scanner, &device_list->scanners) {
+        if (scanner->open_source == a || scanner->open_source == b)
+            return scanner->open_source != b;
     }
     return false;
 }
 
-static int add_watch(struct roster *roster, struct instance *instance,
-                     const struct found_device *found)
+static int add_device_sampler(struct device_list *device_list, struct open_source *open_source,
+                              const struct found_device *found)
 {
-    struct watch *watch = watch_new();
-    if (!watch)
+    struct device_sampler *device_sampler = device_sampler_new();
+    if (!device_sampler)
         return -ENOMEM;
-    struct roster_entry *entry =
-        watch_update(watch, instance, found) == 0 ? ARRAY_PUSH(&roster->entries) : NULL;
+    struct listed_source *entry = device_sampler_update(device_sampler, open_source, found) == 0
+                                      ? ARRAY_PUSH(&device_list->entries)
+                                      : NULL;
     if (!entry) {
-        watch_free(watch);
+        device_sampler_free(device_sampler);
         return -ENOMEM;
     }
-    watch->found = true;
-    entry->watch = watch;
+    device_sampler->found = true;
+    entry->device_sampler = device_sampler;
     return 0;
 }
 
-static int adopt(struct roster *roster, struct instance *instance, const struct found_device *found)
+static int adopt(struct device_list *device_list, struct open_source *open_source,
+                 const struct found_device *found)
 {
-    struct watch *watch = find_watch(roster, values_text(found->facts, METRIC_ID));
-    if (!watch)
-        return add_watch(roster, instance, found);
-    if (watch->found && comes_before(roster, watch->instance, instance))
+    struct device_sampler *device_sampler =
+        find_device_sampler(device_list, values_text(found->facts, METRIC_ID));
+    if (!device_sampler)
+        return add_device_sampler(device_list, open_source, found);
+    if (device_sampler->found &&
+        comes_before(device_list, device_sampler->open_source, open_source))
         return 0;
-    watch->found = true;
-    return watch_update(watch, instance, found);
+    device_sampler->found = true;
+    return device_sampler_update(device_sampler, open_source, found);
 }
 
-static int take_scan(struct roster *roster, struct scanner *scanner)
+static int take_scan(struct device_list *device_list, struct scanner *scanner)
 {
     scanner->answered = scanner->pending && worker_is_idle(scanner->worker);
     if (!scanner->answered)
@@ -125,13 +130,13 @@ static int take_scan(struct roster *roster, struct scanner *scanner)
     if (scanner->job->scan.arena.failed)
         return -ENOMEM;
 
-    ARRAY_EACH(struct roster_entry, entry, &roster->entries) {
-        if (entry->watch->instance == scanner->instance)
-            entry->watch->found = false;
+    ARRAY_EACH(struct listed_source, entry, &device_list->entries) {
+        if (entry->device_sampler->open_source == scanner->open_source)
+            entry->device_sampler->found = false;
     }
     int error = 0;
     ARRAY_EACH(const struct found_device, found, &scanner->job->scan.devices)
-        error = error ? error : adopt(roster, scanner->instance, found);
+        error = error ? error : adopt(device_list, scanner->open_source, found);
     return error;
 }
 
@@ -148,119 +153,124 @@ static void start_scan(struct scanner *scanner, int64_t interval_ns, bool is_hur
     worker_start(scanner->worker);
 }
 
-static void retire_lost_devices(struct roster *roster, int64_t now_ns)
+static void retire_lost_devices(struct device_list *device_list, int64_t now_ns)
 {
-    for (size_t i = roster->entries.count; i--;) {
-        struct watch *watch = roster->entries.items[i].watch;
-        if (watch->found) {
-            watch->found_ns = now_ns;
-        } else if (now_ns - watch->found_ns < LOST_DEVICE_KEPT_NS || watch->account.energy_j > 0) {
-            watch_close(watch);
+    for (size_t i = device_list->entries.count; i--;) {
+        struct device_sampler *device_sampler = device_list->entries.items[i].device_sampler;
+        if (device_sampler->found) {
+            device_sampler->found_ns = now_ns;
+        } else if (now_ns - device_sampler->found_ns < LOST_DEVICE_KEPT_NS ||
+                   device_sampler->account.energy_j > 0) {
+            device_sampler_close(device_sampler);
         } else {
-            watch_free(watch);
-            ARRAY_REMOVE(&roster->entries, i);
+            device_sampler_free(device_sampler);
+            ARRAY_REMOVE(&device_list->entries, i);
         }
     }
 }
 
 static int compare_entries(const void *a, const void *b)
 {
-    const struct watch *first = ((const struct roster_entry *)a)->watch;
-    const struct watch *second = ((const struct roster_entry *)b)->watch;
+    const struct device_sampler *first = ((const struct listed_source *)a)->device_sampler;
+    const struct device_sampler *second = ((const struct listed_source *)b)->device_sampler;
     if (first->rank != second->rank)
         return ORDER_OF(first->rank, second->rank);
     /* PCI addresses are hexadecimal, of one width, and so in order as plain text. */
-    const char *first_id = watch_id(first), *second_id = watch_id(second);
+    const char *first_id = device_sampler_id(first), *second_id = device_sampler_id(second);
     bool are_of_one_gpu = strncmp(first_id, second_id, strcspn(first_id, "/") + 1) == 0;
     return first->rank == RANK_CPU || are_of_one_gpu ? text_compare_naturally(first_id, second_id)
                                                      : strcmp(first_id, second_id);
 }
 
-static bool index_is_taken(const struct roster *roster, int index)
+static bool index_is_taken(const struct device_list *device_list, int index)
 {
-    ARRAY_EACH(const struct roster_entry, entry, &roster->entries) {
-        if (entry->watch->index == index)
+    ARRAY_EACH(const struct listed_source, entry, &device_list->entries) {
+        if (entry->device_sampler->index == index)
             return true;
     }
     return false;
 }
 
 /* A device keeps its index for the whole run. */
-static void put_in_order(struct roster *roster)
+static void put_in_order(struct device_list *device_list)
 {
-    ARRAY_SORT(&roster->entries, compare_entries);
-    ARRAY_EACH(struct roster_entry, entry, &roster->entries) {
-        struct watch *watch = entry->watch;
-        if (watch->index >= 0 || watch->wanted_index < 0 ||
-            index_is_taken(roster, watch->wanted_index))
+    ARRAY_SORT(&device_list->entries, compare_entries);
+    ARRAY_EACH(struct listed_source, entry, &device_list->entries) {
+        struct device_sampler *device_sampler = entry->device_sampler;
+        if (device_sampler->index >= 0 || device_sampler->wanted_index < 0 ||
+            index_is_taken(device_list, device_sampler->wanted_index))
             continue;
-        watch->index = watch->wanted_index;
-        if (roster->next_index <= watch->index)
-            roster->next_index = watch->index + 1;
+        device_sampler->index = device_sampler->wanted_index;
+        if (device_list->next_index <= device_sampler->index)
+            device_list->next_index = device_sampler->index + 1;
     }
-    ARRAY_EACH(struct roster_entry, entry, &roster->entries) {
-        if (entry->watch->index < 0 && entry->watch->rank < RANK_CPU)
-            entry->watch->index = roster->next_index++;
+    ARRAY_EACH(struct listed_source, entry, &device_list->entries) {
+        if (entry->device_sampler->index < 0 && entry->device_sampler->rank < RANK_CPU)
+            entry->device_sampler->index = device_list->next_index++;
     }
 }
 
-static bool await_scans(struct roster *roster, int64_t deadline_ns, const atomic_bool *cancel)
+static bool await_scans(struct device_list *device_list, int64_t deadline_ns,
+                        const atomic_bool *cancel)
 {
     bool have_ended = true;
-    ARRAY_EACH(struct scanner, scanner, &roster->scanners)
+    ARRAY_EACH(struct scanner, scanner, &device_list->scanners)
         have_ended &= scanner->overdue || worker_wait(scanner->worker, deadline_ns, cancel);
     return have_ended;
 }
 
-int roster_refresh(struct roster *roster, int64_t now_ns, int64_t interval_ns, int64_t patience_ns,
-                   const atomic_bool *cancel)
+int device_list_refresh(struct device_list *device_list, int64_t now_ns, int64_t interval_ns,
+                        int64_t patience_ns, const atomic_bool *cancel)
 {
     int64_t start_ns = clock_monotonic_ns();
-    ARRAY_EACH(struct scanner, scanner, &roster->scanners)
-        start_scan(scanner, interval_ns, roster->is_hurried);
-    roster->is_hurried = false;
-    if (roster->on_delay && !await_scans(roster, start_ns + SLOW_START_NS, cancel))
-        roster->on_delay();
-    roster->on_delay = NULL;
-    await_scans(roster, start_ns + patience_ns, cancel);
+    ARRAY_EACH(struct scanner, scanner, &device_list->scanners)
+        start_scan(scanner, interval_ns, device_list->is_hurried);
+    device_list->is_hurried = false;
+    if (device_list->on_delay && !await_scans(device_list, start_ns + SLOW_START_NS, cancel))
+        device_list->on_delay();
+    device_list->on_delay = NULL;
+    await_scans(device_list, start_ns + patience_ns, cancel);
     int error = 0;
-    ARRAY_EACH(struct scanner, scanner, &roster->scanners)
-        error = error ? error : take_scan(roster, scanner);
-    retire_lost_devices(roster, now_ns);
-    put_in_order(roster);
+    ARRAY_EACH(struct scanner, scanner, &device_list->scanners)
+        error = error ? error : take_scan(device_list, scanner);
+    retire_lost_devices(device_list, now_ns);
+    put_in_order(device_list);
     return error;
 }
 
-const char *roster_unstarted_source(const struct roster *roster)
+const char *device_list_unstarted_source(const struct device_list *device_list)
 {
-    ARRAY_EACH(const struct scanner, scanner, &roster->scanners) {
+    ARRAY_EACH(const struct scanner, scanner, &device_list->scanners) {
         if (!scanner->has_started)
-            return scanner->instance->source->name;
+            return scanner->open_source->source->name;
     }
     return NULL;
 }
 
 static void report_lateness(const struct scanner *scanner, struct erg_snapshot *snapshot)
 {
-    const char *name = scanner->instance->source->name;
-    struct gap late = {
+    const char *name = scanner->open_source->source->name;
+    struct missing_reading late = {
         .title = "devices", .label = name, .cause = "the search for devices did not end in time"};
-    struct os_path cause = os_path("the driver behind the source '%s' has not answered", name);
-    struct gap unstarted = {.title = UNSTARTED_GAP,
-                            .label = name,
-                            .cause = cause.text,
-                            .remedy = "see the kernel's log (dmesg); reset the GPU or reboot"};
-    gaps_add(&snapshot->gaps, &snapshot->arena, scanner->has_started ? &late : &unstarted);
+    struct short_text cause =
+        short_text("the driver behind the source '%s' has not answered", name);
+    struct missing_reading unstarted = {
+        .title = UNSTARTED_TITLE,
+        .label = name,
+        .cause = cause.text,
+        .remedy = "see the kernel's log (dmesg); reset the GPU or reboot"};
+    missing_add(&snapshot->missing, &snapshot->arena, scanner->has_started ? &late : &unstarted);
 }
 
-void roster_report_gaps(const struct roster *roster, struct erg_snapshot *snapshot)
+void device_list_report_missing(const struct device_list *device_list,
+                                struct erg_snapshot *snapshot)
 {
-    ARRAY_EACH(const struct scanner, scanner, &roster->scanners) {
+    ARRAY_EACH(const struct scanner, scanner, &device_list->scanners) {
         if (!scanner->answered) {
             report_lateness(scanner, snapshot);
             continue;
         }
-        ARRAY_EACH(const struct gap, gap, &scanner->job->scan.gaps)
-            gaps_add(&snapshot->gaps, &snapshot->arena, gap);
+        ARRAY_EACH(const struct missing_reading, missing, &scanner->job->scan.missing)
+            missing_add(&snapshot->missing, &snapshot->arena, missing);
     }
 }

@@ -3,28 +3,29 @@
 
 #include "monitor/device_sampler.h"
 
-struct roster_entry {
-    struct watch *watch;
+struct listed_source {
+    struct device_sampler *device_sampler;
 };
 
 /* All zeroes is empty. */
-struct roster {
+struct device_list {
     ARRAY(struct scanner) scanners;
-    ARRAY(struct roster_entry) entries; /* by rank, then by id */
+    ARRAY(struct listed_source) entries; /* by rank, then by id */
     int next_index;
     bool is_hurried;        /* for the next scan */
     void (*on_delay)(void); /* optional: called if the next scan is slow */
 };
 
 /* Retains the instance. Where two find the same id, the one that was added first has the device. */
-int roster_add_source(struct roster *roster, struct instance *instance);
-void roster_close(struct roster *roster);
+int device_list_add_source(struct device_list *device_list, struct open_source *open_source);
+void device_list_close(struct device_list *device_list);
 
 /* Scans, and waits no longer than `patience_ns`. A source that is late keeps its devices. */
-int roster_refresh(struct roster *roster, int64_t now_ns, int64_t interval_ns, int64_t patience_ns,
-                   const atomic_bool *cancel);
+int device_list_refresh(struct device_list *device_list, int64_t now_ns, int64_t interval_ns,
+                        int64_t patience_ns, const atomic_bool *cancel);
 
-const char *roster_unstarted_source(const struct roster *roster);
+const char *device_list_unstarted_source(const struct device_list *device_list);
 
 /* Copies what the sources had to say about the machine as a whole. */
-void roster_report_gaps(const struct roster *roster, struct erg_snapshot *snapshot);
+void device_list_report_missing(const struct device_list *device_list,
+                                struct erg_snapshot *snapshot);

@@ -12,7 +12,7 @@ static const int64_t CLOSE_PATIENCE_NS = 250 * NS_PER_MS;
 
 /* All that the worker touches. It outlives the watch if the driver hangs. */
 struct read_job {
-    struct instance *instance;
+    struct open_source *open_source;
     void *device;
     void *detail;
     struct read_request request;
@@ -22,12 +22,12 @@ struct read_job {
 static void run_read(void *argument)
 {
     struct read_job *job = argument;
-    const struct instance *instance = job->instance;
+    const struct open_source *open_source = job->open_source;
     if (!job->device)
-        job->device = instance->source->open_device(instance->state, job->detail);
-    reading_clear(&job->reading, instance->os->reading_ns(instance->os));
+        job->device = open_source->source->open_device(open_source->state, job->detail);
+    reading_clear(&job->reading, open_source->os->reading_ns(open_source->os));
     if (job->device)
-        instance->source->read_device(job->device, &job->request, &job->reading);
+        open_source->source->read_device(job->device, &job->request, &job->reading);
     else
         job->reading.arena.failed = true;
 }
@@ -36,44 +36,45 @@ static void finish_reads(void *argument)
 {
     struct read_job *job = argument;
     if (job->device)
-        job->instance->source->close_device(job->device);
+        job->open_source->source->close_device(job->device);
     arena_release(&job->reading.arena);
-    instance_release(job->instance);
+    open_source_release(job->open_source);
     free(job->detail);
     free(job);
 }
 
-struct watch *watch_new(void)
+struct device_sampler *device_sampler_new(void)
 {
-    struct watch *watch = malloc(sizeof *watch);
-    if (watch)
-        *watch = (struct watch){.index = -1, .last_busy_ratio = NAN, .last_awake_ratio = NAN};
-    return watch;
+    struct device_sampler *device_sampler = malloc(sizeof *device_sampler);
+    if (device_sampler)
+        *device_sampler =
+            (struct device_sampler){.index = -1, .last_busy_ratio = NAN, .last_awake_ratio = NAN};
+    return device_sampler;
 }
 
-void watch_close(struct watch *watch)
+void device_sampler_close(struct device_sampler *device_sampler)
 {
-    worker_dismiss(watch->worker, clock_monotonic_ns() + CLOSE_PATIENCE_NS);
-    watch->worker = NULL;
-    watch->job = NULL;
-    watch->pending = false;
-    watch->rest = (struct rest){0};
-    rates_forget(&watch->rates);
-    account_restart(&watch->account);
+    worker_dismiss(device_sampler->worker, clock_monotonic_ns() + CLOSE_PATIENCE_NS);
+    device_sampler->worker = NULL;
+    device_sampler->job = NULL;
+    device_sampler->pending = false;
+    device_sampler->rest = (struct rest){0};
+    rates_forget(&device_sampler->rates);
+    account_restart(&device_sampler->account);
 }
 
-void watch_free(struct watch *watch)
+void device_sampler_free(struct device_sampler *device_sampler)
 {
-    watch_close(watch);
-    rates_release(&watch->rates);
-    account_release(&watch->account);
-    arena_release(&watch->arena);
-    free(watch);
+    device_sampler_close(device_sampler);
+    rates_release(&device_sampler->rates);
+    account_release(&device_sampler->account);
+    arena_release(&device_sampler->arena);
+    free(device_sampler);
 }
 
-const char *watch_id(const struct watch *watch)
+const char *device_sampler_id(const struct device_sampler *device_sampler)
 {
-    return values_text(&watch->facts, METRIC_ID);
+    return values_text(&device_sampler->facts, METRIC_ID);
 }
 
 static void drop_impossible_facts(struct erg_values *facts)
@@ -85,7 +86,8 @@ static void drop_impossible_facts(struct erg_values *facts)
     }
 }
 
-int watch_update(struct watch *watch, struct instance *instance, const struct found_device *found)
+int device_sampler_update(struct device_sampler *device_sampler, struct open_source *open_source,
+                          const struct found_device *found)
 {
     struct arena arena = {0};
     struct erg_values facts = {.arena = &arena};
@@ -96,126 +98,134 @@ int watch_update(struct watch *watch, struct instance *instance, const struct fo
         arena_release(&arena);
         return -ENOMEM;
     }
-    if (watch->instance != instance || watch->generation != found->generation)
-        watch_close(watch);
-    arena_release(&watch->arena);
-    watch->arena = arena;
-    watch->facts = (struct erg_values){.arena = &watch->arena, .list = facts.list};
-    watch->detail = memcpy(detail, found->detail, found->detail_size);
-    watch->detail_size = found->detail_size;
-    watch->instance = instance;
-    watch->wanted_index = found->rank == RANK_NUMBERED_GPU ? found->index : -1;
-    watch->rank = found->rank;
-    watch->generation = found->generation;
+    if (device_sampler->open_source != open_source ||
+        device_sampler->generation != found->generation)
+        device_sampler_close(device_sampler);
+    arena_release(&device_sampler->arena);
+    device_sampler->arena = arena;
+    device_sampler->facts =
+        (struct erg_values){.arena = &device_sampler->arena, .list = facts.list};
+    device_sampler->detail = memcpy(detail, found->detail, found->detail_size);
+    device_sampler->detail_size = found->detail_size;
+    device_sampler->open_source = open_source;
+    device_sampler->wanted_index = found->rank == RANK_NUMBERED_GPU ? found->index : -1;
+    device_sampler->rank = found->rank;
+    device_sampler->generation = found->generation;
     return 0;
 }
 
-static bool hire_worker(struct watch *watch)
+static bool hire_worker(struct device_sampler *device_sampler)
 {
     struct read_job *job = calloc(1, sizeof *job);
     if (!job)
         return false;
-    job->instance = instance_retain(watch->instance);
-    if (worker_create(run_read, finish_reads, job, &watch->worker) != 0) {
+    job->open_source = open_source_retain(device_sampler->open_source);
+    if (worker_create(run_read, finish_reads, job, &device_sampler->worker) != 0) {
         finish_reads(job);
         return false;
     }
-    watch->job = job;
+    device_sampler->job = job;
     return true;
 }
 
 /* The reading, if one has come. Its energy is booked here, even if it came too late for a rate. */
-static const struct reading *take_reading(struct watch *watch)
+static const struct reading *take_reading(struct device_sampler *device_sampler)
 {
-    if (!watch->pending || !worker_is_idle(watch->worker))
+    if (!device_sampler->pending || !worker_is_idle(device_sampler->worker))
         return NULL;
-    watch->pending = false;
-    const struct reading *reading = &watch->job->reading;
+    device_sampler->pending = false;
+    const struct reading *reading = &device_sampler->job->reading;
     if (reading->arena.failed)
         return NULL;
-    if (reading->state == STATE_ASLEEP || reading->epoch != watch->epoch)
-        account_restart(&watch->account);
-    watch->epoch = reading->epoch;
-    bool has_no_sensor =
-        reading->state == STATE_ACTIVE && !watch->account.domains.count && !reading->energies.count;
-    watch->energy_due_ns = has_no_sensor ? INT64_MAX : reading->energy_due_ns;
-    account_feed(&watch->account, reading);
+    if (reading->state == STATE_ASLEEP || reading->epoch != device_sampler->epoch)
+        account_restart(&device_sampler->account);
+    device_sampler->epoch = reading->epoch;
+    bool has_no_sensor = reading->state == STATE_ACTIVE && !device_sampler->account.domains.count &&
+                         !reading->energies.count;
+    device_sampler->energy_due_ns = has_no_sensor ? INT64_MAX : reading->energy_due_ns;
+    account_feed(&device_sampler->account, reading);
     return reading;
 }
 
-bool watch_prepare_read(struct watch *watch, struct read_request request)
+bool device_sampler_prepare_read(struct device_sampler *device_sampler, struct read_request request)
 {
-    take_reading(watch);
-    watch->overdue = watch->pending;
-    if (watch->pending || !watch->found || (!watch->worker && !hire_worker(watch)))
+    take_reading(device_sampler);
+    device_sampler->overdue = device_sampler->pending;
+    if (device_sampler->pending || !device_sampler->found ||
+        (!device_sampler->worker && !hire_worker(device_sampler)))
         return false;
-    struct read_job *job = watch->job;
-    void *detail = realloc(job->detail, watch->detail_size + 1);
+    struct read_job *job = device_sampler->job;
+    void *detail = realloc(job->detail, device_sampler->detail_size + 1);
     if (!detail)
         return false;
-    job->detail = memcpy(detail, watch->detail, watch->detail_size);
+    job->detail = memcpy(detail, device_sampler->detail, device_sampler->detail_size);
 
     request.detail = job->detail;
-    request.rest = rest_is_due(&watch->rest, request.sample_ns);
-    request.last_busy_ratio = watch->last_busy_ratio;
-    request.last_awake_ratio = watch->last_awake_ratio;
+    request.rest = rest_is_due(&device_sampler->rest, request.sample_ns);
+    request.last_busy_ratio = device_sampler->last_busy_ratio;
+    request.last_awake_ratio = device_sampler->last_awake_ratio;
     job->request = request;
-    watch->pending = true;
+    device_sampler->pending = true;
     return true;
 }
 
-void watch_await_read(struct watch *watch, int64_t deadline_ns, int64_t patience_ns,
-                      const atomic_bool *cancel)
+void device_sampler_await_read(struct device_sampler *device_sampler, int64_t deadline_ns,
+                               int64_t patience_ns, const atomic_bool *cancel)
 {
-    if (watch->pending && !watch->overdue && worker_last_duration_ns(watch->worker) < patience_ns)
-        worker_wait(watch->worker, deadline_ns, cancel);
+    if (device_sampler->pending && !device_sampler->overdue &&
+        worker_last_duration_ns(device_sampler->worker) < patience_ns)
+        worker_wait(device_sampler->worker, deadline_ns, cancel);
 }
 
-bool watch_has_energy_due(const struct watch *watch, int64_t now_ns)
+bool device_sampler_has_energy_due(const struct device_sampler *device_sampler, int64_t now_ns)
 {
-    return watch->selected && now_ns >= watch->energy_due_ns;
+    return device_sampler->selected && now_ns >= device_sampler->energy_due_ns;
 }
 
-void watch_take_energy(struct watch *watch, int64_t now_ns)
+void device_sampler_take_energy(struct device_sampler *device_sampler, int64_t now_ns)
 {
-    if (!take_reading(watch))
-        account_miss(&watch->account, now_ns);
+    if (!take_reading(device_sampler))
+        account_miss(&device_sampler->account, now_ns);
 }
 
 /* A gap that a fallback has closed is of no interest. */
-static void report_open_gaps(const struct reading *reading, struct erg_device *device)
+static void report_open_missing(const struct reading *reading, struct erg_device *device)
 {
     const struct erg_values *values = &device->values;
-    ARRAY_EACH(const struct gap, gap, &reading->gaps) {
-        bool closed = gap->label ? values_find(values, gap->metric, gap->label) != NULL
-                                 : values_has(values, gap->metric);
-        if (gap->title || !closed)
-            gaps_add(&device->gaps, values->arena, gap);
+    ARRAY_EACH(const struct missing_reading, missing, &reading->missing) {
+        bool closed = missing->label ? values_find(values, missing->metric, missing->label) != NULL
+                                     : values_has(values, missing->metric);
+        if (missing->title || !closed)
+            missing_add(&device->missing, values->arena, missing);
     }
 }
 
-void watch_report(struct watch *watch, int64_t now_ns, bool all, struct erg_device *device)
+void device_sampler_report(struct device_sampler *device_sampler, int64_t now_ns, bool all,
+                           struct erg_device *device)
 {
-    const struct reading *reading = take_reading(watch);
-    if (watch->overdue)
+    const struct reading *reading = take_reading(device_sampler);
+    if (device_sampler->overdue)
         reading = NULL;
 
-    values_merge(&device->values, &watch->facts);
-    if (watch->index >= 0)
-        values_set(&device->values, METRIC_INDEX, NULL, watch->index);
+    values_merge(&device->values, &device_sampler->facts);
+    if (device_sampler->index >= 0)
+        values_set(&device->values, METRIC_INDEX, NULL, device_sampler->index);
     if (reading) {
-        rates_report(&watch->rates, reading, all, device);
-        rest_observe(&watch->rest, reading, device, watch->job->request.sample_ns);
+        rates_report(&device_sampler->rates, reading, all, device);
+        rest_observe(&device_sampler->rest, reading, device,
+                     device_sampler->job->request.sample_ns);
     } else {
-        rates_forget(&watch->rates);
-        account_miss(&watch->account, now_ns);
+        rates_forget(&device_sampler->rates);
+        account_miss(&device_sampler->account, now_ns);
     }
-    account_report(&watch->account, now_ns, device);
+    account_report(&device_sampler->account, now_ns, device);
     if (reading)
-        report_open_gaps(reading, device);
+        report_open_missing(reading, device);
 
-    enum device_state state = reading ? reading->state : watch->found ? STATE_STALE : STATE_LOST;
+    enum device_state state = reading                 ? reading->state
+                              : device_sampler->found ? STATE_STALE
+                                                      : STATE_LOST;
     values_set_text(&device->values, METRIC_STATE, device_state_name(state));
-    watch->last_busy_ratio = values_get(&device->values, METRIC_BUSY, NULL);
-    watch->last_awake_ratio = device_awake_ratio(device);
+    device_sampler->last_busy_ratio = values_get(&device->values, METRIC_BUSY, NULL);
+    device_sampler->last_awake_ratio = device_awake_ratio(device);
 }

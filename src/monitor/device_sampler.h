@@ -7,10 +7,10 @@
 #include "monitor/rates.h"
 #include "monitor/rest.h"
 
-struct watch {
+struct device_sampler {
     struct arena arena;
     struct erg_values facts;
-    struct instance *instance; /* the roster's */
+    struct open_source *open_source; /* the roster's */
     enum device_rank rank;
     int index; /* -1 for what is no GPU or NPU */
     int wanted_index;
@@ -36,28 +36,31 @@ struct watch {
     double last_awake_ratio;
 };
 
-struct watch *watch_new(void);
-void watch_free(struct watch *watch);
-const char *watch_id(const struct watch *watch);
+struct device_sampler *device_sampler_new(void);
+void device_sampler_free(struct device_sampler *device_sampler);
+const char *device_sampler_id(const struct device_sampler *device_sampler);
 
 /* Takes over what a scan found. */
-int watch_update(struct watch *watch, struct instance *instance, const struct found_device *found);
+int device_sampler_update(struct device_sampler *device_sampler, struct open_source *open_source,
+                          const struct found_device *found);
 
 /* The device has gone. Its energy stays, and it can be found again. */
-void watch_close(struct watch *watch);
+void device_sampler_close(struct device_sampler *device_sampler);
 
 /* Gives whether its worker may now be run. `request` needs its time and its wishes. */
-bool watch_prepare_read(struct watch *watch, struct read_request request);
+bool device_sampler_prepare_read(struct device_sampler *device_sampler,
+                                 struct read_request request);
 
 /* Waits for that read, unless this device is known to need longer than `patience_ns`. */
-void watch_await_read(struct watch *watch, int64_t deadline_ns, int64_t patience_ns,
-                      const atomic_bool *cancel);
+void device_sampler_await_read(struct device_sampler *device_sampler, int64_t deadline_ns,
+                               int64_t patience_ns, const atomic_bool *cancel);
 
 /* Whether a read for energy alone could find anything. */
-bool watch_has_energy_due(const struct watch *watch, int64_t now_ns);
+bool device_sampler_has_energy_due(const struct device_sampler *device_sampler, int64_t now_ns);
 
 /* Ends a round that was for energy only. */
-void watch_take_energy(struct watch *watch, int64_t now_ns);
+void device_sampler_take_energy(struct device_sampler *device_sampler, int64_t now_ns);
 
 /* Ends a sample's round, and describes the device. Idle clients come only with `all`. */
-void watch_report(struct watch *watch, int64_t now_ns, bool all, struct erg_device *device);
+void device_sampler_report(struct device_sampler *device_sampler, int64_t now_ns, bool all,
+                           struct erg_device *device);

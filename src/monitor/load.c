@@ -35,9 +35,9 @@ static void add_up_engines(struct erg_device *device)
 /* The engine that could not be read may be the busiest. */
 static bool lacks_an_engine(const struct reading *reading, const struct erg_values *values)
 {
-    ARRAY_EACH(const struct gap, gap, &reading->gaps) {
-        if (gap->metric == METRIC_ENGINE_BUSY && gap->label &&
-            !values_find(values, gap->metric, gap->label))
+    ARRAY_EACH(const struct missing_reading, missing, &reading->missing) {
+        if (missing->metric == METRIC_ENGINE_BUSY && missing->label &&
+            !values_find(values, missing->metric, missing->label))
             return true;
     }
     return false;

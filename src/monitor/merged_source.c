@@ -4,29 +4,29 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct joint {
+struct merged_source {
     struct source source; /* under the primary's name */
-    struct instance *primary;
-    struct instance *meters[JOINT_METER_LIMIT];
-    size_t meter_count;
+    struct open_source *primary;
+    struct open_source *node_sensors[MOST_NODE_SENSORS];
+    size_t node_sensor_count;
 };
 
 /* The primary's own detail follows it. */
-struct joint_detail {
+struct merged_detail {
     alignas(max_align_t) char id[OS_NAME_MAX];
 };
 
-struct joint_device {
-    struct joint *joint;
+struct merged_device {
+    struct merged_source *merged;
     void *primary;
 };
 
 static void scan_source(void *opaque, struct scan *scan)
 {
-    const struct instance *primary = ((struct joint *)opaque)->primary;
+    const struct open_source *primary = ((struct merged_source *)opaque)->primary;
     primary->source->scan(primary->state, scan);
     ARRAY_EACH(struct found_device, found, &scan->devices) {
-        struct joint_detail *detail =
+        struct merged_detail *detail =
             arena_alloc(&scan->arena, sizeof *detail + found->detail_size);
         if (scan->arena.failed)
             return;
@@ -39,22 +39,22 @@ static void scan_source(void *opaque, struct scan *scan)
 
 static void close_source(void *opaque)
 {
-    struct joint *joint = opaque;
-    instance_release(joint->primary);
-    for (size_t i = 0; i < joint->meter_count; i++)
-        instance_release(joint->meters[i]);
-    free(joint);
+    struct merged_source *merged = opaque;
+    open_source_release(merged->primary);
+    for (size_t i = 0; i < merged->node_sensor_count; i++)
+        open_source_release(merged->node_sensors[i]);
+    free(merged);
 }
 
 static void *open_device(void *opaque, const void *detail)
 {
-    struct joint *joint = opaque;
-    struct joint_device *device = malloc(sizeof *device);
+    struct merged_source *merged = opaque;
+    struct merged_device *device = malloc(sizeof *device);
     if (!device)
         return NULL;
-    device->joint = joint;
-    device->primary = joint->primary->source->open_device(joint->primary->state,
-                                                          (const struct joint_detail *)detail + 1);
+    device->merged = merged;
+    device->primary = merged->primary->source->open_device(
+        merged->primary->state, (const struct merged_detail *)detail + 1);
     if (device->primary)
         return device;
     free(device);
@@ -64,33 +64,35 @@ static void *open_device(void *opaque, const void *detail)
 /* The primary's domains come first, so a meter's count only where those do not work. */
 static void read_device(void *opaque, const struct read_request *request, struct reading *reading)
 {
-    const struct joint_device *device = opaque;
-    const struct joint *joint = device->joint;
-    const struct joint_detail *detail = request->detail;
+    const struct merged_device *device = opaque;
+    const struct merged_source *merged = device->merged;
+    const struct merged_detail *detail = request->detail;
     struct read_request passed = *request;
     passed.detail = detail + 1;
-    joint->primary->source->read_device(device->primary, &passed, reading);
+    merged->primary->source->read_device(device->primary, &passed, reading);
     passed.detail = detail->id;
-    for (size_t i = 0; i < joint->meter_count; i++)
-        joint->meters[i]->source->read_device(joint->meters[i]->state, &passed, reading);
+    for (size_t i = 0; i < merged->node_sensor_count; i++)
+        merged->node_sensors[i]->source->read_device(merged->node_sensors[i]->state, &passed,
+                                                     reading);
 }
 
 static void close_device(void *opaque)
 {
-    struct joint_device *device = opaque;
-    device->joint->primary->source->close_device(device->primary);
+    struct merged_device *device = opaque;
+    device->merged->primary->source->close_device(device->primary);
     free(device);
 }
 
 static void *open_source(struct os *os)
 {
     (void)os;
-    return calloc(1, sizeof(struct joint));
+    return calloc(1, sizeof(struct merged_source));
 }
 
-struct instance *joint_open(struct instance *primary, struct instance *const *meters, size_t count)
+struct open_source *merged_source_open(struct open_source *primary,
+                                       struct open_source *const *node_sensors, size_t count)
 {
-    static const struct source JOINT_SOURCE = {
+    static const struct source MERGED_SOURCE = {
         .open = open_source,
         .scan = scan_source,
         .close = close_source,
@@ -98,15 +100,15 @@ struct instance *joint_open(struct instance *primary, struct instance *const *me
         .read_device = read_device,
         .close_device = close_device,
     };
-    struct instance *instance = instance_open(&JOINT_SOURCE, primary->os);
-    if (!instance)
+    struct open_source *open_source = open_source_new(&MERGED_SOURCE, primary->os);
+    if (!open_source)
         return NULL;
-    struct joint *joint = instance->state;
-    joint->source = JOINT_SOURCE;
-    joint->source.name = primary->source->name;
-    joint->primary = instance_retain(primary);
-    for (size_t i = 0; i < count && i < JOINT_METER_LIMIT; i++)
-        joint->meters[joint->meter_count++] = instance_retain(meters[i]);
-    instance->source = &joint->source;
-    return instance;
+    struct merged_source *merged = open_source->state;
+    merged->source = MERGED_SOURCE;
+    merged->source.name = primary->source->name;
+    merged->primary = open_source_retain(primary);
+    for (size_t i = 0; i < count && i < MOST_NODE_SENSORS; i++)
+        merged->node_sensors[merged->node_sensor_count++] = open_source_retain(node_sensors[i]);
+    open_source->source = &merged->source;
+    return open_source;
 }

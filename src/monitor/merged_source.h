@@ -4,8 +4,9 @@
 #include "monitor/open_source.h"
 
 enum {
-    JOINT_METER_LIMIT = 4
+    MOST_NODE_SENSORS = 4
 };
 
 /* Retains all that it is given. NULL without memory. */
-struct instance *joint_open(struct instance *primary, struct instance *const *meters, size_t count);
+struct open_source *merged_source_open(struct open_source *primary,
+                                       struct open_source *const *node_sensors, size_t count);

@@ -2,29 +2,29 @@
 
 #include <stdlib.h>
 
-struct instance *instance_open(const struct source *source, struct os *os)
+struct open_source *open_source_new(const struct source *source, struct os *os)
 {
-    struct instance *instance = malloc(sizeof *instance);
-    void *state = instance ? source->open(os) : NULL;
+    struct open_source *open_source = malloc(sizeof *open_source);
+    void *state = open_source ? source->open(os) : NULL;
     if (!state) {
-        free(instance);
+        free(open_source);
         return NULL;
     }
-    *instance = (struct instance){source, os_retain(os), state, 1};
-    return instance;
+    *open_source = (struct open_source){source, os_retain(os), state, 1};
+    return open_source;
 }
 
-struct instance *instance_retain(struct instance *instance)
+struct open_source *open_source_retain(struct open_source *open_source)
 {
-    atomic_fetch_add(&instance->references, 1);
-    return instance;
+    atomic_fetch_add(&open_source->references, 1);
+    return open_source;
 }
 
-void instance_release(struct instance *instance)
+void open_source_release(struct open_source *open_source)
 {
-    if (!instance || atomic_fetch_sub(&instance->references, 1) != 1)
+    if (!open_source || atomic_fetch_sub(&open_source->references, 1) != 1)
         return;
-    instance->source->close(instance->state);
-    os_release(instance->os);
-    free(instance);
+    open_source->source->close(open_source->state);
+    os_release(open_source->os);
+    free(open_source);
 }

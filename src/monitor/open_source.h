@@ -3,7 +3,7 @@
 
 #include "sources/source.h"
 
-struct instance {
+struct open_source {
     const struct source *source;
     struct os *os;
     void *state;
@@ -11,6 +11,6 @@ struct instance {
 };
 
 /* NULL without memory. */
-struct instance *instance_open(const struct source *source, struct os *os);
-struct instance *instance_retain(struct instance *instance);
-void instance_release(struct instance *instance);
+struct open_source *open_source_new(const struct source *source, struct os *os);
+struct open_source *open_source_retain(struct open_source *open_source);
+void open_source_release(struct open_source *open_source);

@@ -28,7 +28,7 @@ static const int64_t SHORTEST_SUSPEND_NS = 200 * NS_PER_MS;
 struct sampler {
     struct os *os;
     struct sampler_settings settings;
-    struct roster roster;
+    struct device_list device_list;
     struct waker waker;
     atomic_bool interrupted;
     atomic_bool lists_idle_clients;
@@ -59,8 +59,8 @@ int sampler_new(struct os *os, const struct sampler_settings *settings, struct s
     sampler->settings = *settings;
     sampler->lists_idle_clients = settings->all;
     sampler->hastened_ns = INT64_MAX;
-    sampler->roster.is_hurried = settings->energy_period_ns;
-    sampler->roster.on_delay = settings->on_slow_start;
+    sampler->device_list.is_hurried = settings->energy_period_ns;
+    sampler->device_list.on_delay = settings->on_slow_start;
     sampler->probing_reads_left = settings->energy_period_ns ? PROBING_READS : 0;
     if (!settings->patience_ns)
         sampler->settings.patience_ns =
@@ -74,7 +74,7 @@ void sampler_free(struct sampler *sampler)
     if (!sampler)
         return;
     ticker_free(sampler->ticker);
-    roster_close(&sampler->roster);
+    device_list_close(&sampler->device_list);
     shares_release(&sampler->shares);
     snapshot_free(sampler->baseline);
     waker_close(&sampler->waker);
@@ -89,9 +89,9 @@ static void notice_suspend(struct sampler *sampler)
     if (suspended_ns - sampler->suspended_ns < SHORTEST_SUSPEND_NS)
         return;
     sampler->suspended_ns = suspended_ns;
-    ARRAY_EACH(struct roster_entry, entry, &sampler->roster.entries) {
-        rates_forget(&entry->watch->rates);
-        account_restart(&entry->watch->account);
+    ARRAY_EACH(struct listed_source, entry, &sampler->device_list.entries) {
+        rates_forget(&entry->device_sampler->rates);
+        account_restart(&entry->device_sampler->account);
     }
 }
 
@@ -107,19 +107,21 @@ static bool read_devices(struct sampler *sampler, bool energy_only, struct ticke
                                    .energy_only = energy_only,
                                    .wants_holders = sampler->settings.energy_period_ns,
                                    .only_pid = sampler->settings.only_pid};
-    ARRAY_EACH(struct roster_entry, entry, &sampler->roster.entries) {
-        struct watch *watch = entry->watch;
-        bool is_due = energy_only ? watch_has_energy_due(watch, sampler->read_ns) : watch->selected;
-        watch->account.keeps_steps = sampler->settings.energy_period_ns;
-        if (!is_due || !watch_prepare_read(watch, request))
+    ARRAY_EACH(struct listed_source, entry, &sampler->device_list.entries) {
+        struct device_sampler *device_sampler = entry->device_sampler;
+        bool is_due = energy_only ? device_sampler_has_energy_due(device_sampler, sampler->read_ns)
+                                  : device_sampler->selected;
+        device_sampler->account.keeps_steps = sampler->settings.energy_period_ns;
+        if (!is_due || !device_sampler_prepare_read(device_sampler, request))
             continue;
-        if (!ticker || worker_last_duration_ns(watch->worker) > QUICK_READ_NS)
-            worker_start(watch->worker);
-        else if (!ticker_read(ticker, watch->worker))
+        if (!ticker || worker_last_duration_ns(device_sampler->worker) > QUICK_READ_NS)
+            worker_start(device_sampler->worker);
+        else if (!ticker_read(ticker, device_sampler->worker))
             return false;
     }
-    ARRAY_EACH(struct roster_entry, entry, &sampler->roster.entries)
-        watch_await_read(entry->watch, deadline_ns, patience_ns, &sampler->interrupted);
+    ARRAY_EACH(struct listed_source, entry, &sampler->device_list.entries)
+        device_sampler_await_read(entry->device_sampler, deadline_ns, patience_ns,
+                                  &sampler->interrupted);
     return true;
 }
 
@@ -127,9 +129,9 @@ static int read_energy(struct sampler *sampler, struct ticker *ticker)
 {
     if (!read_devices(sampler, true, ticker))
         return -ECANCELED;
-    ARRAY_EACH(struct roster_entry, entry, &sampler->roster.entries) {
-        if (watch_has_energy_due(entry->watch, sampler->read_ns))
-            watch_take_energy(entry->watch, sampler->os->reading_ns(sampler->os));
+    ARRAY_EACH(struct listed_source, entry, &sampler->device_list.entries) {
+        if (device_sampler_has_energy_due(entry->device_sampler, sampler->read_ns))
+            device_sampler_take_energy(entry->device_sampler, sampler->os->reading_ns(sampler->os));
     }
     sampler->probing_reads_left -= sampler->probing_reads_left > 0;
     return 0;
@@ -148,11 +150,11 @@ static void describe_instant(const struct sampler *sampler, struct erg_values *v
         values_set(values, METRIC_SIMULATED, NULL, true);
 }
 
-static void drop_needless_gaps(struct erg_snapshot *snapshot)
+static void drop_needless_missing(struct erg_snapshot *snapshot)
 {
-    for (size_t i = snapshot->gaps.count; snapshot_has_accelerator(snapshot) && i--;) {
-        if (snapshot->gaps.items[i].explains_no_gpu)
-            ARRAY_REMOVE(&snapshot->gaps, i);
+    for (size_t i = snapshot->missing.count; snapshot_has_accelerator(snapshot) && i--;) {
+        if (snapshot->missing.items[i].explains_no_gpu)
+            ARRAY_REMOVE(&snapshot->missing, i);
     }
 }
 
@@ -180,13 +182,15 @@ static int read_and_report(struct sampler *sampler, struct erg_snapshot **result
     bool has_interval = sampler->sampled_ns;
     describe_instant(sampler, &snapshot->values);
     sampler->sampled_ns = sampler->read_ns;
-    ARRAY_EACH(struct roster_entry, entry, &sampler->roster.entries) {
-        struct erg_device *device = entry->watch->selected ? snapshot_add_device(snapshot) : NULL;
+    ARRAY_EACH(struct listed_source, entry, &sampler->device_list.entries) {
+        struct erg_device *device =
+            entry->device_sampler->selected ? snapshot_add_device(snapshot) : NULL;
         if (device)
-            watch_report(entry->watch, reading_ns, sampler->lists_idle_clients, device);
+            device_sampler_report(entry->device_sampler, reading_ns, sampler->lists_idle_clients,
+                                  device);
     }
-    roster_report_gaps(&sampler->roster, snapshot);
-    drop_needless_gaps(snapshot);
+    device_list_report_missing(&sampler->device_list, snapshot);
+    drop_needless_missing(snapshot);
     /* Without memory, a device may lack even its id. */
     if (!snapshot->arena.failed)
         totals_add_up(snapshot);
@@ -204,9 +208,10 @@ static int read_and_report(struct sampler *sampler, struct erg_snapshot **result
 
 static int find_devices(struct sampler *sampler, int64_t patience_ns)
 {
-    int error = roster_refresh(&sampler->roster, sampler->os->now_ns(sampler->os),
-                               sampler->settings.interval_ns, patience_ns, &sampler->interrupted);
-    selection_apply(&sampler->roster, sampler->settings.devices, sampler->settings.all);
+    int error =
+        device_list_refresh(&sampler->device_list, sampler->os->now_ns(sampler->os),
+                            sampler->settings.interval_ns, patience_ns, &sampler->interrupted);
+    selection_apply(&sampler->device_list, sampler->settings.devices, sampler->settings.all);
     return error;
 }
 
@@ -227,12 +232,13 @@ static int prepare(struct sampler *sampler, struct buffer *complaint)
     const struct sampler_settings *settings = &sampler->settings;
     int error = selection_check_sources(settings->sources, complaint);
     error = error ? error : check_process(sampler, complaint);
-    error =
-        error ? error : selection_open_sources(&sampler->roster, sampler->os, settings->sources);
+    error = error ? error
+                  : selection_open_sources(&sampler->device_list, sampler->os, settings->sources);
     int64_t patience_ns =
         settings->start_patience_ns ? settings->start_patience_ns : START_PATIENCE_NS;
     error = error ? error : find_devices(sampler, patience_ns);
-    return error ? error : selection_check_devices(&sampler->roster, settings->devices, complaint);
+    return error ? error
+                 : selection_check_devices(&sampler->device_list, settings->devices, complaint);
 }
 
 int sampler_start(struct sampler *sampler, struct buffer *complaint)
@@ -250,7 +256,7 @@ int sampler_start(struct sampler *sampler, struct buffer *complaint)
 
 const char *sampler_unstarted_source(const struct sampler *sampler)
 {
-    return roster_unstarted_source(&sampler->roster);
+    return device_list_unstarted_source(&sampler->device_list);
 }
 
 struct erg_snapshot *sampler_take_baseline(struct sampler *sampler)

@@ -10,7 +10,7 @@
 #define START_PATIENCE_NS (90 * NS_PER_S)
 #define SLOW_START_NS (4 * NS_PER_S)
 /* The title of a snapshot's gap for a source that has never ended its search. */
-#define UNSTARTED_GAP "a source's devices"
+#define UNSTARTED_TITLE "a source's devices"
 
 struct sampler_settings {
     int64_t interval_ns;

@@ -39,63 +39,64 @@ bool selection_word_names(const char *word, const struct erg_values *device)
            parse_numbered(word, "", "") == values_number(device, METRIC_INDEX);
 }
 
-static bool names_device(const char *word, const struct watch *watch)
+static bool names_device(const char *word, const struct device_sampler *device_sampler)
 {
-    return selection_word_names(word, &watch->facts) ||
-           (watch->index >= 0 && parse_numbered(word, "", "") == watch->index);
+    return selection_word_names(word, &device_sampler->facts) ||
+           (device_sampler->index >= 0 && parse_numbered(word, "", "") == device_sampler->index);
 }
 
-static bool is_selected(const struct watch *watch, const char *devices, bool all)
+static bool is_selected(const struct device_sampler *device_sampler, const char *devices, bool all)
 {
     if (!devices)
-        return all || watch->rank != RANK_DISPLAY;
+        return all || device_sampler->rank != RANK_DISPLAY;
     /* A platform name may itself hold a comma. */
-    if (text_lists(devices, ',', watch_id(watch)))
+    if (text_lists(devices, ',', device_sampler_id(device_sampler)))
         return true;
     for (char word[OS_NAME_MAX]; selection_next_word(&devices, word);) {
-        if (names_device(word, watch))
+        if (names_device(word, device_sampler))
             return true;
     }
     return false;
 }
 
-void selection_apply(struct roster *roster, const char *devices, bool all)
+void selection_apply(struct device_list *device_list, const char *devices, bool all)
 {
-    ARRAY_EACH(struct roster_entry, entry, &roster->entries)
-        entry->watch->selected = is_selected(entry->watch, devices, all);
+    ARRAY_EACH(struct listed_source, entry, &device_list->entries)
+        entry->device_sampler->selected = is_selected(entry->device_sampler, devices, all);
 }
 
-static bool names_any_device(const char *word, const struct roster *roster)
+static bool names_any_device(const char *word, const struct device_list *device_list)
 {
-    ARRAY_EACH(const struct roster_entry, entry, &roster->entries) {
-        bool is_piece = entry->watch->selected && text_lists(watch_id(entry->watch), ',', word);
-        if (is_piece || names_device(word, entry->watch))
+    ARRAY_EACH(const struct listed_source, entry, &device_list->entries) {
+        bool is_piece = entry->device_sampler->selected &&
+                        text_lists(device_sampler_id(entry->device_sampler), ',', word);
+        if (is_piece || names_device(word, entry->device_sampler))
             return true;
     }
     return false;
 }
 
-static void list_devices(const struct roster *roster, struct buffer *out)
+static void list_devices(const struct device_list *device_list, struct buffer *out)
 {
-    buffer_add(out, roster->entries.count ? "; the choices are " : "; none was found");
-    ARRAY_EACH(const struct roster_entry, entry, &roster->entries) {
-        buffer_add(out, entry == roster->entries.items ? "" : ", ");
-        if (entry->watch->index >= 0)
-            buffer_format(out, "%d or ", entry->watch->index);
-        buffer_add(out, watch_id(entry->watch));
+    buffer_add(out, device_list->entries.count ? "; the choices are " : "; none was found");
+    ARRAY_EACH(const struct listed_source, entry, &device_list->entries) {
+        buffer_add(out, entry == device_list->entries.items ? "" : ", ");
+        if (entry->device_sampler->index >= 0)
+            buffer_format(out, "%d or ", entry->device_sampler->index);
+        buffer_add(out, device_sampler_id(entry->device_sampler));
     }
 }
 
-int selection_check_devices(const struct roster *roster, const char *devices,
+int selection_check_devices(const struct device_list *device_list, const char *devices,
                             struct buffer *complaint)
 {
     for (char word[OS_NAME_MAX]; selection_next_word(&devices, word);) {
-        if (!names_any_device(word, roster)) {
+        if (!names_any_device(word, device_list)) {
             buffer_format(complaint, "unknown device '%s'", word);
-            list_devices(roster, complaint);
-            if (roster_unstarted_source(roster))
+            list_devices(device_list, complaint);
+            if (device_list_unstarted_source(device_list))
                 buffer_format(complaint, "; the source '%s' has not answered",
-                              roster_unstarted_source(roster));
+                              device_list_unstarted_source(device_list));
             return -EINVAL;
         }
     }
@@ -137,41 +138,44 @@ static bool is_wanted(const struct source *source, struct os *os, const char *so
     return false;
 }
 
-static bool is_meter(const struct source *source)
+static bool is_node_sensor(const struct source *source)
 {
-    return source->open_device == meter_open_device;
+    return source->open_device == node_sensor_open_device;
 }
 
 /* Meters come last among the sources, and add to the packages and the system of any before them. */
-static int add_source(struct roster *roster, struct instance *const *instances, size_t count)
+static int add_source(struct device_list *device_list, struct open_source *const *instances,
+                      size_t count)
 {
-    struct instance *instance = instances[0];
-    size_t first_meter = 1;
-    while (first_meter < count && !is_meter(instances[first_meter]->source))
-        first_meter++;
-    if (first_meter == count || (instance->source != &HOST_SOURCE && !is_meter(instance->source)))
-        return roster_add_source(roster, instance);
+    struct open_source *open_source = instances[0];
+    size_t first_node_sensor = 1;
+    while (first_node_sensor < count && !is_node_sensor(instances[first_node_sensor]->source))
+        first_node_sensor++;
+    if (first_node_sensor == count ||
+        (open_source->source != &HOST_SOURCE && !is_node_sensor(open_source->source)))
+        return device_list_add_source(device_list, open_source);
 
-    struct instance *joint = joint_open(instance, instances + first_meter, count - first_meter);
-    int error = joint ? roster_add_source(roster, joint) : -ENOMEM;
-    instance_release(joint);
+    struct open_source *merged =
+        merged_source_open(open_source, instances + first_node_sensor, count - first_node_sensor);
+    int error = merged ? device_list_add_source(device_list, merged) : -ENOMEM;
+    open_source_release(merged);
     return error;
 }
 
-int selection_open_sources(struct roster *roster, struct os *os, const char *sources)
+int selection_open_sources(struct device_list *device_list, struct os *os, const char *sources)
 {
-    struct instance *instances[SOURCE_LIMIT];
+    struct open_source *instances[SOURCE_LIMIT];
     size_t count = 0;
     int error = 0;
     for (size_t i = 0; i < SOURCE_LIMIT && SOURCES[i] && !error; i++) {
         if (!is_wanted(SOURCES[i], os, sources_or_default(sources)))
             continue;
-        instances[count] = instance_open(SOURCES[i], os);
+        instances[count] = open_source_new(SOURCES[i], os);
         error = instances[count++] ? 0 : -ENOMEM;
     }
     for (size_t i = 0; i < count && !error; i++)
-        error = add_source(roster, instances + i, count - i);
+        error = add_source(device_list, instances + i, count - i);
     for (size_t i = 0; i < count; i++)
-        instance_release(instances[i]);
+        open_source_release(instances[i]);
     return error;
 }

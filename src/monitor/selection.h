@@ -5,12 +5,12 @@
 #include "base/buffer.h"
 #include "monitor/device_list.h"
 
-int selection_open_sources(struct roster *roster, struct os *os, const char *sources);
-void selection_apply(struct roster *roster, const char *devices, bool all);
+int selection_open_sources(struct device_list *device_list, struct os *os, const char *sources);
+void selection_apply(struct device_list *device_list, const char *devices, bool all);
 
 /* These give -EINVAL for a word that names nothing, and complain of it with the choices. */
 int selection_check_sources(const char *sources, struct buffer *complaint);
-int selection_check_devices(const struct roster *roster, const char *devices,
+int selection_check_devices(const struct device_list *device_list, const char *devices,
                             struct buffer *complaint);
 
 /* Copies the word at *cursor and moves past its comma. False at the end of the list. */

@@ -14,189 +14,188 @@ enum {
     LARGEST_BATCH = 50000
 };
 
-static bool takes_marks(const struct session *session)
+static bool takes_marks(const struct run *run)
 {
-    return session->collector && session->collector->store &&
-           session->measurement.phase == PHASE_RUNNING;
+    return run->collector && run->collector->shared && run->measurement.phase == PHASE_RUNNING;
 }
 
 static void empty_rings(void *context)
 {
-    struct session *session = context;
-    if (takes_marks(session))
-        collector_gather(session->collector, clock_monotonic_ns());
+    struct run *run = context;
+    if (takes_marks(run))
+        collector_gather(run->collector, clock_monotonic_ns());
 }
 
-struct mark_store *session_take_marks(struct session *session, bool of_command)
+struct shared_marks *run_take_marks(struct run *run, bool of_command)
 {
-    ledger_set_pause(session->ledger, (struct fit_pause){empty_rings, session});
-    session->collector = calloc(1, sizeof *session->collector);
-    if (!session->collector)
+    analysis_set_pause(run->analysis, (struct fit_pause){empty_rings, run});
+    run->collector = calloc(1, sizeof *run->collector);
+    if (!run->collector)
         return NULL;
-    session->collector->store =
-        store_create(event_files_are_open(&session->events), of_command, &session->store_file);
-    return session->collector->store;
+    run->collector->shared =
+        shared_marks_create(event_files_are_open(&run->events), of_command, &run->marks_file);
+    return run->collector->shared;
 }
 
-void session_drop_marks(struct session *session)
+void run_drop_marks(struct run *run)
 {
-    if (session->collector)
-        store_close(session->collector->store, &session->store_file);
-    free(session->collector);
-    session->collector = NULL;
+    if (run->collector)
+        shared_marks_close(run->collector->shared, &run->marks_file);
+    free(run->collector);
+    run->collector = NULL;
 }
 
-bool session_wait(struct session *session, int fd, int64_t deadline_ns)
+bool run_wait(struct run *run, int fd, int64_t deadline_ns)
 {
-    struct supply *supply = session->supply;
-    struct pollfd events[] = {{.fd = session->wake_fd, .events = POLLIN},
-                              {.fd = supply->fd, .events = POLLIN},
+    struct snapshot_stream *stream = run->stream;
+    struct pollfd events[] = {{.fd = run->wake_fd, .events = POLLIN},
+                              {.fd = stream->fd, .events = POLLIN},
                               {.fd = fd, .events = POLLIN}};
-    int64_t longest_ns = !takes_marks(session)                     ? 3600 * NS_PER_S
-                         : collector_is_needed(session->collector) ? GATHERING_PERIOD_NS
-                                                                   : FIRST_MARK_PERIOD_NS;
+    int64_t longest_ns = !takes_marks(run)                     ? 3600 * NS_PER_S
+                         : collector_is_needed(run->collector) ? GATHERING_PERIOD_NS
+                                                               : FIRST_MARK_PERIOD_NS;
     int64_t left_ns = min_ns(max_ns(deadline_ns - clock_monotonic_ns(), 0), longest_ns);
     poll(events, COUNT_OF(events), (int)((left_ns + NS_PER_MS - 1) / NS_PER_MS));
     if (events[1].revents)
-        supply->receive(supply);
+        stream->receive(stream);
     return events[2].revents;
 }
 
-static void pass_on_marks(struct session *session)
+static void pass_on_marks(struct run *run)
 {
-    session->passed_on_ns = clock_monotonic_ns();
-    if (!session->collector || mark_batch_is_empty(&session->collector->batch))
+    run->passed_on_ns = clock_monotonic_ns();
+    if (!run->collector || mark_batch_is_empty(&run->collector->batch))
         return;
-    struct mark_batch batch = session->collector->batch;
-    session->collector->batch = (struct mark_batch){0};
-    recorder_add_marks(&session->recording, &batch);
-    event_files_add_marks(&session->events, &batch);
-    ledger_add_marks(session->ledger, &batch);
+    struct mark_batch batch = run->collector->batch;
+    run->collector->batch = (struct mark_batch){0};
+    recorder_add_marks(&run->recording, &batch);
+    event_files_add_marks(&run->events, &batch);
+    analysis_add_marks(run->analysis, &batch);
     mark_batch_clear(&batch);
 }
 
-static void gather_marks(struct session *session)
+static void gather_marks(struct run *run)
 {
-    const struct mark_batch *batch = &session->collector->batch;
+    const struct mark_batch *batch = &run->collector->batch;
     int64_t now_ns = clock_monotonic_ns();
-    collector_gather(session->collector, now_ns);
-    if (now_ns - session->passed_on_ns >= LONGEST_BATCH_NS ||
+    collector_gather(run->collector, now_ns);
+    if (now_ns - run->passed_on_ns >= LONGEST_BATCH_NS ||
         batch->bins.count + batch->spans.count + batch->events.count >= LARGEST_BATCH)
-        pass_on_marks(session);
+        pass_on_marks(run);
 }
 
-static void add_line(struct session *session, struct erg_snapshot *line)
+static void add_line(struct run *run, struct erg_snapshot *line)
 {
     if (!line)
         return;
-    pass_on_marks(session);
-    recorder_add(&session->recording, line);
-    event_files_add_line(&session->events, line);
-    ledger_add_line(session->ledger, line);
+    pass_on_marks(run);
+    recorder_add(&run->recording, line);
+    event_files_add_record(&run->events, line);
+    analysis_add_sample(run->analysis, line);
     snapshot_free(line);
 }
 
-static void note_unstarted_source(struct session *session, const struct erg_snapshot *snapshot)
+static void note_unstarted_source(struct run *run, const struct erg_snapshot *snapshot)
 {
-    ARRAY_EACH(const struct gap, gap, &snapshot->gaps) {
-        if (session->lacks_source || !text_equal(gap->title, UNSTARTED_GAP))
+    ARRAY_EACH(const struct missing_reading, missing, &snapshot->missing) {
+        if (run->lacks_source || !text_equal(missing->title, UNSTARTED_TITLE))
             continue;
-        ledger_note_loss(session->ledger, "devices, at least at the start, as %s", gap->cause);
-        session->lacks_source = true;
+        analysis_note_loss(run->analysis, "devices, at least at the start, as %s", missing->cause);
+        run->lacks_source = true;
     }
 }
 
-static void add_snapshot(struct session *session, struct erg_snapshot *snapshot)
+static void add_snapshot(struct run *run, struct erg_snapshot *snapshot)
 {
-    note_unstarted_source(session, snapshot);
+    note_unstarted_source(run, snapshot);
     const char *host = values_text(&snapshot->values, METRIC_HOST);
-    text_copy(session->host, sizeof session->host, host ? host : "");
-    session->is_simulated = values_flag(&snapshot->values, METRIC_SIMULATED);
-    add_line(session, measurement_add(&session->measurement, snapshot));
+    text_copy(run->host, sizeof run->host, host ? host : "");
+    run->is_simulated = values_flag(&snapshot->values, METRIC_SIMULATED);
+    add_line(run, measurement_add(&run->measurement, snapshot));
 }
 
-void session_catch_up(struct session *session)
+void run_catch_up(struct run *run)
 {
-    struct supply *supply = session->supply;
-    if (takes_marks(session))
-        gather_marks(session);
+    struct snapshot_stream *stream = run->stream;
+    if (takes_marks(run))
+        gather_marks(run);
     struct erg_snapshot *snapshot;
-    for (enum supply_event event; (event = supply->next(supply, &snapshot));) {
-        if (event == SUPPLY_SNAPSHOT)
-            add_snapshot(session, snapshot);
-        else if (event == SUPPLY_NEW_READER)
-            measurement_note_new_reader(&session->measurement);
-        session->is_refused |= event == SUPPLY_REFUSAL;
+    for (enum stream_event event; (event = stream->next(stream, &snapshot));) {
+        if (event == STREAM_SNAPSHOT)
+            add_snapshot(run, snapshot);
+        else if (event == STREAM_NEW_SAMPLER)
+            measurement_note_new_sampler(&run->measurement);
+        run->is_refused |= event == STREAM_REFUSAL;
     }
-    if (session->measurement.phase != PHASE_BEFORE)
-        supply->wish(supply, measurement_wish_ns(&session->measurement));
+    if (run->measurement.phase != PHASE_BEFORE)
+        stream->sample_request(stream, measurement_next_sample_ns(&run->measurement));
 }
 
-static bool is_called_off(const struct session *session)
+static bool is_called_off(const struct run *run)
 {
-    return session->is_called_off && session->is_called_off();
+    return run->is_called_off && run->is_called_off();
 }
 
-static void wait_for_snapshots(struct session *session, int64_t deadline_ns)
+static void wait_for_snapshots(struct run *run, int64_t deadline_ns)
 {
-    session_wait(session, -1, deadline_ns);
-    is_called_off(session);
-    session_catch_up(session);
+    run_wait(run, -1, deadline_ns);
+    is_called_off(run);
+    run_catch_up(run);
 }
 
-bool session_await_sample(struct session *session, int64_t time_ns, int64_t patience_ns)
+bool run_await_sample(struct run *run, int64_t time_ns, int64_t patience_ns)
 {
-    struct supply *supply = session->supply;
+    struct snapshot_stream *stream = run->stream;
     int64_t deadline_ns = max_ns(time_ns, clock_monotonic_ns()) + patience_ns;
-    while (session->measurement.sampled_ns <= time_ns && supply->fd >= 0 && !session->is_refused &&
-           !is_called_off(session)) {
+    while (run->measurement.sampled_ns <= time_ns && stream->fd >= 0 && !run->is_refused &&
+           !is_called_off(run)) {
         if (clock_monotonic_ns() >= deadline_ns)
             return false;
         if (time_ns)
-            supply->wish(supply, time_ns + NS_PER_US);
-        wait_for_snapshots(session, deadline_ns);
+            stream->sample_request(stream, time_ns + NS_PER_US);
+        wait_for_snapshots(run, deadline_ns);
     }
     return true;
 }
 
-bool session_begin_run(struct session *session, struct run_header header)
+bool run_begin(struct run *run, struct run_header header)
 {
-    header.host = *session->host ? session->host : NULL;
-    header.boot_id = *session->supply->boot_id ? session->supply->boot_id : NULL;
-    header.job = session->launch.job;
-    header.rank = session->launch.rank;
-    header.ranks = session->launch.ranks;
+    header.host = *run->host ? run->host : NULL;
+    header.boot_id = *run->stream->boot_id ? run->stream->boot_id : NULL;
+    header.job = run->launch.job;
+    header.rank = run->launch.rank;
+    header.ranks = run->launch.ranks;
     header.has_start_line = true;
-    ledger_begin_run(session->ledger, &header);
-    event_files_begin_run(&session->events, &header, session->is_simulated);
-    return recorder_add_start(&session->recording, &header, session->is_simulated);
+    analysis_begin_run(run->analysis, &header);
+    event_files_begin_run(&run->events, &header, run->is_simulated);
+    return recorder_add_start(&run->recording, &header, run->is_simulated);
 }
 
-void session_end_run(struct session *session, int64_t end_ns, double cpu_s, int exit_status)
+void run_end(struct run *run, int64_t end_ns, double cpu_s, int exit_status)
 {
-    struct measurement *measurement = &session->measurement;
-    const struct supply *supply = session->supply;
-    bool has_marks = takes_marks(session);
+    struct measurement *measurement = &run->measurement;
+    const struct snapshot_stream *stream = run->stream;
+    bool has_marks = takes_marks(run);
     measurement_end(measurement, end_ns, cpu_s);
     if (has_marks)
-        collector_finish(session->collector, measurement->end_ns);
-    pass_on_marks(session);
-    session_catch_up(session);
-    while (supply->fd >= 0 && !measurement_is_settled(measurement, clock_monotonic_ns()))
-        wait_for_snapshots(session, measurement_deadline_ns(measurement));
+        collector_finish(run->collector, measurement->end_ns);
+    pass_on_marks(run);
+    run_catch_up(run);
+    while (stream->fd >= 0 && !measurement_is_settled(measurement, clock_monotonic_ns()))
+        wait_for_snapshots(run, measurement_deadline_ns(measurement));
     if (!measurement->last_line)
-        ledger_note_loss(session->ledger, "the reader of the sensors %s%s%s",
-                         supply->fd < 0 ? "ended for good" : "stopped answering",
-                         *supply->complaint ? ": " : "", supply->complaint);
-    add_line(session, measurement_finish(measurement));
-    recorder_add_end(&session->recording, exit_status, ledger_losses(session->ledger));
-    ledger_end_run(session->ledger, true, exit_status);
-    session->has_run = true;
+        analysis_note_loss(run->analysis, "the reader of the sensors %s%s%s",
+                           stream->fd < 0 ? "ended for good" : "stopped answering",
+                           *stream->complaint ? ": " : "", stream->complaint);
+    add_line(run, measurement_finish(measurement));
+    recorder_add_end(&run->recording, exit_status, analysis_losses(run->analysis));
+    analysis_end_run(run->analysis, true, exit_status);
+    run->has_run = true;
 }
 
-void session_release(struct session *session)
+void run_release(struct run *run)
 {
-    free(session->collector);
-    measurement_release(&session->measurement);
-    ledger_free(session->ledger);
+    free(run->collector);
+    measurement_release(&run->measurement);
+    analysis_free(run->analysis);
 }

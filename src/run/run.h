@@ -10,7 +10,7 @@
 #include "run/snapshot_stream.h"
 
 /* Names that may hold %h, %r and %p; NULL for a file that is not wanted. */
-struct file_wishes {
+struct file_requests {
     const char *record;
     const char *json;
     const char *csv;
@@ -20,9 +20,9 @@ struct file_wishes {
 };
 
 /* Set the first part, and leave the rest zero. */
-struct session {
-    struct supply *supply;
-    struct ledger *ledger;
+struct run {
+    struct snapshot_stream *stream;
+    struct analysis *analysis;
     struct launch launch;
     int wake_fd;
     /* Optional. Clears `wake_fd`, and gives whether the start is no longer worth waiting for. */
@@ -33,7 +33,7 @@ struct session {
     struct result_files results;
     struct event_files events;
     struct collector *collector;
-    struct memory_file store_file;
+    struct memory_file marks_file;
     int64_t passed_on_ns;
     char host[OS_NAME_MAX];
     bool is_simulated;
@@ -43,36 +43,36 @@ struct session {
 };
 
 /* Gives an exit status, once it has said what is wrong. Conclude the session either way. */
-int session_open_files(struct session *session, const struct file_wishes *wishes);
+int run_open_files(struct run *run, const struct file_requests *requests);
 
 /* Takes marks in the next run, of a command or of this process. Gives NULL with errno. */
-struct mark_store *session_take_marks(struct session *session, bool of_command);
+struct shared_marks *run_take_marks(struct run *run, bool of_command);
 
 /* Waits for a wake, `fd`, the supply or the deadline. Gives whether `fd` is readable. */
-bool session_wait(struct session *session, int fd, int64_t deadline_ns);
+bool run_wait(struct run *run, int fd, int64_t deadline_ns);
 
 /* Takes in the snapshots and the marks that have come. */
-void session_catch_up(struct session *session);
+void run_catch_up(struct run *run);
 
 /*
  * Returns with a sample from `time_ns` on, or if none will come, or once it is called off. Gives
  * false if the patience, which counts from that time, has run out first.
  */
-bool session_await_sample(struct session *session, int64_t time_ns, int64_t patience_ns);
+bool run_await_sample(struct run *run, int64_t time_ns, int64_t patience_ns);
 
 /* Gives false if the recording cannot be written. */
-bool session_begin_run(struct session *session, struct run_header header);
+bool run_begin(struct run *run, struct run_header header);
 
 /* Waits for the sensors, and writes the last lines. */
-void session_end_run(struct session *session, int64_t end_ns, double cpu_s, int exit_status);
+void run_end(struct run *run, int64_t end_ns, double cpu_s, int exit_status);
 
 /* Unmaps the store of marks. A process that marks in it must never call this. */
-void session_drop_marks(struct session *session);
+void run_drop_marks(struct run *run);
 
 /* Closes the files, with the result in them. Gives that, or NULL if nothing has run. */
-const struct result *session_conclude(struct session *session);
+const struct result *run_finish(struct run *run);
 
 /* On standard error: the summary, or from any rank but the first only what it lost. */
-void session_print(const struct session *session, const struct result *result, bool as_tree);
+void run_print(const struct run *run, const struct result *result, bool as_tree);
 
-void session_release(struct session *session);
+void run_release(struct run *run);

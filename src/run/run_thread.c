@@ -17,71 +17,71 @@ enum {
     MOST_WORDS = 256
 };
 
-static void begin_run(struct background *background)
+static void begin_run(struct run_thread *run_thread)
 {
     struct buffer arguments = {0};
     const char *words[MOST_WORDS];
     struct run_header header = {.command = words,
-                                .energy_period_ns = background->monitor->settings.energy_period_ns};
+                                .energy_period_ns = run_thread->monitor->settings.energy_period_ns};
     self_add_arguments(&arguments);
     for (size_t at = 0; at < arguments.length && header.word_count < MOST_WORDS;
          at += strlen(arguments.bytes + at) + 1)
         words[header.word_count++] = arguments.bytes + at;
     /* A window may lie in the middle of the program's work. */
-    header.pid = background->session.collector ? 0 : getpid();
+    header.pid = run_thread->run.collector ? 0 : getpid();
     struct arena arena = {0};
     privacy_mask_command(&header, &arena);
-    session_begin_run(&background->session, header);
+    run_begin(&run_thread->run, header);
     arena_release(&arena);
     buffer_release(&arguments);
 }
 
-static int prepare(struct background *background)
+static int prepare(struct run_thread *run_thread)
 {
-    struct session *session = &background->session;
-    session->ledger = ledger_new(false);
-    int error = session->ledger ? os_open_native(NULL, &background->os) : -ENOMEM;
+    struct run *run = &run_thread->run;
+    run->analysis = analysis_new(false);
+    int error = run->analysis ? os_open_native(NULL, &run_thread->os) : -ENOMEM;
     if (error)
         return error;
-    error = own_supply_open(&background->supply, background->monitor);
-    if (background->hooks->prepare)
-        error = background->hooks->prepare(background, error);
+    error = sampler_thread_open(&run_thread->stream, run_thread->monitor);
+    if (run_thread->hooks->prepare)
+        error = run_thread->hooks->prepare(run_thread, error);
     if (error)
         return error;
-    session_catch_up(session);
-    background->stand_in = stand_in_for_rank(session->launch.rank);
-    tree_open(&background->tree, background->os, getpid(), true);
-    begin_run(background);
+    run_catch_up(run);
+    run_thread->demo_process = demo_process_for_rank(run->launch.rank);
+    tree_open(&run_thread->tree, run_thread->os, getpid(), true);
+    begin_run(run_thread);
     return 0;
 }
 
-static void measure(struct background *background)
+static void measure(struct run_thread *run_thread)
 {
-    struct session *session = &background->session;
-    measurement_begin(&session->measurement,
-                      session->is_simulated ? &background->stand_in.subject
-                                            : &background->tree.subject,
-                      background->start_ns);
-    while (!background->end_ns) {
-        session_catch_up(session);
-        session_wait(session, background->stop.read_fd, INT64_MAX);
+    struct run *run = &run_thread->run;
+    measurement_begin(&run->measurement,
+                      run->is_simulated ? &run_thread->demo_process.process_set
+                                        : &run_thread->tree.process_set,
+                      run_thread->start_ns);
+    while (!run_thread->end_ns) {
+        run_catch_up(run);
+        run_wait(run, run_thread->stop.read_fd, INT64_MAX);
     }
-    session_end_run(session, background->end_ns, NAN, -1);
-    background->result = session_conclude(session);
-    if (background->hooks->conclude)
-        background->hooks->conclude(background);
+    run_end(run, run_thread->end_ns, NAN, -1);
+    run_thread->result = run_finish(run);
+    if (run_thread->hooks->conclude)
+        run_thread->hooks->conclude(run_thread);
 }
 
 static void work(void *job)
 {
-    struct background *background = job;
+    struct run_thread *run_thread = job;
     locale_t locale = newlocale(LC_CTYPE_MASK, "", (locale_t)0);
     locale = locale ? locale : newlocale(LC_ALL_MASK, "C", (locale_t)0);
     locale_t before = uselocale(locale);
-    if (background->start_ns)
-        measure(background);
+    if (run_thread->start_ns)
+        measure(run_thread);
     else
-        background->error = prepare(background);
+        run_thread->error = prepare(run_thread);
     uselocale(before);
     if (locale)
         freelocale(locale);
@@ -89,72 +89,71 @@ static void work(void *job)
 
 static void finish(void *job)
 {
-    struct background *background = job;
-    own_supply_close(&background->supply);
-    erg_monitor_free(background->monitor);
-    tree_close(&background->tree);
-    os_release(background->os);
-    session_release(&background->session);
-    waker_close(&background->stop);
-    free(background);
+    struct run_thread *run_thread = job;
+    sampler_thread_close(&run_thread->stream);
+    erg_monitor_free(run_thread->monitor);
+    tree_close(&run_thread->tree);
+    os_release(run_thread->os);
+    run_release(&run_thread->run);
+    waker_close(&run_thread->stop);
+    free(run_thread);
 }
 
-struct background *background_new(erg_monitor *monitor, const struct background_hooks *hooks)
+struct run_thread *run_thread_new(erg_monitor *monitor, const struct run_thread_hooks *hooks)
 {
-    struct background *background = calloc(1, sizeof *background);
-    if (!background || waker_open(&background->stop) != 0) {
+    struct run_thread *run_thread = calloc(1, sizeof *run_thread);
+    if (!run_thread || waker_open(&run_thread->stop) != 0) {
         erg_monitor_free(monitor);
-        free(background);
+        free(run_thread);
         return NULL;
     }
-    background->hooks = hooks;
-    background->monitor = monitor;
+    run_thread->hooks = hooks;
+    run_thread->monitor = monitor;
     if (!monitor->settings.energy_period_ns)
         monitor->settings.energy_period_ns = DEFAULT_ENERGY_PERIOD_NS;
-    background->session =
-        (struct session){.supply = &background->supply.supply,
-                         .launch = launch_from_environment(),
-                         .wake_fd = -1,
-                         .measurement.takes_all_devices = monitor->settings.devices};
-    if (worker_create(work, finish, background, &background->worker) == 0)
-        return background;
-    finish(background);
+    run_thread->run = (struct run){.stream = &run_thread->stream.stream,
+                                   .launch = launch_from_environment(),
+                                   .wake_fd = -1,
+                                   .measurement.takes_all_devices = monitor->settings.devices};
+    if (worker_create(work, finish, run_thread, &run_thread->worker) == 0)
+        return run_thread;
+    finish(run_thread);
     return NULL;
 }
 
-static bool await_worker(struct background *background, int64_t patience_ns)
+static bool await_worker(struct run_thread *run_thread, int64_t patience_ns)
 {
-    return worker_wait(background->worker, clock_monotonic_ns() + patience_ns, NULL);
+    return worker_wait(run_thread->worker, clock_monotonic_ns() + patience_ns, NULL);
 }
 
-int background_start(struct background *background)
+int run_thread_start(struct run_thread *run_thread)
 {
-    worker_start(background->worker);
-    if (!await_worker(background, START_PATIENCE_NS + PATIENCE_NS))
+    worker_start(run_thread->worker);
+    if (!await_worker(run_thread, START_PATIENCE_NS + PATIENCE_NS))
         return -ETIMEDOUT;
-    if (background->error)
-        return background->error;
-    background->start_ns = clock_monotonic_ns();
-    worker_start(background->worker);
+    if (run_thread->error)
+        return run_thread->error;
+    run_thread->start_ns = clock_monotonic_ns();
+    worker_start(run_thread->worker);
     return 0;
 }
 
-static void ask_to_stop(struct background *background)
+static void ask_to_stop(struct run_thread *run_thread)
 {
-    atomic_compare_exchange_strong(&background->end_ns, &(int64_t){0}, clock_monotonic_ns());
-    waker_wake(&background->stop);
+    atomic_compare_exchange_strong(&run_thread->end_ns, &(int64_t){0}, clock_monotonic_ns());
+    waker_wake(&run_thread->stop);
 }
 
-int background_stop(struct background *background)
+int run_thread_stop(struct run_thread *run_thread)
 {
-    ask_to_stop(background);
-    return !await_worker(background, PATIENCE_NS) ? -ETIMEDOUT : background->result ? 0 : -ENOMEM;
+    ask_to_stop(run_thread);
+    return !await_worker(run_thread, PATIENCE_NS) ? -ETIMEDOUT : run_thread->result ? 0 : -ENOMEM;
 }
 
-void background_free(struct background *background)
+void run_thread_free(struct run_thread *run_thread)
 {
-    if (!background)
+    if (!run_thread)
         return;
-    ask_to_stop(background);
-    worker_dismiss(background->worker, clock_monotonic_ns() + NS_PER_S);
+    ask_to_stop(run_thread);
+    worker_dismiss(run_thread->worker, clock_monotonic_ns() + NS_PER_S);
 }

@@ -9,23 +9,23 @@
 #include "run/run.h"
 #include "run/sampler_thread.h"
 
-struct background;
+struct run_thread;
 
 /* Each is optional, and runs on our thread. */
-struct background_hooks {
+struct run_thread_hooks {
     /* With the outcome of starting the monitor. Gives 0 to go on, even without sensors. */
-    int (*prepare)(struct background *background, int error);
-    void (*conclude)(struct background *background);
+    int (*prepare)(struct run_thread *run_thread, int error);
+    void (*conclude)(struct run_thread *run_thread);
 };
 
-struct background {
-    const struct background_hooks *hooks;
+struct run_thread {
+    const struct run_thread_hooks *hooks;
     erg_monitor *monitor;
-    struct own_supply supply;
-    struct session session;
+    struct sampler_thread stream;
+    struct run run;
     struct os *os;
     struct tree tree;
-    struct stand_in stand_in;
+    struct demo_process demo_process;
     struct worker *worker;
     struct waker stop;
     int error;
@@ -35,12 +35,12 @@ struct background {
 };
 
 /* Takes the monitor, which has not started. NULL without memory. */
-struct background *background_new(erg_monitor *monitor, const struct background_hooks *hooks);
+struct run_thread *run_thread_new(erg_monitor *monitor, const struct run_thread_hooks *hooks);
 
 /* Returns once measuring has begun. After a failure, `supply` may have a complaint. */
-int background_start(struct background *background);
+int run_thread_start(struct run_thread *run_thread);
 
 /* Waits for the sensors and the conclusion. After 0, `result` is there. */
-int background_stop(struct background *background);
+int run_thread_stop(struct run_thread *run_thread);
 
-void background_free(struct background *background);
+void run_thread_free(struct run_thread *run_thread);

@@ -6,7 +6,7 @@
 
 static void fetch(void *job)
 {
-    struct own_supply *own = job;
+    struct sampler_thread *own = job;
     erg_monitor_next(own->monitor, &own->fetched);
     waker_wake(&own->arrived);
 }
@@ -16,9 +16,9 @@ static void keep_job(void *job)
     (void)job;
 }
 
-static void receive(struct supply *supply)
+static void receive(struct snapshot_stream *stream)
 {
-    struct own_supply *own = (struct own_supply *)supply;
+    struct sampler_thread *own = (struct sampler_thread *)stream;
     if (own->ready)
         return;
     worker_wait(own->worker, INT64_MAX, NULL);
@@ -27,48 +27,49 @@ static void receive(struct supply *supply)
     own->fetched = NULL;
     if (own->ready)
         return;
-    supply->fd = -1;
-    text_copy(supply->complaint, sizeof supply->complaint, erg_monitor_error(own->monitor));
+    stream->fd = -1;
+    text_copy(stream->complaint, sizeof stream->complaint, erg_monitor_error(own->monitor));
 }
 
-static enum supply_event next(struct supply *supply, struct erg_snapshot **snapshot)
+static enum stream_event next(struct snapshot_stream *stream, struct erg_snapshot **snapshot)
 {
-    struct own_supply *own = (struct own_supply *)supply;
+    struct sampler_thread *own = (struct sampler_thread *)stream;
     *snapshot = own->ready;
     own->ready = NULL;
     if (*snapshot)
         worker_start(own->worker);
-    return *snapshot ? SUPPLY_SNAPSHOT : SUPPLY_NOTHING;
+    return *snapshot ? STREAM_SNAPSHOT : STREAM_NOTHING;
 }
 
-static void wish(struct supply *supply, int64_t time_ns)
+static void sample_request(struct snapshot_stream *stream, int64_t time_ns)
 {
-    if (supply->fd >= 0)
-        sampler_hasten(((struct own_supply *)supply)->monitor->sampler, time_ns);
+    if (stream->fd >= 0)
+        sampler_hasten(((struct sampler_thread *)stream)->monitor->sampler, time_ns);
 }
 
-int own_supply_open(struct own_supply *own, erg_monitor *monitor)
+int sampler_thread_open(struct sampler_thread *own, erg_monitor *monitor)
 {
-    *own = (struct own_supply){.supply = {.fd = -1, .receive = receive, .next = next, .wish = wish},
-                               .monitor = monitor};
+    *own = (struct sampler_thread){
+        .stream = {.fd = -1, .receive = receive, .next = next, .sample_request = sample_request},
+        .monitor = monitor};
     int error = erg_monitor_start(monitor);
     error = error ? error : waker_open(&own->arrived);
     if (!error && (error = worker_create(fetch, keep_job, own, &own->worker)))
         waker_close(&own->arrived);
     if (error) {
         const char *cause = erg_monitor_error(monitor);
-        text_copy(own->supply.complaint, sizeof own->supply.complaint,
+        text_copy(own->stream.complaint, sizeof own->stream.complaint,
                   *cause ? cause : strerror(-error));
         return error;
     }
-    machine_read_boot_id(monitor->os, own->supply.boot_id);
-    own->supply.fd = own->arrived.read_fd;
+    machine_read_boot_id(monitor->os, own->stream.boot_id);
+    own->stream.fd = own->arrived.read_fd;
     own->ready = sampler_take_baseline(monitor->sampler);
     return 0;
 }
 
 /* The sampler itself leaves a hung driver behind, so this wait is short. */
-void own_supply_close(struct own_supply *own)
+void sampler_thread_close(struct sampler_thread *own)
 {
     if (!own->worker)
         return;

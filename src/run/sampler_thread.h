@@ -6,8 +6,8 @@
 #include "monitor/monitor.h"
 #include "run/snapshot_stream.h"
 
-struct own_supply {
-    struct supply supply;
+struct sampler_thread {
+    struct snapshot_stream stream;
     erg_monitor *monitor;
     struct worker *worker;
     struct waker arrived;
@@ -16,5 +16,5 @@ struct own_supply {
 };
 
 /* Starts the monitor. Gives 0, or a negative errno and leaves a supply that has no reader. */
-int own_supply_open(struct own_supply *own, erg_monitor *monitor);
-void own_supply_close(struct own_supply *own);
+int sampler_thread_open(struct sampler_thread *own, erg_monitor *monitor);
+void sampler_thread_close(struct sampler_thread *own);

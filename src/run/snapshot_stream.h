@@ -4,21 +4,21 @@
 #include "base/os/os.h"
 #include "model/snapshot.h"
 
-enum supply_event {
-    SUPPLY_NOTHING,
-    SUPPLY_SNAPSHOT,
-    SUPPLY_NEW_READER, /* whose sums start afresh */
-    SUPPLY_REFUSAL,    /* the settings name nothing; see `complaint` */
+enum stream_event {
+    STREAM_NOTHING,
+    STREAM_SNAPSHOT,
+    STREAM_NEW_SAMPLER, /* whose sums start afresh */
+    STREAM_REFUSAL,     /* the settings name nothing; see `complaint` */
 };
 
-struct supply {
+struct snapshot_stream {
     int fd; /* -1 while there is no reader */
     char boot_id[OS_NAME_MAX];
     char complaint[1024];
 
     /* Call it when `fd` is readable, and then take events until there is none. */
-    void (*receive)(struct supply *supply);
-    enum supply_event (*next)(struct supply *supply, struct erg_snapshot **snapshot);
+    void (*receive)(struct snapshot_stream *stream);
+    enum stream_event (*next)(struct snapshot_stream *stream, struct erg_snapshot **snapshot);
     /* Asks for a sample by then. It replaces the wish before. */
-    void (*wish)(struct supply *supply, int64_t time_ns);
+    void (*sample_request)(struct snapshot_stream *stream, int64_t time_ns);
 };

@@ -16,12 +16,12 @@
 #define USUAL_FILES "json,csv,jsonl"
 
 static struct {
-    struct background *_Atomic background;
+    struct run_thread *_Atomic run_thread;
     int pid;
-    struct mark_store *store;
+    struct shared_marks *shared;
     char files[256];
     char bad_period[64];
-} alone;
+} standalone;
 
 /* NULL where it is unset or empty, or where it would steer a privileged program for its caller. */
 static const char *setting(const char *name)
@@ -32,20 +32,20 @@ static const char *setting(const char *name)
 
 static bool is_wanted(const char *file)
 {
-    return text_lists(alone.files, ',', file);
+    return text_lists(standalone.files, ',', file);
 }
 
-static void complain_of_settings(void)
+static void print_settings_error(void)
 {
-    char list[sizeof alone.files], *cursor = list;
-    text_copy(list, sizeof list, alone.files);
+    char list[sizeof standalone.files], *cursor = list;
+    text_copy(list, sizeof list, standalone.files);
     for (const char *word; (word = text_next(&cursor, ','));) {
         if (!text_lists(KNOWN_FILES, ',', word))
-            complain("ERGTOP_FILES has '%s'; the choices are " KNOWN_FILES, word);
+            print_error("ERGTOP_FILES has '%s'; the choices are " KNOWN_FILES, word);
     }
-    if (*alone.bad_period)
-        complain("ERGTOP_ENERGY_PERIOD is '%s', not a time from 1ms to 1s; using 20ms",
-                 alone.bad_period);
+    if (*standalone.bad_period)
+        print_error("ERGTOP_ENERGY_PERIOD is '%s', not a time from 1ms to 1s; using 20ms",
+                    standalone.bad_period);
 }
 
 static const char *name_file(struct arena *arena, const char *prefix, const char *file,
@@ -55,52 +55,52 @@ static const char *name_file(struct arena *arena, const char *prefix, const char
 }
 
 /* Where a file cannot be written, the summary is still worth having. */
-static void open_files(struct session *session)
+static void open_files(struct run *run)
 {
     struct arena arena = {0};
     const char *folder = setting("KOKKOS_TOOLS_OUTPUT_PATH");
     const char *prefix = setting("ERGTOP_OUTPUT");
     prefix = prefix ? prefix : arena_format(&arena, "%s/ergtop-%%h-%%p", folder ? folder : ".");
-    if (prefix && session->launch.ranks > 1 && !path_prepare(prefix).is_own)
+    if (prefix && run->launch.ranks > 1 && !path_prepare(prefix).is_own)
         prefix = arena_format(&arena, "%s-%%r", prefix);
     const char *record = prefix ? name_file(&arena, prefix, "jsonl", "jsonl") : NULL;
     if (record && access(path_prepare(record).text, F_OK) == 0) {
-        complain("'%s' exists, so this run is not recorded", path_prepare(record).text);
+        print_error("'%s' exists, so this run is not recorded", path_prepare(record).text);
         record = NULL;
     }
     if (prefix)
-        session_open_files(session, &(struct file_wishes){
-                                        .record = record,
-                                        .json = name_file(&arena, prefix, "json", "json"),
-                                        .csv = name_file(&arena, prefix, "csv", "csv"),
-                                        .trace = name_file(&arena, prefix, "trace", "trace.json"),
-                                        .kokkos_folder = !is_wanted("kokkos") ? NULL
-                                                         : folder             ? folder
-                                                                              : "."});
+        run_open_files(
+            run, &(struct file_requests){.record = record,
+                                         .json = name_file(&arena, prefix, "json", "json"),
+                                         .csv = name_file(&arena, prefix, "csv", "csv"),
+                                         .trace = name_file(&arena, prefix, "trace", "trace.json"),
+                                         .kokkos_folder = !is_wanted("kokkos") ? NULL
+                                                          : folder             ? folder
+                                                                               : "."});
     arena_release(&arena);
 }
 
-static int prepare(struct background *background, int error)
+static int prepare(struct run_thread *run_thread, int error)
 {
-    complain_of_settings();
+    print_settings_error();
     if (error)
-        complain("regions get no energy: %s", background->supply.supply.complaint);
-    open_files(&background->session);
-    alone.store = session_take_marks(&background->session, false);
-    if (!alone.store)
-        complain("there is no memory for the regions: %s", strerror(errno));
+        print_error("regions get no energy: %s", run_thread->stream.stream.complaint);
+    open_files(&run_thread->run);
+    standalone.shared = run_take_marks(&run_thread->run, false);
+    if (!standalone.shared)
+        print_error("there is no memory for the regions: %s", strerror(errno));
     return 0;
 }
 
-static void conclude(struct background *background)
+static void conclude(struct run_thread *run_thread)
 {
-    const struct session *session = &background->session;
+    const struct run *run = &run_thread->run;
     if (!is_wanted("summary") && !is_wanted("tree"))
         return;
-    session_print(session, background->result, is_wanted("tree"));
-    if (session->launch.rank <= 0 && *session->recording.path.text && !session->recording.error &&
-        access(session->recording.path.text, F_OK) == 0)
-        complain("recorded in '%s'", session->recording.path.text);
+    run_print(run, run_thread->result, is_wanted("tree"));
+    if (run->launch.rank <= 0 && *run->recording.path.text && !run->recording.error &&
+        access(run->recording.path.text, F_OK) == 0)
+        print_error("recorded in '%s'", run->recording.path.text);
 }
 
 static erg_monitor *make_monitor(void)
@@ -116,31 +116,31 @@ static erg_monitor *make_monitor(void)
     if (period && parse_duration(period, &period_s) && period_s >= 0.001 && period_s <= 1)
         monitor->settings.energy_period_ns = ns_of_written(period_s);
     else if (period)
-        text_copy(alone.bad_period, sizeof alone.bad_period, period);
+        text_copy(standalone.bad_period, sizeof standalone.bad_period, period);
     return monitor;
 }
 
 static void start(bool is_plug_in)
 {
-    static const struct background_hooks hooks = {prepare, conclude};
+    static const struct run_thread_hooks hooks = {prepare, conclude};
     const char *files = setting("ERGTOP_FILES");
-    text_copy(alone.files, sizeof alone.files,
+    text_copy(standalone.files, sizeof standalone.files,
               files        ? files
               : is_plug_in ? "summary," USUAL_FILES
                            : USUAL_FILES);
     erg_monitor *monitor = make_monitor();
-    struct background *background = monitor ? background_new(monitor, &hooks) : NULL;
-    if (!background || background_start(background) != 0) {
-        background_free(background);
+    struct run_thread *run_thread = monitor ? run_thread_new(monitor, &hooks) : NULL;
+    if (!run_thread || run_thread_start(run_thread) != 0) {
+        run_thread_free(run_thread);
         return;
     }
-    alone.pid = getpid();
-    alone.background = background;
-    marks_use(alone.store);
-    atexit(alone_finish);
+    standalone.pid = getpid();
+    standalone.run_thread = run_thread;
+    marks_use(standalone.shared);
+    atexit(standalone_finish);
 }
 
-void alone_start_unless_joined(bool is_plug_in)
+void standalone_start_unless_joined(bool is_plug_in)
 {
     int saved_errno = errno;
     if (!marks_join() && (is_plug_in || setting("ERGTOP_OUTPUT")))
@@ -149,12 +149,12 @@ void alone_start_unless_joined(bool is_plug_in)
 }
 
 /* The child of a fork has none of our threads. */
-void alone_finish(void)
+void standalone_finish(void)
 {
-    struct background *background =
-        alone.pid == getpid() ? atomic_exchange(&alone.background, NULL) : NULL;
-    if (!background)
+    struct run_thread *run_thread =
+        standalone.pid == getpid() ? atomic_exchange(&standalone.run_thread, NULL) : NULL;
+    if (!run_thread)
         return;
-    background_stop(background);
-    background_free(background);
+    run_thread_stop(run_thread);
+    run_thread_free(run_thread);
 }

@@ -7,7 +7,7 @@
  * Sends this library's marks to `run`, or to another of our libraries. Failing that, a plug-in
  * measures the program itself; libergtop does so only if ERGTOP_OUTPUT asks for it.
  */
-void alone_start_unless_joined(bool is_plug_in);
+void standalone_start_unless_joined(bool is_plug_in);
 
 /* Writes the files and the summary, if this library is measuring. It also runs at exit. */
-void alone_finish(void);
+void standalone_finish(void);

@@ -23,7 +23,7 @@ static unsigned count_packages(struct os *os)
     return count;
 }
 
-struct node_survey meter_survey(struct os *os)
+struct node_survey node_sensor_survey(struct os *os)
 {
     struct node_survey survey = {.package_count = count_packages(os)};
     struct drm_catalogue catalogue = {.os = os};
@@ -39,8 +39,8 @@ struct node_survey meter_survey(struct os *os)
     return survey;
 }
 
-struct erg_values *meter_add_device(struct scan *scan, const char *id, const char *kind,
-                                    const char *name)
+struct erg_values *node_sensor_add_device(struct scan *scan, const char *id, const char *kind,
+                                          const char *name)
 {
     struct erg_values *facts = arena_alloc(&scan->arena, sizeof *facts);
     /* Ranked with the CPUs, a GPU's figure takes no index away from a real GPU. */
@@ -58,10 +58,11 @@ struct erg_values *meter_add_device(struct scan *scan, const char *id, const cha
     return facts;
 }
 
-struct erg_values *meter_add_unmatched(struct scan *scan, const char *source, const char *part,
-                                       const char *kind, const char *name)
+struct erg_values *node_sensor_add_unmatched(struct scan *scan, const char *source,
+                                             const char *part, const char *kind, const char *name)
 {
-    struct erg_values *facts = meter_add_device(scan, PATH("%s/%s", source, part), kind, name);
+    struct erg_values *facts =
+        node_sensor_add_device(scan, PATH("%s/%s", source, part), kind, name);
     if (facts) {
         values_set_text(facts, METRIC_DRIVER, source);
         values_add_word(facts, METRIC_OVERLAPS, NULL, kind);
@@ -70,7 +71,7 @@ struct erg_values *meter_add_unmatched(struct scan *scan, const char *source, co
 }
 
 /* Where RAPL counts each die apart, a figure for the package would repeat the later dies. */
-int meter_cpu_part(const struct reading *reading, bool is_memory)
+int node_sensor_cpu_part(const struct reading *reading, bool is_memory)
 {
     ARRAY_EACH(const struct raw_energy, energy, &reading->energies) {
         if (energy->part > PART_MEMORY)
@@ -79,13 +80,13 @@ int meter_cpu_part(const struct reading *reading, bool is_memory)
     return is_memory ? PART_MEMORY : PART_MAIN;
 }
 
-void *meter_open_device(void *source, const void *detail)
+void *node_sensor_open_device(void *source, const void *detail)
 {
     (void)detail;
     return source;
 }
 
-void meter_close_device(void *device)
+void node_sensor_close_device(void *device)
 {
     (void)device;
 }

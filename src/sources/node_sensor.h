@@ -20,17 +20,17 @@ struct node_survey {
     bool has_mi250;   /* only one die of each package has a figure */
 };
 
-struct node_survey meter_survey(struct os *os);
+struct node_survey node_sensor_survey(struct os *os);
 
 /* Both give the facts, or NULL without memory. The second is for what matches no device for sure.
  */
-struct erg_values *meter_add_device(struct scan *scan, const char *id, const char *kind,
-                                    const char *name);
-struct erg_values *meter_add_unmatched(struct scan *scan, const char *source, const char *part,
-                                       const char *kind, const char *name);
+struct erg_values *node_sensor_add_device(struct scan *scan, const char *id, const char *kind,
+                                          const char *name);
+struct erg_values *node_sensor_add_unmatched(struct scan *scan, const char *source,
+                                             const char *part, const char *kind, const char *name);
 
 /* The part that a figure for a CPU, or for its memory, can stand in for in this reading. */
-int meter_cpu_part(const struct reading *reading, bool is_memory);
+int node_sensor_cpu_part(const struct reading *reading, bool is_memory);
 
-void *meter_open_device(void *source, const void *detail);
-void meter_close_device(void *device);
+void *node_sensor_open_device(void *source, const void *detail);
+void node_sensor_close_device(void *device);

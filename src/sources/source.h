@@ -36,7 +36,7 @@ struct scan {
     int64_t interval_ns; /* given: the time until the next scan */
     bool is_hurried;     /* given: a command waits to be started, so leave out a costly search */
     ARRAY(struct found_device) devices;
-    gap_list gaps;
+    missing_readings missing;
 };
 
 struct read_request {

@@ -21,7 +21,7 @@ static const double ENERGY_ERROR = 1e-3;
 struct vigil {
     struct sim *sim;
     struct sampler *sampler;
-    struct ledger *ledger;
+    struct analysis *analysis;
     struct erg_snapshot *latest;
     struct sim_process *visitor;
     struct buffer faults;
@@ -56,7 +56,7 @@ static long watch(struct vigil *vigil, uint64_t sample_count)
         check_sums(sample, &vigil->faults);
         if (vigil->latest)
             check_growth(vigil->latest, sample, &vigil->faults);
-        ledger_add_line(vigil->ledger, sample);
+        analysis_add_sample(vigil->analysis, sample);
         snapshot_free(vigil->latest);
         vigil->latest = sample;
         long bytes = i % 16 ? 0 : heap_bytes();
@@ -77,8 +77,8 @@ static double true_energy_j(const struct sim *sim, const char *id)
 /* The simulator's truth runs from the moment at which sampling began. */
 static void check_energy(struct vigil *vigil)
 {
-    ledger_end_run(vigil->ledger, true, 0);
-    const struct result *result = ledger_conclude(vigil->ledger);
+    analysis_end_run(vigil->analysis, true, 0);
+    const struct result *result = analysis_finish(vigil->analysis);
     ARRAY_EACH(const struct device_result, device, &result->devices) {
         double true_j = true_energy_j(vigil->sim, device->id);
         if (!device->in_total || isnan(true_j))
@@ -99,7 +99,7 @@ static void check_energy(struct vigil *vigil)
 
 static bool endures(const char *machine, uint64_t days, uint64_t interval_s)
 {
-    struct vigil vigil = {.ledger = ledger_new(false)};
+    struct vigil vigil = {.analysis = analysis_new(false)};
     struct sampler_settings settings = {.interval_ns = (int64_t)interval_s * NS_PER_S};
     if (sim_build_machine(machine, true, &vigil.sim) != 0 ||
         sampler_new(&vigil.sim->os, &settings, &vigil.sampler) != 0 ||
@@ -107,7 +107,7 @@ static bool endures(const char *machine, uint64_t days, uint64_t interval_s)
         fprintf(stderr, "cannot watch a machine '%s'\n", machine);
         exit(EXIT_FAILURE);
     }
-    ledger_begin_run(vigil.ledger, &(struct run_header){.rank = -1});
+    analysis_begin_run(vigil.analysis, &(struct run_header){.rank = -1});
     uint64_t quarter = days * 86400 / interval_s / 4;
     long early_bytes = watch(&vigil, quarter), late_bytes = watch(&vigil, 3 * quarter);
     printf("%s for %lu days: the heap held %ld bytes, and later %ld\n", machine,
@@ -122,7 +122,7 @@ static bool endures(const char *machine, uint64_t days, uint64_t interval_s)
     fputs(buffer_text(&vigil.faults), stdout);
     buffer_release(&vigil.faults);
     snapshot_free(vigil.latest);
-    ledger_free(vigil.ledger);
+    analysis_free(vigil.analysis);
     sampler_free(vigil.sampler);
     os_release(&vigil.sim->os);
     return is_sound;

@@ -30,7 +30,7 @@ struct trial {
     struct sampler *sampler;
     /* Of the undisturbed trial: */
     struct erg_snapshot *samples[SAMPLE_COUNT];
-    struct ledger *ledger;
+    struct analysis *analysis;
     const struct result *result;
 };
 
@@ -105,10 +105,10 @@ static void watch(void *context, struct buffer *faults)
 }
 
 static int measure_until(struct trial *trial, struct measurement *measurement,
-                         struct ledger *ledger, int64_t time_ns)
+                         struct analysis *analysis, int64_t time_ns)
 {
     struct erg_snapshot *snapshot;
-    sampler_hasten(trial->sampler, max_ns(min_ns(measurement_wish_ns(measurement), time_ns),
+    sampler_hasten(trial->sampler, max_ns(min_ns(measurement_next_sample_ns(measurement), time_ns),
                                           trial->sim->clock_ns + NS_PER_MS));
     int error = sampler_next(trial->sampler, &snapshot);
     if (error)
@@ -117,13 +117,13 @@ static int measure_until(struct trial *trial, struct measurement *measurement,
         measurement_end(measurement, time_ns, NAN);
     struct erg_snapshot *line = measurement_add(measurement, snapshot);
     if (line)
-        ledger_add_line(ledger, line);
+        analysis_add_sample(analysis, line);
     snapshot_free(line);
     return 0;
 }
 
 /* As `run -p` does, of the first process that uses a GPU. */
-static int measure(struct trial *trial, struct ledger *ledger)
+static int measure(struct trial *trial, struct analysis *analysis)
 {
     struct sim *sim = trial->sim;
     struct measurement measurement = {0};
@@ -132,18 +132,18 @@ static int measure(struct trial *trial, struct ledger *ledger)
     int64_t end_ns = sim->clock_ns + COMMAND_NS;
     measurement_add(&measurement, sampler_take_baseline(trial->sampler));
     tree_open(&tree, trial->os, pid, true);
-    measurement_begin(&measurement, &tree.subject, sim->clock_ns);
-    ledger_begin_run(
-        ledger,
+    measurement_begin(&measurement, &tree.process_set, sim->clock_ns);
+    analysis_begin_run(
+        analysis,
         &(struct run_header){.pid = pid, .rank = -1, .energy_period_ns = DEFAULT_ENERGY_PERIOD_NS});
     while (!error && measurement.phase == PHASE_RUNNING)
-        error = measure_until(trial, &measurement, ledger, end_ns);
+        error = measure_until(trial, &measurement, analysis, end_ns);
     while (!error && !measurement_is_settled(&measurement, sim->clock_ns))
-        error = measure_until(trial, &measurement, ledger, INT64_MAX);
+        error = measure_until(trial, &measurement, analysis, INT64_MAX);
     struct erg_snapshot *line = error ? NULL : measurement_finish(&measurement);
     if (line)
-        ledger_add_line(ledger, line);
-    ledger_end_run(ledger, true, 0);
+        analysis_add_sample(analysis, line);
+    analysis_end_run(analysis, true, 0);
     snapshot_free(line);
     tree_close(&tree);
     measurement_release(&measurement);
@@ -154,20 +154,20 @@ static void run(void *context, struct buffer *faults)
 {
     struct trial *trial = context;
     int error = start(trial, DEFAULT_ENERGY_PERIOD_NS);
-    struct ledger *ledger = error ? NULL : ledger_new(true);
-    error = ledger ? measure(trial, ledger) : error;
-    const struct result *result = ledger && !error ? ledger_conclude(ledger) : NULL;
+    struct analysis *analysis = error ? NULL : analysis_new(true);
+    error = analysis ? measure(trial, analysis) : error;
+    const struct result *result = analysis && !error ? analysis_finish(analysis) : NULL;
     finish(trial, error || result ? error : -ENOMEM, faults);
     if (result)
         check_result(result, faults);
     if (turn.is_first) {
-        trial->ledger = ledger;
+        trial->analysis = analysis;
         trial->result = result;
         return;
     }
     if (result)
         compare_results(trial->result, result, faults);
-    ledger_free(ledger);
+    analysis_free(analysis);
 }
 
 static int try_machine(const char *job, const char *machine)
@@ -177,7 +177,7 @@ static int try_machine(const char *job, const char *machine)
         fail_in_turn(PATH("%s %s", job, machine), text_equal(job, "run") ? run : watch, &trial);
     for (int i = 0; i < SAMPLE_COUNT; i++)
         snapshot_free(trial.samples[i]);
-    ledger_free(trial.ledger);
+    analysis_free(trial.analysis);
     return wrong_count;
 }
 

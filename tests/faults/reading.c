@@ -17,10 +17,10 @@ static bool read_parts(const char *path, struct parts *parts)
 {
     struct reader reader;
     bool is_open = reader_open(&reader, path);
-    for (struct recording_line *line; is_open && (line = reader_next(&reader));) {
+    for (struct record *line; is_open && (line = reader_next(&reader));) {
         if (!parts->is_second_reading)
-            survey_add_line(&parts->survey, line);
-        parts_add_line(parts, line);
+            survey_add_record(&parts->survey, line);
+        parts_add_record(parts, line);
     }
     parts_end_file(parts);
     bool has_failed = reader_failed(&reader);
@@ -33,7 +33,7 @@ static bool add_up(const char *path, struct buffer *json)
     struct parts parts = {.lists_usage = true};
     bool has_result = read_parts(path, &parts) &&
                       (!parts_need_second_reading(&parts) || read_parts(path, &parts)) &&
-                      parts_conclude(&parts);
+                      parts_finish(&parts);
     if (has_result)
         parts_add_json(json, &parts);
     parts_release(&parts);

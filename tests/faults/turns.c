@@ -66,7 +66,7 @@ static bool branch(int *status)
     return false;
 }
 
-bool turn_fails(enum fault_kind kind, const char *call, const char *subject)
+bool turn_fails(enum fault_kind kind, const char *call, const char *process_set)
 {
     if (!turn.is_armed || turn.number)
         return false;
@@ -79,12 +79,12 @@ bool turn_fails(enum fault_kind kind, const char *call, const char *subject)
     if (branch(&status)) {
         turn.kind = kind;
         turn.number = tally->seen;
-        turn.call = os_path("%s %s", call, subject);
+        turn.call = short_text("%s %s", call, process_set);
         return true;
     }
     if (status)
         fprintf(stderr, "...in %s, with %s call %lu failing (%s %s): wait status %d\n", plan.title,
-                KIND_NAMES[kind], tally->seen, call, subject, status);
+                KIND_NAMES[kind], tally->seen, call, process_set, status);
     plan.wrong_count += status != 0;
     return false;
 }

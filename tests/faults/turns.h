@@ -20,7 +20,7 @@ struct turn {
     /* The call that has failed, if one has: */
     enum fault_kind kind;
     unsigned long number; /* from 1 */
-    struct os_path call;
+    struct short_text call;
 };
 
 extern struct turn turn;
@@ -37,4 +37,4 @@ int fail_in_turn(const char *title, trial_fn *trial, void *context);
  * Each call asks this. When its turn has come the process forks, so that what led up to it need
  * not be done again: the call fails in the child, and then succeeds in the parent.
  */
-bool turn_fails(enum fault_kind kind, const char *call, const char *subject);
+bool turn_fails(enum fault_kind kind, const char *call, const char *process_set);

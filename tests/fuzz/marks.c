@@ -38,51 +38,53 @@ struct run {
     int step_count;
 };
 
-static void fill_lane(struct mark_store *store, struct lane *lane, const uint32_t *paths)
+static void fill_lane(struct shared_marks *shared, struct thread_buffer *thread,
+                      const uint32_t *paths)
 {
     for (uint32_t i = 0; i < RECORDS; i++) {
-        struct record *record = store_record(store, lane, i);
-        record->from_ns = START_NS + i * STEP_NS / 8;
-        record->length_ns = i % 3 == RECORD_BIN ? MARK_BIN_NS / 2 : STEP_NS / 9;
-        record->count = 1;
-        record->path = (uint16_t)paths[i / 3 % 3];
-        record->type = i % 3;
+        struct entry *entry = mark_entry(shared, thread, i);
+        entry->from_ns = START_NS + i * STEP_NS / 8;
+        entry->length_ns = i % 3 == ENTRY_BIN ? MARK_BIN_NS / 2 : STEP_NS / 9;
+        entry->count = 1;
+        entry->path = (uint16_t)paths[i / 3 % 3];
+        entry->type = i % 3;
     }
-    lane->owner = 1;
-    lane->written = RECORDS;
-    lane->published = RECORDS - 1;
-    lane->depth = 1;
-    lane->frames[0].from_ns = START_NS;
-    lane->frames[0].path = lane->top_path = paths[0];
-    lane->since_ns = START_NS + 3 * STEP_NS;
+    thread->owner = 1;
+    thread->written = RECORDS;
+    thread->published = RECORDS - 1;
+    thread->depth = 1;
+    thread->frames[0].from_ns = START_NS;
+    thread->frames[0].path = thread->top_path = paths[0];
+    thread->since_ns = START_NS + 3 * STEP_NS;
 }
 
-static void fill(struct mark_store *store)
+static void fill(struct shared_marks *shared)
 {
-    uint32_t outer = store_intern(store, MARK_ROOT, MARK_REGION, TARGET_ALL, "solve");
-    uint32_t paths[] = {outer, store_intern(store, outer, MARK_PARALLEL_FOR, TARGET_SOME_GPU, "a"),
-                        store_intern(store, outer, MARK_DEEP_COPY, TARGET_PCI | 0x300, "b")};
-    store->lane_count = LANES;
+    uint32_t outer = shared_marks_intern(shared, MARK_ROOT, MARK_REGION, TARGET_ALL, "solve");
+    uint32_t paths[] = {
+        outer, shared_marks_intern(shared, outer, MARK_PARALLEL_FOR, TARGET_SOME_GPU, "a"),
+        shared_marks_intern(shared, outer, MARK_DEEP_COPY, TARGET_PCI | 0x300, "b")};
+    shared->thread_count = LANES;
     for (int i = 0; i < LANES; i++)
-        fill_lane(store, &store->lanes[i], paths);
+        fill_lane(shared, &shared->threads[i], paths);
 }
 
 /* Gives false where it names no area. */
-static bool overwrite(struct mark_store *store, const struct stray_write *write)
+static bool overwrite(struct shared_marks *shared, const struct stray_write *write)
 {
     const struct {
         void *start;
         size_t size;
     } areas[] = {
-        {store, offsetof(struct mark_store, path_slots)},
-        {store->paths, PATHS * sizeof *store->paths},
-        {store->names, 64},
-        {&store->lanes[0], offsetof(struct lane, bin_records)},
-        {&store->lanes[1], offsetof(struct lane, bin_records)},
-        {&store->lanes[MARK_TRACK_LIMIT - 1], offsetof(struct lane, bin_records)},
-        {store->lanes[0].frames, 4 * sizeof(struct frame)},
-        {store->rings[0], RECORDS * sizeof(struct record)},
-        {store->rings[1], RECORDS * sizeof(struct record)},
+        {shared, offsetof(struct shared_marks, path_slots)},
+        {shared->paths, PATHS * sizeof *shared->paths},
+        {shared->names, 64},
+        {&shared->threads[0], offsetof(struct thread_buffer, bin_entries)},
+        {&shared->threads[1], offsetof(struct thread_buffer, bin_entries)},
+        {&shared->threads[MARK_TRACK_LIMIT - 1], offsetof(struct thread_buffer, bin_entries)},
+        {shared->threads[0].frames, 4 * sizeof(struct frame)},
+        {shared->rings[0], RECORDS * sizeof(struct entry)},
+        {shared->rings[1], RECORDS * sizeof(struct entry)},
     };
     size_t area = write->area % (COUNT_OF(areas) + 1);
     if (area == COUNT_OF(areas))
@@ -93,19 +95,19 @@ static bool overwrite(struct mark_store *store, const struct stray_write *write)
 }
 
 /* A lane's process is this one or none, so that no other on the machine has a say. */
-static void settle_owners(struct mark_store *store)
+static void settle_owners(struct shared_marks *shared)
 {
     static const int tracks[] = {0, 1, MARK_TRACK_LIMIT - 1};
     for (size_t i = 0; i < COUNT_OF(tracks); i++) {
-        uint32_t thread = (uint32_t)store->lanes[tracks[i]].owner;
+        uint32_t thread = (uint32_t)shared->threads[tracks[i]].owner;
         uint64_t pid = thread % 2 ? (uint64_t)getpid() : INT_MAX;
-        store->lanes[tracks[i]].owner = thread ? pid << 32 | thread : 0;
+        shared->threads[tracks[i]].owner = thread ? pid << 32 | thread : 0;
     }
 }
 
-static void pass_on(struct run *run, const struct recording_line *line)
+static void pass_on(struct run *run, const struct record *line)
 {
-    merge_add_line(&run->merge, line);
+    merge_add_record(&run->merge, line);
     trace_export_add(&run->trace, line);
 }
 
@@ -118,7 +120,7 @@ static void pass_on_marks(struct run *run, struct buffer *faults)
     jsonl_add_marks(&text, batch);
     check_json(&text, faults);
     buffer_release(&text);
-    pass_on(run, &(struct recording_line){LINE_REGIONS, .marks = *batch});
+    pass_on(run, &(struct record){RECORD_REGIONS, .marks = *batch});
     mark_batch_clear(batch);
 }
 
@@ -138,14 +140,14 @@ static void pass_on_sample(struct run *run, int64_t now_ns)
     for (int64_t at_ns = now_ns - STEP_NS; at_ns <= now_ns; at_ns += STEP_NS / 5)
         device_add_point(gpu,
                          (struct energy_point){at_ns, 100 * seconds_of(at_ns - START_NS), false});
-    pass_on(run, &(struct recording_line){LINE_SAMPLE, .snapshot = line});
+    pass_on(run, &(struct record){RECORD_SAMPLE, .snapshot = line});
     snapshot_free(line);
 }
 
 static void step(struct run *run, bool is_last, struct buffer *faults)
 {
     int64_t now_ns = START_NS + ++run->step_count * STEP_NS;
-    settle_owners(run->collector.store);
+    settle_owners(run->collector.shared);
     if (is_last)
         collector_finish(&run->collector, now_ns);
     else
@@ -157,10 +159,10 @@ static void step(struct run *run, bool is_last, struct buffer *faults)
 /* Whatever the marks say, the device's own figure stands, and they share out no more than it. */
 static void conclude(struct run *run, struct buffer *faults)
 {
-    pass_on(run, &(struct recording_line){LINE_END, .exit_status = 0});
+    pass_on(run, &(struct record){RECORD_END, .exit_status = 0});
     trace_export_finish(&run->trace);
     check_json(&run->trace.text, faults);
-    const struct result *result = ledger_conclude(run->merge.ledger);
+    const struct result *result = analysis_finish(run->merge.analysis);
     check_result_and_outputs(result, faults);
     double true_j = 100 * seconds_of(run->step_count * STEP_NS), shared_j = 0;
     ARRAY_EACH(struct region_result *const, region, &result->regions.rows)
@@ -172,14 +174,14 @@ static void conclude(struct run *run, struct buffer *faults)
 void fuzz_marks(char *input, size_t size, struct buffer *faults)
 {
     struct memory_file file;
-    struct mark_store *store = store_create(true, false, &file);
-    struct run run = {.collector.store = store, .merge.ledger = ledger_new(false)};
-    fill(store);
-    pass_on(&run, &(struct recording_line){
-                      LINE_START, .header = {.rank = -1, .energy_period_ns = STEP_NS / 5}});
+    struct shared_marks *shared = shared_marks_create(true, false, &file);
+    struct run run = {.collector.shared = shared, .merge.analysis = analysis_new(false)};
+    fill(shared);
+    pass_on(&run, &(struct record){RECORD_START,
+                                   .header = {.rank = -1, .energy_period_ns = STEP_NS / 5}});
     const struct stray_write *writes = (const struct stray_write *)input;
     for (size_t i = 0; i < size / sizeof *writes && run.step_count < MOST_STEPS; i++) {
-        if (!overwrite(store, &writes[i]))
+        if (!overwrite(shared, &writes[i]))
             step(&run, false, faults);
     }
     while (run.step_count < LEAST_STEPS)
@@ -187,6 +189,6 @@ void fuzz_marks(char *input, size_t size, struct buffer *faults)
     step(&run, true, faults);
     conclude(&run, faults);
     trace_export_release(&run.trace);
-    ledger_free(run.merge.ledger);
-    store_close(store, &file);
+    analysis_free(run.merge.analysis);
+    shared_marks_close(shared, &file);
 }

@@ -19,7 +19,7 @@ enum {
 };
 
 static const char *const FILES[] = {"events.csv", "power_samples.csv", "metadata.json"};
-static struct os_path folder;
+static struct short_text folder;
 
 static void remove_folder(void)
 {
@@ -28,14 +28,14 @@ static void remove_folder(void)
     rmdir(folder.text);
 }
 
-static struct os_path write_file(const char *name, const char *bytes, size_t size)
+static struct short_text write_file(const char *name, const char *bytes, size_t size)
 {
     if (!*folder.text) {
-        folder = os_path("%s/ergtop-fuzz-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+        folder = short_text("%s/ergtop-fuzz-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
         if (!mkdtemp(folder.text) || atexit(remove_folder) != 0)
             abort();
     }
-    struct os_path path = os_path("%s/%s", folder.text, name);
+    struct short_text path = short_text("%s/%s", folder.text, name);
     unlink(path.text);
     FILE *file = fopen(path.text, "wb");
     if (!file || fwrite(bytes, 1, size, file) != size || fclose(file) != 0)
@@ -64,8 +64,7 @@ static void rewrite_by_jansson(struct sample_keys *keys, const char *text, struc
 }
 
 /* Our quick parser must agree with jansson, and jansson must take whatever we write. */
-static void check_text(struct sample_keys *keys, const struct recording_line *line,
-                       struct buffer *faults)
+static void check_text(struct sample_keys *keys, const struct record *line, struct buffer *faults)
 {
     struct buffer ours = {0}, theirs = {0};
     jsonl_add_sample(&ours, line->snapshot);
@@ -78,12 +77,12 @@ static void check_text(struct sample_keys *keys, const struct recording_line *li
     buffer_release(&theirs);
 }
 
-static void consume(struct consumers *all, struct recording_line *line, struct buffer *faults)
+static void consume(struct consumers *all, struct record *line, struct buffer *faults)
 {
-    merge_add_line(&all->merge, line);
+    merge_add_record(&all->merge, line);
     trace_export_add(&all->trace, line);
-    timeline_add_line(&all->timeline, line);
-    if (line->type != LINE_SAMPLE)
+    timeline_add_record(&all->timeline, line);
+    if (line->type != RECORD_SAMPLE)
         return;
     struct buffer rows = {0};
     sample_table_add_rows(&all->table, line->snapshot, &rows);
@@ -122,7 +121,7 @@ static void conclude(struct consumers *all, struct buffer *faults)
     trace_export_finish(&all->trace);
     if (all->trace.text.length)
         check_json(&all->trace.text, faults);
-    const struct result *result = ledger_conclude(all->merge.ledger);
+    const struct result *result = analysis_finish(all->merge.analysis);
     EXPECT(result);
     if (result && all->latest) {
         check_result_and_outputs(result, faults);
@@ -134,16 +133,16 @@ static void read_all(const char *path, const struct format *format, size_t choic
                      struct buffer *faults)
 {
     struct reader reader;
-    struct consumers all = {.merge.ledger = ledger_new(true), .table.rows = choice % 3};
+    struct consumers all = {.merge.analysis = analysis_new(true), .table.rows = choice % 3};
     if (reader_open(&reader, path) && reader.format == format) {
         reader.given_interval_s = choice % 2 ? 0.5 : 0;
-        struct recording_line *line;
+        struct record *line;
         for (int count = 0; count < MOST_LINES && (line = reader_next(&reader)); count++)
             consume(&all, line, faults);
         conclude(&all, faults);
     }
     reader_close(&reader);
-    ledger_free(all.merge.ledger);
+    analysis_free(all.merge.analysis);
     timeline_release(&all.timeline);
     trace_export_release(&all.trace);
     sample_table_release(&all.table);

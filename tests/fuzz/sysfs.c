@@ -51,8 +51,8 @@ static void change_file(struct bench *bench, char *part)
     char *sign = strpbrk(part, "=>");
     if (!sign)
         return;
-    struct os_path path =
-        os_path("%s/%.*s", *part == '/' ? "" : bench->folder, (int)(sign - part), part);
+    struct short_text path =
+        short_text("%s/%.*s", *part == '/' ? "" : bench->folder, (int)(sign - part), part);
     const struct sim_file *old = sim_find(bench->sim, path.text);
     if (*sign == '>')
         sim_link(bench->sim, path.text, sign + 1);

@@ -88,7 +88,7 @@ static struct sim *build(const char *model)
     sim_add_host(sim, "Test CPU", 16, 64 * SIM_GIB);
     struct sim_nvidia *driver = text_equal(model, "h100") ? sim_add_nvidia(sim, "590.48.01") : NULL;
     for (unsigned i = 0; i < GPU_COUNT; i++) {
-        struct os_path address = os_path("0000:0%u:00.0", i + 1);
+        struct short_text address = short_text("0000:0%u:00.0", i + 1);
         if (driver)
             sim_nvidia_add_card(driver, &SIM_H100, address.text);
         else
@@ -127,7 +127,7 @@ static void stop(struct node *node)
 static void obey(struct node *node, const char *order)
 {
     if (text_equal(order, "restart\n")) {
-        struct os_path address = node->service.listener.address;
+        struct short_text address = node->service.listener.address;
         stop(node);
         start(node, address.text);
     }
@@ -149,7 +149,7 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     struct node node = {.sim = build(argv[1])};
     start(&node, "127.0.0.1:0");
-    complain("serving http://%s/metrics", node.service.listener.address.text);
+    print_error("serving http://%s/metrics", node.service.listener.address.text);
     for (char order[32]; fgets(order, sizeof order, stdin);)
         obey(&node, order);
     stop(&node);

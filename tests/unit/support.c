@@ -130,12 +130,13 @@ size_t rig_client_count(const struct rig *rig, const char *id)
     return device_of(rig, id)->clients.count;
 }
 
-const struct gap *rig_find_gap(const struct rig *rig, const char *id, const char *cause)
+const struct missing_reading *rig_find_missing(const struct rig *rig, const char *id,
+                                               const char *cause)
 {
-    const gap_list *gaps = id ? &device_of(rig, id)->gaps : &rig->snapshot->gaps;
-    ARRAY_EACH(const struct gap, gap, gaps) {
-        if (strstr(gap->cause, cause))
-            return gap;
+    const missing_readings *missing = id ? &device_of(rig, id)->missing : &rig->snapshot->missing;
+    ARRAY_EACH(const struct missing_reading, item, missing) {
+        if (strstr(item->cause, cause))
+            return item;
     }
     return NULL;
 }
@@ -168,10 +169,10 @@ void check_absent(const struct erg_values *values, enum metric metric, const cha
     fail_at(file, line);
 }
 
-void check_remedy(const struct gap *gap, const char *words, const char *file, int line)
+void check_remedy(const struct missing_reading *item, const char *words, const char *file, int line)
 {
-    if (gap && gap->remedy && strstr(gap->remedy, words))
+    if (item && item->remedy && strstr(item->remedy, words))
         return;
-    print_error("no remedy with '%s': %s\n", words, gap ? gap->cause : "there is no such gap");
+    print_error("no remedy with '%s': %s\n", words, item ? item->cause : "there is no such gap");
     fail_at(file, line);
 }

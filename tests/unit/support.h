@@ -58,7 +58,8 @@ const struct erg_values *rig_find_client(const struct rig *rig, const char *id, 
 size_t rig_client_count(const struct rig *rig, const char *id);
 
 /* The gap whose cause holds `cause`, of a device or, for a NULL id, of the machine; else NULL. */
-const struct gap *rig_find_gap(const struct rig *rig, const char *id, const char *cause);
+const struct missing_reading *rig_find_missing(const struct rig *rig, const char *id,
+                                               const char *cause);
 
 /* NaN is near nothing. `metric` is a row of metrics.def, such as POWER. */
 #define assert_near(actual, expected, tolerance)                                                   \
@@ -71,11 +72,12 @@ const struct gap *rig_find_gap(const struct rig *rig, const char *id, const char
 #define assert_text(values, metric, expected)                                                      \
     check_text(values_text(values, METRIC_##metric), expected, #metric, __FILE__, __LINE__)
 #define assert_absent(values, metric) check_absent(values, METRIC_##metric, __FILE__, __LINE__)
-#define assert_remedy(gap, words) check_remedy(gap, words, __FILE__, __LINE__)
+#define assert_remedy(missing, words) check_remedy(missing, words, __FILE__, __LINE__)
 
 void check_near(double actual, double expected, double tolerance, const char *what,
                 const char *file, int line);
 void check_text(const char *actual, const char *expected, const char *what, const char *file,
                 int line);
 void check_absent(const struct erg_values *values, enum metric metric, const char *file, int line);
-void check_remedy(const struct gap *gap, const char *words, const char *file, int line);
+void check_remedy(const struct missing_reading *missing, const char *words, const char *file,
+                  int line);

@@ -139,7 +139,7 @@ void apple_sample_listed(struct rig *rig)
 {
     for (int tries = 0; tries < 30000; tries++) {
         nvidia_sample(rig, 1);
-        if (!rig_find_gap(rig, "cpu0", "still being listed")) {
+        if (!rig_find_missing(rig, "cpu0", "still being listed")) {
             nvidia_sample(rig, 1);
             return;
         }

@@ -72,14 +72,14 @@ static void ring(struct sim *sim)
 static void add_snapshot(struct trial_run *run, struct erg_snapshot *snapshot)
 {
     struct erg_snapshot *line = measurement_add(&run->measurement, snapshot);
-    ledger_add_marks(run->ledger, &run->marks);
+    analysis_add_marks(run->analysis, &run->marks);
     mark_batch_clear(&run->marks);
     if (line && run->line_faults) {
         check_sample(line, run->line_faults);
         check_rounded_sums(line, run->line_faults);
     }
     if (line)
-        ledger_add_line(run->ledger, line);
+        analysis_add_sample(run->analysis, line);
     snapshot_free(line);
 }
 
@@ -87,7 +87,7 @@ static void start_reader(struct rig *rig, struct trial_run *run)
 {
     nvidia_sample(rig, 0);
     sim_leave(rig->sim, 0);
-    measurement_note_new_reader(&run->measurement);
+    measurement_note_new_sampler(&run->measurement);
     add_snapshot(run, sampler_take_baseline(rig->sampler));
     sim_enter(&rig->sim->os);
 }
@@ -137,10 +137,10 @@ static void start_command(struct rig *rig, struct trial_run *run, struct tree *t
     tree_open(tree, &sim->os, pid, false);
     tree->keeper =
         (struct tree_keeper){.adopter_pid = run->start ? 1 : 0, .is_helper = is_never_helper};
-    measurement_begin(&run->measurement, &tree->subject, sim->clock_ns);
+    measurement_begin(&run->measurement, &tree->process_set, sim->clock_ns);
     sim_enter(&sim->os);
-    ledger_begin_run(
-        run->ledger,
+    analysis_begin_run(
+        run->analysis,
         &(struct run_header){.rank = -1, .energy_period_ns = rig->settings.energy_period_ns});
 }
 
@@ -150,7 +150,7 @@ const struct result *trial_run(struct rig *rig, struct trial_run *run)
     rig->settings.energy_period_ns = run->period_ns ? run->period_ns : DEFAULT_ENERGY_PERIOD_NS;
     rig->sim->counter_period_ns = run->counter_period_ns ? run->counter_period_ns : RAPL_PERIOD_NS;
     rig->sim->alarm_state = run;
-    run->ledger = ledger_new(true);
+    run->analysis = analysis_new(true);
     ring(rig->sim);
     nvidia_wait(rig, 3 * NS_PER_S + ns_of_written(trial_random(&run->seed)));
     start_reader(rig, run);
@@ -163,25 +163,25 @@ const struct result *trial_run(struct rig *rig, struct trial_run *run)
     struct tree tree;
     start_command(rig, run, &tree);
     while (measurement->phase == PHASE_RUNNING) {
-        sample_by(rig, run, min_ns(measurement_wish_ns(measurement), run->end_ns));
+        sample_by(rig, run, min_ns(measurement_next_sample_ns(measurement), run->end_ns));
         if (run->on_sample && run->process)
             run->on_sample(rig, run);
     }
     while (!measurement_is_settled(measurement, rig->sim->clock_ns))
-        sample_by(rig, run, measurement_wish_ns(measurement));
+        sample_by(rig, run, measurement_next_sample_ns(measurement));
     struct erg_snapshot *line = measurement_finish(measurement);
-    ledger_add_line(run->ledger, line);
-    ledger_end_run(run->ledger, true, 0);
+    analysis_add_sample(run->analysis, line);
+    analysis_end_run(run->analysis, true, 0);
     snapshot_free(line);
     tree_close(&tree);
     rig->sim->alarm = NULL;
-    return ledger_conclude(run->ledger);
+    return analysis_finish(run->analysis);
 }
 
 void trial_release(struct trial_run *run)
 {
     measurement_release(&run->measurement);
-    ledger_free(run->ledger);
+    analysis_free(run->analysis);
 }
 
 const struct device_result *result_device(const struct result *result, const char *id)

@@ -1,4 +1,4 @@
-/* `ergtop run` on a rig: sampler, measurement and ledger, around a simulated command. */
+/* `ergtop run` on a rig: sampler, measurement and analysis, around a simulated command. */
 #pragma once
 
 #include "analysis/analysis.h"
@@ -33,7 +33,7 @@ struct trial_run {
     struct buffer *line_faults; /* if set, each line's sums are checked */
 
     struct measurement measurement;
-    struct ledger *ledger;
+    struct analysis *analysis;
     struct sim_process *process;
     int64_t end_ns;
     struct truth truth;

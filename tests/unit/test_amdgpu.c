@@ -17,10 +17,10 @@ struct table {
     struct member members[4];
 };
 
-static void print_table(struct sim *sim, void *subject, struct buffer *out)
+static void print_table(struct sim *sim, void *process_set, struct buffer *out)
 {
     (void)sim;
-    const struct table *table = subject;
+    const struct table *table = process_set;
     unsigned char bytes[512] = {(uint8_t)table->size, (uint8_t)(table->size >> 8), table->format,
                                 table->content};
     memset(bytes + 4, 0xFF, sizeof bytes - 4);
@@ -109,7 +109,7 @@ static void a_desktop_ryzen_has_no_power_from_its_gpu(void **state)
         assert_value(device, TEMPERATURE, "soc", 40);
         assert_absent(device, POWER);
         assert_absent(device, DOMAIN_POWER);
-        assert_non_null(rig_find_gap(rig, CARD, "no true figure"));
+        assert_non_null(rig_find_missing(rig, CARD, "no true figure"));
     }
 }
 
@@ -128,9 +128,9 @@ static void a_gpu_in_reset_asks_for_no_permission(void **state)
         sim_remove(rig->sim, PATH("%s/hwmon/hwmon3/freq1_input", path));
         sim_find(rig->sim, PATH("%s/%s", path, file))->error = -error;
         first_sample(rig);
-        const struct gap *gap = rig_find_gap(rig, CARD, file);
-        assert_non_null(gap);
-        assert_int_equal(gap->needs_permission, error == EACCES);
+        const struct missing_reading *missing = rig_find_missing(rig, CARD, file);
+        assert_non_null(missing);
+        assert_int_equal(missing->needs_permission, error == EACCES);
     }
 }
 

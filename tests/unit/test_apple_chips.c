@@ -144,7 +144,7 @@ static void a_missing_table_loses_only_the_frequency(void **state)
     assert_value(cpu, ENGINE_BUSY, "P", 0.2);
     assert_null(values_find(cpu, METRIC_FREQUENCY, "P"));
     assert_value(cpu, FREQUENCY, "S", 3600e6);
-    assert_non_null(rig_find_gap(rig, "cpu0", "no table of frequencies"));
+    assert_non_null(rig_find_missing(rig, "cpu0", "no table of frequencies"));
 }
 
 static void a_cold_sensor_is_left_out(void **state)
@@ -158,7 +158,7 @@ static void a_cold_sensor_is_left_out(void **state)
     sim_apple_set_smc(apple, "Tg0H", "flt", sim_constant(0));
     nvidia_sample(rig, 1);
     assert_absent(rig_device(rig, "gpu0"), TEMPERATURE);
-    assert_non_null(rig_find_gap(rig, "gpu0", "powered down"));
+    assert_non_null(rig_find_missing(rig, "gpu0", "powered down"));
 }
 
 static void the_supply_stands_for_the_system_only_without_a_battery(void **state)
@@ -222,7 +222,7 @@ static void a_virtual_machine_has_memory_and_no_watts(void **state)
     assert_absent(rig_device(rig, "system"), POWER);
     assert_absent(rig_device(rig, "cpu0"), POWER);
     assert_absent(&rig->snapshot->values, POWER);
-    assert_non_null(rig_find_gap(rig, NULL, "virtual machine"));
+    assert_non_null(rig_find_missing(rig, NULL, "virtual machine"));
     apple_assert_clean_end(rig);
 }
 

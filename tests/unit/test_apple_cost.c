@@ -43,7 +43,7 @@ static void the_first_sample_does_not_wait_for_the_smcs_keys(void **state)
     apple->listing_hangs = true;
     nvidia_sample(rig, 1);
     bool has_power = values_has(rig_device(rig, "system"), METRIC_POWER);
-    bool is_listing = rig_find_gap(rig, "cpu0", "still being listed");
+    bool is_listing = rig_find_missing(rig, "cpu0", "still being listed");
     apple->listing_hangs = false;
     assert_true(has_power && is_listing);
     apple_sample_listed(rig);

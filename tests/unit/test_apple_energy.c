@@ -56,7 +56,7 @@ static void without_it_frozen_counters_give_no_zero_and_no_spike(void **state)
                          periods_ms[i % COUNT_OF(periods_ms)] * NS_PER_MS);
         rig->settings.interval_ns = intervals_ms[i / COUNT_OF(periods_ms)] * NS_PER_MS;
         assert_int_equal(watch(rig, 80), 0);
-        assert_non_null(rig_find_gap(rig, "cpu0", "frozen"));
+        assert_non_null(rig_find_missing(rig, "cpu0", "frozen"));
         assert_true(values_lists(&rig->snapshot->values, METRIC_UNMEASURED, "cpu0"));
     }
 }

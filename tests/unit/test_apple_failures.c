@@ -60,7 +60,7 @@ static unsigned compare(const struct rig *rig, const struct erg_snapshot *truth,
     unsigned count = 0;
     ARRAY_EACH(const struct erg_device, device, &rig->snapshot->devices) {
         const struct erg_device *whole = snapshot_find_device(truth, device_id(device));
-        struct os_path where = os_path("%s, %s", fault, device_id(device));
+        struct short_text where = short_text("%s, %s", fault, device_id(device));
         count += compare_values(&device->values, &whole->values, where.text);
         ARRAY_EACH(const struct erg_client, client, &device->clients)
             count += compare_values(&client->values, &whole->clients.items->values, where.text);
@@ -95,7 +95,7 @@ static void a_missing_symbol_loses_values(void **state)
         build(rig, &SMALL)->missing = SYMBOLS[i];
         apple_sample_listed(rig);
         assert_true(compare(rig, truth, SYMBOLS[i]) > 0);
-        assert_non_null(rig_find_gap(rig, NULL, SYMBOLS[i]));
+        assert_non_null(rig_find_missing(rig, NULL, SYMBOLS[i]));
         apple_assert_clean_end(rig);
     }
     snapshot_free(truth);

@@ -13,7 +13,7 @@
 
 struct studio {
     struct rig *rig;
-    struct os_path folder;
+    struct short_text folder;
     struct os *capture;
     struct os *replay;
     struct erg_snapshot *replayed;
@@ -26,7 +26,7 @@ static int setup(void **state)
     int error = rig_setup(&rig);
     const char *temporary = getenv("TMPDIR");
     studio = (struct studio){
-        .rig = rig, .folder = os_path("%s/ergtop-test-XXXXXX", temporary ? temporary : "/tmp")};
+        .rig = rig, .folder = short_text("%s/ergtop-test-XXXXXX", temporary ? temporary : "/tmp")};
     *state = &studio;
     return error || !mkdtemp(studio.folder.text) ? -1 : 0;
 }

@@ -86,9 +86,9 @@ static void cycles_of_the_top_frequency_come_last(void **state)
 {
     static const char *const frequencies[] = {"800000000 Hz", "800000 KHz", "800 MHz"};
     for (size_t i = 0; i < COUNT_OF(frequencies); i++) {
-        struct os_path rest =
-            os_path("drm-maxfreq-vertex-tiler:\t%s\ndrm-engine-capacity-vertex-tiler:\t2\n",
-                    frequencies[i]);
+        struct short_text rest =
+            short_text("drm-maxfreq-vertex-tiler:\t%s\ndrm-engine-capacity-vertex-tiler:\t2\n",
+                       frequencies[i]);
         const struct erg_values *client =
             client_between(*state, PATH("drm-cycles-vertex-tiler:\t0\n%s", rest.text),
                            PATH("drm-cycles-vertex-tiler:\t400000000\n%s", rest.text));
@@ -203,7 +203,7 @@ static void a_sum_over_the_clients_that_may_be_read_says_so(void **state)
     assert_int_equal(rig_client_count(rig, CARD), 1);
     assert_value(rig_device(rig, CARD), BUSY, NULL, 0.3);
     assert_text(rig_device(rig, CARD), BUSY_METHOD, "visible_clients");
-    assert_remedy(rig_find_gap(rig, NULL, "1 process may not be read"), "sudo");
+    assert_remedy(rig_find_missing(rig, NULL, "1 process may not be read"), "sudo");
 }
 
 static void a_client_whose_fdinfo_fails_is_not_taken_for_idle(void **state)

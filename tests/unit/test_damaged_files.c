@@ -58,7 +58,7 @@ static const struct consequence {
 };
 
 struct trial {
-    struct os_path path;
+    struct short_text path;
     enum damage damage;
     bool is_at_client;
     int lost_count;
@@ -173,13 +173,13 @@ static void compare(struct trial *trial, const struct erg_snapshot *sound,
     }
 }
 
-typedef ARRAY(struct os_path) os_paths;
+typedef ARRAY(struct short_text) os_paths;
 
 static os_paths list_files_read(const struct sim *sim)
 {
     os_paths paths = {0};
     for (const struct sim_file *file = sim->root; file;) {
-        struct os_path *path = file->read_count ? ARRAY_PUSH(&paths) : NULL;
+        struct short_text *path = file->read_count ? ARRAY_PUSH(&paths) : NULL;
         if (path)
             *path = sim_path_of(file);
         const struct sim_file *next = file->first_child;

@@ -15,7 +15,7 @@ static void write_under(struct rig *rig, const char *directory, const char *name
 static void add_device(struct rig *rig, const char *path, const char *driver, const char *node)
 {
     const char *class_name = text_after(node, "accel") ? "accel" : "drm";
-    struct os_path node_path = os_path("%s/%s/%s", path, class_name, node);
+    struct short_text node_path = short_text("%s/%s/%s", path, class_name, node);
     sim_write(rig->sim, PATH("%s/uevent", path), "DRIVER=%s\n", driver);
     sim_link(rig->sim, PATH("%s/device", node_path.text), path);
     sim_link(rig->sim, PATH("/sys/class/%s/%s", class_name, node), node_path.text);
@@ -66,11 +66,11 @@ static void the_link_inside_a_card_is_never_given_as_the_slots(void **state)
     write_under(rig, radeon->path.text, "pp_dpm_pcie",
                 "0: 2.5GT/s, x1 81Mhz \n1: 8.0GT/s, x4 619Mhz *");
     assert_absent(first_sample_of(rig, CARD), PCIE_SPEED);
-    assert_non_null(rig_find_gap(rig, CARD, "bridge is not visible"));
+    assert_non_null(rig_find_missing(rig, CARD, "bridge is not visible"));
     assert_value(rig_device(rig, SECOND_CARD), PCIE_SPEED, NULL, 8e9);
     assert_value(rig_device(rig, SECOND_CARD), PCIE_LANES, NULL, 4);
     assert_absent(rig_device(rig, SECOND_CARD), PCIE_MAX_LANES);
-    assert_null(rig_find_gap(rig, SECOND_CARD, "bridge is not visible"));
+    assert_null(rig_find_missing(rig, SECOND_CARD, "bridge is not visible"));
 }
 
 static void an_intel_gpu_keeps_its_form_at_any_address(void **state)
@@ -138,15 +138,15 @@ static void i915_tells_a_user_what_needs_permission(void **state)
     assert_absent(device, MEMORY_USED);
     assert_absent(device, INTERRUPTS);
     assert_value(device, IDLE, "gt0", 1);
-    assert_remedy(rig_find_gap(rig, CARD, "used VRAM"), "setcap cap_perfmon");
-    assert_remedy(rig_find_gap(rig, CARD, "perf PMU"), "perf_event_paranoid");
+    assert_remedy(rig_find_missing(rig, CARD, "used VRAM"), "setcap cap_perfmon");
+    assert_remedy(rig_find_missing(rig, CARD, "perf PMU"), "perf_event_paranoid");
 
     /* Sizes alone are seldom asked for again. */
     sim_find(rig->sim, "/dev/dri/renderD128")->error = -EACCES;
     rig_sample(rig, 1);
     assert_value(rig_device(rig, CARD), MEMORY_TOTAL, "vram", 16 * SIM_GIB);
     rig_sample(rig, 30);
-    assert_remedy(rig_find_gap(rig, CARD, "renderD128"), "usermod -aG render");
+    assert_remedy(rig_find_missing(rig, CARD, "renderD128"), "usermod -aG render");
 }
 
 static void xe_gives_each_gt_on_every_tile(void **state)
@@ -187,10 +187,10 @@ static void the_xe_pmu_is_open_only_under_load(void **state)
     assert_value_near(rig_device(rig, CARD), IDLE, "gt0", 1, 0.002);
 }
 
-static struct os_path add_function(struct rig *rig, const struct sim_gpu *physical, int link,
-                                   const char *address)
+static struct short_text add_function(struct rig *rig, const struct sim_gpu *physical, int link,
+                                      const char *address)
 {
-    struct os_path path = os_path("/sys/devices/pci0000:00/%s", address);
+    struct short_text path = short_text("/sys/devices/pci0000:00/%s", address);
     sim_link(rig->sim, PATH("%s/physfn", path.text), physical->path.text);
     sim_link(rig->sim, PATH("%s/virtfn%d", physical->path.text, link), path.text);
     return path;
@@ -214,7 +214,7 @@ static void virtual_functions_follow_their_physical_one(void **state)
         assert_text(function, FORM, "integrated");
         assert_text(function, STATE, "active");
         assert_value(function, SRIOV_FUNCTION, NULL, 8 - i);
-        assert_null(rig_find_gap(rig, values_text(function, METRIC_ID), "PMU"));
+        assert_null(rig_find_missing(rig, values_text(function, METRIC_ID), "PMU"));
     }
 }
 
@@ -223,7 +223,7 @@ static void a_function_in_a_virtual_machine_is_measured_by_the_pmu(void **state)
     struct rig *rig = *state;
     struct sim_gpu *gpu = sim_add_gpu(rig->sim, &SIM_ARC_B580, CARD);
     rig_add_job(rig, gpu, 0.8);
-    struct os_path path = add_function(rig, gpu, 0, "0000:03:00.1");
+    struct short_text path = add_function(rig, gpu, 0, "0000:03:00.1");
     write_under(rig, path.text, "uevent", "DRIVER=xe-vfio-pci");
     sim_link(rig->sim, "/sys/class/vfio-dev/vfio0/device", path.text);
     assert_absent(first_sample_of(rig, "0000:03:00.1"), BUSY);
@@ -266,7 +266,7 @@ static void an_apu_has_both_pools_and_neither_above_the_ram(void **state)
 /* Of the GPU at CARD, with the id 5000 + `partition`. */
 static void add_kfd_node(struct rig *rig, int partition)
 {
-    struct os_path node = os_path(KFD "/topology/nodes/%d", partition + 1);
+    struct short_text node = short_text(KFD "/topology/nodes/%d", partition + 1);
     write_under(rig, KFD "/topology/nodes/0", "gpu_id", "0");
     write_under(rig, node.text, "gpu_id", PATH("%d", 5000 + partition));
     write_under(
@@ -348,7 +348,7 @@ static void soc_gpus_have_clients_a_clock_and_a_temperature(void **state)
         write_under(rig, i < 2 ? "/sys/class" : path, "devfreq/fb000000.gpu/cur_freq", "600000000");
         write_under(rig, "/sys/class/thermal/thermal_zone3", "type", "gpu-thermal");
         write_under(rig, "/sys/class/thermal/thermal_zone3", "temp", "47500");
-        struct os_path fdinfo = os_path("/proc/%d/fdinfo/3", pid);
+        struct short_text fdinfo = short_text("/proc/%d/fdinfo/3", pid);
         sim_write(rig->sim, fdinfo.text, "drm-client-id:\t1\ndrm-engine-gpu:\t0 ns\n");
         rig_start(rig);
         sim_write(rig->sim, fdinfo.text, "drm-client-id:\t1\ndrm-engine-gpu:\t300000000 ns\n");
@@ -371,7 +371,7 @@ static void mali_says_how_to_turn_profiling_on(void **state)
     add_device(rig, "/sys/devices/platform/gpu", "panthor", "renderD128");
     write_under(rig, "/sys/devices/platform/gpu", "profiling", "0");
     assert_absent(first_sample_of(rig, "gpu"), BUSY);
-    assert_remedy(rig_find_gap(rig, "gpu", "profiling is off"), "echo 3");
+    assert_remedy(rig_find_missing(rig, "gpu", "profiling is off"), "echo 3");
 }
 
 static void v3d_and_the_intel_npu_give_their_whole_load(void **state)
@@ -405,7 +405,7 @@ static void a_display_adapter_is_no_gpu(void **state)
         rig_reset(rig);
         rig->settings.all = all;
         for (size_t i = 0; i < COUNT_OF(drivers); i++) {
-            struct os_path path = os_path("/sys/devices/pci0000:00/0000:00:%02zx.0", i);
+            struct short_text path = short_text("/sys/devices/pci0000:00/0000:00:%02zx.0", i);
             add_device(rig, path.text, drivers[i], PATH("card%zu", i));
             if (i < 5)
                 add_device(rig, path.text, drivers[i], PATH("renderD%zu", 128 + i));
@@ -430,7 +430,7 @@ static void a_package_of_several_dies_has_its_own_temperature(void **state)
         sim_remove(rig->sim, "/sys/class/hwmon/hwmon0");
         write_under(rig, "/sys/devices/system/cpu/cpu1/topology", "physical_package_id", "1");
         for (int die = 0; die < 2 * dies; die++) {
-            struct os_path path = os_path("/sys/class/hwmon/hwmon%d", 7 + die);
+            struct short_text path = short_text("/sys/class/hwmon/hwmon%d", 7 + die);
             write_under(rig, path.text, "name", chip[0]);
             write_under(rig, path.text, "temp1_label", i % 2 ? PATH("Package id %d", die) : "Tctl");
             write_under(rig, path.text, "temp1_input", die < dies ? "40000" : "80000");

@@ -135,7 +135,7 @@ static void the_package_is_used_while_the_card_stands_at_zero(void **state)
         assert_text(rig_device(rig, CARD), ENERGY_DOMAINS, "pkg");
         assert_null(values_find(rig_device(rig, CARD), METRIC_DOMAIN_POWER, "card"));
     }
-    assert_non_null(rig_find_gap(rig, CARD, "does not move"));
+    assert_non_null(rig_find_missing(rig, CARD, "does not move"));
 }
 
 static void power_is_integrated_where_the_accumulator_is_0_or_crawls(void **state)
@@ -191,7 +191,7 @@ static void rapl_for_root_only_is_unmeasured_and_never_zero(void **state)
     assert_value(rig_device(rig, "cpu0"), IN_TOTAL, NULL, false);
     assert_text(&rig->snapshot->values, UNMEASURED, "cpu0");
     assert_value(&rig->snapshot->values, ENERGY, NULL, gpu->energy_j);
-    assert_remedy(rig_find_gap(rig, "cpu0", "energy_uj: Permission denied"), "udev/rules.d");
+    assert_remedy(rig_find_missing(rig, "cpu0", "energy_uj: Permission denied"), "udev/rules.d");
 }
 
 static void rapl_comes_through_perf_where_powercap_is_closed_or_absent(void **state)
@@ -402,8 +402,8 @@ static void a_read_of_0_joules_from_xe_loses_no_energy(void **state)
     rig_add_job(rig, gpu, 0.5);
     rig_start(rig);
     rig_sample(rig, 2);
-    struct os_path card = os_path("%s/hwmon/hwmon4/energy1_input", gpu->path.text);
-    struct os_path chip = os_path("%s/hwmon/hwmon4/energy2_input", gpu->path.text);
+    struct short_text card = short_text("%s/hwmon/hwmon4/energy1_input", gpu->path.text);
+    struct short_text chip = short_text("%s/hwmon/hwmon4/energy2_input", gpu->path.text);
     sim_write(rig->sim, card.text, "0\n");
     sim_write(rig->sim, chip.text, "0\n");
     rig_sample(rig, 1);

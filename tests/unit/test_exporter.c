@@ -63,7 +63,7 @@ static void check_counters(const char *before, const char *after)
         if (!is_counter(line))
             continue;
         size_t length = series_length(line);
-        struct os_path series = os_path("\n%.*s", (int)length, line);
+        struct short_text series = short_text("\n%.*s", (int)length, line);
         const char *now = strstr(after, series.text);
         if (!now ? !strstr(series.text, "since=")
                  : strtod(now + 1 + length, NULL) < strtod(line + length, NULL))
@@ -147,7 +147,7 @@ static void every_number_in_the_table_has_a_family_of_its_own(void **state)
         buffer_clear(&metrics);
         prometheus_add_table(&metrics, &(struct prometheus_table){"p_", NULL, {&row, 1, 1}});
         const char *type = next_line(metrics.bytes), *series = next_line(type);
-        struct os_path name = os_path("%.*s", (int)strcspn(series, "{ "), series);
+        struct short_text name = short_text("%.*s", (int)strcspn(series, "{ "), series);
         assert_non_null(text_after(metrics.bytes, PATH("# HELP %s ", name.text)));
         assert_non_null(text_after(type, PATH("# TYPE %s %s\n", name.text,
                                               info->kind == KIND_TOTAL ? "counter" : "gauge")));
@@ -244,8 +244,8 @@ static void a_job_that_comes_back_later_is_a_new_series(void **state)
     for (int step = 0; step < 2; step++) {
         struct sim_process *process = add_slurm_job(rig, gpu, 7, 0.5);
         sample(rig, 1);
-        struct os_path since =
-            os_path("since=\"%s\"", values_text(&rig->snapshot->values, METRIC_TIME));
+        struct short_text since =
+            short_text("since=\"%s\"", values_text(&rig->snapshot->values, METRIC_TIME));
         sample(rig, 2);
         assert_job_used(since.text, 2 * 0.5, 0.5);
         sim_exit(rig->sim, process);
@@ -400,7 +400,8 @@ static void a_gpu_with_no_readings_left_has_not_answered(void **state)
     values_remove(&device->values, METRIC_BUSY);
     values_remove(&device->values, METRIC_POWER);
     values_remove(&device->values, METRIC_MEMORY_USED);
-    gaps_add(&device->gaps, &rig->snapshot->arena, &(struct gap){.title = "all", .cause = "none"});
+    missing_add(&device->missing, &rig->snapshot->arena,
+                &(struct missing_reading){.title = "all", .cause = "none"});
     publish(rig->snapshot);
     assert_near(sum("read_errors_total", CARD), 1, 0);
     assert_near(sum("sample_age_seconds", CARD), 1, 0);

@@ -50,7 +50,7 @@ static const struct example {
     {"PMIX_RANK=0 PMIX_NAMESPACE=17 SLURM_JOB_ID=", {"pmix", 0, -1, "17"}},
 };
 
-static struct launch launch_with(const char *variables, struct os_path *id)
+static struct launch launch_with(const char *variables, struct short_text *id)
 {
     char text[1024];
     char *environment[32] = {0};
@@ -62,14 +62,14 @@ static struct launch launch_with(const char *variables, struct os_path *id)
     char **saved = environ;
     environ = environment;
     struct launch launch = launch_from_environment();
-    *id = os_path("%s", launch_id_from_environment() ? launch_id_from_environment() : "");
+    *id = short_text("%s", launch_id_from_environment() ? launch_id_from_environment() : "");
     environ = saved;
     return launch;
 }
 
 static void check(const char *variables, const struct launch *expected)
 {
-    struct launch launch = launch_with(variables, &(struct os_path){0});
+    struct launch launch = launch_with(variables, &(struct short_text){0});
     if (!text_equal(launch.launcher, expected->launcher) || launch.rank != expected->rank ||
         launch.ranks != expected->ranks || !text_equal(launch.job, expected->job))
         fail_msg("%s gave %s, rank %d of %d, job '%s'", variables,
@@ -95,7 +95,7 @@ static void launches_of_one_job_have_their_own_ids(void **state)
         {BATCH, ""},
     };
     for (size_t i = 0; i < COUNT_OF(examples); i++) {
-        struct os_path id;
+        struct short_text id;
         launch_with(examples[i][0], &id);
         assert_string_equal(id.text, examples[i][1]);
     }

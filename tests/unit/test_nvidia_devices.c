@@ -134,7 +134,7 @@ static void mig_slices_are_parts_with_their_own_processes(void **state)
     assert_int_equal(rig_client_count(rig, CARD) + rig_client_count(rig, CARD "/mig9.0"), 0);
     assert_value(&rig->snapshot->values, POWER, NULL, card->gpu->power_w);
     assert_text(&rig->snapshot->values, UNMEASURED, "");
-    assert_non_null(rig_find_gap(rig, CARD, "MIG"));
+    assert_non_null(rig_find_missing(rig, CARD, "MIG"));
 
     /* The slot, and so the handle, passes to another slice. */
     sim_nvidia_add_slice(card, 2, 5, "2g.20gb", 20096);
@@ -162,7 +162,7 @@ static void slices_that_share_a_gpu_instance_have_no_load(void **state)
     assert_absent(rig_device(rig, CARD "/mig2.0"), BUSY);
     assert_absent(rig_device(rig, CARD "/mig2.1"), BUSY);
     assert_absent(rig_device(rig, CARD "/mig2.1"), ACTIVITY);
-    assert_non_null(rig_find_gap(rig, CARD "/mig2.1", "whole GPU instance"));
+    assert_non_null(rig_find_missing(rig, CARD "/mig2.1", "whole GPU instance"));
     assert_value(rig_device(rig, CARD "/mig9.0"), BUSY, NULL, 0);
     nvidia_assert_clean_end(rig);
 }
@@ -204,7 +204,8 @@ static void xids_are_counted_and_outlast_a_recovery(void **state)
     sim_nvidia_raise_xid(card, 13);
     sim_nvidia_raise_xid(card, 999);
     nvidia_sample(rig, 1);
-    struct os_path last_seen = os_path("%s", values_text(&rig->snapshot->values, METRIC_TIME));
+    struct short_text last_seen =
+        short_text("%s", values_text(&rig->snapshot->values, METRIC_TIME));
     nvidia_sample(rig, 30);
     const struct erg_values *gpu = rig_device(rig, CARD);
     assert_value(gpu, XID_COUNT, "31", 2);

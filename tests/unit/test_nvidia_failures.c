@@ -7,10 +7,10 @@ static void no_gpu_is_said_only_where_there_is_no_other(void **state)
 {
     struct rig *rig = *state;
     nvidia_sample(rig, 1);
-    assert_non_null(rig_find_gap(rig, NULL, "no GPU of NVIDIA's"));
+    assert_non_null(rig_find_missing(rig, NULL, "no GPU of NVIDIA's"));
     sim_add_gpu(rig->sim, &SIM_ARC_A770, CARD);
     nvidia_sample(rig, 1);
-    assert_null(rig_find_gap(rig, NULL, "NVIDIA"));
+    assert_null(rig_find_missing(rig, NULL, "NVIDIA"));
 }
 
 static void no_driver(void **state)
@@ -19,7 +19,7 @@ static void no_driver(void **state)
     struct sim_nvidia *driver = nvidia_add(rig, NEWEST_DRIVER, &SIM_H100)->driver;
     sim_nvidia_unload(driver);
     nvidia_sample(rig, 1);
-    assert_remedy(rig_find_gap(rig, NULL, "no driver: the GPU at " CARD), "modprobe nvidia");
+    assert_remedy(rig_find_missing(rig, NULL, "no driver: the GPU at " CARD), "modprobe nvidia");
     assert_int_equal(sim_nvml_function(driver, "nvmlInit_v2")->call_count, 0);
 }
 
@@ -29,7 +29,7 @@ static void no_library(void **state)
     struct sim_nvidia *driver = nvidia_add(rig, NEWEST_DRIVER, &SIM_H100)->driver;
     driver->library = SIM_NVML_MISSING;
     nvidia_sample(rig, 1);
-    assert_remedy(rig_find_gap(rig, CARD, "no library: libnvidia-ml.so.1"), "libnvidia-ml1");
+    assert_remedy(rig_find_missing(rig, CARD, "no library: libnvidia-ml.so.1"), "libnvidia-ml1");
     assert_text(&rig->snapshot->values, UNMEASURED, CARD);
     driver->library = SIM_NVML_INSTALLED;
     nvidia_await(rig, CARD, "active", METRIC_UUID);
@@ -42,8 +42,9 @@ static void the_toolkits_stub_is_named_and_never_called(void **state)
     struct sim_nvidia *driver = nvidia_add(rig, NEWEST_DRIVER, &SIM_H100)->driver;
     driver->library = SIM_NVML_STUB;
     nvidia_sample(rig, 1);
-    assert_remedy(rig_find_gap(rig, CARD, "lib/stubs/libnvidia-ml.so is the CUDA toolkit's stub"),
-                  "LD_LIBRARY_PATH");
+    assert_remedy(
+        rig_find_missing(rig, CARD, "lib/stubs/libnvidia-ml.so is the CUDA toolkit's stub"),
+        "LD_LIBRARY_PATH");
     assert_int_equal(sim_nvml_call_count(driver),
                      sim_nvml_function(driver, "nvmlErrorString")->call_count);
     nvidia_assert_clean_end(rig);
@@ -54,8 +55,9 @@ static void a_mismatch_names_both_versions(void **state)
     struct rig *rig = *state;
     nvidia_add(rig, NEWEST_DRIVER, &SIM_H100)->driver->module_version = "580.95.05";
     nvidia_sample(rig, 1);
-    assert_remedy(rig_find_gap(rig, CARD, "the library is 590.48.01, the kernel module 580.95.05"),
-                  "reboot");
+    assert_remedy(
+        rig_find_missing(rig, CARD, "the library is 590.48.01, the kernel module 580.95.05"),
+        "reboot");
     nvidia_assert_clean_end(rig);
 }
 
@@ -66,11 +68,11 @@ static void no_permission_for_the_driver_or_for_one_gpu(void **state)
     sim_nvidia_add_card(card->driver, &SIM_H100, SECOND_CARD);
     card->driver->denies_access = true;
     nvidia_sample(rig, 1);
-    assert_remedy(rig_find_gap(rig, CARD, "no permission"), "usermod");
+    assert_remedy(rig_find_missing(rig, CARD, "no permission"), "usermod");
     card->driver->denies_access = false;
     card->lookup_error = NV_NO_PERMISSION;
     nvidia_await(rig, SECOND_CARD, "active", METRIC_POWER);
-    assert_remedy(rig_find_gap(rig, CARD, "no permission"), "/dev/nvidia");
+    assert_remedy(rig_find_missing(rig, CARD, "no permission"), "/dev/nvidia");
     assert_value(rig_device(rig, SECOND_CARD), INDEX, NULL, 1);
 }
 
@@ -81,8 +83,8 @@ static void a_loose_cable_and_an_interrupt_fault_are_named(void **state)
     card->lookup_error = NV_INSUFFICIENT_POWER;
     sim_nvidia_add_card(card->driver, &SIM_H100, SECOND_CARD)->lookup_error = NV_IRQ_ISSUE;
     nvidia_sample(rig, 1);
-    assert_remedy(rig_find_gap(rig, CARD, "power cables"), "check each GPU's power cables");
-    assert_remedy(rig_find_gap(rig, SECOND_CARD, "interrupts"), "dmesg");
+    assert_remedy(rig_find_missing(rig, CARD, "power cables"), "check each GPU's power cables");
+    assert_remedy(rig_find_missing(rig, SECOND_CARD, "interrupts"), "dmesg");
 }
 
 static void a_lost_gpu_keeps_its_row_while_the_other_carries_on(void **state)

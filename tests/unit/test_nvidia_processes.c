@@ -157,7 +157,7 @@ static void an_idle_gpu_gives_0_and_an_unable_one_nothing(void **state)
     nvidia_sample(rig, 1);
     assert_absent(rig_client(rig, CARD, pid), BUSY);
     assert_value(rig_device(rig, CARD), CLIENT_LOAD_WORKS, NULL, false);
-    assert_non_null(rig_find_gap(rig, CARD, "nvmlDeviceGetProcessUtilization: not supported"));
+    assert_non_null(rig_find_missing(rig, CARD, "nvmlDeviceGetProcessUtilization: not supported"));
 }
 
 static void the_successor_serves_without_the_older_call(void **state)
@@ -254,7 +254,7 @@ static void accounting_describes_the_living_and_does_not_report_them_again(void 
     card->is_accounting = false;
     nvidia_sample(rig, 1);
     assert_value(rig_device(rig, CARD), ACCOUNTING, NULL, false);
-    assert_remedy(rig_find_gap(rig, CARD, "accounting mode is off"),
+    assert_remedy(rig_find_missing(rig, CARD, "accounting mode is off"),
                   "nvidia-smi -i " CARD " --accounting-mode=1");
 }
 

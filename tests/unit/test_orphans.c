@@ -39,10 +39,10 @@ static void an_orphan_that_no_look_saw_adds_its_time_once(void **state)
     for (siginfo_t info; waitid(P_ALL, 0, &info, WEXITED | WNOWAIT) == 0;) {
         tree_take_leave(&tree, info.si_pid);
         waitpid(info.si_pid, NULL, 0);
-        assert_true(tree.subject.has_process(&tree.subject, info.si_pid));
+        assert_true(tree.process_set.has_process(&tree.process_set, info.si_pid));
     }
     for (int look = 0; look < 2; look++)
-        assert_near(tree.subject.refresh(&tree.subject, NULL), 2 * WORK_S, 0.04);
+        assert_near(tree.process_set.refresh(&tree.process_set, NULL), 2 * WORK_S, 0.04);
     tree_close(&tree);
     os_release(os);
 }

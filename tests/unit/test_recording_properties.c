@@ -60,7 +60,7 @@ static void a_sample_that_is_written_and_read_is_the_same(void **state)
             life_go_on(&life);
             jsonl_add_sample(&text, rig->snapshot);
             open_text(&reader, &text);
-            const struct recording_line *line = reader_next(&reader);
+            const struct record *line = reader_next(&reader);
             assert_non_null(line);
             assert_same_sample(line->snapshot, rig->snapshot);
             jsonl_add_sample(&again, line->snapshot);
@@ -99,7 +99,7 @@ static void marks_that_are_written_and_read_are_the_same(void **state)
         draw_marks(&batch, &random);
         jsonl_add_marks(&text, &batch);
         open_text(&reader, &text);
-        const struct recording_line *line = reader_next(&reader);
+        const struct record *line = reader_next(&reader);
         assert_non_null(line);
         assert_int_equal(line->marks.spans.count, batch.spans.count);
         assert_memory_equal(line->marks.spans.items, batch.spans.items,
@@ -175,19 +175,19 @@ static void record_pieces(struct life *life, struct buffer pieces[PIECES])
         snapshot_free(samples[i]);
 }
 
-static const struct result *merge_pieces(struct ledger *ledger, const struct buffer *pieces,
+static const struct result *merge_pieces(struct analysis *analysis, const struct buffer *pieces,
                                          const size_t *order, size_t count)
 {
-    struct merge merge = {.ledger = ledger};
+    struct merge merge = {.analysis = analysis};
     for (size_t i = 0; i < count; i++) {
         struct reader reader;
         open_text(&reader, &pieces[order[i]]);
-        for (const struct recording_line *line; (line = reader_next(&reader));)
-            merge_add_line(&merge, line);
+        for (const struct record *line; (line = reader_next(&reader));)
+            merge_add_record(&merge, line);
         merge_end_file(&merge);
         reader_close(&reader);
     }
-    return ledger_conclude(ledger);
+    return analysis_finish(analysis);
 }
 
 /* A line gives joules to three places. */
@@ -210,18 +210,18 @@ static void merging_ignores_order_and_repeats(void **state)
         struct life life = life_begin(*state, seed);
         struct buffer pieces[PIECES] = {0};
         record_pieces(&life, pieces);
-        struct ledger *first = ledger_new(true);
+        struct analysis *first = analysis_new(true);
         const struct result *expected = merge_pieces(first, pieces, in_order, PIECES);
         for (int round = 0; round < SHUFFLES; round++) {
             /* Any of them, and then all. */
             size_t order[2 * PIECES];
             for (size_t i = 0; i < COUNT_OF(order); i++)
                 order[i] = i < PIECES ? random_index(&life.random_state, PIECES) : i - PIECES;
-            struct ledger *ledger = ledger_new(true);
-            assert_same_energy(merge_pieces(ledger, pieces, order, COUNT_OF(order)), expected);
-            ledger_free(ledger);
+            struct analysis *analysis = analysis_new(true);
+            assert_same_energy(merge_pieces(analysis, pieces, order, COUNT_OF(order)), expected);
+            analysis_free(analysis);
         }
-        ledger_free(first);
+        analysis_free(first);
         for (size_t i = 0; i < PIECES; i++)
             buffer_release(&pieces[i]);
     }

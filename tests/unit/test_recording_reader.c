@@ -43,7 +43,7 @@ static struct reader *open_text(void **state, const char *text)
 
 static void expect_sample(struct reader *reader, double power_w, uint64_t line_number)
 {
-    const struct recording_line *line = reader_next(reader);
+    const struct record *line = reader_next(reader);
     assert_non_null(line);
     assert_value(&line->snapshot->values, POWER, NULL, power_w);
     assert_int_equal(line->place.number, line_number);
@@ -82,8 +82,8 @@ static void marks_line_ends_and_unknown_lines_change_nothing(void **state)
                    2) "\n{\"format\":1,\"type\":\"end\",\"exit_status\":3}");
     expect_sample(reader, 1, 1);
     expect_sample(reader, 2, 5);
-    const struct recording_line *end = reader_next(reader);
-    assert_int_equal(end->type, LINE_END);
+    const struct record *end = reader_next(reader);
+    assert_int_equal(end->type, RECORD_END);
     assert_int_equal(end->exit_status, 3);
     assert_null(reader_next(reader));
     assert_false(reader_failed(reader));

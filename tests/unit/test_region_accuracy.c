@@ -1,4 +1,4 @@
-/* Joules per kernel through the whole chain: each vendor's source, the sampler and the ledger. */
+/* Joules per kernel through the whole chain: each vendor's source, the sampler and the analysis. */
 #include "support_machines.h"
 #include "support_run.h"
 

@@ -53,16 +53,16 @@ static void a_shared_gpu_is_split_and_the_other_process_is_named(void **state)
     trial_release(&run);
 }
 
-static double refresh_hidden(struct subject *subject, const struct erg_snapshot *snapshot)
+static double refresh_hidden(struct process_set *process_set, const struct erg_snapshot *snapshot)
 {
-    (void)subject, (void)snapshot;
+    (void)process_set, (void)snapshot;
     return NAN;
 }
 
 static void hide_cpu_time(struct rig *rig, struct trial_run *run)
 {
     (void)rig;
-    run->measurement.subject->refresh = refresh_hidden;
+    run->measurement.process_set->refresh = refresh_hidden;
 }
 
 static void hide_cpu_time_at_the_end_too(struct rig *rig, struct trial_run *run)

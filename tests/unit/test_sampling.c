@@ -158,7 +158,7 @@ static void hang_sensor(struct rig *rig)
 {
     struct sim_gpu *gpu = sim_add_gpu(rig->sim, &SIM_ARC_A770, CARD);
     sim_add_gpu(rig->sim, &SIM_RX_7900_XTX, SECOND_CARD);
-    rig->sim->hanging_path = os_path("%s/hwmon/hwmon2/temp1_input", gpu->path.text);
+    rig->sim->hanging_path = short_text("%s/hwmon/hwmon2/temp1_input", gpu->path.text);
     rig->sim->hangs = true;
     rig->settings.patience_ns = 200 * NS_PER_MS;
     rig_start(rig);
@@ -189,7 +189,7 @@ static void a_read_that_hangs_between_samples_holds_up_no_other_device(void **st
     rig_start(rig);
     sample_until_it_has_power(rig, CARD);
 
-    rig->sim->hanging_path = os_path("%s/hwmon/hwmon2/energy1_input", gpu->path.text);
+    rig->sim->hanging_path = short_text("%s/hwmon/hwmon2/energy1_input", gpu->path.text);
     rig->sim->hangs = true;
     sample_until_it_has_power(rig, SECOND_CARD);
     assert_true(is_state(rig, CARD, "stale"));
@@ -203,20 +203,20 @@ static void a_driver_that_hangs_from_the_start_is_named_until_it_answers(void **
 {
     struct rig *rig = *state;
     rig->sim->hanging_path =
-        os_path("%s/uevent", sim_add_gpu(rig->sim, &SIM_ARC_A770, CARD)->path.text);
+        short_text("%s/uevent", sim_add_gpu(rig->sim, &SIM_ARC_A770, CARD)->path.text);
     rig->sim->hangs = true;
     rig->settings.sources = "drm";
     rig->settings.start_patience_ns = NS_PER_MS;
     rig_start(rig);
     rig_sample(rig, 1);
     assert_string_equal(sampler_unstarted_source(rig->sampler), "drm");
-    assert_remedy(rig_find_gap(rig, NULL, "'drm' has not answered"), "dmesg");
+    assert_remedy(rig_find_missing(rig, NULL, "'drm' has not answered"), "dmesg");
 
     rig->sim->hangs = false;
     while (sampler_unstarted_source(rig->sampler))
         rig_sample(rig, 1);
     sample_until_it_has_power(rig, CARD);
-    assert_null(rig_find_gap(rig, NULL, "has not answered"));
+    assert_null(rig_find_missing(rig, NULL, "has not answered"));
 }
 
 static void a_hung_driver_does_not_hold_up_the_end(void **state)

@@ -27,7 +27,7 @@ static void assert_word(const char *before, const char *word, const char *expect
 /* As a joined line, and as the arguments between its blanks. */
 static void assert_command(const char *line, const char *expected)
 {
-    struct os_path copy = os_path("%s", line);
+    struct short_text copy = short_text("%s", line);
     struct buffer out = {0};
     const char *words[16];
     char *cursor = copy.text;

@@ -65,8 +65,8 @@ int claim_anew(struct claim *claim, int *fd)
         if (new_fd < 0)
             return -errno;
         if (number)
-            complain("something else wrote '%s' meanwhile, so ergtop's output is in '%s'",
-                     claim->path.text, path.text);
+            print_error("something else wrote '%s' meanwhile, so ergtop's output is in '%s'",
+                        claim->path.text, path.text);
         close(*fd);
         *fd = new_fd;
         claim_take(claim, path.text, new_fd);

@@ -13,11 +13,11 @@ enum {
     BLOCK_BYTES = 1 << 14
 };
 
-static const struct packer *gzip;
+static const struct gzip_functions *gzip;
 
-void out_file_use_gzip(const struct packer *packer)
+void out_file_use_gzip(const struct gzip_functions *gzip_functions)
 {
-    gzip = packer;
+    gzip = gzip_functions;
 }
 
 bool out_file_read_start(int fd, char *out, size_t size)
@@ -32,8 +32,8 @@ bool out_file_read_start(int fd, char *out, size_t size)
 int out_file_open(struct out_file *file, const struct file_path *path, bool cuts)
 {
     file->path = *path;
-    bool is_packed = text_equal(strrchr(path->text, '.'), ".gz");
-    if (is_packed && !gzip)
+    bool is_gzipped = text_equal(strrchr(path->text, '.'), ".gz");
+    if (is_gzipped && !gzip)
         return -ENOTSUP;
     int manner = cuts && !overwrite_is_stream(path->text) ? O_TRUNC : O_APPEND;
     file->fd = destination_open(path->text, O_WRONLY | O_CREAT | manner);
@@ -41,7 +41,7 @@ int out_file_open(struct out_file *file, const struct file_path *path, bool cuts
     if (!file->is_open)
         return *path->text ? -errno : -ENAMETOOLONG;
     claim_take(&file->claim, path->text, file->fd);
-    return !is_packed || (file->packing = gzip->begin()) ? 0 : -ENOMEM;
+    return !is_gzipped || (file->gzip_state = gzip->begin()) ? 0 : -ENOMEM;
 }
 
 /* The draft is on the file's own disk, as it can be large. Without one, we write in place. */
@@ -75,18 +75,18 @@ static int write_text(const struct out_file *file, const struct buffer *text)
     return output_write(file->has_draft ? file->draft_fd : file->fd, text);
 }
 
-static void write_packed(struct out_file *file, const struct buffer *text)
+static void write_gzipped(struct out_file *file, const struct buffer *text)
 {
     struct buffer packed = {.failed = text && text->failed};
-    gzip->pack(file->packing, text, &packed);
+    gzip->pack(file->gzip_state, text, &packed);
     file->error = file->error ? file->error : write_text(file, &packed);
     buffer_release(&packed);
 }
 
 bool out_file_flush(struct out_file *file)
 {
-    if (file->packing && file->text.length)
-        write_packed(file, &file->text);
+    if (file->gzip_state && file->text.length)
+        write_gzipped(file, &file->text);
     else if (file->is_open && !file->error)
         file->error = write_text(file, &file->text);
     buffer_clear(&file->text);
@@ -110,9 +110,9 @@ static int deliver_draft(struct out_file *file)
 int out_file_close(struct out_file *file)
 {
     out_file_flush(file);
-    if (file->packing)
-        write_packed(file, NULL);
-    file->packing = NULL;
+    if (file->gzip_state)
+        write_gzipped(file, NULL);
+    file->gzip_state = NULL;
     int error = file->has_draft ? deliver_draft(file) : 0;
     file->error = file->error ? file->error : error;
     /* A network file system may report a full disk only now. */

@@ -5,14 +5,14 @@
 #include "base/files/claim.h"
 
 /* A NULL text ends the stream, and frees the state. */
-struct packer {
+struct gzip_functions {
     void *(*begin)(void);
     void (*pack)(void *state, const struct buffer *text, struct buffer *packed);
     bool (*unpack_start)(int fd, char *out, size_t size); /* as out_file_read_start() */
 };
 
 /* For names that end in .gz. Without one, they are refused. */
-void out_file_use_gzip(const struct packer *packer);
+void out_file_use_gzip(const struct gzip_functions *gzip_functions);
 
 /* Reads the first bytes of a file, unpacked if they can be, and closes it. */
 bool out_file_read_start(int fd, char *out, size_t size);
@@ -23,7 +23,7 @@ struct out_file {
     int fd;
     struct file_path path;
     struct buffer text; /* that waits for the next flush */
-    void *packing;
+    void *gzip_state;
     int error;
     struct claim claim;
     bool yields;    /* to another writer, with -EBUSY, so that the two texts are not mixed */

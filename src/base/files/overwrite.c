@@ -105,13 +105,13 @@ static void refuse(const char *path, enum output_kind found, enum output_kind ki
     const char *remedy = rules->offers_force ? "choose another name, or --force overwrites it"
                                              : "remove it, or choose another name";
     if (found == OUTPUT_RECORDING && kind == OUTPUT_RECORDING)
-        complain("'%s' exists; %s", path, remedy);
+        print_error("'%s' exists; %s", path, remedy);
     else if (found < OUTPUT_KIND_COUNT && found != kind)
-        complain("'%s' is %s, which %s must not replace; %s", path, KINDS[found].name,
-                 KINDS[kind].name, remedy);
+        print_error("'%s' is %s, which %s must not replace; %s", path, KINDS[found].name,
+                    KINDS[kind].name, remedy);
     else
-        complain("'%s' exists, and is not %s that ergtop wrote; %s", path, KINDS[kind].name,
-                 remedy);
+        print_error("'%s' exists, and is not %s that ergtop wrote; %s", path, KINDS[kind].name,
+                    remedy);
 }
 
 /* An earlier report in a folder of recordings is no input, as it holds no samples. */
@@ -142,8 +142,8 @@ int overwrite_check(const char *path, enum output_kind kind, const struct overwr
     enum output_kind found = recognise(path);
     bool is_spare = !file.st_size || is_replaceable(path, found, kind);
     if (is_input(&file, is_spare, rules))
-        complain("'%s' is also an input, which not even --force overwrites; choose another name",
-                 path);
+        print_error("'%s' is also an input, which not even --force overwrites; choose another name",
+                    path);
     else if (!is_spare && !rules->force && !overwrite_is_stream(path))
         refuse(path, found, kind, rules);
     else

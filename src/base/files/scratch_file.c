@@ -55,7 +55,7 @@ int scratch_file_close(struct scratch_file *file)
         close(file->fd);
     buffer_release(&file->text);
     if (file->error)
-        complain("cannot use a temporary file in '%s': %s; TMPDIR names another folder", folder(),
-                 strerror(-file->error));
+        print_error("cannot use a temporary file in '%s': %s; TMPDIR names another folder",
+                    folder(), strerror(-file->error));
     return file->error ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -9,8 +9,8 @@
 
 #include "base/files/overwrite.h"
 #include "base/os/destination.h"
-#include "base/os/files.h"
 #include "base/output.h"
+#include "base/text.h"
 
 static int write_and_close(int fd, const struct buffer *text)
 {
@@ -27,7 +27,7 @@ static int write_in_place(const char *path, const struct buffer *text)
 static int replace(const struct destination *place, const struct stat *old,
                    const struct buffer *text)
 {
-    struct os_path draft = os_path("%s.%d~", place->name, getpid());
+    struct short_text draft = short_text("%s.%d~", place->name, getpid());
     int fd = openat(place->folder_fd, draft.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd < 0)
         return -errno;

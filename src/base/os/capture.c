@@ -26,10 +26,10 @@ struct capture {
     struct os_perf_event perf_events[CAPTURE_PERF_HANDLES]; /* by handle */
 };
 
-struct os_path capture_perf_path(const struct os_perf_event *event, const char *suffix)
+struct short_text capture_perf_path(const struct os_perf_event *event, const char *suffix)
 {
-    return os_path("/perf/%" PRIu32 "-%" PRIx64 "-%d%s", event->pmu_type, event->config, event->cpu,
-                   suffix);
+    return short_text("/perf/%" PRIu32 "-%" PRIx64 "-%d%s", event->pmu_type, event->config,
+                      event->cpu, suffix);
 }
 
 /* `content` is NULL for an entry without bytes. */
@@ -149,7 +149,7 @@ static void save_device_fd(void *context, const struct os_device_fd *descriptor)
     struct fd_relay *relay = context;
     const char *prefix = node_prefix(descriptor);
     if (prefix) {
-        struct os_path path = os_path("/proc/%d/fd/%d", relay->pid, descriptor->fd);
+        struct short_text path = short_text("/proc/%d/fd/%d", relay->pid, descriptor->fd);
         struct buffer target = {0};
         buffer_format(&target, "../../../dev/%s%u", prefix, descriptor->minor);
         keep(relay->capture, (struct capture_entry){.kind = ENTRY_LINK, .path = path.text},

@@ -29,7 +29,7 @@ enum {
 enum {
     CAPTURE_PERF_HANDLES = 4096
 };
-struct os_path capture_perf_path(const struct os_perf_event *event, const char *suffix);
+struct short_text capture_perf_path(const struct os_perf_event *event, const char *suffix);
 
 /* Wraps `inner`, which it retains, and saves into `directory`, which must be empty or absent. */
 int capture_open(struct os *inner, const char *directory, struct os **os);

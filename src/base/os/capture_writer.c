@@ -72,13 +72,13 @@ static void copy_link(struct writer *writer, const char *path, const char *targe
 }
 
 /* Recreates the links on the way to `path`, and gives the path that it has without them. */
-static struct os_path copy_route(struct writer *writer, const char *path)
+static struct short_text copy_route(struct writer *writer, const char *path)
 {
-    struct os_path here = {""};
-    struct os_path steps = os_path("%s", path);
+    struct short_text here = {""};
+    struct short_text steps = short_text("%s", path);
     char *cursor = steps.text + (*steps.text == '/');
     for (char *step; (step = text_next(&cursor, '/'));) {
-        struct os_path next = os_path("%s/%s", here.text, step);
+        struct short_text next = short_text("%s/%s", here.text, step);
         int type = writer->machine->resolve(writer->machine, next.text, here.text);
         if (type < 0 || capture_path_is_private(here.text))
             here = next;
@@ -105,8 +105,8 @@ static void write_read(struct writer *writer, const struct capture_entry *entry)
     if (leads_somewhere_private(writer, entry->path))
         return;
     const char *folder = entry->stage == STAGE_LATER_READ ? CAPTURE_LATER : "";
-    struct os_path place = os_path("%s%s", folder, copy_route(writer, entry->path).text);
-    struct os_path error_place = os_path("%s" CAPTURE_ERROR_SUFFIX, place.text);
+    struct short_text place = short_text("%s%s", folder, copy_route(writer, entry->path).text);
+    struct short_text error_place = short_text("%s" CAPTURE_ERROR_SUFFIX, place.text);
     if (!*place.text || !*error_place.text) {
         note_failure(writer, -ENAMETOOLONG);
         return;
@@ -134,7 +134,7 @@ static void write_presence(struct writer *writer, const struct capture_entry *en
     int type = *entry->path ? writer->machine->resolve(writer->machine, entry->path, resolved) : -1;
     if (type < 0)
         return;
-    struct os_path place = copy_route(writer, entry->path);
+    struct short_text place = copy_route(writer, entry->path);
     if (type == OS_DIRECTORY)
         make_parents(writer, PATH("%s/", place.text));
     else

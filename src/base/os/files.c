@@ -12,18 +12,6 @@ enum {
     CHUNK_BYTES = 16384
 };
 
-struct os_path os_path(const char *format, ...)
-{
-    struct os_path path;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vsnprintf(path.text, sizeof path.text, format, arguments);
-    va_end(arguments);
-    if (length < 0 || length >= OS_PATH_MAX)
-        path.text[0] = '\0';
-    return path;
-}
-
 int os_read_text(struct os *os, const char *path, char *out, size_t size)
 {
     int length = os->read(os, path, 0, out, size - 1);

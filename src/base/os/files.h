@@ -5,10 +5,6 @@
 #include "base/os/os.h"
 #include "base/text.h"
 
-struct os_path {
-    char text[OS_PATH_MAX];
-};
-
 struct os_name {
     char text[OS_NAME_MAX];
 };
@@ -16,10 +12,7 @@ struct os_name {
 typedef ARRAY(struct os_name) os_names;
 
 /* A path that does not fit comes out empty, and so names no file. */
-struct os_path os_path(const char *format, ...) PRINTF_LIKE(1, 2);
-
-/* The formatted path as a string that lives until the end of the enclosing statement. */
-#define PATH(...) (os_path(__VA_ARGS__).text)
+#define PATH(...) TEXT(__VA_ARGS__)
 
 /* Terminates the text and returns its length. */
 int os_read_text(struct os *os, const char *path, char *out, size_t size);

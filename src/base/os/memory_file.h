@@ -4,9 +4,9 @@
 #include "base/os/files.h"
 
 struct memory_file {
-    int fd;              /* -1 if it could not be made */
-    struct os_path path; /* by which the user's other processes open it, if it is for them */
-    int remover_pid;     /* where a name outlives its process, the child that removes it; or 0 */
+    int fd;                 /* -1 if it could not be made */
+    struct short_text path; /* by which the user's other processes open it, if it is for them */
+    int remover_pid;        /* where a name outlives its process, the child that removes it; or 0 */
 };
 
 /* Making one for other processes may fork, so this process must then have no other thread. */

@@ -53,7 +53,7 @@ static int compare_times(const void *a, const void *b)
 
 static void move_to_time_of(const struct replay *replay, const char *path)
 {
-    struct os_path saved = os_path("%s%s", is_later(replay) ? CAPTURE_LATER : "", path);
+    struct short_text saved = short_text("%s%s", is_later(replay) ? CAPTURE_LATER : "", path);
     struct read_time key = {saved.text, INT64_MAX};
     size_t index = ARRAY_LOWER_BOUND(&replay->times, &key, compare_times);
     if (index == replay->times.count || !text_equal(replay->times.items[index].path, key.path))
@@ -77,13 +77,13 @@ static int read_saved(struct os *inner, const char *path, size_t offset, void *o
 }
 
 /* The second read has no links of its own. */
-static struct os_path later_path(struct os *inner, const char *path)
+static struct short_text later_path(struct os *inner, const char *path)
 {
     const char *name = text_base_name(path);
     char directory[OS_PATH_MAX];
     if (inner->resolve(inner, PATH("%.*s", (int)(name - path), path), directory) < 0)
-        return os_path(CAPTURE_LATER "%s", path);
-    return os_path(CAPTURE_LATER "%s/%s", directory, name);
+        return short_text(CAPTURE_LATER "%s", path);
+    return short_text(CAPTURE_LATER "%s/%s", directory, name);
 }
 
 static int read_file(struct os *os, const char *path, size_t offset, void *out, size_t size)
@@ -116,7 +116,7 @@ static void relay_entry(void *context, const char *name, uint64_t inode)
         relay->visit(relay->context, name, inode);
         return;
     }
-    struct os_path unreadable = os_path("%.*s", (int)(suffix - name), name);
+    struct short_text unreadable = short_text("%.*s", (int)(suffix - name), name);
     if (!os_exists(relay->inner, PATH("%s/%s", relay->directory, unreadable.text)))
         relay->visit(relay->context, unreadable.text, inode);
 }

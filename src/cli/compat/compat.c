@@ -51,13 +51,14 @@ int compat_run(const struct tool *tool, int argc, char **argv, struct options *o
 
 static int refuse_flag(const struct tool *tool, int code, const char *word)
 {
-    struct os_path name = text_after(word, "--") ? os_path("%.*s", (int)strcspn(word, "="), word)
-                                                 : os_path("-%c", optopt);
+    struct short_text name = text_after(word, "--")
+                                 ? short_text("%.*s", (int)strcspn(word, "="), word)
+                                 : short_text("-%c", optopt);
     if (code == ':')
-        complain("option '%s' needs a value", name.text);
+        print_error("option '%s' needs a value", name.text);
     else
-        complain("as %s, ergtop does not support the option '%s'; -h lists those that it does",
-                 tool->name, name.text);
+        print_error("as %s, ergtop does not support the option '%s'; -h lists those that it does",
+                    tool->name, name.text);
     return EXIT_USAGE;
 }
 
@@ -71,7 +72,7 @@ int compat_parse(const struct tool *tool, const struct compat_flags *flags, void
         {"command-lines", no_argument, NULL, COMMAND_LINES_CODE},
         {"help", no_argument, NULL, 'h'}};
     memcpy(names + OWN_FLAG_COUNT, flags->long_names, sizeof flags->long_names);
-    struct os_path letters = os_path("-:h%s", flags->letters);
+    struct short_text letters = short_text("-:h%s", flags->letters);
     int status = 0;
     optind = 0;
     for (int code; !status && (code = getopt_long(argc, argv, letters.text, names, NULL)) != -1;) {
@@ -94,7 +95,7 @@ int compat_parse(const struct tool *tool, const struct compat_flags *flags, void
     if (!status && (options->root || options->demo))
         status = rights_drop();
     if (!status && !options->help && options->demo)
-        complain("this is a simulated machine");
+        print_error("this is a simulated machine");
     return status;
 }
 
@@ -102,14 +103,14 @@ int compat_take_whole(char letter, int64_t least, int64_t *number)
 {
     if (parse_i64(optarg, number) && *number >= least)
         return EXIT_SUCCESS;
-    complain("option '-%c' needs a whole number%s, not '%s'", letter, least > 0 ? " above 0" : "",
-             optarg);
+    print_error("option '-%c' needs a whole number%s, not '%s'", letter,
+                least > 0 ? " above 0" : "", optarg);
     return EXIT_USAGE;
 }
 
 int compat_refuse_word(const struct tool *tool)
 {
-    complain("as %s, ergtop does not support '%s'; -h lists what it does", tool->name, optarg);
+    print_error("as %s, ergtop does not support '%s'; -h lists what it does", tool->name, optarg);
     return EXIT_USAGE;
 }
 
@@ -124,14 +125,14 @@ int compat_open_output(struct out_file *file, const char *path, enum output_kind
         return EXIT_FAILURE;
     struct file_path name = {.is_own = false};
     text_copy(name.text, sizeof name.text, path);
-    return output_status(out_file_open(file, &name, true), PATH("'%.400s'", path));
+    return output_status(out_file_open(file, &name, true), TEXT("'%.400s'", path));
 }
 
 int compat_close_output(struct out_file *file, int status)
 {
     int error = out_file_close(file);
     return output_status(error,
-                         *file->path.text ? PATH("'%.400s'", file->path.text) : "standard output")
+                         *file->path.text ? TEXT("'%.400s'", file->path.text) : "standard output")
                ? EXIT_FAILURE
                : status;
 }
@@ -141,7 +142,7 @@ static int run_as(const struct options *given)
     const struct tool *tool =
         given->arguments.count ? compat_find(given->arguments.items[0]) : NULL;
     if (!tool) {
-        complain("'as' needs a tool: intel_gpu_top, macmon or qmassa");
+        print_error("'as' needs a tool: intel_gpu_top, macmon or qmassa");
         return EXIT_USAGE;
     }
     struct options options = {.demo = given->demo,

@@ -1,7 +1,7 @@
 /* intel_gpu_top's text and CSV. What is unknown is a dash in the one, and empty in the other. */
 #include <math.h>
 
-#include "base/os/files.h"
+#include "base/text.h"
 #include "cli/compat/intel_figures.h"
 
 static bool has_columns(const struct intel_group *group)
@@ -32,17 +32,18 @@ static double find_value(const struct intel_figures *figures, const char *key, p
 }
 
 /* The header is the row of no figures. */
-static struct os_path describe(const struct intel_group *group, const struct intel_member *member,
-                               const struct intel_figures *figures, bool as_csv)
+static struct short_text describe(const struct intel_group *group,
+                                  const struct intel_member *member,
+                                  const struct intel_figures *figures, bool as_csv)
 {
     if (!figures)
-        return os_path("%s%s%s", as_csv ? group->heading : "", as_csv ? " " : "", member->title);
+        return short_text("%s%s%s", as_csv ? group->heading : "", as_csv ? " " : "", member->title);
     double value = find_value(figures, group->key, member - group->members);
     /* Columns cannot say that the package does not include this GPU. */
     if (text_equal(member->key, "Package") && intel_is_beside_package(figures))
         value = NAN;
-    return isnan(value) ? os_path("%s", as_csv ? "" : "-")
-                        : os_path("%.*f", as_csv ? 6 : member->decimals, value);
+    return isnan(value) ? short_text("%s", as_csv ? "" : "-")
+                        : short_text("%.*f", as_csv ? 6 : member->decimals, value);
 }
 
 void intel_add_row(struct buffer *out, const struct intel_figures *first,
@@ -53,7 +54,7 @@ void intel_add_row(struct buffer *out, const struct intel_figures *first,
          group++) {
         for (const struct intel_member *member = group->members; member->key && has_columns(group);
              member++) {
-            struct os_path cell = describe(group, member, figures, as_csv);
+            struct short_text cell = describe(group, member, figures, as_csv);
             if (as_csv)
                 buffer_format(out, "%s%s", comma, cell.text);
             else

@@ -5,9 +5,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/os/files.h"
 #include "base/output.h"
 #include "base/parse.h"
+#include "base/text.h"
 
 static const char INTEL[] = "8086";
 
@@ -28,33 +28,34 @@ static bool is_same_model(const struct erg_device *a, const struct erg_device *b
            text_equal(fact(a, METRIC_PCI_DEVICE_ID), fact(b, METRIC_PCI_DEVICE_ID));
 }
 
-static struct os_path filter_for(const struct erg_snapshot *snapshot,
-                                 const struct erg_device *device)
+static struct short_text filter_for(const struct erg_snapshot *snapshot,
+                                    const struct erg_device *device)
 {
     if (!*fact(device, METRIC_PCI_VENDOR_ID) || strchr(device_id(device), '/'))
-        return os_path("sys:%s", device_id(device));
+        return short_text("sys:%s", device_id(device));
     int card = 0;
     for (const struct erg_device *other = snapshot->devices.items; other < device; other++)
         card += is_same_model(other, device);
-    struct os_path ids =
-        os_path("%s %s", fact(device, METRIC_PCI_VENDOR_ID), fact(device, METRIC_PCI_DEVICE_ID));
+    struct short_text ids =
+        short_text("%s %s", fact(device, METRIC_PCI_VENDOR_ID), fact(device, METRIC_PCI_DEVICE_ID));
     for (char *letter = ids.text; *letter; letter++)
         *letter = (char)toupper((unsigned char)*letter);
-    return os_path("pci:vendor=%.4s,device=%s,card=%d", ids.text, strchr(ids.text, ' ') + 1, card);
+    return short_text("pci:vendor=%.4s,device=%s,card=%d", ids.text, strchr(ids.text, ' ') + 1,
+                      card);
 }
 
 /* Scripts take the filter as the third word, so the name is one. */
 static void list_device(const struct erg_snapshot *snapshot, const struct erg_device *device,
                         struct buffer *out)
 {
-    struct os_path name =
-        os_path("%s", *fact(device, METRIC_NAME) ? fact(device, METRIC_NAME) : "GPU");
-    struct os_path nodes = os_path("%s", fact(device, METRIC_NODES));
+    struct short_text name =
+        short_text("%s", *fact(device, METRIC_NAME) ? fact(device, METRIC_NAME) : "GPU");
+    struct short_text nodes = short_text("%s", fact(device, METRIC_NODES));
     for (char *letter = name.text; *letter; letter++)
         *letter = (char)(isgraph((unsigned char)*letter) && isascii(*letter) ? *letter : '_');
     char *cursor = nodes.text, *node = text_next(&cursor, ' ');
     buffer_format(out, "%-24s %-30s    %s\n",
-                  node ? node : PATH("gpu%.0f", values_number(&device->values, METRIC_INDEX)),
+                  node ? node : TEXT("gpu%.0f", values_number(&device->values, METRIC_INDEX)),
                   name.text, filter_for(snapshot, device).text);
     while ((node = text_next(&cursor, ' ')))
         buffer_format(out, "%s%-22s\n", *cursor ? "├─" : "└─", node);
@@ -104,7 +105,7 @@ static enum verdict check_key(const struct erg_device *device, const char *key, 
 /* `*skipped` is set to the number of matches to pass over. */
 static enum verdict check_keys(const struct erg_device *device, const char *keys, int *skipped)
 {
-    struct os_path copy = os_path("%s", keys);
+    struct short_text copy = short_text("%s", keys);
     enum verdict verdict = MATCHES;
     for (char *cursor = copy.text, *value;
          verdict != UNSUPPORTED && (value = text_next(&cursor, ','));) {
@@ -113,7 +114,7 @@ static enum verdict check_keys(const struct erg_device *device, const char *keys
         if (text_equal(key, "card") || text_equal(key, "pf"))
             *skipped = parse_numbered(value, "", "");
         if (own == UNSUPPORTED)
-            complain(
+            print_error(
                 "as intel_gpu_top, ergtop does not support '%s=%s' in a filter; -L lists filters",
                 key, value);
         verdict = own == MATCHES ? verdict : own;
@@ -123,7 +124,7 @@ static enum verdict check_keys(const struct erg_device *device, const char *keys
 
 static enum verdict check(const struct erg_device *device, const char *filter, int *skipped)
 {
-    struct os_path kind = os_path("%.*s", (int)strcspn(filter, ":"), filter);
+    struct short_text kind = short_text("%.*s", (int)strcspn(filter, ":"), filter);
     const char *rest = filter + strlen(kind.text) + (strchr(filter, ':') != NULL);
     if (text_equal(kind.text, "drm"))
         return text_lists(fact(device, METRIC_NODES), ' ', text_base_name(rest));
@@ -131,8 +132,8 @@ static enum verdict check(const struct erg_device *device, const char *filter, i
         return text_equal(rest, device_id(device)) || text_lists(rest, '/', device_id(device)) ||
                text_lists(fact(device, METRIC_NODES), ' ', text_base_name(rest));
     if (!text_lists("pci sriov device", ' ', kind.text)) {
-        complain("the filter '%s' begins with none of pci:, sriov:, device:, drm: and sys:",
-                 filter);
+        print_error("the filter '%s' begins with none of pci:, sriov:, device:, drm: and sys:",
+                    filter);
         return UNSUPPORTED;
     }
     enum verdict verdict = check_keys(device, rest, skipped);
@@ -164,8 +165,8 @@ const struct erg_device *intel_devices_choose(const struct erg_snapshot *snapsho
             chosen = device;
     }
     if (!chosen && filter)
-        complain("no GPU matches '%s'; -L lists them", filter);
+        print_error("no GPU matches '%s'; -L lists them", filter);
     else if (!chosen)
-        complain("no GPU was found; 'ergtop doctor' says why");
+        print_error("no GPU was found; 'ergtop doctor' says why");
     return chosen;
 }

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "base/os/files.h"
 #include "base/parse.h"
+#include "base/text.h"
 #include "formats/write/intel_engines.h"
 
 static const double MIB = 1024 * 1024;
@@ -31,8 +31,8 @@ static void add_frequency(struct intel_figures *figures, const struct erg_values
                           const char *gt)
 {
     int width = gt ? 6 : 4;
-    add_group(figures, gt ? PATH("frequency-%s", gt) : "frequency",
-              gt ? PATH("Freq GT%s MHz", gt + 2) : "Freq MHz",
+    add_group(figures, gt ? TEXT("frequency-%s", gt) : "frequency",
+              gt ? TEXT("Freq GT%s MHz", gt + 2) : "Freq MHz",
               (struct intel_group){.unit = "MHz",
                                    .members = {{"requested", "req", width, 0,
                                                 of_gts(gpu, METRIC_FREQUENCY_REQUESTED, gt) / 1e6},
@@ -42,7 +42,7 @@ static void add_frequency(struct intel_figures *figures, const struct erg_values
 
 static void add_rc6(struct intel_figures *figures, const struct erg_values *gpu, const char *gt)
 {
-    add_group(figures, gt ? PATH("rc6-%s", gt) : "rc6", gt ? PATH("RC6 GT%s", gt + 2) : "RC6",
+    add_group(figures, gt ? TEXT("rc6-%s", gt) : "rc6", gt ? TEXT("RC6 GT%s", gt + 2) : "RC6",
               (struct intel_group){
                   .unit = "%",
                   .members = {{"value", "%", gt ? 8 : 3, 0, 100 * of_gts(gpu, METRIC_IDLE, gt)}}});
@@ -115,9 +115,9 @@ double intel_instance_count(const struct erg_device *gpu, size_t engine)
 static void add_engine(struct intel_figures *figures, size_t engine, int instance,
                        const double ratios[3])
 {
-    struct os_path suffix = instance < 0 ? os_path("%s", "") : os_path("/%d", instance);
-    add_group(figures, PATH("%s%s", INTEL_ENGINES[engine].title, suffix.text),
-              PATH("%s%s", INTEL_ENGINES[engine].short_title, suffix.text),
+    struct short_text suffix = instance < 0 ? short_text("%s", "") : short_text("/%d", instance);
+    add_group(figures, TEXT("%s%s", INTEL_ENGINES[engine].title, suffix.text),
+              TEXT("%s%s", INTEL_ENGINES[engine].short_title, suffix.text),
               (struct intel_group){.unit = "%",
                                    .is_engine = true,
                                    .members = {{"busy", "%", 7, 2, 100 * ratios[0]},

@@ -72,8 +72,8 @@ static int look_around(struct settings *settings, struct options *options)
 static void warn_if_partial(const struct erg_device *gpu)
 {
     if (gpu && text_equal(values_text(&gpu->values, METRIC_ENGINE_BUSY_METHOD), "visible_clients"))
-        complain("warning: the engines' load leaves out other users' processes; 'ergtop doctor' "
-                 "has the remedy");
+        print_error("warning: the engines' load leaves out other users' processes; 'ergtop doctor' "
+                    "has the remedy");
 }
 
 struct printer {

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/os/files.h"
+#include "base/text.h"
 #include "cli/compat/intel_figures.h"
 #include "cli/compat/processes.h"
 #include "formats/write/intel_engines.h"
@@ -77,7 +77,7 @@ static void add_pool(struct writer *writer, const struct erg_values *process, co
     for (size_t i = 0; i < INTEL_MEMORY_COUNT; i++) {
         double bytes = values_get(process, INTEL_MEMORY[i].metric, pool);
         if (!isnan(bytes))
-            add_text(writer, INTEL_MEMORY[i].key, PATH("%.0f", bytes));
+            add_text(writer, INTEL_MEMORY[i].key, TEXT("%.0f", bytes));
     }
     close_object(writer);
 }
@@ -88,9 +88,9 @@ static void add_process(struct writer *writer, const struct erg_device *gpu,
 {
     double pid = values_number(process, METRIC_PID);
     const char *name = values_text(process, METRIC_NAME);
-    open_object(writer, PATH("%.0f", 0x1p32 - pid));
+    open_object(writer, TEXT("%.0f", 0x1p32 - pid));
     add_text(writer, "name", name ? name : "");
-    add_text(writer, "pid", PATH("%.0f", pid));
+    add_text(writer, "pid", TEXT("%.0f", pid));
     open_object(writer, "memory");
     add_pool(writer, process, "system", "system");
     add_pool(writer, process, "vram", "local");
@@ -103,7 +103,7 @@ static void add_process(struct writer *writer, const struct erg_device *gpu,
             continue;
         open_object(writer, INTEL_ENGINES[engine].title);
         add_text(writer, "busy",
-                 PATH("%f", 100 * ratio * fmax(intel_instance_count(gpu, engine), 1)));
+                 TEXT("%f", 100 * ratio * fmax(intel_instance_count(gpu, engine), 1)));
         add_text(writer, "unit", "%");
         close_object(writer);
     }

@@ -4,8 +4,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/os/files.h"
 #include "base/parse.h"
+#include "base/text.h"
 #include "formats/write/json.h"
 
 /* A sum that is unknown if any of its parts is. */
@@ -138,16 +138,16 @@ struct usage_figures {
 static void add_usage(struct buffer *out, const char *name, struct usage_figures usage)
 {
     if (!text_equal(name, "cpu")) {
-        json_begin_array(out, PATH("%s_usage", name));
+        json_begin_array(out, TEXT("%s_usage", name));
         add_figure(out, usage.mhz, 0);
         buffer_add(out, ",");
         add_figure(out, usage.scaled, 6);
         buffer_add(out, "]");
-        add_member(out, PATH("%s_freq_mhz", name), usage.mhz, 0);
+        add_member(out, TEXT("%s_freq_mhz", name), usage.mhz, 0);
     }
-    add_member(out, PATH("%s_usage_ratio", name), usage.scaled, 6);
-    add_member(out, PATH("%s_scaled_ratio", name), usage.scaled, 6);
-    add_member(out, PATH("%s_active_ratio", name), usage.active, 6);
+    add_member(out, TEXT("%s_usage_ratio", name), usage.scaled, 6);
+    add_member(out, TEXT("%s_scaled_ratio", name), usage.scaled, 6);
+    add_member(out, TEXT("%s_active_ratio", name), usage.active, 6);
 }
 
 static struct usage_figures of_tier(const struct erg_values *cpu, const char *label)
@@ -251,7 +251,7 @@ static void add_fans(struct buffer *out, const struct erg_snapshot *snapshot)
         struct value_range fans = values_of(&device->values, METRIC_FAN);
         ARRAY_EACH(const struct erg_value, fan, &fans) {
             json_begin_object(out);
-            json_text_member(out, "name", PATH("fan%d", count++));
+            json_text_member(out, "name", TEXT("fan%d", count++));
             add_member(out, "rpm", fan->number, 0);
             add_member(out, "max_rpm", values_get(&device->values, METRIC_FAN_MAX, fan->label), 0);
             buffer_add(out, "}");
@@ -319,6 +319,6 @@ void macmon_add_line(struct buffer *out, const struct erg_snapshot *snapshot, bo
     if (values_flag(&snapshot->values, METRIC_SIMULATED))
         json_flag_member(out, "simulated", true);
     json_text_member(out, "timestamp",
-                     time ? PATH("%.*s+00:00", (int)strcspn(time, "Z"), time) : NULL);
+                     time ? TEXT("%.*s+00:00", (int)strcspn(time, "Z"), time) : NULL);
     buffer_add(out, "}\n");
 }

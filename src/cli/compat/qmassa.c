@@ -32,7 +32,7 @@ static int take_word(struct options *options)
 static int take_plot_flag(struct options *options, int code)
 {
     if (options->command != COMMAND_PLOT) {
-        complain("as qmassa, ergtop supports the option '-%c' only after 'plot'", code);
+        print_error("as qmassa, ergtop supports the option '-%c' only after 'plot'", code);
         return EXIT_USAGE;
     }
     *(code == 'o' ? &options->output : &options->charts) = optarg;
@@ -81,7 +81,7 @@ static void add_first_lines(struct buffer *out, const struct settings *settings)
     const struct options *options = settings->options;
     buffer_add(out, "\"" QMASSA_VERSION "\"\n{");
     add_text_or_null(out, "dev_slots", options->devices);
-    add_text_or_null(out, "pid", options->pid ? PATH("%d", options->pid) : NULL);
+    add_text_or_null(out, "pid", options->pid ? TEXT("%d", options->pid) : NULL);
     json_number_member(out, "ms_interval", (double)settings->interval_ms, 0);
     json_number_member(out, "nr_iterations", options->count ? (double)options->count : -1, 0);
     json_flag_member(out, "all_clients", options->all);
@@ -150,7 +150,7 @@ static int run(const struct tool *tool, int argc, char **argv, struct options *o
     if (status || options->help || settings.tells_version)
         return status;
     if ((options->command == COMMAND_LIVE) != !settings.json_in) {
-        complain("'replay' and 'plot' need -j FILE, and nothing else takes it");
+        print_error("'replay' and 'plot' need -j FILE, and nothing else takes it");
         return EXIT_USAGE;
     }
     if (options->command == COMMAND_LIVE)

@@ -5,15 +5,15 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/os/files.h"
+#include "base/text.h"
 #include "cli/compat/processes.h"
 #include "formats/write/json.h"
 
 struct writer {
     struct qmassa_states *states;
     struct buffer *out;
-    struct buffer element; /* of the next series; empty where this sample has none */
-    struct os_path owner;  /* of the series: a device or a client */
+    struct buffer element;   /* of the next series; empty where this sample has none */
+    struct short_text owner; /* of the series: a device or a client */
 };
 
 static const char *find_element(const struct qmassa_states *states, uint64_t age, const char *name)
@@ -26,7 +26,7 @@ static void add_series(struct writer *writer, const char *key)
 {
     struct qmassa_states *states = writer->states;
     struct qmassa_sample *sample = &states->window[states->count % QMASSA_WINDOW];
-    struct os_path name = os_path("%s %s", writer->owner.text, key);
+    struct short_text name = short_text("%s %s", writer->owner.text, key);
     char *kept =
         writer->element.length && !find_element(states, 0, name.text)
             ? index_add(&sample->elements, &sample->arena, name.text, writer->element.length + 1)
@@ -161,8 +161,9 @@ static void add_client(struct writer *writer, const struct erg_device *gpu,
 {
     const struct erg_values *values = &process->values;
     struct buffer *out = writer->out, *element = &writer->element;
-    writer->owner = os_path("%s %.0f %.0f", device_id(gpu), values_number(values, METRIC_PID),
-                            writer->states->groups ? 0 : values_number(values, METRIC_CLIENT_ID));
+    writer->owner =
+        short_text("%s %.0f %.0f", device_id(gpu), values_number(values, METRIC_PID),
+                   writer->states->groups ? 0 : values_number(values, METRIC_CLIENT_ID));
     json_begin_object(out);
     json_begin_array(out, "clients");
     ARRAY_EACH(const struct erg_values *const, client, &process->clients) {
@@ -205,8 +206,8 @@ static void add_type(struct buffer *out, const struct erg_values *gpu)
 
 static void add_identity(struct buffer *out, const struct erg_values *gpu)
 {
-    struct os_path pci_id = os_path("%s:%s", text_or_empty(gpu, METRIC_PCI_VENDOR_ID),
-                                    text_or_empty(gpu, METRIC_PCI_DEVICE_ID));
+    struct short_text pci_id = short_text("%s:%s", text_or_empty(gpu, METRIC_PCI_VENDOR_ID),
+                                          text_or_empty(gpu, METRIC_PCI_DEVICE_ID));
     for (char *letter = pci_id.text; *letter; letter++)
         *letter = (char)toupper((unsigned char)*letter);
     struct buffer nodes = {0};
@@ -254,7 +255,7 @@ static void add_device(struct writer *writer, const struct erg_snapshot *snapsho
 {
     struct arena arena = {0};
     process_list processes = compat_list_processes(gpu, &arena, writer->states->groups);
-    writer->owner = os_path("%s", device_id(gpu));
+    writer->owner = short_text("%s", device_id(gpu));
     json_begin_object(writer->out);
     add_identity(writer->out, &gpu->values);
     add_names(writer->out, &gpu->values);

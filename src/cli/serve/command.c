@@ -28,7 +28,7 @@ static bool parse_groupings(const char *list, unsigned *groupings)
         return true;
     do {
         size_t length = strcspn(list, ",");
-        struct os_path word = os_path("%.*s", (int)length, list);
+        struct short_text word = short_text("%.*s", (int)length, list);
         enum grouping grouping = 0;
         while (grouping < GROUPING_COUNT && !text_equal(word.text, grouping_name(grouping)))
             grouping++;
@@ -56,10 +56,10 @@ static int choose_settings(const struct options *options, struct service_setting
         exporter->limits.most_named = (size_t)options->max_groups;
     exporter->shows_command_lines = options->command_lines;
     if (settings->idle_s > LONGEST_IDLE_S)
-        complain("option '--idle-timeout' needs a time of at most 24 hours");
+        print_error("option '--idle-timeout' needs a time of at most 24 hours");
     else if (options->by && !parse_groupings(options->by, &exporter->groupings))
-        complain("option '--by' needs some of user, job, pod and process, or none, not '%s'",
-                 options->by);
+        print_error("option '--by' needs some of user, job, pod and process, or none, not '%s'",
+                    options->by);
     else
         return EXIT_SUCCESS;
     return EXIT_USAGE;
@@ -68,9 +68,9 @@ static int choose_settings(const struct options *options, struct service_setting
 static int publish_samples(struct service *service, struct stream *stream)
 {
     sampler_list_idle_clients(stream->monitor->sampler, true);
-    complain("serving %shttp://%s/metrics",
-             stream->monitor->os->simulated ? "SIMULATED data at " : "",
-             service->listener.address.text);
+    print_error("serving %shttp://%s/metrics",
+                stream->monitor->os->simulated ? "SIMULATED data at " : "",
+                service->listener.address.text);
     int status = EXIT_SUCCESS;
     for (struct erg_snapshot *snapshot; !status && (snapshot = stream_next(stream));) {
         status = service_publish(service, snapshot);
@@ -95,8 +95,8 @@ static int serve(const struct options *options, const struct service_settings *s
 static int run(const struct options *options)
 {
     if (!HAS_WEB_SERVER) {
-        complain("'serve' was left out of this build; install libevent-dev (or libevent-devel) "
-                 "and build again");
+        print_error("'serve' was left out of this build; install libevent-dev (or libevent-devel) "
+                    "and build again");
         return EXIT_FAILURE;
     }
     struct service_settings settings = DEFAULTS;

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/os/files.h"
+#include "base/text.h"
 #include "formats/write/prometheus.h"
 #include "model/reading.h"
 
@@ -78,25 +78,26 @@ static void add_totals(struct device_counts *counts, const struct erg_device *de
     }
 }
 
-static struct os_path name_key(enum metric metric, const char *label)
+static struct short_text name_key(enum metric metric, const char *label)
 {
-    return os_path("%d %s", (int)metric, label);
+    return short_text("%d %s", (int)metric, label);
 }
 
 /* What the device has never given is missing, and is no error. */
 static void count_errors(struct device_counts *counts, const struct erg_device *device)
 {
-    ARRAY_EACH(const struct gap, gap, &device->gaps) {
-        bool was_known = gap->label ? index_find(&counts->known_names,
-                                                 name_key(gap->metric, gap->label).text) != NULL
-                                    : counts->was_known[gap->metric];
-        counts->read_errors += was_known && !gap->title;
+    ARRAY_EACH(const struct missing_reading, missing, &device->missing) {
+        bool was_known = missing->label
+                             ? index_find(&counts->known_names,
+                                          name_key(missing->metric, missing->label).text) != NULL
+                             : counts->was_known[missing->metric];
+        counts->read_errors += was_known && !missing->title;
     }
     ARRAY_EACH(const struct erg_value, value, &device->values.list) {
         counts->was_known[value->metric] = true;
         if (!value->label)
             continue;
-        struct os_path key = name_key(value->metric, value->label);
+        struct short_text key = name_key(value->metric, value->label);
         if (!index_find(&counts->known_names, key.text))
             index_add(&counts->known_names, counts->sums.arena, key.text, 1);
     }
@@ -114,7 +115,7 @@ static bool has_answered(const struct device_counts *counts, const struct erg_de
             return true;
         had_any |= counts->was_known[signs[i]];
     }
-    return !had_any || !device->gaps.count;
+    return !had_any || !device->missing.count;
 }
 
 static int compare_keys(const void *a, const void *b)

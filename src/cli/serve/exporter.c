@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/os/files.h"
+#include "base/text.h"
 #include "formats/write/jsonl.h"
 #include "model/reading.h"
 
@@ -42,7 +42,7 @@ static void count_processes_once(client_gains *gains, struct arena *scratch)
     ARRAY_EACH(struct client_gain, gain, gains) {
         if (!(gain->cpu_energy_j > 0) || values_has(gain->client, METRIC_CPU_ENERGY_CORRECTION))
             continue;
-        struct os_path pid = os_path("%.0f", values_number(gain->client, METRIC_PID));
+        struct short_text pid = short_text("%.0f", values_number(gain->client, METRIC_PID));
         if (index_find(&processes, pid.text))
             gain->cpu_energy_j = 0;
         else
@@ -104,7 +104,7 @@ static void write_node(const struct exporter *exporter, const struct erg_snapsho
                  exporter->missed_samples);
     write_single(out, "ergtop_node_missing_readings",
                  "What could not be read of the machine as a whole; `ergtop doctor` says why.", "",
-                 (double)snapshot->gaps.count);
+                 (double)snapshot->missing.count);
 
     struct prometheus_row row = {.labels = "", .gauges = &snapshot->values};
     prometheus_add_table(
@@ -154,7 +154,7 @@ static void write_health(const struct exporter *exporter, struct buffer *out)
     ARRAY_EACH(const struct device_counts, counts, &exporter->devices) {
         if (counts->latest)
             prometheus_add_series(out, "ergtop_missing_readings", counts->labels,
-                                  (double)counts->latest->gaps.count, 0);
+                                  (double)counts->latest->missing.count, 0);
     }
 }
 

@@ -31,7 +31,7 @@ static void add_labels(struct buffer *labels, enum grouping grouping,
     if (!value)
         return;
     prometheus_add_label(labels, GROUPINGS[grouping].label,
-                         value->text ? value->text : PATH("%.0f", value->number));
+                         value->text ? value->text : TEXT("%.0f", value->number));
     if (grouping == BY_PROCESS) {
         prometheus_add_label(labels, "name", values_text(client, METRIC_NAME));
         prometheus_add_label(labels, "user", values_text(client, METRIC_USER));
@@ -181,9 +181,9 @@ static void add_row(struct prometheus_table *table, struct group *group, struct 
 void groups_write(struct groups *groups, struct arena *scratch, struct buffer *out)
 {
     const char *name = grouping_name(groups->grouping);
-    struct os_path prefix = os_path("ergtop_%s_", name);
-    struct os_path note =
-        os_path("The sum over the GPU clients of a %s. Watts and joules are estimates.", name);
+    struct short_text prefix = short_text("ergtop_%s_", name);
+    struct short_text note =
+        short_text("The sum over the GPU clients of a %s. Watts and joules are estimates.", name);
     struct prometheus_table table = {.prefix = prefix.text, .note = note.text};
     ARRAY_EACH(struct group, group, &groups->list)
         add_row(&table, group, scratch);

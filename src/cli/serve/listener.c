@@ -47,7 +47,7 @@ static int listen_at(const struct addrinfo *place)
     return -error;
 }
 
-static struct os_path describe(int fd)
+static struct short_text describe(int fd)
 {
     struct sockaddr_storage bound = {0};
     socklen_t size = sizeof bound;
@@ -55,7 +55,7 @@ static struct os_path describe(int fd)
     getsockname(fd, (struct sockaddr *)&bound, &size);
     getnameinfo((struct sockaddr *)&bound, size, host, sizeof host, port, sizeof port,
                 NI_NUMERICHOST | NI_NUMERICSERV);
-    return os_path(bound.ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
+    return short_text(bound.ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
 }
 
 int listener_open(struct listener *listener, const char *address)
@@ -63,24 +63,25 @@ int listener_open(struct listener *listener, const char *address)
     char host[HOST_MAX];
     int port = split(address, host);
     if (port < 0) {
-        complain("option '--listen' needs HOST:PORT, such as 127.0.0.1:9835, [::1]:9835 or :9835, "
-                 "not '%s'",
-                 address);
+        print_error(
+            "option '--listen' needs HOST:PORT, such as 127.0.0.1:9835, [::1]:9835 or :9835, "
+            "not '%s'",
+            address);
         return EXIT_USAGE;
     }
     struct addrinfo *places;
     struct addrinfo hints = {.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-    int error = getaddrinfo(*host ? host : "0.0.0.0", PATH("%d", port), &hints, &places);
+    int error = getaddrinfo(*host ? host : "0.0.0.0", TEXT("%d", port), &hints, &places);
     if (error) {
-        complain("cannot listen on %s: %s", address, gai_strerror(error));
+        print_error("cannot listen on %s: %s", address, gai_strerror(error));
         return EXIT_FAILURE;
     }
     int fd = listen_at(places);
     freeaddrinfo(places);
     if (fd < 0) {
-        complain("cannot listen on %s: %s%s", address, strerror(-fd),
-                 fd == -EADDRINUSE ? "; stop what uses the port, or name another with --listen"
-                                   : "");
+        print_error("cannot listen on %s: %s%s", address, strerror(-fd),
+                    fd == -EADDRINUSE ? "; stop what uses the port, or name another with --listen"
+                                      : "");
         return EXIT_FAILURE;
     }
     *listener = (struct listener){fd, describe(fd)};

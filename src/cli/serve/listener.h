@@ -5,7 +5,7 @@
 
 struct listener {
     int fd;
-    struct os_path address; /* in numbers, with the port that 0 has become */
+    struct short_text address; /* in numbers, with the port that 0 has become */
 };
 
 /* For HOST:PORT. Gives an exit status, once it has said what is wrong. */

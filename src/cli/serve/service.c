@@ -77,18 +77,18 @@ static const struct http_module *load_module(void)
     char path[PATH_MAX];
     int error = self_find_companion(HTTP_MODULE_FILE, path);
     if (error == -EPERM) {
-        complain("with capabilities, 'serve' loads %s only where root alone can replace it",
-                 HTTP_MODULE_FILE);
+        print_error("with capabilities, 'serve' loads %s only where root alone can replace it",
+                    HTTP_MODULE_FILE);
         return NULL;
     }
     if (error) {
-        complain("'serve' needs %s beside the program: %s", HTTP_MODULE_FILE, strerror(-error));
+        print_error("'serve' needs %s beside the program: %s", HTTP_MODULE_FILE, strerror(-error));
         return NULL;
     }
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     const struct http_module *module = library ? dlsym(library, HTTP_MODULE_SYMBOL) : NULL;
     if (!module)
-        complain("'serve' cannot load its web server, which needs libevent: %s", dlerror());
+        print_error("'serve' cannot load its web server, which needs libevent: %s", dlerror());
     return module;
 }
 
@@ -116,7 +116,7 @@ static int start_server(struct service *service, double idle_s)
         close(service->listener.fd);
     error = error ? error : worker_create(run_server, finish_nothing, service, &service->worker);
     if (error) {
-        complain("cannot start the web server: %s", strerror(-error));
+        print_error("cannot start the web server: %s", strerror(-error));
         return EXIT_FAILURE;
     }
     worker_start(service->worker);
@@ -141,7 +141,7 @@ int service_publish(struct service *service, struct erg_snapshot *snapshot)
     service->published_ns = clock_monotonic_ns();
     pthread_mutex_unlock(&service->mutex);
     if (!is_written)
-        complain("%s", strerror(ENOMEM));
+        print_error("%s", strerror(ENOMEM));
     return is_written ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -72,20 +72,20 @@ static void shift(struct player *player, struct view *view, double shift_s)
 }
 
 /* Gives whether there was any. */
-static bool carry_out_wishes(struct player *player, struct view *view)
+static bool carry_out_requests(struct player *player, struct view *view)
 {
-    struct playback wishes = view->playback;
-    view->playback = (struct playback){.is_replay = true, .speed = wishes.speed};
-    if (wishes.wishes_jump)
+    struct playback requests = view->playback;
+    view->playback = (struct playback){.is_replay = true, .speed = requests.speed};
+    if (requests.asks_to_jump)
         jump(player, view,
-             llround(wishes.wished_ratio * (double)cursor_size_bytes(player->reader)));
-    if (wishes.wished_shift_s != 0)
-        shift(player, view, wishes.wished_shift_s);
-    for (int i = 0; i < wishes.wished_steps; i++)
+             llround(requests.wished_ratio * (double)cursor_size_bytes(player->reader)));
+    if (requests.wished_shift_s != 0)
+        shift(player, view, requests.wished_shift_s);
+    for (int i = 0; i < requests.wished_steps; i++)
         step_on(player, view);
-    for (int i = 0; i > wishes.wished_steps; i--)
+    for (int i = 0; i > requests.wished_steps; i--)
         step_back(player, view);
-    return wishes.wishes_jump || wishes.wished_shift_s != 0 || wishes.wished_steps;
+    return requests.asks_to_jump || requests.wished_shift_s != 0 || requests.wished_steps;
 }
 
 static int64_t next_due_ns(const struct player *player, const struct view *view)
@@ -127,7 +127,7 @@ static void update(struct channel *channel, struct view *view)
     /* The recording may still be growing. */
     if (!player->next.snapshot && !is_first && !view->is_paused && player->was_paused)
         player->next = cursor_read_from(player->reader, player->shown_end);
-    bool has_moved = carry_out_wishes(player, view);
+    bool has_moved = carry_out_requests(player, view);
     int64_t now_ns = clock_monotonic_ns();
     if (is_first || has_moved || player->was_paused)
         player->shown_ns = now_ns;

@@ -74,7 +74,7 @@ static void keep_choices(struct preferences now, struct preferences at_start,
     struct buffer complaint = {0};
     preferences_save(&now, &complaint);
     if (complaint.length)
-        complain("%s", buffer_text(&complaint));
+        print_error("%s", buffer_text(&complaint));
     buffer_release(&complaint);
 }
 
@@ -84,8 +84,8 @@ int watch_on_terminal(struct view *view, struct channel *channel)
                             .painter = {.view = view, .layout = &screen.layout}};
     if (!screen.terminal) {
         const char *name = getenv("TERM");
-        complain("cannot drive a terminal of type '%s'; try TERM=xterm, or 'ergtop pipe'",
-                 name ? name : "");
+        print_error("cannot drive a terminal of type '%s'; try TERM=xterm, or 'ergtop pipe'",
+                    name ? name : "");
         return EXIT_FAILURE;
     }
     if (view->notice.length)

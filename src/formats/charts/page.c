@@ -85,23 +85,23 @@ static void add_totals(struct buffer *out, const struct result *result)
                isnan(total->energy_j) ? "not measured" : human_joules(total->energy_j).text,
                isnan(total->energy_j) ? ""
                : isnan(total->uncertainty_j)
-                   ? PATH("%.4g Wh", total->energy_j / 3600)
-                   : PATH("± %s; %.4g Wh", human_uncertainty(total->uncertainty_j).text,
+                   ? TEXT("%.4g Wh", total->energy_j / 3600)
+                   : TEXT("± %s; %.4g Wh", human_uncertainty(total->uncertainty_j).text,
                           total->energy_j / 3600));
     if (!isnan(total->command_energy_j))
         add_figure(
             out, "The command's share", human_joules(total->command_energy_j).text,
             isnan(total->command_uncertainty_j)
                 ? "estimated"
-                : PATH("± %s; estimated", human_uncertainty(total->command_uncertainty_j).text));
+                : TEXT("± %s; estimated", human_uncertainty(total->command_uncertainty_j).text));
     add_figure(out, "Mean power", human_number(UNIT_WATTS, total->mean_power_w).text,
                isnan(total->peak_power_w)
                    ? ""
-                   : PATH("peak %s", human_number(UNIT_WATTS, total->peak_power_w).text));
+                   : TEXT("peak %s", human_number(UNIT_WATTS, total->peak_power_w).text));
     add_figure(out, "Time",
                result->duration_s < 600 ? human_seconds(result->duration_s).text
                                         : human_duration(result->duration_s).text,
-               result->repetitions > 1 ? PATH("means of %d runs", result->repetitions) : "");
+               result->repetitions > 1 ? TEXT("means of %d runs", result->repetitions) : "");
     buffer_add(out, "</dl>\n");
 }
 
@@ -121,7 +121,7 @@ static void add_method(struct buffer *out, const struct result *result, const ch
     }
     if (count)
         buffer_format(out, "%s.</p>\n",
-                      count > MOST_NAMED ? PATH(" and %zu more", count - MOST_NAMED) : "");
+                      count > MOST_NAMED ? TEXT(" and %zu more", count - MOST_NAMED) : "");
 }
 
 static void add_methods(struct buffer *out, const struct result *result)
@@ -152,17 +152,17 @@ static void add_tables(struct buffer *out, const struct result *result, bool as_
     add_section(out, "Regions", &body);
 }
 
-static struct os_path title_of(const struct result *result)
+static struct short_text title_of(const struct result *result)
 {
-    struct os_path title = os_path("Energy of");
+    struct short_text title = short_text("Energy of");
     ARRAY_EACH(const char *const, word, &result->command) {
         if (strlen(title.text) < 100)
-            title = os_path("%s %.60s", title.text, *word);
+            title = short_text("%s %.60s", title.text, *word);
     }
     bool has_host = result->nodes.count == 1 && result->nodes.items->host && !result->is_simulated;
     if (!result->command.count)
-        title = os_path("Energy of %.60s", has_host ? result->nodes.items->host : "a recording");
-    return os_path("%s%s", title.text, result->is_simulated ? " (simulated)" : "");
+        title = short_text("Energy of %.60s", has_host ? result->nodes.items->host : "a recording");
+    return short_text("%s%s", title.text, result->is_simulated ? " (simulated)" : "");
 }
 
 static void begin_page(struct buffer *out, const char *title)
@@ -218,7 +218,7 @@ void page_write_parts(struct buffer *out, struct parts *parts, bool as_tree)
     size_t series_count = 0;
     ARRAY_EACH(const struct part, part, &parts->list)
         series_count += part->timeline.series_count;
-    begin_page(out, PATH("Energy of %zu separate runs", parts->list.count));
+    begin_page(out, TEXT("Energy of %zu separate runs", parts->list.count));
     ARRAY_EACH(struct part, part, &parts->list) {
         buffer_add(out, "<section>\n");
         add_heading(out, parts, part);

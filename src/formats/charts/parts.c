@@ -4,7 +4,7 @@
 
 static void release_part(struct part *part)
 {
-    ledger_free(part->merge.ledger);
+    analysis_free(part->merge.analysis);
     timeline_release(&part->timeline);
 }
 
@@ -23,10 +23,10 @@ static struct part *add_part(struct parts *parts)
 }
 
 /* NULL if this reading has no use for the recording that begins with the line. */
-static struct part *choose_receiver(struct parts *parts, const struct recording_line *line)
+static struct part *choose_receiver(struct parts *parts, const struct record *line)
 {
     const struct survey *survey = &parts->survey;
-    if (!line_starts_run(line))
+    if (!record_starts_run(line))
         return parts->is_second_reading ? NULL : &parts->monitored;
     if (parts->is_second_reading)
         return &parts->list.items[survey->starts.items[parts->start_count++]->run];
@@ -44,28 +44,28 @@ void parts_end_file(void *context)
     parts->is_in_recording = false;
 }
 
-void parts_add_line(void *context, struct recording_line *line)
+void parts_add_record(void *context, struct record *line)
 {
     struct parts *parts = context;
-    if (line->type == LINE_START || !parts->is_in_recording) {
+    if (line->type == RECORD_START || !parts->is_in_recording) {
         parts_end_file(parts);
         parts->receiver = choose_receiver(parts, line);
     }
-    parts->is_in_recording = line->type != LINE_END;
+    parts->is_in_recording = line->type != RECORD_END;
     struct part *part = parts->receiver;
-    if (part && !part->merge.ledger)
-        part->merge.ledger = ledger_new(parts->lists_usage);
-    parts->has_failed |= part && !part->merge.ledger;
+    if (part && !part->merge.analysis)
+        part->merge.analysis = analysis_new(parts->lists_usage);
+    parts->has_failed |= part && !part->merge.analysis;
     if (!part || parts->has_failed)
         return;
-    merge_add_line(&part->merge, line);
+    merge_add_record(&part->merge, line);
     if (parts->has_charts)
-        timeline_add_line(&part->timeline, line);
+        timeline_add_record(&part->timeline, line);
 }
 
 bool parts_need_second_reading(struct parts *parts)
 {
-    parts->has_failed |= !survey_conclude(&parts->survey);
+    parts->has_failed |= !survey_finish(&parts->survey);
     if (parts->has_failed || !parts->survey.has_several_runs)
         return false;
     clear_list(parts);
@@ -88,18 +88,18 @@ static void drop_empty_parts(struct parts *parts)
     parts->list.count = kept;
 }
 
-bool parts_conclude(struct parts *parts)
+bool parts_finish(struct parts *parts)
 {
     for (size_t i = 0; i < parts->list.count && !parts->has_failed; i++)
         parts->list.items[i].run = &parts->survey.runs.items[i];
-    struct part *last = parts->monitored.merge.ledger ? add_part(parts) : NULL;
+    struct part *last = parts->monitored.merge.analysis ? add_part(parts) : NULL;
     if (last) {
         *last = parts->monitored;
         parts->monitored = (struct part){0};
     }
     for (size_t i = 0; i < parts->list.count && !parts->has_failed; i++) {
         struct part *part = &parts->list.items[i];
-        part->result = part->merge.ledger ? ledger_conclude(part->merge.ledger) : NULL;
+        part->result = part->merge.analysis ? analysis_finish(part->merge.analysis) : NULL;
         parts->has_failed = !part->result;
         timeline_finish(&part->timeline);
     }

@@ -32,15 +32,15 @@ struct parts {
     bool has_failed;
 };
 
-/* A line_receiver, whose context is the parts. */
-void parts_add_line(void *context, struct recording_line *line);
+/* A record_receiver, whose context is the parts. */
+void parts_add_record(void *context, struct record *line);
 void parts_end_file(void *context);
 
 /* After the first reading. Gives whether the lines of the runs must come again, in their order. */
 bool parts_need_second_reading(struct parts *parts);
 
 /* Leaves out the parts that have no sample. False if memory ran out at any time. */
-bool parts_conclude(struct parts *parts);
+bool parts_finish(struct parts *parts);
 void parts_release(struct parts *parts);
 
 /* In parts_text.c. "Run 1 of 2, started ..., in 'FILE'" */

@@ -38,7 +38,7 @@ void svg_begin(struct buffer *out, int height, const char *title, const char *su
                   "viewBox=\"0 0 %d %d\" role=\"img\" font-family=\"Helvetica,Arial,sans-serif\" "
                   "font-size=\"13\" fill=\"#1a1a1a\">\n<title>",
                   SVG_WIDTH, height, SVG_WIDTH, height);
-    markup_add(out, PATH("%s: %s", title, subtitle));
+    markup_add(out, TEXT("%s: %s", title, subtitle));
     buffer_add(out, "</title>\n<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n");
     svg_add_text(out, 16, 25, "font-size=\"16\" font-weight=\"bold\"", title, 70);
     svg_add_text(out, 16, 43, "fill=\"#555\"", subtitle, 100);
@@ -69,7 +69,7 @@ void svg_add_axis(struct buffer *out, const struct axis *axis, bool is_upright, 
         add_rule(out, !is_upright, place, at, at + (is_upright ? -5 : 5), "#1a1a1a");
         svg_add_text(out, is_upright ? at - 8 : place, is_upright ? place + 4.5 : at + 19,
                      is_upright ? "text-anchor=\"end\"" : "text-anchor=\"middle\"",
-                     PATH("%.*f", decimals, value), 20);
+                     TEXT("%.*f", decimals, value), 20);
     }
     add_rule(out, is_upright, at, axis->start, axis->end, "#1a1a1a");
     double middle = (axis->start + axis->end) / 2;

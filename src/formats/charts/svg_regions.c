@@ -34,13 +34,13 @@ static void add_box(struct buffer *out, const char *method, double x, double y, 
 }
 
 /* With its parent's name, where another bar has the same. */
-static struct os_path name_bar(const region_list *bars, const struct region_result *region)
+static struct short_text name_bar(const region_list *bars, const struct region_result *region)
 {
     ARRAY_EACH(const struct region_result *const, other, bars) {
         if (*other != region && region->parent && text_equal((*other)->name, region->name))
-            return os_path("%.200s in %.200s", region->name, region->parent->name);
+            return short_text("%.200s in %.200s", region->name, region->parent->name);
     }
-    return os_path("%.400s", region->name);
+    return short_text("%.400s", region->name);
 }
 
 /* Kokkos's names differ at their ends. */
@@ -49,7 +49,7 @@ static void add_name(struct buffer *out, const char *name, double y)
     const char *end = name;
     for (uint32_t character; markup_measure(end) > NAME_WIDTH;)
         end += text_decode(end, &character);
-    svg_add_text(out, LEFT - 8, y, "text-anchor=\"end\"", PATH("%s%s", end > name ? "…" : "", end),
+    svg_add_text(out, LEFT - 8, y, "text-anchor=\"end\"", TEXT("%s%s", end > name ? "…" : "", end),
                  NAME_WIDTH + 2);
 }
 
@@ -76,13 +76,13 @@ static void add_chart(struct buffer *out, const region_list *bars, size_t all_co
     struct axis_unit unit = axis_unit_for(UNIT_JOULES, highest_j);
     struct axis axis = axis_make(0, highest_j / unit.scale, true, LEFT, RIGHT);
     int bottom = TOP + PITCH * (int)bars->count;
-    struct os_path largest = all_count > bars->count
-                                 ? os_path("; the largest %zu of %zu", bars->count, all_count)
-                                 : os_path("%s", "");
+    struct short_text largest = all_count > bars->count
+                                    ? short_text("; the largest %zu of %zu", bars->count, all_count)
+                                    : short_text("%s", "");
     svg_begin(out, bottom + 80, "Energy by region",
-              PATH("Each without its children, with its 95%% interval%s%s", largest.text,
+              TEXT("Each without its children, with its 95%% interval%s%s", largest.text,
                    is_simulated ? " (simulated)" : ""));
-    svg_add_axis(out, &axis, false, bottom, TOP, PATH("Energy (%s)", unit.symbol));
+    svg_add_axis(out, &axis, false, bottom, TOP, TEXT("Energy (%s)", unit.symbol));
     for (size_t i = 0; i < bars->count; i++) {
         add_name(out, name_bar(bars, bars->items[i]).text, TOP + PITCH * (double)i + 16.5);
         add_bar(out, &axis, bars->items[i]->self, unit.scale, TOP + PITCH * (int)i);

@@ -65,8 +65,9 @@ static int add_legend(struct buffer *out, const struct time_chart *chart)
 {
     int x = LEFT, rows = 1;
     for (size_t i = 0; i < chart->line_count + (chart->left_out > 0); i++) {
-        struct os_path name = i < chart->line_count ? os_path("%s", chart->lines[i].name.text)
-                                                    : os_path("and %zu more", chart->left_out);
+        struct short_text name = i < chart->line_count
+                                     ? short_text("%s", chart->lines[i].name.text)
+                                     : short_text("and %zu more", chart->left_out);
         int width = SWATCH_WIDTH + 6 + LETTER_WIDTH * markup_measure(name.text);
         if (x + width > RIGHT) {
             x = LEFT;
@@ -83,13 +84,13 @@ static int add_legend(struct buffer *out, const struct time_chart *chart)
     return rows;
 }
 
-static struct os_path title_time_axis(const struct timeline *timeline, const char *symbol)
+static struct short_text title_time_axis(const struct timeline *timeline, const char *symbol)
 {
     if (!timeline->has_dates ||
         !(timeline->origin_s > 0 && timeline->origin_s < LATEST_MONOTONIC_S))
-        return os_path("Time (%s)", symbol);
+        return short_text("Time (%s)", symbol);
     struct calendar_text start = calendar_text(ns_of(timeline->origin_s));
-    return os_path("Time (%s) since %.10s %.8s UTC", symbol, start.text, start.text + 11);
+    return short_text("Time (%s) since %.10s %.8s UTC", symbol, start.text, start.text + 11);
 }
 
 void svg_add_time_chart(struct buffer *out, const struct time_chart *chart)
@@ -108,7 +109,7 @@ void svg_add_time_chart(struct buffer *out, const struct time_chart *chart)
                    : 0;
     svg_begin(out, LEGEND_TOP - 8 + rows * LEGEND_PITCH, chart->kind->title, chart->subject.text);
     svg_add_axis(out, &frame.upward, true, LEFT, RIGHT,
-                 PATH("%s (%s)", chart->kind->title, chart->unit.symbol));
+                 TEXT("%s (%s)", chart->kind->title, chart->unit.symbol));
     svg_add_axis(out, &frame.across, false, BOTTOM, BOTTOM,
                  title_time_axis(timeline, frame.time_unit.symbol).text);
     for (size_t i = 0; i < chart->line_count; i++)

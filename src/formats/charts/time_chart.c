@@ -114,7 +114,7 @@ bool time_chart_make(struct time_chart *chart, const struct timeline *timeline,
     enum unit unit = metric_info(chart->lines[0].series->metric)->unit;
     chart->highest = unit == UNIT_RATIO ? 1 : chart->highest;
     chart->unit = axis_unit_for(unit, chart->highest);
-    chart->subject = os_path(
+    chart->subject = short_text(
         "%.60s%s%.40s%s%.40s%s%s", device->name ? device->name : "", device->name ? ", " : "",
         device->id, *device->host && !timeline->is_simulated ? " on " : "",
         timeline->is_simulated ? "" : device->host,

@@ -37,7 +37,7 @@ struct axis_unit {
 struct time_chart {
     const struct timeline *timeline;
     const struct chart_kind *kind;
-    struct os_path subject; /* the device, and what a reader must know */
+    struct short_text subject; /* the device, and what a reader must know */
     struct axis_unit unit;
     double lowest;
     double highest;

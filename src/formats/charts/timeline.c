@@ -100,7 +100,7 @@ static struct timeline_device *find_device(struct timeline *timeline,
                                            const struct erg_device *source)
 {
     const char *host = values_text(&snapshot->values, METRIC_HOST);
-    struct os_path key = os_path("%.200s\n%s", host ? host : "", device_id(source));
+    struct short_text key = short_text("%.200s\n%s", host ? host : "", device_id(source));
     struct timeline_device *device = index_find(&timeline->by_key, key.text);
     if (!device && timeline->devices.count < TIMELINE_MOST_SERIES) {
         device = index_add(&timeline->by_key, &timeline->arena, key.text, sizeof *device);
@@ -188,10 +188,10 @@ static void begin_run(struct timeline *timeline, const struct erg_values *sample
     timeline->is_in_run = true;
 }
 
-void timeline_add_line(void *context, struct recording_line *line)
+void timeline_add_record(void *context, struct record *line)
 {
     struct timeline *timeline = context;
-    if (line->type == LINE_START || line->type == LINE_END) {
+    if (line->type == RECORD_START || line->type == RECORD_END) {
         timeline->is_in_run = false;
         timeline->poll_ns = line->header.energy_period_ns;
     }

@@ -59,8 +59,8 @@ struct timeline {
     bool is_in_run;
 };
 
-/* A line_receiver, whose context is the timeline. */
-void timeline_add_line(void *context, struct recording_line *line);
+/* A record_receiver, whose context is the timeline. */
+void timeline_add_record(void *context, struct record *line);
 void timeline_finish(struct timeline *timeline);
 
 /* Halves the number of slots. */

@@ -14,7 +14,7 @@ int64_t cursor_size_bytes(const struct reader *reader)
 
 static struct placed_sample take_sample(struct reader *reader)
 {
-    struct recording_line *line = &reader->line;
+    struct record *line = &reader->line;
     struct placed_sample sample = {line->snapshot, line->place.offset, reader->input.next.offset};
     line->snapshot = NULL;
     return sample;

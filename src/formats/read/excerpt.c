@@ -64,7 +64,7 @@ static void clip_spans(struct mark_batch *to, const mark_sums *spans, int64_t fr
 static void sort_marks(struct excerpt *excerpt, int64_t now_ns)
 {
     struct mark_batch waiting = excerpt->marks, *later = &excerpt->marks;
-    struct recording_line line = {LINE_REGIONS, .header.rank = -1, .marks = waiting};
+    struct record line = {RECORD_REGIONS, .header.rank = -1, .marks = waiting};
     struct mark_batch *passed = &line.marks;
     *later = (struct mark_batch){0};
     passed->arena = (struct arena){0};
@@ -112,7 +112,7 @@ static void borrow_points(struct erg_snapshot *to, const struct erg_snapshot *fr
 
 static void pass_held(struct excerpt *excerpt)
 {
-    struct recording_line line = {LINE_SAMPLE, .header.rank = -1, .snapshot = excerpt->held};
+    struct record line = {RECORD_SAMPLE, .header.rank = -1, .snapshot = excerpt->held};
     if (line.snapshot)
         excerpt->receive(excerpt->context, &line);
     snapshot_free(line.snapshot);
@@ -139,7 +139,7 @@ static void hold(struct excerpt *excerpt, struct erg_snapshot *snapshot)
     excerpt->sample_count++;
 }
 
-static void add_sample(struct excerpt *excerpt, struct recording_line *line)
+static void add_sample(struct excerpt *excerpt, struct record *line)
 {
     struct erg_snapshot *snapshot = line->snapshot;
     int64_t now_ns = time_of(snapshot, 0);
@@ -171,7 +171,7 @@ void excerpt_end_file(struct excerpt *excerpt)
     excerpt->from_ns = excerpt->until_ns = 0;
 }
 
-void excerpt_add(struct excerpt *excerpt, struct recording_line *line)
+void excerpt_add(struct excerpt *excerpt, struct record *line)
 {
     bool has_range = excerpt->from.is_given || excerpt->to.is_given;
     if (excerpt->devices && line->snapshot) {
@@ -179,11 +179,11 @@ void excerpt_add(struct excerpt *excerpt, struct recording_line *line)
         line->text = NULL;
     }
     if (!has_range) {
-        excerpt->sample_count += line->type == LINE_SAMPLE;
+        excerpt->sample_count += line->type == RECORD_SAMPLE;
         excerpt->receive(excerpt->context, line);
     } else if (line->snapshot) {
         add_sample(excerpt, line);
-    } else if (line->type == LINE_REGIONS) {
+    } else if (line->type == RECORD_REGIONS) {
         mark_batch_add_all(&excerpt->marks, &line->marks);
     } else {
         excerpt_end_file(excerpt);

@@ -5,14 +5,14 @@
 #include "formats/read/reader.h"
 
 /* The receiver may take a line's snapshot. */
-typedef void line_receiver(void *context, struct recording_line *line);
+typedef void record_receiver(void *context, struct record *line);
 
 /* Set the first part, and leave the rest zero. */
 struct excerpt {
     struct time_bound from;
     struct time_bound to;
     const char *devices; /* NULL for all */
-    line_receiver *receive;
+    record_receiver *receive;
     void *context;
 
     uint64_t sample_count; /* that were passed on */
@@ -27,7 +27,7 @@ struct excerpt {
     int64_t until_ns;
 };
 
-void excerpt_add(struct excerpt *excerpt, struct recording_line *line);
+void excerpt_add(struct excerpt *excerpt, struct record *line);
 void excerpt_end_file(struct excerpt *excerpt);
 
 /* Adds why nothing, or not all that was asked for, has been found; or nothing. */

@@ -3,23 +3,23 @@
 void merge_end_file(struct merge *merge)
 {
     if (merge->is_in_run)
-        ledger_end_run(merge->ledger, false, -1);
+        analysis_end_run(merge->analysis, false, -1);
     merge->is_in_run = false;
 }
 
-void merge_add_line(struct merge *merge, const struct recording_line *line)
+void merge_add_record(struct merge *merge, const struct record *line)
 {
-    if (line->type == LINE_START)
+    if (line->type == RECORD_START)
         merge_end_file(merge);
     if (!merge->is_in_run)
-        ledger_begin_run(merge->ledger, &line->header);
-    merge->is_in_run = line->type != LINE_END;
+        analysis_begin_run(merge->analysis, &line->header);
+    merge->is_in_run = line->type != RECORD_END;
     ARRAY_EACH(const char *const, loss, &line->losses)
-        ledger_note_loss(merge->ledger, "%s", *loss);
-    if (line->type == LINE_SAMPLE)
-        ledger_add_line(merge->ledger, line->snapshot);
-    else if (line->type == LINE_REGIONS)
-        ledger_add_marks(merge->ledger, &line->marks);
-    else if (line->type == LINE_END)
-        ledger_end_run(merge->ledger, true, line->exit_status);
+        analysis_note_loss(merge->analysis, "%s", *loss);
+    if (line->type == RECORD_SAMPLE)
+        analysis_add_sample(merge->analysis, line->snapshot);
+    else if (line->type == RECORD_REGIONS)
+        analysis_add_marks(merge->analysis, &line->marks);
+    else if (line->type == RECORD_END)
+        analysis_end_run(merge->analysis, true, line->exit_status);
 }

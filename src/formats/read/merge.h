@@ -1,13 +1,13 @@
-/* Enters the lines of recordings in a ledger. */
+/* Enters the lines of recordings in a analysis. */
 #pragma once
 
 #include "formats/read/reader.h"
 
-/* Set the ledger, and leave the rest zero. */
+/* Set the analysis, and leave the rest zero. */
 struct merge {
-    struct ledger *ledger;
+    struct analysis *analysis;
     bool is_in_run;
 };
 
-void merge_add_line(struct merge *merge, const struct recording_line *line);
+void merge_add_record(struct merge *merge, const struct record *line);
 void merge_end_file(struct merge *merge);

@@ -7,11 +7,11 @@
 #include "formats/write/jsonl.h"
 #include "monitor/sampler.h"
 
-static const char *const TYPE_NAMES[LINE_TYPE_COUNT] = {
-    [LINE_START] = "start",
-    [LINE_SAMPLE] = "sample",
-    [LINE_REGIONS] = "regions",
-    [LINE_END] = "end",
+static const char *const TYPE_NAMES[RECORD_TYPE_COUNT] = {
+    [RECORD_START] = "start",
+    [RECORD_SAMPLE] = "sample",
+    [RECORD_REGIONS] = "regions",
+    [RECORD_END] = "end",
 };
 
 static const char *text_of(const json_t *object, const char *key)
@@ -26,7 +26,7 @@ static int whole_of(const json_t *object, const char *key, int highest, int othe
     return json_is_number(member) && number >= 0 && number <= highest ? (int)number : otherwise;
 }
 
-static void take_start(struct recording_line *line, const json_t *start)
+static void take_start(struct record *line, const json_t *start)
 {
     const json_t *words = json_object_get(start, "command");
     double period_s = json_number_value(json_object_get(start, "energy_period_s"));
@@ -55,21 +55,21 @@ static void take_start(struct recording_line *line, const json_t *start)
     }
 }
 
-static void take_end(struct recording_line *line, const json_t *end)
+static void take_end(struct record *line, const json_t *end)
 {
     const json_t *losses = json_object_get(end, "losses");
     line->exit_status = whole_of(end, "exit_status", UCHAR_MAX, -1);
     for (size_t i = 0; i < json_array_size(losses); i++)
-        recording_line_add_loss(line, json_string_value(json_array_get(losses, i)));
+        record_add_loss(line, json_string_value(json_array_get(losses, i)));
 }
 
 /* Gives whether the text is a line for the caller. */
 static bool parse_line(struct reader *reader, const char *text, size_t length)
 {
-    struct recording_line *line = &reader->line;
+    struct record *line = &reader->line;
     line->snapshot = sample_from_text(reader, reader->state, text, length);
     if (line->snapshot) {
-        line->type = LINE_SAMPLE;
+        line->type = RECORD_SAMPLE;
         line->text = text;
         return true;
     }
@@ -85,18 +85,19 @@ static bool parse_line(struct reader *reader, const char *text, size_t length)
         return false;
     }
     reader->has_seen_line = true;
-    for (line->type = 0; line->type < LINE_TYPE_COUNT && !text_equal(type, TYPE_NAMES[line->type]);)
+    for (line->type = 0;
+         line->type < RECORD_TYPE_COUNT && !text_equal(type, TYPE_NAMES[line->type]);)
         line->type++;
     line->text = text;
-    if (line->type == LINE_START)
+    if (line->type == RECORD_START)
         take_start(line, object);
-    else if (line->type == LINE_SAMPLE)
+    else if (line->type == RECORD_SAMPLE)
         line->snapshot = sample_from_json(reader, reader->state, object);
-    else if (line->type == LINE_REGIONS)
+    else if (line->type == RECORD_REGIONS)
         marks_from_json(object, &line->marks);
-    else if (line->type == LINE_END)
+    else if (line->type == RECORD_END)
         take_end(line, object);
-    return line->type < LINE_TYPE_COUNT;
+    return line->type < RECORD_TYPE_COUNT;
 }
 
 /* A recording that was cut short, and then joined to the next, has that one's start on its line. */

@@ -120,11 +120,11 @@ bool reader_open_copy(struct reader *reader, int fd, const char *path)
     return reader->state || reader_fail(reader, ENOMEM);
 }
 
-static void release_line(struct recording_line *line)
+static void release_line(struct record *line)
 {
     snapshot_free(line->snapshot);
     mark_batch_clear(&line->marks);
-    *line = (struct recording_line){.header.rank = -1, .exit_status = -1};
+    *line = (struct record){.header.rank = -1, .exit_status = -1};
 }
 
 void reader_close(struct reader *reader)
@@ -140,7 +140,7 @@ void reader_close(struct reader *reader)
     *reader = (struct reader){0};
 }
 
-void recording_line_add_loss(struct recording_line *line, const char *loss)
+void record_add_loss(struct record *line, const char *loss)
 {
     const char **added = loss ? ARENA_PUSH(&line->marks.arena, &line->losses) : NULL;
     if (added)
@@ -167,7 +167,7 @@ bool reader_accepts(struct reader *reader, const struct erg_snapshot *snapshot)
            reader_refuse_line(reader, "has more than %d clients", READER_MOST_CLIENTS);
 }
 
-struct recording_line *reader_next(struct reader *reader)
+struct record *reader_next(struct reader *reader)
 {
     release_line(&reader->line);
     bool has_line = !reader_failed(reader) && reader->format->next(reader);

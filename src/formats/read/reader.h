@@ -10,12 +10,12 @@
 #include "base/index.h"
 #include "formats/read/text_input.h"
 
-enum line_type {
-    LINE_START,
-    LINE_SAMPLE,
-    LINE_REGIONS,
-    LINE_END,
-    LINE_TYPE_COUNT
+enum record_type {
+    RECORD_START,
+    RECORD_SAMPLE,
+    RECORD_REGIONS,
+    RECORD_END,
+    RECORD_TYPE_COUNT
 };
 
 enum {
@@ -28,8 +28,8 @@ enum {
 };
 
 /* Only the member of its type holds anything. */
-struct recording_line {
-    enum line_type type;
+struct record {
+    enum record_type type;
     struct line_place place;
     const char *text; /* as it stands in a file of ours; else NULL */
     struct run_header header;
@@ -49,11 +49,11 @@ struct damage {
 };
 
 struct reader {
-    struct recording_line line; /* the latest */
-    struct damage damage;       /* zero it to count afresh */
-    struct buffer error;        /* why a call failed; it names the file */
-    struct buffer remark;       /* what had to be assumed */
-    double given_interval_s;    /* for a file that has no times; or 0 */
+    struct record line;      /* the latest */
+    struct damage damage;    /* zero it to count afresh */
+    struct buffer error;     /* why a call failed; it names the file */
+    struct buffer remark;    /* what had to be assumed */
+    double given_interval_s; /* for a file that has no times; or 0 */
     const char *path;
     struct text_input input;
     const struct format *format;
@@ -85,7 +85,7 @@ void reader_close(struct reader *reader);
  * The next line of a known type, good until the next call. NULL at the end of the file, and on a
  * failure, which reader_failed() tells apart. A file with no line of a recording is a failure.
  */
-struct recording_line *reader_next(struct reader *reader);
+struct record *reader_next(struct reader *reader);
 
 bool reader_failed(const struct reader *reader);
 
@@ -99,7 +99,7 @@ bool reader_seek(struct reader *reader, struct line_place place);
 void reader_describe_damage(const struct reader *reader, struct buffer *out);
 
 /* For the formats. NULL is none, and the text must last as long as the line. */
-void recording_line_add_loss(struct recording_line *line, const char *loss);
+void record_add_loss(struct record *line, const char *loss);
 
 /* These two give false. A fault follows "line 7 of 'FILE' ". */
 bool reader_refuse_line(struct reader *reader, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -4,16 +4,16 @@
 #include <math.h>
 
 #include "base/calendar.h"
-#include "base/os/files.h"
+#include "base/text.h"
 
 /* The less a rank says of its launch, the more its time has to show that it is no stale one. */
 static const double LATENESS_IN_LAUNCH_S = 600;
 static const double LATENESS_IN_JOB_S = 30;
 static const double LATENESS_S = 1;
 
-bool line_starts_run(const struct recording_line *line)
+bool record_starts_run(const struct record *line)
 {
-    return line->type == LINE_START &&
+    return line->type == RECORD_START &&
            (line->header.energy_period_ns || line->header.imported_from);
 }
 
@@ -22,14 +22,14 @@ static const char *or_empty(const char *text)
     return text ? text : "";
 }
 
-static double find_lateness_s(const struct recording_line *start)
+static double find_lateness_s(const struct record *start)
 {
     if (*or_empty(start->launch))
         return LATENESS_IN_LAUNCH_S;
     return *or_empty(start->header.job) ? LATENESS_IN_JOB_S : LATENESS_S;
 }
 
-static struct surveyed_track describe(struct arena *arena, const struct recording_line *start)
+static struct surveyed_track describe(struct arena *arena, const struct record *start)
 {
     const struct run_header *header = &start->header;
     struct surveyed_track track = {
@@ -62,7 +62,7 @@ static struct surveyed_track *latest_track(const struct survey *survey)
     return survey->tracks.count ? survey->tracks.items[survey->tracks.count - 1] : NULL;
 }
 
-static void add_start(struct survey *survey, const struct recording_line *line)
+static void add_start(struct survey *survey, const struct record *line)
 {
     struct arena *arena = &survey->arena;
     struct surveyed_track found = describe(arena, line), *track = latest_track(survey);
@@ -83,9 +83,9 @@ static void add_start(struct survey *survey, const struct recording_line *line)
 
 static void find_original(struct survey *survey, struct surveyed_track *track, double began_s)
 {
-    struct os_path key =
-        os_path("%" PRIx64 " %" PRIx64 " %" PRIx64 " %d %.0f", text_hash(track->launch),
-                text_hash(track->machine), track->command_hash, track->rank, began_s * 1e6);
+    struct short_text key =
+        short_text("%" PRIx64 " %" PRIx64 " %" PRIx64 " %d %.0f", text_hash(track->launch),
+                   text_hash(track->machine), track->command_hash, track->rank, began_s * 1e6);
     const struct surveyed_track **original = index_find(&survey->originals, key.text);
     if (original) {
         track->original = *original;
@@ -116,17 +116,17 @@ static void add_sample(struct survey *survey, struct surveyed_track *track,
     track->to_s = fmax(track->to_s, track->has_dates ? wall_s : monotonic_s);
 }
 
-bool survey_add_line(struct survey *survey, const struct recording_line *line)
+bool survey_add_record(struct survey *survey, const struct record *line)
 {
-    if (line->type == LINE_START)
-        survey->is_in_run = line_starts_run(line);
+    if (line->type == RECORD_START)
+        survey->is_in_run = record_starts_run(line);
     if (!survey->is_in_run)
         return false;
-    if (line->type == LINE_START)
+    if (line->type == RECORD_START)
         add_start(survey, line);
-    else if (line->type == LINE_SAMPLE && !survey->arena.failed)
+    else if (line->type == RECORD_SAMPLE && !survey->arena.failed)
         add_sample(survey, latest_track(survey), &line->snapshot->values);
-    survey->is_in_run = line->type != LINE_END;
+    survey->is_in_run = line->type != RECORD_END;
     return true;
 }
 

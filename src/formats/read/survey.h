@@ -44,13 +44,13 @@ struct survey {
 };
 
 /* Not a recording of `pipe`. Another tool's file is a run, as nothing ties it to any other. */
-bool line_starts_run(const struct recording_line *line);
+bool record_starts_run(const struct record *line);
 
 /* Gives whether the line is of a run. */
-bool survey_add_line(struct survey *survey, const struct recording_line *line);
+bool survey_add_record(struct survey *survey, const struct record *line);
 void survey_end_file(struct survey *survey);
 
-/* In survey_conclude.c. Sets the runs, and each track's. False if memory ran out at any time. */
-bool survey_conclude(struct survey *survey);
+/* In survey_finish.c. Sets the runs, and each track's. False if memory ran out at any time. */
+bool survey_finish(struct survey *survey);
 
 void survey_release(struct survey *survey);

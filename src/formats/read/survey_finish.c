@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/os/files.h"
+#include "base/text.h"
 #include "formats/read/survey.h"
 
 /* The clocks of two nodes may differ by this much. */
@@ -43,7 +43,7 @@ static int by_rank(const void *first, const void *second)
 static uint64_t hash_origin(const struct surveyed_track *track)
 {
     const char *slash = strrchr(track->file, '/');
-    return text_hash(PATH("%.*s", slash ? (int)(slash - track->file) : 0, track->file)) ^
+    return text_hash(TEXT("%.*s", slash ? (int)(slash - track->file) : 0, track->file)) ^
            track->command_hash;
 }
 
@@ -85,7 +85,7 @@ static double pause_s(const struct sweep *sweep, size_t place)
 /* Gives where the rank was last, counted from 1; else 0. */
 static size_t note_rank(struct sweep *sweep, struct arena *arena, size_t place)
 {
-    struct os_path key = os_path("%d", sweep->items[place]->rank);
+    struct short_text key = short_text("%d", sweep->items[place]->rank);
     size_t *noted = index_find(&sweep->places, key.text);
     if (!noted)
         noted = index_add(&sweep->places, arena, key.text, sizeof *noted);
@@ -160,7 +160,7 @@ static void list_file(struct survey *survey, struct surveyed_track *track)
         *file = track->file;
 }
 
-bool survey_conclude(struct survey *survey)
+bool survey_finish(struct survey *survey)
 {
     struct arena *arena = &survey->arena;
     tracks originals = {0};

@@ -50,13 +50,13 @@ static void add_steps(struct trace_export *trace, const struct erg_device *devic
 
 static void add_device(struct trace_export *trace, const struct erg_device *device, int64_t from_ns)
 {
-    struct os_path track = os_path("%s power", device_id(device));
+    struct short_text track = short_text("%s power", device_id(device));
     if (trace->poll_ns)
         add_steps(trace, device, track.text);
     else
         trace_json_add_counter(&trace->text, trace->process, track.text, from_ns, "W",
                                values_number(&device->values, METRIC_POWER));
-    trace_json_add_counter(&trace->text, trace->process, PATH("%s load", device_id(device)),
+    trace_json_add_counter(&trace->text, trace->process, TEXT("%s load", device_id(device)),
                            from_ns, "%", 100 * values_number(&device->values, METRIC_BUSY));
 }
 
@@ -100,15 +100,15 @@ static void start(struct trace_export *trace, const struct run_header *header)
         buffer_format(&trace->title, "%srank %d", trace->title.length ? ", " : "", header->rank);
 }
 
-void trace_export_add(struct trace_export *trace, const struct recording_line *line)
+void trace_export_add(struct trace_export *trace, const struct record *line)
 {
-    if (line->type == LINE_START || line->type == LINE_END)
+    if (line->type == RECORD_START || line->type == RECORD_END)
         trace_export_end_run(trace);
-    if (line->type == LINE_START)
+    if (line->type == RECORD_START)
         start(trace, &line->header);
-    if (line->type == LINE_SAMPLE)
+    if (line->type == RECORD_SAMPLE)
         add_sample(trace, line->snapshot);
-    if (line->type != LINE_REGIONS)
+    if (line->type != RECORD_REGIONS)
         return;
     mark_paths_keep(&trace->paths, &trace->arena, &line->marks);
     if (trace->is_in_run)

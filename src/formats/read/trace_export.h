@@ -18,7 +18,7 @@ struct trace_export {
     mark_paths paths;
 };
 
-void trace_export_add(struct trace_export *trace, const struct recording_line *line);
+void trace_export_add(struct trace_export *trace, const struct record *line);
 void trace_export_end_run(struct trace_export *trace);
 void trace_export_finish(struct trace_export *trace);
 void trace_export_release(struct trace_export *trace);

@@ -3,4 +3,4 @@
 
 #include "formats/read/reader.h"
 
-void recording_line_write(struct buffer *out, const struct recording_line *line);
+void record_write(struct buffer *out, const struct record *line);

@@ -28,7 +28,7 @@ int event_files_open(struct event_files *files, const struct file_path *trace,
                               : -ENOMEM;
     }
     if (error)
-        complain("cannot write to '%s': %s", failed->path.text, strerror(-error));
+        print_error("cannot write to '%s': %s", failed->path.text, strerror(-error));
     return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
@@ -54,11 +54,11 @@ void event_files_begin_run(struct event_files *files, const struct run_header *h
     files->is_simulated = is_simulated;
     text_copy(files->program.text, sizeof files->program.text,
               header->word_count ? text_base_name(header->command[0]) : "process");
-    struct os_path rank =
-        files->rank >= 0 ? os_path(", rank %d", files->rank) : (struct os_path){""};
+    struct short_text rank =
+        files->rank >= 0 ? short_text(", rank %d", files->rank) : (struct short_text){""};
     trace_json_begin(
         &files->trace.text, process_number(files),
-        PATH("%s%s%s", files->program.text, rank.text, is_simulated ? " [SIMULATED]" : ""));
+        TEXT("%s%s%s", files->program.text, rank.text, is_simulated ? " [SIMULATED]" : ""));
 }
 
 static void flush(struct event_files *files)
@@ -87,13 +87,13 @@ static void add_step(struct event_files *files, const struct erg_device *device,
     step.joules = watts * seconds_of(step.to_ns - step.from_ns);
     if (files->trace.is_open)
         trace_json_add_counter(&files->trace.text, process_number(files),
-                               PATH("%s power", device_id(device)),
+                               TEXT("%s power", device_id(device)),
                                max_ns(step.from_ns - files->origin_ns, 0), "W", watts);
     if (files->kokkos)
         kokkos_files_add_step(files->kokkos, device, step, midway_joules);
 }
 
-void event_files_add_line(struct event_files *files, const struct erg_snapshot *line)
+void event_files_add_record(struct event_files *files, const struct erg_snapshot *line)
 {
     if (!event_files_are_open(files))
         return;
@@ -135,22 +135,22 @@ void event_files_add_marks(struct event_files *files, const struct mark_batch *b
     flush(files);
 }
 
-static void close_file(struct out_file *file, struct ledger *ledger)
+static void close_file(struct out_file *file, struct analysis *analysis)
 {
     int error = out_file_close(file);
-    if (error && ledger)
-        ledger_note_loss(ledger, "the rest of '%s': %s", file->path.text, strerror(-error));
+    if (error && analysis)
+        analysis_note_loss(analysis, "the rest of '%s': %s", file->path.text, strerror(-error));
 }
 
-void event_files_close(struct event_files *files, struct ledger *ledger)
+void event_files_close(struct event_files *files, struct analysis *analysis)
 {
     if (files->origin_ns)
         trace_json_end(&files->trace.text);
-    close_file(&files->trace, ledger);
+    close_file(&files->trace, analysis);
     if (files->kokkos)
         kokkos_files_finish(files->kokkos, files->program.text, files->is_simulated);
     for (size_t i = 0; files->kokkos && i < KOKKOS_FILE_COUNT; i++)
-        close_file(&files->kokkos->files[i], ledger);
+        close_file(&files->kokkos->files[i], analysis);
     free(files->kokkos);
     free(files->devices.items);
     arena_release(&files->arena);

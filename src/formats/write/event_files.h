@@ -32,8 +32,8 @@ bool event_files_are_open(const struct event_files *files);
 
 void event_files_begin_run(struct event_files *files, const struct run_header *header,
                            bool is_simulated);
-void event_files_add_line(struct event_files *files, const struct erg_snapshot *line);
+void event_files_add_record(struct event_files *files, const struct erg_snapshot *line);
 void event_files_add_marks(struct event_files *files, const struct mark_batch *batch);
 
-/* Notes in the ledger, if there is one, what could not be written. */
-void event_files_close(struct event_files *files, struct ledger *ledger);
+/* Notes in the analysis, if there is one, what could not be written. */
+void event_files_close(struct event_files *files, struct analysis *analysis);

@@ -39,11 +39,11 @@ static struct os_name host_name(void)
 static struct file_path path_in(const char *folder, int rank, enum kokkos_file file,
                                 const char *name)
 {
-    struct os_path prefix = {""};
+    struct short_text prefix = {""};
     if (file < KOKKOS_EVENTS)
-        prefix = os_path("%s-%d_", host_name().text, getpid());
+        prefix = short_text("%s-%d_", host_name().text, getpid());
     else if (rank >= 0)
-        prefix = os_path("rank_%d/", rank);
+        prefix = short_text("rank_%d/", rank);
     struct file_path path = {.is_own = true};
     if (!text_format(path.text, sizeof path.text, "%s/%s%s", folder, prefix.text, name))
         *path.text = '\0';

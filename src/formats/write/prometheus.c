@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "base/os/files.h"
+#include "base/text.h"
 
 struct wording {
     const char *key_part;
@@ -96,7 +96,7 @@ void prometheus_add_facts(struct buffer *labels, const struct erg_values *values
     ARRAY_EACH(const struct erg_value, value, &values->list) {
         const char *key = metric_info(value->metric)->key;
         if (value->metric == METRIC_INDEX)
-            prometheus_add_label(labels, key, PATH("%.0f", value->number));
+            prometheus_add_label(labels, key, TEXT("%.0f", value->number));
         else if (is_fact(value->metric))
             prometheus_add_label(labels, key, value->text);
     }
@@ -138,20 +138,21 @@ void prometheus_add_series(struct buffer *out, const char *name, const char *lab
 struct family {
     const struct prometheus_table *table;
     enum metric metric;
-    struct os_path name; /* empty until the first series */
+    struct short_text name; /* empty until the first series */
     struct buffer *out;
     struct buffer *labels;
 };
 
-static struct os_path name_of(const char *prefix, const struct metric_info *info)
+static struct short_text name_of(const char *prefix, const struct metric_info *info)
 {
     const char *kind = info->kind == KIND_TOTAL ? "_total" : is_method(info) ? "_info" : "";
     for (const struct wording *end = SUFFIXES; end < SUFFIXES + COUNT_OF(SUFFIXES); end++) {
         if (ends_in(info->key, end->key_part))
-            return os_path("%s%.*s%s%s", prefix, (int)(strlen(info->key) - strlen(end->key_part)),
-                           info->key, end->word, kind);
+            return short_text("%s%.*s%s%s", prefix,
+                              (int)(strlen(info->key) - strlen(end->key_part)), info->key,
+                              end->word, kind);
     }
-    return os_path("%s%s%s", prefix, info->key, kind);
+    return short_text("%s%s%s", prefix, info->key, kind);
 }
 
 static void begin(struct family *family)

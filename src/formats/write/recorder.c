@@ -36,13 +36,14 @@ int recorder_open(struct out_file *recording, const char *pattern,
     int error = out_file_open(recording, &path, rules->force);
     if (!error && !rules->force && is_taken(recording)) {
         abandon(recording);
-        complain("another ergtop is recording to '%s'; put %%p in the name", path.text);
+        print_error("another ergtop is recording to '%s'; put %%p in the name", path.text);
         return EXIT_FAILURE;
     }
     if (error == -ENOTSUP)
-        complain("cannot record to '%s': gzip needs a build with zlib and jansson", path.text);
+        print_error("cannot record to '%s': gzip needs a build with zlib and jansson", path.text);
     else if (error)
-        complain("cannot record to '%s': %s", *path.text ? path.text : pattern, strerror(-error));
+        print_error("cannot record to '%s': %s", *path.text ? path.text : pattern,
+                    strerror(-error));
     return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

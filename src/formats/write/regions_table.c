@@ -51,7 +51,7 @@ static void add_row(struct table *table, const struct result *result,
     table_add(table, human_uncertainty(region->energy.uncertainty_j).text);
     table_add(table, human_joules(region->self.joules).text);
     table_add(table, human_number(UNIT_WATTS, region->mean_power_w).text);
-    table_add(table, isfinite(share) ? PATH("%.1f%%", 100 * share) : NULL);
+    table_add(table, isfinite(share) ? TEXT("%.1f%%", 100 * share) : NULL);
     table_add(table, region->energy.method);
     add_name(table, region, as_tree);
 }
@@ -101,7 +101,7 @@ static void draw_table(struct canvas *canvas, const struct result *result, bool 
     size_t hidden = regions->rows.count - table.cells.count / COUNT_OF(COLUMNS);
     table_draw(&table, canvas);
     if (hidden)
-        say(canvas, PATH("and %zu more, which JSON and CSV list", hidden));
+        say(canvas, TEXT("and %zu more, which JSON and CSV list", hidden));
 }
 
 static void note_groups(struct canvas *canvas, const struct regions_result *regions)

@@ -33,7 +33,7 @@ static int open_file(struct result_file *file, const struct file_path *path, enu
         file->fd = destination_open(path->text, O_WRONLY | O_CREAT | O_APPEND);
     file->is_open = file->fd >= 0;
     if (!file->is_open) {
-        complain("cannot write the result to '%s': %s", path->text, strerror(errno));
+        print_error("cannot write the result to '%s': %s", path->text, strerror(errno));
         return EXIT_FAILURE;
     }
     claim_take(&file->claim, path->text, file->fd);
@@ -54,7 +54,7 @@ int result_files_open(struct result_files *files, const struct file_path *json,
     status = status || !csv ? status : open_file(&files->csv, csv, OUTPUT_REGIONS, rules);
     if (status || !csv || !result_file_is(&files->json, files->csv.fd))
         return status;
-    complain("--json and --csv cannot both write to '%s'", csv->text);
+    print_error("--json and --csv cannot both write to '%s'", csv->text);
     return EXIT_USAGE;
 }
 
@@ -86,7 +86,7 @@ static int close_with(struct result_file *file, struct buffer *text)
     if (file->is_new && (!has_text || error) && is_ours)
         destination_remove(file->claim.path.text);
     file->is_open = false;
-    return output_status(error, PATH("'%.400s'", file->path.text));
+    return output_status(error, TEXT("'%.400s'", file->path.text));
 }
 
 int result_files_close(struct result_files *files, const struct result *result, bool is_report)

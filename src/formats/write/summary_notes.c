@@ -29,51 +29,51 @@ static void note_missing(struct notes *notes, const char *name, const struct dev
 {
     const char *cause = device->cause ? device->cause : "it gave no energy or power";
     if (device->in_total)
-        note(notes, PATH("Not measured for %s: %.100s: %.300s",
+        note(notes, TEXT("Not measured for %s: %.100s: %.300s",
                          human_seconds(device->unmeasured_s).text, name, cause));
     else
-        note(notes, PATH("Not measured: %.100s: %.300s", name, cause));
+        note(notes, TEXT("Not measured: %.100s: %.300s", name, cause));
 }
 
 static void note_device(struct notes *notes, const struct result *result,
                         const struct device_result *device)
 {
-    struct os_path name = result_name_device(result, device);
+    struct short_text name = result_name_device(result, device);
     if (device->is_missing)
         note_missing(notes, name.text, device);
     if (device->shared_with)
-        note(notes, PATH("Warning: other processes shared %.100s: PID %.200s", name.text,
+        note(notes, TEXT("Warning: other processes shared %.100s: PID %.200s", name.text,
                          device->shared_with));
     if (!device->in_total)
         return;
     for (const struct sensor_warning *warning = SENSOR_WARNINGS; warning->word; warning++) {
         if (device->warnings && text_lists(device->warnings, ' ', warning->word))
-            note(notes, PATH("Warning: %.100s: %s", name.text, warning->meaning));
+            note(notes, TEXT("Warning: %.100s: %s", name.text, warning->meaning));
     }
     if (device->bridged_j > 0)
-        note(notes, PATH("Interpolated: %s of %.100s, across short gaps in its readings",
+        note(notes, TEXT("Interpolated: %s of %.100s, across short gaps in its readings",
                          human_joules(device->bridged_j).text, name.text));
 }
 
 static void note_ranks(struct notes *notes, const struct result *result)
 {
     ARRAY_EACH(const struct run_result, run, &result->runs) {
-        struct os_path who = run->rank >= 0 ? os_path("Rank %d", run->rank)
-                                            : os_path("'%.300s'", run->file ? run->file : "");
+        struct short_text who = run->rank >= 0 ? short_text("Rank %d", run->rank)
+                                               : short_text("'%.300s'", run->file ? run->file : "");
         if (run->is_cut_short)
             note(notes, PATH("%s has no end, so it crashed or is still running. It counts up to "
                              "its last sample.",
                              who.text));
         else if (run->rank >= 0 && run_has_crashed(run))
-            note(notes, PATH("%s was killed by signal %d.", who.text, run->exit_status - 128));
+            note(notes, TEXT("%s was killed by signal %d.", who.text, run->exit_status - 128));
     }
     ARRAY_EACH(const struct missing_ranks, missing, &result->missing_ranks) {
-        struct os_path job = os_path(*missing->job ? " of job %.100s" : "%s", missing->job);
+        struct short_text job = short_text(*missing->job ? " of job %.100s" : "%s", missing->job);
         if (missing->first == missing->last)
-            note(notes, PATH("Rank %d%s is missing.", missing->first, job.text));
+            note(notes, TEXT("Rank %d%s is missing.", missing->first, job.text));
         else
             note(notes,
-                 PATH("Ranks %d to %d%s are missing.", missing->first, missing->last, job.text));
+                 TEXT("Ranks %d to %d%s are missing.", missing->first, missing->last, job.text));
     }
 }
 
@@ -92,7 +92,7 @@ void summary_write_notes(struct canvas *canvas, const struct result *result, boo
     struct notes notes = {canvas, 0};
     bool has_missing = !result->devices.count;
     ARRAY_EACH(const char *const, loss, &result->losses)
-        note(&notes, PATH("Lost: %.500s", *loss));
+        note(&notes, TEXT("Lost: %.500s", *loss));
     if (is_report)
         note_ranks(&notes, result);
     ARRAY_EACH(const struct device_result, device, &result->devices) {

@@ -41,7 +41,7 @@ static void add_device(struct table *table, const struct result *result,
 {
     table_add(table, result_name_device(result, device).text);
     add_figures(table, &device->figures);
-    table_add(table, PATH("%s%.60s", remark, device->name ? device->name : ""));
+    table_add(table, TEXT("%s%.60s", remark, device->name ? device->name : ""));
 }
 
 static void add_other_gpus(struct table *table, const struct result *result)
@@ -57,7 +57,7 @@ static void add_other_gpus(struct table *table, const struct result *result)
     if (!count)
         return;
     others.mean_power_w = others.energy_j / result->duration_s;
-    table_add(table, PATH("%zu other GPU%s", count, count == 1 ? "" : "s"));
+    table_add(table, TEXT("%zu other GPU%s", count, count == 1 ? "" : "s"));
     add_figures(table, &others);
     table_add(table, "(not in the total)");
 }
@@ -128,13 +128,13 @@ static void draw_ranks(struct canvas *canvas, const struct result *result)
     ARRAY_EACH(const struct run_result, run, &result->runs) {
         if (run->rank < 0)
             continue;
-        table_add(&table, PATH("%d", run->rank));
+        table_add(&table, TEXT("%d", run->rank));
         table_add(&table, run->host);
         table_add(&table, human_joules(run->command_energy_j).text);
         table_add(&table, human_joules(run->energy_j).text);
         table_add(&table, human_seconds(run->duration_s).text);
         table_add(&table, run->is_cut_short       ? "cut short"
-                          : run->exit_status >= 0 ? PATH("exit %d", run->exit_status)
+                          : run->exit_status >= 0 ? TEXT("exit %d", run->exit_status)
                                                   : NULL);
     }
     draw(&table, canvas);
@@ -164,7 +164,7 @@ static void draw_usages(struct canvas *canvas, const struct result *result, cons
             table_add(&table, usage->user ? usage->user : usage->job);
         else
             table_add(&table,
-                      PATH("%.60s (PID %s%s%.60s%s%.60s)", usage->name ? usage->name : "unnamed",
+                      TEXT("%.60s (PID %s%s%.60s%s%.60s)", usage->name ? usage->name : "unnamed",
                            human_number(UNIT_COUNT, usage->pid).text, usage->user ? " of " : "",
                            usage->user ? usage->user : "",
                            result->nodes.count > 1 && usage->host ? " on " : "",

@@ -237,10 +237,10 @@ static void report_domain(struct energy_domain *domain, struct erg_device *devic
     domain->warning = NULL;
 
     if (domain->present && !domain->works && domain->counter.waited) {
-        struct gap gap = {.metric = METRIC_DOMAIN_POWER,
-                          .label = domain->name,
-                          .cause = "the energy counter does not move"};
-        gaps_add(&device->gaps, device->values.arena, &gap);
+        struct missing_reading missing = {.metric = METRIC_DOMAIN_POWER,
+                                          .label = domain->name,
+                                          .cause = "the energy counter does not move"};
+        missing_add(&device->missing, device->values.arena, &missing);
     }
 }
 

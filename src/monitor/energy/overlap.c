@@ -7,7 +7,7 @@ enum {
     GPU_DRAW = 2
 };
 
-bool device_is_meter(const struct erg_device *device)
+bool device_is_node_sensor(const struct erg_device *device)
 {
     return values_has(&device->values, METRIC_OVERLAPS);
 }
@@ -30,7 +30,7 @@ static bool is_inside_cpu(const struct erg_device *device)
 static unsigned draw_of(const struct erg_device *device)
 {
     const struct erg_values *values = &device->values;
-    if (device_is_meter(device))
+    if (device_is_node_sensor(device))
         return (values_lists(values, METRIC_OVERLAPS, "cpu") ? CPU_DRAW : 0) |
                (values_lists(values, METRIC_OVERLAPS, "gpu") ? GPU_DRAW : 0);
     if (device_is_kind(device, "cpu") || is_inside_cpu(device))
@@ -38,10 +38,10 @@ static unsigned draw_of(const struct erg_device *device)
     return count_cpus_in(device, METRIC_COVERS) ? CPU_DRAW | GPU_DRAW : GPU_DRAW;
 }
 
-bool overlap_may_repeat(const struct erg_device *meter, const struct erg_device *device)
+bool overlap_may_repeat(const struct erg_device *node_sensor, const struct erg_device *device)
 {
-    unsigned shared = draw_of(meter) & draw_of(device);
-    const char *vendor = values_text(&meter->values, METRIC_PCI_VENDOR_ID);
+    unsigned shared = draw_of(node_sensor) & draw_of(device);
+    const char *vendor = values_text(&node_sensor->values, METRIC_PCI_VENDOR_ID);
     const char *other_vendor = values_text(&device->values, METRIC_PCI_VENDOR_ID);
     bool may_be_same_gpu = !vendor || !other_vendor || text_equal(vendor, other_vendor);
     return shared & CPU_DRAW || (shared && may_be_same_gpu);
@@ -54,12 +54,12 @@ static unsigned weight_of(const struct erg_device *device)
     return packages ? packages : !is_inside_cpu(device);
 }
 
-static bool is_in_group(const struct erg_device *meter, const struct erg_device *device)
+static bool is_in_group(const struct erg_device *node_sensor, const struct erg_device *device)
 {
-    return device_is_meter(device) &&
-           device_is_kind(device, values_text(&meter->values, METRIC_KIND)) &&
+    return device_is_node_sensor(device) &&
+           device_is_kind(device, values_text(&node_sensor->values, METRIC_KIND)) &&
            text_equal(values_text(&device->values, METRIC_DRIVER),
-                      values_text(&meter->values, METRIC_DRIVER));
+                      values_text(&node_sensor->values, METRIC_DRIVER));
 }
 
 struct contest {
@@ -68,46 +68,49 @@ struct contest {
     unsigned rivals;   /* that count now, and that the group may repeat */
 };
 
-static struct contest weigh(const struct erg_snapshot *snapshot, const struct erg_device *meter)
+static struct contest weigh(const struct erg_snapshot *snapshot,
+                            const struct erg_device *node_sensor)
 {
     struct contest contest = {0};
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
-        if (is_in_group(meter, device)) {
+        if (is_in_group(node_sensor, device)) {
             contest.group += weight_of(device);
             contest.measured += values_has(&device->values, METRIC_ENERGY) ? weight_of(device) : 0;
         } else if (values_flag(&device->values, METRIC_IN_TOTAL) &&
-                   overlap_may_repeat(meter, device)) {
+                   overlap_may_repeat(node_sensor, device)) {
             contest.rivals += weight_of(device);
         }
     }
     return contest;
 }
 
-static void let_group_count(struct erg_snapshot *snapshot, const struct erg_device *meter)
+static void let_group_count(struct erg_snapshot *snapshot, const struct erg_device *node_sensor)
 {
     ARRAY_EACH(struct erg_device, device, &snapshot->devices) {
-        if (is_in_group(meter, device))
+        if (is_in_group(node_sensor, device))
             values_set(&device->values, METRIC_IN_TOTAL, NULL,
                        values_has(&device->values, METRIC_ENERGY));
-        else if (overlap_may_repeat(meter, device))
+        else if (overlap_may_repeat(node_sensor, device))
             values_set(&device->values, METRIC_IN_TOTAL, NULL, false);
     }
 }
 
 void overlap_choose(struct erg_snapshot *snapshot)
 {
-    ARRAY_EACH(const struct erg_device, meter, &snapshot->devices) {
-        if (!device_is_meter(meter) || values_flag(&meter->values, METRIC_IN_TOTAL) ||
-            text_equal(values_text(&meter->values, METRIC_COMMAND_ROLE), "hidden"))
+    ARRAY_EACH(const struct erg_device, node_sensor, &snapshot->devices) {
+        if (!device_is_node_sensor(node_sensor) ||
+            values_flag(&node_sensor->values, METRIC_IN_TOTAL) ||
+            text_equal(values_text(&node_sensor->values, METRIC_COMMAND_ROLE), "hidden"))
             continue;
-        struct contest contest = weigh(snapshot, meter);
+        struct contest contest = weigh(snapshot, node_sensor);
         if (contest.measured > contest.rivals)
-            let_group_count(snapshot, meter);
+            let_group_count(snapshot, node_sensor);
     }
 }
 
-bool overlap_meter_is_missed(const struct erg_snapshot *snapshot, const struct erg_device *meter)
+bool overlap_node_sensor_is_missed(const struct erg_snapshot *snapshot,
+                                   const struct erg_device *node_sensor)
 {
-    struct contest contest = weigh(snapshot, meter);
+    struct contest contest = weigh(snapshot, node_sensor);
     return contest.group > contest.rivals;
 }

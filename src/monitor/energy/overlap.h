@@ -8,13 +8,14 @@
 
 #include "model/snapshot.h"
 
-bool device_is_meter(const struct erg_device *device);
+bool device_is_node_sensor(const struct erg_device *device);
 
 /* Given `in_total` as it is without the meters, sets it with them. */
 void overlap_choose(struct erg_snapshot *snapshot);
 
 /* Whether a meter whose power is not in the total leaves a hole in it. */
-bool overlap_meter_is_missed(const struct erg_snapshot *snapshot, const struct erg_device *meter);
+bool overlap_node_sensor_is_missed(const struct erg_snapshot *snapshot,
+                                   const struct erg_device *node_sensor);
 
 /* Whether the meter's figure may hold some of the device's draw. */
-bool overlap_may_repeat(const struct erg_device *meter, const struct erg_device *device);
+bool overlap_may_repeat(const struct erg_device *node_sensor, const struct erg_device *device);

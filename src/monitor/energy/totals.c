@@ -37,7 +37,7 @@ bool totals_encloses(const struct erg_snapshot *snapshot, const struct erg_devic
 static bool prevails(const struct erg_snapshot *snapshot, const struct erg_device *outer,
                      const struct erg_device *inner)
 {
-    if (outer == inner || !draws_own_share(outer) || device_is_meter(outer) ||
+    if (outer == inner || !draws_own_share(outer) || device_is_node_sensor(outer) ||
         !totals_encloses(snapshot, outer, inner))
         return false;
     if (!totals_encloses(snapshot, inner, outer))
@@ -50,7 +50,7 @@ static bool prevails(const struct erg_snapshot *snapshot, const struct erg_devic
 
 static bool counts(const struct erg_snapshot *snapshot, const struct erg_device *device)
 {
-    if (!draws_own_share(device) || device_is_meter(device) ||
+    if (!draws_own_share(device) || device_is_node_sensor(device) ||
         !values_has(&device->values, METRIC_ENERGY))
         return false;
     ARRAY_EACH(const struct erg_device, other, &snapshot->devices) {
@@ -69,7 +69,7 @@ static bool adds_power(const struct erg_device *device)
 /* A GPU that would count if every GPU were measured: no partition, and no second die. */
 static bool is_whole_gpu(const struct erg_snapshot *snapshot, const struct erg_device *device)
 {
-    if (!draws_own_share(device) || device_is_kind(device, "cpu") || device_is_meter(device))
+    if (!draws_own_share(device) || device_is_kind(device, "cpu") || device_is_node_sensor(device))
         return false;
     ARRAY_EACH(const struct erg_device, other, &snapshot->devices) {
         if (!device_is_kind(other, "cpu") && prevails(snapshot, other, device))
@@ -79,20 +79,21 @@ static bool is_whole_gpu(const struct erg_snapshot *snapshot, const struct erg_d
 }
 
 /* No meter is known to be this GPU's, but one of them must be if there is one for every GPU. */
-static bool has_some_meter(const struct erg_snapshot *snapshot, const struct erg_device *gpu)
+static bool has_some_node_sensor(const struct erg_snapshot *snapshot, const struct erg_device *gpu)
 {
-    const struct erg_device *meter = NULL;
-    size_t meters = 0, gpus = 0;
+    const struct erg_device *node_sensor = NULL;
+    size_t node_sensors = 0, gpus = 0;
     ARRAY_EACH(const struct erg_device, other, &snapshot->devices) {
-        if (device_is_meter(other) && device_is_kind(other, "gpu") && adds_power(other) &&
+        if (device_is_node_sensor(other) && device_is_kind(other, "gpu") && adds_power(other) &&
             overlap_may_repeat(other, gpu)) {
-            meter = other;
-            meters++;
+            node_sensor = other;
+            node_sensors++;
         }
     }
     ARRAY_EACH(const struct erg_device, other, &snapshot->devices)
-        gpus += meter && overlap_may_repeat(meter, other) && is_whole_gpu(snapshot, other);
-    return meter && meters >= gpus;
+        gpus +=
+            node_sensor && overlap_may_repeat(node_sensor, other) && is_whole_gpu(snapshot, other);
+    return node_sensor && node_sensors >= gpus;
 }
 
 static bool is_in_power_total(const struct erg_snapshot *snapshot, const struct erg_device *device)
@@ -101,9 +102,9 @@ static bool is_in_power_total(const struct erg_snapshot *snapshot, const struct 
         if (adds_power(other) && (other == device || totals_encloses(snapshot, other, device)))
             return true;
     }
-    if (device_is_meter(device))
-        return !overlap_meter_is_missed(snapshot, device);
-    return !device_is_kind(device, "cpu") && has_some_meter(snapshot, device);
+    if (device_is_node_sensor(device))
+        return !overlap_node_sensor_is_missed(snapshot, device);
+    return !device_is_kind(device, "cpu") && has_some_node_sensor(snapshot, device);
 }
 
 void totals_add_up(struct erg_snapshot *snapshot)

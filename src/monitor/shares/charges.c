@@ -19,10 +19,10 @@ static void add_stake(struct stake *stake, enum party party, double joules, doub
     *stake = (struct stake){party, stake->joules + joules, stake->weight_s + weight_s};
 }
 
-static double owed_for(const struct bills *bills, const struct split *owed,
+static double owed_for(const struct charges *charges, const struct split *owed,
                        const struct stake *stake)
 {
-    const struct stake *total = &bills->totals[stake->party];
+    const struct stake *total = &charges->totals[stake->party];
     if (stake->weight_s <= 0 || total->weight_s <= 0)
         return 0;
     double revision_j = owed->joules[stake->party] - total->joules;
@@ -31,19 +31,19 @@ static double owed_for(const struct bills *bills, const struct split *owed,
                                            : revision_j * stake->weight_s / total->weight_s);
 }
 
-static double open_j(const struct bills *bills, const struct split *owed,
+static double open_j(const struct charges *charges, const struct split *owed,
                      const struct member *member)
 {
-    return owed_for(bills, owed, &member->by_load) + owed_for(bills, owed, &member->by_rest);
+    return owed_for(charges, owed, &member->by_load) + owed_for(charges, owed, &member->by_rest);
 }
 
-static double open_unattributed_j(const struct bills *bills, const struct split *owed)
+static double open_unattributed_j(const struct charges *charges, const struct split *owed)
 {
     double joules = 0;
     for (int i = 0; i < PARTY_COUNT; i++)
         joules += owed->joules[i];
-    ARRAY_EACH(const struct member, member, &bills->roll.members)
-        joules -= open_j(bills, owed, member);
+    ARRAY_EACH(const struct member, member, &charges->member_list.members)
+        joules -= open_j(charges, owed, member);
     return fmax(joules, 0);
 }
 
@@ -81,43 +81,43 @@ static double stake_member(struct member *member, const struct division *divisio
 }
 
 /* One that has had no load of its own for some time counts while the device has load to spare. */
-static bool is_at_work(const struct bills *bills, const struct member *member,
+static bool is_at_work(const struct charges *charges, const struct member *member,
                        const struct time_sums *sums)
 {
     if (!isnan(member->sharer->load))
         return member->sharer->load >= LEAST_RIVAL_RATIO;
-    return member->came_s < bills->roll.now_s &&
-           sums->excess_s > bills->model.traits.quiet_load * sums->span_s;
+    return member->came_s < charges->member_list.now_s &&
+           sums->excess_s > charges->model.traits.quiet_load * sums->span_s;
 }
 
 /* Only a command's own clients have a stake in what the sensor shows after its end. */
-static void stake_all(struct bills *bills, const struct division *division, double within_ratio)
+static void stake_all(struct charges *charges, const struct division *division, double within_ratio)
 {
     const struct model_interval *interval = &division->sorted.interval;
     for (enum party party = 0; party < PARTY_COUNT; party++) {
         bool is_timed =
             party == PARTY_HIDDEN || interval->parties & PARTIES_BY_REST & PARTY_BIT(party);
-        add_stake(&bills->totals[party], party,
+        add_stake(&charges->totals[party], party,
                   division->joules.joules[party] * interval->open_ratio,
                   (is_timed ? interval->sums.span_s : interval->sums.busy_s[party]) *
                       interval->open_ratio);
     }
-    double idle_w = bills->knows_load ? division->watts.joules[PARTY_IDLE] : 0;
+    double idle_w = charges->knows_load ? division->watts.joules[PARTY_IDLE] : 0;
     double working_w = interval->watts - idle_w;
-    bills->idle_w = isnan(working_w) ? NAN : idle_w;
-    bills->unattributed_w = working_w;
-    ARRAY_EACH(struct member, member, &bills->roll.members) {
+    charges->idle_w = isnan(working_w) ? NAN : idle_w;
+    charges->unattributed_w = working_w;
+    ARRAY_EACH(struct member, member, &charges->member_list.members) {
         double watts = stake_member(member, division,
                                     member->is_commands ? interval->open_ratio : within_ratio);
-        bills->unattributed_w -= fmax(watts, 0);
+        charges->unattributed_w -= fmax(watts, 0);
         if (!member->sharer)
             continue;
         member->sharer->paid.watts = isnan(working_w) ? NAN : watts;
-        member->is_rival |=
-            !member->is_commands && within_ratio > 0 && is_at_work(bills, member, &interval->sums);
+        member->is_rival |= !member->is_commands && within_ratio > 0 &&
+                            is_at_work(charges, member, &interval->sums);
     }
-    if (bills->unattributed_w < 0)
-        bills->unattributed_w = 0;
+    if (charges->unattributed_w < 0)
+        charges->unattributed_w = 0;
 }
 
 static struct division divide(const struct power_model *model, struct sorted_work sorted)
@@ -130,10 +130,10 @@ static struct division divide(const struct power_model *model, struct sorted_wor
                              model_split(model, interval->parties, of_a_second)};
 }
 
-static double arrears_j(const struct bills *bills, const struct split *owed,
+static double arrears_j(const struct charges *charges, const struct split *owed,
                         const struct member *member)
 {
-    return member->closed_j + open_j(bills, owed, member) - member->paid_j;
+    return member->closed_j + open_j(charges, owed, member) - member->paid_j;
 }
 
 static enum metric correction_of(bool is_cpu)
@@ -142,31 +142,32 @@ static enum metric correction_of(bool is_cpu)
 }
 
 /* A listed client's sum cannot fall, but one that has gone can be given back what it overpaid. */
-static void refund(struct bills *bills, const struct split *owed, const struct work *work,
+static void refund(struct charges *charges, const struct split *owed, const struct work *work,
                    struct erg_device *device)
 {
-    ARRAY_EACH(struct member, member, &bills->roll.members) {
-        double joules = arrears_j(bills, owed, member);
-        if (member_is_listed(&bills->roll, member) || joules > -LEAST_REFUND_RATIO * member->paid_j)
+    ARRAY_EACH(struct member, member, &charges->member_list.members) {
+        double joules = arrears_j(charges, owed, member);
+        if (member_is_listed(&charges->member_list, member) ||
+            joules > -LEAST_REFUND_RATIO * member->paid_j)
             continue;
         member->paid_j += joules;
-        bills->idle_j -= joules;
+        charges->idle_j -= joules;
         member_correct(member, correction_of(work->traits.is_cpu), joules, device);
     }
 }
 
-static void pay(struct bills *bills, const struct work *work, struct erg_device *device)
+static void pay(struct charges *charges, const struct work *work, struct erg_device *device)
 {
-    struct split owed = model_split_open(&bills->model);
-    refund(bills, &owed, work, device);
+    struct split owed = model_split_open(&charges->model);
+    refund(charges, &owed, work, device);
     double due_j = 0, left_j = work->drawn.joules;
-    ARRAY_EACH(const struct member, member, &bills->roll.members)
-        due_j += fmax(arrears_j(bills, &owed, member), 0);
+    ARRAY_EACH(const struct member, member, &charges->member_list.members)
+        due_j += fmax(arrears_j(charges, &owed, member), 0);
     double ratio = due_j > left_j ? left_j / due_j : 1;
-    ARRAY_EACH(struct member, member, &bills->roll.members) {
-        double joules = fmax(arrears_j(bills, &owed, member), 0) * ratio;
+    ARRAY_EACH(struct member, member, &charges->member_list.members) {
+        double joules = fmax(arrears_j(charges, &owed, member), 0) * ratio;
         /* One that the driver has left out for now is charged when it is listed again. */
-        if (!member->sharer && member_is_listed(&bills->roll, member))
+        if (!member->sharer && member_is_listed(&charges->member_list, member))
             continue;
         member->paid_j += joules;
         left_j -= joules;
@@ -177,113 +178,116 @@ static void pay(struct bills *bills, const struct work *work, struct erg_device 
         member->sharer->paid.joules = member->has_part ? joules : NAN;
         member->sharer->energy_j = member->has_part ? member->paid_j : NAN;
     }
-    double unattributed_j = bills->closed_unattributed_j + open_unattributed_j(bills, &owed);
+    double unattributed_j = charges->closed_unattributed_j + open_unattributed_j(charges, &owed);
     unattributed_j =
-        bills->knows_load ? fmin(unattributed_j - bills->unattributed_j, left_j) : left_j;
+        charges->knows_load ? fmin(unattributed_j - charges->unattributed_j, left_j) : left_j;
     unattributed_j = fmax(unattributed_j, 0);
-    bills->unattributed_j += unattributed_j;
-    bills->idle_j += fmax(left_j - unattributed_j, 0);
+    charges->unattributed_j += unattributed_j;
+    charges->idle_j += fmax(left_j - unattributed_j, 0);
 }
 
-static void close_splits(struct bills *bills)
+static void close_splits(struct charges *charges)
 {
-    struct split owed = model_split_open(&bills->model);
+    struct split owed = model_split_open(&charges->model);
     unsigned in_use = 0;
-    bills->closed_unattributed_j += open_unattributed_j(bills, &owed);
-    ARRAY_EACH(struct member, member, &bills->roll.members) {
-        member->closed_j += open_j(bills, &owed, member);
+    charges->closed_unattributed_j += open_unattributed_j(charges, &owed);
+    ARRAY_EACH(struct member, member, &charges->member_list.members) {
+        member->closed_j += open_j(charges, &owed, member);
         bool keeps_party =
-            member_is_listed(&bills->roll, member) && member->worked_s > bills->closed_s;
+            member_is_listed(&charges->member_list, member) && member->worked_s > charges->closed_s;
         member->by_load =
             (struct stake){.party = keeps_party ? member->by_load.party : PARTY_HIDDEN};
         member->by_rest = (struct stake){0};
         member->worked_s = keeps_party ? member->worked_s : -INFINITY;
         in_use |= PARTY_BIT(member->by_load.party);
     }
-    memset(bills->totals, 0, sizeof bills->totals);
-    model_close(&bills->model, bills->parties.taken & ~in_use);
-    bills->parties.taken &= in_use;
-    bills->closed_s = bills->roll.now_s;
+    memset(charges->totals, 0, sizeof charges->totals);
+    model_close(&charges->model, charges->parties.taken & ~in_use);
+    charges->parties.taken &= in_use;
+    charges->closed_s = charges->member_list.now_s;
 }
 
-static void tidy(struct bills *bills, const struct command_phase *command)
+static void tidy(struct charges *charges, const struct command_phase *command)
 {
-    struct roll *roll = &bills->roll;
-    double open_s = bills->model.idle_source == IDLE_ASSUMED ? LATEST_CLOSING_S : CLOSING_S;
-    if (!command && roll->now_s - bills->closed_s >= open_s)
-        close_splits(bills);
-    if (!command || roll->members.count > MOST_MEMBERS_OF_A_RUN)
-        roll_forget_before(roll, roll->now_s - REMEMBERED_S);
+    struct member_list *member_list = &charges->member_list;
+    double open_s = charges->model.idle_source == IDLE_ASSUMED ? LATEST_CLOSING_S : CLOSING_S;
+    if (!command && member_list->now_s - charges->closed_s >= open_s)
+        close_splits(charges);
+    if (!command || member_list->members.count > MOST_MEMBERS_OF_A_RUN)
+        member_list_forget_before(member_list, member_list->now_s - REMEMBERED_S);
 }
 
 /* One that has only just gone may be the command itself, whose end is not known yet. */
-static void note_brief_runs(struct bills *bills)
+static void note_brief_runs(struct charges *charges)
 {
-    ARRAY_EACH(const struct member, member, &bills->roll.members)
-        bills->has_run_briefly |= member->is_commands && !member_is_listed(&bills->roll, member) &&
-                                  member->gone_s < bills->roll.now_s;
+    ARRAY_EACH(const struct member, member, &charges->member_list.members)
+        charges->has_run_briefly |= member->is_commands &&
+                                    !member_is_listed(&charges->member_list, member) &&
+                                    member->gone_s < charges->member_list.now_s;
 }
 
-bool bills_add(struct bills *bills, struct work *work, const struct command_phase *command,
-               struct erg_device *device)
+bool charges_add(struct charges *charges, struct work *work, const struct command_phase *command,
+                 struct erg_device *device)
 {
     bool is_running = command_is_running(command);
-    if (!roll_follow(&bills->roll, work, is_running ? command->subject : NULL))
+    if (!member_list_follow(&charges->member_list, work, is_running ? command->process_set : NULL))
         return false;
-    bills->model.traits = work->traits;
-    bills->knows_load |= work->has_some_load || (work->sharers.count && !work->traits.is_cpu);
-    bills->linger_s = work->linger_s;
-    struct sorted_work sorted = parties_sort(&bills->parties, &bills->roll, work, command);
-    if (!model_add(&bills->model, &sorted.interval))
+    charges->model.traits = work->traits;
+    charges->knows_load |= work->has_some_load || (work->sharers.count && !work->traits.is_cpu);
+    charges->linger_s = work->linger_s;
+    struct sorted_work sorted =
+        parties_sort(&charges->parties, &charges->member_list, work, command);
+    if (!model_add(&charges->model, &sorted.interval))
         return false;
     if (is_running && !command->is_ending)
-        note_brief_runs(bills);
-    struct division division = divide(&bills->model, sorted);
-    stake_all(bills, &division, command ? command->within_ratio : 1);
+        note_brief_runs(charges);
+    struct division division = divide(&charges->model, sorted);
+    stake_all(charges, &division, command ? command->within_ratio : 1);
     if (!command || is_running)
-        pay(bills, work, device);
-    tidy(bills, command);
+        pay(charges, work, device);
+    tidy(charges, command);
     return true;
 }
 
-void bills_settle(struct bills *bills, bool is_cpu, struct erg_device *device)
+void charges_settle(struct charges *charges, bool is_cpu, struct erg_device *device)
 {
-    struct split owed = model_split_open(&bills->model);
-    ARRAY_EACH(const struct member, member, &bills->roll.members)
-        member_correct(member, correction_of(is_cpu), arrears_j(bills, &owed, member), device);
+    struct split owed = model_split_open(&charges->model);
+    ARRAY_EACH(const struct member, member, &charges->member_list.members)
+        member_correct(member, correction_of(is_cpu), arrears_j(charges, &owed, member), device);
 }
 
-unsigned bills_command_parties(const struct bills *bills)
+unsigned charges_command_parties(const struct charges *charges)
 {
     return PARTY_BIT(PARTY_COMMAND) | PARTY_BIT(PARTY_COMMAND_UNKNOWN) |
-           (bills->has_run_briefly || bills->roll.command_has_held ? PARTY_BIT(PARTY_COMMAND_UNSEEN)
-                                                                   : 0);
+           (charges->has_run_briefly || charges->member_list.command_has_held
+                ? PARTY_BIT(PARTY_COMMAND_UNSEEN)
+                : 0);
 }
 
-void bills_restart(struct bills *bills)
+void charges_restart(struct charges *charges)
 {
-    struct roll *roll = &bills->roll;
-    roll_forget_before(roll, roll->now_s);
-    ARRAY_EACH(struct member, member, &roll->members) {
+    struct member_list *member_list = &charges->member_list;
+    member_list_forget_before(member_list, member_list->now_s);
+    ARRAY_EACH(struct member, member, &member_list->members) {
         member->closed_j = member->paid_j = 0;
         member->by_load = (struct stake){.party = member->by_load.party};
         member->by_rest = (struct stake){0};
         member->is_rival = member->has_part = false;
     }
-    ARRAY_EACH(struct pool, pool, &bills->model.pools)
+    ARRAY_EACH(struct pool, pool, &charges->model.pools)
         pool->open = (struct time_sums){0};
-    *roll = (struct roll){.members = roll->members,
-                          .now_s = roll->now_s,
-                          .command_began_s = roll->now_s,
-                          .has_begun = true};
-    *bills = (struct bills){.knows_load = bills->knows_load,
-                            .model = bills->model,
-                            .roll = *roll,
-                            .parties = bills->parties};
+    *member_list = (struct member_list){.members = member_list->members,
+                                        .now_s = member_list->now_s,
+                                        .command_began_s = member_list->now_s,
+                                        .has_begun = true};
+    *charges = (struct charges){.knows_load = charges->knows_load,
+                                .model = charges->model,
+                                .member_list = *member_list,
+                                .parties = charges->parties};
 }
 
-void bills_release(struct bills *bills)
+void charges_release(struct charges *charges)
 {
-    model_release(&bills->model);
-    roll_release(&bills->roll);
+    model_release(&charges->model);
+    member_list_release(&charges->member_list);
 }

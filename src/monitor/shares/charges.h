@@ -9,9 +9,9 @@
 #include "monitor/shares/parties.h"
 
 /* All zeroes has seen nothing. */
-struct bills {
+struct charges {
     struct power_model model;
-    struct roll roll;
+    struct member_list member_list;
     struct parties parties;
     struct stake totals[PARTY_COUNT]; /* since the last closing */
     double closed_s;
@@ -31,16 +31,16 @@ struct bills {
  * Shares out an interval, and sets what each of its sharers was paid. Those that have gone get a
  * correction on `device`. `command` is NULL unless one is measured. False without memory.
  */
-bool bills_add(struct bills *bills, struct work *work, const struct command_phase *command,
-               struct erg_device *device);
+bool charges_add(struct charges *charges, struct work *work, const struct command_phase *command,
+                 struct erg_device *device);
 
 /* Gives every client a correction for the difference between what it owes and was charged. */
-void bills_settle(struct bills *bills, bool is_cpu, struct erg_device *device);
+void charges_settle(struct charges *charges, bool is_cpu, struct erg_device *device);
 
 /* The parties that are the command. */
-unsigned bills_command_parties(const struct bills *bills);
+unsigned charges_command_parties(const struct charges *charges);
 
 /* Starts from 0 again. What was learnt of the device's power stays. */
-void bills_restart(struct bills *bills);
+void charges_restart(struct charges *charges);
 
-void bills_release(struct bills *bills);
+void charges_release(struct charges *charges);

@@ -12,15 +12,16 @@ static int compare_keys(const void *member, const void *key)
     return ORDER_OF(((const struct member *)member)->key, *(const uint64_t *)key);
 }
 
-static struct member *find_or_add(struct roll *roll, uint64_t key)
+static struct member *find_or_add(struct member_list *member_list, uint64_t key)
 {
-    size_t index = ARRAY_LOWER_BOUND(&roll->members, &key, compare_keys);
-    if (index < roll->members.count && roll->members.items[index].key == key)
-        return &roll->members.items[index];
-    struct member *member = ARRAY_INSERT(&roll->members, index);
+    size_t index = ARRAY_LOWER_BOUND(&member_list->members, &key, compare_keys);
+    if (index < member_list->members.count && member_list->members.items[index].key == key)
+        return &member_list->members.items[index];
+    struct member *member = ARRAY_INSERT(&member_list->members, index);
     if (member)
-        *member = (struct member){
-            .key = key, .came_s = roll->has_begun ? roll->now_s : -INFINITY, .worked_s = -INFINITY};
+        *member = (struct member){.key = key,
+                                  .came_s = member_list->has_begun ? member_list->now_s : -INFINITY,
+                                  .worked_s = -INFINITY};
     return member;
 }
 
@@ -43,7 +44,7 @@ static bool note_identity(struct member *member, const struct erg_values *client
     return has_memory;
 }
 
-static size_t count_holders(const char *pids, const struct subject *command)
+static size_t count_holders(const char *pids, const struct process_set *command)
 {
     size_t count = 0;
     char *end;
@@ -57,80 +58,86 @@ static size_t count_holders(const char *pids, const struct subject *command)
  * command's if it comes while the command has the device open and no work to show for it.
  * Gives how many such clients there are now.
  */
-static size_t adopt_unnamed(struct roll *roll, size_t holder_count, bool takes_earlier)
+static size_t adopt_unnamed(struct member_list *member_list, size_t holder_count,
+                            bool takes_earlier)
 {
     size_t adopted_count = 0;
-    ARRAY_EACH(const struct member, member, &roll->members)
+    ARRAY_EACH(const struct member, member, &member_list->members)
         adopted_count += member->sharer && member->is_adopted;
-    ARRAY_EACH(struct member, member, &roll->members) {
-        bool is_new = member->came_s == roll->now_s || (takes_earlier && member->sharer);
+    ARRAY_EACH(struct member, member, &member_list->members) {
+        bool is_new = member->came_s == member_list->now_s || (takes_earlier && member->sharer);
         if (!member->has_host_pid || member->is_server || member->is_adopted || !is_new)
             continue;
         member->is_adopted = member->is_commands = adopted_count < holder_count;
-        roll->adoption_is_unsure |= !member->is_adopted;
+        member_list->adoption_is_unsure |= !member->is_adopted;
         adopted_count += member->is_adopted;
     }
-    roll->command_was_seen |= adopted_count > 0;
+    member_list->command_was_seen |= adopted_count > 0;
     return adopted_count;
 }
 
-static void find_commands(struct roll *roll, const struct work *work, const struct subject *command)
+static void find_commands(struct member_list *member_list, const struct work *work,
+                          const struct process_set *command)
 {
     size_t idle_count = 0;
-    ARRAY_EACH(struct member, member, &roll->members) {
+    ARRAY_EACH(struct member, member, &member_list->members) {
         if (!member->sharer || member->has_host_pid || member->is_server ||
             !command->has_process(command, member->pid))
             continue;
-        member->is_commands = roll->command_is_named = roll->command_was_seen = true;
+        member->is_commands = member_list->command_is_named = member_list->command_was_seen = true;
         /* ROCm's work is not that of the DRM client which the same process has. */
         idle_count += !work->traits.samples_load && member->worked_s == -INFINITY;
     }
-    size_t holder_count = roll->command_is_named ? 0 : count_holders(work->holder_pids, command);
-    bool takes_earlier = command->was_running && roll->before_s == roll->command_began_s;
-    if (holder_count + idle_count && !adopt_unnamed(roll, holder_count + idle_count, takes_earlier))
-        roll->command_holds = holder_count > 0;
-    roll->command_has_held |= roll->command_holds;
+    size_t holder_count =
+        member_list->command_is_named ? 0 : count_holders(work->holder_pids, command);
+    bool takes_earlier =
+        command->was_running && member_list->before_s == member_list->command_began_s;
+    if (holder_count + idle_count &&
+        !adopt_unnamed(member_list, holder_count + idle_count, takes_earlier))
+        member_list->command_holds = holder_count > 0;
+    member_list->command_has_held |= member_list->command_holds;
 }
 
-static bool take_sharer(struct roll *roll, struct sharer *sharer)
+static bool take_sharer(struct member_list *member_list, struct sharer *sharer)
 {
-    struct member *member = find_or_add(roll, sharer->key);
+    struct member *member = find_or_add(member_list, sharer->key);
     if (!member)
         return false;
-    if (roll->has_begun && member->listed_s < roll->before_s)
-        member->came_s = roll->now_s;
+    if (member_list->has_begun && member->listed_s < member_list->before_s)
+        member->came_s = member_list->now_s;
     sharer->paid.joules = sharer->energy_j = NAN;
     member->sharer = sharer;
-    member->listed_s = roll->now_s;
+    member->listed_s = member_list->now_s;
     member->is_unwanted = sharer->client->is_unwanted;
     member->is_server |= sharer->is_server;
     if (member->is_server)
         sharer->load = 0;
     member->has_had_load |= !isnan(sharer->load);
     if (sharer->load > 0)
-        member->worked_s = roll->now_s;
+        member->worked_s = member_list->now_s;
     return note_identity(member, &sharer->client->values);
 }
 
-bool roll_follow(struct roll *roll, const struct work *work, const struct subject *command)
+bool member_list_follow(struct member_list *member_list, const struct work *work,
+                        const struct process_set *command)
 {
-    roll->before_s = roll->now_s;
-    roll->now_s += work->span_s;
-    ARRAY_EACH(struct member, member, &roll->members) {
+    member_list->before_s = member_list->now_s;
+    member_list->now_s += work->span_s;
+    ARRAY_EACH(struct member, member, &member_list->members) {
         member->sharer = NULL;
-        if (member->listed_s == roll->before_s)
-            member->gone_s = roll->now_s;
+        if (member->listed_s == member_list->before_s)
+            member->gone_s = member_list->now_s;
         /* A device that has not answered lists no clients, and they have not gone for that. */
-        if (!work->lists_sharers && member->listed_s == roll->before_s)
-            member->listed_s = roll->now_s;
+        if (!work->lists_sharers && member->listed_s == member_list->before_s)
+            member->listed_s = member_list->now_s;
     }
     bool has_memory = true;
     ARRAY_EACH(struct sharer, sharer, &work->sharers)
-        has_memory &= take_sharer(roll, sharer);
-    roll->has_begun = true;
-    roll->command_holds = false;
+        has_memory &= take_sharer(member_list, sharer);
+    member_list->has_begun = true;
+    member_list->command_holds = false;
     if (command)
-        find_commands(roll, work, command);
+        find_commands(member_list, work, command);
     return has_memory;
 }
 
@@ -149,21 +156,21 @@ void member_correct(const struct member *member, enum metric metric, double joul
     values_set(values, metric, NULL, joules);
 }
 
-void roll_forget_before(struct roll *roll, double time_s)
+void member_list_forget_before(struct member_list *member_list, double time_s)
 {
     size_t kept = 0;
-    ARRAY_EACH(struct member, member, &roll->members) {
+    ARRAY_EACH(struct member, member, &member_list->members) {
         if (member->listed_s >= time_s)
-            roll->members.items[kept++] = *member;
+            member_list->members.items[kept++] = *member;
         for (size_t i = 0; member->listed_s < time_s && i < IDENTITY_TEXTS; i++)
             free(member->texts[i]);
     }
-    roll->members.count = kept;
+    member_list->members.count = kept;
 }
 
-void roll_release(struct roll *roll)
+void member_list_release(struct member_list *member_list)
 {
-    roll_forget_before(roll, INFINITY);
-    free(roll->members.items);
-    *roll = (struct roll){0};
+    member_list_forget_before(member_list, INFINITY);
+    free(member_list->members.items);
+    *member_list = (struct member_list){0};
 }

@@ -45,7 +45,7 @@ struct member {
 typedef ARRAY(struct member) members;
 
 /* All zeroes has seen nothing. */
-struct roll {
+struct member_list {
     members members; /* by key */
     double now_s;    /* the sum of the intervals */
     double before_s; /* the same without the present one */
@@ -59,11 +59,13 @@ struct roll {
 };
 
 /* Takes the next interval. `command` may be NULL. False without memory. */
-bool roll_follow(struct roll *roll, const struct work *work, const struct subject *command);
+bool member_list_follow(struct member_list *member_list, const struct work *work,
+                        const struct process_set *command);
 
-static inline bool member_is_listed(const struct roll *roll, const struct member *member)
+static inline bool member_is_listed(const struct member_list *member_list,
+                                    const struct member *member)
 {
-    return member->listed_s == roll->now_s;
+    return member->listed_s == member_list->now_s;
 }
 
 /* Lists a correction for the member on the device. */
@@ -71,6 +73,6 @@ void member_correct(const struct member *member, enum metric metric, double joul
                     struct erg_device *device);
 
 /* Drops those that were last listed before then. */
-void roll_forget_before(struct roll *roll, double time_s);
+void member_list_forget_before(struct member_list *member_list, double time_s);
 
-void roll_release(struct roll *roll);
+void member_list_release(struct member_list *member_list);

@@ -31,36 +31,38 @@ static enum party choose_party(struct parties *parties, const struct member *mem
 }
 
 /* Whether it may have done work in this interval that its figure for load does not show. */
-static bool may_have_the_rest(const struct roll *roll, const struct member *member,
+static bool may_have_the_rest(const struct member_list *member_list, const struct member *member,
                               const struct work *work)
 {
     if (work->traits.is_cpu || member->is_server)
         return false;
-    if (!member_is_listed(roll, member))
-        return roll->before_s < member->gone_s + work->linger_s;
-    bool is_new = work->traits.samples_load && roll->before_s < member->came_s + FIRST_NOTES_S;
+    if (!member_is_listed(member_list, member))
+        return member_list->before_s < member->gone_s + work->linger_s;
+    bool is_new =
+        work->traits.samples_load && member_list->before_s < member->came_s + FIRST_NOTES_S;
     return !member->sharer || isnan(member->sharer->load) || is_new;
 }
 
 /* One that has had no load since before the command is part of what the command finds there. */
-static enum party party_of_rest(const struct roll *roll, const struct member *member,
+static enum party party_of_rest(const struct member_list *member_list, const struct member *member,
                                 const struct command_phase *command)
 {
     if (member->is_commands)
         return PARTY_COMMAND_UNKNOWN;
-    bool is_standing = command && !member->has_had_load && member->came_s <= roll->command_began_s;
+    bool is_standing =
+        command && !member->has_had_load && member->came_s <= member_list->command_began_s;
     return is_standing ? PARTY_HIDDEN : PARTY_UNKNOWN;
 }
 
 /* Gives a bit for each party that has a client which may have the rest. */
-static unsigned find_rest(struct roll *roll, const struct work *work,
+static unsigned find_rest(struct member_list *member_list, const struct work *work,
                           const struct command_phase *command, struct sorted_work *sorted)
 {
     unsigned found = 0;
-    ARRAY_EACH(struct member, member, &roll->members) {
-        if (!may_have_the_rest(roll, member, work))
+    ARRAY_EACH(struct member, member, &member_list->members) {
+        if (!may_have_the_rest(member_list, member, work))
             continue;
-        enum party party = party_of_rest(roll, member, command);
+        enum party party = party_of_rest(member_list, member, command);
         struct member **sole = &sorted->sole[party];
         if (*sole && member->pid && (*sole)->pid == member->pid)
             continue;
@@ -73,10 +75,11 @@ static unsigned find_rest(struct roll *roll, const struct work *work,
 
 /* Adds the clients' loads. While nobody works, whoever did last stays at work, as a load can lag.
  */
-static void add_loads(struct parties *parties, struct roll *roll, struct model_interval *interval)
+static void add_loads(struct parties *parties, struct member_list *member_list,
+                      struct model_interval *interval)
 {
     unsigned listed = 0, working = 0;
-    ARRAY_EACH(struct member, member, &roll->members) {
+    ARRAY_EACH(struct member, member, &member_list->members) {
         if (!member->sharer || member->worked_s == -INFINITY)
             continue;
         enum party *party = &member->by_load.party;
@@ -84,7 +87,7 @@ static void add_loads(struct parties *parties, struct roll *roll, struct model_i
             *party = choose_party(parties, member);
         interval->sums.busy_s[*party] += fmax(member->sharer->load, 0) * interval->sums.span_s;
         listed |= PARTY_BIT(*party);
-        working |= roll->before_s < member->worked_s + PAUSE_S ? PARTY_BIT(*party) : 0;
+        working |= member_list->before_s < member->worked_s + PAUSE_S ? PARTY_BIT(*party) : 0;
     }
     parties->working = working ? working : parties->working & listed;
     interval->parties |= parties->working;
@@ -144,31 +147,31 @@ static void add_hidden(struct parties *parties, const struct work *work,
         interval->parties |= PARTY_BIT(PARTY_HIDDEN);
 }
 
-static bool lists_command(const struct roll *roll)
+static bool lists_command(const struct member_list *member_list)
 {
-    ARRAY_EACH(const struct member, member, &roll->members) {
+    ARRAY_EACH(const struct member, member, &member_list->members) {
         if (member->sharer && member->is_commands)
             return true;
     }
     return false;
 }
 
-static unsigned parties_of_command(const struct roll *roll, const struct work *work,
-                                   const struct subject *command,
+static unsigned parties_of_command(const struct member_list *member_list, const struct work *work,
+                                   const struct process_set *command,
                                    const struct model_interval *interval)
 {
     if (interval->parties & PARTY_BIT(PARTY_COMMAND_UNKNOWN))
         return 0;
-    bool is_listed = lists_command(roll);
+    bool is_listed = lists_command(member_list);
     bool may_work =
         work->traits.samples_load ? is_listed : interval->sums.busy_s[PARTY_COMMAND] > 0;
-    if (roll->command_holds || (command->may_have_spawned && !may_work))
+    if (member_list->command_holds || (command->may_have_spawned && !may_work))
         return PARTY_BIT(PARTY_COMMAND_UNSEEN);
     return is_listed ? PARTY_BIT(PARTY_COMMAND) : 0;
 }
 
-struct sorted_work parties_sort(struct parties *parties, struct roll *roll, const struct work *work,
-                                const struct command_phase *command)
+struct sorted_work parties_sort(struct parties *parties, struct member_list *member_list,
+                                const struct work *work, const struct command_phase *command)
 {
     struct sorted_work sorted = {.interval = {.sums = {.span_s = work->span_s,
                                                        .measured_s = work->drawn_s,
@@ -177,15 +180,15 @@ struct sorted_work parties_sort(struct parties *parties, struct roll *roll, cons
     struct model_interval *interval = &sorted.interval;
     struct time_sums *sums = &interval->sums;
     interval->open_ratio = command ? command->open_ratio : 1;
-    unsigned with_rest = find_rest(roll, work, command, &sorted);
+    unsigned with_rest = find_rest(member_list, work, command, &sorted);
     interval->parties = with_rest & PARTIES_BY_REST;
-    add_loads(parties, roll, interval);
+    add_loads(parties, member_list, interval);
     if (!isnan(work->command_load))
         sums->busy_s[PARTY_COMMAND] += work->command_load * work->span_s;
-    if (work->traits.is_cpu && command && command->subject && command->open_ratio > 0)
+    if (work->traits.is_cpu && command && command->process_set && command->open_ratio > 0)
         interval->parties |= PARTY_BIT(PARTY_COMMAND);
     else if (command_is_running(command))
-        interval->parties |= parties_of_command(roll, work, command->subject, interval);
+        interval->parties |= parties_of_command(member_list, work, command->process_set, interval);
 
     if (interval->parties & PARTY_BIT(PARTY_COMMAND_UNSEEN))
         sums->heads_s[PARTY_COMMAND_UNSEEN] = work->span_s;

@@ -5,16 +5,16 @@
 
 /* The command that is being measured, in one interval. */
 struct command_phase {
-    const struct subject *subject; /* NULL before its start */
-    bool is_ending;                /* in this interval */
-    bool has_ended;                /* before it */
-    double within_ratio;           /* the part of the interval in which it ran */
-    double open_ratio;             /* how much of the interval is to be shared out */
+    const struct process_set *process_set; /* NULL before its start */
+    bool is_ending;                        /* in this interval */
+    bool has_ended;                        /* before it */
+    double within_ratio;                   /* the part of the interval in which it ran */
+    double open_ratio;                     /* how much of the interval is to be shared out */
 };
 
 static inline bool command_is_running(const struct command_phase *command)
 {
-    return command && command->subject && !command->has_ended;
+    return command && command->process_set && !command->has_ended;
 }
 
 /* All zeroes has seen nothing. */
@@ -37,5 +37,5 @@ struct sorted_work {
 };
 
 /* `command` is NULL unless one is measured. */
-struct sorted_work parties_sort(struct parties *parties, struct roll *roll, const struct work *work,
-                                const struct command_phase *command);
+struct sorted_work parties_sort(struct parties *parties, struct member_list *member_list,
+                                const struct work *work, const struct command_phase *command);

@@ -3,10 +3,10 @@
 
 #include "model/snapshot.h"
 
-struct subject {
+struct process_set {
     /* Looks again, once for each sample. Gives the CPU time so far, or NaN if that is unknown. */
-    double (*refresh)(struct subject *subject, const struct erg_snapshot *snapshot);
-    bool (*has_process)(const struct subject *subject, int pid);
+    double (*refresh)(struct process_set *process_set, const struct erg_snapshot *snapshot);
+    bool (*has_process)(const struct process_set *process_set, int pid);
     bool was_running;      /* before the measuring began */
     bool may_have_spawned; /* a process may have come and gone since the look before */
 };

@@ -97,7 +97,7 @@ static bool follow_device(struct shares *shares, const struct erg_device *device
 
 static void release_device(struct device_share *share)
 {
-    bills_release(&share->bills);
+    charges_release(&share->charges);
     free(share->clients.items);
 }
 
@@ -127,26 +127,26 @@ const char *share_method_of(const struct device_share *share)
 {
     static const char *const words[] = {
         [IDLE_ASSUMED] = "assumed_idle", [IDLE_FITTED] = "fitted_idle", [IDLE_SEEN] = "above_idle"};
-    return words[share->bills.model.idle_source];
+    return words[share->charges.model.idle_source];
 }
 
 /* "Other" is what remains once the idle, the unattributed and the listed clients' parts are gone.
  */
 static void report_parts(const struct device_share *share, struct erg_device *device)
 {
-    const struct bills *bills = &share->bills;
+    const struct charges *charges = &share->charges;
     struct erg_values *values = &device->values;
-    if (bills->knows_load) {
+    if (charges->knows_load) {
         values_set_text(values, METRIC_SHARE_METHOD, share_method_of(share));
-        values_set(values, METRIC_IDLE_POWER, NULL, bills->idle_w);
-        values_set(values, METRIC_IDLE_ENERGY, NULL, bills->idle_j);
+        values_set(values, METRIC_IDLE_POWER, NULL, charges->idle_w);
+        values_set(values, METRIC_IDLE_ENERGY, NULL, charges->idle_j);
     }
-    values_set(values, METRIC_UNATTRIBUTED_POWER, NULL, bills->unattributed_w);
-    values_set(values, METRIC_UNATTRIBUTED_ENERGY, NULL, bills->unattributed_j);
+    values_set(values, METRIC_UNATTRIBUTED_POWER, NULL, charges->unattributed_w);
+    values_set(values, METRIC_UNATTRIBUTED_ENERGY, NULL, charges->unattributed_j);
 
-    struct draw other = {values_number(values, METRIC_POWER) - bills->idle_w -
-                             bills->unattributed_w,
-                         share->energy_j - bills->idle_j - bills->unattributed_j};
+    struct draw other = {values_number(values, METRIC_POWER) - charges->idle_w -
+                             charges->unattributed_w,
+                         share->energy_j - charges->idle_j - charges->unattributed_j};
     ARRAY_EACH(const struct erg_client, client, &device->clients) {
         if (!client->is_unwanted)
             other =
@@ -157,11 +157,11 @@ static void report_parts(const struct device_share *share, struct erg_device *de
     values_set(values, METRIC_OTHER_ENERGY, NULL, fmax(other.joules, 0));
 }
 
-static bool command_goes_on(const struct work *work, const struct subject *subject)
+static bool command_goes_on(const struct work *work, const struct process_set *process_set)
 {
     ARRAY_EACH(const struct sharer, sharer, &work->sharers) {
         double pid = values_number(&sharer->client->values, METRIC_PID);
-        if (sharer->load > 0 && pid > 0 && subject->has_process(subject, (int)pid))
+        if (sharer->load > 0 && pid > 0 && process_set->has_process(process_set, (int)pid))
             return true;
     }
     return false;
@@ -174,13 +174,13 @@ static bool command_goes_on(const struct work *work, const struct subject *subje
 static double open_ratio_of(const struct device_share *share, const struct erg_device *device,
                             const struct work *work, const struct command_state *command)
 {
-    if (!command->subject || command->since_end_s < 0)
+    if (!command->process_set || command->since_end_s < 0)
         return 1;
     double window_s = fmax(values_number(&device->values, METRIC_SENSOR_WINDOW), 0);
     double period_s = fmax(values_number(&device->values, METRIC_SENSOR_PERIOD), 0);
     double missing_s = command->duration_s - share->open_s;
-    if ((work->traits.is_cpu && command->subject->was_running) ||
-        command_goes_on(work, command->subject))
+    if ((work->traits.is_cpu && command->process_set->was_running) ||
+        command_goes_on(work, command->process_set))
         return work->drawn_s > 0 ? fmin(fmax(missing_s / work->drawn_s, 0), 1) : 0;
     double lag_s = device_energy_follows_power(device) ? window_s + period_s : period_s;
     return command->since_end_s < lag_s || missing_s > period_s;
@@ -198,13 +198,13 @@ static void share_out(struct shares *shares, struct erg_snapshot *snapshot,
     work->drawn_s = share->drawn_s;
     struct command_phase command = {0};
     if (state)
-        command = (struct command_phase){.subject = state->subject,
+        command = (struct command_phase){.process_set = state->process_set,
                                          .is_ending = !isnan(state->duration_s),
                                          .has_ended = state->since_end_s >= 0,
                                          .within_ratio = state->within_ratio,
                                          .open_ratio = open_ratio_of(share, device, work, state)};
     share->open_s += work->drawn_s * command.open_ratio;
-    snapshot->arena.failed |= !bills_add(&share->bills, work, state ? &command : NULL, device);
+    snapshot->arena.failed |= !charges_add(&share->charges, work, state ? &command : NULL, device);
 }
 
 static double twin_idle_w(const struct shares *shares, const struct erg_snapshot *snapshot,
@@ -215,7 +215,7 @@ static double twin_idle_w(const struct shares *shares, const struct erg_snapshot
     ARRAY_EACH(const struct erg_device, other, &snapshot->devices) {
         if (other == gpu || !name || !text_equal(values_text(&other->values, METRIC_NAME), name))
             continue;
-        const struct power_model *model = &share_of(shares, other)->bills.model;
+        const struct power_model *model = &share_of(shares, other)->charges.model;
         if (model->idle_source == IDLE_SEEN)
             idle_w = fmin(idle_w, model->watts[PARTY_IDLE]);
     }
@@ -227,7 +227,7 @@ static void share_gpu(struct shares *shares, struct erg_snapshot *snapshot, stru
 {
     const struct device_share *share = share_of(shares, gpu);
     struct work work = work_of_gpu(snapshot, gpu);
-    if (share->bills.model.idle_source != IDLE_SEEN)
+    if (share->charges.model.idle_source != IDLE_SEEN)
         work.traits.twin_idle_w = twin_idle_w(shares, snapshot, gpu);
     share_out(shares, snapshot, gpu, &work, command);
     if (!values_has(&gpu->values, METRIC_ENERGY) || snapshot->arena.failed)
@@ -279,11 +279,11 @@ static void give_cpu_shares(struct shares *shares, struct erg_snapshot *snapshot
 static void complete_cpu_loads(struct device_share *share, struct work *work,
                                const struct command_state *command, double capacity_s)
 {
-    const struct subject *subject = command ? command->subject : NULL;
-    double listed_load = 0, own_load = subject ? command->cpu_s / capacity_s : 0;
+    const struct process_set *process_set = command ? command->process_set : NULL;
+    double listed_load = 0, own_load = process_set ? command->cpu_s / capacity_s : 0;
     ARRAY_EACH(const struct sharer, process, &work->sharers) {
         listed_load += process->load;
-        if (subject && subject->has_process(subject, (int)process->key))
+        if (process_set && process_set->has_process(process_set, (int)process->key))
             own_load -= process->load;
     }
     work->command_load = isfinite(own_load) ? own_load : NAN;
@@ -332,7 +332,7 @@ void shares_restart(struct shares *shares)
     ARRAY_EACH(struct device_share, share, &shares->devices) {
         share->energy_j = share->open_s = share->waited_s = share->unmeasured_s = 0;
         share->clients.count = 0;
-        bills_restart(&share->bills);
+        charges_restart(&share->charges);
     }
 }
 

@@ -15,7 +15,7 @@ struct client_share {
 struct device_share {
     char id[OS_NAME_MAX];
     bool is_listed;
-    struct bills bills;
+    struct charges charges;
     ARRAY(struct client_share) clients; /* by key */
     double energy_j;                    /* as last seen */
     double open_s;                      /* the time that has been shared out under a command */
@@ -31,11 +31,11 @@ struct device_share {
 
 /* The command that is being measured. */
 struct command_state {
-    const struct subject *subject; /* NULL before its start */
-    double cpu_s;                  /* in this interval */
-    double duration_s;             /* NaN while it runs */
-    double within_ratio;           /* the part of this interval in which it ran */
-    double since_end_s;            /* at the start of this interval; negative before that */
+    const struct process_set *process_set; /* NULL before its start */
+    double cpu_s;                          /* in this interval */
+    double duration_s;                     /* NaN while it runs */
+    double within_ratio;                   /* the part of this interval in which it ran */
+    double since_end_s;                    /* at the start of this interval; negative before that */
 };
 
 /* All zeroes has seen nothing. */

@@ -7,7 +7,7 @@ static const int64_t WRITER_DELAY_NS = 20 * NS_PER_MS;
 
 bool collector_is_needed(const struct collector *collector)
 {
-    return collector->store && collector->store->lane_count;
+    return collector->shared && collector->shared->thread_count;
 }
 
 static const char *name_target(struct arena *arena, uint64_t target)
@@ -30,7 +30,7 @@ static void add_path(struct collector *collector, uint32_t id, struct stored_pat
 {
     struct arena *arena = &collector->batch.arena;
     const char *name = arena_format(arena, "%.*s", (int)stored.name_length,
-                                    collector->store->names + stored.name_offset);
+                                    collector->shared->names + stored.name_offset);
     struct mark_path *path = name ? ARENA_PUSH(arena, &collector->batch.paths) : NULL;
     if (path)
         *path = (struct mark_path){id, stored.parent, stored.kind, name,
@@ -45,11 +45,11 @@ static bool tell_path(struct collector *collector, uint32_t id)
         return false;
     while (!collector->is_path_told[id]) {
         uint32_t outer = id;
-        struct stored_path stored = collector->store->paths[outer];
+        struct stored_path stored = collector->shared->paths[outer];
         while (is_sound(&stored, outer) && stored.parent &&
                !collector->is_path_told[stored.parent]) {
             outer = stored.parent;
-            stored = collector->store->paths[outer];
+            stored = collector->shared->paths[outer];
         }
         if (!is_sound(&stored, outer))
             return false;
@@ -83,39 +83,39 @@ static void add_event(struct collector *collector, size_t track, struct mark_sum
                                                  (uint16_t)track, (uint16_t)call.calls});
 }
 
-static void add(struct collector *collector, size_t track, enum record_type type,
+static void add(struct collector *collector, size_t track, enum entry_type type,
                 struct mark_sum sum)
 {
     int64_t latest_ns = collector->end_ns ? collector->end_ns : ns_of(LATEST_MONOTONIC_S);
     if (sum.from_ns <= 0 || sum.from_ns > latest_ns || sum.length_ns < 0)
         return;
     sum.length_ns = min_ns(sum.length_ns, latest_ns - sum.from_ns);
-    if (type == RECORD_BIN)
+    if (type == ENTRY_BIN)
         add_sum(collector, &collector->batch.bins, sum);
-    else if (type == RECORD_SPAN)
+    else if (type == ENTRY_SPAN)
         add_span(collector, track, sum);
     else
         add_event(collector, track, sum);
 }
 
-static void take_records(struct collector *collector, size_t track, uint32_t end)
+static void take_entries(struct collector *collector, size_t track, uint32_t end)
 {
-    struct lane *lane = &collector->store->lanes[track];
-    for (uint32_t at = PEEK(lane->collected); at != end && end - at <= RING_RECORDS; at++) {
-        const struct record *record = store_record(collector->store, lane, at);
-        add(collector, track, PEEK(record->type),
-            (struct mark_sum){PEEK(record->from_ns), PEEK(record->length_ns), PEEK(record->path),
-                              PEEK(record->count)});
+    struct thread_buffer *thread = &collector->shared->threads[track];
+    for (uint32_t at = PEEK(thread->collected); at != end && end - at <= RING_ENTRIES; at++) {
+        const struct entry *entry = mark_entry(collector->shared, thread, at);
+        add(collector, track, PEEK(entry->type),
+            (struct mark_sum){PEEK(entry->from_ns), PEEK(entry->length_ns), PEEK(entry->path),
+                              PEEK(entry->count)});
     }
-    lane->collected = end;
+    thread->collected = end;
 }
 
 /* Read it before the records, which then hold whatever has ended it since. */
-static struct mark_sum find_open_piece(const struct lane *lane, int64_t until_ns)
+static struct mark_sum find_open_piece(const struct thread_buffer *thread, int64_t until_ns)
 {
-    struct mark_sum piece = {.path = lane->top_path};
-    int64_t ended_ns = lane->ended_ns;
-    piece.from_ns = max_ns(lane->since_ns, 0);
+    struct mark_sum piece = {.path = thread->top_path};
+    int64_t ended_ns = thread->ended_ns;
+    piece.from_ns = max_ns(thread->since_ns, 0);
     piece.length_ns =
         max_ns((ended_ns > 0 ? min_ns(ended_ns, until_ns) : until_ns), piece.from_ns) -
         piece.from_ns;
@@ -124,66 +124,66 @@ static struct mark_sum find_open_piece(const struct lane *lane, int64_t until_ns
 
 static void end_frames(struct collector *collector, size_t track, int64_t end_ns)
 {
-    const struct lane *lane = &collector->store->lanes[track];
-    uint32_t depth = lane->depth;
+    const struct thread_buffer *thread = &collector->shared->threads[track];
+    uint32_t depth = thread->depth;
     if (depth > MARK_DEPTH_LIMIT)
         return;
-    collector->batch.faults[MARK_NEVER_ENDED] += depth - (depth && lane->ended_tag);
-    while (collector->store->keeps_events && depth--) {
-        int64_t from_ns = max_ns(PEEK(lane->frames[depth].from_ns), 0);
-        add(collector, track, RECORD_EVENT,
-            (struct mark_sum){from_ns, end_ns - from_ns, PEEK(lane->frames[depth].path), depth});
+    collector->batch.faults[MARK_NEVER_ENDED] += depth - (depth && thread->ended_tag);
+    while (collector->shared->keeps_events && depth--) {
+        int64_t from_ns = max_ns(PEEK(thread->frames[depth].from_ns), 0);
+        add(collector, track, ENTRY_EVENT,
+            (struct mark_sum){from_ns, end_ns - from_ns, PEEK(thread->frames[depth].path), depth});
     }
 }
 
 /* For a lane whose owner will not publish the rest. */
 static void take_all(struct collector *collector, size_t track, int64_t end_ns)
 {
-    const struct lane *lane = &collector->store->lanes[track];
-    struct mark_sum piece = find_open_piece(lane, end_ns);
-    piece.calls = lane->top_calls;
-    take_records(collector, track, lane->written);
-    add(collector, track, RECORD_SPAN, piece);
+    const struct thread_buffer *thread = &collector->shared->threads[track];
+    struct mark_sum piece = find_open_piece(thread, end_ns);
+    piece.calls = thread->top_calls;
+    take_entries(collector, track, thread->written);
+    add(collector, track, ENTRY_SPAN, piece);
     end_frames(collector, track, piece.from_ns + piece.length_ns);
 }
 
-static void free_lane(struct lane *lane)
+static void free_thread_buffer(struct thread_buffer *thread)
 {
-    lane->published = lane->written;
-    lane->top_path = lane->depth = lane->ended_tag = 0;
-    lane->ended_ns = 0;
-    lane->owner = 0;
+    thread->published = thread->written;
+    thread->top_path = thread->depth = thread->ended_tag = 0;
+    thread->ended_ns = 0;
+    thread->owner = 0;
 }
 
-static void gather_lane(struct collector *collector, size_t track, int64_t now_ns)
+static void gather_thread_buffer(struct collector *collector, size_t track, int64_t now_ns)
 {
-    struct lane *lane = &collector->store->lanes[track];
-    uint64_t owner = lane->owner;
-    if (owner && self_knows_gone((int)(owner >> 32)) && lane->owner == owner) {
+    struct thread_buffer *thread = &collector->shared->threads[track];
+    uint64_t owner = thread->owner;
+    if (owner && self_knows_gone((int)(owner >> 32)) && thread->owner == owner) {
         take_all(collector, track, collector->told_until_ns[track]);
-        free_lane(lane);
+        free_thread_buffer(thread);
         return;
     }
-    struct mark_sum piece = find_open_piece(lane, now_ns - WRITER_DELAY_NS);
-    take_records(collector, track, lane->published);
+    struct mark_sum piece = find_open_piece(thread, now_ns - WRITER_DELAY_NS);
+    take_entries(collector, track, thread->published);
     if (piece.path && piece.length_ns)
-        add(collector, track, RECORD_SPAN, piece);
+        add(collector, track, ENTRY_SPAN, piece);
 }
 
 static size_t track_count(const struct collector *collector)
 {
-    uint32_t count = collector->store->lane_count;
+    uint32_t count = collector->shared->thread_count;
     return count < MARK_TRACK_LIMIT ? count : MARK_TRACK_LIMIT;
 }
 
 static void gather_notes(struct collector *collector)
 {
     for (size_t i = 0; i < MARK_FAULT_COUNT; i++) {
-        uint64_t count = collector->store->faults[i];
+        uint64_t count = collector->shared->faults[i];
         collector->batch.faults[i] += count - collector->told_faults[i];
         collector->told_faults[i] = count;
     }
-    unsigned timing = collector->store->timing;
+    unsigned timing = collector->shared->timing;
     collector->batch.timing |= timing & ~collector->told_timing;
     collector->told_timing |= timing;
 }
@@ -191,7 +191,7 @@ static void gather_notes(struct collector *collector)
 void collector_gather(struct collector *collector, int64_t now_ns)
 {
     for (size_t track = 0; track < track_count(collector); track++)
-        gather_lane(collector, track, now_ns);
+        gather_thread_buffer(collector, track, now_ns);
     gather_notes(collector);
 }
 

@@ -5,7 +5,7 @@
 
 /* All zeroes but the store has collected nothing. */
 struct collector {
-    struct mark_store *store;
+    struct shared_marks *shared;
     struct mark_batch batch; /* grows until the caller clears it */
     int64_t end_ns;          /* nothing later counts; 0 while that is not known */
     bool is_path_told[MARK_PATH_LIMIT];

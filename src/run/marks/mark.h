@@ -7,7 +7,7 @@
 bool marks_join(void);
 
 /* Uses a store that stays for as long as the process. */
-void marks_use(struct mark_store *store);
+void marks_use(struct shared_marks *shared);
 
 void marks_note_timing(enum mark_timing timing);
 
@@ -20,8 +20,8 @@ bool mark_end(uint32_t tag);
 uint32_t mark_depth(uint32_t tag);
 
 /* Names the calling thread, for another that will end one of its regions. */
-struct lane *mark_thread(void);
-void mark_end_on(struct lane *thread, uint32_t tag);
+struct thread_buffer *mark_thread(void);
+void mark_end_on(struct thread_buffer *thread, uint32_t tag);
 
 /* A range stands outside all nesting, and any thread may end it. Its id is never 0. */
 uint64_t mark_start_range(enum mark_kind kind, const char *name);

@@ -14,59 +14,60 @@
 /* Raise it with any change to the structs or their meaning. */
 static const uint64_t LAYOUT = UINT64_C(0x6572676D61726B01);
 
-static struct mark_store *map(int fd)
+static struct shared_marks *map(int fd)
 {
     int flags = MAP_SHARED | MAP_NORESERVE | (fd < 0 ? MAP_ANONYMOUS : 0);
-    void *store = mmap(NULL, sizeof(struct mark_store), PROT_READ | PROT_WRITE, flags, fd, 0);
-    if (store == MAP_FAILED)
+    void *shared = mmap(NULL, sizeof(struct shared_marks), PROT_READ | PROT_WRITE, flags, fd, 0);
+    if (shared == MAP_FAILED)
         return NULL;
-    self_keep_out_of_core_dumps(store, sizeof(struct mark_store));
-    return store;
+    self_keep_out_of_core_dumps(shared, sizeof(struct shared_marks));
+    return shared;
 }
 
-struct mark_store *store_create(bool keeps_events, bool is_for_others, struct memory_file *file)
+struct shared_marks *shared_marks_create(bool keeps_events, bool is_for_others,
+                                         struct memory_file *file)
 {
-    memory_file_make(file, FILE_NAME, sizeof(struct mark_store), is_for_others);
-    struct mark_store *store = map(file->fd);
-    if (!store) {
+    memory_file_make(file, FILE_NAME, sizeof(struct shared_marks), is_for_others);
+    struct shared_marks *shared = map(file->fd);
+    if (!shared) {
         int error = errno;
         memory_file_close(file);
         errno = error;
         return NULL;
     }
-    store->layout = LAYOUT;
-    store->keeps_events = keeps_events;
-    store->path_count = OVERFLOW_PATH;
-    store_intern(store, MARK_ROOT, MARK_OVERFLOW, TARGET_ALL, "(too many names)");
-    return store;
+    shared->layout = LAYOUT;
+    shared->keeps_events = keeps_events;
+    shared->path_count = OVERFLOW_PATH;
+    shared_marks_intern(shared, MARK_ROOT, MARK_OVERFLOW, TARGET_ALL, "(too many names)");
+    return shared;
 }
 
-void store_close(struct mark_store *store, struct memory_file *file)
+void shared_marks_close(struct shared_marks *shared, struct memory_file *file)
 {
-    if (!store)
+    if (!shared)
         return;
-    munmap(store, sizeof *store);
+    munmap(shared, sizeof *shared);
     memory_file_close(file);
 }
 
 /* Closes the descriptor. */
-static struct mark_store *adopt(int fd)
+static struct shared_marks *adopt(int fd)
 {
     if (fd < 0)
         return NULL;
-    struct mark_store *store = map(fd);
+    struct shared_marks *shared = map(fd);
     close(fd);
-    if (!store || store->layout == LAYOUT)
-        return store;
-    munmap(store, sizeof *store);
+    if (!shared || shared->layout == LAYOUT)
+        return shared;
+    munmap(shared, sizeof *shared);
     return NULL;
 }
 
-struct mark_store *store_find(void)
+struct shared_marks *shared_marks_find(void)
 {
     const char *path = privilege_is_lent() ? NULL : getenv(MARKS_VARIABLE);
-    struct mark_store *store = path ? adopt(memory_file_open(path, sizeof *store)) : NULL;
-    return store ? store : adopt(memory_file_open_own(FILE_NAME, sizeof *store));
+    struct shared_marks *shared = path ? adopt(memory_file_open(path, sizeof *shared)) : NULL;
+    return shared ? shared : adopt(memory_file_open_own(FILE_NAME, sizeof *shared));
 }
 
 static uint64_t mix(uint64_t hash, uint64_t word)
@@ -91,13 +92,13 @@ static uint64_t hash_name(uint64_t hash, const char *name, size_t length)
     return mix(hash, word);
 }
 
-static bool is_path(const struct mark_store *store, uint32_t id, const struct stored_path *wanted,
-                    const char *name)
+static bool is_path(const struct shared_marks *shared, uint32_t id,
+                    const struct stored_path *wanted, const char *name)
 {
-    const struct stored_path *path = &store->paths[id];
+    const struct stored_path *path = &shared->paths[id];
     return path->parent == wanted->parent && path->name_length == wanted->name_length &&
            path->kind == wanted->kind && path->target == wanted->target &&
-           memcmp(store->names + path->name_offset, name, path->name_length) == 0;
+           memcmp(shared->names + path->name_offset, name, path->name_length) == 0;
 }
 
 /* Gives where `count` more begin, or `limit` if they do not fit. */
@@ -108,22 +109,22 @@ static uint32_t reserve(_Atomic uint32_t *used, uint32_t count, uint32_t limit)
 }
 
 /* Gives 0 if the store is full. */
-static uint16_t add_path(struct mark_store *store, struct stored_path path, const char *name)
+static uint16_t add_path(struct shared_marks *shared, struct stored_path path, const char *name)
 {
-    uint32_t id = reserve(&store->path_count, 1, MARK_PATH_LIMIT);
+    uint32_t id = reserve(&shared->path_count, 1, MARK_PATH_LIMIT);
     if (id == MARK_PATH_LIMIT)
         return 0;
-    path.name_offset = reserve(&store->name_bytes, path.name_length + 1, NAME_POOL_BYTES);
+    path.name_offset = reserve(&shared->name_bytes, path.name_length + 1, NAME_POOL_BYTES);
     if (path.name_offset == NAME_POOL_BYTES)
         return 0;
-    memcpy(store->names + path.name_offset, name, path.name_length);
-    store->paths[id] = path;
+    memcpy(shared->names + path.name_offset, name, path.name_length);
+    shared->paths[id] = path;
     return (uint16_t)id;
 }
 
 /* Of two threads that add the same path, one leaves an entry that nothing names. */
-uint32_t store_intern(struct mark_store *store, uint32_t parent, enum mark_kind kind,
-                      uint64_t target, const char *name)
+uint32_t shared_marks_intern(struct shared_marks *shared, uint32_t parent, enum mark_kind kind,
+                             uint64_t target, const char *name)
 {
     struct stored_path wanted = {.target = target,
                                  .parent = parent,
@@ -133,15 +134,15 @@ uint32_t store_intern(struct mark_store *store, uint32_t parent, enum mark_kind 
     /* Only the highest bits of a product depend on all of a word. */
     uint64_t slot = hash_name(seed, name, wanted.name_length) / (UINT64_MAX / PATH_SLOTS + 1);
     for (uint16_t own = 0;; slot++) {
-        _Atomic uint16_t *place = &store->path_slots[slot % PATH_SLOTS];
+        _Atomic uint16_t *place = &shared->path_slots[slot % PATH_SLOTS];
         uint16_t id = atomic_load_explicit(place, memory_order_acquire);
-        if (!id && !own && !(own = add_path(store, wanted, name))) {
-            store_count(store, MARK_TOO_MANY_NAMES, 1);
+        if (!id && !own && !(own = add_path(shared, wanted, name))) {
+            store_count(shared, MARK_TOO_MANY_NAMES, 1);
             return OVERFLOW_PATH;
         }
         if (!id && atomic_compare_exchange_strong(place, &id, own))
             return own;
-        if (is_path(store, id, &wanted, name))
+        if (is_path(shared, id, &wanted, name))
             return id;
     }
 }

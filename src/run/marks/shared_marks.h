@@ -20,7 +20,7 @@ enum {
     OVERFLOW_PATH = 1, /* takes the names for which there is no room */
     PATH_SLOTS = 2 * MARK_PATH_LIMIT,
     NAME_POOL_BYTES = 4 << 20,
-    RING_RECORDS = 1 << 16, /* 300 ms of 200 different kernels in every millisecond */
+    RING_ENTRIES = 1 << 16, /* 300 ms of 200 different kernels in every millisecond */
     HINT_SLOTS = 512
 };
 
@@ -39,13 +39,13 @@ struct stored_path {
     uint32_t kind;
 };
 
-enum record_type {
-    RECORD_BIN,
-    RECORD_SPAN,
-    RECORD_EVENT
+enum entry_type {
+    ENTRY_BIN,
+    ENTRY_SPAN,
+    ENTRY_EVENT
 };
 
-struct record {
+struct entry {
     _Atomic int64_t from_ns;
     _Atomic int64_t length_ns;
     _Atomic uint32_t count; /* calls, or an event's depth */
@@ -60,7 +60,7 @@ struct frame {
 };
 
 /* The regions of one thread, or one range that belongs to no thread. */
-struct lane {
+struct thread_buffer {
     _Alignas(64) _Atomic uint64_t owner; /* the PID, then the thread or range; 0 if free */
     uint32_t user_count;                 /* each of our libraries has its own copy of this code */
     uint32_t excess_depth;
@@ -78,18 +78,18 @@ struct lane {
     _Atomic uint32_t written;
     _Atomic uint32_t published;
     _Atomic uint32_t collected;
-    uint32_t bin_records[HINT_SLOTS]; /* by path */
+    uint32_t bin_entries[HINT_SLOTS]; /* by path */
     /* Programs loop, so the path that began after this one last time is tried first. */
     uint32_t last_begun;
     uint16_t successors[HINT_SLOTS];
     struct frame frames[MARK_DEPTH_LIMIT];
 };
 
-struct mark_store {
+struct shared_marks {
     uint64_t layout;
     uint8_t keeps_events; /* no bool, as a stray write may leave any value here */
     _Atomic uint32_t timing;
-    _Atomic uint32_t lane_count;
+    _Atomic uint32_t thread_count;
     _Atomic uint32_t path_count;
     _Atomic uint32_t name_bytes;
     _Alignas(64) _Atomic uint32_t last_tag;
@@ -97,28 +97,29 @@ struct mark_store {
     _Atomic uint16_t path_slots[PATH_SLOTS];
     struct stored_path paths[MARK_PATH_LIMIT];
     char names[NAME_POOL_BYTES];
-    struct lane lanes[MARK_TRACK_LIMIT];
-    struct record rings[MARK_TRACK_LIMIT][RING_RECORDS];
+    struct thread_buffer threads[MARK_TRACK_LIMIT];
+    struct entry rings[MARK_TRACK_LIMIT][RING_ENTRIES];
 };
 
 /* NULL, with errno, on failure. If the file could not be made, only forks of ours can share it. */
-struct mark_store *store_create(bool keeps_events, bool is_for_others, struct memory_file *file);
-void store_close(struct mark_store *store, struct memory_file *file);
+struct shared_marks *shared_marks_create(bool keeps_events, bool is_for_others,
+                                         struct memory_file *file);
+void shared_marks_close(struct shared_marks *shared, struct memory_file *file);
 
 /* The store that the environment names, else one that this process has made; else NULL. */
-struct mark_store *store_find(void);
+struct shared_marks *shared_marks_find(void);
 
 /* Finds or adds a path. A name is cut at MARK_NAME_MAX bytes, and stored with a NUL. */
-uint32_t store_intern(struct mark_store *store, uint32_t parent, enum mark_kind kind,
-                      uint64_t target, const char *name);
+uint32_t shared_marks_intern(struct shared_marks *shared, uint32_t parent, enum mark_kind kind,
+                             uint64_t target, const char *name);
 
-static inline void store_count(struct mark_store *store, enum mark_fault fault, uint64_t count)
+static inline void store_count(struct shared_marks *shared, enum mark_fault fault, uint64_t count)
 {
-    atomic_fetch_add_explicit(&store->faults[fault], count, memory_order_relaxed);
+    atomic_fetch_add_explicit(&shared->faults[fault], count, memory_order_relaxed);
 }
 
-static inline struct record *store_record(struct mark_store *store, const struct lane *lane,
-                                          uint32_t position)
+static inline struct entry *mark_entry(struct shared_marks *shared,
+                                       const struct thread_buffer *thread, uint32_t position)
 {
-    return &store->rings[lane - store->lanes][position % RING_RECORDS];
+    return &shared->rings[thread - shared->threads][position % RING_ENTRIES];
 }

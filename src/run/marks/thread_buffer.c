@@ -10,219 +10,221 @@
 
 /* Single events leave a quarter of the ring to the sums. */
 enum {
-    EVENT_ROOM = RING_RECORDS / 4 * 3
+    EVENT_ROOM = RING_ENTRIES / 4 * 3
 };
 
-struct lane *lane_claim(struct mark_store *store, uint64_t owner)
+struct thread_buffer *thread_buffer_claim(struct shared_marks *shared, uint64_t owner)
 {
     for (uint32_t i = 0; i < MARK_TRACK_LIMIT; i++) {
-        struct lane *lane = &store->lanes[i];
-        if (PEEK(lane->owner) ||
-            !atomic_compare_exchange_strong(&lane->owner, &(uint64_t){0}, owner))
+        struct thread_buffer *thread = &shared->threads[i];
+        if (PEEK(thread->owner) ||
+            !atomic_compare_exchange_strong(&thread->owner, &(uint64_t){0}, owner))
             continue;
-        uint32_t count = store->lane_count;
-        while (count <= i && !atomic_compare_exchange_weak(&store->lane_count, &count, i + 1))
+        uint32_t count = shared->thread_count;
+        while (count <= i && !atomic_compare_exchange_weak(&shared->thread_count, &count, i + 1))
             continue;
-        lane->user_count = lane->excess_depth = 0;
-        return lane;
+        thread->user_count = thread->excess_depth = 0;
+        return thread;
     }
     return NULL;
 }
 
-static void append(struct mark_store *store, struct lane *lane, enum record_type type,
+static void append(struct shared_marks *shared, struct thread_buffer *thread, enum entry_type type,
                    struct mark_sum sum)
 {
-    uint32_t position = PEEK(lane->written);
-    uint32_t used = position - atomic_load_explicit(&lane->collected, memory_order_acquire);
-    if (used >= (type == RECORD_EVENT ? EVENT_ROOM : RING_RECORDS)) {
-        store_count(store, type == RECORD_EVENT ? MARK_LOST_EVENTS : MARK_LOST_SUMS, 1);
+    uint32_t position = PEEK(thread->written);
+    uint32_t used = position - atomic_load_explicit(&thread->collected, memory_order_acquire);
+    if (used >= (type == ENTRY_EVENT ? EVENT_ROOM : RING_ENTRIES)) {
+        store_count(shared, type == ENTRY_EVENT ? MARK_LOST_EVENTS : MARK_LOST_SUMS, 1);
         return;
     }
-    struct record *record = store_record(store, lane, position);
-    POKE(record->from_ns, sum.from_ns);
-    POKE(record->length_ns, sum.length_ns);
-    POKE(record->count, sum.calls);
-    POKE(record->path, (uint16_t)sum.path);
-    POKE(record->type, (uint16_t)type);
-    atomic_store_explicit(&lane->written, position + 1, memory_order_release);
+    struct entry *entry = mark_entry(shared, thread, position);
+    POKE(entry->from_ns, sum.from_ns);
+    POKE(entry->length_ns, sum.length_ns);
+    POKE(entry->count, sum.calls);
+    POKE(entry->path, (uint16_t)sum.path);
+    POKE(entry->type, (uint16_t)type);
+    atomic_store_explicit(&thread->written, position + 1, memory_order_release);
 }
 
-static void publish(struct lane *lane)
+static void publish(struct thread_buffer *thread)
 {
-    atomic_store_explicit(&lane->published, PEEK(lane->written), memory_order_release);
+    atomic_store_explicit(&thread->published, PEEK(thread->written), memory_order_release);
 }
 
 /* For a path's first time in a bin, and for time that runs into another bin. */
-RARE static void add_record(struct mark_store *store, struct lane *lane, int64_t now_ns)
+RARE static void add_entry(struct shared_marks *shared, struct thread_buffer *thread,
+                           int64_t now_ns)
 {
-    int64_t since_ns = PEEK(lane->since_ns);
-    struct mark_sum piece = {since_ns, now_ns - since_ns, PEEK(lane->top_path),
-                             PEEK(lane->top_calls)};
-    if (now_ns < lane->bin_end_ns) {
-        lane->bin_records[piece.path % HINT_SLOTS] = PEEK(lane->written);
-        piece.from_ns = lane->bin_end_ns - MARK_BIN_NS;
-        append(store, lane, RECORD_BIN, piece);
+    int64_t since_ns = PEEK(thread->since_ns);
+    struct mark_sum piece = {since_ns, now_ns - since_ns, PEEK(thread->top_path),
+                             PEEK(thread->top_calls)};
+    if (now_ns < thread->bin_end_ns) {
+        thread->bin_entries[piece.path % HINT_SLOTS] = PEEK(thread->written);
+        piece.from_ns = thread->bin_end_ns - MARK_BIN_NS;
+        append(shared, thread, ENTRY_BIN, piece);
         return;
     }
     if (piece.path)
-        append(store, lane, RECORD_SPAN, piece);
-    publish(lane);
-    lane->bin_end_ns = now_ns - now_ns % MARK_BIN_NS + MARK_BIN_NS;
+        append(shared, thread, ENTRY_SPAN, piece);
+    publish(thread);
+    thread->bin_end_ns = now_ns - now_ns % MARK_BIN_NS + MARK_BIN_NS;
 }
 
-EVERY_KERNEL bool add_to_bin(struct mark_store *store, struct lane *lane, uint32_t path,
-                             int64_t now_ns)
+EVERY_KERNEL bool add_to_bin(struct shared_marks *shared, struct thread_buffer *thread,
+                             uint32_t path, int64_t now_ns)
 {
-    uint32_t position = lane->bin_records[path % HINT_SLOTS], published = PEEK(lane->published);
-    struct record *record = store_record(store, lane, position);
-    if (position - published >= PEEK(lane->written) - published || PEEK(record->path) != path ||
-        PEEK(record->type) != RECORD_BIN)
+    uint32_t position = thread->bin_entries[path % HINT_SLOTS], published = PEEK(thread->published);
+    struct entry *entry = mark_entry(shared, thread, position);
+    if (position - published >= PEEK(thread->written) - published || PEEK(entry->path) != path ||
+        PEEK(entry->type) != ENTRY_BIN)
         return false;
-    POKE(record->length_ns, PEEK(record->length_ns) + now_ns - PEEK(lane->since_ns));
-    POKE(record->count, PEEK(record->count) + PEEK(lane->top_calls));
+    POKE(entry->length_ns, PEEK(entry->length_ns) + now_ns - PEEK(thread->since_ns));
+    POKE(entry->count, PEEK(entry->count) + PEEK(thread->top_calls));
     return true;
 }
 
 /* Books the time since the last mark to the innermost frame. */
-EVERY_KERNEL void settle(struct mark_store *store, struct lane *lane, int64_t now_ns)
+EVERY_KERNEL void settle(struct shared_marks *shared, struct thread_buffer *thread, int64_t now_ns)
 {
-    uint32_t path = PEEK(lane->top_path);
-    if (now_ns >= lane->bin_end_ns || (path && !add_to_bin(store, lane, path, now_ns)))
-        add_record(store, lane, now_ns);
-    POKE(lane->since_ns, now_ns);
+    uint32_t path = PEEK(thread->top_path);
+    if (now_ns >= thread->bin_end_ns || (path && !add_to_bin(shared, thread, path, now_ns)))
+        add_entry(shared, thread, now_ns);
+    POKE(thread->since_ns, now_ns);
 }
 
-static inline uint32_t path_below(const struct lane *lane, uint32_t depth)
+static inline uint32_t path_below(const struct thread_buffer *thread, uint32_t depth)
 {
-    return depth ? PEEK(lane->frames[depth - 1].path) : MARK_ROOT;
+    return depth ? PEEK(thread->frames[depth - 1].path) : MARK_ROOT;
 }
 
 /* The path comes last, so that whoever sees it also sees since when. */
-static inline void set_depth(struct lane *lane, uint32_t depth, uint32_t calls)
+static inline void set_depth(struct thread_buffer *thread, uint32_t depth, uint32_t calls)
 {
-    POKE(lane->depth, depth);
-    POKE(lane->top_calls, calls);
-    atomic_store_explicit(&lane->top_path, path_below(lane, depth), memory_order_release);
+    POKE(thread->depth, depth);
+    POKE(thread->top_calls, calls);
+    atomic_store_explicit(&thread->top_path, path_below(thread, depth), memory_order_release);
 }
 
-RARE static void add_events(struct mark_store *store, struct lane *lane, uint32_t first,
-                            int64_t now_ns)
+RARE static void add_events(struct shared_marks *shared, struct thread_buffer *thread,
+                            uint32_t first, int64_t now_ns)
 {
-    for (uint32_t i = PEEK(lane->depth); i-- > first;) {
-        int64_t from_ns = PEEK(lane->frames[i].from_ns);
-        append(store, lane, RECORD_EVENT,
-               (struct mark_sum){from_ns, now_ns - from_ns, PEEK(lane->frames[i].path), i});
+    for (uint32_t i = PEEK(thread->depth); i-- > first;) {
+        int64_t from_ns = PEEK(thread->frames[i].from_ns);
+        append(shared, thread, ENTRY_EVENT,
+               (struct mark_sum){from_ns, now_ns - from_ns, PEEK(thread->frames[i].path), i});
     }
 }
 
 /* The frame above `index` takes its place, and so gets another path. */
-RARE static void move_down(struct mark_store *store, struct lane *lane, uint32_t index,
-                           int64_t now_ns)
+RARE static void move_down(struct shared_marks *shared, struct thread_buffer *thread,
+                           uint32_t index, int64_t now_ns)
 {
-    struct frame *frame = &lane->frames[index];
-    const struct stored_path *path = &store->paths[PEEK(frame[1].path)];
-    uint32_t parent = path->kind == MARK_OVERFLOW ? MARK_ROOT : path_below(lane, index);
-    POKE(frame->path,
-         store_intern(store, parent, path->kind, path->target, store->names + path->name_offset));
+    struct frame *frame = &thread->frames[index];
+    const struct stored_path *path = &shared->paths[PEEK(frame[1].path)];
+    uint32_t parent = path->kind == MARK_OVERFLOW ? MARK_ROOT : path_below(thread, index);
+    POKE(frame->path, shared_marks_intern(shared, parent, path->kind, path->target,
+                                          shared->names + path->name_offset));
     POKE(frame->from_ns, now_ns);
     frame->tag = frame[1].tag;
 }
 
-EVERY_KERNEL bool remove_frame(struct mark_store *store, struct lane *lane, uint32_t tag,
-                               int64_t now_ns)
+EVERY_KERNEL bool remove_frame(struct shared_marks *shared, struct thread_buffer *thread,
+                               uint32_t tag, int64_t now_ns)
 {
-    uint32_t depth = PEEK(lane->depth), above = depth;
-    while (above && lane->frames[above - 1].tag != tag)
+    uint32_t depth = PEEK(thread->depth), above = depth;
+    while (above && thread->frames[above - 1].tag != tag)
         above--;
     if (!above)
         return false;
-    settle(store, lane, now_ns);
-    if (store->keeps_events)
-        add_events(store, lane, above - 1, now_ns);
+    settle(shared, thread, now_ns);
+    if (shared->keeps_events)
+        add_events(shared, thread, above - 1, now_ns);
     for (; above < depth; above++)
-        move_down(store, lane, above - 1, now_ns);
-    set_depth(lane, depth - 1, 0);
+        move_down(shared, thread, above - 1, now_ns);
+    set_depth(thread, depth - 1, 0);
     return true;
 }
 
-RARE static void take_foreign_end(struct mark_store *store, struct lane *lane)
+RARE static void take_foreign_end(struct shared_marks *shared, struct thread_buffer *thread)
 {
-    uint32_t tag = lane->ended_tag;
+    uint32_t tag = thread->ended_tag;
     if (tag) {
-        remove_frame(store, lane, tag, max_ns(lane->ended_ns, PEEK(lane->since_ns)));
-        lane->ended_tag = 0;
-        lane->ended_ns = 0;
+        remove_frame(shared, thread, tag, max_ns(thread->ended_ns, PEEK(thread->since_ns)));
+        thread->ended_tag = 0;
+        thread->ended_ns = 0;
     }
 }
 
-bool lane_end_from_afar(struct lane *lane, uint32_t tag)
+bool thread_buffer_end_from_afar(struct thread_buffer *thread, uint32_t tag)
 {
-    if (!atomic_compare_exchange_strong(&lane->ended_ns, &(int64_t){0}, clock_monotonic_ns()))
+    if (!atomic_compare_exchange_strong(&thread->ended_ns, &(int64_t){0}, clock_monotonic_ns()))
         return false;
-    lane->ended_tag = tag;
+    thread->ended_tag = tag;
     return true;
 }
 
-static inline uint32_t find_path(struct mark_store *store, struct lane *lane, enum mark_kind kind,
-                                 uint64_t target, const char *name)
+static inline uint32_t find_path(struct shared_marks *shared, struct thread_buffer *thread,
+                                 enum mark_kind kind, uint64_t target, const char *name)
 {
-    uint16_t *guess = &lane->successors[lane->last_begun % HINT_SLOTS];
-    const struct stored_path *path = &store->paths[*guess];
-    uint32_t parent = PEEK(lane->top_path);
+    uint16_t *guess = &thread->successors[thread->last_begun % HINT_SLOTS];
+    const struct stored_path *path = &shared->paths[*guess];
+    uint32_t parent = PEEK(thread->top_path);
     if (!*guess || path->parent != parent || path->kind != kind || path->target != target ||
-        strcmp(store->names + path->name_offset, name) != 0)
-        *guess = (uint16_t)store_intern(store, parent, kind, target, name);
-    return lane->last_begun = *guess;
+        strcmp(shared->names + path->name_offset, name) != 0)
+        *guess = (uint16_t)shared_marks_intern(shared, parent, kind, target, name);
+    return thread->last_begun = *guess;
 }
 
-void lane_push(struct mark_store *store, struct lane *lane, uint32_t tag, enum mark_kind kind,
-               uint64_t target, const char *name)
+void thread_buffer_push(struct shared_marks *shared, struct thread_buffer *thread, uint32_t tag,
+                        enum mark_kind kind, uint64_t target, const char *name)
 {
-    if (PEEK(lane->ended_tag))
-        take_foreign_end(store, lane);
-    uint32_t depth = PEEK(lane->depth);
+    if (PEEK(thread->ended_tag))
+        take_foreign_end(shared, thread);
+    uint32_t depth = PEEK(thread->depth);
     if (depth >= MARK_DEPTH_LIMIT) {
-        lane->excess_depth++;
-        store_count(store, MARK_TOO_DEEP, 1);
+        thread->excess_depth++;
+        store_count(shared, MARK_TOO_DEEP, 1);
         return;
     }
-    struct frame *frame = &lane->frames[depth];
-    POKE(frame->path, find_path(store, lane, kind, target, name));
+    struct frame *frame = &thread->frames[depth];
+    POKE(frame->path, find_path(shared, thread, kind, target, name));
     int64_t now_ns = clock_monotonic_ns();
-    settle(store, lane, now_ns);
+    settle(shared, thread, now_ns);
     POKE(frame->from_ns, now_ns);
     frame->tag = tag;
-    set_depth(lane, depth + 1, 1);
+    set_depth(thread, depth + 1, 1);
 }
 
-bool lane_pop(struct mark_store *store, struct lane *lane, uint32_t tag)
+bool thread_buffer_pop(struct shared_marks *shared, struct thread_buffer *thread, uint32_t tag)
 {
-    if (PEEK(lane->ended_tag))
-        take_foreign_end(store, lane);
-    if (!lane->excess_depth)
-        return remove_frame(store, lane, tag, clock_monotonic_ns());
-    lane->excess_depth--;
+    if (PEEK(thread->ended_tag))
+        take_foreign_end(shared, thread);
+    if (!thread->excess_depth)
+        return remove_frame(shared, thread, tag, clock_monotonic_ns());
+    thread->excess_depth--;
     return true;
 }
 
-uint32_t lane_count_frames(const struct lane *lane, uint32_t tag)
+uint32_t thread_buffer_count_frames(const struct thread_buffer *thread, uint32_t tag)
 {
-    uint32_t count = lane->excess_depth;
-    for (uint32_t i = 0; i < PEEK(lane->depth); i++)
-        count += lane->frames[i].tag == tag;
+    uint32_t count = thread->excess_depth;
+    for (uint32_t i = 0; i < PEEK(thread->depth); i++)
+        count += thread->frames[i].tag == tag;
     return count;
 }
 
-void lane_release(struct mark_store *store, struct lane *lane, int64_t now_ns)
+void thread_buffer_release(struct shared_marks *shared, struct thread_buffer *thread,
+                           int64_t now_ns)
 {
-    take_foreign_end(store, lane);
-    if (PEEK(lane->depth)) {
-        store_count(store, MARK_NEVER_ENDED, PEEK(lane->depth));
-        settle(store, lane, now_ns);
-        if (store->keeps_events)
-            add_events(store, lane, 0, now_ns);
-        set_depth(lane, 0, 0);
+    take_foreign_end(shared, thread);
+    if (PEEK(thread->depth)) {
+        store_count(shared, MARK_NEVER_ENDED, PEEK(thread->depth));
+        settle(shared, thread, now_ns);
+        if (shared->keeps_events)
+            add_events(shared, thread, 0, now_ns);
+        set_depth(thread, 0, 0);
     }
-    publish(lane);
-    lane->owner = 0;
+    publish(thread);
+    thread->owner = 0;
 }

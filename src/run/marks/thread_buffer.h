@@ -14,18 +14,19 @@ enum {
 };
 
 /* A free lane, or NULL. */
-struct lane *lane_claim(struct mark_store *store, uint64_t owner);
+struct thread_buffer *thread_buffer_claim(struct shared_marks *shared, uint64_t owner);
 
 /* Ends what is still open, and frees the lane. */
-void lane_release(struct mark_store *store, struct lane *lane, int64_t now_ns);
+void thread_buffer_release(struct shared_marks *shared, struct thread_buffer *thread,
+                           int64_t now_ns);
 
-void lane_push(struct mark_store *store, struct lane *lane, uint32_t tag, enum mark_kind kind,
-               uint64_t target, const char *name);
+void thread_buffer_push(struct shared_marks *shared, struct thread_buffer *thread, uint32_t tag,
+                        enum mark_kind kind, uint64_t target, const char *name);
 
 /* Gives false if no frame has the tag. Frames within that one go on without it. */
-bool lane_pop(struct mark_store *store, struct lane *lane, uint32_t tag);
+bool thread_buffer_pop(struct shared_marks *shared, struct thread_buffer *thread, uint32_t tag);
 
-uint32_t lane_count_frames(const struct lane *lane, uint32_t tag);
+uint32_t thread_buffer_count_frames(const struct thread_buffer *thread, uint32_t tag);
 
 /* For any other thread. False if the owner has yet to take off the frame that was ended before. */
-bool lane_end_from_afar(struct lane *lane, uint32_t tag);
+bool thread_buffer_end_from_afar(struct thread_buffer *thread, uint32_t tag);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/os/files.h"
+#include "base/text.h"
 
 enum {
     ALWAYS_NAMED_RIVALS = 8
@@ -22,17 +22,17 @@ struct estimate {
     double uncertainty_j;
 };
 
-static struct estimate estimate_share(const struct bills *bills, bool is_last)
+static struct estimate estimate_share(const struct charges *charges, bool is_last)
 {
-    unsigned parties = bills_command_parties(bills);
-    struct split split = model_split_open(&bills->model);
-    struct estimate estimate = {0, model_uncertainty_j(&bills->model, parties, is_last)};
+    unsigned parties = charges_command_parties(charges);
+    struct split split = model_split_open(&charges->model);
+    struct estimate estimate = {0, model_uncertainty_j(&charges->model, parties, is_last)};
     for (int i = 0; i < PARTY_COUNT; i++)
         estimate.joules += parties & PARTY_BIT(i) ? split.joules[i] : 0;
     if (!(parties & PARTY_BIT(PARTY_COMMAND_UNSEEN)))
         estimate.uncertainty_j += split.joules[PARTY_COMMAND_UNSEEN];
     /* The command's work may be that of any client that the driver has not named. */
-    if (bills->roll.adoption_is_unsure) {
+    if (charges->member_list.adoption_is_unsure) {
         double others_j = 0;
         for (int i = PARTY_CROWD; i < PARTY_COUNT; i++)
             others_j += split.joules[i];
@@ -43,28 +43,28 @@ static struct estimate estimate_share(const struct bills *bills, bool is_last)
 
 static void name_processes(const struct device_share *share, struct erg_values *values)
 {
-    const struct roll *roll = &share->bills.roll;
+    const struct member_list *member_list = &share->charges.member_list;
     size_t rival_count = 0;
-    ARRAY_EACH(const struct member, member, &roll->members) {
+    ARRAY_EACH(const struct member, member, &member_list->members) {
         bool is_named =
             member->is_rival && (rival_count++ < ALWAYS_NAMED_RIVALS ||
-                                 member->worked_s == roll->now_s || !member->has_had_load);
+                                 member->worked_s == member_list->now_s || !member->has_had_load);
         if (is_named)
             values_add_word(values, METRIC_SHARED_WITH, NULL,
-                            member->has_host_pid ? "unknown" : PATH("%d", member->pid));
-        if (member->is_commands && !member->has_host_pid && member_is_listed(roll, member))
-            values_add_word(values, METRIC_COMMAND_PIDS, NULL, PATH("%d", member->pid));
+                            member->has_host_pid ? "unknown" : TEXT("%d", member->pid));
+        if (member->is_commands && !member->has_host_pid && member_is_listed(member_list, member))
+            values_add_word(values, METRIC_COMMAND_PIDS, NULL, TEXT("%d", member->pid));
     }
-    if (model_hidden_s(&share->bills.model) >
-        LEAST_HIDDEN_LOAD * (roll->now_s - roll->command_began_s))
+    if (model_hidden_s(&share->charges.model) >
+        LEAST_HIDDEN_LOAD * (member_list->now_s - member_list->command_began_s))
         values_add_word(values, METRIC_SHARED_WITH, NULL, "unknown");
 }
 
 static bool has_used_gpu(const struct device_share *share, struct estimate estimate)
 {
-    const struct roll *roll = &share->bills.roll;
-    return roll->command_was_seen ||
-           (roll->command_has_held &&
+    const struct member_list *member_list = &share->charges.member_list;
+    return member_list->command_was_seen ||
+           (member_list->command_has_held &&
             estimate.joules > fmax(estimate.uncertainty_j, LEAST_TELLING_RATIO * share->energy_j));
 }
 
@@ -75,7 +75,7 @@ void command_share_describe(struct device_share *share, bool has_cpu_time, bool 
     bool is_cpu = device_is_kind(device, "cpu");
     if (!is_cpu && !device_is_accelerator(device))
         return;
-    struct estimate estimate = estimate_share(&share->bills, is_last);
+    struct estimate estimate = estimate_share(&share->charges, is_last);
     bool is_known =
         is_cpu ? has_cpu_time && !isnan(share->hidden_cpu_load) : has_used_gpu(share, estimate);
     if (!is_cpu)
@@ -90,23 +90,23 @@ void command_share_describe(struct device_share *share, bool has_cpu_time, bool 
         values_set(values, METRIC_COMMAND_UNCERTAINTY, NULL, estimate.uncertainty_j);
     }
     if (is_last && (!is_cpu || values_flag(values, METRIC_IN_TOTAL)))
-        bills_settle(&share->bills, is_cpu, device);
+        charges_settle(&share->charges, is_cpu, device);
 }
 
 double command_share_wait_s(const struct device_share *share, const struct erg_device *device,
                             double span_s)
 {
-    const struct bills *bills = &share->bills;
-    const struct power_model *model = &bills->model;
-    if (!device_is_kind(device, "cpu") && !bills->roll.command_was_seen &&
-        !bills->roll.command_has_held)
+    const struct charges *charges = &share->charges;
+    const struct power_model *model = &charges->model;
+    if (!device_is_kind(device, "cpu") && !charges->member_list.command_was_seen &&
+        !charges->member_list.command_has_held)
         return 0;
     bool is_alone =
-        model->idle_source == IDLE_SEEN && !bills->parties.taken && model_hidden_s(model) == 0;
+        model->idle_source == IDLE_SEEN && !charges->parties.taken && model_hidden_s(model) == 0;
     bool is_as_before =
         fabs(model_misfit_w(model)) < AS_BEFORE_RATIO * model->watts[PARTY_IDLE] &&
         model->present.sums.excess_s <= model->traits.quiet_load * model->present.sums.span_s;
     if (is_alone && is_as_before && model->calmest.sums.span_s >= fmin(span_s, LONG_ENOUGH_S))
         return 0;
-    return bills->linger_s + SETTLING_S + span_s;
+    return charges->linger_s + SETTLING_S + span_s;
 }

@@ -20,29 +20,30 @@ static int count_larger(const struct erg_snapshot *snapshot, const struct erg_va
     return count;
 }
 
-static double refresh(struct subject *subject, const struct erg_snapshot *snapshot)
+static double refresh(struct process_set *process_set, const struct erg_snapshot *snapshot)
 {
-    struct stand_in *stand_in = (struct stand_in *)subject;
+    struct demo_process *demo_process = (struct demo_process *)process_set;
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
         ARRAY_EACH(const struct erg_client, client, &device->clients) {
             const struct erg_values *values = &client->values;
             int pid = (int)fmax(values_number(values, METRIC_PID), 0);
-            if (!stand_in->pid && count_larger(snapshot, values) == stand_in->place)
-                stand_in->pid = pid;
-            if (pid == stand_in->pid)
-                stand_in->cpu_s += fmax(values_number(values, METRIC_CPU), 0) *
-                                   values_number(&snapshot->values, METRIC_INTERVAL);
+            if (!demo_process->pid && count_larger(snapshot, values) == demo_process->place)
+                demo_process->pid = pid;
+            if (pid == demo_process->pid)
+                demo_process->cpu_s += fmax(values_number(values, METRIC_CPU), 0) *
+                                       values_number(&snapshot->values, METRIC_INTERVAL);
         }
     }
-    return stand_in->cpu_s;
+    return demo_process->cpu_s;
 }
 
-static bool has_process(const struct subject *subject, int pid)
+static bool has_process(const struct process_set *process_set, int pid)
 {
-    return pid == ((const struct stand_in *)subject)->pid;
+    return pid == ((const struct demo_process *)process_set)->pid;
 }
 
-struct stand_in stand_in_for_rank(int rank)
+struct demo_process demo_process_for_rank(int rank)
 {
-    return (struct stand_in){.subject = {refresh, has_process}, .place = rank > 0 ? rank : 0};
+    return (struct demo_process){.process_set = {refresh, has_process},
+                                 .place = rank > 0 ? rank : 0};
 }

@@ -3,11 +3,11 @@
 
 #include "monitor/shares/process_set.h"
 
-struct stand_in {
-    struct subject subject;
+struct demo_process {
+    struct process_set process_set;
     int place; /* among the clients, by their memory; a rank has its own */
     int pid;   /* 0 until it is chosen */
     double cpu_s;
 };
 
-struct stand_in stand_in_for_rank(int rank);
+struct demo_process demo_process_for_rank(int rank);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/os/files.h"
+#include "base/text.h"
 #include "monitor/energy/overlap.h"
 #include "monitor/energy/totals.h"
 #include "monitor/energy/warnings.h"
@@ -11,15 +11,15 @@
 /* A counter that has not moved by then is not waited for. */
 static const int64_t FIRST_MOVE_NS = 600 * NS_PER_MS;
 
-static const struct gap *find_power_gap(const struct erg_device *device)
+static const struct missing_reading *find_missing_power(const struct erg_device *device)
 {
-    const struct gap *of_all = NULL;
-    ARRAY_EACH(const struct gap, gap, &device->gaps) {
+    const struct missing_reading *of_all = NULL;
+    ARRAY_EACH(const struct missing_reading, missing, &device->missing) {
         /* Until a counter has moved, a source's note on having none is not closed by a value. */
-        if ((gap->metric == METRIC_POWER || gap->metric == METRIC_DOMAIN_POWER) &&
-            (gap->label || !device->awaits_sensor))
-            return gap;
-        of_all = !of_all && gap->title ? gap : of_all;
+        if ((missing->metric == METRIC_POWER || missing->metric == METRIC_DOMAIN_POWER) &&
+            (missing->label || !device->awaits_sensor))
+            return missing;
+        of_all = !of_all && missing->title ? missing : of_all;
     }
     bool has_answered = values_has(&device->values, METRIC_BUSY) ||
                         values_has(&device->values, METRIC_ENERGY) || device->awaits_sensor;
@@ -42,32 +42,32 @@ static const char *explain_missing_power(const struct erg_device *device)
         if (values_lists(&device->values, METRIC_WARNINGS, warning->word))
             return warning->meaning;
     }
-    const struct gap *gap = find_power_gap(device);
-    return gap ? gap->cause : NULL;
+    const struct missing_reading *missing = find_missing_power(device);
+    return missing ? missing->cause : NULL;
 }
 
 static void follow_sum(const struct measured_device *measured, struct erg_values *values,
-                       enum metric metric, double *sum_j, double *reader_j)
+                       enum metric metric, double *sum_j, double *sampler_j)
 {
     double now_j = fmax(values_number(values, metric), 0);
-    if (measured->splice.follows_reader)
-        *sum_j += now_j - *reader_j;
-    *reader_j = now_j;
+    if (measured->joiner.follows_sampler)
+        *sum_j += now_j - *sampler_j;
+    *sampler_j = now_j;
     if (values_has(values, metric))
         values_set(values, metric, NULL, fabs(*sum_j));
 }
 
-void describe_follow_reader(struct measured_device *measured, struct erg_device *device,
-                            bool is_before_start)
+void describe_follow_sampler(struct measured_device *measured, struct erg_device *device,
+                             bool is_before_start)
 {
     struct erg_values *values = &device->values;
     follow_sum(measured, values, METRIC_ENERGY_ADJUSTMENT, &measured->adjustment_j,
-               &measured->reader_adjustment_j);
+               &measured->sampler_adjustment_j);
     follow_sum(measured, values, METRIC_ENERGY_DOUBT, &measured->doubt_j,
-               &measured->reader_doubt_j);
+               &measured->sampler_doubt_j);
 
     double unmeasured_s = fmax(values_number(values, METRIC_UNMEASURED_TIME), 0);
-    if (is_before_start || !measured->splice.follows_reader)
+    if (is_before_start || !measured->joiner.follows_sampler)
         measured->unmeasured_s = unmeasured_s;
     values_remove(values, METRIC_UNMEASURED_TIME);
     if (unmeasured_s > measured->unmeasured_s)
@@ -125,14 +125,14 @@ static bool has_own_sensor(const struct erg_snapshot *line, const struct erg_dev
 }
 
 /* A node's meters measure other jobs' GPUs too, so they count only for want of something better. */
-static bool needs_gpu_meters(const struct erg_snapshot *line)
+static bool needs_gpu_node_sensors(const struct erg_snapshot *line)
 {
     static const char *const roles[] = {"used", "visible", "other"};
     size_t gpu_count = 0;
     for (size_t i = 0; i < COUNT_OF(roles); i++) {
         bool has_any = false, lacks_sensor = false;
         ARRAY_EACH(const struct erg_device, gpu, &line->devices) {
-            if (!device_is_accelerator(gpu) || device_is_meter(gpu))
+            if (!device_is_accelerator(gpu) || device_is_node_sensor(gpu))
                 continue;
             gpu_count++;
             has_any |= has_role(gpu, roles[i]);
@@ -152,9 +152,9 @@ void describe_roles(struct erg_snapshot *line, bool takes_all_devices)
         if (has_role(device, "used") && device_is_accelerator(device))
             give_role(line, device, "used");
     }
-    bool counts_meters = takes_all_devices || needs_gpu_meters(line);
+    bool counts_node_sensors = takes_all_devices || needs_gpu_node_sensors(line);
     ARRAY_EACH(struct erg_device, device, &line->devices) {
-        if (device_is_meter(device) && !counts_meters &&
+        if (device_is_node_sensor(device) && !counts_node_sensors &&
             !values_lists(&device->values, METRIC_OVERLAPS, "cpu")) {
             values_set_text(&device->values, METRIC_COMMAND_ROLE, "hidden");
             continue;
@@ -165,7 +165,7 @@ void describe_roles(struct erg_snapshot *line, bool takes_all_devices)
                            text_equal(values_text(&device->values, METRIC_VENDOR), "Apple");
         bool counts_anyway =
             !has_role(device, "used") && (takes_all_devices || is_also_cpu || hides_users);
-        if (!device_is_accelerator(device) || device_is_meter(device) || counts_anyway)
+        if (!device_is_accelerator(device) || device_is_node_sensor(device) || counts_anyway)
             values_set_text(&device->values, METRIC_COMMAND_ROLE, "always");
     }
 }
@@ -196,8 +196,8 @@ bool describe_is_worth_waiting_for(const struct measured_device *measured,
 {
     if (!text_equal(values_text(&device->values, METRIC_STATE), "active"))
         return false;
-    if (measured->splice.last.time_ns)
-        return values_has(&device->values, METRIC_POWER) || !find_power_gap(device);
+    if (measured->joiner.last.time_ns)
+        return values_has(&device->values, METRIC_POWER) || !find_missing_power(device);
     /* NVIDIA's record waits for the second read of the counter. */
     return values_has(&device->values, METRIC_ENERGY_METHOD) ||
            (device->awaits_sensor && elapsed_ns < FIRST_MOVE_NS);

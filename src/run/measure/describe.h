@@ -4,8 +4,8 @@
 #include "run/measure/measurement.h"
 
 /* Makes the reader's sums run from the command's start, and notes why power is missing. */
-void describe_follow_reader(struct measured_device *measured, struct erg_device *device,
-                            bool is_before_start);
+void describe_follow_sampler(struct measured_device *measured, struct erg_device *device,
+                             bool is_before_start);
 
 void describe_device(const struct measured_device *measured, struct erg_device *device);
 

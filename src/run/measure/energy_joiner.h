@@ -4,10 +4,10 @@
 #include "model/snapshot.h"
 
 /* All zeroes has seen nothing. */
-struct splice {
-    bool follows_reader; /* its sums can be compared with those seen before */
-    double reader_energy_j;
-    double reader_bridged_j;
+struct energy_joiner {
+    bool follows_sampler; /* its sums can be compared with those seen before */
+    double sampler_energy_j;
+    double sampler_bridged_j;
     double energy_j;
     double bridged_j;
     double power_w; /* as last known */
@@ -19,20 +19,20 @@ struct splice {
     energy_points points; /* that no line has taken yet */
 };
 
-void splice_note_new_reader(struct splice *splice);
+void joiner_note_new_sampler(struct energy_joiner *joiner);
 
 /* Takes the device's points, and gives it our own `energy_j`. False without memory. */
-bool splice_add(struct splice *splice, struct erg_device *device);
+bool joiner_add(struct energy_joiner *joiner, struct erg_device *device);
 
 /* The mean over a span that ends `age_ns` before the last point; NaN unless all was measured. */
-double splice_power_w(const struct splice *splice, int64_t age_ns, int64_t span_ns);
+double joiner_power_w(const struct energy_joiner *joiner, int64_t age_ns, int64_t span_ns);
 
 /* From the last point by `time_ns` to the first that is `least_ns` later. Empty if there is none.
  */
-struct energy_step splice_first_step(const struct splice *splice, int64_t time_ns,
+struct energy_step joiner_first_step(const struct energy_joiner *joiner, int64_t time_ns,
                                      int64_t least_ns);
 
 /* Drops the points that lie before `time_ns`, but for the last of them. */
-void splice_forget_before(struct splice *splice, int64_t time_ns);
+void joiner_forget_before(struct energy_joiner *joiner, int64_t time_ns);
 
-void splice_copy_points(const struct splice *splice, struct erg_device *device);
+void joiner_copy_points(const struct energy_joiner *joiner, struct erg_device *device);

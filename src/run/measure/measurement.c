@@ -11,7 +11,7 @@
 /* The command's first clients, and the idle power before its work, are seen by these samples. */
 static const int64_t EARLY_SAMPLES_NS[] = {50 * NS_PER_MS, 150 * NS_PER_MS, 400 * NS_PER_MS};
 /* Wishes fall on a grid, so that those of many ranks come to the same samples. */
-static const int64_t WISH_GRID_NS = 50 * NS_PER_MS;
+static const int64_t REQUEST_GRID_NS = 50 * NS_PER_MS;
 static const int64_t LONGEST_CLOSING_NS = 3 * NS_PER_S;
 static const int64_t FIRST_MOMENTS_NS = 15 * NS_PER_MS;
 static const int64_t KEPT_BEFORE_START_NS = 1500 * NS_PER_MS;
@@ -30,7 +30,7 @@ static struct measured_device *find(const struct measurement *measurement,
     return NULL;
 }
 
-static bool splice_devices(struct measurement *measurement, struct erg_snapshot *snapshot)
+static bool join_devices(struct measurement *measurement, struct erg_snapshot *snapshot)
 {
     ARRAY_EACH(struct erg_device, device, &snapshot->devices) {
         struct measured_device *measured = find(measurement, device);
@@ -40,17 +40,17 @@ static bool splice_devices(struct measurement *measurement, struct erg_snapshot 
         }
         if (!measured)
             return false;
-        describe_follow_reader(measured, device, measurement->phase == PHASE_BEFORE);
-        if (!splice_add(&measured->splice, device))
+        describe_follow_sampler(measured, device, measurement->phase == PHASE_BEFORE);
+        if (!joiner_add(&measured->joiner, device))
             return false;
     }
     return true;
 }
 
-void measurement_note_new_reader(struct measurement *measurement)
+void measurement_note_new_sampler(struct measurement *measurement)
 {
     ARRAY_EACH(struct measured_device, measured, &measurement->devices) {
-        splice_note_new_reader(&measured->splice);
+        joiner_note_new_sampler(&measured->joiner);
         if (!*measured->cause)
             text_copy(measured->cause, sizeof measured->cause, "the reader of the sensors ended");
     }
@@ -60,11 +60,11 @@ void measurement_note_new_reader(struct measurement *measurement)
 static void follow_baseline(struct measured_device *measured)
 {
     struct energy_point *origin = &measured->baseline_origin;
-    ARRAY_EACH(const struct energy_point, point, &measured->splice.points) {
+    ARRAY_EACH(const struct energy_point, point, &measured->joiner.points) {
         if (point->time_ns > origin->time_ns && (point->follows_gap || !origin->time_ns))
             *origin = *point;
     }
-    const struct energy_point *last = &measured->splice.last;
+    const struct energy_point *last = &measured->joiner.last;
     struct energy_step whole = {origin->time_ns, last->time_ns, last->joules - origin->joules};
     measured->baseline_w = whole.to_ns > whole.from_ns ? step_power_w(&whole) : NAN;
 }
@@ -74,7 +74,7 @@ static void add_before_start(struct measurement *measurement)
     ARRAY_EACH(struct measured_device, measured, &measurement->devices) {
         if (measurement->is_in_baseline)
             follow_baseline(measured);
-        splice_forget_before(&measured->splice, measurement->sampled_ns - KEPT_BEFORE_START_NS);
+        joiner_forget_before(&measured->joiner, measurement->sampled_ns - KEPT_BEFORE_START_NS);
     }
 }
 
@@ -82,24 +82,25 @@ void measurement_begin_baseline(struct measurement *measurement)
 {
     measurement->is_in_baseline = true;
     ARRAY_EACH(struct measured_device, measured, &measurement->devices)
-        measured->baseline_origin = measured->splice.last;
+        measured->baseline_origin = measured->joiner.last;
 }
 
-void measurement_begin(struct measurement *measurement, struct subject *subject, int64_t start_ns)
+void measurement_begin(struct measurement *measurement, struct process_set *process_set,
+                       int64_t start_ns)
 {
     measurement->phase = PHASE_RUNNING;
     measurement->is_in_baseline = false;
-    measurement->subject = subject;
+    measurement->process_set = process_set;
     measurement->start_ns = measurement->line_ns = start_ns - start_ns % NS_PER_US;
     measurement->cpu_s = 0;
     shares_restart(&measurement->shares);
     /* Until now its own work has passed for that of others. */
     ARRAY_EACH(struct device_share, share, &measurement->shares.devices) {
-        if (subject->was_running)
-            model_forget_parties(&share->bills.model);
+        if (process_set->was_running)
+            model_forget_parties(&share->charges.model);
     }
     ARRAY_EACH(struct measured_device, measured, &measurement->devices) {
-        measured->splice.energy_j = measured->splice.bridged_j = 0;
+        measured->joiner.energy_j = measured->joiner.bridged_j = 0;
         measured->adjustment_j = measured->doubt_j = 0;
         *measured->cause = '\0';
     }
@@ -116,7 +117,7 @@ void measurement_end(struct measurement *measurement, int64_t end_ns, double cpu
 static double follow_command(struct measurement *measurement, const struct erg_snapshot *snapshot,
                              bool is_last)
 {
-    double cpu_s = measurement->subject->refresh(measurement->subject, snapshot);
+    double cpu_s = measurement->process_set->refresh(measurement->process_set, snapshot);
     cpu_s = is_last ? fmax(cpu_s, measurement->final_cpu_s) : cpu_s;
     measurement->has_cpu_time = !isnan(cpu_s);
     double gained_s = cpu_s - measurement->cpu_s;
@@ -135,7 +136,7 @@ static void share_out(struct measurement *measurement, struct erg_snapshot *snap
     values_set(&snapshot->values, METRIC_INTERVAL, NULL, seconds_of(to_ns - from_ns));
     if (is_line || measurement->last_line) {
         int64_t within_ns = (has_ended ? end_ns : to_ns) - max_ns(from_ns, measurement->start_ns);
-        command.subject = measurement->subject;
+        command.process_set = measurement->process_set;
         command.within_ratio = fmax((double)within_ns / (double)(to_ns - from_ns), 0);
     }
     if (is_line)
@@ -157,9 +158,9 @@ static void share_out_history(struct measurement *measurement, struct erg_snapsh
     static const double STEADY_RATIO = 0.1;
     for (int half = 0; half < 2; half++) {
         ARRAY_EACH(struct erg_device, device, &snapshot->devices) {
-            const struct splice *splice = &find(measurement, device)->splice;
-            double watts[] = {splice_power_w(splice, HALF_NS, HALF_NS),
-                              splice_power_w(splice, 0, HALF_NS)};
+            const struct energy_joiner *joiner = &find(measurement, device)->joiner;
+            double watts[] = {joiner_power_w(joiner, HALF_NS, HALF_NS),
+                              joiner_power_w(joiner, 0, HALF_NS)};
             values_remove(&device->values, METRIC_POWER);
             if (fabs(watts[0] - watts[1]) < STEADY_RATIO * watts[1])
                 values_set(&device->values, METRIC_POWER, NULL, watts[half]);
@@ -174,9 +175,9 @@ static void note_first_moments(struct measurement *measurement)
     ARRAY_EACH(const struct measured_device, measured, &measurement->devices) {
         struct device_share *share = shares_find(&measurement->shares, measured->id);
         struct energy_step first =
-            splice_first_step(&measured->splice, measurement->start_ns, FIRST_MOMENTS_NS);
+            joiner_first_step(&measured->joiner, measurement->start_ns, FIRST_MOMENTS_NS);
         if (share && first.to_ns > first.from_ns)
-            model_bound_idle(&share->bills.model, step_power_w(&first),
+            model_bound_idle(&share->charges.model, step_power_w(&first),
                              seconds_of(first.to_ns - first.from_ns));
     }
 }
@@ -194,10 +195,10 @@ static struct erg_snapshot *make_line(struct measurement *measurement, struct er
     bool is_last = measurement->phase == PHASE_BEFORE;
     ARRAY_EACH(struct erg_device, device, &line->devices) {
         struct measured_device *measured = find(measurement, device);
-        splice_copy_points(&measured->splice, device);
+        joiner_copy_points(&measured->joiner, device);
         /* Those of a last line are also the time before the next repetition. */
         if (!is_last)
-            measured->splice.points.count = 0;
+            measured->joiner.points.count = 0;
         describe_device(measured, device);
         struct device_share *share = shares_find(&measurement->shares, measured->id);
         if (share)
@@ -243,7 +244,7 @@ struct erg_snapshot *measurement_add(struct measurement *measurement, struct erg
     time_ns -= time_ns % NS_PER_US;
     int64_t earlier_ns = measurement->sampled_ns;
     measurement->sampled_ns = time_ns;
-    bool is_sound = splice_devices(measurement, snapshot);
+    bool is_sound = join_devices(measurement, snapshot);
     bool is_line = measurement->phase != PHASE_BEFORE && !measurement->last_line &&
                    time_ns > measurement->line_ns;
     bool is_last = is_line && measurement->phase == PHASE_CLOSING && time_ns >= measurement->end_ns;
@@ -278,18 +279,18 @@ struct erg_snapshot *measurement_add(struct measurement *measurement, struct erg
 
 static int64_t on_grid_ns(int64_t time_ns)
 {
-    return (time_ns + WISH_GRID_NS - 1) / WISH_GRID_NS * WISH_GRID_NS;
+    return (time_ns + REQUEST_GRID_NS - 1) / REQUEST_GRID_NS * REQUEST_GRID_NS;
 }
 
-int64_t measurement_wish_ns(const struct measurement *measurement)
+int64_t measurement_next_sample_ns(const struct measurement *measurement)
 {
-    int64_t next_ns = on_grid_ns(measurement->sampled_ns + WISH_GRID_NS * 9 / 10);
+    int64_t next_ns = on_grid_ns(measurement->sampled_ns + REQUEST_GRID_NS * 9 / 10);
     if (measurement->phase == PHASE_CLOSING)
         return measurement->last_line ? next_ns : measurement->end_ns;
     for (size_t i = 0; measurement->phase == PHASE_RUNNING && i < COUNT_OF(EARLY_SAMPLES_NS); i++) {
-        int64_t wish_ns = on_grid_ns(measurement->start_ns + EARLY_SAMPLES_NS[i]);
-        if (wish_ns > measurement->sampled_ns)
-            return wish_ns;
+        int64_t requested_ns = on_grid_ns(measurement->start_ns + EARLY_SAMPLES_NS[i]);
+        if (requested_ns > measurement->sampled_ns)
+            return requested_ns;
     }
     return INT64_MAX;
 }
@@ -304,7 +305,7 @@ bool measurement_is_settled(const struct measurement *measurement, int64_t now_n
     bool is_settled =
         measurement->last_line && measurement->sampled_ns >= measurement->watched_until_ns;
     ARRAY_EACH(const struct measured_device, measured, &measurement->devices)
-        is_settled &= measured->splice.last.time_ns >= measured->awaited_ns;
+        is_settled &= measured->joiner.last.time_ns >= measured->awaited_ns;
     return is_settled || now_ns >= measurement_deadline_ns(measurement);
 }
 
@@ -325,7 +326,7 @@ struct erg_snapshot *measurement_finish(struct measurement *measurement)
 void measurement_release(struct measurement *measurement)
 {
     ARRAY_EACH(struct measured_device, measured, &measurement->devices)
-        free(measured->splice.points.items);
+        free(measured->joiner.points.items);
     free(measurement->devices.items);
     shares_release(&measurement->shares);
     snapshot_free(measurement->last_line);

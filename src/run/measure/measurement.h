@@ -12,13 +12,13 @@
 
 struct measured_device {
     char id[OS_NAME_MAX];
-    struct splice splice;
+    struct energy_joiner joiner;
     struct energy_point baseline_origin;
     double baseline_w;
     double adjustment_j; /* NVIDIA's, since the start */
-    double reader_adjustment_j;
+    double sampler_adjustment_j;
     double doubt_j; /* likewise */
-    double reader_doubt_j;
+    double sampler_doubt_j;
     double unmeasured_s; /* the reader's, at the start */
     char cause[256];
     int64_t awaited_ns; /* after the end: up to where its record must reach; 0 for no wait */
@@ -34,7 +34,7 @@ enum measurement_phase {
 struct measurement {
     bool takes_all_devices; /* the user has chosen them */
     enum measurement_phase phase;
-    struct subject *subject;
+    struct process_set *process_set;
     struct shares shares;
     ARRAY(struct measured_device) devices;
     bool is_in_baseline;
@@ -51,7 +51,7 @@ struct measurement {
     bool has_cpu_time;
 };
 
-void measurement_note_new_reader(struct measurement *measurement);
+void measurement_note_new_sampler(struct measurement *measurement);
 
 /* Takes the snapshot. Gives it back as a line, for the caller to free, or NULL. */
 struct erg_snapshot *measurement_add(struct measurement *measurement,
@@ -60,13 +60,14 @@ struct erg_snapshot *measurement_add(struct measurement *measurement,
 /* The time from now until the command begins is its baseline. */
 void measurement_begin_baseline(struct measurement *measurement);
 
-void measurement_begin(struct measurement *measurement, struct subject *subject, int64_t start_ns);
+void measurement_begin(struct measurement *measurement, struct process_set *process_set,
+                       int64_t start_ns);
 
 /* `cpu_s` is all the command's CPU time, or NaN. */
 void measurement_end(struct measurement *measurement, int64_t end_ns, double cpu_s);
 
 /* When it would like a sample ahead of the schedule; INT64_MAX for no wish. */
-int64_t measurement_wish_ns(const struct measurement *measurement);
+int64_t measurement_next_sample_ns(const struct measurement *measurement);
 
 /* After the end, the sensors still have to show the last of the command's energy. */
 bool measurement_is_settled(const struct measurement *measurement, int64_t now_ns);

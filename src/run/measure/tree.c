@@ -44,7 +44,7 @@ static void list_processes(struct tree *tree)
 {
     int last_pid = process_read_last_pid(tree->os);
     bool has_changed = !last_pid || last_pid != tree->earlier_last_pid;
-    tree->subject.may_have_spawned = !last_pid || last_pid != tree->last_pid;
+    tree->process_set.may_have_spawned = !last_pid || last_pid != tree->last_pid;
     tree->earlier_last_pid = tree->last_pid;
     tree->last_pid = last_pid;
     if (!has_changed)
@@ -165,9 +165,9 @@ static void forget_departures(struct tree *tree)
     ARRAY_REMOVE_FIRST(&tree->departed, count);
 }
 
-static double refresh(struct subject *subject, const struct erg_snapshot *snapshot)
+static double refresh(struct process_set *process_set, const struct erg_snapshot *snapshot)
 {
-    struct tree *tree = (struct tree *)subject;
+    struct tree *tree = (struct tree *)process_set;
     forget_departures(tree);
     double sampled_s = snapshot ? values_number(&snapshot->values, METRIC_MONOTONIC) : NAN;
     tree->sampled_ns = isnan(sampled_s) ? INT64_MAX : ns_of(sampled_s);
@@ -177,9 +177,9 @@ static double refresh(struct subject *subject, const struct erg_snapshot *snapsh
 }
 
 /* A client's process may have ended between its sample and our look. */
-static bool has_process(const struct subject *subject, int pid)
+static bool has_process(const struct process_set *process_set, int pid)
 {
-    const struct tree *tree = (const struct tree *)subject;
+    const struct tree *tree = (const struct tree *)process_set;
     const struct tree_process *process = find(tree, pid);
     ARRAY_EACH(const struct tree_departure, departure, &tree->departed) {
         if (departure->pid == pid)
@@ -190,7 +190,7 @@ static bool has_process(const struct subject *subject, int pid)
 
 void tree_open(struct tree *tree, struct os *os, int root_pid, bool is_running)
 {
-    *tree = (struct tree){.subject = {refresh, has_process, .was_running = is_running},
+    *tree = (struct tree){.process_set = {refresh, has_process, .was_running = is_running},
                           .os = os,
                           .root_pid = root_pid};
     struct tree_process *root = find_or_add(tree, root_pid);

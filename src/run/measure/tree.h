@@ -32,7 +32,7 @@ struct tree_keeper {
 };
 
 struct tree {
-    struct subject subject;
+    struct process_set process_set;
     struct os *os;
     int root_pid;
     uint64_t root_start_time;

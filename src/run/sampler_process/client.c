@@ -64,53 +64,55 @@ static uint64_t hash_settings(const erg_monitor *monitor)
 }
 
 /* A batch job often inherits a runtime folder that its node does not have. */
-static struct os_path find_place(const erg_monitor *monitor)
+static struct short_text find_place(const erg_monitor *monitor)
 {
     const char *runtime = getenv("XDG_RUNTIME_DIR");
-    struct os_path folder = os_path("%s/ergtop", runtime ? runtime : "");
+    struct short_text folder = short_text("%s/ergtop", runtime ? runtime : "");
     bool is_short = strlen(folder.text) < sizeof((struct sockaddr_un){0}.sun_path) - 32;
     if (!runtime || *runtime != '/' || !is_short || !is_private_folder(folder.text))
-        folder = os_path("/tmp/ergtop-%ju", (uintmax_t)geteuid());
+        folder = short_text("/tmp/ergtop-%ju", (uintmax_t)geteuid());
     if (!is_private_folder(folder.text))
-        return (struct os_path){""};
-    return os_path("%s/%016" PRIx64, folder.text, hash_settings(monitor));
+        return (struct short_text){""};
+    return short_text("%s/%016" PRIx64, folder.text, hash_settings(monitor));
 }
 
-static struct sockaddr_un address_of(const struct feed *feed)
+static struct sockaddr_un address_of(const struct sampler_process *sampler)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    text_format(address.sun_path, sizeof address.sun_path, "%s.socket", feed->place.text);
+    text_format(address.sun_path, sizeof address.sun_path, "%s.socket", sampler->place.text);
     return address;
 }
 
 /* Closes both files, which the reader keeps. */
-static void start_reader(struct feed *feed, int lock, int listener)
+static void start_sampler(struct sampler_process *sampler, int lock, int listener)
 {
-    struct sockaddr_un address = address_of(feed);
+    struct sockaddr_un address = address_of(sampler);
     int ends[2] = {-1, -1};
     bool has_ends = descriptors_open_socket_pair(ends) == 0;
-    feed->own_reader = has_ends ? fork() : -1;
-    if (feed->own_reader == 0)
-        server_run(feed->monitor, (struct server_files){lock, listener, ends[1], address.sun_path});
-    if (feed->own_reader < 0) {
-        text_format(feed->supply.complaint, sizeof feed->supply.complaint, "%s", strerror(errno));
+    sampler->own_sampler = has_ends ? fork() : -1;
+    if (sampler->own_sampler == 0)
+        server_run(sampler->monitor,
+                   (struct server_files){lock, listener, ends[1], address.sun_path});
+    if (sampler->own_sampler < 0) {
+        text_format(sampler->stream.complaint, sizeof sampler->stream.complaint, "%s",
+                    strerror(errno));
         close(ends[0]);
     }
-    feed->supply.fd = feed->own_reader > 0 ? ends[0] : -1;
+    sampler->stream.fd = sampler->own_sampler > 0 ? ends[0] : -1;
     close(ends[1]);
     close(lock);
     close(listener);
 }
 
-static bool try_to_lead(struct feed *feed)
+static bool try_to_lead(struct sampler_process *sampler)
 {
     int lock =
-        open(PATH("%s.lock", feed->place.text), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+        open(TEXT("%s.lock", sampler->place.text), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) != 0) {
         close(lock);
         return false;
     }
-    struct sockaddr_un address = address_of(feed);
+    struct sockaddr_un address = address_of(sampler);
     int listener = lock >= 0 ? descriptors_open_socket() : -1;
     if (listener >= 0)
         unlink(address.sun_path);
@@ -120,98 +122,99 @@ static bool try_to_lead(struct feed *feed)
         close(listener);
         listener = -1;
     }
-    start_reader(feed, lock, listener);
+    start_sampler(sampler, lock, listener);
     return true;
 }
 
-static bool try_to_follow(struct feed *feed)
+static bool try_to_follow(struct sampler_process *sampler)
 {
-    struct sockaddr_un address = address_of(feed);
+    struct sockaddr_un address = address_of(sampler);
     int fd = descriptors_open_socket();
     if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
-        feed->supply.fd = fd;
+        sampler->stream.fd = fd;
     else
         close(fd);
-    return feed->supply.fd >= 0;
+    return sampler->stream.fd >= 0;
 }
 
-static void find_reader(struct feed *feed)
+static void find_sampler(struct sampler_process *sampler)
 {
-    feed->wish_ns = INT64_MAX;
-    feed->own_reader = 0;
-    for (int tries = 0; *feed->place.text && tries < ELECTION_TRIES; tries++) {
-        if (try_to_follow(feed) || try_to_lead(feed))
+    sampler->requested_ns = INT64_MAX;
+    sampler->own_sampler = 0;
+    for (int tries = 0; *sampler->place.text && tries < ELECTION_TRIES; tries++) {
+        if (try_to_follow(sampler) || try_to_lead(sampler))
             return;
         pause_briefly();
     }
-    start_reader(feed, -1, -1);
+    start_sampler(sampler, -1, -1);
 }
 
 /* A reader that still serves others, or that hangs, is left to itself. */
-static void hang_up(struct feed *feed)
+static void hang_up(struct sampler_process *sampler)
 {
-    close(feed->supply.fd);
-    feed->supply.fd = -1;
-    for (int tries = 0; feed->own_reader > 0 && tries < FAREWELL_TRIES; tries++) {
-        if (waitpid(feed->own_reader, NULL, WNOHANG) != 0)
+    close(sampler->stream.fd);
+    sampler->stream.fd = -1;
+    for (int tries = 0; sampler->own_sampler > 0 && tries < FAREWELL_TRIES; tries++) {
+        if (waitpid(sampler->own_sampler, NULL, WNOHANG) != 0)
             break;
         pause_briefly();
     }
 }
 
-static void receive(struct supply *supply)
+static void receive(struct snapshot_stream *stream)
 {
-    struct feed *feed = (struct feed *)supply;
-    if (inbox_fill(&feed->inbox, feed->supply.fd))
+    struct sampler_process *sampler = (struct sampler_process *)stream;
+    if (inbox_fill(&sampler->inbox, sampler->stream.fd))
         return;
-    hang_up(feed);
-    buffer_release(&feed->inbox.bytes);
-    feed->inbox = (struct inbox){0};
-    feed->own_failures += feed->own_reader > 0;
-    if (feed->own_failures < MOST_OWN_FAILURES)
-        find_reader(feed);
+    hang_up(sampler);
+    buffer_release(&sampler->inbox.bytes);
+    sampler->inbox = (struct inbox){0};
+    sampler->own_failures += sampler->own_sampler > 0;
+    if (sampler->own_failures < MOST_OWN_FAILURES)
+        find_sampler(sampler);
 }
 
-static enum supply_event next(struct supply *supply, struct erg_snapshot **snapshot)
+static enum stream_event next(struct snapshot_stream *stream, struct erg_snapshot **snapshot)
 {
-    struct feed *feed = (struct feed *)supply;
-    for (struct message message; inbox_take(&feed->inbox, &message);) {
+    struct sampler_process *sampler = (struct sampler_process *)stream;
+    for (struct message message; inbox_take(&sampler->inbox, &message);) {
         if (message.type == MESSAGE_SNAPSHOT && (*snapshot = wire_read_snapshot(&message)))
-            return SUPPLY_SNAPSHOT;
+            return STREAM_SNAPSHOT;
         if (message.type == MESSAGE_GREETING) {
-            text_copy(feed->supply.boot_id, sizeof feed->supply.boot_id, message.bytes);
-            return SUPPLY_NEW_READER;
+            text_copy(sampler->stream.boot_id, sizeof sampler->stream.boot_id, message.bytes);
+            return STREAM_NEW_SAMPLER;
         }
         if (message.type == MESSAGE_REFUSAL || message.type == MESSAGE_FAILURE)
-            text_copy(feed->supply.complaint, sizeof feed->supply.complaint, message.bytes);
+            text_copy(sampler->stream.complaint, sizeof sampler->stream.complaint, message.bytes);
         if (message.type == MESSAGE_REFUSAL)
-            return SUPPLY_REFUSAL;
+            return STREAM_REFUSAL;
     }
-    return SUPPLY_NOTHING;
+    return STREAM_NOTHING;
 }
 
-static void wish(struct supply *supply, int64_t time_ns)
+static void sample_request(struct snapshot_stream *stream, int64_t time_ns)
 {
-    struct feed *feed = (struct feed *)supply;
-    if (feed->supply.fd < 0 || time_ns == feed->wish_ns)
+    struct sampler_process *sampler = (struct sampler_process *)stream;
+    if (sampler->stream.fd < 0 || time_ns == sampler->requested_ns)
         return;
     struct buffer message = {0};
-    wire_add(&message, MESSAGE_WISH, &time_ns, sizeof time_ns);
-    send(feed->supply.fd, buffer_text(&message), message.length, MSG_DONTWAIT | MSG_NOSIGNAL);
+    wire_add(&message, MESSAGE_REQUEST, &time_ns, sizeof time_ns);
+    send(sampler->stream.fd, buffer_text(&message), message.length, MSG_DONTWAIT | MSG_NOSIGNAL);
     buffer_release(&message);
-    feed->wish_ns = time_ns;
+    sampler->requested_ns = time_ns;
 }
 
-void feed_open(struct feed *feed, erg_monitor *monitor)
+void sampler_process_open(struct sampler_process *sampler, erg_monitor *monitor)
 {
-    *feed = (struct feed){.supply = {.fd = -1, .receive = receive, .next = next, .wish = wish},
-                          .monitor = monitor,
-                          .place = find_place(monitor)};
-    find_reader(feed);
+    *sampler = (struct sampler_process){
+        .stream = {.fd = -1, .receive = receive, .next = next, .sample_request = sample_request},
+        .monitor = monitor,
+        .place = find_place(monitor)};
+    find_sampler(sampler);
 }
 
-void feed_close(struct feed *feed)
+void sampler_process_close(struct sampler_process *sampler)
 {
-    hang_up(feed);
-    buffer_release(&feed->inbox.bytes);
+    hang_up(sampler);
+    buffer_release(&sampler->inbox.bytes);
 }

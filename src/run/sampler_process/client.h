@@ -12,17 +12,17 @@
 #include "run/sampler_process/wire.h"
 #include "run/snapshot_stream.h"
 
-struct feed {
-    struct supply supply;
-    erg_monitor *monitor; /* set up, and never started in this process */
-    struct os_path place; /* of the lock and the socket; empty where they cannot be private */
+struct sampler_process {
+    struct snapshot_stream stream;
+    erg_monitor *monitor;    /* set up, and never started in this process */
+    struct short_text place; /* of the lock and the socket; empty where they cannot be private */
     struct inbox inbox;
-    pid_t own_reader;
+    pid_t own_sampler;
     int own_failures;
-    int64_t wish_ns;
+    int64_t requested_ns;
 };
 
 /* This may fork, so the process must have no other thread. */
-void feed_open(struct feed *feed, erg_monitor *monitor);
+void sampler_process_open(struct sampler_process *sampler, erg_monitor *monitor);
 
-void feed_close(struct feed *feed);
+void sampler_process_close(struct sampler_process *sampler);

@@ -9,7 +9,7 @@
 #include "base/parse.h"
 
 /* Three descriptors, each plus 1 as two may be -1, then the socket's path. */
-#define READER_VARIABLE "ERGTOP_READER"
+#define SAMPLER_VARIABLE "ERGTOP_READER"
 
 static void exec_own_command_line(void)
 {
@@ -26,15 +26,15 @@ static void exec_own_command_line(void)
     buffer_release(&text);
 }
 
-void restart_as_reader(struct server_files files)
+void restart_as_sampler(struct server_files files)
 {
     const int fds[] = {files.lock, files.listener, files.first_run};
     for (size_t i = 0; i < COUNT_OF(fds); i++)
         fcntl(fds[i], F_SETFD, 0);
-    struct os_path value =
-        os_path("%d %d %d %s", fds[0] + 1, fds[1] + 1, fds[2] + 1, files.socket_path);
+    struct short_text value =
+        short_text("%d %d %d %s", fds[0] + 1, fds[1] + 1, fds[2] + 1, files.socket_path);
     /* Without the variable, the new process would run the command a second time. */
-    if (*value.text && setenv(READER_VARIABLE, value.text, true) == 0)
+    if (*value.text && setenv(SAMPLER_VARIABLE, value.text, true) == 0)
         exec_own_command_line();
 }
 
@@ -49,7 +49,7 @@ static bool scan_descriptor(const char **cursor, int *fd)
 
 bool restart_find_files(struct server_files *files)
 {
-    const char *text = getenv(READER_VARIABLE);
+    const char *text = getenv(SAMPLER_VARIABLE);
     if (!text || !scan_descriptor(&text, &files->lock) ||
         !scan_descriptor(&text, &files->listener) || !scan_descriptor(&text, &files->first_run))
         return false;

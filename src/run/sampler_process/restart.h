@@ -4,7 +4,7 @@
 #include "run/sampler_process/server.h"
 
 /* Returns only on failure. */
-void restart_as_reader(struct server_files files);
+void restart_as_sampler(struct server_files files);
 
 /* Gives whether this process was started so. */
 bool restart_find_files(struct server_files *files);

@@ -27,7 +27,7 @@ struct connection {
     int fd; /* -1 once it has closed */
     struct inbox inbox;
     struct buffer backlog;
-    int64_t wish_ns;
+    int64_t requested_ns;
 };
 
 struct server {
@@ -104,7 +104,7 @@ static void admit(struct server *server, int fd)
         close(fd);
         return;
     }
-    *connection = (struct connection){.fd = fd, .wish_ns = clock_monotonic_ns()};
+    *connection = (struct connection){.fd = fd, .requested_ns = clock_monotonic_ns()};
     send_to(connection, &server->greeting);
 }
 
@@ -115,8 +115,8 @@ static void listen_to(struct connection *connection)
         return;
     }
     for (struct message message; inbox_take(&connection->inbox, &message);) {
-        if (message.type == MESSAGE_WISH && message.length == sizeof connection->wish_ns)
-            memcpy(&connection->wish_ns, message.bytes, message.length);
+        if (message.type == MESSAGE_REQUEST && message.length == sizeof connection->requested_ns)
+            memcpy(&connection->requested_ns, message.bytes, message.length);
     }
 }
 
@@ -129,8 +129,8 @@ static void broadcast(struct server *server, struct erg_snapshot *snapshot)
     if (message.failed)
         leave(server, EXIT_FAILURE);
     ARRAY_EACH(struct connection, connection, &server->connections) {
-        if (connection->wish_ns <= server->sampled_ns)
-            connection->wish_ns = INT64_MAX;
+        if (connection->requested_ns <= server->sampled_ns)
+            connection->requested_ns = INT64_MAX;
         send_to(connection, &message);
     }
     buffer_release(&message);
@@ -152,17 +152,17 @@ static void take_snapshot(struct server *server)
     broadcast(server, server->snapshot);
 }
 
-static void pass_on_wishes(struct server *server)
+static void pass_on_requests(struct server *server)
 {
-    int64_t wish_ns = INT64_MAX;
+    int64_t requested_ns = INT64_MAX;
     for (size_t i = server->connections.count; i--;) {
         if (server->connections.items[i].fd < 0)
             ARRAY_REMOVE(&server->connections, i);
         else
-            wish_ns = min_ns(wish_ns, server->connections.items[i].wish_ns);
+            requested_ns = min_ns(requested_ns, server->connections.items[i].requested_ns);
     }
-    wish_ns = max_ns(wish_ns, server->sampled_ns + SHORTEST_SAMPLE_GAP_NS);
-    sampler_hasten(server->monitor->sampler, wish_ns);
+    requested_ns = max_ns(requested_ns, server->sampled_ns + SHORTEST_SAMPLE_GAP_NS);
+    sampler_hasten(server->monitor->sampler, requested_ns);
 }
 
 /* Gives whether a snapshot has been taken. */
@@ -217,7 +217,7 @@ static void start(struct server *server)
     admit(server, server->files.first_run);
     if (error || !server->connections.count)
         leave(server, EXIT_FAILURE);
-    server->connections.items[0].wish_ns = INT64_MAX;
+    server->connections.items[0].requested_ns = INT64_MAX;
     broadcast(server, sampler_take_baseline(monitor->sampler));
 }
 
@@ -226,7 +226,7 @@ static _Noreturn void serve(erg_monitor *monitor, struct server_files files)
     struct server server = {.monitor = monitor, .files = files};
     start(&server);
     for (bool is_idle = true;; is_idle = serve_once(&server)) {
-        pass_on_wishes(&server);
+        pass_on_requests(&server);
         if (!server.connections.count)
             leave(&server, EXIT_SUCCESS);
         if (is_idle)
@@ -239,7 +239,7 @@ _Noreturn void server_run(erg_monitor *monitor, struct server_files files)
     detach(files);
     /* If the program's file has gone, a reader that may crash is better than none. */
     if (self_needs_exec_after_fork())
-        restart_as_reader(files);
+        restart_as_sampler(files);
     serve(monitor, files);
 }
 

@@ -72,13 +72,13 @@ static void put_values(struct buffer *out, const struct erg_values *values)
     }
 }
 
-static void put_gaps(struct buffer *out, const gap_list *gaps)
+static void put_missing(struct buffer *out, const missing_readings *missing)
 {
-    put_count(out, gaps->count);
-    ARRAY_EACH(const struct gap, gap, gaps) {
-        put_count(out, gap->metric);
-        put_text(out, gap->title);
-        put_text(out, gap->cause);
+    put_count(out, missing->count);
+    ARRAY_EACH(const struct missing_reading, item, missing) {
+        put_count(out, item->metric);
+        put_text(out, item->title);
+        put_text(out, item->cause);
     }
 }
 
@@ -97,14 +97,14 @@ static void put_device(struct buffer *out, const struct erg_device *device)
         PUT(out, client->key);
         put_values(out, &client->values);
     }
-    put_gaps(out, &device->gaps);
+    put_missing(out, &device->missing);
 }
 
 void wire_add_snapshot(struct buffer *out, const struct erg_snapshot *snapshot)
 {
     struct buffer body = {0};
     put_values(&body, &snapshot->values);
-    put_gaps(&body, &snapshot->gaps);
+    put_missing(&body, &snapshot->missing);
     put_count(&body, snapshot->devices.count);
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices)
         put_device(&body, device);
@@ -169,13 +169,13 @@ static void get_values(struct cursor *cursor, struct erg_values *values)
     }
 }
 
-static void get_gaps(struct cursor *cursor, gap_list *gaps)
+static void get_missing(struct cursor *cursor, missing_readings *missing)
 {
     for (size_t left = get_count(cursor); left && !cursor->arena->failed; left--) {
-        struct gap gap = {.metric = get_metric(cursor)};
-        gap.title = get_text(cursor);
-        gap.cause = get_text(cursor);
-        gaps_add(gaps, cursor->arena, &gap);
+        struct missing_reading item = {.metric = get_metric(cursor)};
+        item.title = get_text(cursor);
+        item.cause = get_text(cursor);
+        missing_add(missing, cursor->arena, &item);
     }
 }
 
@@ -196,7 +196,7 @@ static void get_device(struct cursor *cursor, struct erg_device *device)
         get(cursor, &client->key, sizeof client->key);
         get_values(cursor, &client->values);
     }
-    get_gaps(cursor, &device->gaps);
+    get_missing(cursor, &device->missing);
 }
 
 struct erg_snapshot *wire_read_snapshot(const struct message *message)
@@ -206,7 +206,7 @@ struct erg_snapshot *wire_read_snapshot(const struct message *message)
         return NULL;
     struct cursor cursor = {message->bytes, message->length, &snapshot->arena};
     get_values(&cursor, &snapshot->values);
-    get_gaps(&cursor, &snapshot->gaps);
+    get_missing(&cursor, &snapshot->missing);
     struct erg_device *device;
     for (size_t left = get_count(&cursor);
          left && !snapshot->arena.failed && (device = snapshot_add_device(snapshot)); left--)

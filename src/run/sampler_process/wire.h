@@ -10,7 +10,7 @@ enum message_type {
     MESSAGE_REFUSAL,  /* why the options name nothing; the reader then ends */
     MESSAGE_FAILURE,  /* why it cannot read; likewise */
     MESSAGE_SNAPSHOT,
-    MESSAGE_WISH, /* from a run: the time by which it would like a sample */
+    MESSAGE_REQUEST, /* from a run: the time by which it would like a sample */
 };
 
 struct message {

@@ -163,17 +163,19 @@ static void survey(struct apple *apple)
 static void explain(const struct apple *apple, struct scan *scan)
 {
     const struct buffer *missing = &apple->library.missing;
-    struct gap gap = {.title = "Apple's functions",
-                      .cause = apple->is_open ? buffer_text(missing) : "this is no Mac",
-                      .remedy = apple->is_open ? "send the file of ergtop doctor --capture" : NULL};
+    struct missing_reading item = {
+        .title = "Apple's functions",
+        .cause = apple->is_open ? buffer_text(missing) : "this is no Mac",
+        .remedy = apple->is_open ? "send the file of ergtop doctor --capture" : NULL};
     if (missing->length)
-        gaps_add(&scan->gaps, &scan->arena, &gap);
-    gap = (struct gap){.title = "Apple's GPU",
-                       .cause = "there is no " ACCELERATOR_CLASS ", as in a virtual machine or on "
-                                "a Mac with an Intel CPU",
-                       .explains_no_gpu = true};
+        missing_add(&scan->missing, &scan->arena, &item);
+    item = (struct missing_reading){.title = "Apple's GPU",
+                                    .cause = "there is no " ACCELERATOR_CLASS
+                                             ", as in a virtual machine or on "
+                                             "a Mac with an Intel CPU",
+                                    .explains_no_gpu = true};
     if (apple->is_open)
-        gaps_add(&scan->gaps, &scan->arena, &gap);
+        missing_add(&scan->missing, &scan->arena, &item);
 }
 
 static void scan_source(void *opaque, struct scan *scan)

@@ -95,7 +95,8 @@ void apple_clients_read(struct apple_gpu *gpu, struct reading *reading)
 {
     struct walk walk = {gpu, reading};
     if (!registry_each_child(gpu->library, gpu->accelerator, GPU_CLIENT_CLASS, read_client, &walk))
-        reading_put_gap(reading, &(struct gap){.title = "processes",
+        reading_put_missing(
+            reading, &(struct missing_reading){.title = "processes",
                                                .cause = ACCELERATOR_CLASS " lists no clients"});
     owners_forget_others(&gpu->owners);
 }

@@ -151,9 +151,9 @@ static void put_core(const struct core *core, const char *tier, unsigned place_i
                      struct erg_values *values)
 {
     uint64_t number = core->names_die ? place_in_die : core->number;
-    struct os_path label =
-        core->die ? os_path("die%ju.%s%ju", (uintmax_t)core->die, tier, (uintmax_t)number)
-                  : os_path("%s%ju", tier, (uintmax_t)number);
+    struct short_text label =
+        core->die ? short_text("die%ju.%s%ju", (uintmax_t)core->die, tier, (uintmax_t)number)
+                  : short_text("%s%ju", tier, (uintmax_t)number);
     values_set(values, METRIC_ENGINE_INSTANCE_BUSY, label.text, core->usage.active_ratio);
     values_set(values, METRIC_CORE_SCALED_BUSY, label.text, core->usage.scaled_ratio);
     values_set(values, METRIC_CORE_FREQUENCY, label.text, core->usage.mhz * 1e6);
@@ -192,7 +192,8 @@ static struct usage_sum put_tier(const struct core *first, unsigned count,
     if (!isnan(sum.usage.mhz))
         values_set(values, METRIC_FREQUENCY, label,
                    fmax(floor(sum.usage.mhz / count), first->levels->mhz[0]) * 1e6);
-    reading_put_gap(reading, &(struct gap){.metric = METRIC_FREQUENCY,
+    reading_put_missing(
+        reading, &(struct missing_reading){.metric = METRIC_FREQUENCY,
                                            .label = label,
                                            .cause = "no table of frequencies fits these cores"});
     return sum;
@@ -225,6 +226,7 @@ void cores_read(struct cores *cores, struct reading *reading)
     cf_release(cores->report.library, gains);
     if (census.has_ticks && !census.is_partial)
         put_tiers(cores, &census, reading);
-    reading_put_gap(reading, &(struct gap){.metric = METRIC_BUSY,
+    reading_put_missing(
+        reading, &(struct missing_reading){.metric = METRIC_BUSY,
                                            .cause = "IOReport gives no states of the CPU's cores"});
 }

@@ -203,9 +203,10 @@ static void put_part(struct chip_energy *energy, enum chip_part part, struct rea
         raw.count = group->nanojoules[part];
         reading_put_energy(reading, &raw);
     } else if (raw.part != PART_DETAIL || chip_energy_lists(energy, part)) {
-        reading_put_gap(reading, &(struct gap){.metric = METRIC_DOMAIN_POWER,
-                                               .label = raw.domain,
-                                               .cause = explain_absence(energy, part)});
+        reading_put_missing(reading,
+                            &(struct missing_reading){.metric = METRIC_DOMAIN_POWER,
+                                                      .label = raw.domain,
+                                                      .cause = explain_absence(energy, part)});
     }
 }
 

@@ -58,14 +58,15 @@ static void put_usage(struct usage usage, struct reading *reading)
     values_set(&reading->values, METRIC_BUSY, NULL, usage.active_ratio);
     values_set(&reading->values, METRIC_SCALED_BUSY, NULL, usage.scaled_ratio);
     values_set(&reading->values, METRIC_FREQUENCY, GPU_LABEL, usage.mhz * 1e6);
-    reading_put_gap(reading, &(struct gap){.metric = METRIC_FREQUENCY,
+    reading_put_missing(
+        reading, &(struct missing_reading){.metric = METRIC_FREQUENCY,
                                            .cause = isnan(usage.active_ratio)
                                                         ? "IOReport gives no states of the GPU"
                                                         : "no table of frequencies fits the GPU"});
 }
 
 static void put_statistic(const struct apple_library *library, cf_ref statistics, const char *key,
-                          struct gap value, double scale, struct reading *reading)
+                          struct missing_reading value, double scale, struct reading *reading)
 {
     int64_t number;
     if (cf_number(library, cf_member(library, statistics, key), &number)) {
@@ -73,7 +74,7 @@ static void put_statistic(const struct apple_library *library, cf_ref statistics
         return;
     }
     value.cause = arena_format(&reading->arena, ACCELERATOR_CLASS " does not give '%s'", key);
-    reading_put_gap(reading, &value);
+    reading_put_missing(reading, &value);
 }
 
 static void read_statistics(const struct apple_gpu *gpu, struct reading *reading)
@@ -81,12 +82,14 @@ static void read_statistics(const struct apple_gpu *gpu, struct reading *reading
     const struct apple_library *library = gpu->library;
     cf_ref statistics = registry_new_property(library, gpu->accelerator, "PerformanceStatistics");
     put_statistic(library, statistics, "In use system memory",
-                  (struct gap){.metric = METRIC_MEMORY_USED, .label = "system"}, 1, reading);
+                  (struct missing_reading){.metric = METRIC_MEMORY_USED, .label = "system"}, 1,
+                  reading);
     put_statistic(library, statistics, "Alloc system memory",
-                  (struct gap){.metric = METRIC_MEMORY_ALLOCATED, .label = "system"}, 1, reading);
+                  (struct missing_reading){.metric = METRIC_MEMORY_ALLOCATED, .label = "system"}, 1,
+                  reading);
     if (!gpu->report.subscription)
         put_statistic(library, statistics, "Device Utilization %",
-                      (struct gap){.metric = METRIC_BUSY}, 0.01, reading);
+                      (struct missing_reading){.metric = METRIC_BUSY}, 0.01, reading);
     cf_release(library, statistics);
 }
 

@@ -62,7 +62,8 @@ void apple_system_read_power(const struct apple_system *system, struct reading *
     if (raw.power_w > 0 && metric_is_plausible(METRIC_POWER, raw.power_w))
         reading_put_energy(reading, &raw);
     else
-        reading_put_gap(reading, &(struct gap){.metric = METRIC_POWER,
+        reading_put_missing(
+            reading, &(struct missing_reading){.metric = METRIC_POWER,
                                                .cause = "the SMC gives no power of the system"});
 }
 
@@ -85,7 +86,8 @@ static void put_or_explain(struct reading *reading, enum metric metric, const ch
                            double number, const char *cause)
 {
     if (isnan(number))
-        reading_put_gap(reading, &(struct gap){.metric = metric, .label = label, .cause = cause});
+        reading_put_missing(
+            reading, &(struct missing_reading){.metric = metric, .label = label, .cause = cause});
     else
         reading_put(reading, metric, label, number);
 }
@@ -120,7 +122,7 @@ void apple_system_read(const struct apple_system *system, struct reading *readin
     read_memory(system, reading);
     read_swap(system->smc->library, reading);
     for (unsigned i = 0; i < system->fan_count; i++) {
-        struct os_path label = os_path("fan%u", i);
+        struct short_text label = short_text("fan%u", i);
         put_or_explain(reading, METRIC_FAN, label.text,
                        smc_read(system->smc, system->fans[i].speed), "the SMC does not give it");
         if (system->fans[i].max_rpm > 0)

@@ -100,12 +100,13 @@ static double read_mean_c(struct thermal *thermal, const struct zone_sensors *se
 void thermal_read(struct thermal *thermal, enum thermal_zone zone, struct reading *reading)
 {
     const struct zone_sensors *sensors = &thermal->zones[zone];
-    struct gap gap = {.metric = METRIC_TEMPERATURE, .cause = "the sensors are still being listed"};
+    struct missing_reading missing = {.metric = METRIC_TEMPERATURE,
+                                      .cause = "the sensors are still being listed"};
     if (thermal->is_listed) {
         values_set(&reading->values, METRIC_TEMPERATURE, "mean", read_mean_c(thermal, sensors));
-        gap.cause = sensors->keys.count || sensors->hid_places.count
-                        ? "its sensors are powered down, or do not answer"
-                        : "neither the SMC nor IOHID has a sensor that is known to be its own";
+        missing.cause = sensors->keys.count || sensors->hid_places.count
+                            ? "its sensors are powered down, or do not answer"
+                            : "neither the SMC nor IOHID has a sensor that is known to be its own";
     }
-    reading_put_gap(reading, &gap);
+    reading_put_missing(reading, &missing);
 }

@@ -54,17 +54,18 @@ static bool is_present(struct os *os)
 /* Other names end in "_energy" too, and are no parts of the node. */
 static bool classify(const struct cray *cray, const char *file, struct cray_counter *counter)
 {
-    struct os_path device;
+    struct short_text device;
     int accelerator = parse_numbered(file, "accel", "_energy");
     if (text_equal(file, "energy")) {
         counter->role = ROLE_NODE;
-        device = os_path("system");
+        device = short_text("system");
     } else if (text_equal(file, "cpu_energy") || text_equal(file, "memory_energy")) {
         counter->role = text_equal(file, "cpu_energy") ? ROLE_CPU : ROLE_MEMORY;
-        device = os_path(cray->node.package_count == 1 ? "cpu0" : "cray/" ALL_CPUS);
+        device = short_text(cray->node.package_count == 1 ? "cpu0" : "cray/" ALL_CPUS);
     } else if (accelerator >= 0 || text_equal(file, "accel_energy")) {
         counter->role = ROLE_ACCELERATOR;
-        device = accelerator >= 0 ? os_path("cray/accel%d", accelerator) : os_path("cray/accel");
+        device =
+            accelerator >= 0 ? short_text("cray/accel%d", accelerator) : short_text("cray/accel");
     } else {
         return false;
     }
@@ -80,7 +81,7 @@ static bool survey(struct cray *cray)
         scan_hz > HIGHEST_SCAN_HZ)
         scan_hz = USUAL_SCAN_HZ;
     cray->period_ns = NS_PER_S / (int64_t)scan_hz;
-    cray->node = meter_survey(cray->os);
+    cray->node = node_sensor_survey(cray->os);
     cray->counters.count = 0;
 
     bool has_memory = true;
@@ -102,7 +103,7 @@ static bool survey(struct cray *cray)
 static void add_all_cpus(const struct cray *cray, struct scan *scan)
 {
     struct erg_values *facts =
-        meter_add_unmatched(scan, "cray", ALL_CPUS, "cpu", "All CPUs and memory");
+        node_sensor_add_unmatched(scan, "cray", ALL_CPUS, "cpu", "All CPUs and memory");
     for (unsigned i = 0; facts && i < cray->node.package_count; i++)
         values_add_word(facts, METRIC_COVERS, NULL, PATH("cpu%u", i));
 }
@@ -114,7 +115,7 @@ static void add_all_cpus(const struct cray *cray, struct scan *scan)
 static void add_accelerator(const struct cray *cray, const char *id, struct scan *scan)
 {
     const char *part = text_after(id, "cray/");
-    struct erg_values *facts = meter_add_unmatched(scan, "cray", part, "gpu", "Accelerator");
+    struct erg_values *facts = node_sensor_add_unmatched(scan, "cray", part, "gpu", "Accelerator");
     if (facts && (cray->node.has_amd_apu || cray->has_superchips))
         values_add_word(facts, METRIC_OVERLAPS, NULL, "cpu");
 }
@@ -130,17 +131,18 @@ static void scan_source(void *opaque, struct scan *scan)
     ARRAY_EACH(const struct cray_counter, counter, &cray->counters) {
         const char *id = counter->device.text;
         if (counter->role == ROLE_NODE)
-            meter_add_device(scan, id, "system", "System");
+            node_sensor_add_device(scan, id, "system", "System");
         else if (counter->role == ROLE_CPU && cray->node.package_count == 1)
-            meter_add_device(scan, id, "cpu", "CPU");
+            node_sensor_add_device(scan, id, "cpu", "CPU");
         else if (counter->role == ROLE_CPU)
             add_all_cpus(cray, scan);
         else if (counter->role == ROLE_ACCELERATOR)
             add_accelerator(cray, id, scan);
     }
-    struct gap none = {.title = "Cray counters", .cause = COUNTERS " holds no energy counter here"};
+    struct missing_reading none = {.title = "Cray counters",
+                                   .cause = COUNTERS " holds no energy counter here"};
     if (!cray->counters.count)
-        gaps_add(&scan->gaps, &scan->arena, &none);
+        missing_add(&scan->missing, &scan->arena, &none);
 }
 
 /* "12044825101 J 7810213855886 us", and before version 3 without the time. */
@@ -183,12 +185,12 @@ static void put_counter(struct cray *cray, struct cray_counter *counter, struct 
                                           [ROLE_ACCELERATOR] = "cray_accel"};
     struct raw_energy energy = {
         .domain = domains[counter->role],
-        .part = meter_cpu_part(reading, counter->role == ROLE_MEMORY),
+        .part = node_sensor_cpu_part(reading, counter->role == ROLE_MEMORY),
         .has_count = true,
         .joules_per_count = 1,
         .traits = {.most_per_s = HIGHEST_W, .period_ns = cray->period_ns},
     };
-    struct os_path path = os_path(COUNTERS "/%s", counter->file.text);
+    struct short_text path = short_text(COUNTERS "/%s", counter->file.text);
     uint64_t stamp_us;
     int error = read_counter(cray->os, path.text, &energy.count, &stamp_us);
     if (error) {
@@ -233,7 +235,7 @@ const struct source CRAY_SOURCE = {
     .open = open_source,
     .scan = scan_source,
     .close = close_source,
-    .open_device = meter_open_device,
+    .open_device = node_sensor_open_device,
     .read_device = read_device,
-    .close_device = meter_close_device,
+    .close_device = node_sensor_close_device,
 };

@@ -102,7 +102,7 @@ static void probe_link(struct drm_device *device)
     amdgpu->link_is_from_firmware = text_equal(device->port.path.text, path) &&
                                     os_exists(device->os, PATH("%s/pp_dpm_socclk", path));
     if (amdgpu->link_is_from_firmware)
-        device->port.path = (struct os_path){""};
+        device->port.path = (struct short_text){""};
 }
 
 static void probe(struct drm_device *device)
@@ -128,14 +128,15 @@ static void read_energy(struct drm_device *device, struct reading *reading)
     struct gpu_metrics *table = &amdgpu->table;
     if (!amdgpu->has_table)
         return;
-    struct os_path path = os_path("%s/gpu_metrics", device->identity.path.text);
+    struct short_text path = short_text("%s/gpu_metrics", device->identity.path.text);
     int length = device->os->read(device->os, path.text, 0, table->bytes, sizeof table->bytes);
     table->length = length < 0 ? 0 : (size_t)length;
     table->time_ns = device->os->reading_ns(device->os);
     int error = length < 0 ? length : gpu_metrics_check(table);
     amdgpu->table_is_good = !error;
     if (error == -EPROTONOSUPPORT)
-        reading_put_gap(reading, &(struct gap){.metric = METRIC_THROTTLE,
+        reading_put_missing(
+            reading, &(struct missing_reading){.metric = METRIC_THROTTLE,
                                                .cause = "this version of gpu_metrics is not known",
                                                .remedy = "a newer ergtop"});
     else if (error)
@@ -182,7 +183,7 @@ static void read_clock(struct drm_device *device, size_t index, bool is_due,
     const char *clock = CLOCKS[index];
     if (is_due || !values_find(&reading->values, METRIC_FREQUENCY, clock)) {
         char text[1024];
-        struct os_path path = os_path("%s/pp_dpm_%s", device->identity.path.text, clock);
+        struct short_text path = short_text("%s/pp_dpm_%s", device->identity.path.text, clock);
         int length = os_read_text(device->os, path.text, text, sizeof text);
         if (length < 0)
             sensor_put_failure(reading, METRIC_FREQUENCY_MAX, clock, path.text, length);
@@ -233,7 +234,8 @@ static void read_device(struct drm_device *device, const struct read_request *re
     if (amdgpu->link_is_from_firmware && !values_has(&reading->values, METRIC_PCIE_SPEED))
         read_link_level(device, reading);
     if (has_false_power(&device->identity))
-        reading_put_gap(reading, &(struct gap){.metric = METRIC_DOMAIN_POWER,
+        reading_put_missing(
+            reading, &(struct missing_reading){.metric = METRIC_DOMAIN_POWER,
                                                .cause = "this CPU's firmware gives no true figure; "
                                                         "the package's RAPL includes the GPU"});
     /* The size of GTT is a limit that can be set above the RAM that there is. */

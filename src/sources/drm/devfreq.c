@@ -24,7 +24,7 @@ static void probe_thermal_zones(struct os *os, const char *block, struct sensors
     os_names zones = os_list_names(os, "/sys/class/thermal");
     ARRAY_EACH(const struct os_name, zone, &zones) {
         char type[OS_NAME_MAX];
-        struct os_path path = os_path("/sys/class/thermal/%s", zone->text);
+        struct short_text path = short_text("/sys/class/thermal/%s", zone->text);
         if (text_after(zone->text, "thermal_zone") &&
             os_read_line(os, PATH("%s/type", path.text), type, sizeof type) == 0 &&
             strstr(type, block))

@@ -96,22 +96,23 @@ static void explain_expectations(const struct drm_device *device, struct reading
     const struct drm_identity *identity = &device->identity;
     const struct drm_expectation *expected = identity->driver->expectations;
     for (; expected && expected->cause && !identity->is_part; expected++) {
-        struct gap gap = {
+        struct missing_reading missing = {
             .metric = expected->metric, .cause = expected->cause, .remedy = expected->remedy};
         /* A sensor that is there can be without a value for a moment. */
         bool is_met = expected->metric == METRIC_DOMAIN_POWER && device->domains.count;
         if (!is_met && (expected->applies_to == ANY_FORM || !identity->integrated))
-            reading_put_gap(reading, &gap);
+            reading_put_missing(reading, &missing);
     }
 }
 
 static void explain_missing_name(const struct drm_identity *identity, struct reading *reading)
 {
-    struct gap gap = {.title = "product name",
-                      .cause = "pci.ids is missing, or older than this device",
-                      .remedy = "install the package pci.ids, or run: sudo update-pciids"};
+    struct missing_reading missing = {
+        .title = "product name",
+        .cause = "pci.ids is missing, or older than this device",
+        .remedy = "install the package pci.ids, or run: sudo update-pciids"};
     if (identity->pci.is_unlisted)
-        reading_put_gap(reading, &gap);
+        reading_put_missing(reading, &missing);
 }
 
 static void read_awake(struct drm_device *device, const struct read_request *request,

@@ -18,10 +18,10 @@ struct drm_node {
 /* What discovery learns without waking the device. Plain bytes, to be copied between threads. */
 struct drm_identity {
     const struct drm_driver *driver;
-    struct os_name address;   /* on PCI, as in fdinfo's drm-pdev; else empty */
-    struct os_path path;      /* the device in sysfs */
-    struct os_path card_path; /* its card node there; may be empty */
-    struct os_path node_path; /* in /dev, for queries; may be empty */
+    struct os_name address;      /* on PCI, as in fdinfo's drm-pdev; else empty */
+    struct short_text path;      /* the device in sysfs */
+    struct short_text card_path; /* its card node there; may be empty */
+    struct short_text node_path; /* in /dev, for queries; may be empty */
     struct drm_node nodes[DRM_NODE_LIMIT];
     size_t node_count;
     struct pci_function pci;

@@ -35,7 +35,7 @@ static void add_to_signature(void *signature, const char *name, uint64_t inode)
 
 static struct drm_entry *entry_for(struct drm_catalogue *catalogue, const char *device_link)
 {
-    struct os_path path;
+    struct short_text path;
     if (catalogue->os->resolve(catalogue->os, device_link, path.text) != OS_DIRECTORY)
         return NULL;
     ARRAY_EACH(struct drm_entry, entry, &catalogue->entries) {
@@ -73,9 +73,9 @@ static void add_node(struct drm_catalogue *catalogue, const char *class_path, co
     values_add_word(&entry->facts, METRIC_NODES, NULL, name);
     /* Never the card node: whoever opens that first becomes the display's master. */
     if (text_after(name, "card"))
-        identity->card_path = os_path("%s/%s", class_path, name);
+        identity->card_path = short_text("%s/%s", class_path, name);
     else
-        identity->node_path = os_path("/dev/%s/%s", is_accel ? "accel" : "dri", name);
+        identity->node_path = short_text("/dev/%s/%s", is_accel ? "accel" : "dri", name);
     if (is_accel)
         entry->rank = RANK_NPU;
 }
@@ -93,7 +93,7 @@ static void add_vfio_functions(struct drm_catalogue *catalogue)
 {
     os_names names = os_list_names(catalogue->os, VFIO_CLASS);
     ARRAY_EACH(const struct os_name, name, &names) {
-        struct os_path device = os_path("%s/%s/device", VFIO_CLASS, name->text);
+        struct short_text device = short_text("%s/%s/device", VFIO_CLASS, name->text);
         if (os_exists(catalogue->os, PATH("%s/physfn/drm", device.text)))
             entry_for(catalogue, device.text);
     }

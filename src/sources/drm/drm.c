@@ -61,22 +61,22 @@ static size_t copy_holders(const struct holders *holders, const struct drm_ident
 /* Gives whether every process could be examined, and else tells doctor why not. */
 static bool explain_hidden_processes(const struct holders *holders, struct scan *scan)
 {
-    struct gap gap = {.title = "other users' processes", .needs_permission = true};
+    struct missing_reading missing = {.title = "other users' processes", .needs_permission = true};
     if (holders->listing_error) {
-        gap = (struct gap){.title = "processes"};
-        gap.cause = arena_format(&scan->arena, "/proc: %s", strerror(-holders->listing_error));
+        missing = (struct missing_reading){.title = "processes"};
+        missing.cause = arena_format(&scan->arena, "/proc: %s", strerror(-holders->listing_error));
     } else if (holders->denied_count) {
-        gap.cause = arena_format(&scan->arena, "the descriptors of %zu %s may not be read",
-                                 holders->denied_count,
-                                 holders->denied_count == 1 ? "process" : "processes");
-        gap.remedy = REMEDY_OTHER_USERS;
+        missing.cause = arena_format(&scan->arena, "the descriptors of %zu %s may not be read",
+                                     holders->denied_count,
+                                     holders->denied_count == 1 ? "process" : "processes");
+        missing.remedy = REMEDY_OTHER_USERS;
     } else if (holders->os->hides_processes) {
-        gap.cause = "/proc shows only some processes: this is a container, or hidepid is set";
-        gap.remedy = REMEDY_HOST_PROCESSES;
+        missing.cause = "/proc shows only some processes: this is a container, or hidepid is set";
+        missing.remedy = REMEDY_HOST_PROCESSES;
     } else {
         return true;
     }
-    gaps_add(&scan->gaps, &scan->arena, &gap);
+    missing_add(&scan->missing, &scan->arena, &missing);
     return false;
 }
 
@@ -86,13 +86,13 @@ static void explain_missing_gpu(const struct drm_catalogue *catalogue, struct sc
         if (entry->rank != RANK_DISPLAY)
             return;
     }
-    struct gap gap = {.title = "a GPU with a DRM driver",
-                      .cause = "/sys/class/drm and /sys/class/accel show no GPU or NPU",
-                      .remedy =
-                          "if 'lspci -k' lists one without a driver, install its firmware and "
-                          "load the driver; a virtual machine needs the GPU passed through",
-                      .explains_no_gpu = true};
-    gaps_add(&scan->gaps, &scan->arena, &gap);
+    struct missing_reading missing = {
+        .title = "a GPU with a DRM driver",
+        .cause = "/sys/class/drm and /sys/class/accel show no GPU or NPU",
+        .remedy = "if 'lspci -k' lists one without a driver, install its firmware and "
+                  "load the driver; a virtual machine needs the GPU passed through",
+        .explains_no_gpu = true};
+    missing_add(&scan->missing, &scan->arena, &missing);
 }
 
 static void add_device(const struct drm_source *source, const struct drm_entry *entry,

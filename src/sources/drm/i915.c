@@ -97,7 +97,7 @@ static void probe_gts(struct drm_device *device)
         struct intel_gt *gt = number < 0 ? NULL : intel_add_gt(device, (unsigned)number);
         if (!gt)
             continue;
-        struct os_path path = os_path("%s/gt/%s", card, name->text);
+        struct short_text path = short_text("%s/gt/%s", card, name->text);
         intel_add_frequencies(device, gt, PATH("%s/rps_", path.text), FREQUENCY_FILES);
         intel_add_idle_residency(device, gt, PATH("%s/rc6_residency_ms", path.text));
         intel_add_throttle(device, gt, path.text, "throttle_reason_status", "throttle_reason_");
@@ -207,14 +207,15 @@ static void read_memory(struct drm_device *device, struct reading *reading)
         reading_put(reading, METRIC_MEMORY_TOTAL, "system", memory->system_bytes);
 
     /* Without the capability, the driver says that all of it is free. */
-    struct gap hidden = {.metric = METRIC_MEMORY_USED,
-                         .cause = "i915 tells used VRAM only to a process with CAP_PERFMON",
-                         .remedy = REMEDY_PERFMON,
-                         .needs_permission = true};
+    struct missing_reading hidden = {.metric = METRIC_MEMORY_USED,
+                                     .cause =
+                                         "i915 tells used VRAM only to a process with CAP_PERFMON",
+                                     .remedy = REMEDY_PERFMON,
+                                     .needs_permission = true};
     if (memory->used_vram_bytes > 0)
         reading_put(reading, METRIC_MEMORY_USED, "vram", memory->used_vram_bytes);
     else if (memory->vram_bytes > 0)
-        reading_put_gap(reading, &hidden);
+        reading_put_missing(reading, &hidden);
 }
 
 static void put_class(const struct i915 *i915, const struct pmu_counts *counts, unsigned class_id,
@@ -253,8 +254,8 @@ static void read_pmu(struct drm_device *device, struct reading *reading)
     int error = i915->pmu_error ? i915->pmu_error : pmu_read(&i915->pmu, &counts);
     if (error) {
         if (!device->identity.is_part)
-            intel_put_pmu_gap(reading, "whole-device engine load, waits and interrupts",
-                              i915->pmu.name.text, error, "a kernel with CONFIG_PERF_EVENTS");
+            intel_put_missing_pmu(reading, "whole-device engine load, waits and interrupts",
+                                  i915->pmu.name.text, error, "a kernel with CONFIG_PERF_EVENTS");
         return;
     }
     struct raw_counter interrupts = {.metric = METRIC_INTERRUPTS,

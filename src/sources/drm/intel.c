@@ -81,7 +81,7 @@ void intel_add_throttle(struct drm_device *device, struct intel_gt *gt, const ch
                         const char *status_file, const char *reason_prefix)
 {
     struct arena *arena = &device->sensors.arena;
-    struct os_path status = os_path("%s/%s", directory, status_file);
+    struct short_text status = short_text("%s/%s", directory, status_file);
     gt->throttle_directory = arena_copy(arena, directory);
     gt->reason_prefix = reason_prefix;
     if (gt->throttle_directory && os_exists(device->os, status.text))
@@ -102,10 +102,11 @@ void intel_read_energy(struct drm_device *device, struct reading *reading)
     struct intel *intel = device->state;
     rapl_read(&intel->rapl, device->os, reading);
     if (device->identity.integrated && !device->identity.is_part && !intel->rapl.counters.count) {
-        struct gap gap = {.metric = METRIC_DOMAIN_POWER,
-                          .cause = "the kernel shows no RAPL zone named 'uncore'",
-                          .remedy = "sudo modprobe intel_rapl_msr; some CPUs have no such zone"};
-        reading_put_gap(reading, &gap);
+        struct missing_reading missing = {
+            .metric = METRIC_DOMAIN_POWER,
+            .cause = "the kernel shows no RAPL zone named 'uncore'",
+            .remedy = "sudo modprobe intel_rapl_msr; some CPUs have no such zone"};
+        reading_put_missing(reading, &missing);
     }
 }
 
@@ -157,15 +158,15 @@ struct os_name intel_pmu_name(const char *driver, const char *address)
     return name;
 }
 
-void intel_put_pmu_gap(struct reading *reading, const char *title, const char *pmu, int error,
-                       const char *remedy_if_absent)
+void intel_put_missing_pmu(struct reading *reading, const char *title, const char *pmu, int error,
+                           const char *remedy_if_absent)
 {
     bool denied = error == -EACCES || error == -EPERM;
-    struct gap gap = {
+    struct missing_reading missing = {
         .title = title,
         .cause = arena_format(&reading->arena, "the perf PMU '%s': %s", pmu, strerror(-error)),
         .remedy = denied ? REMEDY_PERF_EVENTS : remedy_if_absent,
         .needs_permission = denied,
     };
-    reading_put_gap(reading, &gap);
+    reading_put_missing(reading, &missing);
 }

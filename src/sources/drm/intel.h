@@ -59,5 +59,5 @@ void intel_read_throttle(struct drm_device *device, struct reading *reading);
 struct os_name intel_pmu_name(const char *driver, const char *address);
 
 /* Explains a failure to find or open that PMU. */
-void intel_put_pmu_gap(struct reading *reading, const char *title, const char *pmu, int error,
-                       const char *remedy_if_absent);
+void intel_put_missing_pmu(struct reading *reading, const char *title, const char *pmu, int error,
+                           const char *remedy_if_absent);

@@ -6,16 +6,16 @@ static void check_profiling(struct drm_device *device, const struct read_request
                             struct reading *reading)
 {
     (void)request;
-    struct os_path path = os_path("%s/profiling", device->identity.path.text);
+    struct short_text path = short_text("%s/profiling", device->identity.path.text);
     if (!os_file_says(device->os, path.text, "0"))
         return;
     int setting = device->identity.driver == &PANTHOR_DRIVER ? 3 : 1;
-    struct gap gap = {
+    struct missing_reading missing = {
         .metric = METRIC_BUSY,
         .cause = "the driver's profiling is off",
         .remedy = arena_format(&reading->arena, "echo %d | sudo tee %s", setting, path.text),
     };
-    reading_put_gap(reading, &gap);
+    reading_put_missing(reading, &missing);
 }
 
 static const struct drm_expectation EXPECTATIONS[] = {

@@ -8,7 +8,7 @@ static void read_device(struct drm_device *device, const struct read_request *re
 {
     (void)request;
     char text[1024];
-    struct os_path path = os_path("%s/gpu_stats", device->identity.path.text);
+    struct short_text path = short_text("%s/gpu_stats", device->identity.path.text);
     int length = os_read_text(device->os, path.text, text, sizeof text);
     if (length < 0)
         sensor_put_failure(reading, METRIC_BUSY, NULL, path.text, length);

@@ -57,7 +57,7 @@ static void probe_tile(struct drm_device *device, const char *tile_path)
         struct intel_gt *gt = number < 0 ? NULL : intel_add_gt(device, (unsigned)number);
         if (!gt)
             continue;
-        struct os_path path = os_path("%s/%s", tile_path, name->text);
+        struct short_text path = short_text("%s/%s", tile_path, name->text);
         intel_add_idle_residency(device, gt, PATH("%s/gtidle/idle_residency_ms", path.text));
         if (device->identity.is_part)
             continue;

@@ -109,7 +109,7 @@ static void put_class(const struct xe_pmu *xe, const struct pmu_counts *counts, 
          engine++) {
         if (engine->class_id != class_id)
             continue;
-        struct os_path name = os_path("%s%u", INTEL_CLASS_NAMES[class_id], engine_count++);
+        struct short_text name = short_text("%s%u", INTEL_CLASS_NAMES[class_id], engine_count++);
         struct raw_counter one = {.metric = METRIC_ENGINE_INSTANCE_BUSY,
                                   .label = name.text,
                                   .count = counts->values[engine->active_place],
@@ -131,8 +131,8 @@ bool xe_pmu_read(struct xe_pmu *xe, const struct drm_device *device,
     if (!xe->error)
         open_or_close(xe, device, request);
     if (xe->error && !device->identity.is_part)
-        intel_put_pmu_gap(reading, "whole-device engine load", xe->pmu.name.text, xe->error,
-                          "Linux 6.16 or later, with recent GuC firmware");
+        intel_put_missing_pmu(reading, "whole-device engine load", xe->pmu.name.text, xe->error,
+                              "Linux 6.16 or later, with recent GuC firmware");
     struct pmu_counts counts;
     if (xe->engine_count && pmu_read(&xe->pmu, &counts) == 0) {
         for (unsigned class_id = 0; class_id < INTEL_ENGINE_CLASSES; class_id++)

@@ -101,10 +101,11 @@ void cpu_read(struct host_device *device, struct reading *reading)
     }
 
     sensors_read(&device->sensors, os, false, reading);
-    struct gap no_rapl = {.metric = METRIC_DOMAIN_POWER,
-                          .cause = "the kernel shows no RAPL counter for this package",
-                          .remedy = "on Intel or AMD: sudo modprobe intel_rapl_msr; most virtual "
-                                    "machines and Arm CPUs have none"};
+    struct missing_reading no_rapl = {
+        .metric = METRIC_DOMAIN_POWER,
+        .cause = "the kernel shows no RAPL counter for this package",
+        .remedy = "on Intel or AMD: sudo modprobe intel_rapl_msr; most virtual "
+                  "machines and Arm CPUs have none"};
     if (!device->rapl.counters.count)
-        reading_put_gap(reading, &no_rapl);
+        reading_put_missing(reading, &no_rapl);
 }

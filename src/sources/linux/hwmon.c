@@ -57,7 +57,7 @@ static bool has_file(const struct chip *chip, const char *name)
 static bool read_label(const struct chip *chip, const char *channel, int number,
                        struct os_name *label)
 {
-    struct os_path file = os_path("%s%d_label", channel, number);
+    struct short_text file = short_text("%s%d_label", channel, number);
     return has_file(chip, file.text) && os_read_line(chip->os, PATH("%s/%s", chip->path, file.text),
                                                      label->text, sizeof label->text) == 0;
 }
@@ -88,7 +88,7 @@ static const char *keep_path(const struct chip *chip, const char *name)
 static void add_limits(const struct chip *chip, int number, const struct hwmon_domain *domain)
 {
     for (size_t i = 0; i < COUNT_OF(LIMIT_FILES); i++) {
-        struct os_path label = os_path("%s_%s", domain->name, LIMIT_FILES[i]);
+        struct short_text label = short_text("%s_%s", domain->name, LIMIT_FILES[i]);
         struct sensor limit = {.metric = METRIC_DOMAIN_POWER_LIMIT,
                                .label = label.text,
                                .path = keep_path(chip, PATH("power%d_%s", number, LIMIT_FILES[i])),
@@ -202,9 +202,9 @@ static bool read_power_w(struct os *os, const struct hwmon_domain *domain, struc
         if (*power_w > 0 && *power_w <= HIGHEST_CARD_POWER_W)
             return true;
         const char *cause = arena_format(&reading->arena, "%s says %g W", path, *power_w);
-        reading_put_gap(
-            reading,
-            &(struct gap){.metric = METRIC_DOMAIN_POWER, .label = domain->name, .cause = cause});
+        reading_put_missing(reading, &(struct missing_reading){.metric = METRIC_DOMAIN_POWER,
+                                                               .label = domain->name,
+                                                               .cause = cause});
     }
     return false;
 }
@@ -220,9 +220,9 @@ static bool read_energy_uj(struct os *os, const struct hwmon_domain *domain,
     /* xe gives 0 and no error when the card's telemetry does not answer, and then counts on. */
     const char *cause = arena_format(
         &reading->arena, "%s says 0 J: it does not move, or the card did not answer", path);
-    reading_put_gap(
-        reading,
-        &(struct gap){.metric = METRIC_DOMAIN_POWER, .label = domain->name, .cause = cause});
+    reading_put_missing(reading, &(struct missing_reading){.metric = METRIC_DOMAIN_POWER,
+                                                           .label = domain->name,
+                                                           .cause = cause});
     return false;
 }
 
@@ -250,7 +250,8 @@ void hwmon_check_fan_duty(struct reading *reading)
     if (!is_false)
         return;
     values_remove(&reading->values, METRIC_FAN_DUTY);
-    reading_put_gap(reading, &(struct gap){.metric = METRIC_FAN_DUTY,
+    reading_put_missing(
+        reading, &(struct missing_reading){.metric = METRIC_FAN_DUTY,
                                            .cause = "the driver says 0 while the fan turns"});
 }
 

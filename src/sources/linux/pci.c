@@ -77,7 +77,7 @@ static void describe_sriov(struct os *os, const char *path, struct pci_function 
         values_set_text(facts, METRIC_SRIOV_ROLE, "vf");
         values_set_text(facts, METRIC_PART_OF, text_base_name(function->physical_path.text));
     } else {
-        function->physical_path = os_path("%s", path);
+        function->physical_path = short_text("%s", path);
         if (os_exists(os, PATH("%s/virtfn0", path)) ||
             os_exists(os, PATH("%s/sriov_admin", path))) {
             function->sriov_function = 0;
@@ -141,12 +141,12 @@ static bool is_placeholder_link(struct os *os, const char *path)
            link.transfers_per_s <= 2.5e9 && link.lanes <= 1;
 }
 
-struct os_path pci_find_link(struct os *os, const char *path, int vendor)
+struct short_text pci_find_link(struct os *os, const char *path, int vendor)
 {
-    struct os_path link = os_path("%s", path);
+    struct short_text link = short_text("%s", path);
     for (int level = 0; level < BRIDGES_ON_A_CARD; level++) {
         const char *name = text_base_name(link.text);
-        struct os_path parent = os_path("%.*s", (int)(name - link.text) - 1, link.text);
+        struct short_text parent = short_text("%.*s", (int)(name - link.text) - 1, link.text);
         /* AMD's root ports have another vendor id than the switches on its cards. */
         bool is_on_card = vendor == PCI_VENDOR_INTEL ? is_placeholder_link(os, link.text)
                                                      : vendor == PCI_VENDOR_AMD;
@@ -155,13 +155,13 @@ struct os_path pci_find_link(struct os *os, const char *path, int vendor)
         int parent_vendor = read_id(os, parent.text, "vendor");
         /* A bridge that does not say whose it is may be the card's or the slot's. */
         if (parent_vendor == PCI_UNKNOWN && os_exists(os, PATH("%s/max_link_speed", parent.text)))
-            return (struct os_path){""};
+            return (struct short_text){""};
         if (parent_vendor != vendor)
             break;
         link = parent;
     }
     bool unknown = vendor == PCI_VENDOR_INTEL && is_placeholder_link(os, link.text);
-    return unknown ? (struct os_path){""} : link;
+    return unknown ? (struct short_text){""} : link;
 }
 
 static void put_link(const struct pci_link *link, enum metric speed, enum metric lanes,
@@ -176,10 +176,11 @@ static void put_link(const struct pci_link *link, enum metric speed, enum metric
 void pci_read_link(struct os *os, struct pci_port *port, struct reading *reading)
 {
     if (!*port->path.text) {
-        struct gap gap = {.metric = METRIC_PCIE_SPEED,
-                          .cause = "the GPU gives only the link inside the card, and the card's "
-                                   "own bridge is not visible"};
-        reading_put_gap(reading, &gap);
+        struct missing_reading missing = {
+            .metric = METRIC_PCIE_SPEED,
+            .cause = "the GPU gives only the link inside the card, and the card's "
+                     "own bridge is not visible"};
+        reading_put_missing(reading, &missing);
         return;
     }
     struct pci_link current;

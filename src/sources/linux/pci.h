@@ -20,9 +20,9 @@ struct pci_ids {
 
 struct pci_function {
     struct pci_ids ids;
-    bool is_unlisted;             /* no list has its name */
-    int sriov_function;           /* 0 for a PF, from 1 for a VF, PCI_UNKNOWN for neither */
-    struct os_path physical_path; /* the PF of a VF; else the function itself */
+    bool is_unlisted;                /* no list has its name */
+    int sriov_function;              /* 0 for a PF, from 1 for a VF, PCI_UNKNOWN for neither */
+    struct short_text physical_path; /* the PF of a VF; else the function itself */
 };
 
 /* Each is 0 where it is not known. */
@@ -32,8 +32,8 @@ struct pci_link {
 };
 
 struct pci_port {
-    struct os_path path; /* empty if there is none */
-    struct pci_link top; /* read until it is known, as it never changes */
+    struct short_text path; /* empty if there is none */
+    struct pci_link top;    /* read until it is known, as it never changes */
 };
 
 /* Reads only files that never wake a device, and adds the ids, names and role to `facts`. */
@@ -48,5 +48,5 @@ bool pci_name(struct os *os, const struct pci_ids *ids, struct erg_values *facts
 struct os_name pci_find_package(struct os *os, const char *path);
 
 /* The function whose link is the card's; empty if there is none. Both calls wake the device. */
-struct os_path pci_find_link(struct os *os, const char *path, int vendor);
+struct short_text pci_find_link(struct os *os, const char *path, int vendor);
 void pci_read_link(struct os *os, struct pci_port *port, struct reading *reading);

@@ -73,7 +73,7 @@ static int read_scale(const struct pmu *pmu, const char *event_path, double *sca
 
 int pmu_describe_event(const struct pmu *pmu, const char *event, uint64_t *config, double *scale)
 {
-    struct os_path path = os_path(PMU_DIRECTORY "/events/%s", pmu->name.text, event);
+    struct short_text path = short_text(PMU_DIRECTORY "/events/%s", pmu->name.text, event);
     char terms[256];
     int error = os_read_line(pmu->os, path.text, terms, sizeof terms);
     *config = 0;

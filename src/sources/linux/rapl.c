@@ -116,7 +116,7 @@ static bool add_zones(const struct probe *probe, const struct rapl_kind *kind,
                                            : NULL;
         if (!counter)
             continue;
-        struct os_path path = os_path(POWERCAP_DIRECTORY "/%s", zone->text);
+        struct short_text path = short_text(POWERCAP_DIRECTORY "/%s", zone->text);
         counter->path = arena_format(&probe->rapl->arena, "%s/energy_uj", path.text);
         os_read_u64(probe->os, PATH("%s/max_energy_range_uj", path.text),
                     &counter->energy.traits.wrap);

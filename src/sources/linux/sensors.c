@@ -19,7 +19,7 @@ void sensors_add_files(struct sensors *sensors, struct os *os, const char *direc
                        const struct sensor *files, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        struct os_path path = os_path("%s/%s", directory, files[i].path);
+        struct short_text path = short_text("%s/%s", directory, files[i].path);
         struct sensor sensor = files[i];
         sensor.path = path.text;
         if (os_exists(os, sensor.path))

@@ -143,15 +143,15 @@ static void refresh_running(struct nv_accounts *accounts, struct nv_caller *call
 
 static void explain_mode_off(const struct nv_caller *caller, struct reading *reading)
 {
-    struct gap gap = nv_explain_call(caller, &reading->arena);
-    gap.title = "lifetime load, peak memory and short-lived processes";
+    struct missing_reading missing = nv_explain_call(caller, &reading->arena);
+    missing.title = "lifetime load, peak memory and short-lived processes";
     if (caller->result == NV_SUCCESS) {
-        gap.cause = "accounting mode is off";
-        gap.remedy = arena_format(&reading->arena, "sudo nvidia-smi -i %s --accounting-mode=1",
-                                  caller->subject.text +
-                                      (text_after(caller->subject.text, "nvidia") ? 6 : 0));
+        missing.cause = "accounting mode is off";
+        missing.remedy = arena_format(&reading->arena, "sudo nvidia-smi -i %s --accounting-mode=1",
+                                      caller->subject.text +
+                                          (text_after(caller->subject.text, "nvidia") ? 6 : 0));
     }
-    reading_put_gap(reading, &gap);
+    reading_put_missing(reading, &missing);
 }
 
 void nv_accounts_read(struct nv_accounts *accounts, struct nv_caller *caller,

@@ -55,9 +55,9 @@ static bool is_nvidia_gpu(struct os *os, const char *address)
 
 static void explain_absence(struct nv_bus *bus)
 {
-    bus->absence = (struct gap){.title = "an NVIDIA GPU",
-                                .cause = "no GPU of NVIDIA's is on the PCI bus",
-                                .explains_no_gpu = true};
+    bus->absence = (struct missing_reading){.title = "an NVIDIA GPU",
+                                            .cause = "no GPU of NVIDIA's is on the PCI bus",
+                                            .explains_no_gpu = true};
     os_names names = os_list_names(bus->os, ALL_FUNCTIONS);
     ARRAY_EACH(const struct os_name, name, &names) {
         if (!is_nvidia_gpu(bus->os, name->text))
@@ -65,7 +65,7 @@ static void explain_absence(struct nv_bus *bus)
         char link[OS_PATH_MAX];
         bool is_taken =
             bus->os->resolve(bus->os, PATH("%s/%s/driver", ALL_FUNCTIONS, name->text), link) >= 0;
-        bus->absence = (struct gap){
+        bus->absence = (struct missing_reading){
             .title = "NVIDIA's readings",
             .cause = arena_format(&bus->arena, "no driver: the GPU at %s %s%s", name->text,
                                   is_taken ? "is held by " : "has no kernel module",

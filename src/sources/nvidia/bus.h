@@ -6,7 +6,7 @@
 
 struct nv_function_on_bus {
     struct os_name address;
-    struct os_path path;
+    struct short_text path;
     struct erg_values facts;
 };
 
@@ -19,7 +19,7 @@ struct nv_bus {
     uint64_t signature;
     bool has_driver;
     ARRAY(struct nv_function_on_bus) gpus; /* those that the driver has, by address */
-    struct gap absence;                    /* without a driver: why there is nothing to read */
+    struct missing_reading absence;        /* without a driver: why there is nothing to read */
 };
 
 /* Gives whether anything has changed. */

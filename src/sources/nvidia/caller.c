@@ -12,10 +12,10 @@ static uint32_t variant_bit(const struct nv_caller *caller)
     return caller->variant < 32 ? 1U << caller->variant : 0;
 }
 
-static struct os_path saved_path(const struct nv_caller *caller, const char *suffix)
+static struct short_text saved_path(const struct nv_caller *caller, const char *suffix)
 {
-    return os_path("/nvml/%s/%s.%u%s", caller->subject.text, nv_function_name(caller->function),
-                   caller->variant, suffix);
+    return short_text("/nvml/%s/%s.%u%s", caller->subject.text, nv_function_name(caller->function),
+                      caller->variant, suffix);
 }
 
 /* The result is a file of its own, as a list that is too long still gives its length. */
@@ -35,7 +35,7 @@ static void save(const struct nv_caller *caller)
     /* A UUID is as good as a serial number. */
     if (!os->save_reply || caller->function == NV_ID_nvmlDeviceGetUUID)
         return;
-    struct os_path result = os_path("%d\n", caller->result);
+    struct short_text result = short_text("%d\n", caller->result);
     os->save_reply(os, saved_path(caller, ".result").text, result.text, strlen(result.text));
     os->save_reply(os, saved_path(caller, "").text, caller->reply, caller->reply_size);
 }
@@ -109,8 +109,8 @@ int64_t nv_wall_us(struct nv_caller *caller)
     int64_t wall_us = os->wall_ns(os) / NS_PER_US;
     if (!os->is_replay && !os->save_reply)
         return wall_us;
-    struct os_path path = os_path("/nvml/%s/wall_us", caller->subject.text);
-    struct os_path text = os_path("%lld\n", (long long)wall_us);
+    struct short_text path = short_text("/nvml/%s/wall_us", caller->subject.text);
+    struct short_text text = short_text("%lld\n", (long long)wall_us);
     int64_t saved_us;
     if (os->save_reply)
         os->save_reply(os, path.text, text.text, strlen(text.text));
@@ -150,11 +150,11 @@ double nv_typed_number(int value_type, const union nv_value *value)
     }
 }
 
-struct gap nv_explain_call(const struct nv_caller *caller, struct arena *arena)
+struct missing_reading nv_explain_call(const struct nv_caller *caller, struct arena *arena)
 {
     bool is_denied = caller->result == NV_NO_PERMISSION;
     bool is_too_old = caller->result == NV_FUNCTION_NOT_FOUND;
-    return (struct gap){
+    return (struct missing_reading){
         .cause = arena_format(arena, "%s: %s", nv_function_name(caller->function),
                               nv_result_text(caller->result)),
         .remedy = is_denied    ? "run ergtop with sudo"
@@ -171,8 +171,8 @@ void nv_put(const struct nv_caller *caller, struct reading *reading, enum metric
         reading_put(reading, metric, label, number);
         return;
     }
-    struct gap gap = nv_explain_call(caller, &reading->arena);
-    gap.metric = metric;
-    gap.label = label;
-    reading_put_gap(reading, &gap);
+    struct missing_reading missing = nv_explain_call(caller, &reading->arena);
+    missing.metric = metric;
+    missing.label = label;
+    reading_put_missing(reading, &missing);
 }

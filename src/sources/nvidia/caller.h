@@ -65,7 +65,7 @@ double nv_number_64(unsigned long long value);
 double nv_typed_number(int value_type, const union nv_value *value);
 
 /* Tells doctor why the latest call gave nothing. */
-struct gap nv_explain_call(const struct nv_caller *caller, struct arena *arena);
+struct missing_reading nv_explain_call(const struct nv_caller *caller, struct arena *arena);
 
 /* Reports what the latest call gave; if that failed, or `number` is NaN, it reports the gap. */
 void nv_put(const struct nv_caller *caller, struct reading *reading, enum metric metric,

@@ -193,11 +193,12 @@ void nv_clients_read(struct nv_clients *clients, struct nv_caller *caller,
                      const struct read_request *request, struct reading *reading)
 {
     if (!clients->load.works && is_sliced(caller)) {
-        static const struct gap gap = {.title = "load per process, and accounting",
-                                       .cause = "the driver has neither under MIG; the processes "
-                                                "are listed under their slices"};
+        static const struct missing_reading missing = {
+            .title = "load per process, and accounting",
+            .cause = "the driver has neither under MIG; the processes "
+                     "are listed under their slices"};
         reading_put(reading, METRIC_CLIENT_LOAD_WORKS, NULL, false);
-        reading_put_gap(reading, &gap);
+        reading_put_missing(reading, &missing);
         clients->has_compute = true;
         return;
     }

@@ -25,7 +25,7 @@ struct nv_device {
     int64_t attach_from_ns;
     int64_t support_checked_ns;
     struct arena arena;
-    struct gap failure; /* why it is not attached */
+    struct missing_reading failure; /* why it is not attached */
     bool is_lost;
     bool has_been_attached;
 
@@ -107,7 +107,7 @@ static void note_failure(struct nv_device *device, int result, int64_t now_ns)
 {
     bool is_denied = result == NV_NO_PERMISSION || result == NV_OPERATING_SYSTEM;
     arena_reset(&device->arena);
-    device->failure = (struct gap){
+    device->failure = (struct missing_reading){
         .title = "NVIDIA's readings",
         .cause =
             arena_format(&device->arena, "NVML cannot reach this GPU: %s", nv_result_text(result)),
@@ -196,7 +196,8 @@ static void report_cost(struct nv_caller *caller, struct reading *reading)
         const char *cause =
             arena_format(&reading->arena, "%s took %.0f ms", nv_function_name(caller->slowest),
                          seconds_of(caller->longest_ns) * 1e3);
-        reading_put_gap(reading, &(struct gap){.title = "a prompt answer", .cause = cause});
+        reading_put_missing(reading,
+                            &(struct missing_reading){.title = "a prompt answer", .cause = cause});
     }
     caller->call_count = 0;
     caller->total_ns = caller->longest_ns = 0;
@@ -252,19 +253,19 @@ static void read_awake(struct nv_device *device, const struct read_request *requ
     }
     reading_clear(reading, reading->time_ns);
     reading->state = device->is_lost ? STATE_LOST : STATE_ACTIVE;
-    reading_put_gap(reading, &device->failure);
+    reading_put_missing(reading, &device->failure);
 }
 
 void nv_device_read(void *opaque, const struct read_request *request, struct reading *reading)
 {
-    static const struct gap withheld = {
+    static const struct missing_reading withheld = {
         .title = "NVIDIA's readings",
         .cause = "NVML does not show this GPU, which belongs to another container or job"};
     struct nv_device *device = opaque;
     const struct nv_detail *detail = request->detail;
     read_sleep_state(device, request, reading);
     if (detail->is_withheld)
-        reading_put_gap(reading, &withheld);
+        reading_put_missing(reading, &withheld);
     if (reading->state == STATE_ACTIVE && !detail->is_withheld)
         read_awake(device, request, reading);
     else

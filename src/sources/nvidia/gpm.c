@@ -103,12 +103,12 @@ void nv_gpm_read(struct nv_gpm *gpm, struct nv_caller *caller, struct reading *r
 
 void nv_gpm_skip_shared(struct nv_gpm *gpm, struct reading *reading)
 {
-    static const struct gap gap = {
+    static const struct missing_reading missing = {
         .metric = METRIC_BUSY,
         .cause = "the driver measures a whole GPU instance, and other slices share this one"};
     gpm->has_earlier = false;
     if (gpm->is_supported)
-        reading_put_gap(reading, &gap);
+        reading_put_missing(reading, &missing);
 }
 
 void nv_gpm_stop(struct nv_gpm *gpm, struct nv_caller *caller)

@@ -198,50 +198,56 @@ bool nvml_is_stub(struct nvml *nvml)
     return is_stub;
 }
 
-static void explain_mismatch(const struct nvml *nvml, struct arena *arena, struct gap *gap)
+static void explain_mismatch(const struct nvml *nvml, struct arena *arena,
+                             struct missing_reading *missing)
 {
     char module[OS_NAME_MAX];
     if (os_read_line(nvml->os, "/sys/module/nvidia/version", module, sizeof module) != 0)
         text_copy(module, sizeof module, "unknown");
-    gap->cause = arena_format(arena, "version mismatch: the library is %s, the kernel module %s",
-                              nvml->status.library_version, module);
-    gap->remedy = "reboot, so that the kernel loads the module that came with the library";
+    missing->cause =
+        arena_format(arena, "version mismatch: the library is %s, the kernel module %s",
+                     nvml->status.library_version, module);
+    missing->remedy = "reboot, so that the kernel loads the module that came with the library";
 }
 
-static void explain_status(const struct nvml *nvml, struct arena *arena, struct gap *gap)
+static void explain_status(const struct nvml *nvml, struct arena *arena,
+                           struct missing_reading *missing)
 {
     int result = nvml->status.result;
     if (nvml->status.is_stub) {
-        gap->cause = arena_format(arena, "%s is the CUDA toolkit's stub, which is only for linking",
-                                  nvml->library.path);
-        gap->remedy = "take the toolkit's stubs folder out of LD_LIBRARY_PATH, and install the "
-                      "driver's own library (libnvidia-ml1 on Debian)";
+        missing->cause = arena_format(
+            arena, "%s is the CUDA toolkit's stub, which is only for linking", nvml->library.path);
+        missing->remedy = "take the toolkit's stubs folder out of LD_LIBRARY_PATH, and install the "
+                          "driver's own library (libnvidia-ml1 on Debian)";
     } else if (result == NV_LIBRARY_NOT_FOUND) {
-        gap->cause = arena_format(arena, "no library: %s", nvml->library.path);
-        gap->remedy = "install libnvidia-ml1 (Debian) or libnvidia-compute-VERSION (Ubuntu); a "
-                      "container needs --gpus, with 'utility' in NVIDIA_DRIVER_CAPABILITIES";
+        missing->cause = arena_format(arena, "no library: %s", nvml->library.path);
+        missing->remedy = "install libnvidia-ml1 (Debian) or libnvidia-compute-VERSION (Ubuntu); a "
+                          "container needs --gpus, with 'utility' in NVIDIA_DRIVER_CAPABILITIES";
     } else if (result == NV_LIB_RM_VERSION_MISMATCH) {
-        explain_mismatch(nvml, arena, gap);
+        explain_mismatch(nvml, arena, missing);
     } else if (result == NV_NO_PERMISSION || result == NV_OPERATING_SYSTEM) {
-        gap->cause = "no permission to open /dev/nvidiactl and /dev/nvidia*";
-        gap->remedy = "sudo usermod -aG \"$(stat -c %G /dev/nvidiactl)\" \"$USER\", then log in "
-                      "again; in a container or a batch job, ask for the GPU";
-        gap->needs_permission = true;
+        missing->cause = "no permission to open /dev/nvidiactl and /dev/nvidia*";
+        missing->remedy =
+            "sudo usermod -aG \"$(stat -c %G /dev/nvidiactl)\" \"$USER\", then log in "
+            "again; in a container or a batch job, ask for the GPU";
+        missing->needs_permission = true;
     } else if (result == NV_DRIVER_NOT_LOADED) {
-        gap->cause = "no driver: NVML cannot reach NVIDIA's kernel module";
-        gap->remedy = "sudo modprobe nvidia; a container needs /dev/nvidia* passed in";
+        missing->cause = "no driver: NVML cannot reach NVIDIA's kernel module";
+        missing->remedy = "sudo modprobe nvidia; a container needs /dev/nvidia* passed in";
     } else {
-        gap->cause = arena_format(arena, "nvmlInit_v2: %s (%d)", nv_result_text(result), result);
-        gap->remedy = "see the kernel's log (dmesg); a container that has lost its GPUs must be "
-                      "started again";
+        missing->cause =
+            arena_format(arena, "nvmlInit_v2: %s (%d)", nv_result_text(result), result);
+        missing->remedy =
+            "see the kernel's log (dmesg); a container that has lost its GPUs must be "
+            "started again";
     }
 }
 
-struct gap nvml_explain_failure(struct nvml *nvml, struct arena *arena)
+struct missing_reading nvml_explain_failure(struct nvml *nvml, struct arena *arena)
 {
-    struct gap gap = {.title = "NVIDIA's readings"};
+    struct missing_reading missing = {.title = "NVIDIA's readings"};
     pthread_mutex_lock(&nvml->mutex);
-    explain_status(nvml, arena, &gap);
+    explain_status(nvml, arena, &missing);
     pthread_mutex_unlock(&nvml->mutex);
-    return gap;
+    return missing;
 }

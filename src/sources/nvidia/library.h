@@ -58,7 +58,7 @@ void nvml_let_go(struct nvml *nvml);
 bool nvml_is_stub(struct nvml *nvml);
 
 /* Says why the last start failed, and what to do. The strings are the arena's. */
-struct gap nvml_explain_failure(struct nvml *nvml, struct arena *arena);
+struct missing_reading nvml_explain_failure(struct nvml *nvml, struct arena *arena);
 
 const char *nv_function_name(enum nv_function function);
 const char *nv_result_text(int result);

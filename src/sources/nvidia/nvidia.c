@@ -259,8 +259,8 @@ static void add_gpus(const struct nvidia_source *source, struct scan *scan)
 
 static void explain_library(struct nvidia_source *source, struct scan *scan)
 {
-    struct gap gap = nvml_explain_failure(source->nvml, &scan->arena);
-    gaps_add(&scan->gaps, &scan->arena, &gap);
+    struct missing_reading missing = nvml_explain_failure(source->nvml, &scan->arena);
+    missing_add(&scan->missing, &scan->arena, &missing);
 }
 
 static void scan_source(void *opaque, struct scan *scan)
@@ -272,7 +272,7 @@ static void scan_source(void *opaque, struct scan *scan)
         source->is_stub = !source->bus.has_driver && nvml_is_stub(source->nvml);
     }
     if (!source->bus.has_driver) {
-        gaps_add(&scan->gaps, &scan->arena, &source->bus.absence);
+        missing_add(&scan->missing, &scan->arena, &source->bus.absence);
         if (source->is_stub)
             explain_library(source, scan);
         return;

@@ -114,9 +114,9 @@ struct nv_process_list nv_list_processes(struct nv_caller *caller, struct readin
         if (add_kind(&list, caller, kind, &reading->arena) ||
             (kind->context != NV_COMPUTE && caller->result == NV_NOT_SUPPORTED))
             continue;
-        struct gap gap = nv_explain_call(caller, &reading->arena);
-        gap.title = "processes";
-        reading_put_gap(reading, &gap);
+        struct missing_reading missing = nv_explain_call(caller, &reading->arena);
+        missing.title = "processes";
+        reading_put_missing(reading, &missing);
         list.is_whole = false;
     }
     return list;

@@ -163,12 +163,13 @@ static void report_support(const struct nv_process_load *load, struct reading *r
     if (load->works)
         return;
     bool is_denied = load->result == NV_NO_PERMISSION;
-    struct gap gap = {.title = "load per process",
-                      .cause = arena_format(&reading->arena, "nvmlDeviceGetProcessUtilization: %s",
-                                            nv_result_text(load->result)),
-                      .remedy = is_denied ? "run ergtop with sudo" : NULL,
-                      .needs_permission = is_denied};
-    reading_put_gap(reading, &gap);
+    struct missing_reading missing = {.title = "load per process",
+                                      .cause = arena_format(&reading->arena,
+                                                            "nvmlDeviceGetProcessUtilization: %s",
+                                                            nv_result_text(load->result)),
+                                      .remedy = is_denied ? "run ergtop with sudo" : NULL,
+                                      .needs_permission = is_denied};
+    reading_put_missing(reading, &missing);
 }
 
 void nv_load_close_window(struct nv_process_load *load, struct nv_caller *caller,

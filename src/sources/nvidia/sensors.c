@@ -163,7 +163,7 @@ static void read_temperature(const struct nv_sensors *sensors, struct nv_caller 
 
 static void read_fan(struct nv_caller *caller, unsigned fan, struct reading *reading)
 {
-    struct os_path name = os_path("fan%u", fan);
+    struct short_text name = short_text("fan%u", fan);
     unsigned percent = 0;
     NV_ASK_FOR(caller, nvmlDeviceGetFanSpeed_v2, fan, &percent);
     /* A fan can be driven past its nominal top speed. */

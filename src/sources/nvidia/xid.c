@@ -52,8 +52,8 @@ void nv_xids_collect(struct nv_xids *xids, struct nv_caller *caller)
 void nv_xids_report(const struct nv_xids *xids, struct reading *reading)
 {
     ARRAY_EACH(const struct nv_xid, xid, &xids->seen) {
-        struct os_path number =
-            xid->number == UNKNOWN_XID ? os_path("unknown") : os_path("%llu", xid->number);
+        struct short_text number =
+            xid->number == UNKNOWN_XID ? short_text("unknown") : short_text("%llu", xid->number);
         reading_put(reading, METRIC_XID_COUNT, number.text, (double)xid->count);
         values_add_word(&reading->values, METRIC_XID_TIME, number.text,
                         calendar_text(xid->last_wall_us * NS_PER_US).text);

@@ -41,7 +41,7 @@ static void keep_helper_running(struct variorum *variorum, int64_t patience_ns)
 static void add_gpu(const struct variorum_link *link, struct scan *scan, const char *part,
                     const char *name)
 {
-    struct erg_values *facts = meter_add_unmatched(scan, "variorum", part, "gpu", name);
+    struct erg_values *facts = node_sensor_add_unmatched(scan, "variorum", part, "gpu", name);
     if (!facts)
         return;
     values_set_text(facts, METRIC_PCI_VENDOR_ID, *link->vendor ? link->vendor : NULL);
@@ -54,10 +54,10 @@ static void add_devices(const struct variorum *variorum, struct scan *scan)
     const struct variorum_link *link = &variorum->link;
     const struct figures *figures = &link->figures;
     if (figures->node.is_known)
-        meter_add_device(scan, "system", "system", "System");
+        node_sensor_add_device(scan, "system", "system", "System");
     for (int i = 0; i < SOCKET_LIMIT; i++) {
         if (figures->cpus[i].is_known)
-            meter_add_device(scan, PATH("cpu%d", i), "cpu", "CPU");
+            node_sensor_add_device(scan, PATH("cpu%d", i), "cpu", "CPU");
         if (figures->socket_gpus[i].was_believed)
             add_gpu(link, scan, PATH("socket%d-gpus", i), "All GPUs of a socket");
     }
@@ -69,20 +69,23 @@ static void add_devices(const struct variorum *variorum, struct scan *scan)
 }
 
 /* Once there are devices, it is they that tell of a failure. */
-static void add_gaps(const struct variorum_link *link, struct scan *scan)
+static void add_missing(const struct variorum_link *link, struct scan *scan)
 {
-    struct gap gap = {.title = "power from Variorum", .cause = link->cause, .remedy = link->remedy};
-    struct gap no_gpus = {.title = "GPU power from Variorum",
-                          .cause = "it lists no GPU where there are fewer GPUs than sockets"};
+    struct missing_reading missing = {
+        .title = "power from Variorum", .cause = link->cause, .remedy = link->remedy};
+    struct missing_reading no_gpus = {
+        .title = "GPU power from Variorum",
+        .cause = "it lists no GPU where there are fewer GPUs than sockets"};
     if (!*link->cause) {
-        gap.cause = "Variorum's reply has no figure: this build has none for this machine, as for "
-                    "Intel's GPUs, or is not a release from 0.6 to 0.8";
-        gap.remedy = NULL;
+        missing.cause =
+            "Variorum's reply has no figure: this build has none for this machine, as for "
+            "Intel's GPUs, or is not a release from 0.6 to 0.8";
+        missing.remedy = NULL;
     }
     if (link->figures.leaves_out_gpus)
-        gaps_add(&scan->gaps, &scan->arena, &no_gpus);
+        missing_add(&scan->missing, &scan->arena, &no_gpus);
     else if (!scan->devices.count)
-        gaps_add(&scan->gaps, &scan->arena, &gap);
+        missing_add(&scan->missing, &scan->arena, &missing);
 }
 
 static void scan_source(void *opaque, struct scan *scan)
@@ -90,7 +93,7 @@ static void scan_source(void *opaque, struct scan *scan)
     struct variorum *variorum = opaque;
     bool is_first = !variorum->is_surveyed;
     if (is_first)
-        variorum->node = meter_survey(variorum->link.os);
+        variorum->node = node_sensor_survey(variorum->link.os);
     variorum->is_surveyed = true;
     keep_helper_running(variorum, is_first ? FIRST_PATIENCE_NS : 0);
 
@@ -101,7 +104,7 @@ static void scan_source(void *opaque, struct scan *scan)
         link_refresh(&variorum->link, false);
         add_devices(variorum, scan);
     }
-    add_gaps(&variorum->link, scan);
+    add_missing(&variorum->link, scan);
     pthread_mutex_unlock(&variorum->mutex);
 }
 
@@ -111,11 +114,11 @@ static void put_figure(const struct variorum_link *link, const struct figure *fi
     if (!figure->is_known)
         return;
     if (*link->cause || figure->doubt) {
-        struct gap gap = {.metric = METRIC_DOMAIN_POWER,
-                          .label = domain,
-                          .cause = *link->cause ? link->cause : figure->doubt,
-                          .remedy = *link->cause ? link->remedy : NULL};
-        reading_put_gap(reading, &gap);
+        struct missing_reading missing = {.metric = METRIC_DOMAIN_POWER,
+                                          .label = domain,
+                                          .cause = *link->cause ? link->cause : figure->doubt,
+                                          .remedy = *link->cause ? link->remedy : NULL};
+        reading_put_missing(reading, &missing);
         return;
     }
     bool is_of_cpu = text_lists("variorum_cpu variorum_memory", ' ', domain);
@@ -139,10 +142,10 @@ static void put_device(const struct variorum_link *link, const char *id, struct 
         const char *domain = figures->node_is_sum ? "variorum_sum" : "variorum_node";
         put_figure(link, &figures->node, domain, PART_MAIN, reading);
     } else if (cpu >= 0 && cpu < SOCKET_LIMIT) {
-        put_figure(link, &figures->cpus[cpu], "variorum_cpu", meter_cpu_part(reading, false),
+        put_figure(link, &figures->cpus[cpu], "variorum_cpu", node_sensor_cpu_part(reading, false),
                    reading);
-        put_figure(link, &figures->memories[cpu], "variorum_memory", meter_cpu_part(reading, true),
-                   reading);
+        put_figure(link, &figures->memories[cpu], "variorum_memory",
+                   node_sensor_cpu_part(reading, true), reading);
     } else if (socket >= 0 && socket < SOCKET_LIMIT) {
         put_figure(link, &figures->socket_gpus[socket], "variorum_gpu", PART_MAIN, reading);
     } else if (gpu >= 0 && gpu < GPU_LIMIT) {
@@ -190,7 +193,7 @@ const struct source VARIORUM_SOURCE = {
     .open = open_source,
     .scan = scan_source,
     .close = close_source,
-    .open_device = meter_open_device,
+    .open_device = node_sensor_open_device,
     .read_device = read_device,
-    .close_device = meter_close_device,
+    .close_device = node_sensor_close_device,
 };

@@ -60,9 +60,9 @@ static bool has_name(const struct memory_file *file)
     return fd >= 0 && close(fd) == 0;
 }
 
-static void assert_found(struct mark_store *store)
+static void assert_found(struct shared_marks *store)
 {
-    struct mark_store *found = store_find();
+    struct shared_marks *found = shared_marks_find();
     assert_non_null(found);
     store->last_tag = 7;
     assert_int_equal(found->last_tag, 7);
@@ -76,13 +76,13 @@ static void a_commands_marks_are_found_by_a_short_name_that_goes_with_them(void 
         LONGEST_NAME = 31
     };
     struct memory_file file;
-    struct mark_store *store = store_create(false, true, &file);
+    struct shared_marks *store = shared_marks_create(false, true, &file);
     assert_in_range(strlen(file.path.text), 2, LONGEST_NAME);
     assert_int_equal(memory_file_open(file.path.text, sizeof *store / 2), -1);
     setenv(MARKS_VARIABLE, file.path.text, true);
     assert_found(store);
-    store_close(store, &file);
-    assert_null(store_find());
+    shared_marks_close(store, &file);
+    assert_null(shared_marks_find());
     assert_false(has_name(&file));
     assert_int_equal(waitpid(-1, NULL, WNOHANG), -1);
     unsetenv(MARKS_VARIABLE);
@@ -92,12 +92,12 @@ static void a_programs_own_marks_have_no_name_and_its_other_libraries_find_them(
 {
     (void)state;
     struct memory_file file;
-    struct mark_store *store = store_create(false, false, &file);
+    struct shared_marks *store = shared_marks_create(false, false, &file);
     assert_false(has_name(&file));
     assert_int_equal(waitpid(-1, NULL, WNOHANG), -1);
     assert_found(store);
-    store_close(store, &file);
-    assert_null(store_find());
+    shared_marks_close(store, &file);
+    assert_null(shared_marks_find());
 }
 
 static _Noreturn void share_until_killed(int report_fd)

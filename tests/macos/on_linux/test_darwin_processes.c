@@ -201,9 +201,9 @@ static void a_run_finds_its_tree_and_its_cpu_time(void **state)
     tree_open(&tree, *state, SHELL, true);
     find(TRAINER)->own_ticks += TICKS_PER_S / 2;
     find(BROWSER)->own_ticks += TICKS_PER_S;
-    assert_near(tree.subject.refresh(&tree.subject, NULL), 0.5, 1e-9);
-    assert_true(tree.subject.has_process(&tree.subject, TRAINER));
-    assert_false(tree.subject.has_process(&tree.subject, BROWSER));
+    assert_near(tree.process_set.refresh(&tree.process_set, NULL), 0.5, 1e-9);
+    assert_true(tree.process_set.has_process(&tree.process_set, TRAINER));
+    assert_false(tree.process_set.has_process(&tree.process_set, BROWSER));
     tree_close(&tree);
 }
 
@@ -211,13 +211,13 @@ static void a_tree_with_another_users_process_has_no_cpu_time(void **state)
 {
     struct tree tree;
     tree_open(&tree, *state, WINDOW_SERVER, true);
-    assert_true(isnan(tree.subject.refresh(&tree.subject, NULL)));
+    assert_true(isnan(tree.process_set.refresh(&tree.process_set, NULL)));
     tree_close(&tree);
 
     tree_open(&tree, *state, SHELL, true);
-    assert_near(tree.subject.refresh(&tree.subject, NULL), 0, 0);
+    assert_near(tree.process_set.refresh(&tree.process_set, NULL), 0, 0);
     find(TRAINER)->arguments = NULL;
-    assert_true(isnan(tree.subject.refresh(&tree.subject, NULL)));
+    assert_true(isnan(tree.process_set.refresh(&tree.process_set, NULL)));
     tree_close(&tree);
 }
 
@@ -243,8 +243,8 @@ static void linuxs_sources_neither_find_nor_miss_anything_on_a_mac(void **state)
     rig_start(rig);
     rig_sample(rig, 1);
     assert_int_equal(rig->snapshot->devices.count, 0);
-    ARRAY_EACH(const struct gap, gap, &rig->snapshot->gaps)
-        assert_true(!strstr(gap->title, "NVIDIA") && !strstr(gap->title, "DRM"));
+    ARRAY_EACH(const struct missing_reading, missing, &rig->snapshot->missing)
+        assert_true(!strstr(missing->title, "NVIDIA") && !strstr(missing->title, "DRM"));
 }
 
 static void under_another_root_there_are_only_its_files(void **state)

@@ -56,7 +56,7 @@ void memory_file_make(struct memory_file *file, const char *name, size_t size_by
 {
     *file = (struct memory_file){
         .fd = -1,
-        .path = os_path("/%.12s-%x-%" PRIx32, name, getpid(), (uint32_t)clock_monotonic_ns())};
+        .path = short_text("/%.12s-%x-%" PRIx32, name, getpid(), (uint32_t)clock_monotonic_ns())};
     if (!memory_file_may_have(size_bytes))
         return;
     file->fd = shm_open(file->path.text, O_RDWR | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR);

@@ -45,11 +45,11 @@ static void add_name(int pid, const char *name, struct buffer *out)
 }
 
 /* Fields 14 to 17. All time counts as the user's. */
-static struct os_path describe_times(const struct kernel_usage *usage)
+static struct short_text describe_times(const struct kernel_usage *usage)
 {
-    return os_path("%" PRIu64 " 0 %" PRIu64 " 0",
-                   ns_of_ticks(usage, usage->own_ticks) / NS_PER_TICK,
-                   ns_of_ticks(usage, usage->children_ticks) / NS_PER_TICK);
+    return short_text("%" PRIu64 " 0 %" PRIu64 " 0",
+                      ns_of_ticks(usage, usage->own_ticks) / NS_PER_TICK,
+                      ns_of_ticks(usage, usage->children_ticks) / NS_PER_TICK);
 }
 
 static void add_zeros(int first_field, int last_field, struct buffer *out)

@@ -12,7 +12,7 @@ void memory_file_make(struct memory_file *file, const char *name, size_t size_by
 {
     (void)is_for_others;
     int fd = memory_file_may_have(size_bytes) ? memfd_create(name, MFD_CLOEXEC) : -1;
-    *file = (struct memory_file){.fd = fd, .path = os_path("/proc/%d/fd/%d", getpid(), fd)};
+    *file = (struct memory_file){.fd = fd, .path = short_text("/proc/%d/fd/%d", getpid(), fd)};
     if (fd >= 0 && ftruncate(fd, (off_t)size_bytes) != 0)
         memory_file_close(file);
 }

@@ -13,7 +13,7 @@ enum {
 };
 
 struct kept_file {
-    struct os_path path;
+    struct short_text path;
     int fd;
 };
 
@@ -46,7 +46,7 @@ static struct kept_file *find_or_open(const struct os *os, const char *path)
                  : -1;
     struct kept_file *file = fd >= 0 ? ARRAY_PUSH(&kept.files) : NULL;
     if (file)
-        *file = (struct kept_file){os_path("%s", path), fd};
+        *file = (struct kept_file){short_text("%s", path), fd};
     else if (fd >= 0)
         close(fd);
     return file;

@@ -99,7 +99,7 @@ static int list_device_fds(struct os *os, int pid, os_device_fd_fn *visit, void 
 static int identify_fd(struct os *os, int pid, struct os_device_fd *descriptor)
 {
     char full[PATH_MAX];
-    struct os_path path = os_path("/proc/%d/fd/%d", pid, descriptor->fd);
+    struct short_text path = short_text("/proc/%d/fd/%d", pid, descriptor->fd);
     return identifier(os)(AT_FDCWD, native_path(os, path.text, full), descriptor);
 }
 

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/os/files.h"
+#include "base/text.h"
 #include "cli/tui/draw/plot.h"
 #include "cli/tui/state/figures.h"
 
@@ -45,8 +45,9 @@ static void add_mean_and_peak(struct legend *legend, const struct painter *paint
         known_s += isnan(number) ? 0 : interval_s;
         peak = fmax(peak, number);
     }
-    struct os_path text = os_path("mean %s  peak %s", human_number(chart->unit, sum / known_s).text,
-                                  human_number(chart->unit, peak).text);
+    struct short_text text =
+        short_text("mean %s  peak %s", human_number(chart->unit, sum / known_s).text,
+                   human_number(chart->unit, peak).text);
     const struct canvas *canvas = &legend->canvas;
     int column = chart->line_count == 1 && canvas->row + 1 < canvas->height ? 0 : canvas->column;
     if (column + (int)strlen(text.text) <= canvas->width)
@@ -74,7 +75,7 @@ static int draw_legend(const struct painter *painter, struct area area, const st
     add_entry(&legend, STYLE_STRONG, "", chart->title);
     if (reason)
         add_entry(&legend, STYLE_NOTICE, painter_glyphs(painter)->rising,
-                  PATH("throttled: %s", reason));
+                  TEXT("throttled: %s", reason));
     for (int i = 0; i < chart->line_count; i++) {
         const struct chart_line *line = &chart->lines[i];
         if (scale->is_hidden[i])
@@ -82,13 +83,13 @@ static int draw_legend(const struct painter *painter, struct area area, const st
         /* As wide as the axis's top, so that the entries stay on their lines as figures change. */
         int width = *line->name ? (int)strlen(human_number(chart->unit, scale->top).text) : 0;
         add_entry(&legend, STYLE_SERIES + i, *line->name ? plot_sign(painter, i) : "",
-                  PATH("%s%s%-*s", line->name, *line->name ? " " : "", width,
+                  TEXT("%s%s%-*s", line->name, *line->name ? " " : "", width,
                        figure_of(chart->latest, line->series->metric, line->series->label).text));
     }
     if (chart->gives_mean_and_peak && chart->lines[0].series->metric == METRIC_POWER)
         add_mean_and_peak(&legend, painter, chart, scale);
     if (legend.left_out)
-        add_entry(&legend, STYLE_FAINT, "", PATH("+%d", legend.left_out));
+        add_entry(&legend, STYLE_FAINT, "", TEXT("+%d", legend.left_out));
     return legend.canvas.row + 1;
 }
 
@@ -121,11 +122,11 @@ static void draw_value_axis(const struct painter *painter, struct canvas *canvas
     }
 }
 
-static struct os_path label_age(double age_s)
+static struct short_text label_age(double age_s)
 {
-    return age_s >= 3600  ? os_path("-%g h ", age_s / 3600)
-           : age_s >= 120 ? os_path("-%g min ", age_s / 60)
-                          : os_path("-%g s ", age_s);
+    return age_s >= 3600  ? short_text("-%g h ", age_s / 3600)
+           : age_s >= 120 ? short_text("-%g min ", age_s / 60)
+                          : short_text("-%g s ", age_s);
 }
 
 /* The canvas begins under the value axis's line. Throttling is marked on this axis. */

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "base/os/files.h"
+#include "base/text.h"
 #include "cli/tui/draw/draw.h"
 
 /* Part of a number would be another number, so the table ends before one that would be cut. */
@@ -36,8 +36,8 @@ static void draw_titles(struct painter *painter, struct canvas *canvas)
                                                                       : glyphs->rising;
         painter_add_target(painter, canvas, width, TARGET_COLUMN, (int)i);
         draw_cell(painter, canvas, STYLE_HEADER, column,
-                  column->is_text ? PATH("%s%s", column->title, sign)
-                                  : PATH("%s%s", sign, column->title));
+                  column->is_text ? TEXT("%s%s", column->title, sign)
+                                  : TEXT("%s%s", sign, column->title));
     }
     canvas_pad_to(canvas, STYLE_HEADER, canvas->width);
     canvas_end_line(canvas);

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/os/files.h"
+#include "base/text.h"
 #include "cli/tui/draw/draw.h"
 #include "cli/tui/layout/help.h"
 #include "cli/tui/state/figures.h"
@@ -12,46 +12,46 @@ enum {
 };
 
 struct header_part {
-    struct os_path text; /* "" for none */
+    struct short_text text; /* "" for none */
     enum style style;
     int importance;
 };
 
 /* "2026-03-01T12:00:01.000123Z" as "2026-03-01 12:00:01 UTC". */
-static struct os_path describe_time(const struct erg_values *sample)
+static struct short_text describe_time(const struct erg_values *sample)
 {
     const char *time = values_text(sample, METRIC_TIME);
-    return time && strlen(time) >= 19 ? os_path("%.10s %.8s UTC", time, time + 11)
-                                      : os_path("%s", "");
+    return time && strlen(time) >= 19 ? short_text("%.10s %.8s UTC", time, time + 11)
+                                      : short_text("%s", "");
 }
 
-static struct os_path describe_pace(const struct view *view)
+static struct short_text describe_pace(const struct view *view)
 {
     if (view->playback.is_replay)
-        return os_path("replay x%g", view->playback.speed);
-    return view->interval_s < 1 ? os_path("every %g ms", view->interval_s * 1000)
-                                : os_path("every %g s", view->interval_s);
+        return short_text("replay x%g", view->playback.speed);
+    return view->interval_s < 1 ? short_text("every %g ms", view->interval_s * 1000)
+                                : short_text("every %g s", view->interval_s);
 }
 
-static struct os_path describe_choice(const struct view *view)
+static struct short_text describe_choice(const struct view *view)
 {
     enum grouping grouping = view->preferences.grouping;
     if (grouping == GROUP_NONE)
-        return os_path("%s", "");
-    return os_path("%s %s", view->within_group ? "within one" : "by", GROUPING_NAMES[grouping]);
+        return short_text("%s", "");
+    return short_text("%s %s", view->within_group ? "within one" : "by", GROUPING_NAMES[grouping]);
 }
 
-static struct os_path describe_count(const struct view *view)
+static struct short_text describe_count(const struct view *view)
 {
     size_t listed = 0, count = view->rows.client_count;
     if (!view->shown)
-        return os_path("%s", "");
+        return short_text("%s", "");
     if (!*view->filter)
-        return os_path("%zu client%s%s", count, count == 1 ? "" : "s",
-                       view->preferences.shows_idle ? " with idle" : "");
+        return short_text("%zu client%s%s", count, count == 1 ? "" : "s",
+                          view->preferences.shows_idle ? " with idle" : "");
     ARRAY_EACH(const struct client_row, row, &view->rows.list)
         listed += row->client_count;
-    return os_path("%zu of %zu match /%s", listed, count, view->filter);
+    return short_text("%zu of %zu match /%s", listed, count, view->filter);
 }
 
 static void draw_parts(struct canvas *canvas, const struct header_part *parts, size_t count,
@@ -87,20 +87,20 @@ static void draw_header(const struct painter *painter)
     double elapsed_s = values_number(sample, METRIC_ELAPSED);
     const char *halt = view->playback.is_at_end ? "END" : view->is_paused ? "PAUSED" : "";
     const struct header_part parts[] = {
-        {os_path("ergtop"), STYLE_STRONG, 6},
-        {os_path("%.24s", is_simulated ? "SIMULATED"
-                          : host       ? host
-                                       : ""),
+        {short_text("ergtop"), STYLE_STRONG, 6},
+        {short_text("%.24s", is_simulated ? "SIMULATED"
+                             : host       ? host
+                                          : ""),
          is_simulated ? STYLE_NOTICE : STYLE_PLAIN, is_simulated ? 0 : 4},
         {describe_count(view), *view->filter ? STYLE_NOTICE : STYLE_PLAIN, *view->filter ? 10 : 2},
         {describe_choice(view), STYLE_LABEL, 7},
-        {os_path("%s%.30s", unmeasured && *unmeasured ? "not measured: " : "",
-                 unmeasured ? unmeasured : ""),
+        {short_text("%s%.30s", unmeasured && *unmeasured ? "not measured: " : "",
+                    unmeasured ? unmeasured : ""),
          STYLE_NOTICE, 3},
-        {os_path("%s", halt), STYLE_NOTICE, 0},
-        {view->playback.is_replay ? describe_time(sample) : os_path("%s", ""), STYLE_PLAIN, 1},
+        {short_text("%s", halt), STYLE_NOTICE, 0},
+        {view->playback.is_replay ? describe_time(sample) : short_text("%s", ""), STYLE_PLAIN, 1},
         {describe_pace(view), STYLE_LABEL, 8},
-        {os_path("%s", isnan(elapsed_s) ? "" : human_duration(elapsed_s).text), STYLE_PLAIN, 9},
+        {short_text("%s", isnan(elapsed_s) ? "" : human_duration(elapsed_s).text), STYLE_PLAIN, 9},
     };
     struct canvas canvas = painter_canvas(painter, painter->layout->header);
     draw_parts(&canvas, parts, COUNT_OF(parts), 5);
@@ -119,16 +119,16 @@ static void draw_progress(struct painter *painter)
     canvas_repeat(&canvas, STYLE_FAINT, painter_glyphs(painter)->baseline, canvas.width - done);
 }
 
-static struct os_path name_tab(const struct erg_snapshot *snapshot, int place)
+static struct short_text name_tab(const struct erg_snapshot *snapshot, int place)
 {
     if (place < 0)
-        return os_path(" all ");
+        return short_text(" all ");
     const struct erg_device *device = &snapshot->devices.items[place];
-    return os_path(" %s%s ",
-                   !values_has(&device->values, METRIC_INDEX) ? ""
-                   : device_is_kind(device, "npu")            ? "NPU "
-                                                              : "GPU ",
-                   figure_device_label(&device->values).text);
+    return short_text(" %s%s ",
+                      !values_has(&device->values, METRIC_INDEX) ? ""
+                      : device_is_kind(device, "npu")            ? "NPU "
+                                                                 : "GPU ",
+                      figure_device_label(&device->values).text);
 }
 
 static void draw_tabs(struct painter *painter)
@@ -140,7 +140,7 @@ static void draw_tabs(struct painter *painter)
                                          canvas.width;)
         first--;
     for (int place = first; place < (int)snapshot->devices.count; place++) {
-        struct os_path name = name_tab(snapshot, place);
+        struct short_text name = name_tab(snapshot, place);
         if (canvas.column + canvas_measure(name.text) > canvas.width)
             break;
         painter_add_target(painter, &canvas, canvas_measure(name.text), TARGET_DEVICE, place);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/os/files.h"
+#include "base/text.h"
 #include "cli/tui/state/figures.h"
 
 enum {
@@ -145,11 +145,11 @@ static void fill_device(const struct row_maker *maker, const struct erg_device *
 static void fill_tier(const struct row_maker *maker, const struct erg_value *cores)
 {
     const char *tier = cores->label;
-    put(maker, DEVICE_NAME, PATH("%.0f %s-cores", cores->number, tier));
+    put(maker, DEVICE_NAME, TEXT("%.0f %s-cores", cores->number, tier));
     put(maker, DEVICE_LOAD, figure_of(maker->values, METRIC_ENGINE_BUSY, tier).text);
     maker->row->cells[DEVICE_LOAD_BAR].ratio = values_get(maker->values, METRIC_ENGINE_BUSY, tier);
     put(maker, DEVICE_CLOCK, figure_of(maker->values, METRIC_FREQUENCY, tier).text);
-    put(maker, DEVICE_LABEL, PATH(" %s", tier));
+    put(maker, DEVICE_LABEL, TEXT(" %s", tier));
 }
 
 static void fill_total(const struct row_maker *maker)

@@ -4,32 +4,33 @@
 
 #include "base/canvas.h"
 
-static const char *name_gap(const struct gap *gap, const struct erg_device *device)
+static const char *name_missing(const struct missing_reading *item, const struct erg_device *device)
 {
-    bool is_energy = !gap->title && (gap->metric == METRIC_POWER || gap->metric == METRIC_ENERGY ||
-                                     gap->metric == METRIC_DOMAIN_POWER);
+    bool is_energy =
+        !item->title && (item->metric == METRIC_POWER || item->metric == METRIC_ENERGY ||
+                         item->metric == METRIC_DOMAIN_POWER);
     if (!is_energy)
-        return gap_title(gap);
+        return missing_title(item);
     return device && device_is_kind(device, "cpu") ? "CPU energy" : "energy";
 }
 
-static void list_gaps(const gap_list *gaps, const struct erg_device *device, bool wants_energy,
-                      struct buffer *list)
+static void list_missing(const missing_readings *missing, const struct erg_device *device,
+                         bool wants_energy, struct buffer *list)
 {
-    ARRAY_EACH(const struct gap, gap, gaps) {
-        const char *name = gap->needs_permission ? name_gap(gap, device) : NULL;
+    ARRAY_EACH(const struct missing_reading, item, missing) {
+        const char *name = item->needs_permission ? name_missing(item, device) : NULL;
         if (name && (!wants_energy || strstr(name, "energy")) && !strstr(buffer_text(list), name))
             buffer_format(list, "%s%s", list->length ? ", " : "", name);
     }
 }
 
 /* Processes and energy come first, as the end of the list may be left out. */
-static void list_all_gaps(const struct erg_snapshot *snapshot, struct buffer *list)
+static void list_all_missing(const struct erg_snapshot *snapshot, struct buffer *list)
 {
-    list_gaps(&snapshot->gaps, NULL, false, list);
+    list_missing(&snapshot->missing, NULL, false, list);
     for (int round = 0; round < 2; round++) {
         ARRAY_EACH(const struct erg_device, device, &snapshot->devices)
-            list_gaps(&device->gaps, device, round == 0, list);
+            list_missing(&device->missing, device, round == 0, list);
     }
 }
 
@@ -43,7 +44,7 @@ void hint_describe(const struct erg_snapshot *snapshot, int width, struct buffer
         return;
     }
     struct buffer list = {0};
-    list_all_gaps(snapshot, &list);
+    list_all_missing(snapshot, &list);
     int room = width - (int)(sizeof opening + sizeof closing - 2);
     for (char *comma;
          list.length && canvas_measure(list.bytes) > room && (comma = strrchr(list.bytes, ','));)
@@ -56,12 +57,12 @@ void hint_describe(const struct erg_snapshot *snapshot, int width, struct buffer
 
 void hint_explain_no_gpu(const struct erg_snapshot *snapshot, struct buffer *out)
 {
-    ARRAY_EACH(const struct gap, gap, &snapshot->gaps) {
-        if (!gap->cause || !(gap->explains_no_gpu || gap->remedy))
+    ARRAY_EACH(const struct missing_reading, item, &snapshot->missing) {
+        if (!item->cause || !(item->explains_no_gpu || item->remedy))
             continue;
-        buffer_format(out, "Missing %s: %s.\n", gap_title(gap), gap->cause);
-        if (gap->remedy)
-            buffer_format(out, "Remedy: %s\n", gap->remedy);
+        buffer_format(out, "Missing %s: %s.\n", missing_title(item), item->cause);
+        if (item->remedy)
+            buffer_format(out, "Remedy: %s\n", item->remedy);
         buffer_add(out, "\n");
     }
 }

@@ -52,11 +52,12 @@ static void draw_item(struct canvas *canvas, int indent, const char *label, enum
     canvas_put(canvas, style, text);
 }
 
-static struct os_path against_limit(enum metric metric, double number, double limit)
+static struct short_text against_limit(enum metric metric, double number, double limit)
 {
     if (isnan(limit))
-        return os_path("%s", human_metric(metric, number).text);
-    return os_path("%s / %s", human_metric(metric, number).text, human_metric(metric, limit).text);
+        return short_text("%s", human_metric(metric, number).text);
+    return short_text("%s / %s", human_metric(metric, number).text,
+                      human_metric(metric, limit).text);
 }
 
 static void draw_gauge(struct canvas *canvas, const char *label, double ratio, const char *text)
@@ -68,11 +69,11 @@ static void draw_gauge(struct canvas *canvas, const char *label, double ratio, c
 }
 
 /* A sum over only the clients that could be read is a lower bound. */
-static struct os_path describe_load(const struct erg_values *values)
+static struct short_text describe_load(const struct erg_values *values)
 {
     bool is_partial = text_equal(values_text(values, METRIC_BUSY_METHOD), "visible_clients");
-    return os_path("%s%s", human_metric(METRIC_BUSY, values_get(values, METRIC_BUSY, NULL)).text,
-                   is_partial ? " (visible clients)" : "");
+    return short_text("%s%s", human_metric(METRIC_BUSY, values_get(values, METRIC_BUSY, NULL)).text,
+                      is_partial ? " (visible clients)" : "");
 }
 
 static void draw_memory(const struct erg_values *values, bool first_pool_only,
@@ -84,7 +85,7 @@ static void draw_memory(const struct erg_values *values, bool first_pool_only,
         double total = values_get(values, METRIC_MEMORY_TOTAL, pools[i]);
         if (isnan(used) && (i > 0 || isnan(total)))
             continue;
-        struct os_path text = against_limit(METRIC_MEMORY_USED, used, total);
+        struct short_text text = against_limit(METRIC_MEMORY_USED, used, total);
         if (first_pool_only) {
             draw_item(canvas, INDENT, "memory", STYLE_STRONG, text.text);
             return;
@@ -101,7 +102,7 @@ static void draw_energy(const struct erg_values *values, struct canvas *canvas)
     draw_item(canvas, INDENT, "power", STYLE_STRONG,
               against_limit(METRIC_POWER, power_w, limit_w).text);
     draw_item(canvas, INDENT, "energy", STYLE_STRONG,
-              PATH("%s%s", integrated ? "~" : "",
+              TEXT("%s%s", integrated ? "~" : "",
                    human_metric(METRIC_ENERGY, values_get(values, METRIC_ENERGY, NULL)).text));
 }
 
@@ -119,7 +120,8 @@ static void draw_part(const struct erg_values *values, const struct row_part *pa
 {
     struct value_range range = values_to_show(values, part->metric);
     ARRAY_EACH(const struct erg_value, value, &range) {
-        struct os_path label = os_path("%s%s", part->prefix, value->label ? value->label : "");
+        struct short_text label =
+            short_text("%s%s", part->prefix, value->label ? value->label : "");
         double limit = values_get(values, part->limit, value->label);
         if (!value->text)
             draw_item(canvas, indent, label.text, STYLE_PLAIN,

@@ -169,7 +169,7 @@ static void go_back(struct view *view)
 static void jump_to(struct view *view, double ratio)
 {
     struct playback *playback = &view->playback;
-    playback->wishes_jump = true;
+    playback->asks_to_jump = true;
     playback->wished_ratio = ratio;
     playback->wished_steps = 0;
     playback->wished_shift_s = 0;

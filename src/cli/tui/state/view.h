@@ -16,7 +16,7 @@ struct playback {
     double position_ratio;
     int wished_steps;
     double wished_shift_s;
-    bool wishes_jump;
+    bool asks_to_jump;
     double wished_ratio;
 };
 

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "base/os/files.h"
 #include "base/parse.h"
+#include "base/text.h"
 #include "monitor/energy/totals.h"
 
 struct device_sums {
@@ -17,7 +17,7 @@ struct device_sums {
 /* Without a boot id of its own, two such files would be taken for one machine at one time. */
 static void start(struct reader *reader, struct import *import)
 {
-    reader->line.type = LINE_START;
+    reader->line.type = RECORD_START;
     reader->line.header.has_start_line = import->has_started = true;
     reader->line.header.imported_from = reader->format->name;
     reader->line.header.boot_id = arena_format(&import->arena, "%016" PRIx64, reader->fingerprint);
@@ -37,9 +37,9 @@ bool import_next_line(struct reader *reader, struct erg_snapshot *(*next_sample)
         return reader_accepts(reader, snapshot);
     }
     reader->line.snapshot = snapshot;
-    reader->line.type = snapshot ? LINE_SAMPLE : LINE_END;
+    reader->line.type = snapshot ? RECORD_SAMPLE : RECORD_END;
     import->has_ended = !snapshot;
-    recording_line_add_loss(&reader->line, import->has_ended ? import->loss : NULL);
+    record_add_loss(&reader->line, import->has_ended ? import->loss : NULL);
     if (import->arena.failed)
         return reader_fail(reader, ENOMEM);
     return snapshot ? reader_accepts(reader, snapshot)
@@ -87,8 +87,8 @@ static void add_busy_time(struct import *import, const struct erg_device *device
 {
     double busy_ratio = values_number(client, METRIC_BUSY);
     enum metric name = values_has(client, METRIC_CLIENT_ID) ? METRIC_CLIENT_ID : METRIC_PID;
-    struct os_path key =
-        os_path("%d %.0f %.200s", name, values_number(client, name), device_id(device));
+    struct short_text key =
+        short_text("%d %.0f %.200s", name, values_number(client, name), device_id(device));
     double *busy_s = index_find(&import->busy_times, key.text);
     if (!busy_s && !isnan(busy_ratio))
         busy_s = index_add(&import->busy_times, &import->arena, key.text, sizeof *busy_s);

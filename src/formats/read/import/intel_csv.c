@@ -52,11 +52,11 @@ static size_t find_cell(struct state *state, const char *title)
 static void find_gt(struct state *state, int gt)
 {
     struct cell_group *group = &state->columns.gts[gt + 1];
-    struct os_path which = gt < 0 ? os_path("%s", "") : os_path(" GT%d", gt);
+    struct short_text which = gt < 0 ? short_text("%s", "") : short_text(" GT%d", gt);
     text_format(group->name, sizeof group->name, "gt%d", gt < 0 ? 0 : gt);
-    group->cells[0] = find_cell(state, PATH("Freq%s MHz act", which.text));
-    group->cells[1] = find_cell(state, PATH("Freq%s MHz req", which.text));
-    group->cells[2] = find_cell(state, PATH("RC6%s %%", which.text));
+    group->cells[0] = find_cell(state, TEXT("Freq%s MHz act", which.text));
+    group->cells[1] = find_cell(state, TEXT("Freq%s MHz req", which.text));
+    group->cells[2] = find_cell(state, TEXT("RC6%s %%", which.text));
 }
 
 /* -1 stands for the whole class. */
@@ -67,7 +67,7 @@ static void find_engine(struct state *state, const char *class, int instance)
     text_copy(group->name, sizeof group->name,
               instance < 0 ? class : PATH("%s/%d", class, instance));
     for (size_t i = 0; i < COUNT_OF(suffixes); i++)
-        group->cells[i] = find_cell(state, PATH("%s %s", group->name, suffixes[i]));
+        group->cells[i] = find_cell(state, TEXT("%s %s", group->name, suffixes[i]));
     state->columns.engine_count += group->cells[0] != NO_CELL;
 }
 
@@ -97,7 +97,7 @@ static void take_header(struct state *state, struct reader *reader)
         if (state->has_told_of_column)
             add_remark(
                 reader,
-                PATH("has columns that are not intel_gpu_top's and are left out, such as '%.60s'",
+                TEXT("has columns that are not intel_gpu_top's and are left out, such as '%.60s'",
                      state->row.cells[cell]));
     }
 }

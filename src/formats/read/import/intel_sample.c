@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "base/os/files.h"
 #include "base/parse.h"
+#include "base/text.h"
 
 static const double MIB = 1024 * 1024;
 
@@ -39,7 +39,7 @@ void intel_sample_add_engine(struct intel_sample *sample, const char *name,
     const char *label = engine ? engine->name : name;
     int count = engine && instance >= 0 ? ++sample->instance_counts[engine - INTEL_ENGINES] : 1;
     if (engine && instance >= 0)
-        import_set(gpu, METRIC_ENGINE_INSTANCE_BUSY, PATH("%s%d", engine->short_name, instance),
+        import_set(gpu, METRIC_ENGINE_INSTANCE_BUSY, TEXT("%s%d", engine->short_name, instance),
                    percents[0] / 100);
     for (size_t i = 0; i < COUNT_OF(metrics); i++) {
         double others = count > 1 ? values_get(gpu, metrics[i], label) * (count - 1) : 0;

@@ -26,7 +26,7 @@ struct state {
     struct kokkos_tables tables;
     struct kokkos_marks marks;
     struct sensor_progress *sensors;
-    enum line_type next_type;
+    enum record_type next_type;
     int64_t from_ns;
     int64_t done_ns;
     int64_t to_ns;
@@ -106,7 +106,7 @@ static bool prepare(struct reader *reader, struct state *state)
     return !reader_failed(reader);
 }
 
-static void start(struct recording_line *line, struct state *state, const char *folder)
+static void start(struct record *line, struct state *state, const char *folder)
 {
     struct kokkos_tables *tables = &state->tables;
     tables->program = tables->program ? tables->program : folder;
@@ -186,22 +186,22 @@ static struct erg_snapshot *make_sample(struct state *state, int64_t until_ns)
 static bool next(struct reader *reader)
 {
     struct state *state = reader->state;
-    struct recording_line *line = &reader->line;
+    struct record *line = &reader->line;
     line->type = state->next_type;
-    if (line->type == LINE_TYPE_COUNT || (line->type == LINE_START && !prepare(reader, state)))
+    if (line->type == RECORD_TYPE_COUNT || (line->type == RECORD_START && !prepare(reader, state)))
         return false;
     int64_t until_ns = min_ns(state->done_ns + LINE_NS, state->to_ns);
-    if (line->type == LINE_START)
+    if (line->type == RECORD_START)
         start(line, state, reader->path);
-    else if (line->type == LINE_REGIONS)
+    else if (line->type == RECORD_REGIONS)
         kokkos_marks_take(&state->marks, &state->tables, until_ns, &line->marks);
-    else if (line->type == LINE_SAMPLE)
+    else if (line->type == RECORD_SAMPLE)
         line->snapshot = make_sample(state, until_ns);
-    state->next_type = line->type == LINE_END           ? LINE_TYPE_COUNT
-                       : line->type == LINE_REGIONS     ? LINE_SAMPLE
-                       : state->done_ns == state->to_ns ? LINE_END
-                                                        : LINE_REGIONS;
-    return line->type != LINE_SAMPLE || reader_accepts(reader, line->snapshot);
+    state->next_type = line->type == RECORD_END         ? RECORD_TYPE_COUNT
+                       : line->type == RECORD_REGIONS   ? RECORD_SAMPLE
+                       : state->done_ns == state->to_ns ? RECORD_END
+                                                        : RECORD_REGIONS;
+    return line->type != RECORD_SAMPLE || reader_accepts(reader, line->snapshot);
 }
 
 static void release(void *opaque)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "base/os/files.h"
+#include "base/text.h"
 
 static int by_id(const void *a, const void *b)
 {
@@ -43,7 +43,7 @@ static uint32_t find_path(struct kokkos_marks *marks, const struct kokkos_tables
                           uint32_t parent, uint32_t name)
 {
     struct mark_batch *batch = &marks->first;
-    struct os_path key = os_path("%u %u", parent, name);
+    struct short_text key = short_text("%u %u", parent, name);
     uint32_t *id = index_find(&marks->paths, key.text);
     if (!id && name < tables->names.count && batch->paths.count + 1 < MARK_PATH_LIMIT) {
         const struct kokkos_name *known = &tables->names.items[name];

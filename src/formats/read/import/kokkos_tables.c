@@ -122,7 +122,7 @@ static bool add_reading(struct kokkos_tables *tables, struct reader *reader,
         i == COUNT_OF(domains) || number < 0 || !metric_is_plausible(METRIC_POWER, reading.watts))
         return false;
     struct kokkos_sensor *sensor =
-        find_sensor(tables, domains[i].prefix ? PATH("%s%d", domains[i].prefix, number) : "system",
+        find_sensor(tables, domains[i].prefix ? TEXT("%s%d", domains[i].prefix, number) : "system",
                     domains[i].kind);
     if (tables->sensors.count > READER_MOST_DEVICES || tables->reading_count++ == KOKKOS_MOST_ROWS)
         return reader_refuse_line(reader, "is past the limit of %d devices or %d readings",

@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/os/files.h"
 #include "base/parse.h"
+#include "base/text.h"
 #include "formats/read/import/import.h"
 #include "formats/read/import/objects.h"
 #include "formats/read/import/pace.h"
@@ -142,7 +142,7 @@ static void describe(struct erg_values *gpu, const json_t *device)
             values_set_text(gpu, METRIC_SRIOV_ROLE,
                             text_equal(role, roles[i][0]) ? roles[i][1] : NULL);
     }
-    struct os_path list = os_path("%s", nodes ? nodes : "");
+    struct short_text list = short_text("%s", nodes ? nodes : "");
     for (char *cursor = list.text, *node; (node = text_next(&cursor, ','));)
         values_add_word(gpu, METRIC_NODES, NULL, text_skip_blanks(node));
 }
