@@ -7,10 +7,10 @@ static const double COARSE_BELOW_W = 200;
 /* Bounds the work that one line can cause, whatever its times claim. */
 static const int64_t MOST_BLOCKS_AT_ONCE = 1000;
 
-enum role run_state_gpu_role(const struct run_state *page)
+enum command_role run_state_gpu_role(const struct run_state *page)
 {
-    enum role best = ROLE_OTHER;
-    for (enum role role = ROLE_VISIBLE; role < ROLE_ALWAYS; role++)
+    enum command_role best = ROLE_OTHER;
+    for (enum command_role role = ROLE_VISIBLE; role < ROLE_ALWAYS; role++)
         best = page->resting_counts[role] ? role : best;
     EACH_LIVE_DEVICE(device, page) {
         if (device->role != ROLE_ALWAYS && device->role > best)
@@ -28,7 +28,7 @@ struct totals {
 static struct totals add_up(const struct run_state *page)
 {
     struct totals totals = {0};
-    enum role gpu_role = run_state_gpu_role(page);
+    enum command_role gpu_role = run_state_gpu_role(page);
     bool has_any = false;
     if (page->resting_counts[gpu_role] || page->resting_counts[ROLE_ALWAYS])
         totals.block_w = NAN;

@@ -6,15 +6,6 @@
 #include "analysis/analysis.h"
 #include "analysis/regions.h"
 
-/* The best role that any GPU of a node has decides which of them count. */
-enum role {
-    ROLE_HIDDEN,
-    ROLE_OTHER,
-    ROLE_VISIBLE,
-    ROLE_USED,
-    ROLE_ALWAYS
-};
-
 struct extremes {
     double min_w;
     double peak_w;
@@ -36,7 +27,7 @@ struct node_totals {
     size_t number;
     struct node_totals *next_of_host;
     coverage spans;
-    enum role gpu_role;
+    enum command_role gpu_role;
     ARRAY(struct device_totals *) devices;
 };
 
@@ -44,7 +35,7 @@ struct node_totals {
 struct device_totals {
     struct node_totals *node;
     struct device_result result; /* its texts and flags are kept up as the lines come */
-    enum role role;
+    enum command_role role;
     bool counts_in_lines;
     bool is_missing_in_lines;
     bool is_within_cpu; /* so the command's share of it is missing from that of the CPU */
@@ -74,7 +65,7 @@ struct device_totals {
 struct run_device {
     struct device_totals *totals;
     struct energy_series series;
-    enum role role;
+    enum command_role role;
     bool counts_in_lines;
     bool is_missing_in_lines;
     double energy_j; /* these are as the last line has them */
@@ -140,7 +131,7 @@ struct analysis {
 /* The text is good until the next call. */
 const char *analysis_key(struct analysis *analysis, const char *format, ...) PRINTF_LIKE(2, 3);
 
-static inline bool role_counts(enum role role, enum role gpu_role)
+static inline bool role_counts(enum command_role role, enum command_role gpu_role)
 {
     return role >= gpu_role;
 }
@@ -166,7 +157,7 @@ void run_state_close(struct analysis *analysis, struct run_result *run);
 /* extremes.c: takes the blocks that end by `until_ns`, and then the total's extremes. */
 void extremes_follow(struct run_state *page, int64_t until_ns);
 struct extremes extremes_of_total(const struct run_state *page);
-enum role run_state_gpu_role(const struct run_state *page);
+enum command_role run_state_gpu_role(const struct run_state *page);
 
 /* neighbours.c */
 void neighbours_add(struct analysis *analysis, struct run_device *page,

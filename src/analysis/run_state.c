@@ -138,15 +138,6 @@ static void keep_words(struct analysis *analysis, const char **kept, const char 
     }
 }
 
-static enum role role_of(const struct erg_values *values)
-{
-    static const char *const names[] = {"hidden", "other", "visible", "used"};
-    enum role role = ROLE_HIDDEN;
-    while (role < ROLE_ALWAYS && !text_equal(values_text(values, METRIC_COMMAND_ROLE), names[role]))
-        role++;
-    return role;
-}
-
 static double used_memory_bytes(const struct erg_values *values)
 {
     double vram_bytes = values_get(values, METRIC_MEMORY_USED, "vram");
@@ -250,15 +241,13 @@ static void add_device(struct analysis *analysis, const struct erg_snapshot *sna
         totals->idle_w = values_number(values, METRIC_IDLE_POWER);
     totals->limit_w = fmax(totals->limit_w, values_number(values, METRIC_POWER_LIMIT));
 
-    const struct erg_device *holder =
-        snapshot_find_device(snapshot, values_text(values, METRIC_PART_OF));
+    const struct erg_device *holder = snapshot_find_device(snapshot, device->part_of);
     totals->is_within_cpu |= holder && values_flag(&holder->values, METRIC_IN_TOTAL) &&
                              device_is_measured_within(device, holder);
-    page->role = role_of(values);
+    page->role = device->role;
     if (values_has(values, METRIC_ENERGY) || !page->series.last.time_ns) {
         page->counts_in_lines = values_flag(values, METRIC_IN_TOTAL);
-        page->is_missing_in_lines =
-            values_lists(&snapshot->values, METRIC_UNMEASURED, device_id(device));
+        page->is_missing_in_lines = values_lists(&snapshot->values, METRIC_UNMEASURED, device->id);
     }
 
     double ratio = fresh_ratio_of(totals, line);
@@ -364,7 +353,7 @@ void run_state_close(struct analysis *analysis, struct run_result *run)
     }
     regions_add_last_input(analysis);
     count_until(analysis, INT64_MAX);
-    enum role gpu_role = run_state_gpu_role(page);
+    enum command_role gpu_role = run_state_gpu_role(page);
     ARRAY_EACH(struct run_device, device, &page->devices) {
         device->drawn_j = close_device(analysis, device);
         device->counts = device->counts_in_lines && role_counts(device->role, gpu_role);

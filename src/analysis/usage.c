@@ -84,7 +84,7 @@ static struct client_sums *find_sums(struct analysis *analysis, const struct erg
                        : values_has(client, METRIC_PID)     ? METRIC_PID
                                                             : METRIC_HOST_PID;
     const char *key =
-        analysis_key(analysis, "%d %.0f %s", name, values_number(client, name), device_id(device));
+        analysis_key(analysis, "%d %.0f %s", name, values_number(client, name), device->id);
     struct client_sums *sums = index_find(&all_totals->clients, key);
     if (!sums &&
         (sums = index_add(&all_totals->clients, &all_totals->clients_arena, key, sizeof *sums)))

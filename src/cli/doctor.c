@@ -107,8 +107,7 @@ static void write_device(const struct erg_device *device, struct canvas *canvas)
 static void write_report(const struct erg_snapshot *snapshot, struct canvas *canvas)
 {
     canvas_format(canvas, STYLE_PLAIN, "ergtop %s%s", erg_version(),
-                  values_flag(&snapshot->values, METRIC_SIMULATED) ? ", on a SIMULATED machine"
-                                                                   : "");
+                  snapshot->is_simulated ? ", on a SIMULATED machine" : "");
     canvas_end_line(canvas);
     write_missing(&snapshot->missing, canvas);
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices)

@@ -48,7 +48,7 @@ static int print_devices(struct stream *stream)
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices)
         add_row(&table, &device->values);
     table_draw(&table, &canvas);
-    if (values_flag(&snapshot->values, METRIC_SIMULATED))
+    if (snapshot->is_simulated)
         buffer_add(&text, "These devices are SIMULATED.\n");
     if (!snapshot->devices.count)
         print_error("no device was found; 'ergtop doctor' says why");

@@ -3,15 +3,6 @@
 #include <errno.h>
 #include <string.h>
 
-const char *device_state_name(enum device_state state)
-{
-    static const char *const names[] = {
-        [STATE_ACTIVE] = "active", [STATE_ASLEEP] = "asleep", [STATE_RESTING] = "resting",
-        [STATE_STALE] = "stale",   [STATE_LOST] = "lost",
-    };
-    return names[state];
-}
-
 void reading_clear(struct reading *reading, int64_t time_ns)
 {
     struct arena arena = reading->arena;

@@ -6,14 +6,6 @@
 #include "model/counter.h"
 #include "model/snapshot.h"
 
-enum device_state {
-    STATE_ACTIVE,
-    STATE_ASLEEP,
-    STATE_RESTING,
-    STATE_STALE,
-    STATE_LOST
-};
-
 /*
  * The metric is scale * (change of count) / (change of clock). For a list, such as the throttle
  * reasons, `label` is on the list whenever the count has changed.
@@ -71,10 +63,11 @@ struct raw_energy {
 };
 
 struct raw_client {
-    uint64_t key;      /* the same in each reading, and unique on the device */
-    uint64_t owner;    /* changes when another process takes the client over */
-    bool excluded;     /* outside the process tree that was asked for */
-    bool load_unknown; /* it has work that its engine counters do not see */
+    uint64_t key;       /* the same in each reading, and unique on the device */
+    uint64_t owner;     /* changes when another process takes the client over */
+    bool excluded;      /* outside the process tree that was asked for */
+    bool load_unknown;  /* it has work that its engine counters do not see */
+    bool serves_others; /* see struct erg_client */
     struct erg_values values;
     raw_counters counters;
 };
@@ -103,8 +96,6 @@ struct reading {
     ARRAY(struct raw_client) clients;
     missing_readings missing;
 };
-
-const char *device_state_name(enum device_state state);
 
 /* Empties the reading for another use. All zeroes is a reading that can be cleared. */
 void reading_clear(struct reading *reading, int64_t time_ns);

@@ -3,15 +3,18 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum {
-    USUAL_CLIENT_VALUES = 32
-};
+#include "base/calendar.h"
+#include "base/duration.h"
+
+/* Nanoseconds since 1970 fit in 64 bits until the year 2262. */
+static const double LATEST_WALL_S = 9e9;
 
 struct erg_snapshot *snapshot_new(void)
 {
-    struct erg_snapshot *snapshot = calloc(1, sizeof *snapshot);
+    struct erg_snapshot *snapshot = malloc(sizeof *snapshot);
     if (snapshot)
-        snapshot->values.arena = &snapshot->arena;
+        *snapshot = (struct erg_snapshot){NO_TIME, NO_TIME, NO_TIME, NO_TIME,
+                                          .values.arena = &snapshot->arena};
     return snapshot;
 }
 
@@ -19,26 +22,9 @@ struct erg_device *snapshot_add_device(struct erg_snapshot *snapshot)
 {
     struct erg_device *device = ARENA_PUSH(&snapshot->arena, &snapshot->devices);
     if (device)
-        device->values.arena = &snapshot->arena;
+        *device = (struct erg_device){
+            .state = STATE_UNKNOWN, .role = ROLE_ALWAYS, .values.arena = &snapshot->arena};
     return device;
-}
-
-struct erg_client *device_add_client(struct erg_device *device)
-{
-    struct erg_client *client = ARENA_PUSH(device->values.arena, &device->clients);
-    if (!client)
-        return NULL;
-    *client = (struct erg_client){.values.arena = device->values.arena};
-    values_reserve(&client->values, USUAL_CLIENT_VALUES);
-    return client;
-}
-
-struct erg_client *device_add_correction(struct erg_device *device)
-{
-    struct erg_client *correction = ARENA_PUSH(device->values.arena, &device->corrections);
-    if (correction)
-        correction->values.arena = device->values.arena;
-    return correction;
 }
 
 void snapshot_free(struct erg_snapshot *snapshot)
@@ -46,6 +32,52 @@ void snapshot_free(struct erg_snapshot *snapshot)
     if (snapshot)
         arena_release(&snapshot->arena);
     free(snapshot);
+}
+
+void snapshot_set_times(struct erg_snapshot *snapshot, int64_t monotonic_ns, int64_t elapsed_ns,
+                        int64_t interval_ns)
+{
+    snapshot->monotonic_ns = monotonic_ns;
+    snapshot->elapsed_ns = elapsed_ns;
+    snapshot->interval_ns = interval_ns;
+    values_set(&snapshot->values, METRIC_MONOTONIC, NULL, seconds_if_known(monotonic_ns));
+    values_set(&snapshot->values, METRIC_ELAPSED, NULL, seconds_if_known(elapsed_ns));
+    values_set(&snapshot->values, METRIC_INTERVAL, NULL, seconds_if_known(interval_ns));
+}
+
+void snapshot_set_wall_time(struct erg_snapshot *snapshot, int64_t wall_ns)
+{
+    snapshot->wall_ns = wall_ns - wall_ns % NS_PER_US;
+    values_set_text(&snapshot->values, METRIC_TIME, calendar_text(wall_ns).text);
+}
+
+void snapshot_set_simulated(struct erg_snapshot *snapshot)
+{
+    snapshot->is_simulated = true;
+    values_set(&snapshot->values, METRIC_SIMULATED, NULL, true);
+}
+
+static int64_t time_of(double time_s, double latest_s)
+{
+    return time_s >= 0 ? ns_of_written(fmin(time_s, latest_s)) : NO_TIME;
+}
+
+static void parse_times(struct erg_snapshot *snapshot)
+{
+    const struct erg_values *values = &snapshot->values;
+    snapshot->monotonic_ns = time_of(values_number(values, METRIC_MONOTONIC), LATEST_MONOTONIC_S);
+    snapshot->elapsed_ns = time_of(values_number(values, METRIC_ELAPSED), LATEST_MONOTONIC_S);
+    snapshot->interval_ns = time_of(values_number(values, METRIC_INTERVAL), LATEST_MONOTONIC_S);
+}
+
+void snapshot_parse_values(struct erg_snapshot *snapshot)
+{
+    parse_times(snapshot);
+    snapshot->wall_ns =
+        time_of(calendar_parse_s(values_text(&snapshot->values, METRIC_TIME)), LATEST_WALL_S);
+    snapshot->is_simulated = values_flag(&snapshot->values, METRIC_SIMULATED);
+    ARRAY_EACH(struct erg_device, device, &snapshot->devices)
+        device_parse_values(device);
 }
 
 static void round_values(struct erg_values *values)
@@ -59,47 +91,23 @@ static void round_values(struct erg_values *values)
 void snapshot_round(struct erg_snapshot *snapshot)
 {
     round_values(&snapshot->values);
+    parse_times(snapshot);
     ARRAY_EACH(struct erg_device, device, &snapshot->devices)
         round_values(&device->values);
 }
 
-bool device_add_point(struct erg_device *device, struct energy_point point)
+double seconds_if_known(int64_t time_ns)
 {
-    struct energy_point *added = ARENA_PUSH(device->values.arena, &device->points);
-    if (added)
-        *added = point;
-    return added;
-}
-
-const char *device_id(const struct erg_device *device)
-{
-    return values_text(&device->values, METRIC_ID);
+    return time_ns == NO_TIME ? NAN : seconds_of(time_ns);
 }
 
 const struct erg_device *snapshot_find_device(const struct erg_snapshot *snapshot, const char *id)
 {
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
-        if (id && text_equal(device_id(device), id))
+        if (id && text_equal(device->id, id))
             return device;
     }
     return NULL;
-}
-
-bool device_is_kind(const struct erg_device *device, const char *kind)
-{
-    return text_equal(values_text(&device->values, METRIC_KIND), kind);
-}
-
-bool device_has_tiers(const struct erg_device *device)
-{
-    return device && device_is_kind(device, "cpu") &&
-           values_has(&device->values, METRIC_CORE_COUNT);
-}
-
-bool device_is_accelerator(const struct erg_device *device)
-{
-    return (device_is_kind(device, "gpu") || device_is_kind(device, "npu")) &&
-           !values_flag(&device->values, METRIC_DISPLAY_ONLY);
 }
 
 bool snapshot_has_accelerator(const struct erg_snapshot *snapshot)
@@ -109,41 +117,4 @@ bool snapshot_has_accelerator(const struct erg_snapshot *snapshot)
             return true;
     }
     return false;
-}
-
-double device_awake_ratio(const struct erg_device *device)
-{
-    struct value_range residencies = values_of(&device->values, METRIC_IDLE);
-    double awake = NAN;
-    ARRAY_EACH(const struct erg_value, residency, &residencies)
-        awake = fmax(awake, 1 - residency->number);
-    return awake;
-}
-
-bool device_energy_follows_power(const struct erg_device *device)
-{
-    return values_has(&device->values, METRIC_ENERGY_ADJUSTMENT) ||
-           text_equal(values_text(&device->values, METRIC_ENERGY_METHOD), "integrated");
-}
-
-const char *missing_title(const struct missing_reading *item)
-{
-    return item->title ? item->title : metric_info(item->metric)->title;
-}
-
-void missing_add(missing_readings *missing, struct arena *arena, const struct missing_reading *item)
-{
-    ARRAY_EACH(const struct missing_reading, known, missing) {
-        bool same_subject = !item->label || text_equal(known->label, item->label);
-        if (same_subject && text_equal(missing_title(known), missing_title(item)))
-            return;
-    }
-    struct missing_reading copy = *item;
-    copy.label = arena_copy(arena, item->label);
-    copy.title = arena_copy(arena, item->title);
-    copy.cause = arena_copy(arena, item->cause);
-    copy.remedy = arena_copy(arena, item->remedy);
-    struct missing_reading *added = copy.cause ? ARENA_PUSH(arena, missing) : NULL;
-    if (added)
-        *added = copy;
 }

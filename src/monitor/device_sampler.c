@@ -7,6 +7,7 @@
 
 #include "base/duration.h"
 #include "base/os/clock.h"
+#include "sources/pools.h"
 
 static const int64_t CLOSE_PATIENCE_NS = 250 * NS_PER_MS;
 
@@ -110,6 +111,8 @@ int device_sampler_update(struct device_sampler *device_sampler, struct open_sou
     device_sampler->open_source = open_source;
     device_sampler->wanted_index = found->rank == RANK_NUMBERED_GPU ? found->index : -1;
     device_sampler->rank = found->rank;
+    device_sampler->traits = found->traits;
+    device_sampler->visibility_variables = found->visibility_variables;
     device_sampler->generation = found->generation;
     return 0;
 }
@@ -208,6 +211,9 @@ void device_sampler_report(struct device_sampler *device_sampler, int64_t now_ns
         reading = NULL;
 
     values_merge(&device->values, &device_sampler->facts);
+    device->traits = device_sampler->traits;
+    device->visibility_variables = device_sampler->visibility_variables;
+    device_parse_values(device);
     if (device_sampler->index >= 0)
         values_set(&device->values, METRIC_INDEX, NULL, device_sampler->index);
     if (reading) {
@@ -222,10 +228,11 @@ void device_sampler_report(struct device_sampler *device_sampler, int64_t now_ns
     if (reading)
         report_open_missing(reading, device);
 
-    enum device_state state = reading                 ? reading->state
-                              : device_sampler->found ? STATE_STALE
-                                                      : STATE_LOST;
-    values_set_text(&device->values, METRIC_STATE, device_state_name(state));
+    if (reading)
+        device_set_state(device, reading->state);
+    else
+        device_set_state(device, device_sampler->found ? STATE_STALE : STATE_LOST);
+    pools_choose_main(device);
     device_sampler->last_busy_ratio = values_get(&device->values, METRIC_BUSY, NULL);
     device_sampler->last_awake_ratio = device_awake_ratio(device);
 }

@@ -11,6 +11,8 @@ struct device_sampler {
     struct arena arena;
     struct erg_values facts;
     struct open_source *open_source; /* the roster's */
+    const char *visibility_variables;
+    unsigned traits;
     enum device_rank rank;
     int index; /* -1 for what is no GPU or NPU */
     int wanted_index;

@@ -50,23 +50,23 @@ void load_sum_up(const struct reading *reading, struct erg_device *device)
         complete &= sum_up_client(&reading->clients.items[i], &device->clients.items[i].values);
 
     struct erg_values *values = &device->values;
-    const char *method = "driver";
+    enum busy_method method = BUSY_FROM_DRIVER;
     bool from_clients =
         !values_has(values, METRIC_ENGINE_BUSY) && reading->client_view != CLIENTS_NO_LOAD;
     if (from_clients) {
         add_up_engines(device);
-        method = complete ? "clients" : "visible_clients";
+        method = complete ? BUSY_FROM_CLIENTS : BUSY_FROM_VISIBLE_CLIENTS;
     }
     double busiest = values_highest(values, METRIC_ENGINE_BUSY);
     if (!isnan(busiest))
-        values_set_text(values, METRIC_ENGINE_BUSY_METHOD, method);
+        device_set_engine_busy_method(device, method);
     else if (from_clients && complete && !device->clients.count)
         busiest = 0;
 
     if (values_has(values, METRIC_BUSY)) {
-        values_set_text(values, METRIC_BUSY_METHOD, "driver");
+        device_set_busy_method(device, BUSY_FROM_DRIVER);
     } else if (!isnan(busiest) && (from_clients || !lacks_an_engine(reading, values))) {
         values_set(values, METRIC_BUSY, NULL, busiest);
-        values_set_text(values, METRIC_BUSY_METHOD, method);
+        device_set_busy_method(device, method);
     }
 }

@@ -173,6 +173,7 @@ static void mark_clients(const struct reading *reading, bool all, struct erg_dev
         const struct raw_client *raw = &reading->clients.items[i];
         struct erg_client *client = &device->clients.items[i];
         client->key = raw->key;
+        client->serves_others = raw->serves_others;
         client->is_unwanted = raw->excluded || (!all && is_idle(client, raw));
     }
 }

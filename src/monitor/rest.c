@@ -25,8 +25,8 @@ static bool is_in_use(const struct erg_device *device)
     if (fmax(values_get(values, METRIC_BUSY, NULL), values_highest(values, METRIC_ENGINE_BUSY)) >
         IDLE_BUSY_RATIO)
         return true;
-    const char *method = values_text(values, METRIC_BUSY_METHOD);
-    bool load_is_partial = !method || text_equal(method, "visible_clients");
+    bool load_is_partial =
+        device->busy_method == BUSY_UNMEASURED || device->busy_method == BUSY_FROM_VISIBLE_CLIENTS;
     return load_is_partial && device_awake_ratio(device) > IDLE_AWAKE_RATIO;
 }
 

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/calendar.h"
 #include "base/duration.h"
 #include "base/os/clock.h"
 #include "base/os/process.h"
@@ -137,17 +136,16 @@ static int read_energy(struct sampler *sampler, struct ticker *ticker)
     return 0;
 }
 
-static void describe_instant(const struct sampler *sampler, struct erg_values *values)
+static void describe_instant(const struct sampler *sampler, struct erg_snapshot *snapshot)
 {
     struct os *os = sampler->os;
-    int64_t wall_ns = os->wall_ns(os) - (os->now_ns(os) - sampler->read_ns);
-    values_set_text(values, METRIC_TIME, calendar_text(wall_ns).text);
-    values_set(values, METRIC_MONOTONIC, NULL, seconds_of(sampler->read_ns));
-    values_set(values, METRIC_ELAPSED, NULL, seconds_of(sampler->read_ns - sampler->start_ns));
-    values_set(values, METRIC_INTERVAL, NULL, seconds_of(sampler->read_ns - sampler->sampled_ns));
-    values_set_text(values, METRIC_HOST, *sampler->host ? sampler->host : NULL);
+    int64_t read_ns = sampler->read_ns;
+    snapshot_set_wall_time(snapshot, os->wall_ns(os) - (os->now_ns(os) - read_ns));
+    snapshot_set_times(snapshot, read_ns, read_ns - sampler->start_ns,
+                       read_ns - sampler->sampled_ns);
+    values_set_text(&snapshot->values, METRIC_HOST, *sampler->host ? sampler->host : NULL);
     if (os->simulated)
-        values_set(values, METRIC_SIMULATED, NULL, true);
+        snapshot_set_simulated(snapshot);
 }
 
 static void drop_needless_missing(struct erg_snapshot *snapshot)
@@ -180,7 +178,7 @@ static int read_and_report(struct sampler *sampler, struct erg_snapshot **result
     read_devices(sampler, false, NULL);
 
     bool has_interval = sampler->sampled_ns;
-    describe_instant(sampler, &snapshot->values);
+    describe_instant(sampler, snapshot);
     sampler->sampled_ns = sampler->read_ns;
     ARRAY_EACH(struct listed_source, entry, &sampler->device_list.entries) {
         struct erg_device *device =

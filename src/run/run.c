@@ -110,7 +110,7 @@ static void add_snapshot(struct run *run, struct erg_snapshot *snapshot)
     note_unstarted_source(run, snapshot);
     const char *host = values_text(&snapshot->values, METRIC_HOST);
     text_copy(run->host, sizeof run->host, host ? host : "");
-    run->is_simulated = values_flag(&snapshot->values, METRIC_SIMULATED);
+    run->is_simulated = snapshot->is_simulated;
     add_line(run, measurement_add(&run->measurement, snapshot));
 }
 

@@ -25,7 +25,13 @@ enum device_rank {
 struct found_device {
     const struct erg_values *facts; /* at least the id and the kind */
     enum device_rank rank;
-    int index;           /* for RANK_NUMBERED_GPU; -1 for none */
+    int index;       /* for RANK_NUMBERED_GPU; -1 for none */
+    unsigned traits; /* those of enum device_trait that no fact implies */
+    /*
+     * The variables that choose such GPUs for a program, as a constant text, or NULL. Each word
+     * narrows what the one before has left. Of names joined by "|", the first that is set counts.
+     */
+    const char *visibility_variables;
     uint64_t generation; /* a change closes the device and opens it again */
     const void *detail;  /* plain bytes, copied for the device's calls */
     size_t detail_size;

@@ -122,9 +122,9 @@ static bool compare_device(const struct erg_device *sound, const struct erg_devi
 {
     const struct erg_values *values = &device->values;
     bool is_whole = !has_other_domains(&sound->values, values);
-    compare_values(device_id(device), &sound->values, values, faults);
+    compare_values(device->id, &sound->values, values, faults);
     if (is_whole && counts_from_start)
-        compare_energy(device_id(device), values_number(values, METRIC_ENERGY),
+        compare_energy(device->id, values_number(values, METRIC_ENERGY),
                        fmax(values_number(values, METRIC_UNMEASURED_TIME), 0) + COUNTER_LAG_S,
                        values_number(&sound->values, METRIC_ENERGY), elapsed_s, faults);
     ARRAY_EACH(const struct erg_client, client, &device->clients)
@@ -138,8 +138,8 @@ void compare_samples(const struct erg_snapshot *sound, const struct erg_snapshot
     bool is_whole = text_equal(values_text(&disturbed->values, METRIC_UNMEASURED),
                                values_text(&sound->values, METRIC_UNMEASURED));
     ARRAY_EACH(const struct erg_device, device, &disturbed->devices) {
-        const struct erg_device *right = snapshot_find_device(sound, device_id(device));
-        const struct erg_device *at_first = snapshot_find_device(first, device_id(device));
+        const struct erg_device *right = snapshot_find_device(sound, device->id);
+        const struct erg_device *at_first = snapshot_find_device(first, device->id);
         if (right)
             is_whole &= compare_device(right, device, values_number(&sound->values, METRIC_ELAPSED),
                                        at_first && values_has(&at_first->values, METRIC_ENERGY) &&

@@ -135,6 +135,7 @@ static void pass_on_sample(struct run *run, int64_t now_ns)
     values_set_text(&gpu->values, METRIC_KIND, "gpu");
     values_set_text(&gpu->values, METRIC_COMMAND_ROLE, "used");
     values_set_text(&gpu->values, METRIC_ENERGY_METHOD, "counter");
+    snapshot_parse_values(line);
     values_set(&gpu->values, METRIC_IN_TOTAL, NULL, true);
     values_set(&gpu->values, METRIC_ENERGY, NULL, 100 * seconds_of(now_ns - START_NS));
     for (int64_t at_ns = now_ns - STEP_NS; at_ns <= now_ns; at_ns += STEP_NS / 5)

@@ -29,7 +29,7 @@ void check_sample(const struct erg_snapshot *snapshot, struct buffer *faults)
 {
     check_values(&snapshot->values, SCOPE_SAMPLE, faults);
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
-        if (!device_id(device))
+        if (!device->id)
             buffer_add(faults, "a device has no id\n");
         check_values(&device->values, SCOPE_DEVICE, faults);
         ARRAY_EACH(const struct erg_client, client, &device->clients)
@@ -66,8 +66,7 @@ static void check_shares(const struct erg_device *device, const struct quantity 
                  or_0(values, quantity->other);
     ARRAY_EACH(const struct erg_client, client, &device->clients)
         sum += or_0(&client->values, quantity->whole);
-    check_sum(device_id(device), quantity->whole, or_0(values, quantity->whole), sum, tolerance,
-              faults);
+    check_sum(device->id, quantity->whole, or_0(values, quantity->whole), sum, tolerance, faults);
 }
 
 static void check_sums_within(const struct erg_snapshot *snapshot, double tolerance,
@@ -120,10 +119,10 @@ void check_growth(const struct erg_snapshot *before, const struct erg_snapshot *
                   struct buffer *faults)
 {
     ARRAY_EACH(const struct erg_device, device, &after->devices) {
-        const struct erg_device *earlier = snapshot_find_device(before, device_id(device));
+        const struct erg_device *earlier = snapshot_find_device(before, device->id);
         if (!earlier)
             continue;
-        check_totals(device_id(device), &earlier->values, &device->values, faults);
+        check_totals(device->id, &earlier->values, &device->values, faults);
         ARRAY_EACH(const struct erg_client, client, &device->clients)
             check_client_growth(earlier, client, faults);
     }

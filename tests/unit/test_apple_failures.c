@@ -59,8 +59,8 @@ static unsigned compare(const struct rig *rig, const struct erg_snapshot *truth,
 {
     unsigned count = 0;
     ARRAY_EACH(const struct erg_device, device, &rig->snapshot->devices) {
-        const struct erg_device *whole = snapshot_find_device(truth, device_id(device));
-        struct short_text where = short_text("%s, %s", fault, device_id(device));
+        const struct erg_device *whole = snapshot_find_device(truth, device->id);
+        struct short_text where = short_text("%s, %s", fault, device->id);
         count += compare_values(&device->values, &whole->values, where.text);
         ARRAY_EACH(const struct erg_client, client, &device->clients)
             count += compare_values(&client->values, &whole->clients.items->values, where.text);

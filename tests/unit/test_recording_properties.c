@@ -133,7 +133,7 @@ static void shift_sums(struct erg_snapshot *sample, const struct erg_snapshot *o
 {
     shift(&sample->values, &origin->values, METRIC_ELAPSED, sign);
     ARRAY_EACH(struct erg_device, device, &sample->devices) {
-        const struct erg_values *start = &snapshot_find_device(origin, device_id(device))->values;
+        const struct erg_values *start = &snapshot_find_device(origin, device->id)->values;
         shift(&device->values, start, METRIC_ENERGY, sign);
         shift(&device->values, start, METRIC_UNMEASURED_TIME, sign);
     }

@@ -17,7 +17,7 @@ static void assert_parts_add_up(const struct erg_device *device)
         {METRIC_ENERGY, METRIC_IDLE_ENERGY, METRIC_UNATTRIBUTED_ENERGY, METRIC_OTHER_ENERGY}};
     const struct erg_values *values = &device->values;
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        if (!values_has(values, parts[i][0]) || device_is_kind(device, "system"))
+        if (!values_has(values, parts[i][0]) || device->kind == DEVICE_KIND_SYSTEM)
             continue;
         assert_near(sum_over_clients(device, parts[i][0]) +
                         fmax(values_number(values, parts[i][1]), 0) +

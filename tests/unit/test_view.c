@@ -121,6 +121,7 @@ static void add_moment(struct history *history, double time_s, double power_w, i
     values_set(&snapshot->values, METRIC_POWER, NULL, power_w);
     struct erg_device *device = snapshot_add_device(snapshot);
     values_set_text(&device->values, METRIC_ID, CARD);
+    snapshot_parse_values(snapshot);
     for (int pid = 1; pid <= client_count; pid++)
         values_set(&device_add_client(device)->values, METRIC_PID, NULL, pid);
     history_add(history, snapshot, open_client);

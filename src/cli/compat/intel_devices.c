@@ -19,7 +19,7 @@ static const char *fact(const struct erg_device *device, enum metric metric)
 
 static bool is_gpu(const struct erg_device *device)
 {
-    return device_is_kind(device, "gpu") && device_is_accelerator(device);
+    return device->kind == DEVICE_KIND_GPU && device_is_accelerator(device);
 }
 
 static bool is_same_model(const struct erg_device *a, const struct erg_device *b)
@@ -31,8 +31,8 @@ static bool is_same_model(const struct erg_device *a, const struct erg_device *b
 static struct short_text filter_for(const struct erg_snapshot *snapshot,
                                     const struct erg_device *device)
 {
-    if (!*fact(device, METRIC_PCI_VENDOR_ID) || strchr(device_id(device), '/'))
-        return short_text("sys:%s", device_id(device));
+    if (!*fact(device, METRIC_PCI_VENDOR_ID) || strchr(device->id, '/'))
+        return short_text("sys:%s", device->id);
     int card = 0;
     for (const struct erg_device *other = snapshot->devices.items; other < device; other++)
         card += is_same_model(other, device);
@@ -92,7 +92,7 @@ static enum verdict check_key(const struct erg_device *device, const char *key, 
         return is_hex(value, fact(device, METRIC_PCI_DEVICE_ID)) ||
                strcasecmp(value, fact(device, METRIC_FORM)) == 0;
     if (text_equal(key, "slot"))
-        return strcasecmp(value, device_id(device)) == 0;
+        return strcasecmp(value, device->id) == 0;
     if (text_equal(key, "driver"))
         return text_equal(value, fact(device, METRIC_DRIVER));
     if (text_equal(key, "subsystem"))
@@ -129,7 +129,7 @@ static enum verdict check(const struct erg_device *device, const char *filter, i
     if (text_equal(kind.text, "drm"))
         return text_lists(fact(device, METRIC_NODES), ' ', text_base_name(rest));
     if (text_equal(kind.text, "sys"))
-        return text_equal(rest, device_id(device)) || text_lists(rest, '/', device_id(device)) ||
+        return text_equal(rest, device->id) || text_lists(rest, '/', device->id) ||
                text_lists(fact(device, METRIC_NODES), ' ', text_base_name(rest));
     if (!text_lists("pci sriov device", ' ', kind.text)) {
         print_error("the filter '%s' begins with none of pci:, sriov:, device:, drm: and sys:",

@@ -70,9 +70,9 @@ static void add_host_figures(struct intel_figures *figures, const struct erg_val
     const struct erg_values *system = &(struct erg_values){0};
     ARRAY_EACH(const struct erg_device, device, &figures->snapshot->devices) {
         double watts = values_get(&device->values, METRIC_DOMAIN_POWER, "package");
-        if (device_is_kind(device, "cpu") && !isnan(watts))
+        if (device->kind == DEVICE_KIND_CPU && !isnan(watts))
             package_w = fmax(package_w, 0) + watts;
-        system = device_is_kind(device, "system") ? &device->values : system;
+        system = device->kind == DEVICE_KIND_SYSTEM ? &device->values : system;
     }
     add_group(
         figures, "power", "Power W",

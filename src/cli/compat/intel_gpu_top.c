@@ -45,8 +45,7 @@ static void watch_only(struct options *options, const struct erg_snapshot *snaps
     options->devices = id;
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
         if (options->devices && !values_has(&device->values, METRIC_INDEX))
-            options->devices =
-                arena_format(&options->arena, "%s,%s", options->devices, device_id(device));
+            options->devices = arena_format(&options->arena, "%s,%s", options->devices, device->id);
     }
 }
 
@@ -61,7 +60,7 @@ static int look_around(struct settings *settings, struct options *options)
         status = output_print(&list);
     } else if (snapshot) {
         const struct erg_device *gpu = intel_devices_choose(snapshot, settings->filter);
-        settings->id = gpu ? arena_copy(&options->arena, device_id(gpu)) : NULL;
+        settings->id = gpu ? arena_copy(&options->arena, gpu->id) : NULL;
         watch_only(options, snapshot, settings->id);
         status = settings->id ? EXIT_SUCCESS : EXIT_FAILURE;
     }
@@ -71,7 +70,7 @@ static int look_around(struct settings *settings, struct options *options)
 
 static void warn_if_partial(const struct erg_device *gpu)
 {
-    if (gpu && text_equal(values_text(&gpu->values, METRIC_ENGINE_BUSY_METHOD), "visible_clients"))
+    if (gpu && gpu->engine_busy_method == BUSY_FROM_VISIBLE_CLIENTS)
         print_error("warning: the engines' load leaves out other users' processes; 'ergtop doctor' "
                     "has the remedy");
 }

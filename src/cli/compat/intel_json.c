@@ -127,8 +127,7 @@ void intel_add_json(struct buffer *out, const struct intel_figures *figures)
     const struct intel_group *group = figures->groups, *end = group + figures->count;
     buffer_add(out, "{");
     open_object(&writer, "period");
-    add_number(&writer, "duration",
-               1000 * values_number(&figures->snapshot->values, METRIC_INTERVAL));
+    add_number(&writer, "duration", 1000 * seconds_if_known(figures->snapshot->interval_ns));
     add_text(&writer, "unit", "ms");
     close_object(&writer);
     for (; group < end && !group->is_engine; group++)
@@ -142,6 +141,6 @@ void intel_add_json(struct buffer *out, const struct intel_figures *figures)
         add_processes(&writer, figures->gpu);
     close_object(&writer);
     add_if_true(&writer, "discrete", intel_is_beside_package(figures));
-    add_if_true(&writer, "simulated", values_flag(&figures->snapshot->values, METRIC_SIMULATED));
+    add_if_true(&writer, "simulated", figures->snapshot->is_simulated);
     close_object(&writer);
 }

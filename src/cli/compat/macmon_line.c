@@ -69,7 +69,7 @@ static void add_gpu(struct machine *machine, const struct erg_values *gpu)
            watts = values_number(gpu, METRIC_POWER);
     const struct erg_device *holder =
         snapshot_find_device(machine->snapshot, values_text(gpu, METRIC_PART_OF));
-    if (holder && !device_is_kind(holder, "cpu"))
+    if (holder && holder->kind != DEVICE_KIND_CPU)
         return;
     if (holder && !isnan(watts))
         machine->cpu_w.total -= watts;
@@ -87,8 +87,8 @@ static void add_gpu(struct machine *machine, const struct erg_values *gpu)
 /* A GPU that sleeps draws next to nothing, and must not hide the others. */
 static bool takes_part(const struct erg_device *device)
 {
-    return device_is_kind(device, "gpu") && device_is_accelerator(device) &&
-           !text_equal(values_text(&device->values, METRIC_STATE), "asleep");
+    return device->kind == DEVICE_KIND_GPU && device_is_accelerator(device) &&
+           device->state != STATE_ASLEEP;
 }
 
 static struct machine add_up(const struct erg_snapshot *snapshot)
@@ -99,15 +99,15 @@ static struct machine add_up(const struct erg_snapshot *snapshot)
         const struct erg_values *values = &device->values;
         if (values_has(values, METRIC_OVERLAPS))
             continue;
-        if (device_is_kind(device, "cpu")) {
+        if (device->kind == DEVICE_KIND_CPU) {
             machine.cpu = machine.cpu == &none ? values : machine.cpu;
             add_cpu(&machine, values);
         } else if (takes_part(device)) {
             machine.gpu = machine.gpu == &none ? values : machine.gpu;
             add_gpu(&machine, values);
-        } else if (device_is_kind(device, "npu")) {
+        } else if (device->kind == DEVICE_KIND_NPU) {
             add(&machine.npu_w, values_number(values, METRIC_POWER));
-        } else if (device_is_kind(device, "system")) {
+        } else if (device->kind == DEVICE_KIND_SYSTEM) {
             machine.system = values;
         }
     }
@@ -316,7 +316,7 @@ void macmon_add_line(struct buffer *out, const struct erg_snapshot *snapshot, bo
     buffer_add(out, "}");
     if (with_soc)
         add_soc(out, &machine);
-    if (values_flag(&snapshot->values, METRIC_SIMULATED))
+    if (snapshot->is_simulated)
         json_flag_member(out, "simulated", true);
     json_text_member(out, "timestamp",
                      time ? TEXT("%.*s+00:00", (int)strcspn(time, "Z"), time) : NULL);

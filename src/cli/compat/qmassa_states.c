@@ -162,7 +162,7 @@ static void add_client(struct writer *writer, const struct erg_device *gpu,
     const struct erg_values *values = &process->values;
     struct buffer *out = writer->out, *element = &writer->element;
     writer->owner =
-        short_text("%s %.0f %.0f", device_id(gpu), values_number(values, METRIC_PID),
+        short_text("%s %.0f %.0f", gpu->id, values_number(values, METRIC_PID),
                    writer->states->groups ? 0 : values_number(values, METRIC_CLIENT_ID));
     json_begin_object(out);
     json_begin_array(out, "clients");
@@ -255,7 +255,7 @@ static void add_device(struct writer *writer, const struct erg_snapshot *snapsho
 {
     struct arena arena = {0};
     process_list processes = compat_list_processes(gpu, &arena, writer->states->groups);
-    writer->owner = short_text("%s", device_id(gpu));
+    writer->owner = short_text("%s", gpu->id);
     json_begin_object(writer->out);
     add_identity(writer->out, &gpu->values);
     add_names(writer->out, &gpu->values);
@@ -279,15 +279,14 @@ void qmassa_states_add(struct qmassa_states *states, const struct erg_snapshot *
     struct writer writer = {.states = states, .out = out};
     release_sample(&states->window[states->count % QMASSA_WINDOW]);
     buffer_add(out, "{");
-    buffer_add_number(&writer.element, 1000 * values_number(&snapshot->values, METRIC_ELAPSED), 0);
+    buffer_add_number(&writer.element, 1000 * seconds_if_known(snapshot->elapsed_ns), 0);
     add_series(&writer, "timestamps");
     json_begin_array(out, "devs_state");
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
         if (device_is_accelerator(device))
             add_device(&writer, snapshot, device);
     }
-    buffer_add(out, values_flag(&snapshot->values, METRIC_SIMULATED) ? "],\"simulated\":true}\n"
-                                                                     : "]}\n");
+    buffer_add(out, snapshot->is_simulated ? "],\"simulated\":true}\n" : "]}\n");
     buffer_release(&writer.element);
     states->count++;
 }

@@ -11,10 +11,10 @@ void device_counts_init(struct device_counts *counts, struct arena *arena,
                         const struct erg_device *device)
 {
     struct buffer labels = {0};
-    prometheus_add_label(&labels, "device", device_id(device));
+    prometheus_add_label(&labels, "device", device->id);
     prometheus_add_label(&labels, "kind", values_text(&device->values, METRIC_KIND));
     *counts = (struct device_counts){
-        .id = arena_copy(arena, device_id(device)),
+        .id = arena_copy(arena, device->id),
         .labels = prometheus_keep_labels(arena, &labels),
         .sums.arena = arena,
         .energy_sums = {{.arena = arena}, {.arena = arena}},

@@ -26,7 +26,7 @@ void exporter_release(struct exporter *exporter)
 static struct device_counts *counts_of(struct exporter *exporter, const struct erg_device *device)
 {
     ARRAY_EACH(struct device_counts, counts, &exporter->devices) {
-        if (text_equal(counts->id, device_id(device)))
+        if (text_equal(counts->id, device->id))
             return counts;
     }
     struct device_counts *counts = ARENA_PUSH(&exporter->arena, &exporter->devices);

@@ -63,7 +63,7 @@ static void step_back(struct player *player, struct view *view)
 /* To the sample nearest to that time. */
 static void shift(struct player *player, struct view *view, double shift_s)
 {
-    double slack_s = fmax(values_number(&view->shown->values, METRIC_INTERVAL), 0) / 2;
+    double slack_s = fmax(seconds_if_known(view->shown->interval_ns), 0) / 2;
     double time_s = cursor_time_s(view->shown) + shift_s - slack_s;
     jump(player, view,
          shift_s < 0 ? cursor_find_time(player->reader, 0, player->shown_offset, time_s)
@@ -92,7 +92,7 @@ static int64_t next_due_ns(const struct player *player, const struct view *view)
 {
     if (view->is_paused || !player->next.snapshot)
         return INT64_MAX;
-    double interval_s = values_number(&player->next.snapshot->values, METRIC_INTERVAL);
+    double interval_s = seconds_if_known(player->next.snapshot->interval_ns);
     return player->shown_ns +
            ns_of((interval_s > 0 ? fmin(interval_s, LONGEST_WAIT_S) : 1) / view->playback.speed);
 }

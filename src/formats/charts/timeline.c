@@ -100,7 +100,7 @@ static struct timeline_device *find_device(struct timeline *timeline,
                                            const struct erg_device *source)
 {
     const char *host = values_text(&snapshot->values, METRIC_HOST);
-    struct short_text key = short_text("%.200s\n%s", host ? host : "", device_id(source));
+    struct short_text key = short_text("%.200s\n%s", host ? host : "", source->id);
     struct timeline_device *device = index_find(&timeline->by_key, key.text);
     if (!device && timeline->devices.count < TIMELINE_MOST_SERIES) {
         device = index_add(&timeline->by_key, &timeline->arena, key.text, sizeof *device);
@@ -110,7 +110,7 @@ static struct timeline_device *find_device(struct timeline *timeline,
             return NULL;
         *listed = device;
         keep_text(timeline, &device->host, host ? host : "");
-        keep_text(timeline, &device->id, device_id(source));
+        keep_text(timeline, &device->id, source->id);
         timeline->has_several_hosts |= !text_equal(device->host, timeline->devices.items[0]->host);
     }
     if (!device || timeline->arena.failed)
@@ -119,8 +119,7 @@ static struct timeline_device *find_device(struct timeline *timeline,
     keep_text(timeline, &device->energy_domains,
               values_text(&source->values, METRIC_ENERGY_DOMAINS));
     device->is_accelerator = device_is_accelerator(source);
-    device->is_integrated |=
-        text_equal(values_text(&source->values, METRIC_ENERGY_METHOD), "integrated");
+    device->is_integrated |= source->energy_method == ENERGY_INTEGRATED;
     return device;
 }
 
@@ -166,7 +165,7 @@ static void add_device(struct timeline *timeline, const struct erg_snapshot *sna
         for (const struct chart_kind_part *part = kind->parts; part->word; part++) {
             if (part->metric == METRIC_POWER && timeline->poll_ns)
                 add_steps(timeline, device, source,
-                          interval.to_s - values_number(&snapshot->values, METRIC_MONOTONIC));
+                          interval.to_s - seconds_if_known(snapshot->monotonic_ns));
             else
                 add_metric(timeline, device, &source->values, part->metric, interval);
         }

@@ -66,8 +66,8 @@ struct placed_sample cursor_read_before(struct reader *reader, int64_t offset)
 
 double cursor_time_s(const struct erg_snapshot *snapshot)
 {
-    double wall_s = calendar_parse_s(values_text(&snapshot->values, METRIC_TIME));
-    return isnan(wall_s) ? values_number(&snapshot->values, METRIC_ELAPSED) : wall_s;
+    double wall_s = seconds_if_known(snapshot->wall_ns);
+    return isnan(wall_s) ? seconds_if_known(snapshot->elapsed_ns) : wall_s;
 }
 
 int64_t cursor_find_time(struct reader *reader, int64_t low, int64_t high, double time_s)

@@ -11,12 +11,12 @@ static const double LATE_STEPS_S = 2;
 
 static bool is_chosen(struct excerpt *excerpt, const struct erg_device *device)
 {
-    bool is_named = text_lists(excerpt->devices, ',', device_id(device));
+    bool is_named = text_lists(excerpt->devices, ',', device->id);
     const char *cursor = excerpt->devices;
     excerpt->found_devices.arena = &excerpt->arena;
     for (char word[OS_NAME_MAX]; selection_next_word(&cursor, word);) {
         if (!selection_word_names(word, &device->values) &&
-            !(is_named && text_lists(device_id(device), ',', word)))
+            !(is_named && text_lists(device->id, ',', word)))
             continue;
         values_add_word(&excerpt->found_devices, METRIC_COVERS, NULL, word);
         is_named = true;
@@ -101,7 +101,7 @@ static int compare_points(const void *a, const void *b)
 static void borrow_points(struct erg_snapshot *to, const struct erg_snapshot *from)
 {
     ARRAY_EACH(struct erg_device, device, &to->devices) {
-        const struct erg_device *other = snapshot_find_device(from, device_id(device));
+        const struct erg_device *other = snapshot_find_device(from, device->id);
         if (!other)
             continue;
         ARRAY_EACH(const struct energy_point, point, &other->points)
@@ -121,8 +121,8 @@ static void pass_held(struct excerpt *excerpt)
 
 static int64_t time_of(const struct erg_snapshot *snapshot, double back_s)
 {
-    return ns_of_written(fmin(fmax(values_number(&snapshot->values, METRIC_MONOTONIC) - back_s, 0),
-                              LATEST_MONOTONIC_S));
+    return ns_of_written(
+        fmin(fmax(seconds_if_known(snapshot->monotonic_ns) - back_s, 0), LATEST_MONOTONIC_S));
 }
 
 static void hold(struct excerpt *excerpt, struct erg_snapshot *snapshot)
@@ -130,7 +130,7 @@ static void hold(struct excerpt *excerpt, struct erg_snapshot *snapshot)
     if (excerpt->before)
         borrow_points(snapshot, excerpt->before);
     if (!excerpt->held)
-        excerpt->from_ns = time_of(snapshot, values_number(&snapshot->values, METRIC_INTERVAL));
+        excerpt->from_ns = time_of(snapshot, seconds_if_known(snapshot->interval_ns));
     snapshot_free(excerpt->before);
     pass_held(excerpt);
     excerpt->before = NULL;
@@ -153,9 +153,8 @@ static void add_sample(struct excerpt *excerpt, struct record *line)
     } else if (late_s <= 0) {
         hold(excerpt, snapshot);
         line->snapshot = NULL;
-    } else if (excerpt->held &&
-               time_of(snapshot, values_number(&snapshot->values, METRIC_INTERVAL)) <
-                   excerpt->until_ns + ns_of(LATE_STEPS_S)) {
+    } else if (excerpt->held && time_of(snapshot, seconds_if_known(snapshot->interval_ns)) <
+                                    excerpt->until_ns + ns_of(LATE_STEPS_S)) {
         borrow_points(excerpt->held, snapshot);
     }
     sort_marks(excerpt, now_ns);

@@ -1,4 +1,5 @@
 #include "formats/read/reader.h"
+#include "sources/pools.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -167,6 +168,13 @@ bool reader_accepts(struct reader *reader, const struct erg_snapshot *snapshot)
            reader_refuse_line(reader, "has more than %d clients", READER_MOST_CLIENTS);
 }
 
+static void parse_snapshot(struct erg_snapshot *snapshot)
+{
+    snapshot_parse_values(snapshot);
+    ARRAY_EACH(struct erg_device, device, &snapshot->devices)
+        pools_choose_main(device);
+}
+
 struct record *reader_next(struct reader *reader)
 {
     release_line(&reader->line);
@@ -175,6 +183,8 @@ struct record *reader_next(struct reader *reader)
         reader_fail(reader, ENOMEM);
     if (has_line && !reader_failed(reader)) {
         reader->has_seen_line = true;
+        if (reader->line.snapshot)
+            parse_snapshot(reader->line.snapshot);
         reader->line.place = reader->input.place;
         reader->line.header.file = reader->path;
         return &reader->line;

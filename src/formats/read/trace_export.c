@@ -35,9 +35,8 @@ static void add_marks(struct trace_export *trace, const struct mark_batch *batch
 static void add_steps(struct trace_export *trace, const struct erg_device *device,
                       const char *track)
 {
-    struct energy_point *last = index_find(&trace->last_points, device_id(device));
-    last = last ? last
-                : index_add(&trace->last_points, &trace->arena, device_id(device), sizeof *last);
+    struct energy_point *last = index_find(&trace->last_points, device->id);
+    last = last ? last : index_add(&trace->last_points, &trace->arena, device->id, sizeof *last);
     struct sensor sensor = sensor_of(device, trace->poll_ns);
     ARRAY_EACH(const struct energy_point, point, &device->points) {
         struct energy_step step;
@@ -50,14 +49,14 @@ static void add_steps(struct trace_export *trace, const struct erg_device *devic
 
 static void add_device(struct trace_export *trace, const struct erg_device *device, int64_t from_ns)
 {
-    struct short_text track = short_text("%s power", device_id(device));
+    struct short_text track = short_text("%s power", device->id);
     if (trace->poll_ns)
         add_steps(trace, device, track.text);
     else
         trace_json_add_counter(&trace->text, trace->process, track.text, from_ns, "W",
                                values_number(&device->values, METRIC_POWER));
-    trace_json_add_counter(&trace->text, trace->process, TEXT("%s load", device_id(device)),
-                           from_ns, "%", 100 * values_number(&device->values, METRIC_BUSY));
+    trace_json_add_counter(&trace->text, trace->process, TEXT("%s load", device->id), from_ns, "%",
+                           100 * values_number(&device->values, METRIC_BUSY));
 }
 
 static void begin_process(struct trace_export *trace, const struct erg_values *sample)
@@ -79,8 +78,8 @@ static void begin_process(struct trace_export *trace, const struct erg_values *s
 
 static void add_sample(struct trace_export *trace, const struct erg_snapshot *snapshot)
 {
-    double from_s = values_number(&snapshot->values, METRIC_ELAPSED) -
-                    values_number(&snapshot->values, METRIC_INTERVAL);
+    double from_s =
+        seconds_if_known(snapshot->elapsed_ns) - seconds_if_known(snapshot->interval_ns);
     if (trace->is_in_run && from_s == 0)
         trace_export_end_run(trace);
     if (!trace->is_in_run)

@@ -87,7 +87,7 @@ static void add_step(struct event_files *files, const struct erg_device *device,
     step.joules = watts * seconds_of(step.to_ns - step.from_ns);
     if (files->trace.is_open)
         trace_json_add_counter(&files->trace.text, process_number(files),
-                               TEXT("%s power", device_id(device)),
+                               TEXT("%s power", device->id),
                                max_ns(step.from_ns - files->origin_ns, 0), "W", watts);
     if (files->kokkos)
         kokkos_files_add_step(files->kokkos, device, step, midway_joules);
@@ -98,7 +98,7 @@ void event_files_add_record(struct event_files *files, const struct erg_snapshot
     if (!event_files_are_open(files))
         return;
     ARRAY_EACH(const struct erg_device, device, &line->devices) {
-        struct followed_device *followed = find_device(files, device_id(device));
+        struct followed_device *followed = find_device(files, device->id);
         if (!followed)
             continue;
         ARRAY_EACH(const struct energy_point, point, &device->points) {

@@ -149,19 +149,19 @@ static bool is_gpu(const struct kokkos_series *series)
 static struct kokkos_series *find_series(struct kokkos_files *files,
                                          const struct erg_device *device)
 {
-    const char *domain = device_is_kind(device, "system") ? "NODE"
-                         : device_is_kind(device, "cpu")  ? "CPU_PKG"
-                                                          : "GPU";
+    const char *domain = device->kind == DEVICE_KIND_SYSTEM ? "NODE"
+                         : device->kind == DEVICE_KIND_CPU  ? "CPU_PKG"
+                                                            : "GPU";
     int number = 0;
     ARRAY_EACH(struct kokkos_series, series, &files->series) {
-        if (text_equal(series->id.text, device_id(device)))
+        if (text_equal(series->id.text, device->id))
             return series;
         number += text_equal(series->domain, domain);
     }
     struct kokkos_series *series = ARRAY_PUSH(&files->series);
     if (series) {
         *series = (struct kokkos_series){.domain = domain, .number = number};
-        text_copy(series->id.text, sizeof series->id.text, device_id(device));
+        text_copy(series->id.text, sizeof series->id.text, device->id);
     }
     return series;
 }
@@ -169,7 +169,8 @@ static struct kokkos_series *find_series(struct kokkos_files *files,
 void kokkos_files_add_step(struct kokkos_files *files, const struct erg_device *device,
                            struct energy_step step, double joules)
 {
-    bool counts = values_flag(&device->values, METRIC_IN_TOTAL) || device_is_kind(device, "system");
+    bool counts =
+        values_flag(&device->values, METRIC_IN_TOTAL) || device->kind == DEVICE_KIND_SYSTEM;
     struct kokkos_series *series = counts ? find_series(files, device) : NULL;
     if (!series)
         return;

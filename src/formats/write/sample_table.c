@@ -74,7 +74,7 @@ static struct os_name prefix_of(const struct erg_device *device)
         text_format(prefix.text, sizeof prefix.text, "%.8s%.0f.", kind,
                     values_number(&device->values, METRIC_INDEX));
     else
-        text_format(prefix.text, sizeof prefix.text, "%.40s.", device_id(device));
+        text_format(prefix.text, sizeof prefix.text, "%.40s.", device->id);
     return prefix;
 }
 

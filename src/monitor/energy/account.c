@@ -263,8 +263,9 @@ static double energy_as_of(struct energy_account *account, int64_t time_ns, doub
     return account->reported_j += fmax(due_j, 0);
 }
 
-static void report_parts(struct energy_account *account, int64_t time_ns, struct erg_values *values)
+static void report_parts(struct energy_account *account, int64_t time_ns, struct erg_device *device)
 {
+    struct erg_values *values = &device->values;
     double power_w = 0;
     int64_t unmeasured_ns = 0;
     bool integrated = account->integrated_j > account->energy_j * INTEGRATED_SHARE;
@@ -284,7 +285,7 @@ static void report_parts(struct energy_account *account, int64_t time_ns, struct
     values_set(values, METRIC_ENERGY, NULL, energy_as_of(account, time_ns, power_w));
     if (account->bridged_j > 0)
         values_set(values, METRIC_BRIDGED_ENERGY, NULL, account->bridged_j);
-    values_set_text(values, METRIC_ENERGY_METHOD, integrated ? "integrated" : "counter");
+    device_set_energy_method(device, integrated ? ENERGY_INTEGRATED : ENERGY_FROM_COUNTER);
     if (unmeasured_ns >= NS_PER_MS)
         values_set(values, METRIC_UNMEASURED_TIME, NULL, seconds_of(unmeasured_ns));
 }
@@ -316,13 +317,13 @@ void account_report(struct energy_account *account, int64_t time_ns, struct erg_
     ARRAY_EACH(struct energy_domain, domain, &account->domains)
         report_domain(domain, device);
     if (account->parts[PART_MAIN].measured)
-        report_parts(account, time_ns, &device->values);
+        report_parts(account, time_ns, device);
     account->report_ns = time_ns;
     account->had_power = values_has(&device->values, METRIC_POWER);
     device->awaits_sensor = account->domains.count && !account->parts[PART_MAIN].measured;
     /* A first move that is held back shows that there is a counter to wait for. */
     if (device->awaits_sensor && account->domains.items[0].stall.held.known)
-        values_set_text(&device->values, METRIC_ENERGY_METHOD, "counter");
+        device_set_energy_method(device, ENERGY_FROM_COUNTER);
     report_sensor(account, device);
 }
 

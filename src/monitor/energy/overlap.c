@@ -1,41 +1,23 @@
 #include "monitor/energy/overlap.h"
 
-#include <string.h>
-
 enum {
-    CPU_DRAW = 1,
-    GPU_DRAW = 2
+    CPU_DRAW = TRAIT_MAY_REPEAT_CPU,
+    GPU_DRAW = TRAIT_MAY_REPEAT_GPU
 };
-
-bool device_is_node_sensor(const struct erg_device *device)
-{
-    return values_has(&device->values, METRIC_OVERLAPS);
-}
-
-static unsigned count_cpus_in(const struct erg_device *device, enum metric metric)
-{
-    const char *ids = values_text(&device->values, metric);
-    unsigned count = 0;
-    for (; ids && (ids = strstr(ids, "cpu")); ids++)
-        count++;
-    return count;
-}
 
 /* Its sensor is a part of the package's, and so no figure for a GPU elsewhere repeats it. */
 static bool is_inside_cpu(const struct erg_device *device)
 {
-    return count_cpus_in(device, METRIC_PART_OF) && !count_cpus_in(device, METRIC_COVERS);
+    return device->traits & TRAIT_IN_CPU && !device->covered_cpu_count;
 }
 
 static unsigned draw_of(const struct erg_device *device)
 {
-    const struct erg_values *values = &device->values;
     if (device_is_node_sensor(device))
-        return (values_lists(values, METRIC_OVERLAPS, "cpu") ? CPU_DRAW : 0) |
-               (values_lists(values, METRIC_OVERLAPS, "gpu") ? GPU_DRAW : 0);
-    if (device_is_kind(device, "cpu") || is_inside_cpu(device))
+        return device->traits & (CPU_DRAW | GPU_DRAW);
+    if (device->kind == DEVICE_KIND_CPU || is_inside_cpu(device))
         return CPU_DRAW;
-    return count_cpus_in(device, METRIC_COVERS) ? CPU_DRAW | GPU_DRAW : GPU_DRAW;
+    return device->covered_cpu_count ? CPU_DRAW | GPU_DRAW : GPU_DRAW;
 }
 
 bool overlap_may_repeat(const struct erg_device *node_sensor, const struct erg_device *device)
@@ -50,14 +32,14 @@ bool overlap_may_repeat(const struct erg_device *node_sensor, const struct erg_d
 /* How many packages or GPUs its sensor measures. */
 static unsigned weight_of(const struct erg_device *device)
 {
-    unsigned packages = device_is_kind(device, "cpu") ? count_cpus_in(device, METRIC_COVERS) : 0;
-    return packages ? packages : !is_inside_cpu(device);
+    if (device->kind == DEVICE_KIND_CPU && device->covered_cpu_count)
+        return device->covered_cpu_count;
+    return !is_inside_cpu(device);
 }
 
 static bool is_in_group(const struct erg_device *node_sensor, const struct erg_device *device)
 {
-    return device_is_node_sensor(device) &&
-           device_is_kind(device, values_text(&node_sensor->values, METRIC_KIND)) &&
+    return device_is_node_sensor(device) && device->kind == node_sensor->kind &&
            text_equal(values_text(&device->values, METRIC_DRIVER),
                       values_text(&node_sensor->values, METRIC_DRIVER));
 }
@@ -99,8 +81,7 @@ void overlap_choose(struct erg_snapshot *snapshot)
 {
     ARRAY_EACH(const struct erg_device, node_sensor, &snapshot->devices) {
         if (!device_is_node_sensor(node_sensor) ||
-            values_flag(&node_sensor->values, METRIC_IN_TOTAL) ||
-            text_equal(values_text(&node_sensor->values, METRIC_COMMAND_ROLE), "hidden"))
+            values_flag(&node_sensor->values, METRIC_IN_TOTAL) || node_sensor->role == ROLE_HIDDEN)
             continue;
         struct contest contest = weigh(snapshot, node_sensor);
         if (contest.measured > contest.rivals)

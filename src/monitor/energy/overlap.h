@@ -8,8 +8,6 @@
 
 #include "model/snapshot.h"
 
-bool device_is_node_sensor(const struct erg_device *device);
-
 /* Given `in_total` as it is without the meters, sets it with them. */
 void overlap_choose(struct erg_snapshot *snapshot);
 

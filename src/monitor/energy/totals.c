@@ -9,7 +9,7 @@ enum {
 
 static bool draws_own_share(const struct erg_device *device)
 {
-    return !device_is_kind(device, "system") && !values_flag(&device->values, METRIC_DISPLAY_ONLY);
+    return device->kind != DEVICE_KIND_SYSTEM && !(device->traits & TRAIT_DISPLAY_ONLY);
 }
 
 static bool covers(const struct erg_device *wider, const char *id)
@@ -20,12 +20,12 @@ static bool covers(const struct erg_device *wider, const char *id)
 bool totals_encloses(const struct erg_snapshot *snapshot, const struct erg_device *outer,
                      const struct erg_device *inner)
 {
-    const char *id = device_id(inner);
+    const char *id = inner->id;
     for (int depth = 0; id && depth < DEEPEST_NESTING; depth++) {
-        if ((depth && text_equal(id, device_id(outer))) || covers(outer, id))
+        if ((depth && text_equal(id, outer->id)) || covers(outer, id))
             return true;
         const struct erg_device *device = snapshot_find_device(snapshot, id);
-        id = device ? values_text(&device->values, METRIC_PART_OF) : NULL;
+        id = device ? device->part_of : NULL;
     }
     return false;
 }
@@ -42,10 +42,9 @@ static bool prevails(const struct erg_snapshot *snapshot, const struct erg_devic
         return false;
     if (!totals_encloses(snapshot, inner, outer))
         return true;
-    if (text_equal(values_text(&inner->values, METRIC_PART_OF), device_id(outer)))
+    if (text_equal(inner->part_of, outer->id))
         return true;
-    return !text_equal(values_text(&outer->values, METRIC_PART_OF), device_id(inner)) &&
-           outer < inner;
+    return !text_equal(outer->part_of, inner->id) && outer < inner;
 }
 
 static bool counts(const struct erg_snapshot *snapshot, const struct erg_device *device)
@@ -69,10 +68,11 @@ static bool adds_power(const struct erg_device *device)
 /* A GPU that would count if every GPU were measured: no partition, and no second die. */
 static bool is_whole_gpu(const struct erg_snapshot *snapshot, const struct erg_device *device)
 {
-    if (!draws_own_share(device) || device_is_kind(device, "cpu") || device_is_node_sensor(device))
+    if (!draws_own_share(device) || device->kind == DEVICE_KIND_CPU ||
+        device_is_node_sensor(device))
         return false;
     ARRAY_EACH(const struct erg_device, other, &snapshot->devices) {
-        if (!device_is_kind(other, "cpu") && prevails(snapshot, other, device))
+        if (other->kind != DEVICE_KIND_CPU && prevails(snapshot, other, device))
             return false;
     }
     return true;
@@ -84,7 +84,7 @@ static bool has_some_node_sensor(const struct erg_snapshot *snapshot, const stru
     const struct erg_device *node_sensor = NULL;
     size_t node_sensors = 0, gpus = 0;
     ARRAY_EACH(const struct erg_device, other, &snapshot->devices) {
-        if (device_is_node_sensor(other) && device_is_kind(other, "gpu") && adds_power(other) &&
+        if (device_is_node_sensor(other) && other->kind == DEVICE_KIND_GPU && adds_power(other) &&
             overlap_may_repeat(other, gpu)) {
             node_sensor = other;
             node_sensors++;
@@ -104,7 +104,7 @@ static bool is_in_power_total(const struct erg_snapshot *snapshot, const struct 
     }
     if (device_is_node_sensor(device))
         return !overlap_node_sensor_is_missed(snapshot, device);
-    return !device_is_kind(device, "cpu") && has_some_node_sensor(snapshot, device);
+    return device->kind != DEVICE_KIND_CPU && has_some_node_sensor(snapshot, device);
 }
 
 void totals_add_up(struct erg_snapshot *snapshot)
@@ -123,6 +123,6 @@ void totals_add_up(struct erg_snapshot *snapshot)
     values_add_word(total, METRIC_UNMEASURED, NULL, NULL);
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
         if (draws_own_share(device) && !is_in_power_total(snapshot, device))
-            values_add_word(total, METRIC_UNMEASURED, NULL, device_id(device));
+            values_add_word(total, METRIC_UNMEASURED, NULL, device->id);
     }
 }

@@ -18,7 +18,7 @@ struct device_share *shares_find(const struct shares *shares, const char *id)
 
 static struct device_share *share_of(const struct shares *shares, const struct erg_device *device)
 {
-    return shares_find(shares, device_id(device));
+    return shares_find(shares, device->id);
 }
 
 static int compare_keys(const void *a, const void *b)
@@ -38,7 +38,7 @@ static struct client_share *find_client(const struct device_share *share, uint64
 /* A device that has not answered lists no clients, and they have not gone for that. */
 static bool follow_clients(struct device_share *share, const struct erg_device *device)
 {
-    if (!device->clients.count && !text_equal(values_text(&device->values, METRIC_STATE), "active"))
+    if (!device->clients.count && device->state != STATE_ACTIVE)
         return true;
     struct client_share *now = calloc(device->clients.count + 1, sizeof *now);
     if (!now)
@@ -79,7 +79,7 @@ static bool follow_device(struct shares *shares, const struct erg_device *device
     struct device_share *share = share_of(shares, device);
     if (!share && (share = ARRAY_PUSH(&shares->devices))) {
         share->hidden_cpu_load = NAN;
-        text_copy(share->id, sizeof share->id, device_id(device));
+        text_copy(share->id, sizeof share->id, device->id);
     }
     if (!share)
         return false;
@@ -107,8 +107,7 @@ static bool follow_devices(struct shares *shares, const struct erg_snapshot *sna
     ARRAY_EACH(struct device_share, share, &shares->devices)
         share->is_listed = false;
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices)
-        has_memory &=
-            follow_device(shares, device, values_number(&snapshot->values, METRIC_INTERVAL));
+        has_memory &= follow_device(shares, device, seconds_of(snapshot->interval_ns));
     for (size_t i = shares->devices.count; i--;) {
         if (!shares->devices.items[i].is_listed) {
             release_device(&shares->devices.items[i]);
@@ -191,7 +190,7 @@ static void share_out(struct shares *shares, struct erg_snapshot *snapshot,
                       const struct command_state *state)
 {
     struct device_share *share = share_of(shares, device);
-    work->span_s = values_number(&snapshot->values, METRIC_INTERVAL);
+    work->span_s = seconds_of(snapshot->interval_ns);
     work->traits.period_s = fmax(values_number(&device->values, METRIC_SENSOR_PERIOD), 0);
     work->traits.step_j = share->is_coarse;
     work->drawn = share->drawn;
@@ -241,9 +240,8 @@ static void share_gpu(struct shares *shares, struct erg_snapshot *snapshot, stru
 
 bool device_is_measured_within(const struct erg_device *part, const struct erg_device *holder)
 {
-    return text_equal(values_text(&part->values, METRIC_PART_OF), device_id(holder)) &&
-           values_has(&part->values, METRIC_ENERGY) &&
-           !values_lists(&part->values, METRIC_COVERS, device_id(holder));
+    return text_equal(part->part_of, holder->id) && values_has(&part->values, METRIC_ENERGY) &&
+           !values_lists(&part->values, METRIC_COVERS, holder->id);
 }
 
 static void take_off_inner_parts(const struct shares *shares, const struct erg_snapshot *snapshot,
@@ -299,7 +297,7 @@ static void share_cpu(struct shares *shares, struct erg_snapshot *snapshot, stru
 {
     struct device_share *share = share_of(shares, cpu);
     struct work work = work_of_cpus(snapshot);
-    double interval_s = values_number(&snapshot->values, METRIC_INTERVAL);
+    double interval_s = seconds_of(snapshot->interval_ns);
     complete_cpu_loads(share, &work, command, work_cpu_count(snapshot) * interval_s);
     take_off_inner_parts(shares, snapshot, cpu);
     share_out(shares, snapshot, cpu, &work, command);
@@ -322,7 +320,7 @@ void shares_apply(struct shares *shares, struct erg_snapshot *snapshot,
             continue;
         if (device_is_accelerator(device))
             share_gpu(shares, snapshot, device, command);
-        else if (device_is_kind(device, "cpu"))
+        else if (device->kind == DEVICE_KIND_CPU)
             share_cpu(shares, snapshot, device, command);
     }
 }

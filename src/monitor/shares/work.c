@@ -32,46 +32,22 @@ static double load_of_client(const struct erg_values *client, const struct erg_d
         return load;
     if (isnan(load) && lister->clients.count == 1)
         load = values_number(&lister->values, METRIC_BUSY);
-    return load * values_get(&lister->values, METRIC_MEMORY_TOTAL, "vram") /
-           values_get(&gpu->values, METRIC_MEMORY_TOTAL, "vram");
+    return load * values_get(&lister->values, METRIC_MEMORY_TOTAL, gpu->main_pool) /
+           values_get(&gpu->values, METRIC_MEMORY_TOTAL, gpu->main_pool);
 }
 
 /* Where the load is a sum over some of the clients, the time powered up tells of the rest. */
 static double load_of_device(const struct erg_device *gpu)
 {
-    const char *method = values_text(&gpu->values, METRIC_BUSY_METHOD);
-    if (text_equal(method, "driver"))
+    if (gpu->busy_method == BUSY_FROM_DRIVER)
         return values_number(&gpu->values, METRIC_BUSY);
-    return text_equal(method, "clients") ? NAN : device_awake_ratio(gpu);
-}
-
-static bool has_type(const struct sharer *sharer, const char *type)
-{
-    return values_lists(&sharer->client->values, METRIC_CLIENT_TYPE, type);
-}
-
-/* The work of MPS clients runs in the context of their server, which a container leaves unnamed. */
-static void find_mps_server(sharers *clients)
-{
-    struct sharer *plain = NULL;
-    size_t plain_count = 0, served_count = 0;
-    ARRAY_EACH(struct sharer, sharer, clients) {
-        const char *name = values_text(&sharer->client->values, METRIC_NAME);
-        sharer->is_server = name && text_after(name, "nvidia-cuda-mps");
-        served_count += has_type(sharer, "mps");
-        if (has_type(sharer, "compute") && !has_type(sharer, "mps")) {
-            plain = sharer;
-            plain_count++;
-        }
-    }
-    if (served_count && plain_count == 1)
-        plain->is_server = true;
+    return gpu->busy_method == BUSY_FROM_CLIENTS ? NAN : device_awake_ratio(gpu);
 }
 
 /* Two partitions may number their clients alike. */
 static uint64_t key_on(const struct erg_device *lister, uint64_t key)
 {
-    for (const char *letter = device_id(lister); *letter; letter++)
+    for (const char *letter = lister->id; *letter; letter++)
         key = key * 33 + (unsigned char)*letter;
     return key;
 }
@@ -79,7 +55,7 @@ static uint64_t key_on(const struct erg_device *lister, uint64_t key)
 static void add_sharers(struct erg_snapshot *snapshot, const struct erg_device *lister,
                         const struct erg_device *gpu, sharers *found)
 {
-    double interval_s = values_number(&snapshot->values, METRIC_INTERVAL);
+    double interval_s = seconds_of(snapshot->interval_ns);
     ARRAY_EACH(struct erg_client, client, &lister->clients) {
         struct sharer *added = ARENA_PUSH(&snapshot->arena, found);
         if (added)
@@ -104,12 +80,10 @@ struct work work_of_gpu(struct erg_snapshot *snapshot, const struct erg_device *
         if (measures(snapshot, gpu, device))
             add_sharers(snapshot, device, gpu, &work.sharers);
     }
-    if (work.traits.samples_load)
-        find_mps_server(&work.sharers);
-    work.lists_sharers =
-        work.sharers.count || text_equal(values_text(values, METRIC_STATE), "active");
-    work.traits.may_hide_work =
-        isnan(work.load) && !text_equal(values_text(values, METRIC_BUSY_METHOD), "clients");
+    ARRAY_EACH(struct sharer, sharer, &work.sharers)
+        sharer->is_server = work.traits.samples_load && sharer->client->serves_others;
+    work.lists_sharers = work.sharers.count || gpu->state == STATE_ACTIVE;
+    work.traits.may_hide_work = isnan(work.load) && gpu->busy_method != BUSY_FROM_CLIENTS;
     work.has_some_load = !isnan(work.load) || values_has(values, METRIC_BUSY);
     work.linger_s = fmax(values_number(values, METRIC_SENSOR_WINDOW),
                          work.traits.samples_load ? SAMPLED_LOAD_LAG_S : 0);

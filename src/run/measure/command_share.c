@@ -72,7 +72,7 @@ void command_share_describe(struct device_share *share, bool has_cpu_time, bool 
                             struct erg_device *device)
 {
     struct erg_values *values = &device->values;
-    bool is_cpu = device_is_kind(device, "cpu");
+    bool is_cpu = device->kind == DEVICE_KIND_CPU;
     if (!is_cpu && !device_is_accelerator(device))
         return;
     struct estimate estimate = estimate_share(&share->charges, is_last);
@@ -81,7 +81,7 @@ void command_share_describe(struct device_share *share, bool has_cpu_time, bool 
     if (!is_cpu)
         name_processes(share, values);
     if (!is_cpu && is_known)
-        values_set_text(values, METRIC_COMMAND_ROLE, "used");
+        device_set_role(device, ROLE_USED);
     if (!values_has(values, METRIC_ENERGY))
         return;
     values_set_text(values, METRIC_SHARE_METHOD, share_method_of(share));
@@ -98,7 +98,7 @@ double command_share_wait_s(const struct device_share *share, const struct erg_d
 {
     const struct charges *charges = &share->charges;
     const struct power_model *model = &charges->model;
-    if (!device_is_kind(device, "cpu") && !charges->member_list.command_was_seen &&
+    if (device->kind != DEVICE_KIND_CPU && !charges->member_list.command_was_seen &&
         !charges->member_list.command_has_held)
         return 0;
     bool is_alone =

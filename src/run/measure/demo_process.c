@@ -30,8 +30,8 @@ static double refresh(struct process_set *process_set, const struct erg_snapshot
             if (!demo_process->pid && count_larger(snapshot, values) == demo_process->place)
                 demo_process->pid = pid;
             if (pid == demo_process->pid)
-                demo_process->cpu_s += fmax(values_number(values, METRIC_CPU), 0) *
-                                       values_number(&snapshot->values, METRIC_INTERVAL);
+                demo_process->cpu_s +=
+                    fmax(values_number(values, METRIC_CPU), 0) * seconds_of(snapshot->interval_ns);
         }
     }
     return demo_process->cpu_s;

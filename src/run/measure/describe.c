@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "monitor/energy/overlap.h"
 #include "monitor/energy/totals.h"
 #include "monitor/energy/warnings.h"
 #include "run/measure/visible.h"
@@ -28,16 +27,14 @@ static const struct missing_reading *find_missing_power(const struct erg_device 
 
 static const char *explain_missing_power(const struct erg_device *device)
 {
-    static const char *const causes[][2] = {
-        {"asleep", "it was asleep"},
-        {"resting", "it was idle, and left unread so that it could fall asleep"},
-        {"stale", "its driver did not answer"},
-        {"lost", "it was lost"},
+    static const char *const causes[STATE_UNKNOWN + 1] = {
+        [STATE_ASLEEP] = "it was asleep",
+        [STATE_RESTING] = "it was idle, and left unread so that it could fall asleep",
+        [STATE_STALE] = "its driver did not answer",
+        [STATE_LOST] = "it was lost",
     };
-    for (size_t i = 0; i < COUNT_OF(causes); i++) {
-        if (text_equal(values_text(&device->values, METRIC_STATE), causes[i][0]))
-            return causes[i][1];
-    }
+    if (causes[device->state])
+        return causes[device->state];
     for (const struct sensor_warning *warning = SENSOR_WARNINGS; warning->word; warning++) {
         if (values_lists(&device->values, METRIC_WARNINGS, warning->word))
             return warning->meaning;
@@ -83,35 +80,30 @@ void describe_device(const struct measured_device *measured, struct erg_device *
     struct erg_values *values = &device->values;
     values_set(values, METRIC_BASELINE_POWER, NULL, measured->baseline_w);
     values_set_text(values, METRIC_UNMEASURED_CAUSE, *measured->cause ? measured->cause : NULL);
-    values_set_text(values, METRIC_COMMAND_ROLE, "other");
-}
-
-static bool has_role(const struct erg_device *device, const char *role)
-{
-    return text_equal(values_text(&device->values, METRIC_COMMAND_ROLE), role);
+    device_set_role(device, ROLE_OTHER);
 }
 
 /* The role passes to the device whose sensor measures this one. */
-static void give_role(struct erg_snapshot *line, const struct erg_device *device, const char *role)
+static void give_role(struct erg_snapshot *line, const struct erg_device *device,
+                      enum command_role role)
 {
     ARRAY_EACH(struct erg_device, other, &line->devices) {
-        if (!has_role(other, "used") && (other == device || totals_encloses(line, other, device)))
-            values_set_text(&other->values, METRIC_COMMAND_ROLE, role);
+        if (other->role != ROLE_USED && (other == device || totals_encloses(line, other, device)))
+            device_set_role(other, role);
     }
 }
 
-static void give_visible_roles(struct erg_snapshot *line, const char *driver)
+static void give_visible_roles(struct erg_snapshot *line, const char *variables)
 {
-    struct visible_gpus gpus = visible_find(line, driver);
+    struct visible_gpus gpus = visible_find(line, variables);
     if (!gpus.is_narrowed)
         return;
     ARRAY_EACH(struct erg_device, device, &line->devices) {
-        if (has_role(device, "other") &&
-            text_equal(values_text(&device->values, METRIC_DRIVER), driver))
-            values_set_text(&device->values, METRIC_COMMAND_ROLE, "hidden");
+        if (device->role == ROLE_OTHER && text_equal(device->visibility_variables, variables))
+            device_set_role(device, ROLE_HIDDEN);
     }
     for (size_t i = 0; i < gpus.count; i++)
-        give_role(line, gpus.items[i], "visible");
+        give_role(line, gpus.items[i], ROLE_VISIBLE);
 }
 
 static bool has_own_sensor(const struct erg_snapshot *line, const struct erg_device *gpu)
@@ -127,16 +119,15 @@ static bool has_own_sensor(const struct erg_snapshot *line, const struct erg_dev
 /* A node's meters measure other jobs' GPUs too, so they count only for want of something better. */
 static bool needs_gpu_node_sensors(const struct erg_snapshot *line)
 {
-    static const char *const roles[] = {"used", "visible", "other"};
     size_t gpu_count = 0;
-    for (size_t i = 0; i < COUNT_OF(roles); i++) {
+    for (enum command_role role = ROLE_USED; role > ROLE_HIDDEN; role--) {
         bool has_any = false, lacks_sensor = false;
         ARRAY_EACH(const struct erg_device, gpu, &line->devices) {
             if (!device_is_accelerator(gpu) || device_is_node_sensor(gpu))
                 continue;
             gpu_count++;
-            has_any |= has_role(gpu, roles[i]);
-            lacks_sensor |= has_role(gpu, roles[i]) && !has_own_sensor(line, gpu);
+            has_any |= gpu->role == role;
+            lacks_sensor |= gpu->role == role && !has_own_sensor(line, gpu);
         }
         if (has_any)
             return lacks_sensor;
@@ -146,27 +137,31 @@ static bool needs_gpu_node_sensors(const struct erg_snapshot *line)
 
 void describe_roles(struct erg_snapshot *line, bool takes_all_devices)
 {
-    give_visible_roles(line, "nvidia");
-    give_visible_roles(line, "amdgpu");
+    const char *done = NULL;
     ARRAY_EACH(const struct erg_device, device, &line->devices) {
-        if (has_role(device, "used") && device_is_accelerator(device))
-            give_role(line, device, "used");
+        if (!device->visibility_variables || text_equal(device->visibility_variables, done))
+            continue;
+        done = device->visibility_variables;
+        give_visible_roles(line, done);
+    }
+    ARRAY_EACH(const struct erg_device, device, &line->devices) {
+        if (device->role == ROLE_USED && device_is_accelerator(device))
+            give_role(line, device, ROLE_USED);
     }
     bool counts_node_sensors = takes_all_devices || needs_gpu_node_sensors(line);
     ARRAY_EACH(struct erg_device, device, &line->devices) {
         if (device_is_node_sensor(device) && !counts_node_sensors &&
-            !values_lists(&device->values, METRIC_OVERLAPS, "cpu")) {
-            values_set_text(&device->values, METRIC_COMMAND_ROLE, "hidden");
+            !(device->traits & TRAIT_MAY_REPEAT_CPU)) {
+            device_set_role(device, ROLE_HIDDEN);
             continue;
         }
-        bool is_also_cpu = values_lists(&device->values, METRIC_COVERS, "cpu0");
-        /* Nothing tells who uses Apple's ANE, so it cannot be left out as another's. */
-        bool hides_users = device_is_kind(device, "npu") &&
-                           text_equal(values_text(&device->values, METRIC_VENDOR), "Apple");
+        bool is_also_cpu = device->covered_cpu_count;
+        /* A device whose users are unknown cannot be left out as another's. */
+        bool hides_users = device->traits & TRAIT_USERS_UNKNOWN;
         bool counts_anyway =
-            !has_role(device, "used") && (takes_all_devices || is_also_cpu || hides_users);
+            device->role != ROLE_USED && (takes_all_devices || is_also_cpu || hides_users);
         if (!device_is_accelerator(device) || device_is_node_sensor(device) || counts_anyway)
-            values_set_text(&device->values, METRIC_COMMAND_ROLE, "always");
+            device_set_role(device, ROLE_ALWAYS);
     }
 }
 
@@ -175,17 +170,18 @@ void describe_sensor(const struct erg_device *later, struct erg_snapshot *line)
     static const enum metric learnt[] = {METRIC_SENSOR_PERIOD, METRIC_SENSOR_WINDOW,
                                          METRIC_ENERGY_ADJUSTMENT, METRIC_ENERGY_DOUBT,
                                          METRIC_BRIDGED_ENERGY};
-    const struct erg_device *found = snapshot_find_device(line, device_id(later));
+    const struct erg_device *found = snapshot_find_device(line, later->id);
     if (!found)
         return;
-    struct erg_values *values = &line->devices.items[found - line->devices.items].values;
+    struct erg_device *device = &line->devices.items[found - line->devices.items];
+    struct erg_values *values = &device->values;
     for (size_t i = 0; i < COUNT_OF(learnt); i++)
         values_set(values, learnt[i], NULL, values_number(&later->values, learnt[i]));
     /* A slow counter may not have moved at all during a short command. */
     if (!values_has(values, METRIC_ENERGY)) {
         values_set(values, METRIC_ENERGY, NULL, values_number(&later->values, METRIC_ENERGY));
-        values_set_text(values, METRIC_ENERGY_METHOD,
-                        values_text(&later->values, METRIC_ENERGY_METHOD));
+        if (later->energy_method != ENERGY_UNMEASURED)
+            device_set_energy_method(device, later->energy_method);
         values_set_text(values, METRIC_ENERGY_DOMAINS,
                         values_text(&later->values, METRIC_ENERGY_DOMAINS));
     }
@@ -194,11 +190,11 @@ void describe_sensor(const struct erg_device *later, struct erg_snapshot *line)
 bool describe_is_worth_waiting_for(const struct measured_device *measured,
                                    const struct erg_device *device, int64_t elapsed_ns)
 {
-    if (!text_equal(values_text(&device->values, METRIC_STATE), "active"))
+    if (device->state != STATE_ACTIVE)
         return false;
     if (measured->joiner.last.time_ns)
         return values_has(&device->values, METRIC_POWER) || !find_missing_power(device);
     /* NVIDIA's record waits for the second read of the counter. */
-    return values_has(&device->values, METRIC_ENERGY_METHOD) ||
+    return device->energy_method != ENERGY_UNMEASURED ||
            (device->awaits_sensor && elapsed_ns < FIRST_MOVE_NS);
 }

@@ -24,7 +24,7 @@ static struct measured_device *find(const struct measurement *measurement,
                                     const struct erg_device *device)
 {
     ARRAY_EACH(struct measured_device, measured, &measurement->devices) {
-        if (text_equal(measured->id, device_id(device)))
+        if (text_equal(measured->id, device->id))
             return measured;
     }
     return NULL;
@@ -35,7 +35,7 @@ static bool join_devices(struct measurement *measurement, struct erg_snapshot *s
     ARRAY_EACH(struct erg_device, device, &snapshot->devices) {
         struct measured_device *measured = find(measurement, device);
         if (!measured && (measured = ARRAY_PUSH(&measurement->devices))) {
-            text_copy(measured->id, sizeof measured->id, device_id(device));
+            text_copy(measured->id, sizeof measured->id, device->id);
             measured->baseline_w = NAN;
         }
         if (!measured)
@@ -133,7 +133,7 @@ static void share_out(struct measurement *measurement, struct erg_snapshot *snap
     bool has_ended = measurement->phase == PHASE_CLOSING && to_ns >= end_ns;
     struct command_state command = {
         .cpu_s = NAN, .duration_s = NAN, .since_end_s = -1, .within_ratio = 1};
-    values_set(&snapshot->values, METRIC_INTERVAL, NULL, seconds_of(to_ns - from_ns));
+    snapshot_set_times(snapshot, snapshot->monotonic_ns, snapshot->elapsed_ns, to_ns - from_ns);
     if (is_line || measurement->last_line) {
         int64_t within_ns = (has_ended ? end_ns : to_ns) - max_ns(from_ns, measurement->start_ns);
         command.process_set = measurement->process_set;
@@ -182,11 +182,11 @@ static void note_first_moments(struct measurement *measurement)
     }
 }
 
-static void set_times(struct measurement *measurement, struct erg_values *values, int64_t time_ns)
+static void set_times(struct measurement *measurement, struct erg_snapshot *snapshot,
+                      int64_t time_ns)
 {
-    values_set(values, METRIC_MONOTONIC, NULL, seconds_of(time_ns));
-    values_set(values, METRIC_ELAPSED, NULL, seconds_of(time_ns - measurement->start_ns));
-    values_set(values, METRIC_INTERVAL, NULL, seconds_of(time_ns - measurement->line_ns));
+    snapshot_set_times(snapshot, time_ns, time_ns - measurement->start_ns,
+                       time_ns - measurement->line_ns);
     measurement->line_ns = time_ns;
 }
 
@@ -216,7 +216,7 @@ static struct erg_snapshot *make_line(struct measurement *measurement, struct er
 /* What the device draws without the command is the best guide to the command's share. */
 static int64_t aftermath_ns(const struct measurement *measurement, const struct erg_device *device)
 {
-    const struct device_share *share = shares_find(&measurement->shares, device_id(device));
+    const struct device_share *share = shares_find(&measurement->shares, device->id);
     int64_t span_ns = (measurement->end_ns - measurement->start_ns) / AFTERMATH_DIVISOR;
     span_ns = min_ns(max_ns(span_ns, SHORTEST_AFTERMATH_NS), LONGEST_AFTERMATH_NS);
     return ns_of(command_share_wait_s(share, device, seconds_of(span_ns)));
@@ -240,7 +240,7 @@ static void plan_wait(struct measurement *measurement, const struct erg_snapshot
 
 struct erg_snapshot *measurement_add(struct measurement *measurement, struct erg_snapshot *snapshot)
 {
-    int64_t time_ns = ns_of(values_number(&snapshot->values, METRIC_MONOTONIC));
+    int64_t time_ns = snapshot->monotonic_ns;
     time_ns -= time_ns % NS_PER_US;
     int64_t earlier_ns = measurement->sampled_ns;
     measurement->sampled_ns = time_ns;
@@ -255,7 +255,7 @@ struct erg_snapshot *measurement_add(struct measurement *measurement, struct erg
     else if (is_sound && time_ns > earlier_ns)
         share_out(measurement, snapshot, earlier_ns ? earlier_ns : measurement->line_ns, is_line);
     if (is_line)
-        set_times(measurement, &snapshot->values, is_last ? measurement->end_ns : time_ns);
+        set_times(measurement, snapshot, is_last ? measurement->end_ns : time_ns);
     is_sound &= !snapshot->arena.failed;
     measurement->has_lost_work |= is_line && !is_sound;
 
@@ -319,7 +319,7 @@ struct erg_snapshot *measurement_finish(struct measurement *measurement)
     /* No sample came, and the time is all that is known. */
     line = snapshot_new();
     if (line)
-        set_times(measurement, &line->values, measurement->end_ns);
+        set_times(measurement, line, measurement->end_ns);
     return line;
 }
 

@@ -169,8 +169,8 @@ static double refresh(struct process_set *process_set, const struct erg_snapshot
 {
     struct tree *tree = (struct tree *)process_set;
     forget_departures(tree);
-    double sampled_s = snapshot ? values_number(&snapshot->values, METRIC_MONOTONIC) : NAN;
-    tree->sampled_ns = isnan(sampled_s) ? INT64_MAX : ns_of(sampled_s);
+    tree->sampled_ns =
+        snapshot && snapshot->monotonic_ns != NO_TIME ? snapshot->monotonic_ns : INT64_MAX;
     tree->has_unread_member = false;
     look(tree);
     return tree->has_unread_member ? NAN : tree->cpu_s;

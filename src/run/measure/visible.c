@@ -47,22 +47,26 @@ static void narrow(const struct erg_snapshot *snapshot, const char *list, struct
     *gpus = named;
 }
 
-struct visible_gpus visible_find(const struct erg_snapshot *snapshot, const char *driver)
+/* `names` are joined by "|". */
+static const char *first_set_variable(char *names)
+{
+    for (char *name; (name = text_next(&names, '|'));) {
+        if (getenv(name))
+            return getenv(name);
+    }
+    return NULL;
+}
+
+struct visible_gpus visible_find(const struct erg_snapshot *snapshot, const char *variables)
 {
     struct visible_gpus gpus = {0};
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
-        bool is_slice = strstr(device_id(device), "/mig");
-        if (text_equal(values_text(&device->values, METRIC_DRIVER), driver) && !is_slice &&
-            gpus.count < VISIBLE_LIMIT)
+        if (text_equal(device->visibility_variables, variables) &&
+            !(device->traits & TRAIT_UNNUMBERED) && gpus.count < VISIBLE_LIMIT)
             gpus.items[gpus.count++] = device;
     }
-    const char *list = getenv("CUDA_VISIBLE_DEVICES");
-    /* HIP numbers what ROCr leaves, and takes CUDA's variable in place of its own. */
-    if (text_equal(driver, "amdgpu")) {
-        const char *hip_list = getenv("HIP_VISIBLE_DEVICES");
-        narrow(snapshot, getenv("ROCR_VISIBLE_DEVICES"), &gpus);
-        list = hip_list ? hip_list : list;
-    }
-    narrow(snapshot, list, &gpus);
+    struct short_text words = short_text("%s", variables);
+    for (char *cursor = words.text, *word; (word = text_next(&cursor, ' '));)
+        narrow(snapshot, first_set_variable(word), &gpus);
     return gpus;
 }

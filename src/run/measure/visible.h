@@ -1,4 +1,4 @@
-/* The GPUs that CUDA_VISIBLE_DEVICES, HIP_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES name. */
+/* The GPUs that a variable such as CUDA_VISIBLE_DEVICES leaves to a program. */
 #pragma once
 
 #include "model/snapshot.h"
@@ -14,5 +14,5 @@ struct visible_gpus {
     bool is_narrowed; /* by a variable; otherwise these are all of the driver's GPUs */
 };
 
-/* `driver` is "nvidia" or "amdgpu". */
-struct visible_gpus visible_find(const struct erg_snapshot *snapshot, const char *driver);
+/* Looks at the devices that have these `visibility_variables`. */
+struct visible_gpus visible_find(const struct erg_snapshot *snapshot, const char *variables);

@@ -124,7 +124,7 @@ static void broadcast(struct server *server, struct erg_snapshot *snapshot)
 {
     struct buffer message = {0};
     wire_add_snapshot(&message, snapshot);
-    server->sampled_ns = ns_of(values_number(&snapshot->values, METRIC_MONOTONIC));
+    server->sampled_ns = snapshot->monotonic_ns;
     snapshot_free(snapshot);
     if (message.failed)
         leave(server, EXIT_FAILURE);

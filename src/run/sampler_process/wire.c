@@ -85,6 +85,9 @@ static void put_missing(struct buffer *out, const missing_readings *missing)
 static void put_device(struct buffer *out, const struct erg_device *device)
 {
     put_values(out, &device->values);
+    put_text(out, device->main_pool);
+    put_text(out, device->visibility_variables);
+    put_count(out, device->traits);
     put_count(out, device->awaits_sensor);
     put_count(out, device->points.count);
     ARRAY_EACH(const struct energy_point, point, &device->points) {
@@ -95,6 +98,7 @@ static void put_device(struct buffer *out, const struct erg_device *device)
     put_count(out, device->clients.count);
     ARRAY_EACH(const struct erg_client, client, &device->clients) {
         PUT(out, client->key);
+        put_count(out, client->serves_others);
         put_values(out, &client->values);
     }
     put_missing(out, &device->missing);
@@ -103,6 +107,10 @@ static void put_device(struct buffer *out, const struct erg_device *device)
 void wire_add_snapshot(struct buffer *out, const struct erg_snapshot *snapshot)
 {
     struct buffer body = {0};
+    int64_t times_ns[] = {snapshot->wall_ns, snapshot->monotonic_ns, snapshot->elapsed_ns,
+                          snapshot->interval_ns};
+    PUT(&body, times_ns);
+    put_count(&body, snapshot->is_simulated);
     put_values(&body, &snapshot->values);
     put_missing(&body, &snapshot->missing);
     put_count(&body, snapshot->devices.count);
@@ -182,6 +190,10 @@ static void get_missing(struct cursor *cursor, missing_readings *missing)
 static void get_device(struct cursor *cursor, struct erg_device *device)
 {
     get_values(cursor, &device->values);
+    device_parse_values(device);
+    device->main_pool = get_text(cursor);
+    device->visibility_variables = get_text(cursor);
+    device->traits = (unsigned)get_count(cursor);
     device->awaits_sensor = get_count(cursor);
     for (size_t left = get_count(cursor); left && !cursor->arena->failed; left--) {
         struct energy_point point = {0};
@@ -194,6 +206,7 @@ static void get_device(struct cursor *cursor, struct erg_device *device)
     for (size_t left = get_count(cursor);
          left && !cursor->arena->failed && (client = device_add_client(device)); left--) {
         get(cursor, &client->key, sizeof client->key);
+        client->serves_others = get_count(cursor);
         get_values(cursor, &client->values);
     }
     get_missing(cursor, &device->missing);
@@ -205,6 +218,11 @@ struct erg_snapshot *wire_read_snapshot(const struct message *message)
     if (!snapshot)
         return NULL;
     struct cursor cursor = {message->bytes, message->length, &snapshot->arena};
+    get(&cursor, &snapshot->wall_ns, sizeof(int64_t));
+    get(&cursor, &snapshot->monotonic_ns, sizeof(int64_t));
+    get(&cursor, &snapshot->elapsed_ns, sizeof(int64_t));
+    get(&cursor, &snapshot->interval_ns, sizeof(int64_t));
+    snapshot->is_simulated = get_count(&cursor);
     get_values(&cursor, &snapshot->values);
     get_missing(&cursor, &snapshot->missing);
     struct erg_device *device;

@@ -185,8 +185,11 @@ static void scan_source(void *opaque, struct scan *scan)
         survey(apple);
     scan->arena.failed = apple->arena.failed;
     for (enum device_id id = 0; id < DEVICE_COUNT; id++) {
-        struct found_device found = {
-            .facts = &apple->devices[id].facts, .rank = DEVICES[id].rank, .detail_size = sizeof id};
+        struct found_device found = {.facts = &apple->devices[id].facts,
+                                     .rank = DEVICES[id].rank,
+                                     .traits =
+                                         DEVICES[id].rank == RANK_NPU ? TRAIT_USERS_UNKNOWN : 0,
+                                     .detail_size = sizeof id};
         enum device_id *detail = found.facts->list.count ? scan_add_device(scan, &found) : NULL;
         if (detail)
             *detail = id;

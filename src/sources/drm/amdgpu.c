@@ -254,6 +254,8 @@ static const struct drm_expectation EXPECTATIONS[] = {
 
 const struct drm_driver AMDGPU_DRIVER = {
     .name = "amdgpu",
+    /* HIP numbers what ROCr leaves, and takes CUDA's variable in place of its own. */
+    .visibility_variables = "ROCR_VISIBLE_DEVICES HIP_VISIBLE_DEVICES|CUDA_VISIBLE_DEVICES",
     .state_size = sizeof(struct amdgpu),
     .sleep_delay_ns = 5 * NS_PER_S,
     .omits_unused_engines = true,

@@ -72,7 +72,8 @@ struct drm_expectation {
 
 /* Every member is optional. Only `describe` and `read_clients` may run on a sleeping device. */
 struct drm_driver {
-    const char *name; /* in sysfs */
+    const char *name;                 /* in sysfs */
+    const char *visibility_variables; /* see struct found_device */
     size_t state_size;
     int64_t sleep_delay_ns;  /* its usual one; 0 if no read keeps the device awake */
     bool counts_client_time; /* so that without clients the device is known to be idle */

@@ -102,6 +102,7 @@ static void add_device(const struct drm_source *source, const struct drm_entry *
     struct found_device found = {
         .facts = &entry->facts,
         .rank = entry->rank,
+        .visibility_variables = entry->identity.driver->visibility_variables,
         .generation = entry->generation,
         .detail_size = sizeof(struct drm_detail) + count * sizeof(struct drm_holder),
     };

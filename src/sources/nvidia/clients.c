@@ -189,6 +189,25 @@ static bool is_sliced(struct nv_caller *caller)
            modes[0];
 }
 
+/* The work of MPS clients runs in the context of their server, which a container leaves unnamed. */
+static void find_mps_server(struct reading *reading)
+{
+    struct raw_client *plain = NULL;
+    size_t plain_count = 0, served_count = 0;
+    ARRAY_EACH(struct raw_client, client, &reading->clients) {
+        const char *name = values_text(&client->values, METRIC_NAME);
+        bool is_served = values_lists(&client->values, METRIC_CLIENT_TYPE, "mps");
+        client->serves_others = name && text_after(name, "nvidia-cuda-mps");
+        served_count += is_served;
+        if (!is_served && values_lists(&client->values, METRIC_CLIENT_TYPE, "compute")) {
+            plain = client;
+            plain_count++;
+        }
+    }
+    if (served_count && plain_count == 1)
+        plain->serves_others = true;
+}
+
 void nv_clients_read(struct nv_clients *clients, struct nv_caller *caller,
                      const struct read_request *request, struct reading *reading)
 {
@@ -211,6 +230,7 @@ void nv_clients_read(struct nv_clients *clients, struct nv_caller *caller,
             request->only_pid && values_get(&ended->values, METRIC_PID, NULL) != request->only_pid;
     add_listed_clients(clients, caller, &list, reading);
     add_up_shared_memory(&list, reading);
+    find_mps_server(reading);
     if (request->wants_holders)
         list_holders(clients, &list, reading);
     owners_forget_others(&clients->owners);

@@ -178,6 +178,8 @@ static void add_device(struct scan *scan, const struct erg_values *facts,
         /* A GPU that belongs to another container or job is shown only on request. */
         .rank = detail->is_withheld ? RANK_DISPLAY : RANK_NUMBERED_GPU,
         .index = detail->is_slice ? -1 : detail->index,
+        .traits = detail->is_slice ? TRAIT_UNNUMBERED : 0,
+        .visibility_variables = "CUDA_VISIBLE_DEVICES",
         .generation = detail->slice.slot,
         .detail_size = sizeof *detail,
     };

@@ -126,7 +126,7 @@ static struct short_text name_tab(const struct erg_snapshot *snapshot, int place
     const struct erg_device *device = &snapshot->devices.items[place];
     return short_text(" %s%s ",
                       !values_has(&device->values, METRIC_INDEX) ? ""
-                      : device_is_kind(device, "npu")            ? "NPU "
+                      : device->kind == DEVICE_KIND_NPU          ? "NPU "
                                                                  : "GPU ",
                       figure_device_label(&device->values).text);
 }

@@ -123,7 +123,7 @@ static void choose_for_overview(chart_list *charts, struct arena *arena, const s
     ARRAY_EACH(const struct erg_device, device, &view->shown->devices) {
         struct subject subject = device_subject(arena, view, device);
         const char *title =
-            arena_format(arena, "%s %s load", device_is_kind(device, "npu") ? "NPU" : "GPU",
+            arena_format(arena, "%s %s load", device->kind == DEVICE_KIND_NPU ? "NPU" : "GPU",
                          figure_device_label(&device->values).text);
         struct chart *chart = title && device_is_accelerator(device)
                                   ? add_chart(charts, &subject, &LOAD_CHART)
@@ -189,11 +189,10 @@ struct chart_scale chart_scale(const struct chart *chart, const struct view *vie
 {
     const struct history *history = &view->history;
     int length = chart->lines[0].series->length;
-    double interval_s = view->playback.is_replay
-                            ? values_number(&view->shown->values, METRIC_INTERVAL)
-                            : view->interval_s;
+    double interval_s =
+        view->playback.is_replay ? seconds_if_known(view->shown->interval_ns) : view->interval_s;
     struct chart_scale scale = {.end = history->end,
-                                .end_s = values_number(&view->shown->values, METRIC_ELAPSED),
+                                .end_s = seconds_if_known(view->shown->elapsed_ns),
                                 .span_s = choose_span_s(interval_s > 0 ? interval_s : 1,
                                                         columns < length ? columns : length)};
     while (scale.end > history->first &&

@@ -124,7 +124,7 @@ static void put_load(const struct row_maker *maker)
 
 static void fill_device(const struct row_maker *maker, const struct erg_device *device)
 {
-    bool is_system = device_is_kind(device, "system");
+    bool is_system = device->kind == DEVICE_KIND_SYSTEM;
     put(maker, DEVICE_LABEL, is_system ? "sys" : figure_device_label(maker->values).text);
     put(maker, DEVICE_NAME, short_name(values_text(maker->values, METRIC_NAME)));
     maker->row->cells[DEVICE_LABEL].style = STYLE_STRONG;
@@ -136,7 +136,7 @@ static void fill_device(const struct row_maker *maker, const struct erg_device *
         put_fan(maker);
     if (device_has_tiers(device))
         maker->row->cells[DEVICE_CLOCK].text = NULL;
-    if (!device_is_kind(device, "cpu"))
+    if (device->kind != DEVICE_KIND_CPU)
         put_memory(maker);
     if (!is_system || values_has(maker->values, METRIC_ENERGY))
         put_energy(maker);

@@ -11,7 +11,7 @@ static const char *name_missing(const struct missing_reading *item, const struct
                          item->metric == METRIC_DOMAIN_POWER);
     if (!is_energy)
         return missing_title(item);
-    return device && device_is_kind(device, "cpu") ? "CPU energy" : "energy";
+    return device && device->kind == DEVICE_KIND_CPU ? "CPU energy" : "energy";
 }
 
 static void list_missing(const missing_readings *missing, const struct erg_device *device,

@@ -182,7 +182,7 @@ static void draw_summary(const struct erg_device *device, struct canvas *canvas)
                                              {METRIC_MEMORY_TRAFFIC, METRIC_COUNT, ""},
                                              {METRIC_TEMPERATURE, METRIC_COUNT, ""}};
     const struct erg_values *values = &device->values;
-    bool is_system = device_is_kind(device, "system");
+    bool is_system = device->kind == DEVICE_KIND_SYSTEM;
     if (!is_system)
         draw_item(canvas, INDENT, "load", STYLE_STRONG, describe_load(values).text);
     if (!is_system || values_has(values, METRIC_ENERGY))

@@ -31,7 +31,7 @@ static const struct track_rules CLIENT_RULES = {
 
 uint64_t device_identity(const struct erg_device *device)
 {
-    return text_hash(device_id(device));
+    return text_hash(device->id);
 }
 
 /* A recording has no keys, so this is made of what it does hold. */
@@ -202,8 +202,8 @@ static void go_back_before(struct history *history, double time_s)
 
 void history_add(struct history *history, const struct erg_snapshot *snapshot, uint64_t open_client)
 {
-    struct moment moment = {values_number(&snapshot->values, METRIC_ELAPSED),
-                            values_number(&snapshot->values, METRIC_INTERVAL)};
+    struct moment moment = {seconds_if_known(snapshot->elapsed_ns),
+                            seconds_if_known(snapshot->interval_ns)};
     if (isnan(moment.time_s))
         return;
     go_back_before(history, moment.time_s);

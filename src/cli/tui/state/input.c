@@ -77,7 +77,7 @@ static bool press_to_move(struct view *view, int key)
 static void show_device(struct view *view, int place)
 {
     text_copy(view->device_id, sizeof view->device_id,
-              place < 0 ? "" : device_id(&view->shown->devices.items[place]));
+              place < 0 ? "" : view->shown->devices.items[place].id);
     view_open_page(view, 0);
 }
 

@@ -132,7 +132,7 @@ void rows_build(struct client_rows *rows, const struct erg_snapshot *snapshot,
     rows->list.count = rows->client_count = 0;
     arena_reset(&rows->arena);
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
-        if (!*choice->device_id || text_equal(device_id(device), choice->device_id))
+        if (!*choice->device_id || text_equal(device->id, choice->device_id))
             add_clients(rows, device, choice);
     }
     if (preferences->grouping != GROUP_NONE && !choice->within_group)

@@ -50,7 +50,7 @@ bool import_next_line(struct reader *reader, struct erg_snapshot *(*next_sample)
 static void keep_packages(const struct import *import, struct erg_snapshot *snapshot)
 {
     for (size_t i = 0; i < snapshot->devices.count; i++) {
-        const char *id = device_id(&snapshot->devices.items[i]);
+        const char *id = snapshot->devices.items[i].id;
         const struct device_sums *sums = id ? index_find(&import->sums, id) : NULL;
         if (!sums || !sums->package)
             continue;
@@ -88,7 +88,7 @@ static void add_busy_time(struct import *import, const struct erg_device *device
     double busy_ratio = values_number(client, METRIC_BUSY);
     enum metric name = values_has(client, METRIC_CLIENT_ID) ? METRIC_CLIENT_ID : METRIC_PID;
     struct short_text key =
-        short_text("%d %.0f %.200s", name, values_number(client, name), device_id(device));
+        short_text("%d %.0f %.200s", name, values_number(client, name), device->id);
     double *busy_s = index_find(&import->busy_times, key.text);
     if (!busy_s && !isnan(busy_ratio))
         busy_s = index_add(&import->busy_times, &import->arena, key.text, sizeof *busy_s);
@@ -123,6 +123,7 @@ void import_finish_sample(struct import *import, struct erg_snapshot *snapshot, 
         ARRAY_EACH(struct erg_client, client, &device->clients)
             add_busy_time(import, device, &client->values, interval_s);
     }
+    snapshot_parse_values(snapshot);
     totals_add_up(snapshot);
     if (import->lacks_times)
         drop_energy(snapshot);
@@ -151,6 +152,7 @@ struct erg_values *import_device(struct erg_snapshot *snapshot, const char *id, 
     values_set_text(&device->values, METRIC_ID, id);
     values_set_text(&device->values, METRIC_KIND, kind);
     values_set_text(&device->values, METRIC_STATE, "active");
+    device_parse_values(device);
     if (device_is_accelerator(device))
         values_set(&device->values, METRIC_INDEX, NULL, index);
     return &device->values;

@@ -179,6 +179,7 @@ static struct erg_snapshot *make_sample(struct state *state, int64_t until_ns)
     state->done_ns = until_ns;
     for (size_t i = 0; i < state->tables.sensors.count; i++)
         add_sensor(snapshot, state, i);
+    snapshot_parse_values(snapshot);
     totals_add_up(snapshot);
     return snapshot;
 }
