@@ -10,8 +10,8 @@ TABLE = Path(__file__).resolve().parent.parent / "src" / "model" / "metrics.def"
 STRING = r'"(?:[^"\\]|\\.)*"'
 HEADING_OR_ROW = re.compile(
     r"^/\* (?P<heading>[A-Z][^\n]*) \*/$|"
-    r'^METRIC\(\w+,\s*"(?P<key>\w+)",(?P<scopes>[^,]+),\s*(?P<unit>\w+),(?P<kind>[^,]+),'
-    rf"\s*{STRING},(?P<help>(?:\s*{STRING})+)\)", re.MULTILINE)
+    r'^METRIC\(\w+,\s*"(?P<key>\w+)",(?P<scopes>[^,]+),\s*(?P<unit>\w+),\s*(?P<kind>\w+)'
+    rf"(?P<labels>[^,]*),\s*{STRING},(?P<help>(?:\s*{STRING})+)\)", re.MULTILINE)
 
 UNIT_WORDS = {
     "RATIO": "0 to 1", "SECONDS": "s", "PER_SECOND": "1/s", "BYTES_PER_SECOND": "bytes/s",
@@ -38,7 +38,8 @@ class Metric(NamedTuple):
     key: str
     scopes: list[str]
     unit: str
-    kinds: list[str]
+    kind: str
+    is_per_name: bool
     help: str
 
 
@@ -58,7 +59,7 @@ def read_metrics() -> list[Metric]:
         heading = match["heading"] or heading
         if match["key"]:
             metrics.append(Metric(heading, match["key"], flags_of(match["scopes"]), match["unit"],
-                                  flags_of(match["kind"]), text_of(match["help"])))
+                                  match["kind"], "PER(" in match["labels"], text_of(match["help"])))
     if len(metrics) != table.count("\nMETRIC("):
         raise ValueError(f"a row of {TABLE} is not in the form that its first comment gives")
     return metrics
@@ -66,8 +67,8 @@ def read_metrics() -> list[Metric]:
 
 def format_row(metric: Metric) -> str:
     value = UNIT_WORDS.get(metric.unit, metric.unit.lower())
-    value += ", total" if "TOTAL" in metric.kinds else ""
-    value += ", by name" if "PER_NAME" in metric.kinds else ""
+    value += ", total" if metric.kind == "TOTAL" else ""
+    value += ", by name" if metric.is_per_name else ""
     cells = [f"`{metric.key}`", ", ".join(metric.scopes).lower(), value, metric.help]
     return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
 

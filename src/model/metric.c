@@ -10,12 +10,8 @@ enum {
     DEVICE = SCOPE_DEVICE,
     CLIENT = SCOPE_CLIENT
 };
-enum {
-    INFO = KIND_INFO,
-    GAUGE = KIND_GAUGE,
-    TOTAL = KIND_TOTAL,
-    PER_NAME = 0x100
-};
+#define PER(label) , .per_name = true, .name_label = (label)
+#define WORDS(label) , .word_label = (label)
 
 static const struct metric_info METRICS[METRIC_COUNT] = {
 #define METRIC(enumerator, key_, scopes_, unit_, kind_, title_, help_)                             \
@@ -24,8 +20,7 @@ static const struct metric_info METRICS[METRIC_COUNT] = {
      .help = (help_),                                                                              \
      .scopes = (scopes_),                                                                          \
      .unit = UNIT_##unit_,                                                                         \
-     .kind = (enum metric_kind)((kind_) & ~PER_NAME),                                              \
-     .per_name = ((kind_)&PER_NAME) != 0},
+     .kind = KIND_##kind_},
 #include "model/metrics.def"
 #undef METRIC
 };

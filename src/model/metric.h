@@ -57,6 +57,8 @@ struct metric_info {
     enum unit unit;
     enum metric_kind kind;
     bool per_name;
+    const char *name_label; /* what its names are, such as "engine"; NULL unless it is per name */
+    const char *word_label; /* what its words are, if each is a series of its own; else NULL */
 };
 
 const struct metric_info *metric_info(enum metric metric);

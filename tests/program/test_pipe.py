@@ -31,7 +31,7 @@ class FormTest(TestCase):
             metric = METRICS[key]
             self.assertIn(scope, metric.scopes, key)
             types = {"TEXT": [str], "LIST": [list], "FLAG": [bool]}.get(metric.unit, [int, float])
-            for value in values[key].values() if "PER_NAME" in metric.kinds else [values[key]]:
+            for value in values[key].values() if metric.is_per_name else [values[key]]:
                 self.assertIn(type(value), types, key)
                 self.assertTrue(metric.unit != "RATIO" or 0 <= value <= 1, key)
 

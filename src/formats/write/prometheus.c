@@ -16,24 +16,6 @@ static const struct wording SUFFIXES[] = {
     {"_j", "_joules"},         {"_c", "_celsius"}, {"_v", "_volts"},  {"_count", "s"},
 };
 
-/* The label for the names of a metric per name, by the first of these that its key holds. */
-static const struct wording NAME_LABELS[] = {
-    {"traffic", "direction"},  {"engine", "engine"},  {"memory", "pool"}, {"frequency", "clock"},
-    {"clock", "clock"},        {"domain", "domain"},  {"fan", "fan"},     {"xid", "xid"},
-    {"temperature", "sensor"}, {"voltage", "sensor"}, {"", "name"},
-};
-
-/* The same for a text, or for the words of a list. */
-static const struct wording WORD_LABELS[] = {
-    {"method", "method"}, {"unmeasured", "device"}, {"", "reason"}};
-
-static const char *label_for(const struct wording *wording, const char *key)
-{
-    while (!strstr(key, wording->key_part))
-        wording++;
-    return wording->word;
-}
-
 static bool ends_in(const char *text, const char *end)
 {
     size_t length = strlen(text), end_length = strlen(end);
@@ -179,7 +161,7 @@ static void start_labels(struct family *family, const struct prometheus_row *row
     buffer_clear(family->labels);
     buffer_add(family->labels, labels);
     if (value->label)
-        prometheus_add_label(family->labels, label_for(NAME_LABELS, info->key), value->label);
+        prometheus_add_label(family->labels, info->name_label, value->label);
 }
 
 static void add_series(struct family *family, double number)
@@ -195,7 +177,7 @@ static void add_series(struct family *family, double number)
 static void add_words(struct family *family, const struct prometheus_row *row,
                       const struct erg_value *value)
 {
-    const char *label = label_for(WORD_LABELS, metric_info(family->metric)->key);
+    const char *label = metric_info(family->metric)->word_label;
     for (const char *word = value->text; *word;) {
         size_t length = strcspn(word, " ");
         start_labels(family, row, value);
