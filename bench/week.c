@@ -26,7 +26,8 @@ static bool run_day(struct sampler *sampler, struct measurement *measurement,
         struct erg_snapshot *snapshot = NULL;
         struct erg_snapshot *line =
             sampler_next(sampler, &snapshot) == 0 ? measurement_add(measurement, snapshot) : NULL;
-        is_sound = line && analysis_add_sample(analysis, line);
+        is_sound =
+            line && analysis_add(analysis, &(struct record){RECORD_SAMPLE, .snapshot = line});
         buffer_clear(&text);
         if (line)
             jsonl_add_sample(&text, line);
@@ -50,8 +51,10 @@ int main(void)
     measurement_add(&measurement, sampler_take_baseline(sampler));
     tree_open(&tree, &sim->os, sim->processes.items[0]->pid, false);
     measurement_begin(&measurement, &tree.process_set, sim->clock_ns);
-    analysis_begin_run(
-        analysis, &(struct run_header){.rank = -1, .energy_period_ns = SETTINGS.energy_period_ns});
+    analysis_add(
+        analysis,
+        &(struct record){RECORD_START, .header = {RECORDING_RUN, .rank = -1,
+                                                  .energy_period_ns = SETTINGS.energy_period_ns}});
     for (int day = 0; day < DAYS; day++) {
         if (!run_day(sampler, &measurement, analysis))
             return EXIT_FAILURE;

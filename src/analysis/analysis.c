@@ -58,7 +58,7 @@ const char *analysis_key(struct analysis *analysis, const char *format, ...)
     return analysis->key;
 }
 
-static void add_word(struct analysis *analysis, result_words *words, const char *word)
+static void add_word(struct analysis *analysis, text_list *words, const char *word)
 {
     const char *copy = arena_copy(&analysis->arena, word);
     const char **added = copy ? ARENA_PUSH(&analysis->arena, words) : NULL;
@@ -81,12 +81,12 @@ void analysis_note_loss(struct analysis *analysis, const char *format, ...)
         add_word(analysis, &analysis->result.losses, text);
 }
 
-const result_words *analysis_losses(const struct analysis *analysis)
+const text_list *analysis_losses(const struct analysis *analysis)
 {
     return &analysis->result.losses;
 }
 
-void analysis_begin_run(struct analysis *analysis, const struct run_header *header)
+static void begin_run(struct analysis *analysis, const struct run_header *header)
 {
     struct arena *arena = &analysis->arena;
     struct result *result = &analysis->result;
@@ -97,8 +97,8 @@ void analysis_begin_run(struct analysis *analysis, const struct run_header *head
     own->boot_id = arena_copy(arena, header->boot_id);
     own->job = arena_copy(arena, header->job ? header->job : "");
     own->command = NULL;
-    own->imported_from = NULL;
-    if (result->is_of_run || !header->energy_period_ns)
+    own->imported_from = own->launch = NULL;
+    if (result->is_of_run || header->kind != RECORDING_RUN)
         return;
     result->is_of_run = true;
     result->pid = header->pid;
@@ -151,12 +151,12 @@ static void open_page(struct analysis *analysis, const struct erg_values *line, 
     double interval_s = fmin(values_number(line, METRIC_INTERVAL), seconds_of(time_ns));
     double elapsed_s = fmin(values_number(line, METRIC_ELAPSED), seconds_of(time_ns));
     page->began_with_monitoring =
-        (page->header.energy_period_ns && !page->header.is_excerpt) || elapsed_s == interval_s;
+        (page->header.kind == RECORDING_RUN && !page->header.is_excerpt) || elapsed_s == interval_s;
     page->span.from_ns =
         time_ns - ns_of_written(page->began_with_monitoring ? elapsed_s : interval_s);
     page->span.to_ns = page->blocks_until_ns = page->span.from_ns;
     page->node = find_node(analysis, line);
-    if (!page->node || !page->header.energy_period_ns)
+    if (!page->node || page->header.kind != RECORDING_RUN)
         return;
     const char *key = analysis_key(analysis, "%zu %d %" PRId64, page->node->number,
                                    page->header.rank, page->span.from_ns);
@@ -175,29 +175,6 @@ static bool begins_another_run(const struct run_state *page, const struct erg_va
                           (host && !text_equal(host, page->node->host)));
 }
 
-bool analysis_add_sample(struct analysis *analysis, const struct erg_snapshot *line)
-{
-    struct run_state *page = &analysis->page;
-    const struct erg_values *values = &line->values;
-    double time_s = values_number(values, METRIC_MONOTONIC);
-    analysis->arena.failed |= line->arena.failed;
-    if (!(time_s < LATEST_MONOTONIC_S) || !values_has(values, METRIC_INTERVAL) ||
-        !values_has(values, METRIC_ELAPSED))
-        return false;
-    int64_t time_ns = ns_of_written(time_s);
-    if (begins_another_run(page, values, time_ns)) {
-        if (page->header.energy_period_ns)
-            return false;
-        analysis_end_run(analysis, false, -1);
-    }
-    if (!page->node)
-        open_page(analysis, values, time_ns);
-    analysis->result.is_simulated |= values_flag(values, METRIC_SIMULATED);
-    if (page->node && !page->is_duplicate && !analysis->arena.failed)
-        run_state_add_sample(analysis, line, time_ns);
-    return true;
-}
-
 static void note_rank_count(struct analysis *analysis, const struct run_header *header)
 {
     int *count = index_find(&analysis->rank_counts, header->job);
@@ -207,7 +184,7 @@ static void note_rank_count(struct analysis *analysis, const struct run_header *
         *count = header->ranks;
 }
 
-void analysis_end_run(struct analysis *analysis, bool has_end_line, int exit_status)
+static void end_run(struct analysis *analysis, bool has_end, int exit_status)
 {
     const struct run_state *page = &analysis->page;
     const struct run_header *header = &page->header;
@@ -221,8 +198,8 @@ void analysis_end_run(struct analysis *analysis, bool has_end_line, int exit_sta
                                    .file = header->file,
                                    .rank = header->rank,
                                    .repetition = header->repetition,
-                                   .exit_status = header->energy_period_ns ? exit_status : -1,
-                                   .is_cut_short = header->has_start_line && !has_end_line,
+                                   .exit_status = header->kind == RECORDING_RUN ? exit_status : -1,
+                                   .is_cut_short = page->has_start && !has_end,
                                    .duration_s = NAN,
                                    .energy_j = NAN,
                                    .command_energy_j = NAN};
@@ -232,4 +209,55 @@ void analysis_end_run(struct analysis *analysis, bool has_end_line, int exit_sta
             note_rank_count(analysis, header);
     }
     clear_page(analysis);
+}
+
+static bool add_sample(struct analysis *analysis, const struct erg_snapshot *line)
+{
+    struct run_state *page = &analysis->page;
+    const struct erg_values *values = &line->values;
+    double time_s = values_number(values, METRIC_MONOTONIC);
+    analysis->arena.failed |= line->arena.failed;
+    if (!(time_s < LATEST_MONOTONIC_S) || !values_has(values, METRIC_INTERVAL) ||
+        !values_has(values, METRIC_ELAPSED))
+        return false;
+    int64_t time_ns = ns_of_written(time_s);
+    if (begins_another_run(page, values, time_ns)) {
+        if (page->header.kind == RECORDING_RUN)
+            return false;
+        end_run(analysis, false, -1);
+    }
+    if (!page->node)
+        open_page(analysis, values, time_ns);
+    analysis->result.is_simulated |= values_flag(values, METRIC_SIMULATED);
+    if (page->node && !page->is_duplicate && !analysis->arena.failed)
+        run_state_add_sample(analysis, line, time_ns);
+    return true;
+}
+
+void analysis_end_file(struct analysis *analysis)
+{
+    if (analysis->is_in_recording)
+        end_run(analysis, false, -1);
+    analysis->is_in_recording = false;
+}
+
+bool analysis_add(struct analysis *analysis, const struct record *record)
+{
+    if (record->type == RECORD_START) {
+        analysis_end_file(analysis);
+        begin_run(analysis, &record->header);
+        analysis->page.has_start = true;
+    } else if (!analysis->is_in_recording) {
+        begin_run(analysis, &(struct run_header){.file = record->header.file, .rank = -1});
+    }
+    analysis->is_in_recording = record->type != RECORD_END;
+    ARRAY_EACH(const char *const, loss, &record->losses)
+        analysis_note_loss(analysis, "%s", *loss);
+    if (record->type == RECORD_SAMPLE)
+        return add_sample(analysis, record->snapshot);
+    if (record->type == RECORD_REGIONS)
+        regions_add_marks(analysis, &record->marks);
+    if (record->type == RECORD_END)
+        end_run(analysis, true, record->exit_status);
+    return true;
 }

@@ -55,7 +55,7 @@ static double share_uncertainty_j(const struct device_totals *totals, double ene
     if (totals->has_several_users && totals->idle_w > 0 && !neighbours_has_named(totals))
         own_j = fmin(own_j, fabs(unshared_j(totals, energy_j)) + RANKS_DOUBT * energy_j);
     /* A command that did next to nothing has next to no part in the sensor's error. */
-    if (text_equal(totals->result.kind, "cpu"))
+    if (totals->result.kind == DEVICE_KIND_CPU)
         sensor_j = fmin(sensor_j, 3 * share_j);
     return hypot(fmin(own_j, fmax(share_j, energy_j - share_j)), sensor_j);
 }
@@ -143,7 +143,7 @@ static void add_device(struct figure_sum *sum, const struct device_result *devic
     sum->lacks_baseline |= isnan(part->above_baseline_j);
     total->above_baseline_j =
         sum->lacks_baseline ? NAN : add_known(total->above_baseline_j, part->above_baseline_j);
-    if (text_equal(device->kind, "cpu"))
+    if (device->kind == DEVICE_KIND_CPU)
         return;
     total->peak_memory_bytes = add_known(total->peak_memory_bytes, part->peak_memory_bytes);
     if (!isnan(part->busy_ratio)) {

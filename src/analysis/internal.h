@@ -90,6 +90,7 @@ struct run_device {
 struct run_state {
     struct run_header header;
     struct node_totals *node;
+    bool has_start;
     bool is_duplicate;
     struct span span;
     int64_t blocks_until_ns;
@@ -116,6 +117,7 @@ struct analysis {
     struct arena arena;
     char key[2 * MARK_NAME_MAX];
     bool lists_usage;
+    bool is_in_recording;
     struct index hosts;
     struct index devices;
     struct index runs;
@@ -179,6 +181,7 @@ void usage_finish(struct analysis *analysis);
 void usage_release(struct usage_totals *all_totals);
 
 /* region_feed.c: gives the fits what lies between two lines, or after the last. */
+void regions_add_marks(struct analysis *analysis, const struct mark_batch *batch);
 void regions_add_input(struct analysis *analysis, int64_t from_ns, int64_t until_ns);
 void regions_add_last_input(struct analysis *analysis);
 void regions_clear_run(struct run_state *page);

@@ -133,7 +133,7 @@ static size_t count_gpus(const struct run_state *page)
 {
     size_t count = 0;
     ARRAY_EACH(const struct run_device, device, &page->devices)
-        count += device->counts && !text_equal(device->totals->result.kind, "cpu");
+        count += device->counts && device->totals->result.kind != DEVICE_KIND_CPU;
     return count;
 }
 

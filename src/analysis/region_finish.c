@@ -83,7 +83,7 @@ static struct scaling find_scaling(const struct result *result,
                             .repetitions = result->repetitions,
                             .is_shared =
                                 regions->fitted_j > OVERLAP_RATIO * drawn_j || regions->is_shared,
-                            .is_cpu = text_equal(device->kind, "cpu"),
+                            .is_cpu = device->kind == DEVICE_KIND_CPU,
                             .device_j = device->figures.energy_j};
 }
 

@@ -50,7 +50,7 @@ void analysis_set_pause(struct analysis *analysis, struct fit_pause pause)
     analysis->regions.pause = pause;
 }
 
-void analysis_add_marks(struct analysis *analysis, const struct mark_batch *batch)
+void regions_add_marks(struct analysis *analysis, const struct mark_batch *batch)
 {
     struct run_marks *marks = &analysis->page.marks;
     if (analysis->page.is_duplicate)
@@ -86,7 +86,7 @@ static bool is_device_here(const struct run_state *page, const char *address)
 static bool is_charged(const struct run_state *page, struct run_device *device, const char *target)
 {
     const struct device_totals *totals = device->totals;
-    if (!target || text_equal(totals->result.kind, "cpu") || measures(totals, "cpu0"))
+    if (!target || totals->result.kind == DEVICE_KIND_CPU || measures(totals, "cpu0"))
         return true;
     if (text_equal(target, MARK_ON_HOST))
         return false;
@@ -120,7 +120,7 @@ static void prepare_fit(struct analysis *analysis, struct run_device *device)
 {
     struct device_fit *fit = &device->fit;
     const struct energy_series *series = &device->series;
-    if (!fit->fit && !text_equal(device->totals->result.kind, "system")) {
+    if (!fit->fit && device->totals->result.kind != DEVICE_KIND_SYSTEM) {
         fit->fit = fit_create(&(struct fit_hints){0});
         fit->from_ns = fit->fed_until_ns =
             max_ns(series->last_counted.to_ns, analysis->page.span.from_ns);

@@ -2,10 +2,7 @@
 #pragma once
 
 #include "base/os/files.h"
-#include "model/marks.h"
-#include "model/snapshot.h"
-
-typedef ARRAY(const char *) result_words;
+#include "model/record.h"
 
 /* After repetitions, each figure is that of one. */
 struct energy_figures {
@@ -27,9 +24,9 @@ struct device_result {
     const char *id;
     const char *host;
     const char *name;
-    const char *kind;
     const char *uuid;
-    const char *energy_method;
+    enum device_kind kind;
+    enum energy_method energy_method;
     const char *share_method;
     const char *shared_with; /* PIDs, with spaces between them */
     const char *warnings;    /* likewise words */
@@ -142,7 +139,7 @@ struct spread {
 };
 
 struct result {
-    result_words command;
+    text_list command;
     int pid; /* of `run -p`; else 0 */
     int exit_status;
     int rank_count; /* that the launcher gave; 0 for none */
@@ -160,7 +157,7 @@ struct result {
     usages processes;
     usages users;
     usages jobs;
-    result_words losses; /* what went wrong, in sentences */
+    text_list losses; /* what went wrong, in sentences */
 };
 
 bool result_is_of_one_rank(const struct result *result);

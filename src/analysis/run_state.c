@@ -145,12 +145,15 @@ static double used_memory_bytes(const struct erg_values *values)
 }
 
 static void describe(struct analysis *analysis, struct device_result *result,
-                     const struct erg_values *values)
+                     const struct erg_device *device)
 {
+    const struct erg_values *values = &device->values;
+    if (device->kind != DEVICE_KIND_UNKNOWN)
+        result->kind = device->kind;
+    if (device->energy_method != ENERGY_UNMEASURED)
+        result->energy_method = device->energy_method;
     keep_text(analysis, &result->name, values_text(values, METRIC_NAME));
-    keep_text(analysis, &result->kind, values_text(values, METRIC_KIND));
     keep_text(analysis, &result->uuid, values_text(values, METRIC_UUID));
-    keep_text(analysis, &result->energy_method, values_text(values, METRIC_ENERGY_METHOD));
     keep_text(analysis, &result->share_method, values_text(values, METRIC_SHARE_METHOD));
     keep_text(analysis, &result->cause, values_text(values, METRIC_UNMEASURED_CAUSE));
     keep_words(analysis, &result->domains, values_text(values, METRIC_ENERGY_DOMAINS));
@@ -233,7 +236,7 @@ static void add_device(struct analysis *analysis, const struct erg_snapshot *sna
     analysis->arena.failed |=
         !(poll_ns ? add_points(page, device, poll_ns)
                   : add_plain_step(page, values, line, analysis->page.span.from_ns));
-    describe(analysis, &totals->result, values);
+    describe(analysis, &totals->result, device);
     neighbours_add(analysis, page, values);
     page->bridged_j = fmax(values_number(values, METRIC_BRIDGED_ENERGY), page->bridged_j);
     keep_text(analysis, &totals->covers, values_text(values, METRIC_COVERS));

@@ -294,7 +294,7 @@ int reading_take_parts(const struct options *options, struct parts *parts)
 }
 
 struct adding {
-    struct merge merge;
+    struct analysis *analysis;
     struct survey survey;
     const struct reading_plan *also;
 };
@@ -303,7 +303,7 @@ static void add_line(void *context, struct record *line)
 {
     struct adding *adding = context;
     survey_add_record(&adding->survey, line);
-    merge_add_record(&adding->merge, line);
+    analysis_add(adding->analysis, line);
     if (adding->also)
         adding->also->receive(adding->also->context, line);
 }
@@ -312,13 +312,13 @@ static void end_added_file(void *context)
 {
     struct adding *adding = context;
     survey_end_file(&adding->survey);
-    merge_end_file(&adding->merge);
+    analysis_end_file(adding->analysis);
 }
 
 const struct result *reading_add_up(const struct options *options, struct analysis *analysis,
                                     const struct reading_plan *also)
 {
-    struct adding adding = {.merge.analysis = analysis, .also = also};
+    struct adding adding = {.analysis = analysis, .also = also};
     struct reading_plan plan = {add_line, end_added_file, &adding, NULL};
     int status = analysis ? reading_run(options, plan) : EXIT_SUCCESS;
     bool has_memory = analysis && survey_finish(&adding.survey);

@@ -27,8 +27,10 @@ static bool start_recording(struct stream *stream)
     char host[OS_NAME_MAX], boot_id[OS_NAME_MAX];
     machine_read_host_name(os, host);
     machine_read_boot_id(os, boot_id);
-    struct run_header header = {.host = *host ? host : NULL, .boot_id = *boot_id ? boot_id : NULL};
-    return recorder_add_start(&stream->recording, &header, os->simulated);
+    struct run_header header = {.host = *host ? host : NULL,
+                                .boot_id = *boot_id ? boot_id : NULL,
+                                .is_simulated = os->simulated};
+    return recorder_add_start(&stream->recording, &header);
 }
 
 void stream_tell_of_slow_start(void)

@@ -70,7 +70,7 @@ static void pass_on_marks(struct run *run)
     run->collector->batch = (struct mark_batch){0};
     recorder_add_marks(&run->recording, &batch);
     event_files_add_marks(&run->events, &batch);
-    analysis_add_marks(run->analysis, &batch);
+    analysis_add(run->analysis, &(struct record){RECORD_REGIONS, .marks = batch});
     mark_batch_clear(&batch);
 }
 
@@ -91,7 +91,7 @@ static void add_line(struct run *run, struct erg_snapshot *line)
     pass_on_marks(run);
     recorder_add(&run->recording, line);
     event_files_add_record(&run->events, line);
-    analysis_add_sample(run->analysis, line);
+    analysis_add(run->analysis, &(struct record){RECORD_SAMPLE, .snapshot = line});
     snapshot_free(line);
 }
 
@@ -165,10 +165,12 @@ bool run_begin(struct run *run, struct run_header header)
     header.job = run->launch.job;
     header.rank = run->launch.rank;
     header.ranks = run->launch.ranks;
-    header.has_start_line = true;
-    analysis_begin_run(run->analysis, &header);
-    event_files_begin_run(&run->events, &header, run->is_simulated);
-    return recorder_add_start(&run->recording, &header, run->is_simulated);
+    header.launch = header.rank >= 0 ? launch_id_from_environment() : NULL;
+    header.kind = RECORDING_RUN;
+    header.is_simulated = run->is_simulated;
+    analysis_add(run->analysis, &(struct record){RECORD_START, .header = header});
+    event_files_begin_run(&run->events, &header);
+    return recorder_add_start(&run->recording, &header);
 }
 
 void run_end(struct run *run, int64_t end_ns, double cpu_s, int exit_status)
@@ -189,7 +191,7 @@ void run_end(struct run *run, int64_t end_ns, double cpu_s, int exit_status)
                            *stream->complaint ? ": " : "", stream->complaint);
     add_line(run, measurement_finish(measurement));
     recorder_add_end(&run->recording, exit_status, analysis_losses(run->analysis));
-    analysis_end_run(run->analysis, true, exit_status);
+    analysis_add(run->analysis, &(struct record){RECORD_END, .exit_status = exit_status});
     run->has_run = true;
 }
 

@@ -56,7 +56,7 @@ static long watch(struct vigil *vigil, uint64_t sample_count)
         check_sums(sample, &vigil->faults);
         if (vigil->latest)
             check_growth(vigil->latest, sample, &vigil->faults);
-        analysis_add_sample(vigil->analysis, sample);
+        analysis_add(vigil->analysis, &(struct record){RECORD_SAMPLE, .snapshot = sample});
         snapshot_free(vigil->latest);
         vigil->latest = sample;
         long bytes = i % 16 ? 0 : heap_bytes();
@@ -77,7 +77,7 @@ static double true_energy_j(const struct sim *sim, const char *id)
 /* The simulator's truth runs from the moment at which sampling began. */
 static void check_energy(struct vigil *vigil)
 {
-    analysis_end_run(vigil->analysis, true, 0);
+    analysis_add(vigil->analysis, &(struct record){RECORD_END, .exit_status = 0});
     const struct result *result = analysis_finish(vigil->analysis);
     ARRAY_EACH(const struct device_result, device, &result->devices) {
         double true_j = true_energy_j(vigil->sim, device->id);
@@ -107,7 +107,7 @@ static bool endures(const char *machine, uint64_t days, uint64_t interval_s)
         fprintf(stderr, "cannot watch a machine '%s'\n", machine);
         exit(EXIT_FAILURE);
     }
-    analysis_begin_run(vigil.analysis, &(struct run_header){.rank = -1});
+    analysis_add(vigil.analysis, &(struct record){RECORD_START, .header = {.rank = -1}});
     uint64_t quarter = days * 86400 / interval_s / 4;
     long early_bytes = watch(&vigil, quarter), late_bytes = watch(&vigil, 3 * quarter);
     printf("%s for %lu days: the heap held %ld bytes, and later %ld\n", machine,

@@ -117,7 +117,7 @@ static int measure_until(struct trial *trial, struct measurement *measurement,
         measurement_end(measurement, time_ns, NAN);
     struct erg_snapshot *line = measurement_add(measurement, snapshot);
     if (line)
-        analysis_add_sample(analysis, line);
+        analysis_add(analysis, &(struct record){RECORD_SAMPLE, .snapshot = line});
     snapshot_free(line);
     return 0;
 }
@@ -133,17 +133,18 @@ static int measure(struct trial *trial, struct analysis *analysis)
     measurement_add(&measurement, sampler_take_baseline(trial->sampler));
     tree_open(&tree, trial->os, pid, true);
     measurement_begin(&measurement, &tree.process_set, sim->clock_ns);
-    analysis_begin_run(
+    analysis_add(
         analysis,
-        &(struct run_header){.pid = pid, .rank = -1, .energy_period_ns = DEFAULT_ENERGY_PERIOD_NS});
+        &(struct record){RECORD_START, .header = {RECORDING_RUN, .pid = pid, .rank = -1,
+                                                  .energy_period_ns = DEFAULT_ENERGY_PERIOD_NS}});
     while (!error && measurement.phase == PHASE_RUNNING)
         error = measure_until(trial, &measurement, analysis, end_ns);
     while (!error && !measurement_is_settled(&measurement, sim->clock_ns))
         error = measure_until(trial, &measurement, analysis, INT64_MAX);
     struct erg_snapshot *line = error ? NULL : measurement_finish(&measurement);
     if (line)
-        analysis_add_sample(analysis, line);
-    analysis_end_run(analysis, true, 0);
+        analysis_add(analysis, &(struct record){RECORD_SAMPLE, .snapshot = line});
+    analysis_add(analysis, &(struct record){RECORD_END, .exit_status = 0});
     snapshot_free(line);
     tree_close(&tree);
     measurement_release(&measurement);

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "formats/read/merge.h"
+#include "analysis/analysis.h"
 #include "formats/read/trace_export.h"
 #include "formats/write/jsonl.h"
 #include "run/marks/collector.h"
@@ -33,7 +33,7 @@ struct stray_write {
 
 struct run {
     struct collector collector;
-    struct merge merge;
+    struct analysis *analysis;
     struct trace_export trace;
     int step_count;
 };
@@ -107,7 +107,7 @@ static void settle_owners(struct shared_marks *shared)
 
 static void pass_on(struct run *run, const struct record *line)
 {
-    merge_add_record(&run->merge, line);
+    analysis_add(run->analysis, line);
     trace_export_add(&run->trace, line);
 }
 
@@ -163,7 +163,7 @@ static void conclude(struct run *run, struct buffer *faults)
     pass_on(run, &(struct record){RECORD_END, .exit_status = 0});
     trace_export_finish(&run->trace);
     check_json(&run->trace.text, faults);
-    const struct result *result = analysis_finish(run->merge.analysis);
+    const struct result *result = analysis_finish(run->analysis);
     check_result_and_outputs(result, faults);
     double true_j = 100 * seconds_of(run->step_count * STEP_NS), shared_j = 0;
     ARRAY_EACH(struct region_result *const, region, &result->regions.rows)
@@ -176,10 +176,10 @@ void fuzz_marks(char *input, size_t size, struct buffer *faults)
 {
     struct memory_file file;
     struct shared_marks *shared = shared_marks_create(true, false, &file);
-    struct run run = {.collector.shared = shared, .merge.analysis = analysis_new(false)};
+    struct run run = {.collector.shared = shared, .analysis = analysis_new(false)};
     fill(shared);
-    pass_on(&run, &(struct record){RECORD_START,
-                                   .header = {.rank = -1, .energy_period_ns = STEP_NS / 5}});
+    pass_on(&run, &(struct record){RECORD_START, .header = {RECORDING_RUN, .rank = -1,
+                                                            .energy_period_ns = STEP_NS / 5}});
     const struct stray_write *writes = (const struct stray_write *)input;
     for (size_t i = 0; i < size / sizeof *writes && run.step_count < MOST_STEPS; i++) {
         if (!overwrite(shared, &writes[i]))
@@ -190,6 +190,6 @@ void fuzz_marks(char *input, size_t size, struct buffer *faults)
     step(&run, true, faults);
     conclude(&run, faults);
     trace_export_release(&run.trace);
-    analysis_free(run.merge.analysis);
+    analysis_free(run.analysis);
     shared_marks_close(shared, &file);
 }

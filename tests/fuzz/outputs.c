@@ -1,4 +1,5 @@
 #include "formats/charts/svg.h"
+#include "formats/read/reader.h"
 #include "formats/write/regions.h"
 #include "formats/write/result_json.h"
 #include "formats/write/summary.h"

@@ -4,9 +4,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "analysis/analysis.h"
 #include "formats/charts/page.h"
 #include "formats/charts/svg.h"
-#include "formats/read/merge.h"
+#include "formats/read/reader.h"
 #include "formats/read/sample.h"
 #include "formats/read/trace_export.h"
 #include "formats/write/jsonl.h"
@@ -44,7 +45,7 @@ static struct short_text write_file(const char *name, const char *bytes, size_t 
 }
 
 struct consumers {
-    struct merge merge;
+    struct analysis *analysis;
     struct timeline timeline;
     struct trace_export trace;
     struct sample_table table;
@@ -79,7 +80,7 @@ static void check_text(struct sample_keys *keys, const struct record *line, stru
 
 static void consume(struct consumers *all, struct record *line, struct buffer *faults)
 {
-    merge_add_record(&all->merge, line);
+    analysis_add(all->analysis, line);
     trace_export_add(&all->trace, line);
     timeline_add_record(&all->timeline, line);
     if (line->type != RECORD_SAMPLE)
@@ -116,12 +117,12 @@ static void draw_charts(struct timeline *timeline, const struct result *result)
 
 static void conclude(struct consumers *all, struct buffer *faults)
 {
-    merge_end_file(&all->merge);
+    analysis_end_file(all->analysis);
     trace_export_end_run(&all->trace);
     trace_export_finish(&all->trace);
     if (all->trace.text.length)
         check_json(&all->trace.text, faults);
-    const struct result *result = analysis_finish(all->merge.analysis);
+    const struct result *result = analysis_finish(all->analysis);
     EXPECT(result);
     if (result && all->latest) {
         check_result_and_outputs(result, faults);
@@ -133,7 +134,7 @@ static void read_all(const char *path, const struct format *format, size_t choic
                      struct buffer *faults)
 {
     struct reader reader;
-    struct consumers all = {.merge.analysis = analysis_new(true), .table.rows = choice % 3};
+    struct consumers all = {.analysis = analysis_new(true), .table.rows = choice % 3};
     if (reader_open(&reader, path) && reader.format == format) {
         reader.given_interval_s = choice % 2 ? 0.5 : 0;
         struct record *line;
@@ -142,7 +143,7 @@ static void read_all(const char *path, const struct format *format, size_t choic
         conclude(&all, faults);
     }
     reader_close(&reader);
-    analysis_free(all.merge.analysis);
+    analysis_free(all.analysis);
     timeline_release(&all.timeline);
     trace_export_release(&all.trace);
     sample_table_release(&all.table);

@@ -72,14 +72,14 @@ static void ring(struct sim *sim)
 static void add_snapshot(struct trial_run *run, struct erg_snapshot *snapshot)
 {
     struct erg_snapshot *line = measurement_add(&run->measurement, snapshot);
-    analysis_add_marks(run->analysis, &run->marks);
+    analysis_add(run->analysis, &(struct record){RECORD_REGIONS, .marks = run->marks});
     mark_batch_clear(&run->marks);
     if (line && run->line_faults) {
         check_sample(line, run->line_faults);
         check_rounded_sums(line, run->line_faults);
     }
     if (line)
-        analysis_add_sample(run->analysis, line);
+        analysis_add(run->analysis, &(struct record){RECORD_SAMPLE, .snapshot = line});
     snapshot_free(line);
 }
 
@@ -139,9 +139,10 @@ static void start_command(struct rig *rig, struct trial_run *run, struct tree *t
         (struct tree_keeper){.adopter_pid = run->start ? 1 : 0, .is_helper = is_never_helper};
     measurement_begin(&run->measurement, &tree->process_set, sim->clock_ns);
     sim_enter(&sim->os);
-    analysis_begin_run(
-        run->analysis,
-        &(struct run_header){.rank = -1, .energy_period_ns = rig->settings.energy_period_ns});
+    analysis_add(run->analysis,
+                 &(struct record){RECORD_START,
+                                  .header = {RECORDING_RUN, .rank = -1,
+                                             .energy_period_ns = rig->settings.energy_period_ns}});
 }
 
 const struct result *trial_run(struct rig *rig, struct trial_run *run)
@@ -170,8 +171,8 @@ const struct result *trial_run(struct rig *rig, struct trial_run *run)
     while (!measurement_is_settled(measurement, rig->sim->clock_ns))
         sample_by(rig, run, measurement_next_sample_ns(measurement));
     struct erg_snapshot *line = measurement_finish(measurement);
-    analysis_add_sample(run->analysis, line);
-    analysis_end_run(run->analysis, true, 0);
+    analysis_add(run->analysis, &(struct record){RECORD_SAMPLE, .snapshot = line});
+    analysis_add(run->analysis, &(struct record){RECORD_END, .exit_status = 0});
     snapshot_free(line);
     tree_close(&tree);
     rig->sim->alarm = NULL;

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "formats/read/merge.h"
+#include "analysis/analysis.h"
+#include "formats/read/reader.h"
 #include "formats/write/jsonl.h"
 #include "support_random.h"
 
@@ -142,7 +143,7 @@ static void shift_sums(struct erg_snapshot *sample, const struct erg_snapshot *o
 /* As a recorder would have written them that began at the first and saw the same sensors. */
 static void record_piece(struct erg_snapshot **samples, size_t count, struct buffer *piece)
 {
-    jsonl_add_start(piece, &(struct run_header){.boot_id = "one"}, true);
+    jsonl_add_start(piece, &(struct run_header){.boot_id = "one", .is_simulated = true});
     for (size_t i = 1; i < count; i++) {
         shift_sums(samples[i], samples[0], -1);
         jsonl_add_sample(piece, samples[i]);
@@ -178,13 +179,12 @@ static void record_pieces(struct life *life, struct buffer pieces[PIECES])
 static const struct result *merge_pieces(struct analysis *analysis, const struct buffer *pieces,
                                          const size_t *order, size_t count)
 {
-    struct merge merge = {.analysis = analysis};
     for (size_t i = 0; i < count; i++) {
         struct reader reader;
         open_text(&reader, &pieces[order[i]]);
         for (const struct record *line; (line = reader_next(&reader));)
-            merge_add_record(&merge, line);
-        merge_end_file(&merge);
+            analysis_add(analysis, line);
+        analysis_end_file(analysis);
         reader_close(&reader);
     }
     return analysis_finish(analysis);

@@ -46,7 +46,7 @@ static void expect_sample(struct reader *reader, double power_w, uint64_t line_n
     const struct record *line = reader_next(reader);
     assert_non_null(line);
     assert_value(&line->snapshot->values, POWER, NULL, power_w);
-    assert_int_equal(line->place.number, line_number);
+    assert_int_equal(reader->input.place.number, line_number);
 }
 
 static void expect_failure(struct reader *reader, const char *words)
@@ -137,7 +137,8 @@ static void seeking_finds_the_next_whole_line(void **state)
 {
     struct reader *reader = open_text(state, SAMPLE(1) "\n" SAMPLE(2) "\n" SAMPLE(3) "\n");
     expect_sample(reader, 1, 1);
-    struct line_place second = reader_next(reader)->place;
+    reader_next(reader);
+    struct line_place second = reader->input.place;
     assert_true(reader_seek(reader, (struct line_place){.offset = second.offset + 1}));
     expect_sample(reader, 3, 0);
     assert_null(reader_next(reader));

@@ -105,7 +105,7 @@ static void add_totals(struct buffer *out, const struct result *result)
     buffer_add(out, "</dl>\n");
 }
 
-static void add_method(struct buffer *out, const struct result *result, const char *method,
+static void add_method(struct buffer *out, const struct result *result, enum energy_method method,
                        const char *words)
 {
     enum {
@@ -113,8 +113,7 @@ static void add_method(struct buffer *out, const struct result *result, const ch
     };
     size_t count = 0;
     ARRAY_EACH(const struct device_result, device, &result->devices) {
-        if (!device->in_total || !text_equal(device->energy_method, method) ||
-            count++ >= MOST_NAMED)
+        if (!device->in_total || device->energy_method != method || count++ >= MOST_NAMED)
             continue;
         buffer_format(out, count > 1 ? ", " : "<p>%s: ", words);
         markup_add(out, result_name_device(result, device).text);
@@ -128,8 +127,8 @@ static void add_methods(struct buffer *out, const struct result *result)
 {
     struct buffer body = {0};
     struct canvas canvas = html_canvas(&body);
-    add_method(&body, result, "counter", "Read from the device's counter of energy");
-    add_method(&body, result, "integrated", "Added up from readings of power");
+    add_method(&body, result, ENERGY_FROM_COUNTER, "Read from the device's counter of energy");
+    add_method(&body, result, ENERGY_INTEGRATED, "Added up from readings of power");
     buffer_add(&body,
                "<p>No device counts twice. A ± is half of a 95% interval, and leaves out the "
                "sensors' own gain error of about 5%. Shares by process are estimates.</p>\n");

@@ -4,7 +4,7 @@
 
 static void release_part(struct part *part)
 {
-    analysis_free(part->merge.analysis);
+    analysis_free(part->analysis);
     timeline_release(&part->timeline);
 }
 
@@ -38,8 +38,8 @@ static struct part *choose_receiver(struct parts *parts, const struct record *li
 void parts_end_file(void *context)
 {
     struct parts *parts = context;
-    if (parts->receiver)
-        merge_end_file(&parts->receiver->merge);
+    if (parts->receiver && parts->receiver->analysis)
+        analysis_end_file(parts->receiver->analysis);
     parts->receiver = NULL;
     parts->is_in_recording = false;
 }
@@ -53,12 +53,12 @@ void parts_add_record(void *context, struct record *line)
     }
     parts->is_in_recording = line->type != RECORD_END;
     struct part *part = parts->receiver;
-    if (part && !part->merge.analysis)
-        part->merge.analysis = analysis_new(parts->lists_usage);
-    parts->has_failed |= part && !part->merge.analysis;
+    if (part && !part->analysis)
+        part->analysis = analysis_new(parts->lists_usage);
+    parts->has_failed |= part && !part->analysis;
     if (!part || parts->has_failed)
         return;
-    merge_add_record(&part->merge, line);
+    analysis_add(part->analysis, line);
     if (parts->has_charts)
         timeline_add_record(&part->timeline, line);
 }
@@ -92,14 +92,14 @@ bool parts_finish(struct parts *parts)
 {
     for (size_t i = 0; i < parts->list.count && !parts->has_failed; i++)
         parts->list.items[i].run = &parts->survey.runs.items[i];
-    struct part *last = parts->monitored.merge.analysis ? add_part(parts) : NULL;
+    struct part *last = parts->monitored.analysis ? add_part(parts) : NULL;
     if (last) {
         *last = parts->monitored;
         parts->monitored = (struct part){0};
     }
     for (size_t i = 0; i < parts->list.count && !parts->has_failed; i++) {
         struct part *part = &parts->list.items[i];
-        part->result = part->merge.analysis ? analysis_finish(part->merge.analysis) : NULL;
+        part->result = part->analysis ? analysis_finish(part->analysis) : NULL;
         parts->has_failed = !part->result;
         timeline_finish(&part->timeline);
     }

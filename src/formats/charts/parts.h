@@ -6,12 +6,12 @@
  */
 #pragma once
 
+#include "analysis/analysis.h"
 #include "formats/charts/timeline.h"
-#include "formats/read/merge.h"
 #include "formats/read/survey.h"
 
 struct part {
-    struct merge merge;
+    struct analysis *analysis;
     struct timeline timeline;
     const struct surveyed_run *run; /* NULL for the monitors' */
     const struct result *result;

@@ -1,7 +1,9 @@
 /* The series that charts are drawn from. Long ones are thinned, and keep their peaks and gaps. */
 #pragma once
 
-#include "formats/read/reader.h"
+#include "analysis/result.h"
+#include "base/buffer.h"
+#include "base/index.h"
 
 enum {
     TIMELINE_MOST_SLOTS = 2048, /* of a series */

@@ -15,7 +15,8 @@ int64_t cursor_size_bytes(const struct reader *reader)
 static struct placed_sample take_sample(struct reader *reader)
 {
     struct record *line = &reader->line;
-    struct placed_sample sample = {line->snapshot, line->place.offset, reader->input.next.offset};
+    struct placed_sample sample = {line->snapshot, reader->input.place.offset,
+                                   reader->input.next.offset};
     line->snapshot = NULL;
     return sample;
 }

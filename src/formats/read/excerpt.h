@@ -4,9 +4,6 @@
 #include "base/calendar.h"
 #include "formats/read/reader.h"
 
-/* The receiver may take a line's snapshot. */
-typedef void record_receiver(void *context, struct record *line);
-
 /* Set the first part, and leave the rest zero. */
 struct excerpt {
     struct time_bound from;

@@ -32,8 +32,6 @@ static void take_start(struct record *line, const json_t *start)
     double period_s = json_number_value(json_object_get(start, "energy_period_s"));
     const char **command =
         arena_alloc(&line->marks.arena, (json_array_size(words) + 1) * sizeof *command);
-    line->is_simulated = json_is_true(json_object_get(start, "simulated"));
-    line->launch = text_of(start, "launch");
     line->header = (struct run_header){
         .host = text_of(start, "host"),
         .boot_id = text_of(start, "boot_id"),
@@ -47,8 +45,13 @@ static void take_start(struct record *line, const json_t *start)
         .energy_period_ns = period_s >= 0.001 && period_s <= 1 ? ns_of_written(period_s)
                             : words                            ? DEFAULT_ENERGY_PERIOD_NS
                                                                : 0,
-        .has_start_line = true,
+        .launch = text_of(start, "launch"),
+        .is_simulated = json_is_true(json_object_get(start, "simulated")),
         .is_excerpt = json_is_true(json_object_get(start, "excerpt"))};
+    if (line->header.energy_period_ns)
+        line->header.kind = RECORDING_RUN;
+    else if (line->header.imported_from)
+        line->header.kind = RECORDING_IMPORT;
     for (size_t i = 0; command && i < json_array_size(words); i++) {
         const char *word = json_string_value(json_array_get(words, i));
         command[line->header.word_count++] = word ? word : "";

@@ -185,7 +185,6 @@ struct record *reader_next(struct reader *reader)
         reader->has_seen_line = true;
         if (reader->line.snapshot)
             parse_snapshot(reader->line.snapshot);
-        reader->line.place = reader->input.place;
         reader->line.header.file = reader->path;
         return &reader->line;
     }

@@ -6,17 +6,9 @@
 
 #include <jansson.h>
 
-#include "analysis/analysis.h"
 #include "base/index.h"
 #include "formats/read/text_input.h"
-
-enum record_type {
-    RECORD_START,
-    RECORD_SAMPLE,
-    RECORD_REGIONS,
-    RECORD_END,
-    RECORD_TYPE_COUNT
-};
+#include "model/record.h"
 
 enum {
     READER_LISTED_DAMAGE = 5,
@@ -25,21 +17,6 @@ enum {
     READER_MOST_CLIENTS = 32768,
     READER_MOST_NAMES = 1024, /* of one metric, or in one list */
     READER_MOST_RANKS = 10000000
-};
-
-/* Only the member of its type holds anything. */
-struct record {
-    enum record_type type;
-    struct line_place place;
-    const char *text; /* as it stands in a file of ours; else NULL */
-    struct run_header header;
-    const char *launch; /* of a rank: what tells its launch from others of its job; or NULL */
-    bool is_simulated;
-    /* To keep it past the next read, take it and leave NULL here. */
-    struct erg_snapshot *snapshot;
-    struct mark_batch marks;
-    int exit_status; /* -1 for none */
-    result_words losses;
 };
 
 /* Lines that were skipped because they are cut short, or are no lines of a recording. */

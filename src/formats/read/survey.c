@@ -13,8 +13,7 @@ static const double LATENESS_S = 1;
 
 bool record_starts_run(const struct record *line)
 {
-    return line->type == RECORD_START &&
-           (line->header.energy_period_ns || line->header.imported_from);
+    return line->type == RECORD_START && line->header.kind != RECORDING_STREAM;
 }
 
 static const char *or_empty(const char *text)
@@ -24,7 +23,7 @@ static const char *or_empty(const char *text)
 
 static double find_lateness_s(const struct record *start)
 {
-    if (*or_empty(start->launch))
+    if (*or_empty(start->header.launch))
         return LATENESS_IN_LAUNCH_S;
     return *or_empty(start->header.job) ? LATENESS_IN_JOB_S : LATENESS_S;
 }
@@ -33,8 +32,9 @@ static struct surveyed_track describe(struct arena *arena, const struct record *
 {
     const struct run_header *header = &start->header;
     struct surveyed_track track = {
-        .launch = arena_format(arena, "%d %d %d %s\n%s", start->is_simulated, header->rank < 0,
-                               header->ranks, or_empty(header->job), or_empty(start->launch)),
+        .launch =
+            arena_format(arena, "%d %d %d %s\n%s", header->is_simulated, header->rank < 0,
+                         header->ranks, or_empty(header->job), or_empty(start->header.launch)),
         .job = arena_copy(arena, or_empty(header->job)),
         .machine = arena_format(arena, "%s\n%s", or_empty(header->host), or_empty(header->boot_id)),
         .file = arena_copy(arena, or_empty(header->file)),

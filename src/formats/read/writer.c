@@ -9,7 +9,7 @@ void record_write(struct buffer *out, const struct record *line)
         buffer_add(out, line->text);
         buffer_add(out, "\n");
     } else if (line->type == RECORD_START) {
-        jsonl_add_start_of(out, &line->header, line->launch, line->is_simulated);
+        jsonl_add_start(out, &line->header);
     } else if (line->type == RECORD_SAMPLE) {
         jsonl_add_sample(out, line->snapshot);
     } else if (line->type == RECORD_REGIONS) {

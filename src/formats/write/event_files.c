@@ -42,8 +42,7 @@ static int process_number(const struct event_files *files)
     return files->rank > 0 ? files->rank + 1 : 1;
 }
 
-void event_files_begin_run(struct event_files *files, const struct run_header *header,
-                           bool is_simulated)
+void event_files_begin_run(struct event_files *files, const struct run_header *header)
 {
     arena_release(&files->arena);
     memset(&files->paths, 0, sizeof files->paths);
@@ -51,14 +50,14 @@ void event_files_begin_run(struct event_files *files, const struct run_header *h
         return;
     files->origin_ns = clock_monotonic_ns();
     files->poll_ns = header->energy_period_ns;
-    files->is_simulated = is_simulated;
+    files->is_simulated = header->is_simulated;
     text_copy(files->program.text, sizeof files->program.text,
               header->word_count ? text_base_name(header->command[0]) : "process");
     struct short_text rank =
         files->rank >= 0 ? short_text(", rank %d", files->rank) : (struct short_text){""};
     trace_json_begin(
         &files->trace.text, process_number(files),
-        TEXT("%s%s%s", files->program.text, rank.text, is_simulated ? " [SIMULATED]" : ""));
+        TEXT("%s%s%s", files->program.text, rank.text, header->is_simulated ? " [SIMULATED]" : ""));
 }
 
 static void flush(struct event_files *files)

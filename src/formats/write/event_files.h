@@ -30,8 +30,7 @@ int event_files_open(struct event_files *files, const struct file_path *trace,
                      const char *kokkos_folder, int rank);
 bool event_files_are_open(const struct event_files *files);
 
-void event_files_begin_run(struct event_files *files, const struct run_header *header,
-                           bool is_simulated);
+void event_files_begin_run(struct event_files *files, const struct run_header *header);
 void event_files_add_record(struct event_files *files, const struct erg_snapshot *line);
 void event_files_add_marks(struct event_files *files, const struct mark_batch *batch);
 

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "base/launcher.h"
 #include "ergtop.h"
 
 void jsonl_begin_line(struct buffer *out, const char *type)
@@ -122,16 +121,15 @@ void jsonl_add_sample(struct buffer *out, const struct erg_snapshot *snapshot)
     jsonl_end_line(out);
 }
 
-static void add_launch(struct buffer *out, const struct run_header *header, const char *launch)
+static void add_launch(struct buffer *out, const struct run_header *header)
 {
     json_text_member(out, "job", header->job && *header->job ? header->job : NULL);
-    json_text_member(out, "launch", launch && *launch ? launch : NULL);
+    json_text_member(out, "launch", header->launch && *header->launch ? header->launch : NULL);
     json_number_member(out, "rank", header->rank >= 0 ? (double)header->rank : NAN, 0);
     json_number_member(out, "ranks", header->ranks > 0 ? (double)header->ranks : NAN, 0);
 }
 
-void jsonl_add_start_of(struct buffer *out, const struct run_header *header, const char *launch,
-                        bool is_simulated)
+void jsonl_add_start(struct buffer *out, const struct run_header *header)
 {
     jsonl_begin_line(out, "start");
     json_text_member(out, "version", erg_version());
@@ -140,12 +138,12 @@ void jsonl_add_start_of(struct buffer *out, const struct run_header *header, con
     json_text_member(out, "imported_from", header->imported_from);
     if (header->is_excerpt)
         json_flag_member(out, "excerpt", true);
-    if (is_simulated)
+    if (header->is_simulated)
         json_flag_member(out, "simulated", true);
-    if (header->energy_period_ns) {
+    if (header->kind == RECORDING_RUN) {
         json_texts_member(out, "command", header->command, header->word_count);
         json_number_member(out, "pid", header->pid ? (double)header->pid : NAN, 0);
-        add_launch(out, header, launch);
+        add_launch(out, header);
         json_number_member(out, "repetition", header->repetition ? (double)header->repetition : NAN,
                            0);
         json_number_member(out, "energy_period_s", seconds_of(header->energy_period_ns), 6);
@@ -153,13 +151,7 @@ void jsonl_add_start_of(struct buffer *out, const struct run_header *header, con
     jsonl_end_line(out);
 }
 
-void jsonl_add_start(struct buffer *out, const struct run_header *header, bool is_simulated)
-{
-    const char *launch = header->rank >= 0 ? launch_id_from_environment() : NULL;
-    jsonl_add_start_of(out, header, launch, is_simulated);
-}
-
-void jsonl_add_end(struct buffer *out, int exit_status, const result_words *losses)
+void jsonl_add_end(struct buffer *out, int exit_status, const text_list *losses)
 {
     jsonl_begin_line(out, "end");
     json_number_member(out, "exit_status", exit_status >= 0 ? (double)exit_status : NAN, 0);

@@ -19,9 +19,6 @@ void jsonl_add_sample(struct buffer *out, const struct erg_snapshot *snapshot);
 void jsonl_add_marks(struct buffer *out, const struct mark_batch *batch);
 
 /* `exit_status` is -1 for none, and `losses` may be NULL. */
-void jsonl_add_end(struct buffer *out, int exit_status, const result_words *losses);
+void jsonl_add_end(struct buffer *out, int exit_status, const text_list *losses);
 
-/* Of a recording that this process makes, and of one that it has read. `launch` may be NULL. */
-void jsonl_add_start(struct buffer *out, const struct run_header *header, bool is_simulated);
-void jsonl_add_start_of(struct buffer *out, const struct run_header *header, const char *launch,
-                        bool is_simulated);
+void jsonl_add_start(struct buffer *out, const struct run_header *header);

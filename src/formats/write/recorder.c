@@ -47,10 +47,9 @@ int recorder_open(struct out_file *recording, const char *pattern,
     return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-bool recorder_add_start(struct out_file *recording, const struct run_header *header,
-                        bool is_simulated)
+bool recorder_add_start(struct out_file *recording, const struct run_header *header)
 {
-    jsonl_add_start(&recording->text, header, is_simulated);
+    jsonl_add_start(&recording->text, header);
     return out_file_flush(recording);
 }
 
@@ -70,7 +69,7 @@ bool recorder_add_marks(struct out_file *recording, const struct mark_batch *bat
     return out_file_flush(recording);
 }
 
-bool recorder_add_end(struct out_file *recording, int exit_status, const result_words *losses)
+bool recorder_add_end(struct out_file *recording, int exit_status, const text_list *losses)
 {
     jsonl_add_end(&recording->text, exit_status, losses);
     return out_file_flush(recording);

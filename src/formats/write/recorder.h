@@ -10,8 +10,7 @@ int recorder_open(struct out_file *recording, const char *pattern,
                   const struct overwrite_rules *rules);
 
 /* These give false once a write has failed, and then write no more. */
-bool recorder_add_start(struct out_file *recording, const struct run_header *header,
-                        bool is_simulated);
+bool recorder_add_start(struct out_file *recording, const struct run_header *header);
 bool recorder_add(struct out_file *recording, struct erg_snapshot *snapshot); /* which it masks */
 bool recorder_add_marks(struct out_file *recording, const struct mark_batch *batch);
-bool recorder_add_end(struct out_file *recording, int exit_status, const result_words *losses);
+bool recorder_add_end(struct out_file *recording, int exit_status, const text_list *losses);

@@ -26,7 +26,7 @@ static void add_figures(struct buffer *out, const struct energy_figures *figures
     json_number_member(out, "peak_memory_bytes", figures->peak_memory_bytes, 0);
 }
 
-static void add_texts(struct buffer *out, const char *key, const result_words *texts)
+static void add_texts(struct buffer *out, const char *key, const text_list *texts)
 {
     json_texts_member(out, key, texts->items, texts->count);
 }
@@ -64,11 +64,11 @@ static void add_device(struct buffer *out, const struct device_result *device)
     json_text_member(out, "id", device->id);
     json_text_member(out, "host", device->host);
     json_text_member(out, "uuid", device->uuid);
-    json_text_member(out, "kind", device->kind);
+    json_text_member(out, "kind", device_kind_name(device->kind));
     json_text_member(out, "name", device->name);
     json_flag_member(out, "in_total", device->in_total);
     add_figures(out, &device->figures);
-    json_text_member(out, "energy_method", device->energy_method);
+    json_text_member(out, "energy_method", energy_method_name(device->energy_method));
     add_words(out, "energy_domains", device->domains);
     if (!isnan(device->figures.command_energy_j))
         json_text_member(out, "share_method", device->share_method);

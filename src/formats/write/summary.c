@@ -61,7 +61,7 @@ static void write_share(struct canvas *canvas, const struct result *result)
     bool lacks_gpu = false, lacks_any = false;
     ARRAY_EACH(const struct device_result, device, &result->devices) {
         lacks_any |= device_result_lacks_share(device);
-        lacks_gpu |= device_result_lacks_share(device) && !text_equal(device->kind, "cpu") &&
+        lacks_gpu |= device_result_lacks_share(device) && device->kind != DEVICE_KIND_CPU &&
                      !device->is_used;
     }
     begin_field(canvas, "Command's share");

@@ -30,7 +30,7 @@ static void add_figures(struct table *table, const struct energy_figures *figure
 
 static bool has_own_row(const struct device_result *device)
 {
-    bool is_gpu = !text_equal(device->kind, "cpu") && !text_equal(device->kind, "system");
+    bool is_gpu = device->kind != DEVICE_KIND_CPU && device->kind != DEVICE_KIND_SYSTEM;
     bool has_figures = !isnan(device->figures.energy_j) || !isnan(device->figures.busy_ratio);
     return device->in_total || device->is_used ||
            (device->is_wanted && is_gpu && (device->is_missing || has_figures));
@@ -91,7 +91,7 @@ void summary_draw_devices(struct canvas *canvas, const struct result *result)
     }
     add_other_gpus(&table, result);
     ARRAY_EACH(const struct device_result, device, &result->devices) {
-        if (text_equal(device->kind, "system") && !isnan(device->figures.energy_j))
+        if (device->kind == DEVICE_KIND_SYSTEM && !isnan(device->figures.energy_j))
             add_device(&table, result, device, "(not in the total) ");
     }
     draw(&table, canvas);

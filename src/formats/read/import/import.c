@@ -18,10 +18,11 @@ struct device_sums {
 static void start(struct reader *reader, struct import *import)
 {
     reader->line.type = RECORD_START;
-    reader->line.header.has_start_line = import->has_started = true;
+    reader->line.header.kind = RECORDING_IMPORT;
+    import->has_started = true;
     reader->line.header.imported_from = reader->format->name;
     reader->line.header.boot_id = arena_format(&import->arena, "%016" PRIx64, reader->fingerprint);
-    reader->line.is_simulated = values_flag(&import->first->values, METRIC_SIMULATED);
+    reader->line.header.is_simulated = values_flag(&import->first->values, METRIC_SIMULATED);
 }
 
 bool import_next_line(struct reader *reader, struct erg_snapshot *(*next_sample)(struct reader *))

@@ -111,15 +111,15 @@ static void start(struct record *line, struct state *state, const char *folder)
     struct kokkos_tables *tables = &state->tables;
     tables->program = tables->program ? tables->program : folder;
     int64_t poll_ns = tables->sensors.count ? state->sensors[0].poll_ns : 0;
-    line->is_simulated = tables->is_simulated;
     line->header = (struct run_header){
+        .kind = RECORDING_RUN,
         .host = tables->host,
         .imported_from = "kokkos",
         .command = &tables->program,
         .word_count = 1,
         .rank = strstr(folder, "rank_") || tables->rank > 0 ? tables->rank : -1,
         .energy_period_ns = min_ns(max_ns(poll_ns / NS_PER_US * NS_PER_US, NS_PER_MS), NS_PER_S),
-        .has_start_line = true,
+        .is_simulated = tables->is_simulated,
         .is_excerpt = true};
 }
 
