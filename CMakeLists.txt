@@ -35,7 +35,7 @@ find_package(Threads REQUIRED)
 # The core needs only the C library, as it is loaded into other people's programs.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
      src/model/*.c src/sources/*.c src/monitor/*.c src/analysis/*.c src/formats/write/*.c
-     src/api/*.c sim/*.c)
+     src/api/*.c)
 file(GLOB core_folders CONFIGURE_DEPENDS
      src/base/*.c src/base/files/*.c src/base/os/*.c src/base/os/posix/*.c
      src/base/os/${platform}/*.c src/run/*.c src/run/marks/*.c src/run/measure/*.c)
@@ -120,6 +120,7 @@ target_link_libraries(example_kernels PRIVATE ergtop m Threads::Threads)
 add_executable(example_watch examples/watch.c)
 target_link_libraries(example_watch PRIVATE ergtop)
 
+include(cmake/simulator.cmake)
 include(cmake/serve.cmake)
 include(cmake/install.cmake)
 

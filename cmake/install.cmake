@@ -6,7 +6,7 @@ set(made ${PROJECT_BINARY_DIR}/to_install)
 set(own_dir ${CMAKE_INSTALL_LIBDIR}/ergtop)
 set(full_own_dir ${CMAKE_INSTALL_FULL_LIBDIR}/ergtop)
 
-set(companions ergtop-kokkos ergtop-nvtx signal-witness)
+set(companions ergtop-kokkos ergtop-nvtx ergtop-sim signal-witness)
 foreach(optional ergtop-http ergtop-variorum)
   if(TARGET ${optional})
     list(APPEND companions ${optional})

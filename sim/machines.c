@@ -112,21 +112,9 @@ static const struct machine {
     unsigned memory_gib;
     void (*equip)(struct sim *sim);
 } MACHINES[] = {
-    {"desktop", "Intel Core i7-13700K", 24, 32, equip_desktop},
-    {"laptop", "Intel Core i7-1165G7", 8, 32, equip_laptop},
-    {"arc", "Intel Core i7-13700K", 24, 32, equip_arc},
-    {"radeon", "Intel Core i7-13700K", 24, 32, equip_radeon},
-    {"nvidia-geforce", "Intel Core i7-13700K", 24, 32, sim_equip_geforce},
-    {"nvidia-l40s", "Intel Xeon Gold 6426Y", 32, 256, sim_equip_l40s},
-    {"nvidia-h100", "Intel Xeon Gold 6426Y", 32, 256, sim_equip_h100},
-    {"nvidia-h100-mig", "Intel Xeon Gold 6426Y", 32, 256, sim_equip_h100_mig},
-    {"nvidia-node", "Intel Xeon Gold 6448Y", 64, 1024, sim_equip_h100_node},
-    {"farm", "Intel Xeon Gold 6448Y", 64, 512, equip_farm_200},
-    {"farm-500", "Intel Xeon Gold 6448Y", 64, 512, equip_farm_500},
-    {"cray", "Intel Xeon Gold 6448Y", 64, 512, sim_equip_cray},
-    {"kernels", "Intel Core i7-13700K", 24, 32, sim_equip_kernels},
-    {"apple-m4", .equip = sim_equip_m4},
-    {"apple-m6", .equip = sim_equip_m6},
+#define MACHINE(...) {__VA_ARGS__},
+#include "sim/machines.def"
+#undef MACHINE
 };
 
 int sim_build_machine(const char *name, bool has_own_clock, struct sim **built)

@@ -23,6 +23,7 @@ if(CMOCKA_INCLUDE_DIR AND CMOCKA_LIBRARY)
   target_include_directories(test_support PUBLIC unit)
   target_include_directories(test_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR})
   target_link_libraries(test_support PUBLIC ergtop_view ${CMOCKA_LIBRARY})
+  put_simulator_beside(test_support)
 
   file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
   if(TARGET ergtop_recording)

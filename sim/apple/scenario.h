@@ -4,10 +4,7 @@
 
 #include "sim/apple/apple.h"
 
-/*
- * Gives -ENOENT unless `path` is a file, or a folder that holds a scenario. Other errors are as
- * below.
- */
+/* Reads the file at `path`. Gives a negative errno, or one of the errors below. */
 int sim_open_scenario(const char *path, struct sim **sim, struct buffer *complaint);
 
 /*

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include "sim/apple/scenario.h"
-#include "sources/apple/scenario.h"
 
 enum {
     MOST_MIB = 2
@@ -30,17 +29,11 @@ static int load(const char *text, struct sim **sim, struct buffer *complaint)
     return error;
 }
 
-static bool is_file(const char *path, struct stat *status)
-{
-    return stat(path, status) == 0 && S_ISREG(status->st_mode);
-}
-
 int sim_open_scenario(const char *path, struct sim **sim, struct buffer *complaint)
 {
     struct stat status;
-    struct short_text inside = short_text("%s" SCENARIO_PATH, path);
-    if (!is_file(path, &status) && !is_file(path = inside.text, &status))
-        return -ENOENT;
+    if (stat(path, &status) != 0)
+        return -errno;
     if (status.st_size > MOST_MIB << 20) {
         buffer_format(complaint, "it is no folder, and a Mac's scenario has %d MiB at most",
                       MOST_MIB);
@@ -48,7 +41,8 @@ int sim_open_scenario(const char *path, struct sim **sim, struct buffer *complai
     }
     char *text = NULL;
     int error = read_text(path, (size_t)status.st_size, &text);
-    error = error ? error : load(text, sim, complaint);
+    if (!error)
+        error = load(text, sim, complaint);
     free(text);
     return error;
 }

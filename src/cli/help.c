@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "cli/option_table.h"
-#include "sim/machines.h"
 
 enum {
     PAGE_WIDTH = 80,
@@ -20,18 +19,19 @@ static void print_commands(void)
 
 static void print_machines(void)
 {
-    struct buffer machines = {0};
-    buffer_add(&machines, "(");
-    sim_list_machines(&machines);
-    buffer_add(&machines, ")");
-    for (const char *rest = buffer_text(&machines); *rest;) {
+    static const char names[] =
+#define MACHINE(name, ...) ", " name
+#include "sim/machines.def"
+#undef MACHINE
+        ;
+    struct short_text list = short_text("(%s)", names + strlen(", "));
+    for (const char *rest = list.text; *rest;) {
         size_t length = strnlen(rest, PAGE_WIDTH - HELP_COLUMN);
         while (length > 1 && rest[length] && rest[length] != ' ')
             length--;
         printf("%*s%.*s\n", HELP_COLUMN, "", (int)length, rest);
         rest = text_skip_blanks(rest + length);
     }
-    buffer_release(&machines);
 }
 
 static void print_option(const struct option_row *row)

@@ -4,12 +4,14 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/duration.h"
 #include "base/os/capture.h"
 #include "base/os/privilege.h"
-#include "sim/apple/scenario.h"
-#include "sim/machines.h"
+#include "base/os/self.h"
+#include "sim/module.h"
+#include "sources/apple/scenario.h"
 
 static const double SHORTEST_INTERVAL_S = 0.001;
 static const double LONGEST_INTERVAL_S = 24 * 3600;
@@ -134,22 +136,25 @@ int erg_monitor_set_all(erg_monitor *monitor, bool all)
     return error;
 }
 
+static const struct sim_module *load_simulator(struct buffer *error)
+{
+    return self_load_module(SIM_MODULE_FILE, SIM_MODULE_SYMBOL, error);
+}
+
 static int open_demo(erg_monitor *monitor)
 {
     if (monitor->root) {
         buffer_add(&monitor->error, "a simulated machine cannot have a root directory");
         return -EINVAL;
     }
-    struct sim *sim;
-    int error = sim_build_machine(monitor->demo, false, &sim);
-    if (error == -ENOENT) {
-        buffer_format(&monitor->error, "unknown machine '%s'; the choices are ", monitor->demo);
-        sim_list_machines(&monitor->error);
-        return -EINVAL;
-    }
-    if (!error)
-        monitor->os = &sim->os;
-    return error;
+    const struct sim_module *sim = load_simulator(&monitor->error);
+    return sim ? sim->open_machine(monitor->demo, &monitor->os, &monitor->error) : -ENOTSUP;
+}
+
+static int open_scenario(erg_monitor *monitor, const char *path, struct buffer *cause)
+{
+    const struct sim_module *sim = load_simulator(cause);
+    return sim ? sim->open_scenario(path, &monitor->os, cause) : -ENOTSUP;
 }
 
 static void wrap(erg_monitor *monitor, struct os *wrapper)
@@ -173,15 +178,20 @@ static int open_folder(erg_monitor *monitor, struct buffer *cause)
     return error;
 }
 
+static bool is_file(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+/* A scenario is a capture in one file, which the simulator plays. It may lie in a folder. */
 static int open_root(erg_monitor *monitor)
 {
+    struct short_text inside = short_text("%s" SCENARIO_PATH, monitor->root);
+    const char *scenario = is_file(monitor->root) ? monitor->root : inside.text;
     struct buffer cause = {0};
-    struct sim *mac;
-    int error = sim_open_scenario(monitor->root, &mac, &cause);
-    if (!error)
-        monitor->os = &mac->os;
-    else if (error == -ENOENT)
-        error = open_folder(monitor, &cause);
+    int error =
+        is_file(scenario) ? open_scenario(monitor, scenario, &cause) : open_folder(monitor, &cause);
     if (error)
         buffer_format(&monitor->error, "cannot use '%s' as the root: %s", monitor->root,
                       cause.length ? buffer_text(&cause) : strerror(-error));

@@ -80,7 +80,8 @@ class BareTest(TreeChecks, TestCase):
         inner = shutil.copytree(self.prefix, self.folder / "inner", symlinks=True)
         for outside in self.folder / self.libdir / "ergtop", self.folder / "libexec/ergtop":
             shutil.copytree(inner / self.libdir / "ergtop", outside, symlinks=True)
-        shutil.rmtree(inner / self.libdir / "ergtop")
+        for plug_in in "kokkos", "nvtx":
+            (inner / self.libdir / f"ergtop/libergtop-{plug_in}.so").unlink()
         self.assertIn("needs libergtop-kokkos.so",
                       call(inner / "bin/ergtop", "run", "--demo", "--regions", "true", status=1,
                            stderr=subprocess.STDOUT))

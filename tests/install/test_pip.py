@@ -57,6 +57,10 @@ class PipChecks(ProgramChecks, ServeChecks):
         self.assertEqual(loaded, f"{library}\n")
         self.assertTrue(library.with_name("py.typed").exists())
 
+    def test_the_library_that_came_with_python_finds_its_simulator(self):
+        script = 'import ergtop; next(iter(ergtop.Monitor(0.1, demo="arc")))'
+        call(self.python, "-c", script, env=self.variables)
+
 
 class CheckoutTest(PipChecks, TestCase):
     @classmethod

@@ -38,6 +38,7 @@ if(PYTHON_PROGRAM)
   link_darwin_files(ergtop_like_mac children descriptors)
   target_link_libraries(ergtop_like_mac PRIVATE $<TARGET_PROPERTY:ergtop_program,LINK_LIBRARIES>)
   add_dependencies(ergtop_like_mac ergtop_program)
+  put_simulator_beside(ergtop_like_mac)
   list(APPEND environment ERGTOP=$<TARGET_FILE:ergtop_like_mac>
        PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/program)
   add_python_tests(${CMAKE_CURRENT_SOURCE_DIR}/test_like_mac.py)

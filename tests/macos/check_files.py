@@ -11,6 +11,7 @@ BUILD = Path(os.environ["MACOS_BUILD"])
 SYSTEM = "/usr/lib/libSystem.B.dylib"
 LIBRARY = "libergtop.dylib"
 KOKKOS, NVTX = "libergtop-kokkos.so", "libergtop-nvtx.so"
+SIMULATOR = "libergtop-sim.so"
 
 
 def tool(name, *arguments):
@@ -70,6 +71,11 @@ class WholeBuildTest(MachOTestCase):
                 self.assert_arm64(file, file_type)
                 self.assertEqual(needs(file), {SYSTEM})
                 self.assertIn("MH_HAS_TLV_DESCRIPTORS", header(file))
+
+    def test_the_simulator_needs_only_libsystem_and_exports_only_its_table(self):
+        self.assert_arm64(SIMULATOR, "BUNDLE")
+        self.assertEqual(needs(SIMULATOR), {SYSTEM})
+        self.assertEqual(exports(SIMULATOR), {"ERGTOP_SIM"})
 
     def test_the_library_exports_what_its_header_declares(self):
         self.assertEqual(exports(LIBRARY), functions_in(r"erg_\w+", PROJECT / "include/ergtop.h"))

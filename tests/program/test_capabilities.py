@@ -196,6 +196,13 @@ class CodeTest(LentCase):
             self.assertTrue(self.tells(plain, "serve", "--listen=127.0.0.1:0"))
             self.told.unlink()
 
+    def test_the_simulator_comes_from_a_users_folder_only_once_they_are_dropped(self):
+        _, lent = self.link_programs(self.home)
+        shutil.copy(BUILD / "libergtop-sim.so", self.home)
+        self.assertTrue(parse_json(self.call(lent, *ONE_SAMPLE, "--demo").stdout)["simulated"])
+        kept = self.call(lent, "--demo-if-no-gpu", "--source=host", status=1)
+        self.assertRegex(kept.stderr, "libergtop-sim.so.*root alone")
+
     @serves
     def test_serve_works_from_roots_folder(self):
         shutil.copy(BUILD / "libergtop-http.so", self.bin)

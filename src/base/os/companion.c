@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,4 +52,25 @@ int self_find_companion(const char *name, char path[PATH_MAX])
             return may_be_loaded(tried, path) ? 0 : -EPERM;
     }
     return -ENOENT;
+}
+
+const void *self_load_module(const char *name, const char *symbol, struct buffer *error)
+{
+    char path[PATH_MAX];
+    int result = self_find_companion(name, path);
+    if (result == -EPERM) {
+        buffer_format(error, "with capabilities, %s is loaded only where root alone can replace it",
+                      name);
+        return NULL;
+    }
+    if (result) {
+        buffer_format(error, "cannot find %s, which is installed with ergtop: %s", name,
+                      strerror(-result));
+        return NULL;
+    }
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    const void *address = library ? dlsym(library, symbol) : NULL;
+    if (!address)
+        buffer_format(error, "cannot load %s: %s", name, dlerror());
+    return address;
 }

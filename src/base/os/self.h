@@ -50,5 +50,11 @@ int self_find_own_file(char path[PATH_MAX]);
  */
 int self_find_companion(const char *name, char path[PATH_MAX]);
 
+/*
+ * Loads such a library for good, and gives the address of `symbol` in it. On failure it gives NULL,
+ * and adds a message that names the file to `error`.
+ */
+const void *self_load_module(const char *name, const char *symbol, struct buffer *error);
+
 /* Has all threads share one heap, where each would keep free memory of its own. For programs. */
 void self_use_one_heap(void);

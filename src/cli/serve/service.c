@@ -1,6 +1,5 @@
 #include "cli/serve/service.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -74,21 +73,12 @@ static struct http_reply answer(void *context, const char *path)
 
 static const struct http_module *load_module(void)
 {
-    char path[PATH_MAX];
-    int error = self_find_companion(HTTP_MODULE_FILE, path);
-    if (error == -EPERM) {
-        print_error("with capabilities, 'serve' loads %s only where root alone can replace it",
-                    HTTP_MODULE_FILE);
-        return NULL;
-    }
-    if (error) {
-        print_error("'serve' needs %s beside the program: %s", HTTP_MODULE_FILE, strerror(-error));
-        return NULL;
-    }
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    const struct http_module *module = library ? dlsym(library, HTTP_MODULE_SYMBOL) : NULL;
+    struct buffer error = {0};
+    const struct http_module *module =
+        self_load_module(HTTP_MODULE_FILE, HTTP_MODULE_SYMBOL, &error);
     if (!module)
-        print_error("'serve' cannot load its web server, which needs libevent: %s", dlerror());
+        print_error("'serve' lacks its web server, which needs libevent: %s", buffer_text(&error));
+    buffer_release(&error);
     return module;
 }
 
