@@ -200,7 +200,7 @@ class CodeTest(LentCase):
         _, lent = self.link_programs(self.home)
         shutil.copy(BUILD / "libergtop-sim.so", self.home)
         self.assertTrue(parse_json(self.call(lent, *ONE_SAMPLE, "--demo").stdout)["simulated"])
-        kept = self.call(lent, "--demo-if-no-gpu", "--source=host", status=1)
+        kept = self.call(lent, "--demo-if-no-gpu", env={"ERGTOP_SOURCES": "host"}, status=1)
         self.assertRegex(kept.stderr, "libergtop-sim.so.*root alone")
 
     @serves

@@ -194,6 +194,7 @@ class StopTest(RunTestCase):
         self.assertEqual((result.get("losses"), result["unmeasured"]), (None, []))
 
     def test_without_a_witness_the_wait_is_reported(self):
+        shutil.copy(Path(support.ERGTOP).with_name("libergtop-sim.so"), self.folder)
         with mock.patch.object(support, "ERGTOP", shutil.copy(support.ERGTOP, self.folder / "e")):
             self.stop_over_the_end(0)
         self.assertRegex(self.result()["losses"][0], "the command's end.*stopped")
