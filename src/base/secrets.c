@@ -364,8 +364,8 @@ static bool is_further_key(const char *const *words, size_t place)
 void secrets_add_masked_word(struct buffer *out, const char *const *words, size_t place)
 {
     const char *before = place ? words[place - 1] : "";
-    bool is_script =
-        *before == '-' && before[1] != '-' && is_name(before) && before[strlen(before) - 1] == 'c';
+    bool is_script = *before == '-' && !text_after(before, "--") && is_name(before) &&
+                     before[strlen(before) - 1] == 'c';
     if (is_secret_value(words, place) || is_further_key(words, place))
         buffer_add(out, MASK);
     else
