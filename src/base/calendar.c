@@ -27,19 +27,22 @@ static double parse_zone_s(const char *text)
 {
     if (text_equal(text, "Z") || text_equal(text, "z") || text_equal(text, " UTC"))
         return 0;
+    if (*text != '+' && *text != '-')
+        return NAN;
     struct tm offset = {0};
-    const char *end = *text == '+' || *text == '-' ? strptime(text + 1, "%H:%M", &offset) : NULL;
-    if (!end && (*text == '+' || *text == '-'))
-        end = strptime(text + 1, "%H%M", &offset);
-    return end && !*end ? (*text == '-' ? -60.0 : 60.0) * (offset.tm_hour * 60 + offset.tm_min)
-                        : NAN;
+    const char *end = strptime(text + 1, strchr(text, ':') ? "%H:%M" : "%H%M", &offset);
+    if (!end || *end)
+        return NAN;
+    return (*text == '-' ? -60.0 : 60.0) * (offset.tm_hour * 60 + offset.tm_min);
 }
 
 double calendar_parse_s(const char *text)
 {
     struct tm utc = {0};
     text = text ? strptime(text, "%Y-%m-%d", &utc) : NULL;
-    text = text && (*text == 'T' || *text == ' ') ? strptime(text + 1, "%H:%M:%S", &utc) : NULL;
+    if (!text || (*text != 'T' && *text != ' '))
+        return NAN;
+    text = strptime(text + 1, "%H:%M:%S", &utc);
     double fraction_s = 0;
     if (!text || (*text == '.' && !scan_real(&text, &fraction_s)))
         return NAN;

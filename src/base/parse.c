@@ -1,35 +1,31 @@
 #include "base/parse.h"
 
+#include <ctype.h>
+#include <errno.h>
 #include <limits.h>
+#include <locale.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
+#ifdef __APPLE__
+#include <xlocale.h>
+#endif
 
 #include "base/array.h"
 #include "base/text.h"
 
-static unsigned digit_value(char digit)
+/* A digit must come first, as strtoull() would take a sign or a line break. */
+static bool scan_digits(const char *text, int base, const char **cursor, uint64_t *value)
 {
-    if (digit >= '0' && digit <= '9')
-        return (unsigned)(digit - '0');
-    if (digit >= 'a' && digit <= 'f')
-        return (unsigned)(digit - 'a' + 10);
-    if (digit >= 'A' && digit <= 'F')
-        return (unsigned)(digit - 'A' + 10);
-    return UINT_MAX;
-}
-
-static bool scan_digits(const char *text, unsigned base, const char **end, uint64_t *value)
-{
-    if (digit_value(*text) >= base)
+    if (!isxdigit((unsigned char)*text))
         return false;
-    uint64_t sum = 0;
-    for (; digit_value(*text) < base; text++) {
-        if (__builtin_mul_overflow(sum, base, &sum) ||
-            __builtin_add_overflow(sum, digit_value(*text), &sum))
-            return false;
-    }
-    *end = text;
-    *value = sum;
+    char *end;
+    errno = 0;
+    uint64_t number = strtoull(text, &end, base);
+    if (end == text || errno)
+        return false;
+    *cursor = end;
+    *value = number;
     return true;
 }
 
@@ -45,45 +41,24 @@ bool scan_hex(const char **cursor, uint64_t *value)
     return scan_digits(digits ? digits : text, 16, cursor, value);
 }
 
-/* Reads "e-5" if it is there. */
-static int scan_exponent(const char **cursor)
-{
-    const char *text = *cursor;
-    if (*text != 'e' && *text != 'E')
-        return 0;
-    int sign = text[1] == '-' ? -1 : 1;
-    text += text[1] == '-' || text[1] == '+' ? 2 : 1;
-    uint64_t magnitude;
-    if (!scan_digits(text, 10, &text, &magnitude) || magnitude > 300)
-        return 0;
-    *cursor = text;
-    return sign * (int)magnitude;
-}
-
+/* strtod_l() would also take a sign, "inf", "nan" and hexadecimal, so those are refused first. */
 bool scan_real(const char **cursor, double *value)
 {
     const char *text = text_skip_blanks(*cursor);
-    if (digit_value(text[*text == '.']) >= 10)
+    if (!isdigit((unsigned char)text[*text == '.']) || text_after(text, "0x") ||
+        text_after(text, "0X"))
         return false;
-
-    double digits = 0;
-    int exponent = 0;
-    for (; digit_value(*text) < 10; text++)
-        digits = digits * 10 + digit_value(*text);
-    if (*text == '.') {
-        for (text++; digit_value(*text) < 10; text++, exponent--)
-            digits = digits * 10 + digit_value(*text);
-    }
-    exponent += scan_exponent(&text);
-
-    double power = 1;
-    for (int i = 0; i < exponent || i < -exponent; i++)
-        power *= 10;
-    double number = exponent < 0 ? digits / power : digits * power;
-    if (!isfinite(number) || !isfinite(power))
+    /* The program that loads the library may have a locale with a decimal comma. */
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain)
+        return false;
+    char *end;
+    double number = strtod_l(text, &end, plain);
+    freelocale(plain);
+    if (!isfinite(number))
         return false;
     *value = number;
-    *cursor = text;
+    *cursor = end;
     return true;
 }
 

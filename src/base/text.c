@@ -112,7 +112,7 @@ size_t text_decode(const char *text, uint32_t *character)
     if (bytes[0] < 0xC0 || bytes[0] > 0xF4)
         return 1;
 
-    size_t length = bytes[0] < 0xE0 ? 2 : bytes[0] < 0xF0 ? 3 : 4;
+    size_t length = 2U + (bytes[0] >= 0xE0) + (bytes[0] >= 0xF0);
     uint32_t value = bytes[0] & (0x7FU >> length);
     for (size_t i = 1; i < length; i++) {
         if ((bytes[i] & 0xC0) != 0x80)

@@ -24,19 +24,9 @@ static void whole_numbers_are_parsed_to_their_limits(void **state)
 static void anything_else_is_no_whole_number(void **state)
 {
     (void)state;
-    static const char *const texts[] = {"",
-                                        " ",
-                                        "-",
-                                        "+1",
-                                        "- 1",
-                                        "--1",
-                                        "1.0",
-                                        "1,000",
-                                        "1 2",
-                                        "12 ns",
-                                        "N/A",
-                                        "0x",
-                                        "18446744073709551616"};
+    static const char *const texts[] = {
+        "",    " ",     "-",   "+1",    "\n1", "- 1", "--1",
+        "1.0", "1,000", "1 2", "12 ns", "N/A", "0x",  "18446744073709551616"};
     uint64_t number;
     int64_t signed_number;
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
@@ -77,7 +67,9 @@ static void a_real_number_is_finite_and_unsigned(void **state)
     (void)state;
     char many_digits[400] = {0};
     memset(many_digits, '9', sizeof many_digits - 1);
-    const char *texts[] = {"", ".", "-1", "nan", "inf", "e5", "9999999999e300", many_digits};
+    const char *texts[] = {
+        "",         ".", "-1", "nan", "+1", "inf", "e5", "0x1p3", "0X10", "\n1", "9999999999e300",
+        many_digits};
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         const char *cursor = texts[i];
         double number;
