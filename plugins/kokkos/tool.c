@@ -24,11 +24,11 @@ static _Thread_local struct {
 
 static bool wants_kernels_fenced(void)
 {
-    const char *wish = getenv("ERGTOP_KOKKOS_FENCE");
-    if (wish && *wish && !text_lists("kernels,regions", ',', wish))
+    const char *choice = getenv("ERGTOP_KOKKOS_FENCE");
+    if (choice && *choice && !text_lists("kernels,regions", ',', choice))
         print_error("ERGTOP_KOKKOS_FENCE is '%s', not 'kernels' or 'regions'; fencing kernels",
-                    wish);
-    return !text_equal(wish, "regions");
+                    choice);
+    return !text_equal(choice, "regions");
 }
 
 void kokkosp_init_library(int sequence, uint64_t version, uint32_t device_count, void *devices)

@@ -67,9 +67,9 @@ static void describe_for_getopt(struct option *long_options, char *letters)
     letters = stpcpy(letters, "-:");
     for (int i = 0; OPTION_ROWS[i].name; i++) {
         const struct option_row *row = &OPTION_ROWS[i];
-        int argument = row->type == OPTION_FLAG            ? no_argument
-                       : row->type == OPTION_OPTIONAL_TEXT ? optional_argument
-                                                           : required_argument;
+        int argument = row->type == OPTION_FLAG ? no_argument : required_argument;
+        if (row->type == OPTION_OPTIONAL_TEXT)
+            argument = optional_argument;
         long_options[i] = (struct option){row->name, argument, NULL, FIRST_ROW_CODE + i};
         if (row->letter)
             letters = stpcpy(letters, TEXT("%c%s", row->letter, argument ? ":" : ""));
@@ -173,15 +173,19 @@ int options_parse(int argc, char **argv, struct options *options)
     for (int code; !status && takes_more_options(options) &&
                    (code = getopt_long(argc, argv, letters, long_options, NULL)) != -1;) {
         const struct option_row *row = row_of(code);
-        if (row)
+        if (row) {
             given[row - OPTION_ROWS] = true;
-        status = code == WORD ? take_word(optarg, options)
-                 : row        ? take_option(row, options)
-                              : refuse_code(code, argv[optind - 1], options->command);
+            status = take_option(row, options);
+        } else if (code == WORD) {
+            status = take_word(optarg, options);
+        } else {
+            return refuse_code(code, argv[optind - 1], options->command);
+        }
     }
     for (; !status && optind < argc; optind++)
         status = take_word(argv[optind], options);
-    status = status ? status : check_options(given, options->command);
+    if (!status)
+        status = check_options(given, options->command);
     if (!status && options->table && options->format && !text_equal(options->format, "csv")) {
         print_error("option '--table' applies only to '-f csv'");
         return EXIT_USAGE;
@@ -206,7 +210,7 @@ bool options_want_csv(const struct options *options)
 
 enum sample_rows options_table_rows(const struct options *options)
 {
-    return text_equal(options->table, "devices")   ? ROW_PER_DEVICE
-           : text_equal(options->table, "clients") ? ROW_PER_CLIENT
-                                                   : ROW_PER_SAMPLE;
+    if (text_equal(options->table, "devices"))
+        return ROW_PER_DEVICE;
+    return text_equal(options->table, "clients") ? ROW_PER_CLIENT : ROW_PER_SAMPLE;
 }

@@ -30,7 +30,7 @@ enum {
 /* Without a descriptor for a process, its end is found by looking this often. */
 static const int64_t END_CHECK_NS = 50 * NS_PER_MS;
 static const int64_t SAMPLE_PATIENCE_NS = 15 * NS_PER_S;
-/* An older end came while we were stopped. The reader gets as long to catch up. */
+/* An older end came while we were stopped. The sampler gets as long to catch up. */
 static const int64_t BACKLOG_NS = 300 * NS_PER_MS;
 
 struct invocation {
@@ -63,13 +63,14 @@ static const char *find_misuse(const struct options *options)
     return NULL;
 }
 
-/* The reader lists every process, as the others' work decides the command's share. */
+/* The sampler lists every process, as the others' work decides the command's share. */
 static int set_up(struct invocation *invocation)
 {
     struct options options = *invocation->options;
     options.pid = 0;
     int error = erg_monitor_new(&invocation->monitor);
-    error = error ? error : stream_configure(invocation->monitor, &options);
+    if (!error)
+        error = stream_configure(invocation->monitor, &options);
     if (error) {
         print_error("%s", erg_monitor_error(invocation->monitor));
         return error == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
@@ -80,11 +81,13 @@ static int set_up(struct invocation *invocation)
     invocation->run.measurement.takes_all_devices = options.devices;
     invocation->run.analysis = analysis_new(false);
     invocation->run.wake_fd = child_catch_signals();
-    error = invocation->run.wake_fd < 0 ? invocation->run.wake_fd
-                                        : os_open_native(NULL, &invocation->os);
-    if (error || !invocation->run.analysis)
-        print_error("%s", strerror(error ? -error : ENOMEM));
-    return error || !invocation->run.analysis ? EXIT_FAILURE : EXIT_SUCCESS;
+    error = invocation->run.analysis ? invocation->run.wake_fd : -ENOMEM;
+    if (error >= 0)
+        error = os_open_native(NULL, &invocation->os);
+    if (!error)
+        return EXIT_SUCCESS;
+    print_error("%s", strerror(-error));
+    return EXIT_FAILURE;
 }
 
 static int check_process(const struct invocation *invocation)
@@ -281,7 +284,7 @@ static int follow_process(struct invocation *invocation)
 }
 
 /* Whatever is lost here, the exit status stays the command's. */
-static void conclude(struct invocation *invocation)
+static void finish(struct invocation *invocation)
 {
     struct run *run = &invocation->run;
     if (run->has_run)
@@ -299,6 +302,23 @@ static bool is_called_off(void)
     return child_stop_signal();
 }
 
+/* Each step gives an exit status, once it has said what is wrong. */
+static int prepare(struct invocation *invocation)
+{
+    int status = set_up(invocation);
+    if (status)
+        return status;
+    server_resume(invocation->monitor);
+    if ((status = check_process(invocation)) || (status = connect_to_sampler(invocation)))
+        return status;
+    /* The sampler has its own rights, and this process will share memory with the command. */
+    if ((status = rights_drop()))
+        return status;
+    if (invocation->options->regions && (status = plug_ins_enable()))
+        return status;
+    return open_files(invocation);
+}
+
 static int run_with(const struct options *options)
 {
     const char *misuse = find_misuse(options);
@@ -311,18 +331,10 @@ static int run_with(const struct options *options)
                                     .run = {.stream = &invocation.sampler.stream,
                                             .launch = launch_from_environment(),
                                             .is_called_off = is_called_off}};
-    int status = set_up(&invocation);
-    if (!status)
-        server_resume(invocation.monitor);
-    status = status ? status : check_process(&invocation);
-    status = status ? status : connect_to_sampler(&invocation);
-    /* The reader has its own, and this process is about to share memory with the command. */
-    status = status ? status : rights_drop();
-    status = status || !options->regions ? status : plug_ins_enable();
-    status = status ? status : open_files(&invocation);
+    int status = prepare(&invocation);
     if (!status)
         status = options->pid ? follow_process(&invocation) : repeat_command(&invocation);
-    conclude(&invocation);
+    finish(&invocation);
     sampler_process_close(&invocation.sampler);
     run_release(&invocation.run);
     erg_monitor_free(invocation.monitor);

@@ -100,7 +100,8 @@ struct reading {
 /* Empties the reading for another use. All zeroes is a reading that can be cleared. */
 void reading_clear(struct reading *reading, int64_t time_ns);
 
-/* The first figure for a value stands, so fallbacks come later. An absurd one becomes a gap. */
+/* The first figure for a value stands, so fallbacks come later. An absurd one is noted as missing.
+ */
 void reading_put(struct reading *reading, enum metric metric, const char *label, double number);
 
 /* These copy what they are given, strings too. */

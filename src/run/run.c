@@ -185,7 +185,7 @@ void run_end(struct run *run, int64_t end_ns, double cpu_s, int exit_status)
     run_catch_up(run);
     while (stream->fd >= 0 && !measurement_is_settled(measurement, clock_monotonic_ns()))
         wait_for_snapshots(run, measurement_deadline_ns(measurement));
-    if (!measurement->last_line)
+    if (!measurement->last_record)
         analysis_note_loss(run->analysis, "the reader of the sensors %s%s%s",
                            stream->fd < 0 ? "ended for good" : "stopped answering",
                            *stream->complaint ? ": " : "", stream->complaint);

@@ -1,13 +1,14 @@
 /*
- * A meter is a source of power alone, for parts of a node that other sources may know too.
+ * A node sensor is a source of power alone, for parts of a node that other sources may know too.
  *
  * Where a figure is for sure that of `system` or of one CPU package, it goes under that id, and
  * monitor/merged_source.c adds it to that device's own domains as a fallback. Any other figure is a
  * device of its own with `overlaps`, which monitor/energy/totals.c never adds to what it may
  * repeat.
  *
- * A meter keeps no state for a device: `read_device` takes the source, and the id as its detail.
- * It may be called from several threads at once, and for an id that the meter did not find.
+ * A node sensor keeps no state for a device: `read_device` takes the source, and the id as its
+ * detail. It may be called from several threads at once, and for an id that the node sensor did not
+ * find.
  */
 #pragma once
 

@@ -11,7 +11,7 @@ static const double REMEMBERED_S = 120;
 enum {
     MOST_MEMBERS_OF_A_RUN = 1024
 };
-static const double LEAST_RIVAL_RATIO = 0.005;
+static const double LEAST_NEIGHBOUR_RATIO = 0.005;
 static const double LEAST_REFUND_RATIO = 0.01;
 
 static void add_stake(struct stake *stake, enum party party, double joules, double weight_s)
@@ -34,7 +34,8 @@ static double owed_for(const struct charges *charges, const struct split *owed,
 static double open_j(const struct charges *charges, const struct split *owed,
                      const struct member *member)
 {
-    return owed_for(charges, owed, &member->by_load) + owed_for(charges, owed, &member->by_rest);
+    return owed_for(charges, owed, &member->by_load) +
+           owed_for(charges, owed, &member->by_remainder);
 }
 
 static double open_unattributed_j(const struct charges *charges, const struct split *owed)
@@ -59,7 +60,7 @@ static double stake_member(struct member *member, const struct division *divisio
 {
     const struct model_interval *interval = &division->sorted.interval;
     double watts = 0, span_s = interval->sums.span_s;
-    double busy_s = member->sharer ? member->sharer->load * span_s : NAN;
+    double busy_s = member->consumer ? member->consumer->load * span_s : NAN;
     bool is_known = !isnan(busy_s);
     if (busy_s > 0) {
         enum party party = member->by_load.party;
@@ -69,10 +70,11 @@ static double stake_member(struct member *member, const struct division *divisio
         watts += division->watts.joules[party] * ratio;
     }
     for (enum party party = 0; party < PARTY_COMMAND; party++) {
-        bool fits = member->by_rest.weight_s == 0 || member->by_rest.party == party;
+        bool fits = member->by_remainder.weight_s == 0 || member->by_remainder.party == party;
         if (division->sorted.sole[party] != member || !fits)
             continue;
-        add_stake(&member->by_rest, party, division->joules.joules[party] * part, span_s * part);
+        add_stake(&member->by_remainder, party, division->joules.joules[party] * part,
+                  span_s * part);
         watts += division->watts.joules[party];
         is_known = true;
     }
@@ -84,8 +86,8 @@ static double stake_member(struct member *member, const struct division *divisio
 static bool is_at_work(const struct charges *charges, const struct member *member,
                        const struct time_sums *sums)
 {
-    if (!isnan(member->sharer->load))
-        return member->sharer->load >= LEAST_RIVAL_RATIO;
+    if (!isnan(member->consumer->load))
+        return member->consumer->load >= LEAST_NEIGHBOUR_RATIO;
     return member->came_s < charges->member_list.now_s &&
            sums->excess_s > charges->model.traits.quiet_load * sums->span_s;
 }
@@ -96,7 +98,7 @@ static void stake_all(struct charges *charges, const struct division *division, 
     const struct model_interval *interval = &division->sorted.interval;
     for (enum party party = 0; party < PARTY_COUNT; party++) {
         bool is_timed =
-            party == PARTY_HIDDEN || interval->parties & PARTIES_BY_REST & PARTY_BIT(party);
+            party == PARTY_HIDDEN || interval->parties & PARTIES_BY_REMAINDER & PARTY_BIT(party);
         add_stake(&charges->totals[party], party,
                   division->joules.joules[party] * interval->open_ratio,
                   (is_timed ? interval->sums.span_s : interval->sums.busy_s[party]) *
@@ -110,11 +112,11 @@ static void stake_all(struct charges *charges, const struct division *division, 
         double watts = stake_member(member, division,
                                     member->is_commands ? interval->open_ratio : within_ratio);
         charges->unattributed_w -= fmax(watts, 0);
-        if (!member->sharer)
+        if (!member->consumer)
             continue;
-        member->sharer->paid.watts = isnan(working_w) ? NAN : watts;
-        member->is_rival |= !member->is_commands && within_ratio > 0 &&
-                            is_at_work(charges, member, &interval->sums);
+        member->consumer->paid.watts = isnan(working_w) ? NAN : watts;
+        member->is_neighbour |= !member->is_commands && within_ratio > 0 &&
+                                is_at_work(charges, member, &interval->sums);
     }
     if (charges->unattributed_w < 0)
         charges->unattributed_w = 0;
@@ -167,16 +169,16 @@ static void pay(struct charges *charges, const struct work *work, struct erg_dev
     ARRAY_EACH(struct member, member, &charges->member_list.members) {
         double joules = fmax(arrears_j(charges, &owed, member), 0) * ratio;
         /* One that the driver has left out for now is charged when it is listed again. */
-        if (!member->sharer && member_is_listed(&charges->member_list, member))
+        if (!member->consumer && member_is_listed(&charges->member_list, member))
             continue;
         member->paid_j += joules;
         left_j -= joules;
-        if (!member->sharer) {
+        if (!member->consumer) {
             member_correct(member, correction_of(work->traits.is_cpu), joules, device);
             continue;
         }
-        member->sharer->paid.joules = member->has_part ? joules : NAN;
-        member->sharer->energy_j = member->has_part ? member->paid_j : NAN;
+        member->consumer->paid.joules = member->has_part ? joules : NAN;
+        member->consumer->energy_j = member->has_part ? member->paid_j : NAN;
     }
     double unattributed_j = charges->closed_unattributed_j + open_unattributed_j(charges, &owed);
     unattributed_j =
@@ -197,7 +199,7 @@ static void close_splits(struct charges *charges)
             member_is_listed(&charges->member_list, member) && member->worked_s > charges->closed_s;
         member->by_load =
             (struct stake){.party = keeps_party ? member->by_load.party : PARTY_HIDDEN};
-        member->by_rest = (struct stake){0};
+        member->by_remainder = (struct stake){0};
         member->worked_s = keeps_party ? member->worked_s : -INFINITY;
         in_use |= PARTY_BIT(member->by_load.party);
     }
@@ -233,7 +235,7 @@ bool charges_add(struct charges *charges, struct work *work, const struct comman
     if (!member_list_follow(&charges->member_list, work, is_running ? command->process_set : NULL))
         return false;
     charges->model.traits = work->traits;
-    charges->knows_load |= work->has_some_load || (work->sharers.count && !work->traits.is_cpu);
+    charges->knows_load |= work->has_some_load || (work->consumers.count && !work->traits.is_cpu);
     charges->linger_s = work->linger_s;
     struct sorted_work sorted =
         parties_sort(&charges->parties, &charges->member_list, work, command);
@@ -271,11 +273,11 @@ void charges_restart(struct charges *charges)
     ARRAY_EACH(struct member, member, &member_list->members) {
         member->closed_j = member->paid_j = 0;
         member->by_load = (struct stake){.party = member->by_load.party};
-        member->by_rest = (struct stake){0};
-        member->is_rival = member->has_part = false;
+        member->by_remainder = (struct stake){0};
+        member->is_neighbour = member->has_part = false;
     }
-    ARRAY_EACH(struct pool, pool, &charges->model.pools)
-        pool->open = (struct time_sums){0};
+    ARRAY_EACH(struct mix, mix, &charges->model.mixes)
+        mix->open = (struct time_sums){0};
     *member_list = (struct member_list){.members = member_list->members,
                                         .now_s = member_list->now_s,
                                         .command_began_s = member_list->now_s,

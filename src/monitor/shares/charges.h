@@ -28,7 +28,7 @@ struct charges {
 };
 
 /*
- * Shares out an interval, and sets what each of its sharers was paid. Those that have gone get a
+ * Shares out an interval, and sets what each of its consumers was paid. Those that have gone get a
  * correction on `device`. `command` is NULL unless one is measured. False without memory.
  */
 bool charges_add(struct charges *charges, struct work *work, const struct command_phase *command,

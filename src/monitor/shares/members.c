@@ -63,9 +63,9 @@ static size_t adopt_unnamed(struct member_list *member_list, size_t holder_count
 {
     size_t adopted_count = 0;
     ARRAY_EACH(const struct member, member, &member_list->members)
-        adopted_count += member->sharer && member->is_adopted;
+        adopted_count += member->consumer && member->is_adopted;
     ARRAY_EACH(struct member, member, &member_list->members) {
-        bool is_new = member->came_s == member_list->now_s || (takes_earlier && member->sharer);
+        bool is_new = member->came_s == member_list->now_s || (takes_earlier && member->consumer);
         if (!member->has_host_pid || member->is_server || member->is_adopted || !is_new)
             continue;
         member->is_adopted = member->is_commands = adopted_count < holder_count;
@@ -81,7 +81,7 @@ static void find_commands(struct member_list *member_list, const struct work *wo
 {
     size_t idle_count = 0;
     ARRAY_EACH(struct member, member, &member_list->members) {
-        if (!member->sharer || member->has_host_pid || member->is_server ||
+        if (!member->consumer || member->has_host_pid || member->is_server ||
             !command->has_process(command, member->pid))
             continue;
         member->is_commands = member_list->command_is_named = member_list->command_was_seen = true;
@@ -98,24 +98,24 @@ static void find_commands(struct member_list *member_list, const struct work *wo
     member_list->command_has_held |= member_list->command_holds;
 }
 
-static bool take_sharer(struct member_list *member_list, struct sharer *sharer)
+static bool take_consumer(struct member_list *member_list, struct consumer *consumer)
 {
-    struct member *member = find_or_add(member_list, sharer->key);
+    struct member *member = find_or_add(member_list, consumer->key);
     if (!member)
         return false;
     if (member_list->has_begun && member->listed_s < member_list->before_s)
         member->came_s = member_list->now_s;
-    sharer->paid.joules = sharer->energy_j = NAN;
-    member->sharer = sharer;
+    consumer->paid.joules = consumer->energy_j = NAN;
+    member->consumer = consumer;
     member->listed_s = member_list->now_s;
-    member->is_unwanted = sharer->client->is_unwanted;
-    member->is_server |= sharer->is_server;
+    member->is_unwanted = consumer->client->is_unwanted;
+    member->is_server |= consumer->is_server;
     if (member->is_server)
-        sharer->load = 0;
-    member->has_had_load |= !isnan(sharer->load);
-    if (sharer->load > 0)
+        consumer->load = 0;
+    member->has_had_load |= !isnan(consumer->load);
+    if (consumer->load > 0)
         member->worked_s = member_list->now_s;
-    return note_identity(member, &sharer->client->values);
+    return note_identity(member, &consumer->client->values);
 }
 
 bool member_list_follow(struct member_list *member_list, const struct work *work,
@@ -124,16 +124,16 @@ bool member_list_follow(struct member_list *member_list, const struct work *work
     member_list->before_s = member_list->now_s;
     member_list->now_s += work->span_s;
     ARRAY_EACH(struct member, member, &member_list->members) {
-        member->sharer = NULL;
+        member->consumer = NULL;
         if (member->listed_s == member_list->before_s)
             member->gone_s = member_list->now_s;
         /* A device that has not answered lists no clients, and they have not gone for that. */
-        if (!work->lists_sharers && member->listed_s == member_list->before_s)
+        if (!work->lists_consumers && member->listed_s == member_list->before_s)
             member->listed_s = member_list->now_s;
     }
     bool has_memory = true;
-    ARRAY_EACH(struct sharer, sharer, &work->sharers)
-        has_memory &= take_sharer(member_list, sharer);
+    ARRAY_EACH(struct consumer, consumer, &work->consumers)
+        has_memory &= take_consumer(member_list, consumer);
     member_list->has_begun = true;
     member_list->command_holds = false;
     if (command)
@@ -144,7 +144,7 @@ bool member_list_follow(struct member_list *member_list, const struct work *work
 void member_correct(const struct member *member, enum metric metric, double joules,
                     struct erg_device *device)
 {
-    /* A line has joules to three places. */
+    /* A record has joules to three places. */
     struct erg_client *correction =
         fabs(joules) >= 0.0005 && !member->is_unwanted ? device_add_correction(device) : NULL;
     if (!correction)

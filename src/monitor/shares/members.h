@@ -15,10 +15,11 @@ struct stake {
     double weight_s; /* by which it takes part in a revision of its party's energy */
 };
 
+/* A consumer as it is remembered from one interval to the next. */
 struct member {
     uint64_t key;
-    struct sharer *sharer; /* in the present interval; NULL if it is not listed */
-    /* On the roll's clock. */
+    struct consumer *consumer; /* in the present interval; NULL if it is not listed */
+    /* On the list's clock. */
     double came_s; /* minus infinity if it was there from the first */
     double listed_s;
     double gone_s; /* when it was first missed */
@@ -34,10 +35,10 @@ struct member {
     bool is_server;
     bool is_unwanted;
     bool has_had_load;
-    bool is_rival;
+    bool is_neighbour;
     bool has_part;        /* its part has been known in some interval */
     struct stake by_load; /* its party is PARTY_HIDDEN until it has worked */
-    struct stake by_rest;
+    struct stake by_remainder;
     double closed_j;
     double paid_j;
 };

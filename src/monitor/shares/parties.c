@@ -12,7 +12,7 @@ static const unsigned CONFIRMING_SAMPLES = 3;
 static const double CONFIRMING_S = 1;
 static const double SAME_LOAD_RATIO = 0.1;
 static const double LEAST_RISE = 0.1;
-/* Other processes on a CPU make a pool of their own above this part of the listed ones' load. */
+/* Other processes on a CPU make a mix of their own above this part of the listed ones' load. */
 static const double NOTABLE_RATIO = 0.25;
 /* Quiet load for this long is about as much as the CPUs' ticks can be off. */
 static const double TICKS_S = 0.3;
@@ -31,8 +31,8 @@ static enum party choose_party(struct parties *parties, const struct member *mem
 }
 
 /* Whether it may have done work in this interval that its figure for load does not show. */
-static bool may_have_the_rest(const struct member_list *member_list, const struct member *member,
-                              const struct work *work)
+static bool may_have_the_remainder(const struct member_list *member_list,
+                                   const struct member *member, const struct work *work)
 {
     if (work->traits.is_cpu || member->is_server)
         return false;
@@ -40,12 +40,13 @@ static bool may_have_the_rest(const struct member_list *member_list, const struc
         return member_list->before_s < member->gone_s + work->linger_s;
     bool is_new =
         work->traits.samples_load && member_list->before_s < member->came_s + FIRST_NOTES_S;
-    return !member->sharer || isnan(member->sharer->load) || is_new;
+    return !member->consumer || isnan(member->consumer->load) || is_new;
 }
 
 /* One that has had no load since before the command is part of what the command finds there. */
-static enum party party_of_rest(const struct member_list *member_list, const struct member *member,
-                                const struct command_phase *command)
+static enum party party_of_remainder(const struct member_list *member_list,
+                                     const struct member *member,
+                                     const struct command_phase *command)
 {
     if (member->is_commands)
         return PARTY_COMMAND_UNKNOWN;
@@ -55,19 +56,19 @@ static enum party party_of_rest(const struct member_list *member_list, const str
 }
 
 /* Gives a bit for each party that has a client which may have the rest. */
-static unsigned find_rest(struct member_list *member_list, const struct work *work,
-                          const struct command_phase *command, struct sorted_work *sorted)
+static unsigned find_remainder(struct member_list *member_list, const struct work *work,
+                               const struct command_phase *command, struct sorted_work *sorted)
 {
     unsigned found = 0;
     ARRAY_EACH(struct member, member, &member_list->members) {
-        if (!may_have_the_rest(member_list, member, work))
+        if (!may_have_the_remainder(member_list, member, work))
             continue;
-        enum party party = party_of_rest(member_list, member, command);
+        enum party party = party_of_remainder(member_list, member, command);
         struct member **sole = &sorted->sole[party];
         if (*sole && member->pid && (*sole)->pid == member->pid)
             continue;
         *sole = found & PARTY_BIT(party) ? NULL : member;
-        sorted->interval.sums.heads_s[party] += work->span_s;
+        sorted->interval.sums.process_s[party] += work->span_s;
         found |= PARTY_BIT(party);
     }
     return found;
@@ -80,12 +81,12 @@ static void add_loads(struct parties *parties, struct member_list *member_list,
 {
     unsigned listed = 0, working = 0;
     ARRAY_EACH(struct member, member, &member_list->members) {
-        if (!member->sharer || member->worked_s == -INFINITY)
+        if (!member->consumer || member->worked_s == -INFINITY)
             continue;
         enum party *party = &member->by_load.party;
         if (*party == PARTY_HIDDEN || member->is_commands)
             *party = choose_party(parties, member);
-        interval->sums.busy_s[*party] += fmax(member->sharer->load, 0) * interval->sums.span_s;
+        interval->sums.busy_s[*party] += fmax(member->consumer->load, 0) * interval->sums.span_s;
         listed |= PARTY_BIT(*party);
         working |= member_list->before_s < member->worked_s + PAUSE_S ? PARTY_BIT(*party) : 0;
     }
@@ -117,7 +118,7 @@ static void confirm_hidden(struct parties *parties, const struct work *work,
     bool has_lasted =
         parties->excess_count >= CONFIRMING_SAMPLES && parties->excess_span_s >= CONFIRMING_S;
     bool is_confirmed = has_lasted || (has_excess && has_power_risen(parties, interval));
-    /* What the clients draw without it is then known from a pool of their own. */
+    /* What the clients draw without it is then known from a mix of their own. */
     if (is_confirmed && has_power_risen(parties, interval))
         interval->parties |= PARTY_BIT(PARTY_HIDDEN);
     if (is_confirmed || sums_listed_s(sums) == 0) {
@@ -125,7 +126,7 @@ static void confirm_hidden(struct parties *parties, const struct work *work,
         interval->late_hidden_s = is_confirmed ? parties->unconfirmed_s : 0;
         parties->unconfirmed_s = 0;
     } else {
-        bool is_open = has_excess && !(interval->parties & PARTIES_BY_REST);
+        bool is_open = has_excess && !(interval->parties & PARTIES_BY_REMAINDER);
         parties->unconfirmed_s = is_open ? parties->unconfirmed_s + sums->excess_s : 0;
     }
 }
@@ -135,7 +136,7 @@ static void add_hidden(struct parties *parties, const struct work *work,
                        struct model_interval *interval)
 {
     struct time_sums *sums = &interval->sums;
-    if (work->traits.is_cpu || !work->sharers.count)
+    if (work->traits.is_cpu || !work->consumers.count)
         sums->busy_s[PARTY_HIDDEN] = sums->excess_s;
     else if (work->traits.samples_load)
         sums->busy_s[PARTY_HIDDEN] = work->stranger_load * sums->span_s;
@@ -150,7 +151,7 @@ static void add_hidden(struct parties *parties, const struct work *work,
 static bool lists_command(const struct member_list *member_list)
 {
     ARRAY_EACH(const struct member, member, &member_list->members) {
-        if (member->sharer && member->is_commands)
+        if (member->consumer && member->is_commands)
             return true;
     }
     return false;
@@ -180,8 +181,8 @@ struct sorted_work parties_sort(struct parties *parties, struct member_list *mem
     struct model_interval *interval = &sorted.interval;
     struct time_sums *sums = &interval->sums;
     interval->open_ratio = command ? command->open_ratio : 1;
-    unsigned with_rest = find_rest(member_list, work, command, &sorted);
-    interval->parties = with_rest & PARTIES_BY_REST;
+    unsigned with_remainder = find_remainder(member_list, work, command, &sorted);
+    interval->parties = with_remainder & PARTIES_BY_REMAINDER;
     add_loads(parties, member_list, interval);
     if (!isnan(work->command_load))
         sums->busy_s[PARTY_COMMAND] += work->command_load * work->span_s;
@@ -191,16 +192,16 @@ struct sorted_work parties_sort(struct parties *parties, struct member_list *mem
         interval->parties |= parties_of_command(member_list, work, command->process_set, interval);
 
     if (interval->parties & PARTY_BIT(PARTY_COMMAND_UNSEEN))
-        sums->heads_s[PARTY_COMMAND_UNSEEN] = work->span_s;
+        sums->process_s[PARTY_COMMAND_UNSEEN] = work->span_s;
     if (!isnan(work->load))
         sums->excess_s = work->load * work->span_s - sums_listed_s(sums);
-    else if (interval->parties & PARTIES_BY_REST)
+    else if (interval->parties & PARTIES_BY_REMAINDER)
         sums->blind_s = work->span_s;
     sums->full_s = work->load > FULL_LOAD ? work->span_s : 0;
     interval->has_load = !isnan(work->load);
     add_hidden(parties, work, interval);
     interval->may_be_calm =
-        !isnan(work->load) || (!with_rest && !work->traits.is_cpu && work->lists_sharers);
+        !isnan(work->load) || (!with_remainder && !work->traits.is_cpu && work->lists_consumers);
     interval->is_apart =
         command ? !(interval->parties & PARTY_BIT(PARTY_COMMAND)) : sums_listed_s(sums) == 0;
     return sorted;

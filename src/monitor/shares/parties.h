@@ -32,7 +32,7 @@ struct parties {
 
 struct sorted_work {
     struct model_interval interval;
-    /* For a party that goes by the rest, or the hidden one: the only client that it can be. */
+    /* For a party that goes by the remainder, or the hidden one: the only client that it can be. */
     struct member *sole[PARTY_COMMAND];
 };
 

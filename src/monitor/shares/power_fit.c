@@ -18,7 +18,7 @@ static const double LINE_DOUBT = 0.02;
 static const double READ_JITTER_S = 0.002;
 static const double USUAL_LAG_S = 0.03;
 static const double SAMPLED_LAG_S = 0.25;
-static const double REST_LAG_S = 1;
+static const double REMAINDER_LAG_S = 1;
 /* A row that is further off than this many deviations counts as if it were just that far. */
 static const double FURTHEST_SURPRISE = 3;
 static const double LEAST_PART_OF_COMMON = 0.02;
@@ -52,13 +52,13 @@ static struct guess guess_idle(const struct model_traits *traits, const struct t
                           hypot(guess.doubt, LEAST_PRIOR_DOUBT)};
 }
 
-/* Where clients come and go, energy and load are least in step, so other pools are preferred. */
+/* Where clients come and go, energy and load are least in step, so other mixes are preferred. */
 static struct time_sums sums_of_work(const struct power_model *model, const struct time_sums *all)
 {
     struct time_sums sums = {0};
-    ARRAY_EACH(const struct pool, pool, &model->pools) {
-        if (!(pool->parties & (PARTIES_BY_REST | PARTY_BIT(PARTY_IDLE))))
-            sums_add(&sums, &pool->seen, 1);
+    ARRAY_EACH(const struct mix, mix, &model->mixes) {
+        if (!(mix->parties & (PARTIES_BY_REMAINDER | PARTY_BIT(PARTY_IDLE))))
+            sums_add(&sums, &mix->seen, 1);
     }
     bool is_telling =
         sums.measured_s > 0 && sums_load(&sums) * sums.span_s > likely_load(all) * all->span_s / 3;
@@ -122,17 +122,16 @@ static void add_calmest(const struct power_model *model, struct power_fit *fit)
     add_row(fit, &row, noise_w2(fit, &row, 0) + scatter_w2 / (calmest->count - 1) + rounding_w2);
 }
 
-static void add_pool(const struct power_model *model, const struct pool *pool,
-                     struct power_fit *fit)
+static void add_mix(const struct power_model *model, const struct mix *mix, struct power_fit *fit)
 {
-    struct time_sums row = sums_resolve(model, pool->parties, pool->seen);
+    struct time_sums row = sums_resolve(model, mix->parties, mix->seen);
     /* A quiet device may still be clocked up, and the calmest stretch speaks for that time. */
-    if (row.measured_s <= 0 || row.blind_s > 0 || pool->parties & PARTY_BIT(PARTY_IDLE) ||
+    if (row.measured_s <= 0 || row.blind_s > 0 || mix->parties & PARTY_BIT(PARTY_IDLE) ||
         sums_load(&row) < model->traits.quiet_load / 10)
         return;
-    double lag_s = pool->parties & PARTIES_BY_REST ? REST_LAG_S
-                   : model->traits.samples_load    ? SAMPLED_LAG_S
-                                                   : USUAL_LAG_S;
+    double lag_s = model->traits.samples_load ? SAMPLED_LAG_S : USUAL_LAG_S;
+    if (mix->parties & PARTIES_BY_REMAINDER)
+        lag_s = REMAINDER_LAG_S;
     if (row.span_s > 2 * lag_s)
         add_row(fit, &row, noise_w2(fit, &row, lag_s));
 }
@@ -155,8 +154,8 @@ void power_fit(const struct power_model *model, struct power_fit *fit)
     double prior_w2 = fit->covariance[PARTY_IDLE][PARTY_IDLE];
     if (model->calmest.count)
         add_calmest(model, fit);
-    ARRAY_EACH(const struct pool, pool, &model->pools)
-        add_pool(model, pool, fit);
+    ARRAY_EACH(const struct mix, mix, &model->mixes)
+        add_mix(model, mix, fit);
     /* The calmest stretch may have been that of a device which was still clocked up. */
     bool was_warm = model->lowest_w > 0 && fit->watts[PARTY_IDLE] > model->idle_bound_w;
     keep_within_bounds(fit, was_warm ? model->lowest_w : sums_power_w(lowest));

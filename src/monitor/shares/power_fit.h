@@ -23,10 +23,10 @@ static inline double sums_power_w(const struct time_sums *sums)
     return sums->joules / sums->measured_s;
 }
 
-/* Those that go by the rest have equal parts of it for each process. */
-double sums_part_of_rest(const struct time_sums *sums, enum party party);
+/* Those that go by the remainder have equal parts of it for each process. */
+double sums_part_of_remainder(const struct time_sums *sums, enum party party);
 
-/* Divides the excess between hidden work and the parties that go by the rest. */
+/* Divides the excess between hidden work and the parties that go by the remainder. */
 struct time_sums sums_resolve(const struct power_model *model, unsigned parties,
                               struct time_sums sums);
 

@@ -1,4 +1,4 @@
-/* Gathers the evidence: pools, the calmest stretch, and the hidden load. */
+/* Gathers the evidence: mixes, the calmest stretch, and the hidden load. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 #include "monitor/shares/power_fit.h"
 
 enum {
-    MOST_POOLS = 24
+    MOST_MIXES = 24
 };
 static const double KEPT_AT_CLOSING = 0.8;
 static const double SHORTEST_STRETCH_S = 0.08;
@@ -34,7 +34,7 @@ void sums_add(struct time_sums *sum, const struct time_sums *part, double ratio)
     for (int i = 0; i < PARTY_COUNT; i++)
         sum->busy_s[i] += part->busy_s[i] * ratio;
     for (int i = 0; i < PARTY_COMMAND; i++)
-        sum->heads_s[i] += part->heads_s[i] * ratio;
+        sum->process_s[i] += part->process_s[i] * ratio;
     sum->power_squares += part->power_squares * ratio;
     sum->load_squares += part->load_squares * ratio;
 }
@@ -94,28 +94,28 @@ static void undo_lottery(const struct power_model *model, struct time_sums *sums
     }
 }
 
-double sums_part_of_rest(const struct time_sums *sums, enum party party)
+double sums_part_of_remainder(const struct time_sums *sums, enum party party)
 {
-    double heads_s = 0;
+    double process_s = 0;
     for (int i = PARTY_HIDDEN + 1; i < PARTY_COMMAND; i++)
-        heads_s += sums->heads_s[i];
-    return heads_s > 0 ? sums->heads_s[party] / heads_s : 0;
+        process_s += sums->process_s[i];
+    return process_s > 0 ? sums->process_s[party] / process_s : 0;
 }
 
 struct time_sums sums_resolve(const struct power_model *model, unsigned parties,
                               struct time_sums sums)
 {
-    bool has_rest = parties & PARTIES_BY_REST;
+    bool has_remainder = parties & PARTIES_BY_REMAINDER;
     double excess_s = fmax(sums.excess_s, 0);
     double usual_s = fmin(excess_s, model_usual_load(model, PARTY_HIDDEN) * sums.span_s);
     double *hidden_s = &sums.busy_s[PARTY_HIDDEN];
-    *hidden_s = has_rest ? usual_s : fmax(usual_s, fmin(*hidden_s, excess_s));
+    *hidden_s = has_remainder ? usual_s : fmax(usual_s, fmin(*hidden_s, excess_s));
     for (int i = 0; i < PARTY_COUNT; i++) {
-        if (parties & PARTIES_BY_REST & PARTY_BIT(i))
-            sums.busy_s[i] = (excess_s - usual_s) * sums_part_of_rest(&sums, i);
+        if (parties & PARTIES_BY_REMAINDER & PARTY_BIT(i))
+            sums.busy_s[i] = (excess_s - usual_s) * sums_part_of_remainder(&sums, i);
         sums.busy_s[i] = fmax(sums.busy_s[i], 0);
     }
-    if (model->traits.samples_load && !has_rest)
+    if (model->traits.samples_load && !has_remainder)
         undo_lottery(model, &sums);
     return sums;
 }
@@ -123,15 +123,15 @@ struct time_sums sums_resolve(const struct power_model *model, unsigned parties,
 struct time_sums model_all_seen(const struct power_model *model)
 {
     struct time_sums all = {0};
-    ARRAY_EACH(const struct pool, pool, &model->pools)
-        sums_add(&all, &pool->seen, 1);
+    ARRAY_EACH(const struct mix, mix, &model->mixes)
+        sums_add(&all, &mix->seen, 1);
     return all;
 }
 
 static void follow_hidden(struct power_model *model, const struct model_interval *interval)
 {
     struct hidden_load *hidden = &model->hidden;
-    bool can_tell = interval->has_load && !(interval->parties & PARTIES_BY_REST);
+    bool can_tell = interval->has_load && !(interval->parties & PARTIES_BY_REMAINDER);
     if (!can_tell || hidden->is_apart != interval->is_apart) {
         *hidden = model_hidden_load(model);
         hidden->busy_s = hidden->span_s = 0;
@@ -208,21 +208,21 @@ static void choose_calmest(struct power_model *model)
 static int distance_between(unsigned parties, unsigned others)
 {
     unsigned differing = parties ^ others;
-    unsigned in_kind = differing & (PARTIES_BY_REST | PARTY_BIT(PARTY_IDLE));
+    unsigned in_kind = differing & (PARTIES_BY_REMAINDER | PARTY_BIT(PARTY_IDLE));
     return __builtin_popcount(differing) + PARTY_COUNT * __builtin_popcount(in_kind);
 }
 
 /* Once there are too many, the most alike serves. */
-static struct pool *find_pool(struct power_model *model, unsigned parties)
+static struct mix *find_mix(struct power_model *model, unsigned parties)
 {
-    struct pool *best = model->pools.items;
-    ARRAY_EACH(struct pool, pool, &model->pools) {
-        if (distance_between(pool->parties, parties) < distance_between(best->parties, parties))
-            best = pool;
+    struct mix *best = model->mixes.items;
+    ARRAY_EACH(struct mix, mix, &model->mixes) {
+        if (distance_between(mix->parties, parties) < distance_between(best->parties, parties))
+            best = mix;
     }
-    if (model->pools.count && (best->parties == parties || model->pools.count == MOST_POOLS))
+    if (model->mixes.count && (best->parties == parties || model->mixes.count == MOST_MIXES))
         return best;
-    best = ARRAY_PUSH(&model->pools);
+    best = ARRAY_PUSH(&model->mixes);
     if (best)
         best->parties = parties;
     return best;
@@ -249,7 +249,7 @@ void model_bound_idle(struct power_model *model, double watts, double span_s)
 
 void model_forget_parties(struct power_model *model)
 {
-    model->pools.count = 0;
+    model->mixes.count = 0;
     model->present = (struct stretch){0};
     model->hidden = (struct hidden_load){0};
     if (model->idle_source != IDLE_SEEN)
@@ -263,21 +263,21 @@ bool model_add(struct power_model *model, struct model_interval *interval)
                          fmin(interval->sums.measured_s, interval->sums.span_s));
     follow_hidden(model, interval);
     follow_stretch(model, interval);
-    if (model->present.count >= 2 && !(interval->parties & PARTIES_BY_REST) &&
+    if (model->present.count >= 2 && !(interval->parties & PARTIES_BY_REMAINDER) &&
         sums_load(&interval->sums) < model->traits.quiet_load)
         interval->parties = PARTY_BIT(PARTY_IDLE);
-    struct pool *pool = interval->open_ratio > 0 ? find_pool(model, interval->parties) : NULL;
-    if (pool) {
+    struct mix *mix = interval->open_ratio > 0 ? find_mix(model, interval->parties) : NULL;
+    if (mix) {
         struct time_sums part = interval->sums;
         part.busy_s[PARTY_HIDDEN] += interval->late_hidden_s;
         part.power_squares = part.measured_s > 0 ? part.joules * sums_power_w(&part) : 0;
         part.load_squares = pow(sums_load(&part), 2) * part.span_s;
-        sums_add(&pool->seen, &part, interval->open_ratio);
-        sums_add(&pool->open, &part, interval->open_ratio);
+        sums_add(&mix->seen, &part, interval->open_ratio);
+        sums_add(&mix->open, &part, interval->open_ratio);
     }
     choose_calmest(model);
     refit(model);
-    return pool || interval->open_ratio <= 0;
+    return mix || interval->open_ratio <= 0;
 }
 
 static void retire(struct stretch *stretch, unsigned retired)
@@ -293,13 +293,13 @@ static void retire(struct stretch *stretch, unsigned retired)
 void model_close(struct power_model *model, unsigned retired)
 {
     size_t kept = 0;
-    ARRAY_EACH(const struct pool, pool, &model->pools) {
-        struct pool faded = {.parties = pool->parties};
-        sums_add(&faded.seen, &pool->seen, KEPT_AT_CLOSING);
-        if (!(pool->parties & retired) && faded.seen.span_s > SHORTEST_STRETCH_S)
-            model->pools.items[kept++] = faded;
+    ARRAY_EACH(const struct mix, mix, &model->mixes) {
+        struct mix faded = {.parties = mix->parties};
+        sums_add(&faded.seen, &mix->seen, KEPT_AT_CLOSING);
+        if (!(mix->parties & retired) && faded.seen.span_s > SHORTEST_STRETCH_S)
+            model->mixes.items[kept++] = faded;
     }
-    model->pools.count = kept;
+    model->mixes.count = kept;
     retire(&model->calmest, retired);
     retire(&model->present, retired);
     /* While a client without a load stays, the hidden load from before it is all there is. */
@@ -311,6 +311,6 @@ void model_close(struct power_model *model, unsigned retired)
 
 void model_release(struct power_model *model)
 {
-    free(model->pools.items);
+    free(model->mixes.items);
     *model = (struct power_model){0};
 }

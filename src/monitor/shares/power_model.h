@@ -1,9 +1,9 @@
 /*
  * A device's power as its idle draw, plus each party's load times that party's own watts.
  *
- * Intervals in which the same parties worked are pooled, so that it does not matter whether the
- * figure for load or the one for power comes first. The pools and the calmest stretch seen are
- * fitted together, and each pool's energy is then split by the fit. So what is learnt late, such
+ * Intervals in which the same parties worked form one "mix", so that it does not matter whether the
+ * figure for load or the one for power comes first. The mixes and the calmest stretch seen are
+ * fitted together, and each mix's energy is then split by the fit. So what is learnt late, such
  * as the idle draw after a job, applies to all the time that is still open.
  */
 #pragma once
@@ -12,6 +12,7 @@
 
 #include "base/array.h"
 
+/* A party is a client, or a group of clients, that has one figure for its watts. */
 enum party {
     PARTY_HIDDEN,          /* work of no listed client */
     PARTY_UNKNOWN,         /* clients without a figure for their load */
@@ -27,7 +28,7 @@ enum party {
 
 #define PARTY_BIT(party) (1U << (party))
 /* These have the load and the energy that the others leave. */
-#define PARTIES_BY_REST                                                                            \
+#define PARTIES_BY_REMAINDER                                                                       \
     (PARTY_BIT(PARTY_UNKNOWN) | PARTY_BIT(PARTY_COMMAND_UNKNOWN) | PARTY_BIT(PARTY_COMMAND_UNSEEN))
 
 /* Sums over some time. */
@@ -39,8 +40,8 @@ struct time_sums {
     double joules;
     double excess_s; /* the device's busy time less its clients'; lag can make it negative */
     double busy_s[PARTY_COUNT];
-    double
-        heads_s[PARTY_COMMAND]; /* for a party that goes by the rest: the number of its processes */
+    /* For a party that goes by the remainder: the number of its processes, times the time. */
+    double process_s[PARTY_COMMAND];
     /* Squares by time, for how far the power varies beyond the load. */
     double power_squares;
     double load_squares;
@@ -49,7 +50,8 @@ struct time_sums {
 /* The busy time of the clients that have a figure for it. */
 double sums_listed_s(const struct time_sums *sums);
 
-struct pool {
+/* All the time in which the same parties worked. */
+struct mix {
     unsigned parties; /* with PARTY_IDLE for time in which the device was quiet */
     struct time_sums seen;
     struct time_sums open; /* whose split can still be revised */
@@ -104,7 +106,7 @@ enum idle_source {
 /* All zeroes has seen nothing. */
 struct power_model {
     struct model_traits traits;
-    ARRAY(struct pool) pools;
+    ARRAY(struct mix) mixes;
     struct stretch present;
     struct stretch calmest;
     struct hidden_load hidden;
@@ -121,8 +123,7 @@ struct split {
     double joules[TERM_COUNT];
 };
 
-/* Learns from the interval. Sets PARTY_IDLE in its parties if it was quiet. False without memory.
- */
+/* Learns from the interval, and adds PARTY_IDLE to a quiet one. Gives false without memory. */
 bool model_add(struct power_model *model, struct model_interval *interval);
 
 /* The idle draw cannot be above a mean power that the device has had. */

@@ -14,13 +14,13 @@ static const double END_JITTER_S = 0.008;
 /* Of the energy of hidden work on a full device: what a party without a load may have taken. */
 static const double DISPLACED_RATIO = 0.6;
 /* At most, for the same load, against the watts of the others. */
-static const double HIGHEST_REST_FACTOR = 3;
+static const double HIGHEST_REMAINDER_FACTOR = 3;
 
 /* What the other parties do not explain, as far as the listed ones have left the device free. */
-static double rest_ratio(const struct time_sums *sums, double explained_ratio)
+static double remainder_ratio(const struct time_sums *sums, double explained_ratio)
 {
     double busy_s = sums_listed_s(sums);
-    double free_s = fmax(sums->span_s - busy_s, 0) * HIGHEST_REST_FACTOR;
+    double free_s = fmax(sums->span_s - busy_s, 0) * HIGHEST_REMAINDER_FACTOR;
     return fmin(fmax(1 - explained_ratio, 0), free_s / (free_s + busy_s));
 }
 
@@ -31,23 +31,24 @@ static struct split split_by(const struct power_model *model, const double watts
                               fmin(sums->joules, watts[PARTY_IDLE] * sums->measured_s)};
     double working_j = sums->joules - split.joules[PARTY_IDLE], explained_j = 0;
     for (int i = 0; i < PARTY_COUNT; i++) {
-        split.joules[i] = PARTIES_BY_REST & PARTY_BIT(i) ? 0 : watts[i] * sums->busy_s[i];
+        split.joules[i] = PARTIES_BY_REMAINDER & PARTY_BIT(i) ? 0 : watts[i] * sums->busy_s[i];
         explained_j += split.joules[i];
     }
-    unsigned by_rest = parties & PARTIES_BY_REST;
+    unsigned by_remainder = parties & PARTIES_BY_REMAINDER;
     double expected_j = explained_j * sums->measured_s / sums->span_s;
-    double rest_j =
-        by_rest && working_j > 0 ? working_j * rest_ratio(sums, expected_j / working_j) : 0;
+    double remainder_j = by_remainder && working_j > 0
+                             ? working_j * remainder_ratio(sums, expected_j / working_j)
+                             : 0;
     /* A trace of load does not explain a quiet device that is clocked up. */
     if (parties & PARTY_BIT(PARTY_IDLE))
         explained_j = fmax(explained_j, model->common_w * model->traits.quiet_load * sums->span_s);
 
     double left_j = working_j;
     for (int i = PARTY_HIDDEN + 1; i < PARTY_COUNT; i++) {
-        if (by_rest & PARTY_BIT(i))
-            split.joules[i] = rest_j * sums_part_of_rest(sums, i);
+        if (by_remainder & PARTY_BIT(i))
+            split.joules[i] = remainder_j * sums_part_of_remainder(sums, i);
         else if (split.joules[i] > 0)
-            split.joules[i] *= (working_j - rest_j) / explained_j;
+            split.joules[i] *= (working_j - remainder_j) / explained_j;
         left_j -= split.joules[i];
     }
     split.joules[PARTY_HIDDEN] = fmax(left_j, 0);
@@ -63,11 +64,11 @@ struct split model_split(const struct power_model *model, unsigned parties, stru
 static struct split split_open_by(const struct power_model *model, const double watts[TERM_COUNT])
 {
     struct split sum = {0};
-    ARRAY_EACH(const struct pool, pool, &model->pools) {
-        if (pool->open.span_s <= 0)
+    ARRAY_EACH(const struct mix, mix, &model->mixes) {
+        if (mix->open.span_s <= 0)
             continue;
-        struct time_sums sums = sums_resolve(model, pool->parties, pool->open);
-        struct split split = split_by(model, watts, pool->parties, &sums);
+        struct time_sums sums = sums_resolve(model, mix->parties, mix->open);
+        struct split split = split_by(model, watts, mix->parties, &sums);
         for (int i = 0; i < TERM_COUNT; i++)
             sum.joules[i] += split.joules[i];
     }
@@ -82,8 +83,8 @@ struct split model_split_open(const struct power_model *model)
 double model_hidden_s(const struct power_model *model)
 {
     double hidden_s = 0;
-    ARRAY_EACH(const struct pool, pool, &model->pools)
-        hidden_s += sums_resolve(model, pool->parties, pool->open).busy_s[PARTY_HIDDEN];
+    ARRAY_EACH(const struct mix, mix, &model->mixes)
+        hidden_s += sums_resolve(model, mix->parties, mix->open).busy_s[PARTY_HIDDEN];
     return hidden_s;
 }
 
@@ -124,8 +125,8 @@ struct doubt {
 };
 
 /* Without a load of their own, the parties have whatever hidden work did beyond its usual. */
-static double rest_doubt_j(const struct power_model *model, const struct time_sums *sums,
-                           struct split split, double own_j)
+static double remainder_doubt_j(const struct power_model *model, const struct time_sums *sums,
+                                struct split split, double own_j)
 {
     struct hidden_load hidden = model_hidden_load(model);
     double could_be_s = fmin(hidden.most * sums->span_s, fmax(sums->excess_s, 0));
@@ -169,36 +170,37 @@ static double unrest_doubt_j(const struct power_model *model, const struct time_
            sums->span_s;
 }
 
-static void add_pool_doubt(const struct power_model *model, const struct pool *pool,
-                           unsigned parties, struct doubt *doubt)
+static void add_mix_doubt(const struct power_model *model, const struct mix *mix, unsigned parties,
+                          struct doubt *doubt)
 {
-    struct time_sums sums = sums_resolve(model, pool->parties, pool->open);
-    struct split split = split_by(model, model->watts, pool->parties, &sums);
+    struct time_sums sums = sums_resolve(model, mix->parties, mix->open);
+    struct split split = split_by(model, model->watts, mix->parties, &sums);
     double own_j = sum_of(split, parties), others_j = sum_of(split, ~parties);
-    unsigned by_rest = pool->parties & PARTIES_BY_REST;
-    double own_ratio = by_rest & parties ? 1 : own_j / fmax(own_j + others_j, own_j + 1e-9);
+    unsigned by_remainder = mix->parties & PARTIES_BY_REMAINDER;
+    double own_ratio = by_remainder & parties ? 1 : own_j / fmax(own_j + others_j, own_j + 1e-9);
     doubt->variance_j2 +=
-        pow(COMPANY_DOUBT * (by_rest ? others_j : fmin(own_j, others_j)), 2) +
+        pow(COMPANY_DOUBT * (by_remainder ? others_j : fmin(own_j, others_j)), 2) +
         pow(WANDER_RATIO * model->watts[PARTY_IDLE] * own_ratio, 2) * WANDER_S * sums.span_s;
-    /* A slow sensor's step belongs to two pools where the parties change. */
+    /* A slow sensor's step belongs to two mixes where the parties change. */
     doubt->variance_j2 +=
         pow(model->traits.step_j, 2) / 6 +
         pow(model->traits.period_s * model->watts[PARTY_IDLE], 2) / 6 +
         pow(fmin(model->traits.period_s / sums.span_s, 1) * fmin(own_j, others_j), 2);
     if (model->traits.samples_load)
         doubt->variance_j2 += own_j * others_j / fmax(NOTES_PER_S * sums.span_s, 1);
-    if (by_rest & parties && by_rest & ~parties)
-        doubt->bias_j += fmin(sum_of(split, by_rest & parties), sum_of(split, by_rest & ~parties));
-    if (by_rest)
-        doubt->bias_j += rest_doubt_j(model, &sums, split, own_j);
+    if (by_remainder & parties && by_remainder & ~parties)
+        doubt->bias_j +=
+            fmin(sum_of(split, by_remainder & parties), sum_of(split, by_remainder & ~parties));
+    if (by_remainder)
+        doubt->bias_j += remainder_doubt_j(model, &sums, split, own_j);
     else if (!model->traits.is_cpu)
-        doubt->bias_j += surplus_doubt_j(model, &sums) + unrest_doubt_j(model, &pool->open);
+        doubt->bias_j += surplus_doubt_j(model, &sums) + unrest_doubt_j(model, &mix->open);
 }
 
 double model_misfit_w(const struct power_model *model)
 {
     const struct stretch *present = &model->present;
-    if (present->count < 2 || present->parties & PARTIES_BY_REST)
+    if (present->count < 2 || present->parties & PARTIES_BY_REMAINDER)
         return NAN;
     struct time_sums sums = sums_resolve(model, present->parties, present->sums);
     double misfit_w = sums_power_w(&sums) - model->watts[PARTY_IDLE];
@@ -211,10 +213,10 @@ double model_uncertainty_j(const struct power_model *model, unsigned parties, bo
 {
     struct doubt doubt = {.variance_j2 = fit_variance_j2(model, parties)};
     double span_s = 0;
-    ARRAY_EACH(const struct pool, pool, &model->pools) {
-        if (pool->parties & parties && pool->open.span_s > 0) {
-            add_pool_doubt(model, pool, parties, &doubt);
-            span_s += pool->open.span_s;
+    ARRAY_EACH(const struct mix, mix, &model->mixes) {
+        if (mix->parties & parties && mix->open.span_s > 0) {
+            add_mix_doubt(model, mix, parties, &doubt);
+            span_s += mix->open.span_s;
         }
     }
     double own_w = span_s > 0 ? sum_of(model_split_open(model), parties) / span_s : 0;

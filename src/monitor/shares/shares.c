@@ -158,9 +158,9 @@ static void report_parts(const struct device_share *share, struct erg_device *de
 
 static bool command_goes_on(const struct work *work, const struct process_set *process_set)
 {
-    ARRAY_EACH(const struct sharer, sharer, &work->sharers) {
-        double pid = values_number(&sharer->client->values, METRIC_PID);
-        if (sharer->load > 0 && pid > 0 && process_set->has_process(process_set, (int)pid))
+    ARRAY_EACH(const struct consumer, consumer, &work->consumers) {
+        double pid = values_number(&consumer->client->values, METRIC_PID);
+        if (consumer->load > 0 && pid > 0 && process_set->has_process(process_set, (int)pid))
             return true;
     }
     return false;
@@ -231,9 +231,9 @@ static void share_gpu(struct shares *shares, struct erg_snapshot *snapshot, stru
     share_out(shares, snapshot, gpu, &work, command);
     if (!values_has(&gpu->values, METRIC_ENERGY) || snapshot->arena.failed)
         return;
-    ARRAY_EACH(const struct sharer, sharer, &work.sharers) {
-        values_set(&sharer->client->values, METRIC_POWER, NULL, sharer->paid.watts);
-        values_set(&sharer->client->values, METRIC_ENERGY, NULL, sharer->energy_j);
+    ARRAY_EACH(const struct consumer, consumer, &work.consumers) {
+        values_set(&consumer->client->values, METRIC_POWER, NULL, consumer->paid.watts);
+        values_set(&consumer->client->values, METRIC_ENERGY, NULL, consumer->energy_j);
     }
     report_parts(share, gpu);
 }
@@ -258,11 +258,11 @@ static void take_off_inner_parts(const struct shares *shares, const struct erg_s
 }
 
 static void give_cpu_shares(struct shares *shares, struct erg_snapshot *snapshot,
-                            const sharers *processes)
+                            const consumers *processes)
 {
     ARRAY_EACH(struct erg_device, device, &snapshot->devices) {
         ARRAY_EACH(struct erg_client, client, &device->clients) {
-            const struct sharer *process = work_find_process(processes, client);
+            const struct consumer *process = work_find_process(processes, client);
             double *sum_j = &find_client(share_of(shares, device), client->key)->cpu_energy_j;
             if (process && !isnan(process->paid.joules)) {
                 *sum_j = fmax(*sum_j, 0) + process->paid.joules;
@@ -279,7 +279,7 @@ static void complete_cpu_loads(struct device_share *share, struct work *work,
 {
     const struct process_set *process_set = command ? command->process_set : NULL;
     double listed_load = 0, own_load = process_set ? command->cpu_s / capacity_s : 0;
-    ARRAY_EACH(const struct sharer, process, &work->sharers) {
+    ARRAY_EACH(const struct consumer, process, &work->consumers) {
         listed_load += process->load;
         if (process_set && process_set->has_process(process_set, (int)process->key))
             own_load -= process->load;
@@ -307,7 +307,7 @@ static void share_cpu(struct shares *shares, struct erg_snapshot *snapshot, stru
     if (!values_flag(&cpu->values, METRIC_IN_TOTAL))
         cpu->corrections.count = 0;
     else if (!isnan(share->hidden_cpu_load))
-        give_cpu_shares(shares, snapshot, &work.sharers);
+        give_cpu_shares(shares, snapshot, &work.consumers);
 }
 
 void shares_apply(struct shares *shares, struct erg_snapshot *snapshot,

@@ -1,5 +1,5 @@
 /*
- * Shares each device's draw among its clients, for the live view, the lines, `serve` and `run`
+ * Shares each device's draw among its clients, for the live view, `pipe`, `serve` and `run`
  * alike. docs/energy.md has the method and its limits.
  */
 #pragma once

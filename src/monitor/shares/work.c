@@ -52,17 +52,17 @@ static uint64_t key_on(const struct erg_device *lister, uint64_t key)
     return key;
 }
 
-static void add_sharers(struct erg_snapshot *snapshot, const struct erg_device *lister,
-                        const struct erg_device *gpu, sharers *found)
+static void add_consumers(struct erg_snapshot *snapshot, const struct erg_device *lister,
+                          const struct erg_device *gpu, consumers *found)
 {
     double interval_s = seconds_of(snapshot->interval_ns);
     ARRAY_EACH(struct erg_client, client, &lister->clients) {
-        struct sharer *added = ARENA_PUSH(&snapshot->arena, found);
+        struct consumer *added = ARENA_PUSH(&snapshot->arena, found);
         if (added)
             *added =
-                (struct sharer){.key = lister == gpu ? client->key : key_on(lister, client->key),
-                                .client = client,
-                                .load = load_of_client(&client->values, lister, gpu, interval_s)};
+                (struct consumer){.key = lister == gpu ? client->key : key_on(lister, client->key),
+                                  .client = client,
+                                  .load = load_of_client(&client->values, lister, gpu, interval_s)};
     }
 }
 
@@ -78,11 +78,11 @@ struct work work_of_gpu(struct erg_snapshot *snapshot, const struct erg_device *
                         .holder_pids = values_text(values, METRIC_HOLDER_PIDS)};
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
         if (measures(snapshot, gpu, device))
-            add_sharers(snapshot, device, gpu, &work.sharers);
+            add_consumers(snapshot, device, gpu, &work.consumers);
     }
-    ARRAY_EACH(struct sharer, sharer, &work.sharers)
-        sharer->is_server = work.traits.samples_load && sharer->client->serves_others;
-    work.lists_sharers = work.sharers.count || gpu->state == STATE_ACTIVE;
+    ARRAY_EACH(struct consumer, consumer, &work.consumers)
+        consumer->is_server = work.traits.samples_load && consumer->client->serves_others;
+    work.lists_consumers = work.consumers.count || gpu->state == STATE_ACTIVE;
     work.traits.may_hide_work = isnan(work.load) && gpu->busy_method != BUSY_FROM_CLIENTS;
     work.has_some_load = !isnan(work.load) || values_has(values, METRIC_BUSY);
     work.linger_s = fmax(values_number(values, METRIC_SENSOR_WINDOW),
@@ -100,36 +100,37 @@ double work_cpu_count(const struct erg_snapshot *snapshot)
 
 static int compare_keys(const void *a, const void *b)
 {
-    return ORDER_OF(((const struct sharer *)a)->key, ((const struct sharer *)b)->key);
+    return ORDER_OF(((const struct consumer *)a)->key, ((const struct consumer *)b)->key);
 }
 
 /* Each process counts once, however many clients it has. They come in the order of their PIDs. */
-static sharers find_processes(struct erg_snapshot *snapshot, double cpu_count)
+static consumers find_processes(struct erg_snapshot *snapshot, double cpu_count)
 {
-    sharers found = {0};
+    consumers found = {0};
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
         ARRAY_EACH(struct erg_client, client, &device->clients) {
             double pid = values_number(&client->values, METRIC_PID);
             double load = values_number(&client->values, METRIC_CPU) / cpu_count;
-            struct sharer *added =
+            struct consumer *added =
                 pid > 0 && isfinite(load) ? ARENA_PUSH(&snapshot->arena, &found) : NULL;
             if (added)
-                *added = (struct sharer){.key = (uint64_t)pid, .client = client, .load = load};
+                *added = (struct consumer){.key = (uint64_t)pid, .client = client, .load = load};
         }
     }
     ARRAY_SORT(&found, compare_keys);
     size_t kept = 0;
-    ARRAY_EACH(const struct sharer, sharer, &found) {
-        if (!kept || found.items[kept - 1].key != sharer->key)
-            found.items[kept++] = *sharer;
+    ARRAY_EACH(const struct consumer, consumer, &found) {
+        if (!kept || found.items[kept - 1].key != consumer->key)
+            found.items[kept++] = *consumer;
     }
     found.count = kept;
     return found;
 }
 
-const struct sharer *work_find_process(const sharers *processes, const struct erg_client *client)
+const struct consumer *work_find_process(const consumers *processes,
+                                         const struct erg_client *client)
 {
-    struct sharer wanted = {.key = (uint64_t)fmax(values_number(&client->values, METRIC_PID), 0)};
+    struct consumer wanted = {.key = (uint64_t)fmax(values_number(&client->values, METRIC_PID), 0)};
     size_t index = ARRAY_LOWER_BOUND(processes, &wanted, compare_keys);
     bool found = index < processes->count && processes->items[index].key == wanted.key;
     return found ? &processes->items[index] : NULL;
@@ -143,11 +144,11 @@ struct work work_of_cpus(struct erg_snapshot *snapshot)
         busy += isnan(cpus) ? 0 : values_number(&device->values, METRIC_BUSY) * cpus;
     }
     return (struct work){
-        .sharers = find_processes(snapshot, count),
+        .consumers = find_processes(snapshot, count),
         .traits = {.quiet_load = fmax(QUIET_CORES / fmax(count, 1), QUIET_SHARE_OF_CORES),
                    .usual_range = CPU_RANGE,
                    .is_cpu = true},
         .load = busy / count,
         .has_some_load = !isnan(busy / count),
-        .lists_sharers = true};
+        .lists_consumers = true};
 }

@@ -11,7 +11,7 @@ struct draw {
 };
 
 /* A client of a GPU, or a process on the CPUs. */
-struct sharer {
+struct consumer {
     uint64_t key;
     struct erg_client *client;
     double load;    /* of the whole device; NaN if unknown */
@@ -22,10 +22,10 @@ struct sharer {
     double energy_j; /* since it appeared; NaN until its part has been known */
 };
 
-typedef ARRAY(struct sharer) sharers;
+typedef ARRAY(struct consumer) consumers;
 
 struct work {
-    sharers sharers; /* in the snapshot's arena */
+    consumers consumers; /* in the snapshot's arena */
     struct model_traits traits;
     double span_s;
     struct draw drawn;
@@ -33,9 +33,9 @@ struct work {
     double load;    /* the device's own figure; NaN if it has none but its clients' */
     double stranger_load; /* where the load is sampled: that of processes that are not listed */
     double linger_s;      /* for how long a client's work can show after it has gone */
-    double command_load;  /* of the command's processes that are no sharers; NaN if unknown */
+    double command_load;  /* of the command's processes that are no consumers; NaN if unknown */
     bool has_some_load;   /* if only its clients' */
-    bool lists_sharers;   /* false while the driver does not answer */
+    bool lists_consumers; /* false while the driver does not answer */
     const char *holder_pids;
 };
 
@@ -45,8 +45,9 @@ struct work work_of_gpu(struct erg_snapshot *snapshot, const struct erg_device *
 /* Nothing says on which package a process ran, so it has the same load on each. */
 struct work work_of_cpus(struct erg_snapshot *snapshot);
 
-/* Among the sharers of the CPUs; NULL if the client's process is none. */
-const struct sharer *work_find_process(const sharers *processes, const struct erg_client *client);
+/* Among the consumers of the CPUs; NULL if the client's process is none. */
+const struct consumer *work_find_process(const consumers *processes,
+                                         const struct erg_client *client);
 
 /* How many logical CPUs the machine has; 0 without the host source. */
 double work_cpu_count(const struct erg_snapshot *snapshot);

@@ -16,7 +16,9 @@ static const char *name_target(struct arena *arena, uint64_t target)
         return arena_format(arena, "%04x:%02x:%02x.%x", (unsigned)(target >> 16),
                             (unsigned)(target >> 8 & 0xFF), (unsigned)(target >> 3 & 0x1F),
                             (unsigned)(target & 7));
-    return target == TARGET_ALL ? NULL : target == TARGET_HOST ? MARK_ON_HOST : MARK_ON_SOME_GPU;
+    if (target == TARGET_ALL)
+        return NULL;
+    return target == TARGET_HOST ? MARK_ON_HOST : MARK_ON_SOME_GPU;
 }
 
 static bool is_sound(const struct stored_path *path, uint32_t id)
@@ -136,7 +138,7 @@ static void end_frames(struct collector *collector, size_t track, int64_t end_ns
     }
 }
 
-/* For a lane whose owner will not publish the rest. */
+/* For a thread buffer whose owner will not publish the rest. */
 static void take_all(struct collector *collector, size_t track, int64_t end_ns)
 {
     const struct thread_buffer *thread = &collector->shared->threads[track];

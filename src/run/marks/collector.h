@@ -1,9 +1,9 @@
-/* Takes marks out of a store. Nothing there is trusted, as any bug of the program can reach it. */
+/* Takes marks out of shared memory. Any bug of the program can reach that, so none is trusted. */
 #pragma once
 
 #include "run/marks/shared_marks.h"
 
-/* All zeroes but the store has collected nothing. */
+/* Start with all zeroes, and set `shared`. */
 struct collector {
     struct shared_marks *shared;
     struct mark_batch batch; /* grows until the caller clears it */

@@ -25,7 +25,7 @@ static void leave_thread_buffer(void *opaque)
         thread_buffer_release(current_marks, thread, clock_monotonic_ns());
 }
 
-/* The parent keeps its lane, and so its open regions. */
+/* The parent keeps its thread buffer, and so its open regions. */
 static void start_afresh_in_child(void)
 {
     own_process = (uint64_t)getpid() << 32;
@@ -68,7 +68,7 @@ uint32_t marks_new_tag(void)
     return LAST_FIXED_TAG + 1 + (shared ? shared->last_tag++ % (ENDING / 2) : 0);
 }
 
-/* Kokkos, NVTX and C regions nest within each other, as their libraries find the same lane. */
+/* Kokkos, NVTX and C regions nest within each other, as their libraries share the buffer. */
 static struct thread_buffer *find_thread_buffer(struct shared_marks *shared)
 {
     if (found_no_thread_buffer)
@@ -123,7 +123,7 @@ void mark_end_on(struct thread_buffer *thread, uint32_t tag)
         store_count(current_marks, MARK_SURPLUS_ENDS, 1);
 }
 
-/* The id holds the lane's number, and the lower half of its owner. */
+/* The id holds the thread buffer's number, and the lower half of its owner. */
 uint64_t mark_start_range(enum mark_kind kind, const char *name)
 {
     struct shared_marks *shared = current_marks;

@@ -1,12 +1,12 @@
-/* Marks, as our libraries make them. Until a store is in use, each of these does nothing. */
+/* Marks, as our libraries make them. Until shared memory is in use, each of these does nothing. */
 #pragma once
 
 #include "run/marks/thread_buffer.h"
 
-/* Uses the store that `run` or another of our libraries has made. False if there is none. */
+/* Uses the memory that `run` or another of our libraries has shared. False if there is none. */
 bool marks_join(void);
 
-/* Uses a store that stays for as long as the process. */
+/* Uses shared memory that stays for as long as the process. */
 void marks_use(struct shared_marks *shared);
 
 void marks_note_timing(enum mark_timing timing);

@@ -108,7 +108,7 @@ static uint32_t reserve(_Atomic uint32_t *used, uint32_t count, uint32_t limit)
     return start + count < limit ? start : limit;
 }
 
-/* Gives 0 if the store is full. */
+/* Gives 0 if the shared memory is full. */
 static uint16_t add_path(struct shared_marks *shared, struct stored_path path, const char *name)
 {
     uint32_t id = reserve(&shared->path_count, 1, MARK_PATH_LIMIT);

@@ -9,7 +9,7 @@
 #include "base/os/memory_file.h"
 #include "model/marks.h"
 
-/* Names the store's file for the processes of a command. */
+/* Names the shared memory's file for the processes of a command. */
 #define MARKS_VARIABLE "ERGTOP_MARKS"
 
 /* Where the order of accesses is kept by other means, or does not matter. */
@@ -106,7 +106,7 @@ struct shared_marks *shared_marks_create(bool keeps_events, bool is_for_others,
                                          struct memory_file *file);
 void shared_marks_close(struct shared_marks *shared, struct memory_file *file);
 
-/* The store that the environment names, else one that this process has made; else NULL. */
+/* The shared memory that the environment names, else one that this process has made; else NULL. */
 struct shared_marks *shared_marks_find(void);
 
 /* Finds or adds a path. A name is cut at MARK_NAME_MAX bytes, and stored with a NUL. */

@@ -84,7 +84,7 @@ EVERY_KERNEL bool add_to_bin(struct shared_marks *shared, struct thread_buffer *
     return true;
 }
 
-/* Books the time since the last mark to the innermost frame. */
+/* Adds the time since the last mark to the innermost frame. */
 EVERY_KERNEL void settle(struct shared_marks *shared, struct thread_buffer *thread, int64_t now_ns)
 {
     uint32_t path = PEEK(thread->top_path);

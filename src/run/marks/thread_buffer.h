@@ -1,4 +1,4 @@
-/* The marking side of a lane. Only its owner calls these. None locks, allocates or waits. */
+/* Adds marks to the buffer of the calling thread. None of these locks, allocates or waits. */
 #pragma once
 
 #include "run/marks/shared_marks.h"
@@ -13,10 +13,10 @@ enum {
     LAST_FIXED_TAG = TAG_NVTX_DEFAULT
 };
 
-/* A free lane, or NULL. */
+/* A free thread buffer, or NULL. */
 struct thread_buffer *thread_buffer_claim(struct shared_marks *shared, uint64_t owner);
 
-/* Ends what is still open, and frees the lane. */
+/* Ends what is still open, and frees the thread buffer. */
 void thread_buffer_release(struct shared_marks *shared, struct thread_buffer *thread,
                            int64_t now_ns);
 

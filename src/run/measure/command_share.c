@@ -5,7 +5,7 @@
 #include "base/text.h"
 
 enum {
-    ALWAYS_NAMED_RIVALS = 8
+    ALWAYS_NAMED_NEIGHBOURS = 8
 };
 static const double LEAST_HIDDEN_LOAD = 0.02;
 /* Of the device's energy: less than this does not show that a command which holds it has used it.
@@ -44,11 +44,11 @@ static struct estimate estimate_share(const struct charges *charges, bool is_las
 static void name_processes(const struct device_share *share, struct erg_values *values)
 {
     const struct member_list *member_list = &share->charges.member_list;
-    size_t rival_count = 0;
+    size_t neighbour_count = 0;
     ARRAY_EACH(const struct member, member, &member_list->members) {
-        bool is_named =
-            member->is_rival && (rival_count++ < ALWAYS_NAMED_RIVALS ||
-                                 member->worked_s == member_list->now_s || !member->has_had_load);
+        bool is_named = member->is_neighbour &&
+                        (neighbour_count++ < ALWAYS_NAMED_NEIGHBOURS ||
+                         member->worked_s == member_list->now_s || !member->has_had_load);
         if (is_named)
             values_add_word(values, METRIC_SHARED_WITH, NULL,
                             member->has_host_pid ? "unknown" : TEXT("%d", member->pid));

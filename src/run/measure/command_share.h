@@ -1,11 +1,11 @@
-/* The command's share of one device, from the same bills as its processes' shares. */
+/* The command's share of one device, from the same charges as its processes' shares. */
 #pragma once
 
 #include "monitor/shares/shares.h"
 
 /*
  * Gives the device the share, who else worked, and the role `used` where that applies. In the last
- * line the processes' energies are corrected, so that they agree with the share.
+ * record the processes' energies are corrected, so that they agree with the share.
  */
 void command_share_describe(struct device_share *share, bool has_cpu_time, bool is_last,
                             struct erg_device *device);

@@ -84,50 +84,51 @@ void describe_device(const struct measured_device *measured, struct erg_device *
 }
 
 /* The role passes to the device whose sensor measures this one. */
-static void give_role(struct erg_snapshot *line, const struct erg_device *device,
+static void give_role(struct erg_snapshot *record, const struct erg_device *device,
                       enum command_role role)
 {
-    ARRAY_EACH(struct erg_device, other, &line->devices) {
-        if (other->role != ROLE_USED && (other == device || totals_encloses(line, other, device)))
+    ARRAY_EACH(struct erg_device, other, &record->devices) {
+        if (other->role != ROLE_USED && (other == device || totals_encloses(record, other, device)))
             device_set_role(other, role);
     }
 }
 
-static void give_visible_roles(struct erg_snapshot *line, const char *variables)
+static void give_visible_roles(struct erg_snapshot *record, const char *variables)
 {
-    struct visible_gpus gpus = visible_find(line, variables);
+    struct visible_gpus gpus = visible_find(record, variables);
     if (!gpus.is_narrowed)
         return;
-    ARRAY_EACH(struct erg_device, device, &line->devices) {
+    ARRAY_EACH(struct erg_device, device, &record->devices) {
         if (device->role == ROLE_OTHER && text_equal(device->visibility_variables, variables))
             device_set_role(device, ROLE_HIDDEN);
     }
     for (size_t i = 0; i < gpus.count; i++)
-        give_role(line, gpus.items[i], ROLE_VISIBLE);
+        give_role(record, gpus.items[i], ROLE_VISIBLE);
 }
 
-static bool has_own_sensor(const struct erg_snapshot *line, const struct erg_device *gpu)
+static bool has_own_sensor(const struct erg_snapshot *record, const struct erg_device *gpu)
 {
-    ARRAY_EACH(const struct erg_device, device, &line->devices) {
+    ARRAY_EACH(const struct erg_device, device, &record->devices) {
         if (values_has(&device->values, METRIC_ENERGY) &&
-            (device == gpu || totals_encloses(line, device, gpu)))
+            (device == gpu || totals_encloses(record, device, gpu)))
             return true;
     }
     return false;
 }
 
-/* A node's meters measure other jobs' GPUs too, so they count only for want of something better. */
-static bool needs_gpu_node_sensors(const struct erg_snapshot *line)
+/* A node's sensors measure other jobs' GPUs too, so they count only for want of something better.
+ */
+static bool needs_gpu_node_sensors(const struct erg_snapshot *record)
 {
     size_t gpu_count = 0;
     for (enum command_role role = ROLE_USED; role > ROLE_HIDDEN; role--) {
         bool has_any = false, lacks_sensor = false;
-        ARRAY_EACH(const struct erg_device, gpu, &line->devices) {
+        ARRAY_EACH(const struct erg_device, gpu, &record->devices) {
             if (!device_is_accelerator(gpu) || device_is_node_sensor(gpu))
                 continue;
             gpu_count++;
             has_any |= gpu->role == role;
-            lacks_sensor |= gpu->role == role && !has_own_sensor(line, gpu);
+            lacks_sensor |= gpu->role == role && !has_own_sensor(record, gpu);
         }
         if (has_any)
             return lacks_sensor;
@@ -135,21 +136,21 @@ static bool needs_gpu_node_sensors(const struct erg_snapshot *line)
     return !gpu_count;
 }
 
-void describe_roles(struct erg_snapshot *line, bool takes_all_devices)
+void describe_roles(struct erg_snapshot *record, bool takes_all_devices)
 {
     const char *done = NULL;
-    ARRAY_EACH(const struct erg_device, device, &line->devices) {
+    ARRAY_EACH(const struct erg_device, device, &record->devices) {
         if (!device->visibility_variables || text_equal(device->visibility_variables, done))
             continue;
         done = device->visibility_variables;
-        give_visible_roles(line, done);
+        give_visible_roles(record, done);
     }
-    ARRAY_EACH(const struct erg_device, device, &line->devices) {
+    ARRAY_EACH(const struct erg_device, device, &record->devices) {
         if (device->role == ROLE_USED && device_is_accelerator(device))
-            give_role(line, device, ROLE_USED);
+            give_role(record, device, ROLE_USED);
     }
-    bool counts_node_sensors = takes_all_devices || needs_gpu_node_sensors(line);
-    ARRAY_EACH(struct erg_device, device, &line->devices) {
+    bool counts_node_sensors = takes_all_devices || needs_gpu_node_sensors(record);
+    ARRAY_EACH(struct erg_device, device, &record->devices) {
         if (device_is_node_sensor(device) && !counts_node_sensors &&
             !(device->traits & TRAIT_MAY_REPEAT_CPU)) {
             device_set_role(device, ROLE_HIDDEN);
@@ -165,15 +166,15 @@ void describe_roles(struct erg_snapshot *line, bool takes_all_devices)
     }
 }
 
-void describe_sensor(const struct erg_device *later, struct erg_snapshot *line)
+void describe_sensor(const struct erg_device *later, struct erg_snapshot *record)
 {
     static const enum metric learnt[] = {METRIC_SENSOR_PERIOD, METRIC_SENSOR_WINDOW,
                                          METRIC_ENERGY_ADJUSTMENT, METRIC_ENERGY_DOUBT,
                                          METRIC_BRIDGED_ENERGY};
-    const struct erg_device *found = snapshot_find_device(line, later->id);
+    const struct erg_device *found = snapshot_find_device(record, later->id);
     if (!found)
         return;
-    struct erg_device *device = &line->devices.items[found - line->devices.items];
+    struct erg_device *device = &record->devices.items[found - record->devices.items];
     struct erg_values *values = &device->values;
     for (size_t i = 0; i < COUNT_OF(learnt); i++)
         values_set(values, learnt[i], NULL, values_number(&later->values, learnt[i]));
@@ -194,7 +195,7 @@ bool describe_is_worth_waiting_for(const struct measured_device *measured,
         return false;
     if (measured->joiner.last.time_ns)
         return values_has(&device->values, METRIC_POWER) || !find_missing_power(device);
-    /* NVIDIA's record waits for the second read of the counter. */
+    /* A counter that is seldom read has no steps until its second read. */
     return device->energy_method != ENERGY_UNMEASURED ||
            (device->awaits_sensor && elapsed_ns < FIRST_MOVE_NS);
 }

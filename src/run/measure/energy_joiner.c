@@ -23,7 +23,7 @@ static bool emit(struct energy_joiner *joiner, struct energy_point point)
     return added;
 }
 
-/* `point` ends the new reader's first step. Gives the joules since our last point. */
+/* `point` ends the new sampler's first step. Gives the joules since our last point. */
 static double bridge(struct energy_joiner *joiner, const struct energy_point *point)
 {
     struct energy_step first = {joiner->held.time_ns, point->time_ns,

@@ -1,4 +1,4 @@
-/* One device's energy as a single record, though it may come from one reader after another. */
+/* One device's energy as a single series, though it may come from one sampler after another. */
 #pragma once
 
 #include "model/snapshot.h"
@@ -12,11 +12,11 @@ struct energy_joiner {
     double bridged_j;
     double power_w; /* as last known */
 
-    bool is_joined; /* the reader's points go on from `last`, given the offset */
+    bool is_joined; /* the sampler's points go on from `last`, given the offset */
     double offset_j;
-    struct energy_point held; /* the reader's first, until there is a step from it */
+    struct energy_point held; /* the sampler's first, until there is a step from it */
     struct energy_point last;
-    energy_points points; /* that no line has taken yet */
+    energy_points points; /* that no record has taken yet */
 };
 
 void joiner_note_new_sampler(struct energy_joiner *joiner);

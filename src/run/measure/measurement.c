@@ -10,7 +10,7 @@
 
 /* The command's first clients, and the idle power before its work, are seen by these samples. */
 static const int64_t EARLY_SAMPLES_NS[] = {50 * NS_PER_MS, 150 * NS_PER_MS, 400 * NS_PER_MS};
-/* Wishes fall on a grid, so that those of many ranks come to the same samples. */
+/* Requests fall on a grid, so that those of many ranks come to the same samples. */
 static const int64_t REQUEST_GRID_NS = 50 * NS_PER_MS;
 static const int64_t LONGEST_CLOSING_NS = 3 * NS_PER_S;
 static const int64_t FIRST_MOMENTS_NS = 15 * NS_PER_MS;
@@ -91,7 +91,7 @@ void measurement_begin(struct measurement *measurement, struct process_set *proc
     measurement->phase = PHASE_RUNNING;
     measurement->is_in_baseline = false;
     measurement->process_set = process_set;
-    measurement->start_ns = measurement->line_ns = start_ns - start_ns % NS_PER_US;
+    measurement->start_ns = measurement->record_ns = start_ns - start_ns % NS_PER_US;
     measurement->cpu_s = 0;
     shares_restart(&measurement->shares);
     /* Until now its own work has passed for that of others. */
@@ -109,7 +109,7 @@ void measurement_begin(struct measurement *measurement, struct process_set *proc
 void measurement_end(struct measurement *measurement, int64_t end_ns, double cpu_s)
 {
     measurement->phase = PHASE_CLOSING;
-    measurement->end_ns = max_ns(end_ns - end_ns % NS_PER_US, measurement->line_ns + NS_PER_US);
+    measurement->end_ns = max_ns(end_ns - end_ns % NS_PER_US, measurement->record_ns + NS_PER_US);
     measurement->final_cpu_s = cpu_s;
 }
 
@@ -125,31 +125,31 @@ static double follow_command(struct measurement *measurement, const struct erg_s
     return gained_s;
 }
 
-/* The shares go by the reader's intervals, as its energy does, and not by those of the lines. */
+/* The shares go by the sampler's intervals, as its energy does, and not by those of the records. */
 static void share_out(struct measurement *measurement, struct erg_snapshot *snapshot,
-                      int64_t from_ns, bool is_line)
+                      int64_t from_ns, bool is_record)
 {
     int64_t to_ns = measurement->sampled_ns, end_ns = measurement->end_ns;
     bool has_ended = measurement->phase == PHASE_CLOSING && to_ns >= end_ns;
     struct command_state command = {
         .cpu_s = NAN, .duration_s = NAN, .since_end_s = -1, .within_ratio = 1};
     snapshot_set_times(snapshot, snapshot->monotonic_ns, snapshot->elapsed_ns, to_ns - from_ns);
-    if (is_line || measurement->last_line) {
+    if (is_record || measurement->last_record) {
         int64_t within_ns = (has_ended ? end_ns : to_ns) - max_ns(from_ns, measurement->start_ns);
         command.process_set = measurement->process_set;
         command.within_ratio = fmax((double)within_ns / (double)(to_ns - from_ns), 0);
     }
-    if (is_line)
+    if (is_record)
         command.cpu_s = follow_command(measurement, snapshot, has_ended);
     if (has_ended)
         command.duration_s = seconds_of(end_ns - measurement->start_ns);
-    if (measurement->last_line)
+    if (measurement->last_record)
         command.since_end_s = fmax(seconds_of(from_ns - end_ns), 0);
     shares_apply(&measurement->shares, snapshot, &command);
 }
 
 /*
- * A reader's first snapshot has no interval. A driver that keeps a history of power gives the
+ * A sampler's first snapshot has no interval. A driver that keeps a history of power gives the
  * moments before it at no cost, and those count as two intervals if the power was steady.
  */
 static void share_out_history(struct measurement *measurement, struct erg_snapshot *snapshot)
@@ -186,17 +186,18 @@ static void set_times(struct measurement *measurement, struct erg_snapshot *snap
                       int64_t time_ns)
 {
     snapshot_set_times(snapshot, time_ns, time_ns - measurement->start_ns,
-                       time_ns - measurement->line_ns);
-    measurement->line_ns = time_ns;
+                       time_ns - measurement->record_ns);
+    measurement->record_ns = time_ns;
 }
 
-static struct erg_snapshot *make_line(struct measurement *measurement, struct erg_snapshot *line)
+static struct erg_snapshot *make_record(struct measurement *measurement,
+                                        struct erg_snapshot *record)
 {
     bool is_last = measurement->phase == PHASE_BEFORE;
-    ARRAY_EACH(struct erg_device, device, &line->devices) {
+    ARRAY_EACH(struct erg_device, device, &record->devices) {
         struct measured_device *measured = find(measurement, device);
         joiner_copy_points(&measured->joiner, device);
-        /* Those of a last line are also the time before the next repetition. */
+        /* Those of a last record are also the time before the next repetition. */
         if (!is_last)
             measured->joiner.points.count = 0;
         describe_device(measured, device);
@@ -204,13 +205,13 @@ static struct erg_snapshot *make_line(struct measurement *measurement, struct er
         if (share)
             command_share_describe(share, measurement->has_cpu_time, is_last, device);
     }
-    describe_roles(line, measurement->takes_all_devices);
-    values_remove(&line->values, METRIC_POWER);
-    values_remove(&line->values, METRIC_ENERGY);
-    totals_add_up(line);
-    snapshot_round(line);
-    line->arena.failed |= measurement->has_lost_work;
-    return line;
+    describe_roles(record, measurement->takes_all_devices);
+    values_remove(&record->values, METRIC_POWER);
+    values_remove(&record->values, METRIC_ENERGY);
+    totals_add_up(record);
+    snapshot_round(record);
+    record->arena.failed |= measurement->has_lost_work;
+    return record;
 }
 
 /* What the device draws without the command is the best guide to the command's share. */
@@ -245,33 +246,35 @@ struct erg_snapshot *measurement_add(struct measurement *measurement, struct erg
     int64_t earlier_ns = measurement->sampled_ns;
     measurement->sampled_ns = time_ns;
     bool is_sound = join_devices(measurement, snapshot);
-    bool is_line = measurement->phase != PHASE_BEFORE && !measurement->last_line &&
-                   time_ns > measurement->line_ns;
-    bool is_last = is_line && measurement->phase == PHASE_CLOSING && time_ns >= measurement->end_ns;
-    if (is_line && measurement->line_ns == measurement->start_ns)
+    bool is_record = measurement->phase != PHASE_BEFORE && !measurement->last_record &&
+                     time_ns > measurement->record_ns;
+    bool is_last =
+        is_record && measurement->phase == PHASE_CLOSING && time_ns >= measurement->end_ns;
+    if (is_record && measurement->record_ns == measurement->start_ns)
         note_first_moments(measurement);
-    if (is_sound && !earlier_ns && !is_line)
+    if (is_sound && !earlier_ns && !is_record)
         share_out_history(measurement, snapshot);
     else if (is_sound && time_ns > earlier_ns)
-        share_out(measurement, snapshot, earlier_ns ? earlier_ns : measurement->line_ns, is_line);
-    if (is_line)
+        share_out(measurement, snapshot, earlier_ns ? earlier_ns : measurement->record_ns,
+                  is_record);
+    if (is_record)
         set_times(measurement, snapshot, is_last ? measurement->end_ns : time_ns);
     is_sound &= !snapshot->arena.failed;
-    measurement->has_lost_work |= is_line && !is_sound;
+    measurement->has_lost_work |= is_record && !is_sound;
 
-    if (is_sound && measurement->last_line) {
+    if (is_sound && measurement->last_record) {
         ARRAY_EACH(const struct erg_device, device, &snapshot->devices)
-            describe_sensor(device, measurement->last_line);
+            describe_sensor(device, measurement->last_record);
     } else if (measurement->phase == PHASE_BEFORE) {
         add_before_start(measurement);
     }
-    if (is_sound && (is_last || measurement->last_line))
+    if (is_sound && (is_last || measurement->last_record))
         plan_wait(measurement, snapshot);
 
     if (is_sound && is_last)
-        measurement->last_line = snapshot;
-    else if (is_sound && is_line)
-        return make_line(measurement, snapshot);
+        measurement->last_record = snapshot;
+    else if (is_sound && is_record)
+        return make_record(measurement, snapshot);
     else
         snapshot_free(snapshot);
     return NULL;
@@ -286,7 +289,7 @@ int64_t measurement_next_sample_ns(const struct measurement *measurement)
 {
     int64_t next_ns = on_grid_ns(measurement->sampled_ns + REQUEST_GRID_NS * 9 / 10);
     if (measurement->phase == PHASE_CLOSING)
-        return measurement->last_line ? next_ns : measurement->end_ns;
+        return measurement->last_record ? next_ns : measurement->end_ns;
     for (size_t i = 0; measurement->phase == PHASE_RUNNING && i < COUNT_OF(EARLY_SAMPLES_NS); i++) {
         int64_t requested_ns = on_grid_ns(measurement->start_ns + EARLY_SAMPLES_NS[i]);
         if (requested_ns > measurement->sampled_ns)
@@ -303,7 +306,7 @@ int64_t measurement_deadline_ns(const struct measurement *measurement)
 bool measurement_is_settled(const struct measurement *measurement, int64_t now_ns)
 {
     bool is_settled =
-        measurement->last_line && measurement->sampled_ns >= measurement->watched_until_ns;
+        measurement->last_record && measurement->sampled_ns >= measurement->watched_until_ns;
     ARRAY_EACH(const struct measured_device, measured, &measurement->devices)
         is_settled &= measured->joiner.last.time_ns >= measured->awaited_ns;
     return is_settled || now_ns >= measurement_deadline_ns(measurement);
@@ -311,16 +314,16 @@ bool measurement_is_settled(const struct measurement *measurement, int64_t now_n
 
 struct erg_snapshot *measurement_finish(struct measurement *measurement)
 {
-    struct erg_snapshot *line = measurement->last_line;
-    measurement->last_line = NULL;
+    struct erg_snapshot *record = measurement->last_record;
+    measurement->last_record = NULL;
     measurement->phase = PHASE_BEFORE;
-    if (line)
-        return make_line(measurement, line);
+    if (record)
+        return make_record(measurement, record);
     /* No sample came, and the time is all that is known. */
-    line = snapshot_new();
-    if (line)
-        set_times(measurement, line, measurement->end_ns);
-    return line;
+    record = snapshot_new();
+    if (record)
+        set_times(measurement, record, measurement->end_ns);
+    return record;
 }
 
 void measurement_release(struct measurement *measurement)
@@ -329,6 +332,6 @@ void measurement_release(struct measurement *measurement)
         free(measured->joiner.points.items);
     free(measurement->devices.items);
     shares_release(&measurement->shares);
-    snapshot_free(measurement->last_line);
+    snapshot_free(measurement->last_record);
     *measurement = (struct measurement){0};
 }

@@ -1,6 +1,6 @@
 /*
- * Turns a reader's snapshots into the lines of a run: energy from the command's start, the
- * command's share, and each sensor's record from a little before the start to a little after the
+ * Turns a sampler's snapshots into the records of a run: energy from the command's start, the
+ * command's share, and each sensor's steps from a little before the start to a little after the
  * end.
  *
  * Give it every snapshot, from before the command starts until it is settled after the end.
@@ -15,13 +15,13 @@ struct measured_device {
     struct energy_joiner joiner;
     struct energy_point baseline_origin;
     double baseline_w;
-    double adjustment_j; /* NVIDIA's, since the start */
+    double adjustment_j; /* since the start */
     double sampler_adjustment_j;
     double doubt_j; /* likewise */
     double sampler_doubt_j;
-    double unmeasured_s; /* the reader's, at the start */
+    double unmeasured_s; /* the sampler's, at the start */
     char cause[256];
-    int64_t awaited_ns; /* after the end: up to where its record must reach; 0 for no wait */
+    int64_t awaited_ns; /* after the end: up to where its steps must reach; 0 for no wait */
 };
 
 enum measurement_phase {
@@ -38,13 +38,13 @@ struct measurement {
     struct shares shares;
     ARRAY(struct measured_device) devices;
     bool is_in_baseline;
-    bool has_lost_work; /* for want of memory; every later line has failed */
+    bool has_lost_work; /* for want of memory; every later record has failed */
     int64_t start_ns;
     int64_t end_ns;
     int64_t sampled_ns;
-    int64_t line_ns;
-    int64_t watched_until_ns;       /* after the end, for the sake of the command's share */
-    struct erg_snapshot *last_line; /* held while closing */
+    int64_t record_ns;
+    int64_t watched_until_ns;         /* after the end, for the sake of the command's share */
+    struct erg_snapshot *last_record; /* held while closing */
 
     double cpu_s; /* the command's, so far */
     double final_cpu_s;
@@ -53,7 +53,7 @@ struct measurement {
 
 void measurement_note_new_sampler(struct measurement *measurement);
 
-/* Takes the snapshot. Gives it back as a line, for the caller to free, or NULL. */
+/* Takes the snapshot. Gives it back as a record, for the caller to free, or NULL. */
 struct erg_snapshot *measurement_add(struct measurement *measurement,
                                      struct erg_snapshot *snapshot);
 
@@ -66,14 +66,14 @@ void measurement_begin(struct measurement *measurement, struct process_set *proc
 /* `cpu_s` is all the command's CPU time, or NaN. */
 void measurement_end(struct measurement *measurement, int64_t end_ns, double cpu_s);
 
-/* When it would like a sample ahead of the schedule; INT64_MAX for no wish. */
+/* When it would like a sample ahead of the schedule; INT64_MAX for no request. */
 int64_t measurement_next_sample_ns(const struct measurement *measurement);
 
 /* After the end, the sensors still have to show the last of the command's energy. */
 bool measurement_is_settled(const struct measurement *measurement, int64_t now_ns);
 int64_t measurement_deadline_ns(const struct measurement *measurement);
 
-/* Gives the last line, or NULL without memory. The command can then begin again. */
+/* Gives the last record, or NULL without memory. The command can then begin again. */
 struct erg_snapshot *measurement_finish(struct measurement *measurement);
 
 void measurement_release(struct measurement *measurement);

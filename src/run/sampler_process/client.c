@@ -39,7 +39,7 @@ static bool is_private_folder(const char *path)
            !(status.st_mode & (S_IRWXG | S_IRWXO));
 }
 
-/* All that decides what a reader's snapshots hold. */
+/* All that decides what a sampler's snapshots hold. */
 static uint64_t hash_settings(const erg_monitor *monitor)
 {
     const struct sampler_settings *settings = &monitor->settings;
@@ -83,7 +83,7 @@ static struct sockaddr_un address_of(const struct sampler_process *sampler)
     return address;
 }
 
-/* Closes both files, which the reader keeps. */
+/* Closes both files, which the sampler keeps. */
 static void start_sampler(struct sampler_process *sampler, int lock, int listener)
 {
     struct sockaddr_un address = address_of(sampler);
@@ -149,7 +149,7 @@ static void find_sampler(struct sampler_process *sampler)
     start_sampler(sampler, -1, -1);
 }
 
-/* A reader that still serves others, or that hangs, is left to itself. */
+/* A sampler that still serves others, or that hangs, is left to itself. */
 static void hang_up(struct sampler_process *sampler)
 {
     close(sampler->stream.fd);

@@ -1,6 +1,6 @@
 /*
  * A run's snapshots. They come from another process, so that a driver that hangs or crashes cannot
- * hold up the command. Runs of one user with the same settings share that reader: whoever gets the
+ * hold up the command. Runs of one user with the same settings share that sampler: whoever gets the
  * lock starts it, it lives while any of them is connected, and if it dies another is started.
  */
 #pragma once

@@ -1,4 +1,4 @@
-/* Carries the reader's files across an exec of this program with its own command line. */
+/* Carries the sampler's files across an exec of this program with its own command line. */
 #pragma once
 
 #include "run/sampler_process/server.h"

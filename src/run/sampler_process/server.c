@@ -203,8 +203,10 @@ static void start(struct server *server)
 {
     erg_monitor *monitor = server->monitor;
     int error = erg_monitor_start(monitor);
-    error = error ? error : waker_open(&server->arrived);
-    error = error ? error : worker_create(fetch, keep_job, server, &server->worker);
+    if (!error)
+        error = waker_open(&server->arrived);
+    if (!error)
+        error = worker_create(fetch, keep_job, server, &server->worker);
     char boot_id[OS_NAME_MAX] = "";
     const char *cause = *erg_monitor_error(monitor) ? erg_monitor_error(monitor) : strerror(-error);
     if (error) {
@@ -237,7 +239,7 @@ static _Noreturn void serve(erg_monitor *monitor, struct server_files files)
 _Noreturn void server_run(erg_monitor *monitor, struct server_files files)
 {
     detach(files);
-    /* If the program's file has gone, a reader that may crash is better than none. */
+    /* If the program's file has gone, a sampler that may crash is better than none. */
     if (self_needs_exec_after_fork())
         restart_as_sampler(files);
     serve(monitor, files);

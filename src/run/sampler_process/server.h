@@ -1,9 +1,9 @@
-/* The reader of the sensors: a process that samples for every run that is connected to it. */
+/* The sampler process, which reads the sensors for every run that is connected to it. */
 #pragma once
 
 #include "monitor/monitor.h"
 
-/* The first two are -1 for a reader that serves one run alone. */
+/* The first two are -1 for a sampler that serves one run alone. */
 struct server_files {
     int lock;
     int listener;
@@ -16,7 +16,7 @@ struct server_files {
 _Noreturn void server_run(erg_monitor *monitor, struct server_files files);
 
 /*
- * Where a fork must exec, the reader starts again with the run's own command line. Call this once
+ * Where a fork must exec, the sampler starts again with the run's own command line. Call this once
  * the monitor is set up: in such a process it never returns.
  */
 void server_resume(erg_monitor *monitor);

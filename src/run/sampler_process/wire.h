@@ -1,5 +1,4 @@
-/* Messages between the reader of the sensors and the runs that it feeds, which are the same build.
- */
+/* Messages between the sampler process and the runs that it serves, which are the same build. */
 #pragma once
 
 #include "base/buffer.h"
@@ -7,7 +6,7 @@
 
 enum message_type {
     MESSAGE_GREETING, /* the boot id */
-    MESSAGE_REFUSAL,  /* why the options name nothing; the reader then ends */
+    MESSAGE_REFUSAL,  /* why the options name nothing; the sampler then ends */
     MESSAGE_FAILURE,  /* why it cannot read; likewise */
     MESSAGE_SNAPSHOT,
     MESSAGE_REQUEST, /* from a run: the time by which it would like a sample */
@@ -35,5 +34,5 @@ bool inbox_fill(struct inbox *inbox, int fd);
 /* The message is good until the next fill. False if no whole one is left. */
 bool inbox_take(struct inbox *inbox, struct message *message);
 
-/* NULL without memory, or if the message is damaged. */
+/* Gives NULL without memory, or if the message is damaged. */
 struct erg_snapshot *wire_read_snapshot(const struct message *message);

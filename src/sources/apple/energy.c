@@ -100,9 +100,11 @@ void chip_energy_close(struct chip_energy *energy)
 static bool read_nanojoules(const struct apple_library *library, cf_ref channel, uint64_t *count)
 {
     struct os_name unit = cf_text(library, library->IOReportChannelGetUnitLabel(channel));
-    uint64_t factor = text_equal(unit.text, "mJ")   ? 1000000
-                      : text_equal(unit.text, "uJ") ? 1000
-                                                    : text_equal(unit.text, "nJ");
+    uint64_t factor = text_equal(unit.text, "nJ");
+    if (text_equal(unit.text, "uJ"))
+        factor = 1000;
+    if (text_equal(unit.text, "mJ"))
+        factor = 1000000;
     int64_t value = library->IOReportSimpleGetIntegerValue(channel, 0);
     *count = (uint64_t)value * factor;
     return factor && value >= 0;

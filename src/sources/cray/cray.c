@@ -1,4 +1,4 @@
-/* The energy counters of an HPE Cray node. It is a meter: see sources/node_sensor.h. */
+/* The energy counters of an HPE Cray node. It is a node sensor: see sources/node_sensor.h. */
 #include <errno.h>
 #include <stdlib.h>
 

@@ -102,7 +102,7 @@ void *drm_device_open(struct os *os, const void *detail);
 void drm_device_read(void *opaque, const struct read_request *request, struct reading *reading);
 void drm_device_close(void *opaque);
 
-/* Asks the driver, and gives the reply's size. A failure becomes a gap of `metric`. */
+/* Asks the driver, and gives the reply's size. A failure is noted as a missing `metric`. */
 int drm_device_query(struct drm_device *device, const char *name,
                      int (*ask)(struct os *os, int handle, void *reply, size_t size),
                      enum metric metric, struct reading *reading, void *reply, size_t size);

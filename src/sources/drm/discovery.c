@@ -54,8 +54,11 @@ static struct drm_entry *entry_for(struct drm_catalogue *catalogue, const char *
 /* -1 for a name that is no node's, such as a connector's. */
 static int minor_of(const char *name)
 {
-    int card = parse_numbered(name, "card", ""), render = parse_numbered(name, "renderD", "");
-    return card >= 0 ? card : render >= 0 ? render : parse_numbered(name, "accel", "");
+    static const char *const prefixes[] = {"card", "renderD", "accel"};
+    int minor = -1;
+    for (size_t i = 0; i < COUNT_OF(prefixes) && minor < 0; i++)
+        minor = parse_numbered(name, prefixes[i], "");
+    return minor;
 }
 
 static void add_node(struct drm_catalogue *catalogue, const char *class_path, const char *name)
@@ -175,7 +178,7 @@ static void describe(struct os *os, struct drm_entry *entry)
         entry->rank = RANK_DISPLAY;
 }
 
-static void conclude(struct os *os, struct drm_entry *entry)
+static void finish_entry(struct os *os, struct drm_entry *entry)
 {
     const struct drm_identity *identity = &entry->identity;
     if (entry->rank == RANK_DISPLAY) {
@@ -207,7 +210,7 @@ static void fill(struct drm_catalogue *catalogue)
     if (!catalogue->arena.failed)
         amdgpu_relate_devices(catalogue);
     ARRAY_EACH(struct drm_entry, entry, &catalogue->entries)
-        conclude(catalogue->os, entry);
+        finish_entry(catalogue->os, entry);
 }
 
 struct glance {

@@ -21,7 +21,8 @@ static int open_controller(struct host_device *device, const char *name, const c
         double scale = 0;
         error = pmu_describe_event(&controller->pmu, PATH("%s%s", events[i], event_suffix), &config,
                                    &scale);
-        error = error ? error : pmu_add_event(&controller->pmu, config);
+        if (!error)
+            error = pmu_add_event(&controller->pmu, config);
         controller->bytes_per_count = scale * 1024 * 1024;
     }
     if (error >= 0) {

@@ -39,7 +39,7 @@ void sensors_read(struct sensors *sensors, struct os *os, bool harmless_only,
                   struct reading *reading);
 void sensors_release(struct sensors *sensors);
 
-/* Reads one number, and records a gap if that fails. */
+/* Reads one number, and notes it as missing if that fails. */
 bool sensor_read_u64(struct os *os, const char *path, enum metric metric, const char *label,
                      struct reading *reading, uint64_t *value);
 

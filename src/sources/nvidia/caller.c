@@ -153,13 +153,13 @@ double nv_typed_number(int value_type, const union nv_value *value)
 struct missing_reading nv_explain_call(const struct nv_caller *caller, struct arena *arena)
 {
     bool is_denied = caller->result == NV_NO_PERMISSION;
-    bool is_too_old = caller->result == NV_FUNCTION_NOT_FOUND;
+    const char *remedy = is_denied ? "run ergtop with sudo" : NULL;
+    if (caller->result == NV_FUNCTION_NOT_FOUND)
+        remedy = "update NVIDIA's driver";
     return (struct missing_reading){
         .cause = arena_format(arena, "%s: %s", nv_function_name(caller->function),
                               nv_result_text(caller->result)),
-        .remedy = is_denied    ? "run ergtop with sudo"
-                  : is_too_old ? "update NVIDIA's driver"
-                               : NULL,
+        .remedy = remedy,
         .needs_permission = is_denied,
     };
 }

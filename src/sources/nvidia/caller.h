@@ -67,6 +67,6 @@ double nv_typed_number(int value_type, const union nv_value *value);
 /* Tells doctor why the latest call gave nothing. */
 struct missing_reading nv_explain_call(const struct nv_caller *caller, struct arena *arena);
 
-/* Reports what the latest call gave; if that failed, or `number` is NaN, it reports the gap. */
+/* Reports what the latest call gave; if that failed, or `number` is NaN, it notes it as missing. */
 void nv_put(const struct nv_caller *caller, struct reading *reading, enum metric metric,
             const char *label, double number);

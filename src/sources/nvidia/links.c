@@ -87,9 +87,10 @@ static void read_traffic(struct nv_links *links, const struct nv_caller *caller,
     bool is_old = reading->time_ns - links->glimpsed_ns >= GLIMPSE_PERIOD_NS;
     for (int direction = 0; direction < 2; direction++) {
         double *bytes_per_s = &links->traffic_bytes_per_s[direction];
-        *bytes_per_s = has_answer ? links->glimpse->bytes_per_s[direction]
-                       : is_old   ? NAN
-                                  : *bytes_per_s;
+        if (has_answer)
+            *bytes_per_s = links->glimpse->bytes_per_s[direction];
+        else if (is_old)
+            *bytes_per_s = NAN;
         values_set(&reading->values, METRIC_PCIE_TRAFFIC, DIRECTIONS[direction], *bytes_per_s);
     }
     if (links->worker ? has_answer && is_old : hire_worker(links, caller)) {

@@ -17,9 +17,9 @@ struct tally {
 static void judge(struct figure *figure, double watts, double highest_w, const char *doubt)
 {
     figure->is_known |= watts >= 0;
-    figure->doubt = !(watts > 0)        ? "Variorum gives no figure for it"
-                    : watts > highest_w ? "Variorum gives an impossible figure"
-                                        : doubt;
+    figure->doubt = watts > highest_w ? "Variorum gives an impossible figure" : doubt;
+    if (!(watts > 0))
+        figure->doubt = "Variorum gives no figure for it";
     figure->watts = figure->doubt ? NAN : watts;
     figure->was_believed |= !figure->doubt;
 }

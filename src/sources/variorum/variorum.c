@@ -1,4 +1,5 @@
-/* Power through LLNL's Variorum, in a helper process. It is a meter: see sources/node_sensor.h. */
+/* Power through LLNL's Variorum, in a helper process. It is a node sensor: see
+ * sources/node_sensor.h. */
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
