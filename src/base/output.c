@@ -69,11 +69,12 @@ static ssize_t write_some(int fd, const char *bytes, size_t length)
         length = length < LEAST_PIPE_ROOM ? length : LEAST_PIPE_ROOM;
     }
     ssize_t written = write(fd, bytes, length);
-    if (written >= 0 || errno == EINTR)
-        return written < 0 ? 0 : written;
-    if (errno != EAGAIN)
+    if (written >= 0)
+        return written;
+    if (errno == EAGAIN)
+        poll(&stream, 1, LAST_LINE_PATIENCE_MS);
+    else if (errno != EINTR)
         return -errno;
-    poll(&stream, 1, LAST_LINE_PATIENCE_MS);
     return 0;
 }
 

@@ -1,4 +1,4 @@
-/* Writing to the user: whole lines to a stream, and one-line complaints. */
+/* Writing to the user: whole lines to a stream, and one-line errors. */
 #pragma once
 
 #include "base/buffer.h"

@@ -1,123 +1,114 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/files/scratch_file.h"
+#include "base/files/out_file.h"
 #include "cli/reading.h"
-#include "formats/read/trace_export.h"
-#include "formats/read/writer.h"
+#include "formats/write/jsonl.h"
 #include "formats/write/regions.h"
+#include "formats/write/trace.h"
 
-struct export
-{
-    struct buffer text;
-    int error;
-    bool has_failed;
-    struct trace_export trace;
+struct exporting {
+    struct out_file out;
+    struct trace trace;
     struct sample_table table;
-    struct scratch_file rows;
+    struct out_file rows;
 };
 
-static void print(struct export *export, struct buffer *text)
+static void print_record(void *out_file, struct record *record)
 {
-    export->error = export->error ? export->error : output_write(STDOUT_FILENO, text);
-    export->has_failed = export->error;
-    buffer_clear(text);
+    struct out_file *out = out_file;
+    jsonl_add_record(&out->text, record);
+    out_file_flush(out);
 }
 
-static void print_line(void *context, struct record *line)
+static void print_events(void *context, struct record *record)
 {
-    struct export *export = context;
-    record_write(&export->text, line);
-    print(export, &export->text);
-}
-
-static void print_events(void *context, struct record *line)
-{
-    struct export *export = context;
-    trace_export_add(&export->trace, line);
-    print(export, &export->trace.text);
+    struct exporting *job = context;
+    trace_add(&job->trace, record);
+    out_file_flush(&job->out);
 }
 
 static void end_trace_file(void *context)
 {
-    trace_export_end_run(&((struct export *)context)->trace);
+    trace_end_run(&((struct exporting *)context)->trace);
 }
 
-static int export_trace(struct export *export, const struct options *options)
+static int export_trace(struct exporting *job, const struct options *options)
 {
+    job->trace.out = &job->out.text;
     int status = reading_run(
-        options, (struct reading_plan){print_events, end_trace_file, export, &export->has_failed});
-    trace_export_finish(&export->trace);
-    print(export, &export->trace.text);
-    trace_export_release(&export->trace);
+        options, (struct reading_plan){print_events, end_trace_file, job, &job->out.error});
+    trace_finish(&job->trace);
     return status;
 }
 
-static void keep_rows(void *context, struct record *line)
+static void keep_rows(void *context, struct record *record)
 {
-    struct export *export = context;
-    if (line->type == RECORD_SAMPLE)
-        sample_table_add_rows(&export->table, line->snapshot, &export->rows.text);
-    scratch_file_spill(&export->rows);
+    struct exporting *job = context;
+    if (record->type == RECORD_SAMPLE)
+        sample_table_add_rows(&job->table, record->snapshot, &job->rows.text);
+    out_file_spill(&job->rows);
 }
 
-static void print_kept_rows(struct export *export)
+static void print_kept_rows(struct exporting *job)
 {
+    struct buffer *text = &job->out.text;
     struct text_input input;
-    text_input_open_fd(&input, dup(export->rows.fd));
-    sample_table_add_header(&export->table, &export->text);
-    for (char *row; !export->error && (row = text_input_next(&input, &(size_t){0}));) {
-        buffer_add(&export->text, row);
-        sample_table_pad_row(&export->table, row, &export->text);
-        buffer_add(&export->text, "\n");
-        if (export->text.length > INPUT_BLOCK_BYTES)
-            print(export, &export->text);
+    text_input_open_fd(&input, dup(job->rows.fd));
+    sample_table_add_header(&job->table, text);
+    for (char *row; out_file_spill(&job->out) && (row = text_input_next(&input, &(size_t){0}));) {
+        buffer_add(text, row);
+        sample_table_pad_row(&job->table, row, text);
+        buffer_add(text, "\n");
     }
-    print(export, &export->text);
-    export->rows.error = -input.error;
+    job->rows.error = -input.error;
     text_input_close(&input);
 }
 
 /* The header is known only at the end, so the rows wait in a file. */
-static int export_table(struct export *export, const struct options *options)
+static int export_table(struct exporting *job, const struct options *options)
 {
-    export->table.rows = options_table_rows(options);
-    int status = scratch_file_open(&export->rows)
-                     ? reading_run(options, (struct reading_plan){keep_rows, NULL, export,
-                                                                  &export->rows.has_failed})
-                     : EXIT_FAILURE;
-    if (!status && export->table.first_dropped) {
+    job->table.rows = options_table_rows(options);
+    int status = EXIT_FAILURE;
+    if (out_file_open_temporary(&job->rows))
+        status =
+            reading_run(options, (struct reading_plan){keep_rows, NULL, job, &job->rows.error});
+    if (!status && job->table.first_dropped) {
         print_error("the table would have more than %d columns; use --table devices, or -d",
                     SAMPLE_TABLE_MOST_COLUMNS);
         status = EXIT_FAILURE;
     }
-    if (!status && scratch_file_rewind(&export->rows))
-        print_kept_rows(export);
-    sample_table_release(&export->table);
-    return scratch_file_close(&export->rows) ? EXIT_FAILURE : status;
+    if (!status && out_file_rewind(&job->rows))
+        print_kept_rows(job);
+    sample_table_release(&job->table);
+    return out_file_finish(&job->rows, status);
 }
 
-static int export_regions(struct export *export, const struct options *options)
+static int export_regions(struct exporting *job, const struct options *options)
 {
     struct analysis *analysis = analysis_new(false);
     const struct result *result = reading_add_up(options, analysis, NULL);
-    if (result) {
-        regions_add_csv(&export->text, result);
-        print(export, &export->text);
-    }
+    if (result)
+        regions_add_csv(&job->out.text, result);
     analysis_free(analysis);
     return result ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+static int export_as_asked(struct exporting *job, const struct options *options)
+{
+    if (text_equal(options->table, "regions"))
+        return export_regions(job, options);
+    if (options_want_csv(options))
+        return export_table(job, options);
+    if (text_equal(options->format, "trace"))
+        return export_trace(job, options);
+    return reading_run(options,
+                       (struct reading_plan){print_record, NULL, &job->out, &job->out.error});
+}
+
 int export_run(const struct options *options)
 {
-    struct export export = {0};
-    int status = text_equal(options->table, "regions") ? export_regions(&export, options)
-                 : options_want_csv(options)           ? export_table(&export, options)
-                 : text_equal(options->format, "trace")
-                     ? export_trace(&export, options)
-                     : reading_run(options, (struct reading_plan){print_line, NULL, &export,
-                                                                  &export.has_failed});
-    buffer_release(&export.text);
-    return output_status(export.error, "standard output") ? EXIT_FAILURE : status;
+    struct exporting job = {0};
+    out_file_open_stdout(&job.out);
+    return out_file_finish(&job.out, export_as_asked(&job, options));
 }

@@ -5,7 +5,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "base/files/out_file.h"
+#include "base/files/gzip_hooks.h"
 
 enum {
     GZIP_WINDOW = 16 + MAX_WBITS,
@@ -23,7 +23,7 @@ static void *begin(void)
 }
 
 /* Each line is flushed, so that a recording that is killed opens up to its last. */
-static void pack(void *state, const struct buffer *text, struct buffer *packed)
+static void compress_text(void *state, const struct buffer *text, struct buffer *compressed)
 {
     z_stream *stream = state;
     stream->next_in = text ? (Bytef *)text->bytes : NULL;
@@ -33,7 +33,7 @@ static void pack(void *state, const struct buffer *text, struct buffer *packed)
         stream->next_out = block;
         stream->avail_out = sizeof block;
         deflate(stream, text ? Z_SYNC_FLUSH : Z_FINISH);
-        buffer_add_bytes(packed, block, sizeof block - stream->avail_out);
+        buffer_add_bytes(compressed, block, sizeof block - stream->avail_out);
     } while (!stream->avail_out);
     if (!text) {
         deflateEnd(stream);
@@ -41,20 +41,20 @@ static void pack(void *state, const struct buffer *text, struct buffer *packed)
     }
 }
 
-static bool unpack_start(int fd, char *out, size_t size)
+static void read_start(int fd, char *out, size_t size)
 {
     gzFile file = gzdopen(fd, "r");
     if (!file) {
         close(fd);
-        return false;
+        return;
     }
-    bool has_read = gzread(file, out, (unsigned)size) > 0;
+    if (gzread(file, out, (unsigned)size) <= 0)
+        *out = '\0';
     gzclose(file);
-    return has_read;
 }
 
 void gzip_enable(void)
 {
-    static const struct gzip_functions gzip = {begin, pack, unpack_start};
-    out_file_use_gzip(&gzip);
+    static const struct gzip_hooks hooks = {begin, compress_text, read_start};
+    gzip_hooks = &hooks;
 }

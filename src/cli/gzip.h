@@ -1,4 +1,4 @@
 #pragma once
 
-/* From now on, a file whose name ends in .gz is written in gzip. */
+/* After this call, a file whose name ends in .gz is written in gzip. */
 void gzip_enable(void);

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/files/whole_file.h"
+#include "base/files/out_file.h"
 #include "cli/reading.h"
 #include "formats/charts/svg.h"
 #include "monitor/selection.h"
@@ -79,7 +79,7 @@ static void save(struct plotting *plotting, struct buffer *svg, const char *cons
         plotting->status =
             reading_check_output(plotting->options, buffer_text(&path), OUTPUT_CHART);
     else if (!plotting->status)
-        plotting->status = output_status(whole_file_write(buffer_text(&path), svg),
+        plotting->status = output_status(out_file_save(buffer_text(&path), svg),
                                          TEXT("'%.400s'", buffer_text(&path)));
     buffer_release(svg);
     plotting->file_count++;

@@ -8,10 +8,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/files/paths.h"
-#include "base/files/scratch_file.h"
+#include "base/files/out_file.h"
 #include "base/os/clock.h"
-#include "formats/read/writer.h"
+#include "formats/write/jsonl.h"
 #include "formats/write/privacy.h"
 
 static const int64_t PROGRESS_DELAY_NS = 200 * NS_PER_MS;
@@ -61,7 +60,7 @@ static void warn(const struct reader *reader, struct progress *progress)
 struct run_file {
     const struct input *input;
     size_t start_count;
-    struct scratch_file copy; /* of those runs, if the file is a stream */
+    struct out_file copy; /* of those runs, if the file is a stream */
 };
 
 struct walk {
@@ -78,7 +77,7 @@ struct walk {
 
 static bool goes_on(const struct walk *walk)
 {
-    return !walk->plan.is_called_off || !*walk->plan.is_called_off;
+    return !walk->plan.error || !*walk->plan.error;
 }
 
 static void survey_line(struct walk *walk, const struct input *input, const struct record *line)
@@ -92,14 +91,14 @@ static void survey_line(struct walk *walk, const struct input *input, const stru
         file = ARENA_PUSH(&survey->arena, &walk->run_files);
         if (!file)
             return;
-        *file = (struct run_file){.input = input, .copy.fd = -1};
+        *file = (struct run_file){.input = input};
         if (input->is_stream)
-            scratch_file_open(&file->copy);
+            out_file_open_temporary(&file->copy);
     }
     file->start_count += record_starts_run(line);
     if (input->is_stream) {
-        record_write(&file->copy.text, line);
-        scratch_file_spill(&file->copy);
+        jsonl_add_record(&file->copy.text, line);
+        out_file_spill(&file->copy);
     }
 }
 
@@ -218,7 +217,7 @@ static size_t read_starts(struct walk *walk, struct reader *reader, size_t most)
 static int read_file_again(struct walk *walk, struct run_file *file)
 {
     const struct input *input = file->input;
-    if (input->is_stream && !scratch_file_rewind(&file->copy))
+    if (input->is_stream && !out_file_rewind(&file->copy))
         return EXIT_FAILURE;
     struct reader reader;
     bool is_open = input->is_stream ? reader_open_copy(&reader, file->copy.fd, input->path)
@@ -245,10 +244,8 @@ static int read_runs_again(struct walk *walk, bool is_needed)
     walk->progress.bytes_done = 0;
     ARRAY_EACH(struct run_file, file, &walk->run_files) {
         if (is_needed && !status)
-            status = read_file_again(walk, file);
-        else
-            file->copy.error = 0;
-        scratch_file_close(&file->copy);
+            status = out_file_finish(&file->copy, read_file_again(walk, file));
+        out_file_close(&file->copy);
     }
     clear_progress(&walk->progress);
     return status;

@@ -9,7 +9,7 @@ struct reading_plan {
     record_receiver *receive;
     void (*end_file)(void *context); /* optional */
     void *context;
-    const bool *is_called_off; /* optional */
+    const int *error; /* optional: the reading stops once this is set */
 };
 
 /* Shows progress on a terminal. Gives an exit status, once it has said what is wrong. */

@@ -5,12 +5,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/files/scratch_file.h"
+#include "base/files/out_file.h"
 #include "cli/reading.h"
 #include "cli/signals.h"
 #include "cli/tui/plain/overview.h"
 #include "cli/tui/player.h"
-#include "formats/read/writer.h"
+#include "formats/write/jsonl.h"
 #include "formats/write/privacy.h"
 
 /* It has the totals. */
@@ -46,10 +46,10 @@ static int play(struct reader *reader, const struct options *options)
 
 static void copy_sample(void *context, struct record *line)
 {
-    struct scratch_file *copy = context;
+    struct out_file *copy = context;
     if (line->type == RECORD_SAMPLE)
-        record_write(&copy->text, line);
-    scratch_file_spill(copy);
+        jsonl_add_record(&copy->text, line);
+    out_file_spill(copy);
 }
 
 /* With the recording on standard input, the keys come from the terminal. */
@@ -65,19 +65,19 @@ static void take_back_keyboard(void)
 /* What cannot be moved about in is first copied, in our own format. */
 static int play_copy(const struct options *options)
 {
-    struct scratch_file copy;
+    struct out_file copy;
     struct reader reader = {0};
-    int status = scratch_file_open(&copy)
-                     ? reading_run(options, (struct reading_plan){copy_sample, NULL, &copy,
-                                                                  &copy.has_failed})
-                     : EXIT_FAILURE;
-    if (!status && scratch_file_rewind(&copy)) {
+    int status =
+        out_file_open_temporary(&copy)
+            ? reading_run(options, (struct reading_plan){copy_sample, NULL, &copy, &copy.error})
+            : EXIT_FAILURE;
+    if (!status && out_file_rewind(&copy)) {
         take_back_keyboard();
         reader_open_copy(&reader, copy.fd, options->arguments.items[0]);
         status = play(&reader, options);
     }
     reader_close(&reader);
-    return scratch_file_close(&copy) ? EXIT_FAILURE : status;
+    return out_file_finish(&copy, status);
 }
 
 int replay_run(const struct options *options)

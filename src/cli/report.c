@@ -1,21 +1,17 @@
-#include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/files/input_files.h"
-#include "base/files/whole_file.h"
+#include "base/files/out_file.h"
 #include "cli/reading.h"
 #include "formats/charts/page.h"
-#include "formats/write/result_file.h"
+#include "formats/write/summary.h"
 
-static const struct file_path *plain_path(const char *text, struct file_path *path)
-{
-    if (!text)
-        return NULL;
-    text_copy(path->text, sizeof path->text, text);
-    return path;
-}
+struct result_files {
+    struct out_file json;
+    struct out_file csv;
+};
 
 static int write_page(const char *path, struct parts *parts, bool as_tree)
 {
@@ -23,7 +19,7 @@ static int write_page(const char *path, struct parts *parts, bool as_tree)
     page_write_parts(&page, parts, as_tree);
     if (text_equal(path, "-"))
         return output_print(&page);
-    int error = whole_file_write(path, &page);
+    int error = out_file_save(path, &page);
     buffer_release(&page);
     return output_status(error, TEXT("'%.400s'", path));
 }
@@ -52,40 +48,25 @@ static int print_summaries(const struct parts *parts, bool as_tree)
         if (!error && parts->list.count > 1)
             error = print_heading(parts, part);
         if (!error)
-            error = result_print_summary(STDOUT_FILENO, part->result, form);
+            error = summary_print(STDOUT_FILENO, part->result, form);
     }
     return output_status(error, "standard output");
-}
-
-/* Closing the file without a result then keeps it, unless it is new and could not be written. */
-static int fill_file(struct result_file *file, const struct parts *parts,
-                     void (*add_text)(struct buffer *, const struct parts *))
-{
-    if (!file->is_open)
-        return EXIT_SUCCESS;
-    struct buffer text = {0};
-    struct stat status;
-    add_text(&text, parts);
-    bool is_own = !result_file_is(file, STDOUT_FILENO) && !result_file_is(file, STDERR_FILENO) &&
-                  fstat(file->fd, &status) == 0 && S_ISREG(status.st_mode);
-    int error = is_own && ftruncate(file->fd, 0) != 0 ? -errno : output_write(file->fd, &text);
-    buffer_release(&text);
-    file->is_new &= error != 0;
-    return output_status(error, TEXT("'%.400s'", file->path.text));
 }
 
 static int write_parts(const struct options *options, struct parts *parts,
                        struct result_files *files)
 {
     int status = EXIT_SUCCESS;
-    if (!result_file_is(&files->json, STDOUT_FILENO) &&
-        !result_file_is(&files->csv, STDOUT_FILENO) && !text_equal(options->html, "-"))
+    if (!out_file_is(&files->json, STDOUT_FILENO) && !out_file_is(&files->csv, STDOUT_FILENO) &&
+        !text_equal(options->html, "-"))
         status = print_summaries(parts, options->tree);
     if (options->html && write_page(options->html, parts, options->tree))
         status = EXIT_FAILURE;
-    if (fill_file(&files->json, parts, parts_add_json))
-        status = EXIT_FAILURE;
-    return fill_file(&files->csv, parts, parts_add_csv) ? EXIT_FAILURE : status;
+    if (files->json.is_open)
+        parts_add_json(&files->json.text, parts);
+    if (files->csv.is_open)
+        parts_add_csv(&files->csv.text, parts);
+    return status;
 }
 
 static int write_results(const struct options *options, struct result_files *files)
@@ -95,7 +76,7 @@ static int write_results(const struct options *options, struct result_files *fil
     if (!status)
         status = write_parts(options, &parts, files);
     parts_release(&parts);
-    return result_files_close(files, NULL, true) ? EXIT_FAILURE : status;
+    return status;
 }
 
 static int check_page_is_apart(const char *path, const struct result_files *files)
@@ -110,19 +91,25 @@ static int check_page_is_apart(const char *path, const struct result_files *file
     return EXIT_USAGE;
 }
 
+static int open_files(const struct options *options, struct result_files *files)
+{
+    struct overwrite_rules rules = options_overwrite_rules(options);
+    unsigned mode = OUT_REPLACE | OUT_DASH;
+    if ((!text_equal(options->html, "-") && overwrite_check(options->html, OUTPUT_PAGE, &rules)) ||
+        out_file_open(&files->json, options->json, mode, OUTPUT_RESULT, &rules) ||
+        out_file_open(&files->csv, options->csv, mode, OUTPUT_REGIONS, &rules))
+        return EXIT_FAILURE;
+    if (out_file_check_apart(&files->json, "--json", &files->csv, "--csv"))
+        return EXIT_USAGE;
+    return check_page_is_apart(options->html, files);
+}
+
 int report_run(const struct options *options)
 {
     struct result_files files = {0};
-    struct overwrite_rules rules = options_overwrite_rules(options);
-    int status = options->html && !text_equal(options->html, "-")
-                     ? reading_check_output(options, options->html, OUTPUT_PAGE)
-                     : 0;
-    status = status ? status
-                    : result_files_open(&files, plain_path(options->json, &(struct file_path){0}),
-                                        plain_path(options->csv, &(struct file_path){0}), &rules);
-    status = status ? status : check_page_is_apart(options->html, &files);
+    int status = open_files(options, &files);
     if (!status)
-        return write_results(options, &files);
-    result_files_close(&files, NULL, true);
-    return status;
+        status = write_results(options, &files);
+    status = out_file_finish(&files.json, status);
+    return out_file_finish(&files.csv, status);
 }

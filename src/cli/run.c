@@ -220,7 +220,7 @@ static int run_command(struct invocation *invocation, int repetition)
     int64_t start_ns = clock_monotonic_ns();
     int pid = child_start(invocation->options->arguments.items);
     if (pid < 0)
-        recorder_add_end(&invocation->run.recording, -pid, NULL);
+        run_write(&invocation->run, &(struct record){RECORD_END, .exit_status = -pid});
     int status = pid < 0 ? -pid : follow_command(invocation, pid, start_ns);
     run_drop_marks(&invocation->run);
     return status;

@@ -30,7 +30,7 @@ static bool start_recording(struct stream *stream)
     struct run_header header = {.host = *host ? host : NULL,
                                 .boot_id = *boot_id ? boot_id : NULL,
                                 .is_simulated = os->simulated};
-    return recorder_add_start(&stream->recording, &header);
+    return recorder_add(&stream->recording, &(struct record){RECORD_START, .header = header});
 }
 
 void stream_tell_of_slow_start(void)
@@ -80,7 +80,7 @@ struct erg_snapshot *stream_next(struct stream *stream)
     if (!stream->is_for_screen || options->on_sample)
         privacy_mask_clients(snapshot);
     stream->has_ended =
-        !recorder_add(&stream->recording, snapshot) ||
+        !recorder_add(&stream->recording, &(struct record){RECORD_SAMPLE, .snapshot = snapshot}) ||
         (options->on_sample && !options->on_sample(options->on_sample_context, snapshot)) ||
         (stream->samples_left && !--stream->samples_left) ||
         sampler_process_has_ended(stream->monitor->sampler, snapshot);
@@ -101,10 +101,8 @@ int stream_close(struct stream *stream, int status)
         print_error("%s", erg_monitor_error(stream->monitor));
         status = EXIT_FAILURE;
     }
-    recorder_add_end(&stream->recording, status, NULL);
-    int error = out_file_close(&stream->recording);
-    if (output_status(error, TEXT("'%.400s'", stream->recording.path.text)))
-        status = EXIT_FAILURE;
+    recorder_add(&stream->recording, &(struct record){RECORD_END, .exit_status = status});
+    status = out_file_finish(&stream->recording, status);
     signals_interrupt(NULL);
     erg_monitor_free(stream->monitor);
     return status;

@@ -33,7 +33,7 @@ struct shared_marks *run_take_marks(struct run *run, bool of_command)
     if (!run->collector)
         return NULL;
     run->collector->shared =
-        shared_marks_create(event_files_are_open(&run->events), of_command, &run->marks_file);
+        shared_marks_create(run->trace_file.is_open || run->kokkos, of_command, &run->marks_file);
     return run->collector->shared;
 }
 
@@ -51,14 +51,21 @@ bool run_wait(struct run *run, int fd, int64_t deadline_ns)
     struct pollfd events[] = {{.fd = run->wake_fd, .events = POLLIN},
                               {.fd = stream->fd, .events = POLLIN},
                               {.fd = fd, .events = POLLIN}};
-    int64_t longest_ns = !takes_marks(run)                     ? 3600 * NS_PER_S
-                         : collector_is_needed(run->collector) ? GATHERING_PERIOD_NS
-                                                               : FIRST_MARK_PERIOD_NS;
+    int64_t longest_ns = 3600 * NS_PER_S;
+    if (takes_marks(run))
+        longest_ns =
+            collector_is_needed(run->collector) ? GATHERING_PERIOD_NS : FIRST_MARK_PERIOD_NS;
     int64_t left_ns = min_ns(max_ns(deadline_ns - clock_monotonic_ns(), 0), longest_ns);
     poll(events, COUNT_OF(events), (int)((left_ns + NS_PER_MS - 1) / NS_PER_MS));
     if (events[1].revents)
         stream->receive(stream);
     return events[2].revents;
+}
+
+static void pass_on(struct run *run, struct record record)
+{
+    run_write(run, &record);
+    analysis_add(run->analysis, &record);
 }
 
 static void pass_on_marks(struct run *run)
@@ -68,9 +75,7 @@ static void pass_on_marks(struct run *run)
         return;
     struct mark_batch batch = run->collector->batch;
     run->collector->batch = (struct mark_batch){0};
-    recorder_add_marks(&run->recording, &batch);
-    event_files_add_marks(&run->events, &batch);
-    analysis_add(run->analysis, &(struct record){RECORD_REGIONS, .marks = batch});
+    pass_on(run, (struct record){RECORD_REGIONS, .marks = batch});
     mark_batch_clear(&batch);
 }
 
@@ -84,15 +89,14 @@ static void gather_marks(struct run *run)
         pass_on_marks(run);
 }
 
-static void add_line(struct run *run, struct erg_snapshot *line)
+/* Frees the sample, which is NULL where a snapshot completes none. */
+static void pass_on_sample(struct run *run, struct erg_snapshot *sample)
 {
-    if (!line)
+    if (!sample)
         return;
     pass_on_marks(run);
-    recorder_add(&run->recording, line);
-    event_files_add_record(&run->events, line);
-    analysis_add(run->analysis, &(struct record){RECORD_SAMPLE, .snapshot = line});
-    snapshot_free(line);
+    pass_on(run, (struct record){RECORD_SAMPLE, .snapshot = sample});
+    snapshot_free(sample);
 }
 
 static void note_unstarted_source(struct run *run, const struct erg_snapshot *snapshot)
@@ -111,7 +115,7 @@ static void add_snapshot(struct run *run, struct erg_snapshot *snapshot)
     const char *host = values_text(&snapshot->values, METRIC_HOST);
     text_copy(run->host, sizeof run->host, host ? host : "");
     run->is_simulated = snapshot->is_simulated;
-    add_line(run, measurement_add(&run->measurement, snapshot));
+    pass_on_sample(run, measurement_add(&run->measurement, snapshot));
 }
 
 void run_catch_up(struct run *run)
@@ -168,9 +172,8 @@ bool run_begin(struct run *run, struct run_header header)
     header.launch = header.rank >= 0 ? launch_id_from_environment() : NULL;
     header.kind = RECORDING_RUN;
     header.is_simulated = run->is_simulated;
-    analysis_add(run->analysis, &(struct record){RECORD_START, .header = header});
-    event_files_begin_run(&run->events, &header);
-    return recorder_add_start(&run->recording, &header);
+    pass_on(run, (struct record){RECORD_START, .header = header});
+    return !run->recording.error;
 }
 
 void run_end(struct run *run, int64_t end_ns, double cpu_s, int exit_status)
@@ -189,8 +192,10 @@ void run_end(struct run *run, int64_t end_ns, double cpu_s, int exit_status)
         analysis_note_loss(run->analysis, "the reader of the sensors %s%s%s",
                            stream->fd < 0 ? "ended for good" : "stopped answering",
                            *stream->complaint ? ": " : "", stream->complaint);
-    add_line(run, measurement_finish(measurement));
-    recorder_add_end(&run->recording, exit_status, analysis_losses(run->analysis));
+    pass_on_sample(run, measurement_finish(measurement));
+    /* Only the files are given the losses, as they come from the analysis. */
+    const text_list *losses = analysis_losses(run->analysis);
+    run_write(run, &(struct record){RECORD_END, .exit_status = exit_status, .losses = *losses});
     analysis_add(run->analysis, &(struct record){RECORD_END, .exit_status = exit_status});
     run->has_run = true;
 }

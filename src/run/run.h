@@ -1,10 +1,11 @@
 /* One measuring of a command or a program: its snapshots and marks, and where they go. */
 #pragma once
 
+#include "analysis/analysis.h"
 #include "base/launcher.h"
-#include "formats/write/event_files.h"
+#include "formats/write/kokkos_files.h"
 #include "formats/write/recorder.h"
-#include "formats/write/result_file.h"
+#include "formats/write/trace.h"
 #include "run/marks/collector.h"
 #include "run/measure/measurement.h"
 #include "run/snapshot_stream.h"
@@ -30,8 +31,11 @@ struct run {
 
     struct measurement measurement;
     struct out_file recording;
-    struct result_files results;
-    struct event_files events;
+    struct out_file json;
+    struct out_file csv;
+    struct out_file trace_file;
+    struct trace trace;
+    struct kokkos_files *kokkos;
     struct collector *collector;
     struct memory_file marks_file;
     int64_t passed_on_ns;
@@ -42,13 +46,16 @@ struct run {
     bool has_run;
 };
 
-/* Gives an exit status, once it has said what is wrong. Conclude the session either way. */
+/* Gives an exit status, once it has said what is wrong. Call run_finish() either way. */
 int run_open_files(struct run *run, const struct file_requests *requests);
+
+/* Gives a record to the files. */
+void run_write(struct run *run, const struct record *record);
 
 /* Takes marks in the next run, of a command or of this process. Gives NULL with errno. */
 struct shared_marks *run_take_marks(struct run *run, bool of_command);
 
-/* Waits for a wake, `fd`, the supply or the deadline. Gives whether `fd` is readable. */
+/* Waits for a wake, `fd`, a snapshot or the deadline. Gives whether `fd` is readable. */
 bool run_wait(struct run *run, int fd, int64_t deadline_ns);
 
 /* Takes in the snapshots and the marks that have come. */
@@ -63,10 +70,10 @@ bool run_await_sample(struct run *run, int64_t time_ns, int64_t patience_ns);
 /* Gives false if the recording cannot be written. */
 bool run_begin(struct run *run, struct run_header header);
 
-/* Waits for the sensors, and writes the last lines. */
+/* Waits for the sensors, and writes the last records. */
 void run_end(struct run *run, int64_t end_ns, double cpu_s, int exit_status);
 
-/* Unmaps the store of marks. A process that marks in it must never call this. */
+/* Unmaps the shared marks. A process that marks in them must never call this. */
 void run_drop_marks(struct run *run);
 
 /* Closes the files, with the result in them. Gives that, or NULL if nothing has run. */

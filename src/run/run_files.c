@@ -1,50 +1,38 @@
-/* A session's files, from opening them to the summary. */
+/* A run's files, from opening them to the summary. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/output.h"
+#include "formats/write/regions.h"
+#include "formats/write/result_json.h"
+#include "formats/write/summary.h"
 #include "run/run.h"
 
-/* Of ranks that are given the same name for a result, the first writes it. */
-static const struct file_path *own_path(const struct run *run, const char *pattern,
-                                        struct file_path *path)
+/* Of ranks that are given the same name for a file, the first writes it. */
+static int open_file(const struct run *run, struct out_file *file, const char *pattern,
+                     unsigned mode, enum output_kind kind, const struct overwrite_rules *rules)
 {
     if (!pattern)
-        return NULL;
-    *path = path_prepare(pattern);
-    return run->launch.rank <= 0 || path->is_own ? path : NULL;
-}
-
-static int check_apart(const struct run *run, const struct out_file *file, const char *option)
-{
-    bool is_json = file->is_open && result_file_is(&run->results.json, file->fd);
-    if (!is_json && !(file->is_open && result_file_is(&run->results.csv, file->fd)))
         return EXIT_SUCCESS;
-    print_error("%s and %s cannot both write to '%s'", is_json ? "--json" : "--csv", option,
-                file->path.text);
-    return EXIT_USAGE;
+    struct file_path path = path_prepare(pattern);
+    if (run->launch.rank > 0 && !path.is_own)
+        return EXIT_SUCCESS;
+    return out_file_open(file, path.text, OUT_REPLACE | mode, kind, rules);
 }
 
-static bool is_own_recording(const struct run *run, const struct file_path *path)
+static int check_apart(const struct run *run)
 {
-    struct stat own, other;
-    return path && run->recording.is_open && fstat(run->recording.fd, &own) == 0 &&
-           stat(path->text, &other) == 0 && own.st_dev == other.st_dev &&
-           own.st_ino == other.st_ino;
-}
-
-static int open_event_files(struct run *run, const struct file_path *trace,
-                            const char *kokkos_folder)
-{
-    if (is_own_recording(run, trace)) {
-        print_error("--record and --trace cannot both write to '%s'", trace->text);
-        return EXIT_USAGE;
+    const struct out_file *files[] = {&run->json, &run->csv, &run->recording, &run->trace_file};
+    static const char *const options[] = {"--json", "--csv", "--record", "--trace"};
+    for (size_t second = 1; second < COUNT_OF(files); second++) {
+        for (size_t first = 0; first < second; first++) {
+            if (out_file_check_apart(files[first], options[first], files[second], options[second]))
+                return EXIT_USAGE;
+        }
     }
-    int status = event_files_open(&run->events, trace, kokkos_folder, run->launch.rank);
-    return status ? status : check_apart(run, &run->events.trace, "--trace");
+    return EXIT_SUCCESS;
 }
 
 int run_open_files(struct run *run, const struct file_requests *requests)
@@ -54,18 +42,35 @@ int run_open_files(struct run *run, const struct file_requests *requests)
                     run->launch.ranks);
         return EXIT_USAGE;
     }
-    /* Opening a result leaves its file as it is, so each refusal comes before any is cut. */
-    const struct file_path *trace = own_path(run, requests->trace, &(struct file_path){0});
-    if (event_files_check(trace, requests->kokkos_folder, run->launch.rank, &requests->rules))
+    const struct overwrite_rules *rules = &requests->rules;
+    run->trace = (struct trace){.out = &run->trace_file.text, .is_live = true};
+    if (open_file(run, &run->json, requests->json, OUT_DASH, OUTPUT_RESULT, rules) ||
+        open_file(run, &run->csv, requests->csv, OUT_DASH, OUTPUT_REGIONS, rules) ||
+        open_file(run, &run->trace_file, requests->trace, OUT_GZIP, OUTPUT_TRACE, rules))
         return EXIT_FAILURE;
-    int status =
-        result_files_open(&run->results, own_path(run, requests->json, &(struct file_path){0}),
-                          own_path(run, requests->csv, &(struct file_path){0}), &requests->rules);
-    if (!status && requests->record)
-        status = recorder_open(&run->recording, requests->record, &requests->rules);
-    run->recording.yields = true;
-    status = status ? status : check_apart(run, &run->recording, "--record");
-    return status ? status : open_event_files(run, trace, requests->kokkos_folder);
+    if (check_apart(run))
+        return EXIT_USAGE;
+    if (requests->kokkos_folder) {
+        run->kokkos = kokkos_files_open(requests->kokkos_folder, run->launch.rank, rules);
+        if (!run->kokkos)
+            return EXIT_FAILURE;
+    }
+    /* Only a recording is cut by being opened, so it comes after the other refusals. */
+    if (requests->record && recorder_open(&run->recording, requests->record, rules))
+        return EXIT_FAILURE;
+    run->recording.mode |= OUT_YIELD;
+    return check_apart(run);
+}
+
+void run_write(struct run *run, const struct record *record)
+{
+    recorder_add(&run->recording, record);
+    if (run->trace_file.is_open) {
+        trace_add(&run->trace, record);
+        out_file_flush(&run->trace_file);
+    }
+    if (run->kokkos)
+        kokkos_files_add(run->kokkos, record);
 }
 
 const struct result *run_finish(struct run *run)
@@ -78,9 +83,22 @@ const struct result *run_finish(struct run *run)
     else if (error && run->has_run)
         analysis_note_loss(run->analysis, "the rest of the recording '%s': %s",
                            run->recording.path.text, strerror(-error));
-    event_files_close(&run->events, run->analysis);
+    if (run->trace_file.is_open)
+        trace_finish(&run->trace);
+    error = out_file_close(&run->trace_file);
+    if (error && run->analysis)
+        analysis_note_loss(run->analysis, "the rest of '%s': %s", run->trace_file.path.text,
+                           strerror(-error));
+    kokkos_files_close(run->kokkos, run->analysis);
+    run->kokkos = NULL;
+
     const struct result *result = run->has_run ? analysis_finish(run->analysis) : NULL;
-    result_files_close(&run->results, result, false);
+    if (result && run->json.is_open)
+        result_add_json(&run->json.text, result, false);
+    if (result && run->csv.is_open)
+        regions_add_csv(&run->csv.text, result);
+    out_file_finish(&run->json, EXIT_SUCCESS);
+    out_file_finish(&run->csv, EXIT_SUCCESS);
     return result;
 }
 
@@ -89,7 +107,7 @@ void run_print(const struct run *run, const struct result *result, bool as_tree)
     if (run->has_run && !result)
         print_error("there is no result: %s", strerror(ENOMEM));
     else if (result && run->launch.rank <= 0)
-        result_print_summary(STDERR_FILENO, result, (struct summary_form){.as_tree = as_tree});
+        summary_print(STDERR_FILENO, result, (struct summary_form){.as_tree = as_tree});
     else if (result && run->recording.error)
         print_error("rank %d lost %s", run->launch.rank,
                     result->losses.items[result->losses.count - 1]);

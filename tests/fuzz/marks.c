@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "analysis/analysis.h"
-#include "formats/read/trace_export.h"
 #include "formats/write/jsonl.h"
+#include "formats/write/trace.h"
 #include "run/marks/collector.h"
 #include "targets.h"
 
@@ -34,7 +34,8 @@ struct stray_write {
 struct run {
     struct collector collector;
     struct analysis *analysis;
-    struct trace_export trace;
+    struct trace trace;
+    struct buffer trace_text;
     int step_count;
 };
 
@@ -108,7 +109,7 @@ static void settle_owners(struct shared_marks *shared)
 static void pass_on(struct run *run, const struct record *line)
 {
     analysis_add(run->analysis, line);
-    trace_export_add(&run->trace, line);
+    trace_add(&run->trace, line);
 }
 
 static void pass_on_marks(struct run *run, struct buffer *faults)
@@ -161,8 +162,8 @@ static void step(struct run *run, bool is_last, struct buffer *faults)
 static void conclude(struct run *run, struct buffer *faults)
 {
     pass_on(run, &(struct record){RECORD_END, .exit_status = 0});
-    trace_export_finish(&run->trace);
-    check_json(&run->trace.text, faults);
+    trace_finish(&run->trace);
+    check_json(&run->trace_text, faults);
     const struct result *result = analysis_finish(run->analysis);
     check_result_and_outputs(result, faults);
     double true_j = 100 * seconds_of(run->step_count * STEP_NS), shared_j = 0;
@@ -176,7 +177,8 @@ void fuzz_marks(char *input, size_t size, struct buffer *faults)
 {
     struct memory_file file;
     struct shared_marks *shared = shared_marks_create(true, false, &file);
-    struct run run = {.collector.shared = shared, .analysis = analysis_new(false)};
+    struct run run = {
+        .collector.shared = shared, .analysis = analysis_new(false), .trace.out = &run.trace_text};
     fill(shared);
     pass_on(&run, &(struct record){RECORD_START, .header = {RECORDING_RUN, .rank = -1,
                                                             .energy_period_ns = STEP_NS / 5}});
@@ -189,7 +191,7 @@ void fuzz_marks(char *input, size_t size, struct buffer *faults)
         step(&run, false, faults);
     step(&run, true, faults);
     conclude(&run, faults);
-    trace_export_release(&run.trace);
+    buffer_release(&run.trace_text);
     analysis_free(run.analysis);
     shared_marks_close(shared, &file);
 }

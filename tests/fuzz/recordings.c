@@ -9,9 +9,9 @@
 #include "formats/charts/svg.h"
 #include "formats/read/reader.h"
 #include "formats/read/sample.h"
-#include "formats/read/trace_export.h"
 #include "formats/write/jsonl.h"
 #include "formats/write/sample_table.h"
+#include "formats/write/trace.h"
 #include "targets.h"
 
 /* Two rows of a Kokkos trace can stand for a month of lines. */
@@ -47,7 +47,8 @@ static struct short_text write_file(const char *name, const char *bytes, size_t 
 struct consumers {
     struct analysis *analysis;
     struct timeline timeline;
-    struct trace_export trace;
+    struct trace trace;
+    struct buffer trace_text;
     struct sample_table table;
     struct sample_keys keys;
     struct erg_snapshot *latest;
@@ -81,7 +82,7 @@ static void check_text(struct sample_keys *keys, const struct record *line, stru
 static void consume(struct consumers *all, struct record *line, struct buffer *faults)
 {
     analysis_add(all->analysis, line);
-    trace_export_add(&all->trace, line);
+    trace_add(&all->trace, line);
     timeline_add_record(&all->timeline, line);
     if (line->type != RECORD_SAMPLE)
         return;
@@ -118,10 +119,9 @@ static void draw_charts(struct timeline *timeline, const struct result *result)
 static void conclude(struct consumers *all, struct buffer *faults)
 {
     analysis_end_file(all->analysis);
-    trace_export_end_run(&all->trace);
-    trace_export_finish(&all->trace);
-    if (all->trace.text.length)
-        check_json(&all->trace.text, faults);
+    trace_finish(&all->trace);
+    if (all->trace_text.length)
+        check_json(&all->trace_text, faults);
     const struct result *result = analysis_finish(all->analysis);
     EXPECT(result);
     if (result && all->latest) {
@@ -134,7 +134,8 @@ static void read_all(const char *path, const struct format *format, size_t choic
                      struct buffer *faults)
 {
     struct reader reader;
-    struct consumers all = {.analysis = analysis_new(true), .table.rows = choice % 3};
+    struct consumers all = {
+        .analysis = analysis_new(true), .table.rows = choice % 3, .trace.out = &all.trace_text};
     if (reader_open(&reader, path) && reader.format == format) {
         reader.given_interval_s = choice % 2 ? 0.5 : 0;
         struct record *line;
@@ -145,7 +146,7 @@ static void read_all(const char *path, const struct format *format, size_t choic
     reader_close(&reader);
     analysis_free(all.analysis);
     timeline_release(&all.timeline);
-    trace_export_release(&all.trace);
+    buffer_release(&all.trace_text);
     sample_table_release(&all.table);
     sample_keys_release(&all.keys);
     snapshot_free(all.latest);

@@ -67,6 +67,20 @@ class OutputTest(MarksTestCase):
         watts = sorted(event["args"]["W"] for event in events if event["name"] == f"{CARD} power")
         self.assertAlmostEqual(watts[len(watts) // 2], ARC_W, delta=3)
 
+    def test_repetitions_follow_each_other_in_one_process_with_the_load(self):
+        script = "\\n".join([*START, *kernel("k", 300), ""])
+        self.measure("--demo=arc", "--regions", "--repeat", 2, "--trace", self.folder / "t.json",
+                     "sh", "-c", f'printf "{script}" | {DRIVER}')
+        events = parse_json((self.folder / "t.json").read_text())["traceEvents"]
+        self.assertEqual({event["pid"] for event in events}, {1})
+        first, second = (event for event in events if event["ph"] == "X")
+        self.assertGreater(second["ts"], first["ts"] + first["dur"])
+        loads = [event["ts"] for event in events if event["name"] == f"{CARD} load"]
+        self.assertEqual(loads, sorted(loads))
+        self.assertLess(loads[0], first["ts"] + first["dur"])
+        self.assertGreater(loads[-1], first["ts"] + first["dur"])
+        self.assertLess(loads[-1], second["ts"] + second["dur"] + 5e6)
+
     def test_the_kokkos_tools_files(self):
         self.drive(SCRIPT, "--kokkos-files", self.folder / "k")
         times = "start_time_epoch_ms,end_time_epoch_ms,duration_ms"

@@ -106,6 +106,13 @@ class OverwriteTest(RunTestCase):
         self.assertEqual(self.result()["exit_status"], 0)
         self.assertIn("traceEvents", parse_json(self.out.read_text()))
 
+    @reads_recordings
+    def test_an_old_trace_outlasts_a_run_that_is_refused(self):
+        for name in "trace", "trace.gz":
+            self.here(*RUN, "--trace", name, "true")
+            self.assert_kept(self.folder / name,
+                             [*RUN, "--trace", name, "--kokkos-files", "no/such/folder", "true"])
+
     def test_a_recording_yields_to_the_command_and_says_so(self):
         for script in "echo job >out", "echo job >t; mv t out":
             self.assertIn("Lost: the recording 'out'", self.run_job(script, "--record=out"))

@@ -143,7 +143,8 @@ static void shift_sums(struct erg_snapshot *sample, const struct erg_snapshot *o
 /* As a recorder would have written them that began at the first and saw the same sensors. */
 static void record_piece(struct erg_snapshot **samples, size_t count, struct buffer *piece)
 {
-    jsonl_add_start(piece, &(struct run_header){.boot_id = "one", .is_simulated = true});
+    jsonl_add_record(
+        piece, &(struct record){RECORD_START, .header = {.boot_id = "one", .is_simulated = true}});
     for (size_t i = 1; i < count; i++) {
         shift_sums(samples[i], samples[0], -1);
         jsonl_add_sample(piece, samples[i]);

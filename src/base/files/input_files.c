@@ -11,26 +11,27 @@
 /* They set a name apart in --config=FILE and in the script of sh -c. */
 static const char SEPARATORS[] = " \t\n=,;&|<>()'\"@";
 
-static bool is_same(const struct stat *a, const struct stat *b)
+bool is_same_file(const struct stat *a, const struct stat *b)
 {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-static bool names(const char *path, const struct stat *file)
+bool path_names_file(const char *path, const struct stat *file)
 {
     struct stat status;
-    return stat(path, &status) == 0 && is_same(&status, file);
+    return stat(path, &status) == 0 && is_same_file(&status, file);
 }
 
 bool input_stream_is(int fd, const struct stat *file)
 {
     struct stat status;
-    return fstat(fd, &status) == 0 && is_same(&status, file);
+    return fstat(fd, &status) == 0 && is_same_file(&status, file);
 }
 
 bool input_file_is(const char *path, const struct stat *file)
 {
-    return text_equal(path, "-") ? input_stream_is(STDIN_FILENO, file) : names(path, file);
+    return text_equal(path, "-") ? input_stream_is(STDIN_FILENO, file)
+                                 : path_names_file(path, file);
 }
 
 static bool has_entry(const char *folder, bool (*test)(const char *, const struct stat *),
@@ -52,8 +53,9 @@ static bool has_entry(const char *folder, bool (*test)(const char *, const struc
 static bool is_file_or_its_trace(const char *path, const struct stat *file)
 {
     char events[PATH_MAX];
-    return names(path, file) || (text_format(events, sizeof events, "%s/events.csv", path) &&
-                                 access(events, F_OK) == 0 && has_entry(path, names, file));
+    return path_names_file(path, file) ||
+           (text_format(events, sizeof events, "%s/events.csv", path) &&
+            access(events, F_OK) == 0 && has_entry(path, path_names_file, file));
 }
 
 bool input_folder_includes(const char *path, const struct stat *file)
@@ -68,7 +70,7 @@ static bool is_on_path(const char *program, const struct stat *file)
         int length = (int)strcspn(folders, ":");
         char path[PATH_MAX];
         if (text_format(path, sizeof path, "%.*s/%s", length, folders, program) &&
-            names(path, file) && access(path, X_OK) == 0)
+            path_names_file(path, file) && access(path, X_OK) == 0)
             return true;
         folders += length + (folders[length] == ':');
     }
@@ -77,13 +79,13 @@ static bool is_on_path(const char *program, const struct stat *file)
 
 static bool word_names(const char *word, const struct stat *file)
 {
-    if (names(word, file))
+    if (path_names_file(word, file))
         return true;
     while (*(word += strspn(word, SEPARATORS))) {
         int length = (int)strcspn(word, SEPARATORS);
         char piece[PATH_MAX];
         if (text_format(piece, sizeof piece, "%.*s", length, word) &&
-            (names(piece, file) || is_on_path(piece, file)))
+            (path_names_file(piece, file) || is_on_path(piece, file)))
             return true;
         word += length;
     }

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
+bool is_same_file(const struct stat *a, const struct stat *b);
+bool path_names_file(const char *path, const struct stat *file);
 bool input_stream_is(int fd, const struct stat *file);
 
 /* "-" is standard input. */

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/files/gzip_hooks.h"
 #include "base/files/input_files.h"
-#include "base/files/out_file.h"
 #include "base/os/destination.h"
 #include "base/output.h"
 
@@ -58,13 +58,26 @@ static bool has_several_lines(const char *start)
     return line_end && line_end[1];
 }
 
+/* Closes the file. What cannot be read leaves `out` empty. */
+static void read_start(int fd, char *out, size_t size)
+{
+    if (gzip_hooks) {
+        gzip_hooks->read_start(fd, out, size);
+        return;
+    }
+    if (read(fd, out, size) < 0)
+        *out = '\0';
+    close(fd);
+}
+
 /* OUTPUT_KIND_COUNT for a file that is none of ours, or cannot be read. */
 static enum output_kind recognise(const char *path)
 {
     char start[START_BYTES] = "";
     int fd = destination_open(path, O_RDONLY | O_NONBLOCK);
-    if (fd < 0 || !out_file_read_start(fd, start, sizeof start - 1))
+    if (fd < 0)
         return OUTPUT_KIND_COUNT;
+    read_start(fd, start, sizeof start - 1);
     /* Some C libraries match nothing in a text that is not valid in the locale. */
     for (char *byte = start; *byte; byte++) {
         if ((unsigned char)*byte > SCHAR_MAX)
@@ -141,19 +154,15 @@ int overwrite_check(const char *path, enum output_kind kind, const struct overwr
         return EXIT_SUCCESS;
     enum output_kind found = recognise(path);
     bool is_spare = !file.st_size || is_replaceable(path, found, kind);
-    if (is_input(&file, is_spare, rules))
+    if (is_input(&file, is_spare, rules)) {
         print_error("'%s' is also an input, which not even --force overwrites; choose another name",
                     path);
-    else if (!is_spare && !rules->force && !overwrite_is_stream(path))
-        refuse(path, found, kind, rules);
-    else
+        return EXIT_FAILURE;
+    }
+    /* The file behind standard output or error is only ever added to. */
+    if (is_spare || rules->force || input_stream_is(STDOUT_FILENO, &file) ||
+        input_stream_is(STDERR_FILENO, &file))
         return EXIT_SUCCESS;
+    refuse(path, found, kind, rules);
     return EXIT_FAILURE;
-}
-
-bool overwrite_is_stream(const char *path)
-{
-    struct stat file;
-    return stat(path, &file) == 0 &&
-           (input_stream_is(STDOUT_FILENO, &file) || input_stream_is(STDERR_FILENO, &file));
 }

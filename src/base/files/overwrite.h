@@ -32,6 +32,3 @@ struct overwrite_rules {
  * `force` any other but an input. A NULL path passes. Gives an exit status, once it has said why.
  */
 int overwrite_check(const char *path, enum output_kind kind, const struct overwrite_rules *rules);
-
-/* Whether it is the file behind standard output or error, which is only ever added to. */
-bool overwrite_is_stream(const char *path);

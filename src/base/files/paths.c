@@ -8,7 +8,7 @@
 #include "base/os/destination.h"
 #include "base/os/os.h"
 
-/* No rank could make it for the others. */
+/* Each host or rank may have a folder of its own, which nothing else could make for it. */
 static void make_folder_of(struct file_path path)
 {
     char *slash = strrchr(path.text, '/');
@@ -45,4 +45,15 @@ struct file_path path_prepare(const char *pattern)
     if (path.is_own || has_host)
         make_folder_of(path);
     return path;
+}
+
+struct file_path path_numbered(const char *path, int number)
+{
+    const char *dot = strrchr(text_base_name(path), '.');
+    int stem_length = (int)(dot ? (size_t)(dot - path) : strlen(path));
+    struct file_path numbered = {.is_own = false};
+    if (!text_format(numbered.text, sizeof numbered.text, "%.*s%s%s", stem_length, path,
+                     number ? TEXT(".ergtop-%d", number) : "", path + stem_length))
+        *numbered.text = '\0';
+    return numbered;
 }

@@ -11,3 +11,6 @@ struct file_path {
 
 /* Replaces %h, %r, %p and %%. A name with one of the first three gets its folder made. */
 struct file_path path_prepare(const char *pattern);
+
+/* Gives "a.json" for 0, then "a.ergtop-1.json" and so on. */
+struct file_path path_numbered(const char *path, int number);

@@ -117,24 +117,9 @@ int compat_refuse_word(const struct tool *tool)
 int compat_open_output(struct out_file *file, const char *path, enum output_kind kind,
                        const struct options *options)
 {
-    *file = (struct out_file){.is_open = true, .fd = STDOUT_FILENO};
-    if (!path || text_equal(path, "-"))
-        return EXIT_SUCCESS;
     struct overwrite_rules rules = options_overwrite_rules(options);
-    if (overwrite_check(path, kind, &rules))
-        return EXIT_FAILURE;
-    struct file_path name = {.is_own = false};
-    text_copy(name.text, sizeof name.text, path);
-    return output_status(out_file_open(file, &name, true), TEXT("'%.400s'", path));
-}
-
-int compat_close_output(struct out_file *file, int status)
-{
-    int error = out_file_close(file);
-    return output_status(error,
-                         *file->path.text ? TEXT("'%.400s'", file->path.text) : "standard output")
-               ? EXIT_FAILURE
-               : status;
+    return out_file_open(file, path ? path : "-", OUT_APPEND | OUT_CUT | OUT_GZIP | OUT_DASH, kind,
+                         &rules);
 }
 
 static int run_as(const struct options *given)

@@ -45,4 +45,3 @@ int compat_refuse_word(const struct tool *tool);
 /* NULL and "-" are standard output. */
 int compat_open_output(struct out_file *file, const char *path, enum output_kind kind,
                        const struct options *options);
-int compat_close_output(struct out_file *file, int status);

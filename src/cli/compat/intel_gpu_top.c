@@ -127,7 +127,7 @@ static int print_samples(struct stream *stream, const struct settings *settings)
     int error = output_write(printer.file.fd, &end);
     printer.file.error = printer.file.error ? printer.file.error : error;
     buffer_release(&end);
-    return compat_close_output(&printer.file, status);
+    return out_file_finish(&printer.file, status);
 }
 
 static int run(const struct tool *tool, int argc, char **argv, struct options *options)

@@ -36,13 +36,14 @@ static int take_flag(void *opaque, int code)
 
 static int print_lines(struct stream *stream, bool with_soc)
 {
-    struct out_file file = {.is_open = true, .fd = STDOUT_FILENO};
+    struct out_file file;
+    out_file_open_stdout(&file);
     for (struct erg_snapshot *snapshot; !file.error && (snapshot = stream_next(stream));) {
         macmon_add_line(&file.text, snapshot, with_soc);
         snapshot_free(snapshot);
         out_file_flush(&file);
     }
-    return compat_close_output(&file, EXIT_SUCCESS);
+    return out_file_finish(&file, EXIT_SUCCESS);
 }
 
 static int run(const struct tool *tool, int argc, char **argv, struct options *options)

@@ -124,7 +124,7 @@ static int watch(struct settings *settings)
         add_first_lines(&settings->file.text, settings);
     status = settings->is_headless ? run_headless(options) : LIVE_COMMAND.run(options);
     qmassa_states_release(&settings->states);
-    return compat_close_output(&settings->file, status);
+    return out_file_finish(&settings->file, status);
 }
 
 static int run(const struct tool *tool, int argc, char **argv, struct options *options)

@@ -47,10 +47,15 @@ void json_separate(struct buffer *out)
         buffer_add(out, ",");
 }
 
-void json_key(struct buffer *out, const char *key)
+void json_text_element(struct buffer *out, const char *text)
 {
     json_separate(out);
-    json_text(out, key);
+    json_text(out, text);
+}
+
+void json_key(struct buffer *out, const char *key)
+{
+    json_text_element(out, key);
     buffer_add(out, ":");
 }
 
@@ -70,13 +75,17 @@ void json_number_member(struct buffer *out, const char *key, double number, int 
     buffer_add_number(out, number, decimals);
 }
 
+void json_whole_member(struct buffer *out, const char *key, int number, int least)
+{
+    if (number >= least)
+        json_number_member(out, key, number, 0);
+}
+
 void json_texts_member(struct buffer *out, const char *key, const char *const *texts, size_t count)
 {
     json_begin_array(out, key);
-    for (size_t i = 0; i < count; i++) {
-        json_separate(out);
-        json_text(out, texts[i]);
-    }
+    for (size_t i = 0; i < count; i++)
+        json_text_element(out, texts[i]);
     buffer_add(out, "]");
 }
 
@@ -89,6 +98,12 @@ void json_flag_member(struct buffer *out, const char *key, bool flag)
 void json_begin_object(struct buffer *out)
 {
     json_separate(out);
+    buffer_add(out, "{");
+}
+
+void json_begin_object_member(struct buffer *out, const char *key)
+{
+    json_key(out, key);
     buffer_add(out, "{");
 }
 
@@ -123,10 +138,8 @@ void json_names_member(struct buffer *out, const char *key, const char *const *n
         return;
     json_begin_array(out, key);
     for (size_t i = 0; i < count; i++) {
-        if (mask & 1U << i) {
-            json_separate(out);
-            json_text(out, names[i]);
-        }
+        if (mask & 1U << i)
+            json_text_element(out, names[i]);
     }
     buffer_add(out, "]");
 }
@@ -136,13 +149,12 @@ void json_counts_member(struct buffer *out, const char *key, const char *const *
 {
     bool is_open = false;
     for (size_t i = 0; i < count; i++) {
-        if (counts[i] && !is_open) {
-            json_key(out, key);
-            buffer_add(out, "{");
-            is_open = true;
-        }
-        if (counts[i])
-            json_number_member(out, names[i], (double)counts[i], 0);
+        if (!counts[i])
+            continue;
+        if (!is_open)
+            json_begin_object_member(out, key);
+        is_open = true;
+        json_number_member(out, names[i], (double)counts[i], 0);
     }
     buffer_add(out, is_open ? "}" : "");
 }

@@ -13,14 +13,16 @@ void json_separate(struct buffer *out);
 /* Begins a member; its value must follow. */
 void json_key(struct buffer *out, const char *key);
 
-/* Begins an element that is an object, or a member that is an array. */
+/* The first begins an element, and the others a member. */
 void json_begin_object(struct buffer *out);
+void json_begin_object_member(struct buffer *out, const char *key);
 void json_begin_array(struct buffer *out, const char *key);
 
 /* An array of the words that a text has between spaces. */
 void json_words(struct buffer *out, const char *words);
 
-/* An element that is a whole number. */
+/* These write an element of an array. */
+void json_text_element(struct buffer *out, const char *text);
 void json_whole(struct buffer *out, int64_t number);
 
 /* A member that lists the names whose bits are set in the mask; nothing if none is. */
@@ -37,3 +39,6 @@ void json_flag_member(struct buffer *out, const char *key, bool flag);
 /* These write a whole member, or nothing for a NULL text or a number that is not finite. */
 void json_text_member(struct buffer *out, const char *key, const char *text);
 void json_number_member(struct buffer *out, const char *key, double number, int decimals);
+
+/* Writes nothing for a number below `least`, which is how a whole number says "none". */
+void json_whole_member(struct buffer *out, const char *key, int number, int least);

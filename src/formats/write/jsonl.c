@@ -1,7 +1,5 @@
 #include "formats/write/jsonl.h"
 
-#include <math.h>
-
 #include "ergtop.h"
 
 void jsonl_begin_line(struct buffer *out, const char *type)
@@ -9,11 +7,6 @@ void jsonl_begin_line(struct buffer *out, const char *type)
     buffer_add(out, "{");
     json_number_member(out, "format", JSONL_FORMAT, 0);
     json_text_member(out, "type", type);
-}
-
-void jsonl_end_line(struct buffer *out)
-{
-    buffer_add(out, "}\n");
 }
 
 static void add_value(struct buffer *out, const struct erg_value *value)
@@ -33,7 +26,8 @@ static void add_value(struct buffer *out, const struct erg_value *value)
     }
 }
 
-void jsonl_add_values(struct buffer *out, const struct erg_values *values)
+/* Writes each value as a member of the open object. */
+static void add_values(struct buffer *out, const struct erg_values *values)
 {
     for (size_t i = 0; i < values->list.count; i++) {
         const struct erg_value *value = &values->list.items[i];
@@ -49,12 +43,6 @@ void jsonl_add_values(struct buffer *out, const struct erg_values *values)
         add_value(out, value);
         buffer_add(out, is_last && info->per_name ? "}" : "");
     }
-}
-
-static void begin_object(struct buffer *out, const struct erg_values *values)
-{
-    json_begin_object(out);
-    jsonl_add_values(out, values);
 }
 
 static void add_time(struct buffer *out, int64_t time_ns)
@@ -90,7 +78,8 @@ static void add_clients(struct buffer *out, const char *key, const client_list *
 {
     json_begin_array(out, key);
     ARRAY_EACH(const struct erg_client, client, clients) {
-        begin_object(out, &client->values);
+        json_begin_object(out);
+        add_values(out, &client->values);
         buffer_add(out, "}");
     }
     buffer_add(out, "]");
@@ -98,7 +87,8 @@ static void add_clients(struct buffer *out, const char *key, const client_list *
 
 static void add_device(struct buffer *out, const struct erg_device *device)
 {
-    begin_object(out, &device->values);
+    json_begin_object(out);
+    add_values(out, &device->values);
     if (device->points.count)
         add_points(out, &device->points);
     add_clients(out, "clients", &device->clients);
@@ -113,23 +103,14 @@ void jsonl_add_sample(struct buffer *out, const struct erg_snapshot *snapshot)
     if (out->failed)
         return;
     jsonl_begin_line(out, "sample");
-    jsonl_add_values(out, &snapshot->values);
+    add_values(out, &snapshot->values);
     json_begin_array(out, "devices");
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices)
         add_device(out, device);
-    buffer_add(out, "]");
-    jsonl_end_line(out);
+    buffer_add(out, "]}\n");
 }
 
-static void add_launch(struct buffer *out, const struct run_header *header)
-{
-    json_text_member(out, "job", header->job && *header->job ? header->job : NULL);
-    json_text_member(out, "launch", header->launch && *header->launch ? header->launch : NULL);
-    json_number_member(out, "rank", header->rank >= 0 ? (double)header->rank : NAN, 0);
-    json_number_member(out, "ranks", header->ranks > 0 ? (double)header->ranks : NAN, 0);
-}
-
-void jsonl_add_start(struct buffer *out, const struct run_header *header)
+static void add_start(struct buffer *out, const struct run_header *header)
 {
     jsonl_begin_line(out, "start");
     json_text_member(out, "version", erg_version());
@@ -142,20 +123,38 @@ void jsonl_add_start(struct buffer *out, const struct run_header *header)
         json_flag_member(out, "simulated", true);
     if (header->kind == RECORDING_RUN) {
         json_texts_member(out, "command", header->command, header->word_count);
-        json_number_member(out, "pid", header->pid ? (double)header->pid : NAN, 0);
-        add_launch(out, header);
-        json_number_member(out, "repetition", header->repetition ? (double)header->repetition : NAN,
-                           0);
+        json_whole_member(out, "pid", header->pid, 1);
+        json_text_member(out, "job", header->job && *header->job ? header->job : NULL);
+        json_text_member(out, "launch", header->launch && *header->launch ? header->launch : NULL);
+        json_whole_member(out, "rank", header->rank, 0);
+        json_whole_member(out, "ranks", header->ranks, 1);
+        json_whole_member(out, "repetition", header->repetition, 1);
         json_number_member(out, "energy_period_s", seconds_of(header->energy_period_ns), 6);
     }
-    jsonl_end_line(out);
+    buffer_add(out, "}\n");
 }
 
-void jsonl_add_end(struct buffer *out, int exit_status, const text_list *losses)
+static void add_end(struct buffer *out, const struct record *end)
 {
     jsonl_begin_line(out, "end");
-    json_number_member(out, "exit_status", exit_status >= 0 ? (double)exit_status : NAN, 0);
-    if (losses && losses->count)
-        json_texts_member(out, "losses", losses->items, losses->count);
-    jsonl_end_line(out);
+    json_whole_member(out, "exit_status", end->exit_status, 0);
+    if (end->losses.count)
+        json_texts_member(out, "losses", end->losses.items, end->losses.count);
+    buffer_add(out, "}\n");
+}
+
+void jsonl_add_record(struct buffer *out, const struct record *record)
+{
+    if (record->text) {
+        buffer_add(out, record->text);
+        buffer_add(out, "\n");
+    } else if (record->type == RECORD_START) {
+        add_start(out, &record->header);
+    } else if (record->type == RECORD_SAMPLE) {
+        jsonl_add_sample(out, record->snapshot);
+    } else if (record->type == RECORD_REGIONS) {
+        jsonl_add_marks(out, &record->marks);
+    } else {
+        add_end(out, record);
+    }
 }

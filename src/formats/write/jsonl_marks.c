@@ -41,13 +41,18 @@ static void add_events(struct buffer *out, const struct mark_batch *batch, int64
     buffer_add(out, "]");
 }
 
+static int64_t first_time_ns(const struct mark_batch *batch)
+{
+    if (batch->spans.count)
+        return batch->spans.items[0].from_ns;
+    if (batch->bins.count)
+        return batch->bins.items[0].from_ns;
+    return batch->events.count ? batch->events.items[0].from_ns : 0;
+}
+
 void jsonl_add_marks(struct buffer *out, const struct mark_batch *batch)
 {
-    int64_t origin_s = (batch->spans.count    ? batch->spans.items[0].from_ns
-                        : batch->bins.count   ? batch->bins.items[0].from_ns
-                        : batch->events.count ? batch->events.items[0].from_ns
-                                              : 0) /
-                       NS_PER_S;
+    int64_t origin_s = first_time_ns(batch) / NS_PER_S;
     out->failed |= batch->arena.failed;
     jsonl_begin_line(out, "regions");
     json_number_member(out, "origin_s", (double)origin_s, 0);
@@ -59,5 +64,5 @@ void jsonl_add_marks(struct buffer *out, const struct mark_batch *batch)
         add_events(out, batch, origin_s * NS_PER_S);
     json_names_member(out, "timing", MARK_TIMING_NAMES, MARK_TIMING_COUNT, batch->timing);
     json_counts_member(out, "faults", MARK_FAULT_NAMES, MARK_FAULT_COUNT, batch->faults);
-    jsonl_end_line(out);
+    buffer_add(out, "}\n");
 }

@@ -1,16 +1,12 @@
-/* --record: a start line, the samples and the marks, and an end line. */
+/* The file of --record: a start, the samples and the marks, and an end. */
 #pragma once
 
-#include "analysis/analysis.h"
 #include "base/files/out_file.h"
-#include "base/files/overwrite.h"
+#include "model/record.h"
 
 /* Gives an exit status, once it has said what is wrong. Close the file either way. */
 int recorder_open(struct out_file *recording, const char *pattern,
                   const struct overwrite_rules *rules);
 
-/* These give false once a write has failed, and then write no more. */
-bool recorder_add_start(struct out_file *recording, const struct run_header *header);
-bool recorder_add(struct out_file *recording, struct erg_snapshot *snapshot); /* which it masks */
-bool recorder_add_marks(struct out_file *recording, const struct mark_batch *batch);
-bool recorder_add_end(struct out_file *recording, int exit_status, const text_list *losses);
+/* Masks a sample's command lines in place. Gives false once a write has failed. */
+bool recorder_add(struct out_file *recording, const struct record *record);

@@ -1,7 +1,9 @@
 #include "formats/write/summary.h"
 
 #include <math.h>
+#include <sys/ioctl.h>
 
+#include "base/output.h"
 #include "formats/write/human.h"
 #include "formats/write/regions.h"
 
@@ -114,4 +116,17 @@ void summary_write(struct canvas *canvas, const struct result *result, struct su
         summary_draw_usage(canvas, result);
     }
     summary_write_notes(canvas, result, is_report);
+}
+
+int summary_print(int fd, const struct result *result, struct summary_form form)
+{
+    struct winsize terminal;
+    struct buffer text = {0};
+    struct canvas canvas = canvas_for_text(&text, CANVAS_UNLIMITED, CANVAS_UNLIMITED);
+    if (ioctl(fd, TIOCGWINSZ, &terminal) == 0)
+        canvas.table_width = terminal.ws_col;
+    summary_write(&canvas, result, form);
+    int error = output_write(fd, &text);
+    buffer_release(&text);
+    return error;
 }

@@ -11,6 +11,9 @@ struct summary_form {
 
 void summary_write(struct canvas *canvas, const struct result *result, struct summary_form form);
 
+/* The same for a stream, to whose terminal the tables are fitted. Gives a negative errno. */
+int summary_print(int fd, const struct result *result, struct summary_form form);
+
 /* The parts, in summary_tables.c and summary_notes.c. */
 void summary_draw_devices(struct canvas *canvas, const struct result *result);
 void summary_draw_job(struct canvas *canvas, const struct result *result);

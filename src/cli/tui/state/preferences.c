@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/files/whole_file.h"
+#include "base/files/out_file.h"
 #include "base/os/destination.h"
 
 enum {
@@ -170,7 +170,7 @@ void preferences_save(const struct preferences *preferences, struct buffer *comp
                   *sort->label ? "." : "", (int)strcspn(sort->label, "\n"), sort->label,
                   ORDER_NAMES[preferences->is_descending], GROUPING_NAMES[preferences->grouping],
                   IDLE_NAMES[preferences->shows_idle], FOCUS_NAMES[preferences->focus]);
-    int error = whole_file_write(path.text, &text);
+    int error = out_file_save(path.text, &text);
     if (error)
         buffer_format(complaint, "cannot save the view's choices in '%s': %s", path.text,
                       strerror(-error));
