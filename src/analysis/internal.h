@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "analysis/analysis.h"
+#include "analysis/clients.h"
 #include "analysis/regions.h"
 
 struct extremes {
@@ -106,8 +107,6 @@ struct run_state {
 
 struct usage_totals {
     struct index processes;
-    struct index users;
-    struct index jobs;
     struct index clients; /* of the run that is being read */
     struct arena clients_arena;
     uint64_t line_count;
@@ -138,12 +137,6 @@ static inline bool role_counts(enum command_role role, enum command_role gpu_rol
     return role >= gpu_role;
 }
 
-/* NaN only if both are. */
-static inline double add_known(double sum, double part)
-{
-    return isnan(sum) ? part : isnan(part) ? sum : sum + part;
-}
-
 /* NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot have them */
 #define EACH_LIVE_DEVICE(device, page)                                                             \
     for (size_t place_ = 0; place_ < (page)->live.count; place_++)                                 \
@@ -170,8 +163,7 @@ const char *neighbours_name(struct analysis *analysis, const struct device_total
 
 /* usage.c */
 void usage_add_clients(struct analysis *analysis, const struct erg_device *device,
-                       struct device_totals *totals, double fresh_ratio,
-                       const struct erg_values *line);
+                       struct device_totals *totals, double fresh_ratio, double interval_s);
 void usage_add_corrections(struct analysis *analysis, const struct erg_device *device,
                            struct device_totals *totals, double fresh_ratio);
 /* A run's ends are cut more finely than its shares, which must still not exceed what was drawn. */

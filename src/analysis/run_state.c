@@ -256,7 +256,7 @@ static void add_device(struct analysis *analysis, const struct erg_snapshot *sna
     double ratio = fresh_ratio_of(totals, line);
     add_load(totals, values, ratio * seconds_of(line.to_ns - line.from_ns));
     if (analysis->lists_usage)
-        usage_add_clients(analysis, device, totals, ratio, &snapshot->values);
+        usage_add_clients(analysis, device, totals, ratio, seconds_if_known(snapshot->interval_ns));
     if (analysis->lists_usage && device->corrections.count)
         usage_add_corrections(analysis, device, totals,
                               fresh_ratio_of(totals, analysis->page.span));

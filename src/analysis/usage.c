@@ -1,25 +1,23 @@
 /* Energy and GPU time by process, user and job, from the growth of the clients' sums. */
-#include <stdlib.h>
-
 #include "analysis/internal.h"
 
 struct process_totals {
-    struct usage usage;
-    bool is_a_ranks;
-    size_t run_number; /* that last added to it */
-    uint64_t cpu_line; /* its CPU energy is repeated on each client, and counts once for a line */
+    struct usage who;
+    struct erg_values owners; /* its user and its job, to group it by */
+    struct consumption used;
+    bool belongs_to_rank;
+    size_t run_number;   /* that last added to it */
+    uint64_t cpu_record; /* its CPU energy is repeated on each client, and counts once a record */
 };
 
-/* A client's sums as last seen. */
-struct client_sums {
-    double energy_j;
-    double cpu_energy_j;
-    double busy_s;
-    /* What it has added to a process in this run. */
+/* One client in one run. */
+struct client_state {
+    struct consumption counted;
+    bool is_own; /* it belongs to the rank that made the run */
+    /* What it has added to a process. */
     struct process_totals *process;
     struct device_totals *device;
     double added_j;
-    bool is_own; /* of the rank that is being read */
 };
 
 static const char *or_empty(const char *text)
@@ -27,78 +25,71 @@ static const char *or_empty(const char *text)
     return text ? text : "";
 }
 
+/* Outside Slurm, a pod or else a container stands for the job. */
+static const char *job_of(const struct erg_values *client)
+{
+    if (values_has(client, METRIC_JOB))
+        return values_text(client, METRIC_JOB);
+    return values_text(client, values_has(client, METRIC_POD) ? METRIC_POD : METRIC_CONTAINER);
+}
+
 static struct process_totals *find_process(struct analysis *analysis,
                                            const struct erg_values *client)
 {
     const struct node_totals *node = analysis->page.node;
-    struct usage usage = {
-        .host = node->host,
-        .name = values_text(client, METRIC_NAME),
-        .user = values_text(client, METRIC_USER),
-        .job = values_text(client, METRIC_JOB),
-        .pid = fmax(values_number(client, METRIC_PID), values_number(client, METRIC_HOST_PID)),
-        .energy_j = NAN,
-        .cpu_energy_j = NAN,
-        .gpu_time_s = NAN};
-    if (!usage.job)
-        usage.job =
-            values_text(client, values_has(client, METRIC_POD) ? METRIC_POD : METRIC_CONTAINER);
-    const char *key = analysis_key(analysis, "%zu %.0f\n%s\n%s\n%s", node->number, usage.pid,
-                                   or_empty(usage.name), or_empty(usage.user), or_empty(usage.job));
     struct arena *arena = &analysis->arena;
-    struct process_totals *totals = index_find(&analysis->usage.processes, key);
-    if (!totals && (totals = index_add(&analysis->usage.processes, arena, key, sizeof *totals))) {
-        totals->usage = usage;
-        totals->usage.name = arena_copy(arena, usage.name);
-        totals->usage.user = arena_copy(arena, usage.user);
-        totals->usage.job = arena_copy(arena, usage.job);
-    }
-    return totals;
+    double pid = fmax(values_number(client, METRIC_PID), values_number(client, METRIC_HOST_PID));
+    const char *name = values_text(client, METRIC_NAME), *user = values_text(client, METRIC_USER);
+    const char *job = job_of(client);
+    const char *key = analysis_key(analysis, "%zu %.0f\n%s\n%s\n%s", node->number, pid,
+                                   or_empty(name), or_empty(user), or_empty(job));
+    struct process_totals *process = index_find(&analysis->usage.processes, key);
+    if (process || !(process = index_add(&analysis->usage.processes, arena, key, sizeof *process)))
+        return process;
+    process->who = (struct usage){node->host, arena_copy(arena, name), arena_copy(arena, user),
+                                  arena_copy(arena, job), .pid = pid};
+    process->owners.arena = arena;
+    values_set_text(&process->owners, METRIC_USER, user);
+    values_set_text(&process->owners, METRIC_JOB, job);
+    process->used = UNKNOWN_CONSUMPTION;
+    return process;
 }
 
-/* What a client had gathered before the first line of a file is not that file's. */
-static struct client_sums sums_before(const struct run_state *page, const struct erg_values *client,
+static double total_before(const struct erg_values *client, enum metric total, enum metric rate,
+                           double interval_s)
+{
+    return values_number(client, total) - fmax(values_number(client, rate), 0) * interval_s;
+}
+
+/* What a client had gathered before the first record of a file is not that file's. */
+static struct consumption used_before(const struct run_state *run, const struct erg_values *client,
                                       double interval_s)
 {
-    struct client_sums sums = {0};
-    bool began_before = !page->has_line && !page->began_with_monitoring;
+    struct consumption used = {0};
+    bool began_before = !run->has_line && !run->began_with_monitoring;
     if (began_before) {
-        sums.energy_j = values_number(client, METRIC_ENERGY) -
-                        fmax(values_number(client, METRIC_POWER), 0) * interval_s;
-        sums.cpu_energy_j = values_number(client, METRIC_CPU_ENERGY) -
-                            fmax(values_number(client, METRIC_CPU_POWER), 0) * interval_s;
+        used.energy_j = total_before(client, METRIC_ENERGY, METRIC_POWER, interval_s);
+        used.cpu_energy_j = total_before(client, METRIC_CPU_ENERGY, METRIC_CPU_POWER, interval_s);
     }
-    /* A reader that ranks share has counted busy time since before this run. */
-    if (began_before || page->header.energy_period_ns)
-        sums.busy_s = values_number(client, METRIC_BUSY_TIME) -
-                      fmax(values_number(client, METRIC_BUSY), 0) * interval_s;
-    return sums;
+    /* A sampler that ranks share has counted busy time since before this run. */
+    if (began_before || run->header.energy_period_ns)
+        used.busy_s = total_before(client, METRIC_BUSY_TIME, METRIC_BUSY, interval_s);
+    return used;
 }
 
-static struct client_sums *find_sums(struct analysis *analysis, const struct erg_device *device,
-                                     const struct erg_values *client, double interval_s)
+static struct client_state *find_client(struct analysis *analysis, const struct erg_device *device,
+                                        const struct erg_values *client, double interval_s)
 {
-    struct usage_totals *all_totals = &analysis->usage;
+    struct usage_totals *usage = &analysis->usage;
     /* A DRM client keeps its id when it passes to another process. */
-    enum metric name = values_has(client, METRIC_CLIENT_ID) ? METRIC_CLIENT_ID
-                       : values_has(client, METRIC_PID)     ? METRIC_PID
-                                                            : METRIC_HOST_PID;
-    const char *key =
-        analysis_key(analysis, "%d %.0f %s", name, values_number(client, name), device->id);
-    struct client_sums *sums = index_find(&all_totals->clients, key);
-    if (!sums &&
-        (sums = index_add(&all_totals->clients, &all_totals->clients_arena, key, sizeof *sums)))
-        *sums = sums_before(&analysis->page, client, interval_s);
-    analysis->arena.failed |= !sums;
-    return sums;
-}
-
-/* A sum that has fallen is of a new client under the same name. */
-static double growth(double *last, double now)
-{
-    double grown = now >= *last ? now - *last : now;
-    *last = isnan(now) ? *last : now;
-    return grown;
+    bool has_id = values_has(client, METRIC_CLIENT_ID);
+    double number = has_id ? values_number(client, METRIC_CLIENT_ID) : client_process(client);
+    const char *key = analysis_key(analysis, "%d %.0f %s", has_id, number, device->id);
+    struct client_state *state = index_find(&usage->clients, key);
+    if (!state && (state = index_add(&usage->clients, &usage->clients_arena, key, sizeof *state)))
+        state->counted = used_before(&analysis->page, client, interval_s);
+    analysis->arena.failed |= !state;
+    return state;
 }
 
 /*
@@ -106,59 +97,57 @@ static double growth(double *last, double now)
  * the first rank to cover a time counts.
  */
 static double weight_of_view(const struct analysis *analysis, const struct erg_device *device,
-                             struct client_sums *sums, struct process_totals *process,
+                             struct client_state *client, struct process_totals *process,
                              double fresh_ratio)
 {
-    if (analysis->page.header.rank >= 0 && !sums->is_own &&
-        values_has(&device->values, METRIC_COMMAND_PIDS))
-        sums->is_own =
-            values_lists(&device->values, METRIC_COMMAND_PIDS, TEXT("%.0f", process->usage.pid));
-    if (sums->is_own && !process->is_a_ranks && process->run_number != analysis->result.runs.count)
-        process->usage.energy_j = process->usage.cpu_energy_j = process->usage.gpu_time_s = NAN;
-    process->is_a_ranks |= sums->is_own;
-    if (process->is_a_ranks && !sums->is_own && process->run_number != analysis->result.runs.count)
+    if (analysis->page.header.rank >= 0 && !client->is_own)
+        client->is_own =
+            values_lists(&device->values, METRIC_COMMAND_PIDS, TEXT("%.0f", process->who.pid));
+    bool is_from_other_run = process->run_number != analysis->result.runs.count;
+    if (is_from_other_run && process->belongs_to_rank && !client->is_own)
         return 0;
+    if (is_from_other_run && !process->belongs_to_rank && client->is_own)
+        process->used = UNKNOWN_CONSUMPTION;
+    process->belongs_to_rank |= client->is_own;
     process->run_number = analysis->result.runs.count;
-    return process->is_a_ranks ? 1 : fresh_ratio;
+    return process->belongs_to_rank ? 1 : fresh_ratio;
 }
 
-static void add_energy(struct client_sums *sums, struct process_totals *process,
-                       struct device_totals *totals, double joules)
+/* A correction can be negative, but it cannot take a sum below 0. */
+static void add_gain(struct client_state *client, struct process_totals *process,
+                     struct device_totals *device, struct consumption gain, double weight)
 {
+    struct consumption *used = &process->used;
+    double joules = gain.energy_j * weight;
+    consumption_add(used,
+                    (struct consumption){joules, gain.cpu_energy_j * weight, gain.busy_s * weight});
+    if (used->energy_j < 0)
+        used->energy_j = 0;
+    if (used->cpu_energy_j < 0)
+        used->cpu_energy_j = 0;
     if (isnan(joules))
         return;
-    process->usage.energy_j = fmax(add_known(process->usage.energy_j, joules), 0);
-    sums->added_j = joules + (sums->process == process ? sums->added_j : 0);
-    sums->process = process;
-    sums->device = totals;
-    totals->clients_j += joules;
+    client->added_j = joules + (client->process == process ? client->added_j : 0);
+    client->process = process;
+    client->device = device;
+    device->clients_j += joules;
 }
 
 void usage_add_clients(struct analysis *analysis, const struct erg_device *device,
-                       struct device_totals *totals, double fresh_ratio,
-                       const struct erg_values *line)
+                       struct device_totals *totals, double fresh_ratio, double interval_s)
 {
     ARRAY_EACH(const struct erg_client, client, &device->clients) {
-        const struct erg_values *values = &client->values;
-        struct client_sums *sums =
-            find_sums(analysis, device, values, values_number(line, METRIC_INTERVAL));
-        struct process_totals *process = sums ? find_process(analysis, values) : NULL;
-        if (!process)
+        struct client_state *state = find_client(analysis, device, &client->values, interval_s);
+        struct process_totals *process = find_process(analysis, &client->values);
+        if (!state || !process)
             return;
-        double weight = weight_of_view(analysis, device, sums, process, fresh_ratio);
-        struct usage *usage = &process->usage;
-        double energy_j = growth(&sums->energy_j, values_number(values, METRIC_ENERGY));
-        double cpu_j = growth(&sums->cpu_energy_j, values_number(values, METRIC_CPU_ENERGY));
-        double busy_s = values_flag(values, METRIC_ENDED)
-                            ? values_number(values, METRIC_LIFETIME_BUSY) *
-                                  values_number(values, METRIC_RUN_TIME)
-                            : growth(&sums->busy_s, values_number(values, METRIC_BUSY_TIME));
-        add_energy(sums, process, totals, energy_j * weight);
-        usage->gpu_time_s = add_known(usage->gpu_time_s, busy_s * weight);
-        if (process->cpu_line != analysis->usage.line_count && !isnan(cpu_j)) {
-            usage->cpu_energy_j = add_known(usage->cpu_energy_j, cpu_j * weight);
-            process->cpu_line = analysis->usage.line_count;
-        }
+        struct consumption gain = client_gain(&client->values, &state->counted);
+        if (process->cpu_record == analysis->usage.line_count)
+            gain.cpu_energy_j = NAN;
+        else if (!isnan(gain.cpu_energy_j))
+            process->cpu_record = analysis->usage.line_count;
+        add_gain(state, process, totals, gain,
+                 weight_of_view(analysis, device, state, process, fresh_ratio));
     }
 }
 
@@ -167,16 +156,12 @@ void usage_add_corrections(struct analysis *analysis, const struct erg_device *d
                            struct device_totals *totals, double fresh_ratio)
 {
     ARRAY_EACH(const struct erg_client, correction, &device->corrections) {
-        const struct erg_values *values = &correction->values;
-        struct client_sums *sums = find_sums(analysis, device, values, 0);
-        struct process_totals *process = sums ? find_process(analysis, values) : NULL;
-        if (!process)
+        struct client_state *state = find_client(analysis, device, &correction->values, 0);
+        struct process_totals *process = find_process(analysis, &correction->values);
+        if (!state || !process)
             return;
-        double weight = weight_of_view(analysis, device, sums, process, fresh_ratio);
-        double cpu_j = values_number(values, METRIC_CPU_ENERGY_CORRECTION) * weight;
-        if (!isnan(cpu_j))
-            process->usage.cpu_energy_j = fmax(add_known(process->usage.cpu_energy_j, cpu_j), 0);
-        add_energy(sums, process, totals, values_number(values, METRIC_ENERGY_CORRECTION) * weight);
+        add_gain(state, process, totals, correction_gain(&correction->values),
+                 weight_of_view(analysis, device, state, process, fresh_ratio));
     }
 }
 
@@ -184,74 +169,75 @@ void usage_cap_clients(struct analysis *analysis)
 {
     const struct index *clients = &analysis->usage.clients;
     for (size_t i = 0; i < clients->slot_count; i++) {
-        const struct client_sums *sums = clients->slots[i].key ? clients->slots[i].value : NULL;
-        if (!sums || !sums->process)
+        const struct client_state *client = clients->slots[i].value;
+        if (!client || !client->process)
             continue;
-        double drawn_j = analysis->page.devices.items[sums->device->page_index].drawn_j;
-        if (sums->device->clients_j > drawn_j)
-            sums->process->usage.energy_j -=
-                sums->added_j * (1 - drawn_j / sums->device->clients_j);
+        double drawn_j = analysis->page.devices.items[client->device->page_index].drawn_j;
+        if (client->device->clients_j > drawn_j)
+            client->process->used.energy_j -=
+                client->added_j * (1 - drawn_j / client->device->clients_j);
     }
 }
 
-void usage_end_run(struct usage_totals *all_totals)
+void usage_end_run(struct usage_totals *usage)
 {
-    index_release(&all_totals->clients);
-    arena_release(&all_totals->clients_arena);
+    index_release(&usage->clients);
+    arena_release(&usage->clients_arena);
 }
 
-static void add_to_group(struct analysis *analysis, struct index *groups, struct usage group,
-                         const struct usage *process)
+static void add_usage(usages *list, struct arena *arena, struct usage who, struct consumption used)
 {
-    const char *key = group.user ? group.user : group.job;
-    struct usage *sum = key ? index_find(groups, key) : NULL;
-    if (key && !sum && (sum = index_add(groups, &analysis->arena, key, sizeof *sum))) {
-        *sum = group;
-        sum->pid = sum->energy_j = sum->cpu_energy_j = sum->gpu_time_s = NAN;
-    }
-    if (!sum)
-        return;
-    sum->energy_j = add_known(sum->energy_j, process->energy_j);
-    sum->cpu_energy_j = add_known(sum->cpu_energy_j, process->cpu_energy_j);
-    sum->gpu_time_s = add_known(sum->gpu_time_s, process->gpu_time_s);
+    who.energy_j = used.energy_j;
+    who.cpu_energy_j = used.cpu_energy_j;
+    who.gpu_time_s = used.busy_s;
+    if (ARENA_PUSH(arena, list))
+        list->items[list->count - 1] = who;
 }
 
 static int compare_usages(const void *first, const void *second)
 {
     const struct usage *a = first, *b = second;
     int order = ORDER_OF(fmax(b->energy_j, -1), fmax(a->energy_j, -1));
-    order = order ? order : ORDER_OF(fmax(b->gpu_time_s, -1), fmax(a->gpu_time_s, -1));
+    if (!order)
+        order = ORDER_OF(fmax(b->gpu_time_s, -1), fmax(a->gpu_time_s, -1));
     return order ? order : ORDER_OF(a->pid, b->pid);
 }
 
-/* A process's book begins with its usage. */
-static void list_by_energy(struct analysis *analysis, const struct index *index, usages *list)
+static void list_groups(usages *list, struct arena *arena, const group_members *processes,
+                        enum grouping grouping)
 {
-    for (size_t i = 0; i < index->slot_count; i++) {
-        struct usage *added = index->slots[i].key ? ARENA_PUSH(&analysis->arena, list) : NULL;
-        if (added)
-            *added = *(const struct usage *)index->slots[i].value;
+    client_groups groups = group_clients(processes, grouping, arena);
+    ARRAY_EACH(const struct client_group, group, &groups) {
+        struct usage who = {.user = grouping == GROUP_USER ? group->key : NULL,
+                            .job = grouping == GROUP_JOB ? group->key : NULL,
+                            .pid = NAN};
+        if (group->key)
+            add_usage(list, arena, who, client_group_gain(group));
     }
     ARRAY_SORT(list, compare_usages);
 }
 
 void usage_finish(struct analysis *analysis)
 {
-    struct usage_totals *all_totals = &analysis->usage;
+    const struct index *index = &analysis->usage.processes;
     struct result *result = &analysis->result;
-    list_by_energy(analysis, &all_totals->processes, &result->processes);
-    ARRAY_EACH(const struct usage, process, &result->processes) {
-        add_to_group(analysis, &all_totals->users, (struct usage){.user = process->user}, process);
-        add_to_group(analysis, &all_totals->jobs, (struct usage){.job = process->job}, process);
+    struct arena *arena = &analysis->arena;
+    group_members processes = {0};
+    for (size_t i = 0; i < index->slot_count; i++) {
+        const struct process_totals *process = index->slots[i].value;
+        if (!process)
+            continue;
+        add_usage(&result->processes, arena, process->who, process->used);
+        group_members_add(&processes, arena,
+                          (struct group_member){&process->owners, .gain = process->used});
     }
-    list_by_energy(analysis, &all_totals->users, &result->users);
-    list_by_energy(analysis, &all_totals->jobs, &result->jobs);
+    ARRAY_SORT(&result->processes, compare_usages);
+    list_groups(&result->users, arena, &processes, GROUP_USER);
+    list_groups(&result->jobs, arena, &processes, GROUP_JOB);
 }
 
-void usage_release(struct usage_totals *all_totals)
+void usage_release(struct usage_totals *usage)
 {
-    usage_end_run(all_totals);
-    index_release(&all_totals->processes);
-    index_release(&all_totals->users);
-    index_release(&all_totals->jobs);
+    usage_end_run(usage);
+    index_release(&usage->processes);
 }

@@ -115,9 +115,9 @@ static void add_process(struct writer *writer, const struct erg_device *gpu,
 static void add_processes(struct writer *writer, const struct erg_device *gpu)
 {
     struct arena arena = {0};
-    process_list processes = compat_list_processes(gpu, &arena, true);
-    ARRAY_EACH(const struct compat_process, process, &processes)
-        add_process(writer, gpu, &process->values);
+    client_groups processes = compat_list_processes(gpu, &arena, true);
+    ARRAY_EACH(const struct client_group, process, &processes)
+        add_process(writer, gpu, &process->sums);
     arena_release(&arena);
 }
 

@@ -157,19 +157,19 @@ static void add_stats(struct writer *writer, const struct erg_snapshot *snapshot
 }
 
 static void add_client(struct writer *writer, const struct erg_device *gpu,
-                       const struct compat_process *process)
+                       const struct client_group *process)
 {
-    const struct erg_values *values = &process->values;
+    const struct erg_values *values = &process->sums;
     struct buffer *out = writer->out, *element = &writer->element;
     writer->owner =
         short_text("%s %.0f %.0f", gpu->id, values_number(values, METRIC_PID),
                    writer->states->groups ? 0 : values_number(values, METRIC_CLIENT_ID));
     json_begin_object(out);
     json_begin_array(out, "clients");
-    ARRAY_EACH(const struct erg_values *const, client, &process->clients) {
+    ARRAY_EACH(const struct group_member, client, &process->members) {
         json_separate(out);
-        buffer_format(out, "[%.0f,%.0f]", fmax(values_number(*client, METRIC_MINOR), 0),
-                      fmax(values_number(*client, METRIC_CLIENT_ID), 0));
+        buffer_format(out, "[%.0f,%.0f]", fmax(values_number(client->values, METRIC_MINOR), 0),
+                      fmax(values_number(client->values, METRIC_CLIENT_ID), 0));
     }
     buffer_add(out, "]");
     add_or_0(out, "pid", values_number(values, METRIC_PID), 0);
@@ -254,14 +254,14 @@ static void add_device(struct writer *writer, const struct erg_snapshot *snapsho
                        const struct erg_device *gpu)
 {
     struct arena arena = {0};
-    process_list processes = compat_list_processes(gpu, &arena, writer->states->groups);
+    client_groups processes = compat_list_processes(gpu, &arena, writer->states->groups);
     writer->owner = short_text("%s", gpu->id);
     json_begin_object(writer->out);
     add_identity(writer->out, &gpu->values);
     add_names(writer->out, &gpu->values);
     add_stats(writer, snapshot, &gpu->values);
     json_begin_array(writer->out, "clis_stats");
-    ARRAY_EACH(const struct compat_process, process, &processes)
+    ARRAY_EACH(const struct client_group, process, &processes)
         add_client(writer, gpu, process);
     buffer_add(writer->out, "]}");
     arena_release(&arena);

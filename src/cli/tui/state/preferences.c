@@ -13,7 +13,6 @@ enum {
     LONGEST_FILE_BYTES = 4096
 };
 
-const char *const GROUPING_NAMES[GROUPING_COUNT] = {"none", "process", "user", "job"};
 static const char *const FOCUS_NAMES[FOCUS_COUNT] = {"all", "clients", "charts", "details"};
 static const char *const ORDER_NAMES[] = {"ascending", "descending"};
 static const char *const IDLE_NAMES[] = {"hide", "show"};
@@ -72,7 +71,7 @@ static bool parse_setting(const char *key, char *value, struct preferences *pref
         is_valid = choose(value, IDLE_NAMES, 2, &choice);
         preferences->shows_idle = choice;
     } else if (strcasecmp(key, "group") == 0) {
-        is_valid = choose(value, GROUPING_NAMES, GROUPING_COUNT, &choice);
+        is_valid = choose(value, GROUPING_NAMES, VIEW_GROUPING_COUNT, &choice);
         preferences->grouping = (enum grouping)choice;
     } else if (strcasecmp(key, "show") == 0) {
         is_valid = choose(value, FOCUS_NAMES, FOCUS_COUNT, &choice);

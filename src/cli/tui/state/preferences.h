@@ -1,15 +1,13 @@
 /* The choices that last from one start to the next, in $XDG_CONFIG_HOME/ergtop/view.conf. */
 #pragma once
 
+#include "analysis/clients.h"
 #include "base/buffer.h"
 #include "cli/tui/state/history.h"
 
-enum grouping {
-    GROUP_NONE,
-    GROUP_PROCESS,
-    GROUP_USER,
-    GROUP_JOB,
-    GROUPING_COUNT
+/* The view offers the groupings before this one. */
+enum {
+    VIEW_GROUPING_COUNT = GROUP_POD
 };
 
 /* What fills the screen. */
@@ -34,8 +32,6 @@ struct preferences {
     enum grouping grouping;
     enum focus focus;
 };
-
-extern const char *const GROUPING_NAMES[GROUPING_COUNT];
 
 bool column_id_equal(const struct column_id *a, const struct column_id *b);
 bool preferences_equal(const struct preferences *a, const struct preferences *b);
