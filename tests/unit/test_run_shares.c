@@ -86,11 +86,29 @@ static void the_only_job_has_its_share_however_its_pid_is_hidden(void **state)
     assert_int_equal(wrong_count, 0);
 }
 
+/* Its first move holds a whole second, most of which may lie before the start. */
+static void a_short_job_under_a_counter_of_1_s_is_not_charged_for_idle_time(void **state)
+{
+    for (uint64_t seed = 0; seed < 10; seed++) {
+        struct scenario scenario = describe(CASES, 0);
+        scenario.duration_s = scenario.worker.life.to_s = scenario.worker.work.to_s = 2;
+        scenario.run.duration_ns = 2 * NS_PER_S;
+        scenario.run.counter_period_ns = NS_PER_S;
+        scenario.run.seed = seed;
+        scenario_build(&scenario, *state);
+        const struct energy_figures *total = &trial_run(*state, &scenario.run)->total;
+        assert_near(total->command_energy_j, scenario.worker.drawn_j,
+                    0.1 * scenario.worker.drawn_j);
+        trial_release(&scenario.run);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         NVIDIA_TEST(steady_cases_are_right_on_every_machine),
         NVIDIA_TEST(the_only_job_has_its_share_however_its_pid_is_hidden),
+        NVIDIA_TEST(a_short_job_under_a_counter_of_1_s_is_not_charged_for_idle_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,6 +6,7 @@
 /* A counter that is slower than this may count whole joules, as Cray's does. */
 static const double COARSE_PERIOD_S = 0.05;
 static const double SLOW_PERIOD_S = 0.2;
+static const double POLLING_JITTER_S = 0.04;
 
 struct device_share *shares_find(const struct shares *shares, const char *id)
 {
@@ -67,11 +68,21 @@ static double follow_drawn_time_s(struct device_share *share, const struct erg_d
     double waited_s = share->waited_s - fmax(unmeasured_s - share->unmeasured_s, 0);
     share->waited_s = 0;
     share->unmeasured_s = unmeasured_s;
-    /* A slow counter's first energy is of whole periods, which began before it was read. */
-    double period_s = values_number(&device->values, METRIC_SENSOR_PERIOD);
-    if (share->energy_j == 0 && period_s > SLOW_PERIOD_S && !device_energy_follows_power(device))
-        waited_s = ceil(waited_s / period_s - 0.15) * period_s;
     return drawn.watts > 0 ? drawn.joules / drawn.watts : fmax(waited_s, interval_s / 10);
+}
+
+/* A slow counter's first energy is of whole periods. That shows only once its period is known. */
+static double time_before_first_read_s(struct device_share *share, const struct erg_device *device)
+{
+    double period_s = values_number(&device->values, METRIC_SENSOR_PERIOD);
+    if (share->first_drawn_s == 0)
+        share->first_drawn_s = share->drawn_s;
+    if (share->knows_period || share->drawn_s == 0 || !(period_s > SLOW_PERIOD_S) ||
+        device_energy_follows_power(device))
+        return 0;
+    share->knows_period = true;
+    double periods = fmax(ceil((share->first_drawn_s - POLLING_JITTER_S) / period_s), 1);
+    return fmax(periods * period_s - share->first_drawn_s, 0);
 }
 
 static bool follow_device(struct shares *shares, const struct erg_device *device, double interval_s)
@@ -87,6 +98,7 @@ static bool follow_device(struct shares *shares, const struct erg_device *device
     share->drawn =
         (struct draw){values_number(&device->values, METRIC_POWER), energy_j - share->energy_j};
     share->drawn_s = follow_drawn_time_s(share, device, interval_s);
+    share->drawn_s += time_before_first_read_s(share, device);
     share->energy_j = energy_j;
     share->is_listed = true;
     share->is_coarse |= values_number(&device->values, METRIC_SENSOR_PERIOD) > COARSE_PERIOD_S &&

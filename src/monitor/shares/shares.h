@@ -21,6 +21,8 @@ struct device_share {
     double open_s;                      /* the time that has been shared out under a command */
     double waited_s;                    /* since energy last came */
     double unmeasured_s;                /* as of then */
+    double first_drawn_s;               /* the time that its first energy was taken to be of */
+    bool knows_period;
     bool is_coarse;
     double hidden_cpu_load; /* as last known; NaN before that */
 
