@@ -17,13 +17,14 @@ static int copy_settings(const erg_monitor *settings, erg_monitor **copy)
     int error = erg_monitor_new(copy);
     if (error || !settings)
         return error;
-    error = erg_monitor_set_devices(*copy, settings->settings.devices);
-    error = error ? error : erg_monitor_set_sources(*copy, settings->settings.sources);
-    error = error ? error : erg_monitor_set_root(*copy, settings->root);
-    error = error ? error : erg_monitor_set_demo(*copy, settings->demo);
-    if (error)
+    if (erg_monitor_set_devices(*copy, settings->settings.devices) != 0 ||
+        erg_monitor_set_sources(*copy, settings->settings.sources) != 0 ||
+        erg_monitor_set_root(*copy, settings->root) != 0 ||
+        erg_monitor_set_demo(*copy, settings->demo) != 0) {
         erg_monitor_free(*copy);
-    return error;
+        return -ENOMEM;
+    }
+    return 0;
 }
 
 static int start(const erg_monitor *settings, erg_meter *meter)
@@ -63,8 +64,10 @@ int erg_meter_start(erg_monitor *settings, erg_meter **meter)
 
 int erg_meter_stop(erg_meter *meter)
 {
-    if (!meter || meter->result)
-        return meter ? 0 : -EINVAL;
+    if (!meter)
+        return -EINVAL;
+    if (meter->result)
+        return 0;
     int error = run_thread_stop(meter->run_thread);
     if (error)
         return error;

@@ -3,29 +3,25 @@
 
 #include "monitor/device_sampler.h"
 
-struct listed_source {
-    struct device_sampler *device_sampler;
-};
-
 /* All zeroes is empty. */
 struct device_list {
     ARRAY(struct scanner) scanners;
-    ARRAY(struct listed_source) entries; /* by rank, then by id */
+    ARRAY(struct device_sampler) devices; /* by rank, then by id */
     int next_index;
     bool is_hurried;        /* for the next scan */
     void (*on_delay)(void); /* optional: called if the next scan is slow */
 };
 
-/* Retains the instance. Where two find the same id, the one that was added first has the device. */
-int device_list_add_source(struct device_list *device_list, struct open_source *open_source);
-void device_list_close(struct device_list *device_list);
+/* Opens the source. Where two find the same id, the one that was added first has the device. */
+int device_list_add_source(struct device_list *list, const struct source *source, struct os *os);
+void device_list_close(struct device_list *list);
 
 /* Scans, and waits no longer than `patience_ns`. A source that is late keeps its devices. */
-int device_list_refresh(struct device_list *device_list, int64_t now_ns, int64_t interval_ns,
+int device_list_refresh(struct device_list *list, int64_t now_ns, int64_t interval_ns,
                         int64_t patience_ns, const atomic_bool *cancel);
 
-const char *device_list_unstarted_source(const struct device_list *device_list);
+/* Gives the name of a source whose search for devices has never ended; else NULL. */
+const char *device_list_unstarted_source(const struct device_list *list);
 
 /* Copies what the sources had to say about the machine as a whole. */
-void device_list_report_missing(const struct device_list *device_list,
-                                struct erg_snapshot *snapshot);
+void device_list_report_missing(const struct device_list *list, struct erg_snapshot *snapshot);

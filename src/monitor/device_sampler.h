@@ -1,4 +1,4 @@
-/* One device under watch: its worker, and what has been learnt from its readings. */
+/* Samples one device: it has a worker, and what has been learnt from the readings. It may move. */
 #pragma once
 
 #include "base/os/worker.h"
@@ -9,8 +9,9 @@
 
 struct device_sampler {
     struct arena arena;
-    struct erg_values facts;
-    struct open_source *open_source; /* the roster's */
+    struct erg_values facts; /* read only */
+    const char *id;
+    struct open_source *opened; /* the device list holds it */
     const char *visibility_variables;
     unsigned traits;
     enum device_rank rank;
@@ -38,31 +39,29 @@ struct device_sampler {
     double last_awake_ratio;
 };
 
-struct device_sampler *device_sampler_new(void);
-void device_sampler_free(struct device_sampler *device_sampler);
-const char *device_sampler_id(const struct device_sampler *device_sampler);
+void device_sampler_init(struct device_sampler *sampler);
+void device_sampler_release(struct device_sampler *sampler);
 
 /* Takes over what a scan found. */
-int device_sampler_update(struct device_sampler *device_sampler, struct open_source *open_source,
+int device_sampler_update(struct device_sampler *sampler, struct open_source *opened,
                           const struct found_device *found);
 
 /* The device has gone. Its energy stays, and it can be found again. */
-void device_sampler_close(struct device_sampler *device_sampler);
+void device_sampler_close(struct device_sampler *sampler);
 
-/* Gives whether its worker may now be run. `request` needs its time and its wishes. */
-bool device_sampler_prepare_read(struct device_sampler *device_sampler,
-                                 struct read_request request);
+/* Gives whether its worker may now be run. `request` needs its time and what is wanted. */
+bool device_sampler_prepare_read(struct device_sampler *sampler, struct read_request request);
 
 /* Waits for that read, unless this device is known to need longer than `patience_ns`. */
-void device_sampler_await_read(struct device_sampler *device_sampler, int64_t deadline_ns,
+void device_sampler_await_read(struct device_sampler *sampler, int64_t deadline_ns,
                                int64_t patience_ns, const atomic_bool *cancel);
 
 /* Whether a read for energy alone could find anything. */
-bool device_sampler_has_energy_due(const struct device_sampler *device_sampler, int64_t now_ns);
+bool device_sampler_has_energy_due(const struct device_sampler *sampler, int64_t now_ns);
 
 /* Ends a round that was for energy only. */
-void device_sampler_take_energy(struct device_sampler *device_sampler, int64_t now_ns);
+void device_sampler_take_energy(struct device_sampler *sampler, int64_t now_ns);
 
 /* Ends a sample's round, and describes the device. Idle clients come only with `all`. */
-void device_sampler_report(struct device_sampler *device_sampler, int64_t now_ns, bool all,
+void device_sampler_report(struct device_sampler *sampler, int64_t now_ns, bool all,
                            struct erg_device *device);

@@ -56,7 +56,7 @@ const char *erg_monitor_error(const erg_monitor *monitor)
 }
 
 /* Passes `error` on, with the C library's words for it unless better ones have been found. */
-static int conclude(erg_monitor *monitor, int error)
+static int explain(erg_monitor *monitor, int error)
 {
     if (error && !monitor->error.length)
         buffer_add(&monitor->error, strerror(-error));
@@ -68,16 +68,20 @@ static int begin_setting(erg_monitor *monitor)
     if (!monitor)
         return -EINVAL;
     buffer_clear(&monitor->error);
-    if (monitor->sampler)
-        buffer_add(&monitor->error, "settings cannot change once the monitor has started");
-    return monitor->sampler ? -EBUSY : 0;
+    if (!monitor->sampler)
+        return 0;
+    buffer_add(&monitor->error, "settings cannot change once the monitor has started");
+    return -EBUSY;
 }
 
-static int keep_text(erg_monitor *monitor, const char **setting, const char *text)
+static int set_text(erg_monitor *monitor, const char **setting, const char *text)
 {
+    int error = begin_setting(monitor);
+    if (error)
+        return error;
     const char *copy = arena_copy(&monitor->strings, text);
     if (text && !copy)
-        return conclude(monitor, -ENOMEM);
+        return explain(monitor, -ENOMEM);
     *setting = copy;
     return 0;
 }
@@ -97,33 +101,31 @@ int erg_monitor_set_interval(erg_monitor *monitor, double interval_s)
 
 int erg_monitor_set_devices(erg_monitor *monitor, const char *devices)
 {
-    int error = begin_setting(monitor);
-    return error ? error : keep_text(monitor, &monitor->settings.devices, devices);
+    return monitor ? set_text(monitor, &monitor->settings.devices, devices) : -EINVAL;
 }
 
 int erg_monitor_set_sources(erg_monitor *monitor, const char *sources)
 {
-    int error = begin_setting(monitor);
-    return error ? error : keep_text(monitor, &monitor->settings.sources, sources);
+    return monitor ? set_text(monitor, &monitor->settings.sources, sources) : -EINVAL;
 }
 
 int erg_monitor_set_root(erg_monitor *monitor, const char *directory)
 {
-    int error = begin_setting(monitor);
-    return error ? error : keep_text(monitor, &monitor->root, directory);
+    return monitor ? set_text(monitor, &monitor->root, directory) : -EINVAL;
 }
 
 int erg_monitor_set_demo(erg_monitor *monitor, const char *machine)
 {
-    int error = begin_setting(monitor);
-    return error ? error : keep_text(monitor, &monitor->demo, machine);
+    return monitor ? set_text(monitor, &monitor->demo, machine) : -EINVAL;
 }
 
 int erg_monitor_set_pid(erg_monitor *monitor, int pid)
 {
     int error = begin_setting(monitor);
-    if (error || pid < 0)
-        return error ? error : conclude(monitor, -EINVAL);
+    if (error)
+        return error;
+    if (pid < 0)
+        return explain(monitor, -EINVAL);
     monitor->settings.only_pid = pid;
     return 0;
 }
@@ -167,7 +169,10 @@ static int open_folder(erg_monitor *monitor, struct buffer *cause)
 {
     struct os *replay;
     int error = os_open_native(monitor->root, &monitor->os);
-    if (!error && (error = replay_open(monitor->os, &replay)) == -ENOENT)
+    if (error)
+        return error;
+    error = replay_open(monitor->os, &replay);
+    if (error == -ENOENT) /* It is a plain tree of files, and no capture. */
         return 0;
     if (!error)
         wrap(monitor, replay);
@@ -211,7 +216,7 @@ static int begin_capture(erg_monitor *monitor)
     return error;
 }
 
-/* The caller chooses what lies under a root. */
+/* The caller chooses what lies under a root, so that is read without the capabilities. */
 static void raise_for_this_machine(const erg_monitor *monitor)
 {
     if (!monitor->root)
@@ -225,11 +230,22 @@ static int lower_after(int error)
     return error ? error : own_error;
 }
 
+static int open_os(erg_monitor *monitor)
+{
+    if (monitor->demo)
+        return open_demo(monitor);
+    if (monitor->root)
+        return open_root(monitor);
+    return os_open_native(NULL, &monitor->os);
+}
+
 static int start_sampler(erg_monitor *monitor)
 {
-    raise_for_this_machine(monitor);
     int error = sampler_new(monitor->os, &monitor->settings, &monitor->sampler);
-    return lower_after(error ? error : sampler_start(monitor->sampler, &monitor->error));
+    if (error)
+        return error;
+    raise_for_this_machine(monitor);
+    return lower_after(sampler_start(monitor->sampler, &monitor->error));
 }
 
 int erg_monitor_start(erg_monitor *monitor)
@@ -239,15 +255,14 @@ int erg_monitor_start(erg_monitor *monitor)
     buffer_clear(&monitor->error);
     if (monitor->sampler)
         return 0;
-    int error = monitor->demo   ? open_demo(monitor)
-                : monitor->root ? open_root(monitor)
-                                : os_open_native(NULL, &monitor->os);
+    int error = open_os(monitor);
     if (!error && monitor->capture_directory)
         error = begin_capture(monitor);
-    error = error ? error : start_sampler(monitor);
+    if (!error)
+        error = start_sampler(monitor);
     if (error)
         stop(monitor);
-    return conclude(monitor, error);
+    return explain(monitor, error);
 }
 
 static int take(erg_monitor *monitor, erg_snapshot **snapshot,
@@ -265,7 +280,7 @@ static int take(erg_monitor *monitor, erg_snapshot **snapshot,
         snapshot_free(*snapshot);
         *snapshot = NULL;
     }
-    return conclude(monitor, error);
+    return explain(monitor, error);
 }
 
 int erg_monitor_next(erg_monitor *monitor, erg_snapshot **snapshot)

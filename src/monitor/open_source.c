@@ -4,27 +4,30 @@
 
 struct open_source *open_source_new(const struct source *source, struct os *os)
 {
-    struct open_source *open_source = malloc(sizeof *open_source);
-    void *state = open_source ? source->open(os) : NULL;
+    struct open_source *opened = malloc(sizeof *opened);
+    void *state = opened ? source->open(os) : NULL;
     if (!state) {
-        free(open_source);
+        free(opened);
         return NULL;
     }
-    *open_source = (struct open_source){source, os_retain(os), state, 1};
-    return open_source;
+    *opened = (struct open_source){source, os_retain(os), state, .references = 1};
+    return opened;
 }
 
-struct open_source *open_source_retain(struct open_source *open_source)
+struct open_source *open_source_retain(struct open_source *opened)
 {
-    atomic_fetch_add(&open_source->references, 1);
-    return open_source;
+    atomic_fetch_add(&opened->references, 1);
+    return opened;
 }
 
-void open_source_release(struct open_source *open_source)
+void open_source_release(struct open_source *opened)
 {
-    if (!open_source || atomic_fetch_sub(&open_source->references, 1) != 1)
-        return;
-    open_source->source->close(open_source->state);
-    os_release(open_source->os);
-    free(open_source);
+    while (opened && atomic_fetch_sub(&opened->references, 1) == 1) {
+        struct open_source *next = opened->next_node_sensor;
+        arena_release(&opened->scan.arena);
+        opened->source->close(opened->state);
+        os_release(opened->os);
+        free(opened);
+        opened = next;
+    }
 }

@@ -7,10 +7,13 @@ struct open_source {
     const struct source *source;
     struct os *os;
     void *state;
+    struct scan scan; /* the latest search for devices, which only its scanner touches */
+    /* The first node sensor among the later sources, retained; see sources/node_sensor.h. */
+    struct open_source *next_node_sensor;
     atomic_int references;
 };
 
-/* NULL without memory. */
+/* Gives NULL without memory. */
 struct open_source *open_source_new(const struct source *source, struct os *os);
-struct open_source *open_source_retain(struct open_source *open_source);
-void open_source_release(struct open_source *open_source);
+struct open_source *open_source_retain(struct open_source *opened);
+void open_source_release(struct open_source *opened);

@@ -27,7 +27,7 @@ static const int64_t SHORTEST_SUSPEND_NS = 200 * NS_PER_MS;
 struct sampler {
     struct os *os;
     struct sampler_settings settings;
-    struct device_list device_list;
+    struct device_list list;
     struct waker waker;
     atomic_bool interrupted;
     atomic_bool lists_idle_clients;
@@ -58,12 +58,14 @@ int sampler_new(struct os *os, const struct sampler_settings *settings, struct s
     sampler->settings = *settings;
     sampler->lists_idle_clients = settings->all;
     sampler->hastened_ns = INT64_MAX;
-    sampler->device_list.is_hurried = settings->energy_period_ns;
-    sampler->device_list.on_delay = settings->on_slow_start;
+    sampler->list.is_hurried = settings->energy_period_ns;
+    sampler->list.on_delay = settings->on_slow_start;
     sampler->probing_reads_left = settings->energy_period_ns ? PROBING_READS : 0;
     if (!settings->patience_ns)
         sampler->settings.patience_ns =
             min_ns(max_ns(settings->interval_ns / 2, LEAST_PATIENCE_NS), MOST_PATIENCE_NS);
+    if (!settings->start_patience_ns)
+        sampler->settings.start_patience_ns = START_PATIENCE_NS;
     *created = sampler;
     return 0;
 }
@@ -73,7 +75,7 @@ void sampler_free(struct sampler *sampler)
     if (!sampler)
         return;
     ticker_free(sampler->ticker);
-    device_list_close(&sampler->device_list);
+    device_list_close(&sampler->list);
     shares_release(&sampler->shares);
     snapshot_free(sampler->baseline);
     waker_close(&sampler->waker);
@@ -88,9 +90,9 @@ static void notice_suspend(struct sampler *sampler)
     if (suspended_ns - sampler->suspended_ns < SHORTEST_SUSPEND_NS)
         return;
     sampler->suspended_ns = suspended_ns;
-    ARRAY_EACH(struct listed_source, entry, &sampler->device_list.entries) {
-        rates_forget(&entry->device_sampler->rates);
-        account_restart(&entry->device_sampler->account);
+    ARRAY_EACH(struct device_sampler, device, &sampler->list.devices) {
+        rates_forget(&device->rates);
+        account_restart(&device->account);
     }
 }
 
@@ -106,34 +108,34 @@ static bool read_devices(struct sampler *sampler, bool energy_only, struct ticke
                                    .energy_only = energy_only,
                                    .wants_holders = sampler->settings.energy_period_ns,
                                    .only_pid = sampler->settings.only_pid};
-    ARRAY_EACH(struct listed_source, entry, &sampler->device_list.entries) {
-        struct device_sampler *device_sampler = entry->device_sampler;
-        bool is_due = energy_only ? device_sampler_has_energy_due(device_sampler, sampler->read_ns)
-                                  : device_sampler->selected;
-        device_sampler->account.keeps_steps = sampler->settings.energy_period_ns;
-        if (!is_due || !device_sampler_prepare_read(device_sampler, request))
+    ARRAY_EACH(struct device_sampler, device, &sampler->list.devices) {
+        bool is_due = energy_only ? device_sampler_has_energy_due(device, sampler->read_ns)
+                                  : device->selected;
+        device->account.keeps_steps = sampler->settings.energy_period_ns;
+        if (!is_due || !device_sampler_prepare_read(device, request))
             continue;
-        if (!ticker || worker_last_duration_ns(device_sampler->worker) > QUICK_READ_NS)
-            worker_start(device_sampler->worker);
-        else if (!ticker_read(ticker, device_sampler->worker))
+        if (!ticker || worker_last_duration_ns(device->worker) > QUICK_READ_NS)
+            worker_start(device->worker);
+        else if (!ticker_read(ticker, device->worker))
             return false;
     }
-    ARRAY_EACH(struct listed_source, entry, &sampler->device_list.entries)
-        device_sampler_await_read(entry->device_sampler, deadline_ns, patience_ns,
-                                  &sampler->interrupted);
+    ARRAY_EACH(struct device_sampler, device, &sampler->list.devices)
+        device_sampler_await_read(device, deadline_ns, patience_ns, &sampler->interrupted);
     return true;
 }
 
-static int read_energy(struct sampler *sampler, struct ticker *ticker)
+/* Gives false as read_devices() does. */
+static bool read_energy(struct sampler *sampler, struct ticker *ticker)
 {
     if (!read_devices(sampler, true, ticker))
-        return -ECANCELED;
-    ARRAY_EACH(struct listed_source, entry, &sampler->device_list.entries) {
-        if (device_sampler_has_energy_due(entry->device_sampler, sampler->read_ns))
-            device_sampler_take_energy(entry->device_sampler, sampler->os->reading_ns(sampler->os));
+        return false;
+    ARRAY_EACH(struct device_sampler, device, &sampler->list.devices) {
+        if (device_sampler_has_energy_due(device, sampler->read_ns))
+            device_sampler_take_energy(device, sampler->os->reading_ns(sampler->os));
     }
-    sampler->probing_reads_left -= sampler->probing_reads_left > 0;
-    return 0;
+    if (sampler->probing_reads_left)
+        sampler->probing_reads_left--;
+    return true;
 }
 
 static void describe_instant(const struct sampler *sampler, struct erg_snapshot *snapshot)
@@ -180,14 +182,12 @@ static int read_and_report(struct sampler *sampler, struct erg_snapshot **result
     bool has_interval = sampler->sampled_ns;
     describe_instant(sampler, snapshot);
     sampler->sampled_ns = sampler->read_ns;
-    ARRAY_EACH(struct listed_source, entry, &sampler->device_list.entries) {
-        struct erg_device *device =
-            entry->device_sampler->selected ? snapshot_add_device(snapshot) : NULL;
-        if (device)
-            device_sampler_report(entry->device_sampler, reading_ns, sampler->lists_idle_clients,
-                                  device);
+    ARRAY_EACH(struct device_sampler, device, &sampler->list.devices) {
+        struct erg_device *added = device->selected ? snapshot_add_device(snapshot) : NULL;
+        if (added)
+            device_sampler_report(device, reading_ns, sampler->lists_idle_clients, added);
     }
-    device_list_report_missing(&sampler->device_list, snapshot);
+    device_list_report_missing(&sampler->list, snapshot);
     drop_needless_missing(snapshot);
     /* Without memory, a device may lack even its id. */
     if (!snapshot->arena.failed)
@@ -207,44 +207,50 @@ static int read_and_report(struct sampler *sampler, struct erg_snapshot **result
 static int find_devices(struct sampler *sampler, int64_t patience_ns)
 {
     int error =
-        device_list_refresh(&sampler->device_list, sampler->os->now_ns(sampler->os),
+        device_list_refresh(&sampler->list, sampler->os->now_ns(sampler->os),
                             sampler->settings.interval_ns, patience_ns, &sampler->interrupted);
-    selection_apply(&sampler->device_list, sampler->settings.devices, sampler->settings.all);
+    selection_apply(&sampler->list, sampler->settings.devices, sampler->settings.all);
     return error;
 }
 
-static int check_process(struct sampler *sampler, struct buffer *complaint)
+static int check_process(struct sampler *sampler, struct buffer *message)
 {
     int pid = sampler->settings.only_pid;
     struct process_status status = {0};
     if (pid && process_read_status(sampler->os, pid, &status) != 0) {
-        buffer_format(complaint, "there is no process %d", pid);
+        buffer_format(message, "there is no process %d", pid);
         return -ESRCH;
     }
     sampler->only_pid_start_time = status.start_time;
     return 0;
 }
 
-static int prepare(struct sampler *sampler, struct buffer *complaint)
+static int open_devices(struct sampler *sampler, struct buffer *message)
 {
     const struct sampler_settings *settings = &sampler->settings;
-    int error = selection_check_sources(settings->sources, complaint);
-    error = error ? error : check_process(sampler, complaint);
-    error = error ? error
-                  : selection_open_sources(&sampler->device_list, sampler->os, settings->sources);
-    int64_t patience_ns =
-        settings->start_patience_ns ? settings->start_patience_ns : START_PATIENCE_NS;
-    error = error ? error : find_devices(sampler, patience_ns);
-    return error ? error
-                 : selection_check_devices(&sampler->device_list, settings->devices, complaint);
+    int error = selection_check_sources(settings->sources, message);
+    if (error)
+        return error;
+    error = check_process(sampler, message);
+    if (error)
+        return error;
+    error = selection_open_sources(&sampler->list, sampler->os, settings->sources);
+    if (error)
+        return error;
+    error = find_devices(sampler, settings->start_patience_ns);
+    if (error)
+        return error;
+    return selection_check_devices(&sampler->list, settings->devices, message);
 }
 
-int sampler_start(struct sampler *sampler, struct buffer *complaint)
+int sampler_start(struct sampler *sampler, struct buffer *message)
 {
     machine_read_host_name(sampler->os, sampler->host);
     sampler->suspended_ns = sampler->os->suspended_ns(sampler->os);
-    int error = prepare(sampler, complaint);
-    error = error ? error : read_and_report(sampler, &sampler->baseline);
+    int error = open_devices(sampler, message);
+    if (error)
+        return error;
+    error = read_and_report(sampler, &sampler->baseline);
     if (!sampler->settings.energy_period_ns)
         snapshot_free(sampler_take_baseline(sampler));
     sampler->start_ns = sampler->read_ns;
@@ -254,7 +260,7 @@ int sampler_start(struct sampler *sampler, struct buffer *complaint)
 
 const char *sampler_unstarted_source(const struct sampler *sampler)
 {
-    return device_list_unstarted_source(&sampler->device_list);
+    return device_list_unstarted_source(&sampler->list);
 }
 
 struct erg_snapshot *sampler_take_baseline(struct sampler *sampler)
@@ -267,7 +273,9 @@ struct erg_snapshot *sampler_take_baseline(struct sampler *sampler)
 int sampler_sample(struct sampler *sampler, struct erg_snapshot **snapshot)
 {
     int error = find_devices(sampler, sampler->settings.patience_ns);
-    error = error ? error : read_and_report(sampler, snapshot);
+    if (error)
+        return error;
+    error = read_and_report(sampler, snapshot);
     /* Devices that the interruption did not wait for would pass for stale. */
     if (!error && atomic_exchange(&sampler->interrupted, false)) {
         snapshot_free(*snapshot);
@@ -304,10 +312,10 @@ static void plan_next_sample(struct sampler *sampler)
 
 static int64_t energy_period_ns(const struct sampler *sampler)
 {
-    int64_t wanted_ns = sampler->settings.energy_period_ns;
-    return sampler->probing_reads_left ? PROBING_PERIOD_NS
-           : wanted_ns                 ? wanted_ns
-                                       : ENERGY_PERIOD_NS;
+    if (sampler->probing_reads_left)
+        return PROBING_PERIOD_NS;
+    return sampler->settings.energy_period_ns ? sampler->settings.energy_period_ns
+                                              : ENERGY_PERIOD_NS;
 }
 
 static int wait_as_planned(struct sampler *sampler, struct ticker *ticker)
@@ -316,9 +324,10 @@ static int wait_as_planned(struct sampler *sampler, struct ticker *ticker)
     int64_t due_ns = min_ns(sampler->due_ns, sampler->hastened_ns);
     while (due_ns - sampler->read_ns > energy_period_ns(sampler) * 3 / 2) {
         int error = wait_until(sampler, sampler->read_ns + energy_period_ns(sampler));
-        error = error ? error : read_energy(sampler, ticker);
         if (error)
             return error;
+        if (!read_energy(sampler, ticker))
+            return -ECANCELED;
     }
     return wait_until(sampler, due_ns);
 }
@@ -338,7 +347,9 @@ int sampler_next(struct sampler *sampler, struct erg_snapshot **snapshot)
         error = ticker_run(&sampler->ticker, sampler->os, wait_for_sample, sampler,
                            sampler->settings.patience_ns);
     sampler->hastened_ns = INT64_MAX;
-    return error ? error : sampler_sample(sampler, snapshot);
+    if (error)
+        return error;
+    return sampler_sample(sampler, snapshot);
 }
 
 void sampler_hasten(struct sampler *sampler, int64_t time_ns)

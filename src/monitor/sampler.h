@@ -9,7 +9,7 @@
 /* Without persistence mode, NVIDIA's driver takes up to 3 s for each GPU to start. */
 #define START_PATIENCE_NS (90 * NS_PER_S)
 #define SLOW_START_NS (4 * NS_PER_S)
-/* The title of a snapshot's gap for a source that has never ended its search. */
+/* The title of the missing reading that tells of a source whose search has never ended. */
 #define UNSTARTED_TITLE "a source's devices"
 
 struct sampler_settings {
@@ -33,9 +33,9 @@ void sampler_free(struct sampler *sampler);
 
 /*
  * Finds the devices, and takes the readings that the first sample starts from. An unknown source or
- * device gives -EINVAL and an unknown process -ESRCH; `complaint` then says which.
+ * device gives -EINVAL and an unknown process -ESRCH; `message` then says which.
  */
-int sampler_start(struct sampler *sampler, struct buffer *complaint);
+int sampler_start(struct sampler *sampler, struct buffer *message);
 
 /* The name of a source whose search for devices has never ended; else NULL. */
 const char *sampler_unstarted_source(const struct sampler *sampler);

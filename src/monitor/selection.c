@@ -6,16 +6,10 @@
 #include <strings.h>
 
 #include "base/parse.h"
-#include "monitor/merged_source.h"
-#include "sources/node_sensor.h"
 #include "sources/source.h"
 
 #define SOURCES_VARIABLE "ERGTOP_SOURCES"
 #define DEFAULT_SOURCES "default"
-
-enum {
-    SOURCE_LIMIT = 16
-};
 
 bool selection_next_word(const char **cursor, char word[OS_NAME_MAX])
 {
@@ -39,77 +33,78 @@ bool selection_word_names(const char *word, const struct erg_values *device)
            parse_numbered(word, "", "") == values_number(device, METRIC_INDEX);
 }
 
-static bool names_device(const char *word, const struct device_sampler *device_sampler)
+static bool names_device(const char *word, const struct device_sampler *device)
 {
-    return selection_word_names(word, &device_sampler->facts) ||
-           (device_sampler->index >= 0 && parse_numbered(word, "", "") == device_sampler->index);
+    return selection_word_names(word, &device->facts) ||
+           (device->index >= 0 && parse_numbered(word, "", "") == device->index);
 }
 
-static bool is_selected(const struct device_sampler *device_sampler, const char *devices, bool all)
+static bool is_selected(const struct device_sampler *device, const char *devices, bool all)
 {
     if (!devices)
-        return all || device_sampler->rank != RANK_DISPLAY;
+        return all || device->rank != RANK_DISPLAY;
     /* A platform name may itself hold a comma. */
-    if (text_lists(devices, ',', device_sampler_id(device_sampler)))
+    if (text_lists(devices, ',', device->id))
         return true;
     for (char word[OS_NAME_MAX]; selection_next_word(&devices, word);) {
-        if (names_device(word, device_sampler))
+        if (names_device(word, device))
             return true;
     }
     return false;
 }
 
-void selection_apply(struct device_list *device_list, const char *devices, bool all)
+void selection_apply(struct device_list *list, const char *devices, bool all)
 {
-    ARRAY_EACH(struct listed_source, entry, &device_list->entries)
-        entry->device_sampler->selected = is_selected(entry->device_sampler, devices, all);
+    ARRAY_EACH(struct device_sampler, device, &list->devices)
+        device->selected = is_selected(device, devices, all);
 }
 
-static bool names_any_device(const char *word, const struct device_list *device_list)
+static bool names_any_device(const char *word, const struct device_list *list)
 {
-    ARRAY_EACH(const struct listed_source, entry, &device_list->entries) {
-        bool is_piece = entry->device_sampler->selected &&
-                        text_lists(device_sampler_id(entry->device_sampler), ',', word);
-        if (is_piece || names_device(word, entry->device_sampler))
+    ARRAY_EACH(const struct device_sampler, device, &list->devices) {
+        bool is_piece = device->selected && text_lists(device->id, ',', word);
+        if (is_piece || names_device(word, device))
             return true;
     }
     return false;
 }
 
-static void list_devices(const struct device_list *device_list, struct buffer *out)
+static void list_devices(const struct device_list *list, struct buffer *out)
 {
-    buffer_add(out, device_list->entries.count ? "; the choices are " : "; none was found");
-    ARRAY_EACH(const struct listed_source, entry, &device_list->entries) {
-        buffer_add(out, entry == device_list->entries.items ? "" : ", ");
-        if (entry->device_sampler->index >= 0)
-            buffer_format(out, "%d or ", entry->device_sampler->index);
-        buffer_add(out, device_sampler_id(entry->device_sampler));
+    buffer_add(out, list->devices.count ? "; the choices are " : "; none was found");
+    ARRAY_EACH(const struct device_sampler, device, &list->devices) {
+        buffer_add(out, device == list->devices.items ? "" : ", ");
+        if (device->index >= 0)
+            buffer_format(out, "%d or ", device->index);
+        buffer_add(out, device->id);
     }
 }
 
-int selection_check_devices(const struct device_list *device_list, const char *devices,
-                            struct buffer *complaint)
+int selection_check_devices(const struct device_list *list, const char *devices,
+                            struct buffer *message)
 {
     for (char word[OS_NAME_MAX]; selection_next_word(&devices, word);) {
-        if (!names_any_device(word, device_list)) {
-            buffer_format(complaint, "unknown device '%s'", word);
-            list_devices(device_list, complaint);
-            if (device_list_unstarted_source(device_list))
-                buffer_format(complaint, "; the source '%s' has not answered",
-                              device_list_unstarted_source(device_list));
-            return -EINVAL;
-        }
+        if (names_any_device(word, list))
+            continue;
+        buffer_format(message, "unknown device '%s'", word);
+        list_devices(list, message);
+        const char *unstarted = device_list_unstarted_source(list);
+        if (unstarted)
+            buffer_format(message, "; the source '%s' has not answered", unstarted);
+        return -EINVAL;
     }
     return 0;
 }
 
 static const char *sources_or_default(const char *sources)
 {
+    if (sources)
+        return sources;
     const char *variable = getenv(SOURCES_VARIABLE);
-    return sources ? sources : variable && *text_skip_blanks(variable) ? variable : DEFAULT_SOURCES;
+    return variable && *text_skip_blanks(variable) ? variable : DEFAULT_SOURCES;
 }
 
-int selection_check_sources(const char *sources, struct buffer *complaint)
+int selection_check_sources(const char *sources, struct buffer *message)
 {
     const char *cursor = sources_or_default(sources);
     for (char word[OS_NAME_MAX]; selection_next_word(&cursor, word);) {
@@ -118,11 +113,11 @@ int selection_check_sources(const char *sources, struct buffer *complaint)
             source++;
         if (*source || text_equal(word, DEFAULT_SOURCES))
             continue;
-        buffer_format(complaint, "unknown source '%s'%s; the choices are ", word,
+        buffer_format(message, "unknown source '%s'%s; the choices are ", word,
                       sources ? "" : " in " SOURCES_VARIABLE);
         for (source = SOURCES; *source; source++)
-            buffer_format(complaint, "%s, ", (*source)->name);
-        buffer_add(complaint, DEFAULT_SOURCES);
+            buffer_format(message, "%s, ", (*source)->name);
+        buffer_add(message, DEFAULT_SOURCES);
         return -EINVAL;
     }
     return 0;
@@ -138,44 +133,12 @@ static bool is_wanted(const struct source *source, struct os *os, const char *so
     return false;
 }
 
-static bool is_node_sensor(const struct source *source)
+int selection_open_sources(struct device_list *list, struct os *os, const char *sources)
 {
-    return source->open_device == node_sensor_open_device;
-}
-
-/* Meters come last among the sources, and add to the packages and the system of any before them. */
-static int add_source(struct device_list *device_list, struct open_source *const *instances,
-                      size_t count)
-{
-    struct open_source *open_source = instances[0];
-    size_t first_node_sensor = 1;
-    while (first_node_sensor < count && !is_node_sensor(instances[first_node_sensor]->source))
-        first_node_sensor++;
-    if (first_node_sensor == count ||
-        (open_source->source != &HOST_SOURCE && !is_node_sensor(open_source->source)))
-        return device_list_add_source(device_list, open_source);
-
-    struct open_source *merged =
-        merged_source_open(open_source, instances + first_node_sensor, count - first_node_sensor);
-    int error = merged ? device_list_add_source(device_list, merged) : -ENOMEM;
-    open_source_release(merged);
-    return error;
-}
-
-int selection_open_sources(struct device_list *device_list, struct os *os, const char *sources)
-{
-    struct open_source *instances[SOURCE_LIMIT];
-    size_t count = 0;
     int error = 0;
-    for (size_t i = 0; i < SOURCE_LIMIT && SOURCES[i] && !error; i++) {
-        if (!is_wanted(SOURCES[i], os, sources_or_default(sources)))
-            continue;
-        instances[count] = open_source_new(SOURCES[i], os);
-        error = instances[count++] ? 0 : -ENOMEM;
+    for (const struct source *const *source = SOURCES; *source && !error; source++) {
+        if (is_wanted(*source, os, sources_or_default(sources)))
+            error = device_list_add_source(list, *source, os);
     }
-    for (size_t i = 0; i < count && !error; i++)
-        error = add_source(device_list, instances + i, count - i);
-    for (size_t i = 0; i < count; i++)
-        open_source_release(instances[i]);
     return error;
 }

@@ -2,8 +2,8 @@
  * A node sensor is a source of power alone, for parts of a node that other sources may know too.
  *
  * Where a figure is for sure that of `system` or of one CPU package, it goes under that id, and
- * monitor/merged_source.c adds it to that device's own domains as a fallback. Any other figure is a
- * device of its own with `overlaps`, which monitor/energy/totals.c never adds to what it may
+ * monitor/device_sampler.c adds it to that device's own domains as a fallback. Any other figure is
+ * a device of its own with `overlaps`, which monitor/energy/totals.c never adds to what it may
  * repeat.
  *
  * A node sensor keeps no state for a device: `read_device` takes the source, and the id as its

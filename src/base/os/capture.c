@@ -262,9 +262,10 @@ static int open_empty_directory(const char *path)
     if (fd < 0)
         return -errno;
     int error = check_directory(fd, path);
-    if (error)
-        close(fd);
-    return error ? error : fd;
+    if (!error)
+        return fd;
+    close(fd);
+    return error;
 }
 
 int capture_open(struct os *inner, const char *directory, struct os **os)

@@ -1,8 +1,6 @@
 #include "base/os/files.h"
 
 #include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/parse.h"
@@ -34,21 +32,27 @@ int os_read_u64(struct os *os, const char *path, uint64_t *value)
 {
     char text[NUMBER_BYTES];
     int error = os_read_line(os, path, text, sizeof text);
-    return error ? error : parse_u64(text, value) ? 0 : -EBADMSG;
+    if (error)
+        return error;
+    return parse_u64(text, value) ? 0 : -EBADMSG;
 }
 
 int os_read_i64(struct os *os, const char *path, int64_t *value)
 {
     char text[NUMBER_BYTES];
     int error = os_read_line(os, path, text, sizeof text);
-    return error ? error : parse_i64(text, value) ? 0 : -EBADMSG;
+    if (error)
+        return error;
+    return parse_i64(text, value) ? 0 : -EBADMSG;
 }
 
 int os_read_hex(struct os *os, const char *path, uint64_t *value)
 {
     char text[NUMBER_BYTES];
     int error = os_read_line(os, path, text, sizeof text);
-    return error ? error : parse_hex(text, value) ? 0 : -EBADMSG;
+    if (error)
+        return error;
+    return parse_hex(text, value) ? 0 : -EBADMSG;
 }
 
 bool os_file_says(struct os *os, const char *path, const char *line)

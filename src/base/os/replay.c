@@ -248,7 +248,8 @@ int replay_open(struct os *inner, struct os **os)
     os_inherit(&replay->os, inner);
     replay->inner = os_retain(inner);
     int error = load_manifest(replay, manifest);
-    error = error ? error : load_times(replay);
+    if (!error)
+        error = load_times(replay);
     if (error) {
         destroy(&replay->os);
         return error;

@@ -43,22 +43,13 @@ static bool await_job(struct worker *worker)
     return has_job;
 }
 
-static void run_job(struct worker *worker)
-{
-    int64_t start_ns = clock_monotonic_ns();
-    worker->run(worker->job);
-    pthread_mutex_lock(&worker->mutex);
-    worker->last_duration_ns = clock_monotonic_ns() - start_ns;
-    worker->busy = false;
-    pthread_mutex_unlock(&worker->mutex);
-    pthread_cond_broadcast(&worker->changed);
-}
-
-static void *serve(void *argument)
+static void *run_thread(void *argument)
 {
     struct worker *worker = argument;
-    while (await_job(worker))
-        run_job(worker);
+    while (await_job(worker)) {
+        worker_run_here(worker);
+        pthread_cond_broadcast(&worker->changed);
+    }
     worker->finish(worker->job);
 
     pthread_mutex_lock(&worker->mutex);
@@ -77,7 +68,7 @@ static int start_thread_without_signals(struct worker *worker)
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = self_start_thread(&worker->thread, serve, worker);
+    int error = self_start_thread(&worker->thread, run_thread, worker);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return error;
 }

@@ -169,8 +169,7 @@ static void note_time(struct energy_account *account, int64_t time_ns)
     account->latest_ns = time_ns;
 }
 
-/* An inner domain's smaller figure must not pass for that of one which is frozen, or missed once.
- */
+/* An inner domain gives less, so it must not replace one that is frozen or was missed once. */
 static bool awaits_outer_domain(const struct energy_account *account,
                                 const struct energy_part *part, const struct energy_domain *domain)
 {

@@ -19,7 +19,7 @@ struct energy_domain {
     double limit_w; /* of the device, if this is its main domain; else 0 */
 
     struct counter counter;
-    struct stall_watch stall;
+    struct stall_state stall;
     bool counter_is_live;
 
     bool has_power;

@@ -44,26 +44,26 @@ static bool is_in_group(const struct erg_device *node_sensor, const struct erg_d
                       values_text(&node_sensor->values, METRIC_DRIVER));
 }
 
-struct contest {
-    unsigned group;
-    unsigned measured; /* of the group */
-    unsigned rivals;   /* that count now, and that the group may repeat */
+struct weights {
+    unsigned group;    /* the node sensors of one source and kind */
+    unsigned measured; /* those of the group that give energy */
+    unsigned others;   /* the devices that count now, and that the group may repeat */
 };
 
-static struct contest weigh(const struct erg_snapshot *snapshot,
+static struct weights weigh(const struct erg_snapshot *snapshot,
                             const struct erg_device *node_sensor)
 {
-    struct contest contest = {0};
+    struct weights weights = {0};
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
         if (is_in_group(node_sensor, device)) {
-            contest.group += weight_of(device);
-            contest.measured += values_has(&device->values, METRIC_ENERGY) ? weight_of(device) : 0;
+            weights.group += weight_of(device);
+            weights.measured += values_has(&device->values, METRIC_ENERGY) ? weight_of(device) : 0;
         } else if (values_flag(&device->values, METRIC_IN_TOTAL) &&
                    overlap_may_repeat(node_sensor, device)) {
-            contest.rivals += weight_of(device);
+            weights.others += weight_of(device);
         }
     }
-    return contest;
+    return weights;
 }
 
 static void let_group_count(struct erg_snapshot *snapshot, const struct erg_device *node_sensor)
@@ -83,8 +83,8 @@ void overlap_choose(struct erg_snapshot *snapshot)
         if (!device_is_node_sensor(node_sensor) ||
             values_flag(&node_sensor->values, METRIC_IN_TOTAL) || node_sensor->role == ROLE_HIDDEN)
             continue;
-        struct contest contest = weigh(snapshot, node_sensor);
-        if (contest.measured > contest.rivals)
+        struct weights weights = weigh(snapshot, node_sensor);
+        if (weights.measured > weights.others)
             let_group_count(snapshot, node_sensor);
     }
 }
@@ -92,6 +92,6 @@ void overlap_choose(struct erg_snapshot *snapshot)
 bool overlap_node_sensor_is_missed(const struct erg_snapshot *snapshot,
                                    const struct erg_device *node_sensor)
 {
-    struct contest contest = weigh(snapshot, node_sensor);
-    return contest.group > contest.rivals;
+    struct weights weights = weigh(snapshot, node_sensor);
+    return weights.group > weights.others;
 }

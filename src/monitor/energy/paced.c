@@ -280,11 +280,11 @@ static bool settle(struct paced_energy *paced, const struct raw_energy *raw,
     return lacked_shape;
 }
 
-static double temper(const struct paced_energy *paced, double owed_j, double read_j)
+static double temper(const struct paced_energy *paced, double due_j, double read_j)
 {
-    bool is_large = fabs(owed_j - read_j) > paced->recent_peak_w * LONGEST_REPAYMENT_S / 4;
+    bool is_large = fabs(due_j - read_j) > paced->recent_peak_w * LONGEST_REPAYMENT_S / 4;
     double most_j = read_j * (is_large ? 0.5 : MOST_CORRECTION);
-    return owed_j - beyond(owed_j - read_j, most_j);
+    return due_j - beyond(due_j - read_j, most_j);
 }
 
 struct energy_gain paced_feed(struct paced_energy *paced, const struct raw_energy *raw,
@@ -303,14 +303,14 @@ struct energy_gain paced_feed(struct paced_energy *paced, const struct raw_energ
     if (ahead.until_ns <= paced->paid_until_ns)
         return (struct energy_gain){0};
     int64_t span_ns = ahead.until_ns - paced->paid_until_ns;
-    double owed_j = paced->unpaid_j + ahead.joules * scale_of(paced);
+    double due_j = paced->unpaid_j + ahead.joules * scale_of(paced);
     if (was_paid_up && !lacked_shape && ahead.until_ns == paced->shape_until_ns)
-        owed_j = temper(paced, owed_j, read_j * scale_of(paced));
+        due_j = temper(paced, due_j, read_j * scale_of(paced));
     bool is_overruled = paced->counter_is_wrong || (paced->disagrees && scale_of(paced) == 1);
     struct energy_gain gain = {
         .known = true,
         .integrated = !paced->anchor.is_set || is_overruled,
-        .joules = fmax(owed_j, 0),
+        .joules = fmax(due_j, 0),
         .from_ns = paced->paid_until_ns,
         .to_ns = ahead.until_ns,
         .span_ns = lacked_shape && span_ns < SHORTEST_COUNTED_SPAN_NS ? 0 : span_ns};

@@ -55,8 +55,7 @@ struct paced_energy {
     bool counter_is_wrong;
 };
 
-/* `counted` is what the counter did, if `raw` has a count. The gain reaches up to the newest data.
- */
+/* `counted` is what the counter did, if `raw` has a count. The gain ends at the newest data. */
 struct energy_gain paced_feed(struct paced_energy *paced, const struct raw_energy *raw,
                               const struct counter_step *counted);
 

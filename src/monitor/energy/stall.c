@@ -21,7 +21,7 @@ static double power_of(const struct energy_gain *gain)
 }
 
 /* After a stall a counter either makes up for the whole time, or goes on as if none had passed. */
-static bool has_skipped(const struct stall_watch *watch, const struct counter *before,
+static bool has_skipped(const struct stall_state *stall, const struct counter *before,
                         const struct energy_gain *gain)
 {
     if (before->reads_behind ||
@@ -29,27 +29,27 @@ static bool has_skipped(const struct stall_watch *watch, const struct counter *b
         return false;
     double still_s = seconds_of(gain->to_ns - gain->from_ns);
     double move_s = seconds_of(max_ns(before->mean_gap_ns, gain->to_ns - before->read_ns));
-    double midway_j = watch->recent_w * sqrt(still_s * move_s);
-    return watch->recent_w > 0 && gain->joules < fmax(midway_j, watch->least_w / 2 * still_s);
+    double midway_j = stall->recent_w * sqrt(still_s * move_s);
+    return stall->recent_w > 0 && gain->joules < fmax(midway_j, stall->least_w / 2 * still_s);
 }
 
-static void note_power(struct stall_watch *watch, double watts)
+static void note_power(struct stall_state *stall, double watts)
 {
-    watch->recent_w = fmax(watts, watch->last_move_w);
-    watch->last_move_w = watts;
-    if (watch->least_w == 0 || watch->recent_w < watch->least_w)
-        watch->least_w = watch->recent_w;
+    stall->recent_w = fmax(watts, stall->last_move_w);
+    stall->last_move_w = watts;
+    if (stall->least_w == 0 || stall->recent_w < stall->least_w)
+        stall->least_w = stall->recent_w;
 }
 
-static struct energy_gain release_held(struct stall_watch *watch, struct energy_gain next,
+static struct energy_gain release_held(struct stall_state *stall, struct energy_gain next,
                                        bool is_coarse)
 {
-    struct energy_gain held = watch->held;
+    struct energy_gain held = stall->held;
     int64_t period_ns = next.to_ns - next.from_ns;
-    watch->held = (struct energy_gain){0};
-    watch->has_frozen = held.known && held.to_ns - held.from_ns > 2 * period_ns &&
+    stall->held = (struct energy_gain){0};
+    stall->has_frozen = held.known && held.to_ns - held.from_ns > 2 * period_ns &&
                         power_of(&held) < power_of(&next) / 2;
-    if (!held.known || watch->has_frozen)
+    if (!held.known || stall->has_frozen)
         return next;
     /* A slow counter's first move holds a whole period. A coarse one has only waited for a unit. */
     if (!is_coarse)
@@ -57,25 +57,25 @@ static struct energy_gain release_held(struct stall_watch *watch, struct energy_
     return gain_join(held, next);
 }
 
-struct energy_gain stall_judge(struct stall_watch *watch, const struct counter *before,
+struct energy_gain stall_judge(struct stall_state *stall, const struct counter *before,
                                uint64_t counts, struct energy_gain gain)
 {
-    watch->has_frozen = counts > FEW_COUNTS && has_skipped(watch, before, &gain);
-    if (watch->has_frozen) {
-        watch->recent_w = watch->last_move_w = 0;
+    stall->has_frozen = counts > FEW_COUNTS && has_skipped(stall, before, &gain);
+    if (stall->has_frozen) {
+        stall->recent_w = stall->last_move_w = 0;
         return (struct energy_gain){0};
     }
     /* After a new start, a slow counter's first move still holds a whole period. */
     if (gain.is_first && before->waits)
         gain.from_ns = min_ns(gain.from_ns, gain.to_ns - before->mean_gap_ns);
-    else if (gain.is_first && watch->has_restarted && !before->mean_gap_ns)
+    else if (gain.is_first && stall->has_restarted && !before->mean_gap_ns)
         return (struct energy_gain){0};
     /* Before its period is known, a long wait is a slow sensor or a stall. */
-    if (!before->mean_gap_ns && !watch->held.known &&
+    if (!before->mean_gap_ns && !stall->held.known &&
         before->read_ns - before->moved_ns > SHORTEST_STALL_NS) {
-        watch->held = gain;
+        stall->held = gain;
         return (struct energy_gain){0};
     }
-    note_power(watch, power_of(&gain));
-    return release_held(watch, gain, counts <= FEW_COUNTS);
+    note_power(stall, power_of(&gain));
+    return release_held(stall, gain, counts <= FEW_COUNTS);
 }

@@ -5,7 +5,7 @@
 #include "monitor/energy/gain.h"
 
 /* All zeroes has seen nothing. */
-struct stall_watch {
+struct stall_state {
     double last_move_w;
     double recent_w; /* the higher of the latest two moves, as the last may be only a part of one */
     double least_w;
@@ -18,5 +18,5 @@ struct stall_watch {
 int64_t stall_patience_ns(const struct counter *counter);
 
 /* Gives what can be believed of a move, which may be nothing, or nothing yet. */
-struct energy_gain stall_judge(struct stall_watch *watch, const struct counter *before,
+struct energy_gain stall_judge(struct stall_state *stall, const struct counter *before,
                                uint64_t counts, struct energy_gain gain);

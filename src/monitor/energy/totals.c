@@ -78,7 +78,7 @@ static bool is_whole_gpu(const struct erg_snapshot *snapshot, const struct erg_d
     return true;
 }
 
-/* No meter is known to be this GPU's, but one of them must be if there is one for every GPU. */
+/* No node sensor is known to be this GPU's, but one must be if there is one for every GPU. */
 static bool has_some_node_sensor(const struct erg_snapshot *snapshot, const struct erg_device *gpu)
 {
     const struct erg_device *node_sensor = NULL;

@@ -48,7 +48,8 @@ static int spawn(char *path, int socket_fd)
     posix_spawn_file_actions_init(&actions);
     posix_spawnattr_init(&attributes);
     int error = plan_streams(&actions, socket_fd);
-    error = error ? error : plan_signals(&attributes);
+    if (!error)
+        error = plan_signals(&attributes);
     if (!error)
         error = posix_spawn(&pid, path, &actions, &attributes, (char *[]){path, NULL}, environ);
     posix_spawnattr_destroy(&attributes);
@@ -71,9 +72,10 @@ static int start_helper(struct os *os, const char *name)
         return -errno;
     error = spawn(path, ends[1]);
     close(ends[1]);
-    if (error)
-        close(ends[0]);
-    return error ? error : ends[0];
+    if (!error)
+        return ends[0];
+    close(ends[0]);
+    return error;
 }
 
 /* A helper that has gone shows in the next receive. */
@@ -92,7 +94,9 @@ static int hear_helper(struct os *os, int handle, char *out, size_t size, int64_
     /* If it ended with a question unread, this error comes ahead of its last words. */
     if (length < 0 && errno == ECONNRESET)
         length = recv(handle, out, size, MSG_DONTWAIT);
-    return length > 0 ? (int)length : length == 0 ? -EPIPE : -errno;
+    if (length < 0)
+        return -errno;
+    return length ? (int)length : -EPIPE;
 }
 
 /* A fork of this process may hold the socket too, so closing it is not enough. */

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <link.h>
 #include <linux/magic.h>
+#include <linux/perf_event.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -19,7 +20,8 @@ struct kernel_dirent {
     char name[];
 };
 
-bool native_is_mounted(const struct os *os, const char *path, long magic)
+/* Whether `path` is on a file system of that statfs type. */
+static bool is_mounted(const struct os *os, const char *path, long magic)
 {
     char full[PATH_MAX];
     struct statfs file_system;
@@ -49,15 +51,29 @@ bool native_locate_library(void *handle, char path[PATH_MAX])
     return dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0 && realpath(map->l_name, path);
 }
 
+static int open_perf_event(struct os *os, const struct os_perf_event *event, int leader)
+{
+    (void)os;
+    struct perf_event_attr attributes = {
+        .type = event->pmu_type,
+        .size = sizeof attributes,
+        .config = event->config,
+        .read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED,
+    };
+    long fd =
+        syscall(SYS_perf_event_open, &attributes, -1, event->cpu, leader, PERF_FLAG_FD_CLOEXEC);
+    return fd < 0 ? -errno : (int)fd;
+}
+
 void native_attach_platform(struct os *os)
 {
     const struct native *native = os->state;
-    bool has_real_sysfs = native_is_mounted(os, "/sys", SYSFS_MAGIC);
+    bool has_real_sysfs = is_mounted(os, "/sys", SYSFS_MAGIC);
     bool is_this_machine = !*native->root || has_real_sysfs;
-    if (native_is_mounted(os, "/proc", PROC_SUPER_MAGIC))
+    if (is_mounted(os, "/proc", PROC_SUPER_MAGIC))
         native_attach_live_processes(os);
     if (has_real_sysfs)
-        native_attach_perf(os);
+        os->perf_open = open_perf_event;
     native_attach_libraries(os, is_this_machine);
     if (is_this_machine)
         native_attach_helpers(os);

@@ -46,9 +46,11 @@ static int open_step(const struct destination *step, int flags)
 
 int destination_find(const char *path, struct destination *found)
 {
+    if (!*path)
+        return -ENOENT;
     bool is_shared = false;
     *found = (struct destination){.folder_fd = open(*path == '/' ? "/" : ".", AS_FOLDER)};
-    int error = found->folder_fd < 0 ? -errno : *path ? 0 : -ENOENT;
+    int error = found->folder_fd < 0 ? -errno : 0;
     while (!error) {
         path += strspn(path, "/");
         size_t length = strcspn(path, "/");
