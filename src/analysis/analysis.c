@@ -1,13 +1,12 @@
-/* Which run and which machine a line belongs to. */
+/* Decides which run and which machine a record belongs to. */
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "analysis/internal.h"
-#include "base/calendar.h"
 
-/* Without a boot id, two lines are of one boot if they agree this well on when that was. */
+/* Without a boot id, two samples are of one boot if they agree this well on when that was. */
 static const double SAME_BOOT_S = 20;
 static const size_t MOST_LOSSES = 100;
 
@@ -17,20 +16,20 @@ struct analysis *analysis_new(bool lists_usage)
     if (analysis) {
         analysis->lists_usage = lists_usage;
         analysis->extremes = (struct extremes){NAN, NAN};
-        analysis->page.header.rank = analysis->result.exit_status = -1;
+        analysis->result.exit_status = -1;
     }
     return analysis;
 }
 
-static void clear_page(struct analysis *analysis)
+static void clear_run(struct analysis *analysis)
 {
-    struct run_state *page = &analysis->page;
-    regions_clear_run(page);
-    ARRAY_EACH(struct run_device, device, &page->devices)
+    struct run_state *run = &analysis->run;
+    regions_clear_run(run);
+    ARRAY_EACH(struct run_device, device, &run->devices)
         series_release(&device->series);
-    free(page->devices.items);
-    free(page->live.items);
-    *page = (struct run_state){.header = {.file = page->header.file, .rank = -1}};
+    free(run->devices.items);
+    free(run->live.items);
+    *run = (struct run_state){.header = {.file = run->header.file, .job = "", .rank = -1}};
     usage_end_run(&analysis->usage);
 }
 
@@ -38,7 +37,7 @@ void analysis_free(struct analysis *analysis)
 {
     if (!analysis)
         return;
-    clear_page(analysis);
+    clear_run(analysis);
     usage_release(&analysis->usage);
     index_release(&analysis->hosts);
     index_release(&analysis->devices);
@@ -90,7 +89,7 @@ static void begin_run(struct analysis *analysis, const struct run_header *header
 {
     struct arena *arena = &analysis->arena;
     struct result *result = &analysis->result;
-    struct run_header *own = &analysis->page.header;
+    struct run_header *own = &analysis->run.header;
     *own = *header;
     own->file = arena_copy(arena, header->file);
     own->host = arena_copy(arena, header->host);
@@ -98,6 +97,7 @@ static void begin_run(struct analysis *analysis, const struct run_header *header
     own->job = arena_copy(arena, header->job ? header->job : "");
     own->command = NULL;
     own->imported_from = own->launch = NULL;
+    result->is_simulated |= header->gives_times_only && header->is_simulated;
     if (result->is_of_run || header->kind != RECORDING_RUN)
         return;
     result->is_of_run = true;
@@ -120,117 +120,111 @@ static struct node_totals *add_node(struct analysis *analysis, const char *host,
     if (!listed)
         return NULL;
     *node = (struct node_totals){.host = arena_copy(&analysis->arena, host),
-                                 .boot_id = analysis->page.header.boot_id,
+                                 .boot_id = analysis->run.header.boot_id,
                                  .booted_s = booted_s,
                                  .gpu_role = ROLE_OTHER,
                                  .number = analysis->nodes.count};
     return *listed = node;
 }
 
-static struct node_totals *find_node(struct analysis *analysis, const struct erg_values *line)
+static struct node_totals *find_node(struct analysis *analysis, const struct erg_snapshot *sample)
 {
-    const struct run_header *header = &analysis->page.header;
-    const char *host = header->host ? header->host : values_text(line, METRIC_HOST);
-    double booted_s =
-        calendar_parse_s(values_text(line, METRIC_TIME)) - values_number(line, METRIC_MONOTONIC);
-    const char *key = host ? host : "";
-    struct node_totals **place = index_find(&analysis->hosts, key);
+    const struct run_header *header = &analysis->run.header;
+    const char *host = header->host ? header->host : values_text(&sample->values, METRIC_HOST);
+    double booted_s = seconds_if_known(sample->wall_ns) - seconds_of(sample->monotonic_ns);
+    struct node_totals **place = index_get(&analysis->hosts, &analysis->arena, host ? host : "",
+                                           sizeof(struct node_totals *));
     if (!place)
-        place = index_add(&analysis->hosts, &analysis->arena, key, sizeof(struct node_totals *));
-    while (place && *place && !is_same_boot(*place, header->boot_id, booted_s))
+        return NULL;
+    while (*place && !is_same_boot(*place, header->boot_id, booted_s))
         place = &(*place)->next_of_host;
-    if (place && !*place)
+    if (!*place)
         *place = add_node(analysis, host, booted_s);
-    return place ? *place : NULL;
+    return *place;
 }
 
-/* A copy of a recording is of the same run. */
-static void open_page(struct analysis *analysis, const struct erg_values *line, int64_t time_ns)
+/* A run's first sample tells its machine and its start, and so whether it is a copy of another. */
+static void place_run(struct analysis *analysis, const struct erg_snapshot *sample)
 {
-    struct run_state *page = &analysis->page;
-    double interval_s = fmin(values_number(line, METRIC_INTERVAL), seconds_of(time_ns));
-    double elapsed_s = fmin(values_number(line, METRIC_ELAPSED), seconds_of(time_ns));
-    page->began_with_monitoring =
-        (page->header.kind == RECORDING_RUN && !page->header.is_excerpt) || elapsed_s == interval_s;
-    page->span.from_ns =
-        time_ns - ns_of_written(page->began_with_monitoring ? elapsed_s : interval_s);
-    page->span.to_ns = page->blocks_until_ns = page->span.from_ns;
-    page->node = find_node(analysis, line);
-    if (!page->node || page->header.kind != RECORDING_RUN)
+    struct run_state *run = &analysis->run;
+    run->began_with_monitoring = recording_has_beginning(&run->header, sample);
+    run->span.from_ns = recording_start_ns(&run->header, sample);
+    run->span.to_ns = run->blocks_until_ns = run->span.from_ns;
+    run->node = find_node(analysis, sample);
+    if (!run->node || run->header.kind != RECORDING_RUN)
         return;
-    const char *key = analysis_key(analysis, "%zu %d %" PRId64, page->node->number,
-                                   page->header.rank, page->span.from_ns);
-    page->is_duplicate = index_find(&analysis->runs, key);
-    if (!page->is_duplicate)
-        index_add(&analysis->runs, &analysis->arena, key, 1);
+    const char *key = analysis_key(analysis, "%zu %d %" PRId64, run->node->number, run->header.rank,
+                                   run->span.from_ns);
+    run->is_duplicate = index_find(&analysis->runs, key);
+    index_get(&analysis->runs, &analysis->arena, key, 1);
 }
 
-static bool begins_another_run(const struct run_state *page, const struct erg_values *line,
-                               int64_t time_ns)
+static bool begins_another_run(const struct run_state *run, const struct erg_snapshot *sample)
 {
-    const char *host = values_text(line, METRIC_HOST);
-    bool starts_afresh =
-        values_number(line, METRIC_ELAPSED) == values_number(line, METRIC_INTERVAL);
-    return page->node && (time_ns <= page->span.to_ns || starts_afresh ||
-                          (host && !text_equal(host, page->node->host)));
+    const char *host = values_text(&sample->values, METRIC_HOST);
+    return run->node && (sample->monotonic_ns <= run->span.to_ns || sample_is_first(sample) ||
+                         (host && !text_equal(host, run->node->host)));
 }
 
 static void note_rank_count(struct analysis *analysis, const struct run_header *header)
 {
-    int *count = index_find(&analysis->rank_counts, header->job);
-    if (!count)
-        count = index_add(&analysis->rank_counts, &analysis->arena, header->job, sizeof *count);
+    int *count = index_get(&analysis->rank_counts, &analysis->arena, header->job, sizeof *count);
     if (count && header->ranks > *count)
         *count = header->ranks;
 }
 
-static void end_run(struct analysis *analysis, bool has_end, int exit_status)
+static void list_run(struct analysis *analysis, bool has_end, int exit_status)
 {
-    const struct run_state *page = &analysis->page;
-    const struct run_header *header = &page->header;
-    /* A rank that died before its first sample is still named. */
-    bool is_listed = !page->is_duplicate && (page->node || header->rank >= 0);
-    struct run_result *run =
-        is_listed ? ARENA_PUSH(&analysis->arena, &analysis->result.runs) : NULL;
-    if (run) {
-        *run = (struct run_result){.job = header->job ? header->job : "",
-                                   .host = page->node ? page->node->host : header->host,
-                                   .file = header->file,
-                                   .rank = header->rank,
-                                   .repetition = header->repetition,
-                                   .exit_status = header->kind == RECORDING_RUN ? exit_status : -1,
-                                   .is_cut_short = page->has_start && !has_end,
-                                   .duration_s = NAN,
-                                   .energy_j = NAN,
-                                   .command_energy_j = NAN};
-        if (page->node && !analysis->arena.failed)
-            run_state_close(analysis, run);
-        if (header->rank >= 0 && !analysis->arena.failed)
-            note_rank_count(analysis, header);
-    }
-    clear_page(analysis);
+    const struct run_state *run = &analysis->run;
+    const struct run_header *header = &run->header;
+    struct run_result *result = ARENA_PUSH(&analysis->arena, &analysis->result.runs);
+    if (!result)
+        return;
+    *result = (struct run_result){.job = header->job,
+                                  .host = run->node ? run->node->host : header->host,
+                                  .file = header->file,
+                                  .rank = header->rank,
+                                  .repetition = header->repetition,
+                                  .exit_status = header->kind == RECORDING_RUN ? exit_status : -1,
+                                  .is_cut_short = run->has_start && !has_end,
+                                  .duration_s = NAN,
+                                  .energy_j = NAN,
+                                  .command_energy_j = NAN};
+    if (analysis->arena.failed)
+        return;
+    if (run->node)
+        run_state_close(analysis, result);
+    else if (header->gives_times_only)
+        regions_close_run(analysis);
+    if (header->rank >= 0)
+        note_rank_count(analysis, header);
 }
 
-static bool add_sample(struct analysis *analysis, const struct erg_snapshot *line)
+static void end_run(struct analysis *analysis, bool has_end, int exit_status)
 {
-    struct run_state *page = &analysis->page;
-    const struct erg_values *values = &line->values;
-    double time_s = values_number(values, METRIC_MONOTONIC);
-    analysis->arena.failed |= line->arena.failed;
-    if (!(time_s < LATEST_MONOTONIC_S) || !values_has(values, METRIC_INTERVAL) ||
-        !values_has(values, METRIC_ELAPSED))
+    const struct run_state *run = &analysis->run;
+    /* A rank that died before its first sample is still named. */
+    if (!run->is_duplicate && (run->node || run->header.rank >= 0 || run->header.gives_times_only))
+        list_run(analysis, has_end, exit_status);
+    clear_run(analysis);
+}
+
+static bool add_sample(struct analysis *analysis, const struct erg_snapshot *sample)
+{
+    struct run_state *run = &analysis->run;
+    analysis->arena.failed |= sample->arena.failed;
+    if (!sample_has_times(sample))
         return false;
-    int64_t time_ns = ns_of_written(time_s);
-    if (begins_another_run(page, values, time_ns)) {
-        if (page->header.kind == RECORDING_RUN)
+    if (begins_another_run(run, sample)) {
+        if (run->header.kind == RECORDING_RUN)
             return false;
         end_run(analysis, false, -1);
     }
-    if (!page->node)
-        open_page(analysis, values, time_ns);
-    analysis->result.is_simulated |= values_flag(values, METRIC_SIMULATED);
-    if (page->node && !page->is_duplicate && !analysis->arena.failed)
-        run_state_add_sample(analysis, line, time_ns);
+    if (!run->node)
+        place_run(analysis, sample);
+    analysis->result.is_simulated |= sample->is_simulated;
+    if (run->node && !run->is_duplicate && !analysis->arena.failed)
+        run_state_add_sample(analysis, sample);
     return true;
 }
 
@@ -246,7 +240,7 @@ bool analysis_add(struct analysis *analysis, const struct record *record)
     if (record->type == RECORD_START) {
         analysis_end_file(analysis);
         begin_run(analysis, &record->header);
-        analysis->page.has_start = true;
+        analysis->run.has_start = true;
     } else if (!analysis->is_in_recording) {
         begin_run(analysis, &(struct run_header){.file = record->header.file, .rank = -1});
     }

@@ -1,6 +1,6 @@
 /*
- * Adds up the lines of runs. `run` gives it its own and `report` those of recordings, so the two
- * agree. A device that several runs watched counts once, over the union of their time.
+ * Adds up the records of runs. `run` gives it its own and `report` those of recordings, so the two
+ * agree. A device that several runs measured counts once, over the union of their time.
  *
  * Runs come one after another, and memory does not grow with their length.
  */
@@ -28,9 +28,9 @@ void analysis_end_file(struct analysis *analysis);
 /* For a caller that must go on gathering marks while they are fitted. */
 void analysis_set_pause(struct analysis *analysis, struct fit_pause pause);
 
-/* One that many ranks or repetitions have is kept once. */
+/* A loss that many ranks or repetitions have is kept once. */
 void analysis_note_loss(struct analysis *analysis, const char *format, ...) PRINTF_LIKE(2, 3);
 const text_list *analysis_losses(const struct analysis *analysis);
 
-/* Call it once. The result is the analysis's. NULL if memory ran out at any time. */
+/* Call it once. The analysis owns the result. NULL if memory ran out at any time. */
 const struct result *analysis_finish(struct analysis *analysis);

@@ -53,7 +53,7 @@ double sensor_power_w(struct sensor sensor, const struct energy_step *step)
                                   : step_power_w(step);
 }
 
-/* Far longer than the sensor's steps usually are, as the reader was held up. */
+/* Far longer than the sensor's steps usually are, as the sampler was held up. */
 static bool is_late(struct sensor sensor, int64_t span_ns)
 {
     return span_ns > max_ns(sensor.period_ns, sensor.poll_ns) * 5 / 2;
@@ -275,8 +275,7 @@ static struct floor borrow_floor(const struct edge_evidence *evidence, const str
     return floor;
 }
 
-/* The command starts at once, so the record seldom reaches back far enough to have its own floor.
- */
+/* The command starts at once, so the steps seldom reach back far enough to have a floor. */
 struct edge edge_at_start(const struct edge_evidence *evidence)
 {
     struct outside before =

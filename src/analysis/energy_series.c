@@ -75,8 +75,8 @@ static double change_variance_j2(const struct energy_series *series, const struc
                : 0;
 }
 
-static bool totals(struct energy_series *series, struct energy_step *step, struct span run,
-                   const coverage *counted)
+static bool count_step(struct energy_series *series, struct energy_step *step, struct span run,
+                       const coverage *counted)
 {
     /* The first count was already up to a period old when it was read. */
     if (sensor_is_slow(series->sensor) && series->last_counted.to_ns != step->from_ns)
@@ -102,7 +102,8 @@ bool series_count_steps(struct energy_series *series, struct span run, int64_t u
     bool has_memory = true;
     while (series->counted_steps < series->tail.count &&
            series->tail.items[series->counted_steps].from_ns < until_ns)
-        has_memory &= totals(series, &series->tail.items[series->counted_steps++], run, counted);
+        has_memory &=
+            count_step(series, &series->tail.items[series->counted_steps++], run, counted);
     return has_memory;
 }
 

@@ -31,19 +31,19 @@ struct energy_series {
 bool series_add_point(struct energy_series *series, struct energy_point point);
 bool series_add_step(struct energy_series *series, struct energy_step step);
 
-/* A run's record should go on past its end. If it does not, the sensor has stalled. */
+/* A run's steps should go on past its end. If they do not, the sensor has stalled. */
 void series_end_at(struct energy_series *series, int64_t end_ns);
 
-/* Books the steps that begin before `until_ns`, as far as they lie within `run`. */
+/* Counts the steps that begin before `until_ns`, as far as they lie within `run`. */
 bool series_count_steps(struct energy_series *series, struct span run, int64_t until_ns,
                         const coverage *counted);
 
-/* Of booked steps that the tail still has; NaN unless they cover all that time. */
+/* Of counted steps that the tail still has; NaN unless they cover all that time. */
 double series_mean_power_w(const struct energy_series *series, int64_t from_ns, int64_t to_ns);
 
 void series_forget_before(struct energy_series *series, int64_t time_ns);
 
-/* Once all is booked: gives `run` its edges. */
+/* Once all is counted: gives `run` its edges. */
 void series_find_edges(const struct energy_series *series, bool was_running, bool is_excerpt,
                        struct span *run);
 

@@ -1,4 +1,4 @@
-/* From the books to the result. */
+/* Turns the totals of devices and nodes into the result. */
 #include <string.h>
 
 #include "analysis/internal.h"
@@ -102,11 +102,12 @@ static struct device_result finish_device(struct analysis *analysis,
         result.unmeasured_s = NAN;
 
     result.is_wanted = role_counts(totals->role, totals->node->gpu_role);
-    result.may_repeat = !totals->counts_in_lines;
-    result.in_total = result.is_wanted && totals->counts_in_lines && is_measured;
-    result.is_missing = result.in_total ? result.unmeasured_s > 0
-                                        : result.is_wanted && (totals->is_missing_in_lines ||
-                                                               totals->counts_in_lines);
+    result.may_repeat = !totals->counts_in_samples;
+    result.in_total = result.is_wanted && totals->counts_in_samples && is_measured;
+    if (result.in_total)
+        result.is_missing = result.unmeasured_s > 0;
+    else if (result.is_wanted)
+        result.is_missing = totals->is_missing_in_samples || totals->counts_in_samples;
     double energy_j = result.figures.energy_j * repetitions;
     if (result.is_used || result.in_total)
         result.shared_with = neighbours_name(analysis, totals,
@@ -186,7 +187,8 @@ static int compare_runs(const void *first, const void *second)
 {
     const struct run_result *a = first, *b = second;
     int order = strcmp(a->job, b->job);
-    order = order ? order : ORDER_OF(a->rank, b->rank);
+    if (!order)
+        order = ORDER_OF(a->rank, b->rank);
     return order ? order : ORDER_OF(a->repetition, b->repetition);
 }
 

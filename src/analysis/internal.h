@@ -32,21 +32,21 @@ struct node_totals {
     ARRAY(struct device_totals *) devices;
 };
 
-/* One device, over all the runs that watched it. */
+/* One device, over all the runs that measured it. */
 struct device_totals {
     struct node_totals *node;
-    struct device_result result; /* its texts and flags are kept up as the lines come */
+    struct device_result result; /* its texts and flags are kept up as the samples come */
     enum command_role role;
-    bool counts_in_lines;
-    bool is_missing_in_lines;
+    bool counts_in_samples;
+    bool is_missing_in_samples;
     bool is_within_cpu; /* so the command's share of it is missing from that of the CPU */
-    bool lacks_steps;   /* some of its energy is from lines of `pipe`, which give no uncertainty */
+    bool lacks_steps; /* some of its energy is from samples of `pipe`, which give no uncertainty */
     coverage spans;
     struct series_sum sum;
     double bias_j; /* a part of the uncertainty that does not average out */
     double command_energy_j;
     double command_uncertainty_j;
-    double idle_w;   /* as the lines last had it, or 0 */
+    double idle_w;   /* as the samples last had it, or 0 */
     double dozing_s; /* asleep or resting, and so not measured */
     double busy_s;
     double busy_known_s;
@@ -55,9 +55,11 @@ struct device_totals {
     bool has_several_users;
     struct neighbours neighbours;
     /* Of the run that is being read, if it is there. */
-    size_t page_index;
+    size_t run_index;
     double clients_j;
-    const char *covers;
+    const char *covers; /* the ids of the other devices whose draw its sensor includes */
+    bool covers_cpu;
+    bool is_node_sensor;
     double limit_w;
     struct device_regions regions;
 };
@@ -67,9 +69,9 @@ struct run_device {
     struct device_totals *totals;
     struct energy_series series;
     enum command_role role;
-    bool counts_in_lines;
-    bool is_missing_in_lines;
-    double energy_j; /* these are as the last line has them */
+    bool counts_in_samples;
+    bool is_missing_in_samples;
+    double energy_j; /* these are as the last sample has them */
     double unmeasured_s;
     double doubt_j;
     double bridged_j;
@@ -97,12 +99,12 @@ struct run_state {
     int64_t blocks_until_ns;
 
     ARRAY(struct run_device) devices;
-    /* A device that the lines no longer list is put to rest, and then costs no time. */
+    /* A device that the samples no longer list is put to rest, and then costs no time. */
     ARRAY(size_t) live;
-    size_t resting_counts[ROLE_ALWAYS + 1]; /* by role, of those that count in the lines */
+    size_t resting_counts[ROLE_ALWAYS + 1]; /* by role, of those that count in the samples */
     struct run_marks marks;
     bool began_with_monitoring; /* so its sums start from 0 */
-    bool has_line;
+    bool has_sample;
 };
 
 struct usage_totals {
@@ -122,7 +124,7 @@ struct analysis {
     struct index runs;
     struct index rank_counts; /* by job */
     ARRAY(struct node_totals *) nodes;
-    struct run_state page;
+    struct run_state run;
     struct usage_totals usage;
     struct all_region_totals regions;
     struct extremes extremes;
@@ -138,24 +140,23 @@ static inline bool role_counts(enum command_role role, enum command_role gpu_rol
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot have them */
-#define EACH_LIVE_DEVICE(device, page)                                                             \
-    for (size_t place_ = 0; place_ < (page)->live.count; place_++)                                 \
-        for (struct run_device *device = &(page)->devices.items[(page)->live.items[place_]];       \
-             device; device = NULL)
+#define EACH_LIVE_DEVICE(device, run)                                                              \
+    for (size_t place_ = 0; place_ < (run)->live.count; place_++)                                  \
+        for (struct run_device *device = &(run)->devices.items[(run)->live.items[place_]]; device; \
+             device = NULL)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* page.c */
-void run_state_add_sample(struct analysis *analysis, const struct erg_snapshot *line,
-                          int64_t time_ns);
-void run_state_close(struct analysis *analysis, struct run_result *run);
+/* run_state.c */
+void run_state_add_sample(struct analysis *analysis, const struct erg_snapshot *sample);
+void run_state_close(struct analysis *analysis, struct run_result *result);
 
 /* extremes.c: takes the blocks that end by `until_ns`, and then the total's extremes. */
-void extremes_follow(struct run_state *page, int64_t until_ns);
-struct extremes extremes_of_total(const struct run_state *page);
-enum command_role run_state_gpu_role(const struct run_state *page);
+void extremes_follow(struct run_state *run, int64_t until_ns);
+struct extremes extremes_of_total(const struct run_state *run);
+enum command_role run_state_gpu_role(const struct run_state *run);
 
 /* neighbours.c */
-void neighbours_add(struct analysis *analysis, struct run_device *page,
+void neighbours_add(struct analysis *analysis, struct run_device *device,
                     const struct erg_values *values);
 bool neighbours_has_named(const struct device_totals *totals);
 const char *neighbours_name(struct analysis *analysis, const struct device_totals *totals,
@@ -172,14 +173,14 @@ void usage_end_run(struct usage_totals *all_totals);
 void usage_finish(struct analysis *analysis);
 void usage_release(struct usage_totals *all_totals);
 
-/* region_feed.c: gives the fits what lies between two lines, or after the last. */
+/* region_input.c: gives the fits what lies between two samples, or after the last. */
 void regions_add_marks(struct analysis *analysis, const struct mark_batch *batch);
 void regions_add_input(struct analysis *analysis, int64_t from_ns, int64_t until_ns);
 void regions_add_last_input(struct analysis *analysis);
-void regions_clear_run(struct run_state *page);
+void regions_clear_run(struct run_state *run);
 
 /* region_close.c */
 void regions_close_run(struct analysis *analysis);
 
-/* region_conclude.c: once the devices are concluded. */
+/* region_finish.c: call it once the devices have their results. */
 void regions_finish(struct analysis *analysis);

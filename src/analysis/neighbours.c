@@ -33,13 +33,13 @@ static void add_pids(struct arena *arena, pid_set *pids, const char *words)
     }
 }
 
-void neighbours_add(struct analysis *analysis, struct run_device *page,
+void neighbours_add(struct analysis *analysis, struct run_device *device,
                     const struct erg_values *values)
 {
-    struct neighbours *neighbours = &page->totals->neighbours;
+    struct neighbours *neighbours = &device->totals->neighbours;
     add_pids(&analysis->arena, &neighbours->others, values_text(values, METRIC_SHARED_WITH));
     add_pids(&analysis->arena, &neighbours->own, values_text(values, METRIC_COMMAND_PIDS));
-    page->has_unknown_neighbour = values_lists(values, METRIC_SHARED_WITH, "unknown");
+    device->has_unknown_neighbour = values_lists(values, METRIC_SHARED_WITH, "unknown");
 }
 
 /* Without the ranks' own PIDs, the others may well be ranks of the same job. */
@@ -62,6 +62,11 @@ bool neighbours_has_named(const struct device_totals *totals)
     return false;
 }
 
+static const char *join(struct arena *arena, const char *words, const char *word)
+{
+    return words ? arena_format(arena, "%s %s", words, word) : arena_copy(arena, word);
+}
+
 const char *neighbours_name(struct analysis *analysis, const struct device_totals *totals,
                             bool has_unshared_energy)
 {
@@ -70,11 +75,10 @@ const char *neighbours_name(struct analysis *analysis, const struct device_total
     size_t count = 0;
     ARRAY_EACH(const long, pid, &neighbours->others) {
         if (can_tell_ranks(totals) && is_stranger(neighbours, *pid) && count++ < MOST_NAMED)
-            words = arena_format(&analysis->arena, "%s%s%ld", words ? words : "", words ? " " : "",
-                                 *pid);
+            words = join(&analysis->arena, words, TEXT("%ld", *pid));
     }
     /* To a rank, the work of another may be that of no listed client. */
     if (neighbours->has_unknown && (!totals->has_several_users || has_unshared_energy))
-        words = words ? arena_format(&analysis->arena, "%s unknown", words) : "unknown";
+        words = join(&analysis->arena, words, "unknown");
     return words;
 }

@@ -1,4 +1,4 @@
-/* Enters one run's regions in the books. */
+/* Adds one run's regions to the totals. */
 #include <stdlib.h>
 
 #include "analysis/internal.h"
@@ -10,15 +10,13 @@ enum {
 static struct region_totals *add_region(struct analysis *analysis, const char *key,
                                         struct region_result result)
 {
-    struct all_region_totals *all_totals = &analysis->regions;
-    struct region_totals *region =
-        index_add(&all_totals->by_path, &analysis->arena, key, sizeof *region);
-    struct region_totals **listed =
-        region ? ARENA_PUSH(&analysis->arena, &all_totals->regions) : NULL;
+    struct all_region_totals *all = &analysis->regions;
+    struct region_totals *region = index_add(&all->by_path, &analysis->arena, key, sizeof *region);
+    struct region_totals **listed = region ? ARENA_PUSH(&analysis->arena, &all->regions) : NULL;
     if (!listed)
         return NULL;
     result.name = arena_copy(&analysis->arena, result.name);
-    *region = (struct region_totals){.result = result, .number = all_totals->regions.count - 1};
+    *region = (struct region_totals){.result = result, .number = all->regions.count - 1};
     return *listed = region;
 }
 
@@ -44,12 +42,12 @@ static struct region_totals *find_region(struct analysis *analysis, struct regio
 
 static struct region_totals *region_of(const struct analysis *analysis, uint32_t id)
 {
-    return analysis->regions.regions.items[analysis->page.marks.paths.items[id].region];
+    return analysis->regions.regions.items[analysis->run.marks.paths.items[id].region];
 }
 
-static bool enter_paths(struct analysis *analysis)
+static bool add_paths(struct analysis *analysis)
 {
-    struct run_marks *marks = &analysis->page.marks;
+    struct run_marks *marks = &analysis->run.marks;
     struct region_result outside = {.name = "(outside regions)", .kind = "outside"};
     if (!analysis->regions.regions.count && !add_region(analysis, "", outside))
         return false;
@@ -66,10 +64,11 @@ static bool enter_paths(struct analysis *analysis)
     return true;
 }
 
-struct entry {
+/* One device's fit, while its rows are added. */
+struct fitted_device {
     struct analysis *analysis;
     struct run_device *device;
-    struct fit_result fitted;
+    struct fit_result result;
     bool is_unsure_of_gpu;
     struct region_totals **group_firsts;
 };
@@ -82,106 +81,106 @@ static void add_energy(struct region_sum *sum, struct fit_energy energy, bool is
         is_unsure ? fmax(energy.uncertainty_j, energy.joules) : energy.uncertainty_j;
 }
 
-static void join_group(struct entry *entry, uint32_t group, struct region_totals *region)
+static void join_group(struct fitted_device *fitted, uint32_t group, struct region_totals *region)
 {
-    struct region_totals **first = &entry->group_firsts[group];
+    struct region_totals **first = &fitted->group_firsts[group];
     *first = region_group_of(*first ? *first : region);
     region = region_group_of(region);
     if (region != *first)
         region->grouped_with = *first;
 }
 
-static void enter_row(struct entry *entry, uint32_t id, const struct fit_row *row)
+static void add_row(struct fitted_device *fitted, uint32_t id, const struct fit_row *row)
 {
-    const struct mark_path *path = &entry->analysis->page.marks.paths.items[id].mark;
-    struct region_totals *region = region_of(entry->analysis, id);
-    struct region_share *share = &entry->device->totals->regions.shares.items[region->number];
-    bool is_unsure = entry->is_unsure_of_gpu && path->device;
+    const struct mark_path *path = &fitted->analysis->run.marks.paths.items[id].mark;
+    struct region_totals *region = region_of(fitted->analysis, id);
+    struct region_share *share = &fitted->device->totals->regions.shares.items[region->number];
+    bool is_unsure = fitted->is_unsure_of_gpu && path->device;
     share->is_charged = true;
     add_energy(&share->self, row->self, is_unsure);
-    if (id == MARK_ROOT || region != region_of(entry->analysis, path->parent))
+    if (id == MARK_ROOT || region != region_of(fitted->analysis, path->parent))
         add_energy(&share->inclusive, row->inclusive, is_unsure);
     const struct fit_group *group =
-        row->group == FIT_NONE ? NULL : &entry->fitted.groups[row->group];
+        row->group == FIT_NONE ? NULL : &fitted->result.groups[row->group];
     share->group_uncertainty_j +=
         group ? group->energy.uncertainty_j / (double)group->member_count : row->self.uncertainty_j;
     if (group)
-        join_group(entry, row->group, region);
+        join_group(fitted, row->group, region);
 }
 
-static bool enter_rows(struct entry *entry)
+static bool add_rows(struct fitted_device *fitted)
 {
-    struct analysis *analysis = entry->analysis;
-    const struct device_fit *fit = &entry->device->fit;
-    struct device_regions *regions = &entry->device->totals->regions;
+    struct analysis *analysis = fitted->analysis;
+    const struct device_fit *fit = &fitted->device->fit;
+    struct device_regions *regions = &fitted->device->totals->regions;
     while (regions->shares.count < analysis->regions.regions.count)
         if (!ARENA_PUSH(&analysis->arena, &regions->shares))
             return false;
-    entry->group_firsts = calloc(entry->fitted.group_count + 1, sizeof(struct region_totals *));
-    if (!entry->group_firsts)
+    fitted->group_firsts = calloc(fitted->result.group_count + 1, sizeof(struct region_totals *));
+    if (!fitted->group_firsts)
         return false;
-    enter_row(entry, MARK_ROOT, &entry->fitted.outside);
-    for (uint32_t id = 1; id < entry->fitted.path_count && id < fit->charged.count; id++) {
+    add_row(fitted, MARK_ROOT, &fitted->result.outside);
+    for (uint32_t id = 1; id < fitted->result.path_count && id < fit->charged.count; id++) {
         if (fit->charged.items[id] == id)
-            enter_row(entry, id, &entry->fitted.paths[id]);
+            add_row(fitted, id, &fitted->result.paths[id]);
     }
-    free(entry->group_firsts);
+    free(fitted->group_firsts);
     return true;
 }
 
-static size_t count_gpus(const struct run_state *page)
+static size_t count_gpus(const struct run_state *run)
 {
     size_t count = 0;
-    ARRAY_EACH(const struct run_device, device, &page->devices)
+    ARRAY_EACH(const struct run_device, device, &run->devices)
         count += device->counts && device->totals->result.kind != DEVICE_KIND_CPU;
     return count;
 }
 
 /* Gives the time outside regions, or NaN for a device that has no part in them. */
-static double enter_device(struct analysis *analysis, struct run_device *device)
+static double add_device(struct analysis *analysis, struct run_device *device)
 {
-    const struct run_state *page = &analysis->page;
+    const struct run_state *run = &analysis->run;
     const struct device_fit *fit = &device->fit;
     if (!fit->fit || !device->counts || isnan(device->drawn_j))
         return NAN;
-    bool began_late = fit->from_ns > page->span.from_ns;
+    bool began_late = fit->from_ns > run->span.from_ns;
     double before_j =
         began_late ? fmin(fmax(fit->energy_before_j + device->start_edge_j, 0), device->drawn_j)
                    : 0;
-    struct entry entry = {.analysis = analysis,
-                          .device = device,
-                          .is_unsure_of_gpu = fit->has_unknown_gpu && count_gpus(page) > 1};
-    if (fit_finish(fit->fit, min_ns(fit->from_ns, page->span.to_ns - 1), page->span.to_ns,
-                   device->drawn_j - before_j, &entry.fitted) != 0 ||
-        !enter_rows(&entry)) {
+    struct fitted_device fitted = {.analysis = analysis,
+                                   .device = device,
+                                   .is_unsure_of_gpu = fit->has_unknown_gpu && count_gpus(run) > 1};
+    if (fit_finish(fit->fit, min_ns(fit->from_ns, run->span.to_ns - 1), run->span.to_ns,
+                   device->drawn_j - before_j, &fitted.result) != 0 ||
+        !add_rows(&fitted)) {
         analysis->arena.failed = true;
-        fit_result_release(&entry.fitted);
+        fit_result_release(&fitted.result);
         return NAN;
     }
     struct device_regions *regions = &device->totals->regions;
     regions->shares.items[OUTSIDE_REGION].self.joules[FIT_MEASURED] += before_j;
     regions->fitted_j += device->drawn_j;
-    regions->is_shared |= page->header.ranks > 1 && (device->totals->neighbours.others.count ||
-                                                     device->has_unknown_neighbour);
-    analysis->result.regions.has_unknown_gpu |= entry.is_unsure_of_gpu;
-    double outside_s = entry.fitted.outside.self_s + seconds_of(fit->from_ns - page->span.from_ns);
-    fit_result_release(&entry.fitted);
+    regions->is_shared |= run->header.ranks > 1 && (device->totals->neighbours.others.count ||
+                                                    device->has_unknown_neighbour);
+    analysis->result.regions.has_unknown_gpu |= fitted.is_unsure_of_gpu;
+    double outside_s = fitted.result.outside.self_s + seconds_of(fit->from_ns - run->span.from_ns);
+    fit_result_release(&fitted.result);
     return outside_s;
 }
 
 void regions_close_run(struct analysis *analysis)
 {
-    struct run_state *page = &analysis->page;
+    struct run_state *run = &analysis->run;
     struct regions_result *result = &analysis->result.regions;
     for (size_t i = 0; i < MARK_FAULT_COUNT; i++)
-        result->faults[i] += page->marks.faults[i];
-    result->timing |= page->marks.timing;
-    analysis->arena.failed |= page->marks.arena.failed;
-    if (!page->marks.order.count || analysis->arena.failed || !enter_paths(analysis))
+        result->faults[i] += run->marks.faults[i];
+    result->timing |= run->marks.timing;
+    analysis->arena.failed |= run->marks.arena.failed;
+    if (!run->marks.order.count || analysis->arena.failed || !add_paths(analysis))
         return;
     double shortest_s = NAN, longest_s = 0;
-    ARRAY_EACH(struct run_device, device, &page->devices) {
-        double outside_s = enter_device(analysis, device);
+    ARRAY_EACH(struct run_device, device, &run->devices) {
+        double outside_s = add_device(analysis, device);
         shortest_s = fmin(shortest_s, outside_s);
         longest_s = fmax(longest_s, outside_s);
     }

@@ -1,4 +1,4 @@
-/* From the books of regions to the result. */
+/* Turns the totals of the regions into rows of the result. */
 #include <stdlib.h>
 
 #include "analysis/internal.h"
@@ -16,9 +16,11 @@ static double joules_of(const struct region_sum *sum)
 static struct region_energy energy_of(const struct region_sum *sum)
 {
     double joules = joules_of(sum), negligible_j = NEGLIGIBLE_RATIO * joules;
-    enum fit_method method = sum->joules[FIT_APPORTIONED] >= negligible_j        ? FIT_APPORTIONED
-                             : joules - sum->joules[FIT_MEASURED] > negligible_j ? FIT_FITTED
-                                                                                 : FIT_MEASURED;
+    enum fit_method method = FIT_MEASURED;
+    if (sum->joules[FIT_APPORTIONED] >= negligible_j)
+        method = FIT_APPORTIONED;
+    else if (joules - sum->joules[FIT_MEASURED] > negligible_j)
+        method = FIT_FITTED;
     return (struct region_energy){joules, sum->uncertainty_j, fit_method_name(method)};
 }
 
@@ -37,19 +39,19 @@ struct scaling {
  */
 static struct region_sum scale(struct region_sum sum, const struct scaling *scaling)
 {
-    double claimed_j = fmin(joules_of(&sum) / scaling->repetitions, scaling->device_j);
+    double fitted_j = fmin(joules_of(&sum) / scaling->repetitions, scaling->device_j);
     for (size_t i = 0; i < FIT_METHOD_COUNT; i++)
         sum.joules[i] *= scaling->ratio / scaling->repetitions;
     sum.uncertainty_j *= scaling->ratio / scaling->repetitions;
     if (!scaling->is_shared)
         return sum;
     double joules = joules_of(&sum);
-    double doubt_j = fmax(joules, scaling->is_cpu ? 0 : claimed_j - joules);
+    double doubt_j = fmax(joules, scaling->is_cpu ? 0 : fitted_j - joules);
     return (struct region_sum){.joules[FIT_APPORTIONED] = joules,
                                .uncertainty_j = fmax(doubt_j, sum.uncertainty_j)};
 }
 
-/* Over the devices. */
+/* One region's sums over the devices. */
 struct region_total {
     struct region_sum inclusive;
     struct region_sum self;
@@ -116,7 +118,7 @@ static void add_device(struct analysis *analysis, struct region_total *totals,
     }
 }
 
-/* The result has the devices in the order of the nodes' books. */
+/* The result has the devices in the order of the nodes' totals. */
 static void add_devices(struct analysis *analysis, struct region_total *sums)
 {
     const struct device_result *device = analysis->result.devices.items;
@@ -160,7 +162,8 @@ static int compare_rows(const void *first, const void *second)
     const struct region_totals *a = *(struct region_totals *const *)first;
     const struct region_totals *b = *(struct region_totals *const *)second;
     int order = ORDER_OF(fmax(b->result.energy.joules, -1), fmax(a->result.energy.joules, -1));
-    order = order ? order : ORDER_OF(b->result.time_s, a->result.time_s);
+    if (!order)
+        order = ORDER_OF(b->result.time_s, a->result.time_s);
     return order ? order : ORDER_OF(a->number, b->number);
 }
 
@@ -175,7 +178,7 @@ static void link_tree(struct regions_result *regions)
     }
 }
 
-/* A row is the start of its book. */
+/* A row is the first member of its totals. */
 static void number_groups(struct analysis *analysis)
 {
     struct regions_result *regions = &analysis->result.regions;

@@ -4,7 +4,7 @@
 #include "analysis/internal.h"
 
 enum {
-    /* No line comes once the reader of the sensors has ended for good. */
+    /* No sample comes once the sampler process has ended for good. */
     MOST_WAITING_SUMS = 1 << 22,
     MOST_SLICES = 32
 };
@@ -28,20 +28,24 @@ static void add_path(struct run_marks *marks, struct mark_path path)
     path.name = arena_format(&marks->arena, "%.*s", MARK_NAME_MAX, path.name);
     path.device = arena_copy(&marks->arena, path.device);
     uint32_t *listed = marks->arena.failed ? NULL : ARENA_PUSH(&marks->arena, &marks->order);
-    if (listed)
-        marks->paths.items[ *listed = path.id].mark = path;
+    if (!listed)
+        return;
+    *listed = path.id;
+    marks->paths.items[path.id].mark = path;
 }
 
 /* A damaged line may have held the path. */
 static void add_sums(struct run_marks *marks, mark_sums *waiting, const mark_sums *sums)
 {
     ARRAY_EACH(const struct mark_sum, sum, sums) {
-        struct mark_sum *added = is_known(marks, sum->path) ? ARRAY_PUSH(waiting) : NULL;
-        marks->arena.failed |= !added && is_known(marks, sum->path);
+        if (!is_known(marks, sum->path)) {
+            marks->faults[MARK_LOST_SUMS]++;
+            continue;
+        }
+        struct mark_sum *added = ARRAY_PUSH(waiting);
+        marks->arena.failed |= !added;
         if (added)
             *added = *sum;
-        else
-            marks->faults[MARK_LOST_SUMS]++;
     }
 }
 
@@ -52,8 +56,8 @@ void analysis_set_pause(struct analysis *analysis, struct fit_pause pause)
 
 void regions_add_marks(struct analysis *analysis, const struct mark_batch *batch)
 {
-    struct run_marks *marks = &analysis->page.marks;
-    if (analysis->page.is_duplicate)
+    struct run_marks *marks = &analysis->run.marks;
+    if (analysis->run.is_duplicate)
         return;
     ARRAY_EACH(const struct mark_path, path, &batch->paths)
         add_path(marks, *path);
@@ -63,7 +67,8 @@ void regions_add_marks(struct analysis *analysis, const struct mark_batch *batch
         marks->faults[i] += batch->faults[i];
     marks->timing |= batch->timing;
     analysis->arena.failed |= marks->arena.failed || batch->arena.failed;
-    if (marks->bins.count + marks->spans.count > MOST_WAITING_SUMS)
+    if (analysis->run.header.gives_times_only ||
+        marks->bins.count + marks->spans.count > MOST_WAITING_SUMS)
         regions_add_input(analysis, INT64_MAX, INT64_MAX);
 }
 
@@ -73,9 +78,9 @@ static bool measures(const struct device_totals *totals, const char *address)
            (totals->covers && text_lists(totals->covers, ' ', address));
 }
 
-static bool is_device_here(const struct run_state *page, const char *address)
+static bool is_device_here(const struct run_state *run, const char *address)
 {
-    ARRAY_EACH(const struct run_device, device, &page->devices) {
+    ARRAY_EACH(const struct run_device, device, &run->devices) {
         if (measures(device->totals, address))
             return true;
     }
@@ -83,15 +88,14 @@ static bool is_device_here(const struct run_state *page, const char *address)
 }
 
 /* The CPU works for every kernel, if only by waiting for it. An APU's sensor holds the CPU's. */
-static bool is_charged(const struct run_state *page, struct run_device *device, const char *target)
+static bool is_charged(const struct run_state *run, struct run_device *device, const char *target)
 {
     const struct device_totals *totals = device->totals;
-    if (!target || totals->result.kind == DEVICE_KIND_CPU || measures(totals, "cpu0"))
+    if (!target || totals->result.kind == DEVICE_KIND_CPU || totals->covers_cpu)
         return true;
     if (text_equal(target, MARK_ON_HOST))
         return false;
-    bool is_unknown = !is_device_here(page, target) || text_after(totals->result.id, "cray/") ||
-                      text_after(totals->result.id, "variorum/");
+    bool is_unknown = !is_device_here(run, target) || totals->is_node_sensor;
     device->fit.has_unknown_gpu |= is_unknown;
     return is_unknown || measures(totals, target);
 }
@@ -99,7 +103,7 @@ static bool is_charged(const struct run_state *page, struct run_device *device, 
 /* While a kernel runs elsewhere, what the device draws belongs to the region around that. */
 static void follow_paths(struct analysis *analysis, struct run_device *device)
 {
-    struct run_marks *marks = &analysis->page.marks;
+    struct run_marks *marks = &analysis->run.marks;
     struct device_fit *fit = &device->fit;
     while (fit->charged.count < marks->paths.count && ARENA_PUSH(&marks->arena, &fit->charged))
         continue;
@@ -108,22 +112,22 @@ static void follow_paths(struct analysis *analysis, struct run_device *device)
         const struct mark_path *path =
             &marks->paths.items[marks->order.items[fit->known_path_count]].mark;
         uint32_t around = fit->charged.items[path->parent];
-        bool is_own = is_charged(&analysis->page, device, path->device);
+        bool is_own = is_charged(&analysis->run, device, path->device);
         fit->charged.items[path->id] = is_own ? path->id : around;
         if (is_own)
             fit_add_path(fit->fit, path->id, around == MARK_ROOT ? FIT_NONE : around);
     }
 }
 
-/* A fit that begins late leaves out the time that is booked already, when nothing was marked. */
+/* A fit that begins late leaves out the time that is counted already, when nothing was marked. */
 static void prepare_fit(struct analysis *analysis, struct run_device *device)
 {
     struct device_fit *fit = &device->fit;
     const struct energy_series *series = &device->series;
     if (!fit->fit && device->totals->result.kind != DEVICE_KIND_SYSTEM) {
         fit->fit = fit_create(&(struct fit_hints){0});
-        fit->from_ns = fit->fed_until_ns =
-            max_ns(series->last_counted.to_ns, analysis->page.span.from_ns);
+        fit->from_ns = fit->passed_until_ns =
+            max_ns(series->last_counted.to_ns, analysis->run.span.from_ns);
         fit->energy_before_j = series->own.joules;
         analysis->arena.failed |= !fit->fit;
     }
@@ -144,11 +148,11 @@ static void prepare_fit(struct analysis *analysis, struct run_device *device)
  */
 static void pass_poll(struct device_fit *fit, struct sensor sensor, const struct energy_step *poll)
 {
-    int64_t gap_ns = poll->to_ns - poll->from_ns;
-    int64_t seen_ns = poll->to_ns + (sensor.period_ns + max_ns(sensor.window_ns - gap_ns, 0)) / 2;
+    int64_t step_ns = poll->to_ns - poll->from_ns;
+    int64_t seen_ns = poll->to_ns + (sensor.period_ns + max_ns(sensor.window_ns - step_ns, 0)) / 2;
     int64_t since_ns = seen_ns - fit->held.to_ns;
     double watts = step_power_w(poll);
-    fit->poll_ns = gap_ns;
+    fit->poll_ns = step_ns;
     if (fit->held.to_ns && since_ns < sensor.period_ns * 3 / 2 &&
         fabs(watts - step_power_w(&fit->held)) <= SAME_READING_RATIO * watts)
         return;
@@ -169,9 +173,9 @@ static void pass_steps(struct run_device *device, int64_t until_ns)
     struct sensor sensor = device->series.sensor;
     bool is_power = sensor.follows_power && sensor.window_ns;
     ARRAY_EACH(const struct energy_step, step, &device->series.tail) {
-        if (step->to_ns <= fit->fed_until_ns || step->to_ns > until_ns)
+        if (step->to_ns <= fit->passed_until_ns || step->to_ns > until_ns)
             continue;
-        fit->fed_until_ns = step->to_ns;
+        fit->passed_until_ns = step->to_ns;
         if (is_power && is_polled_power(sensor))
             pass_poll(fit, sensor, step);
         else
@@ -180,12 +184,12 @@ static void pass_steps(struct run_device *device, int64_t until_ns)
     }
 }
 
-static void pass_sum(struct run_state *page, const struct mark_sum *sum, bool is_bin)
+static void pass_sum(struct run_state *run, const struct mark_sum *sum, bool is_bin)
 {
-    struct run_path *path = &page->marks.paths.items[sum->path];
+    struct run_path *path = &run->marks.paths.items[sum->path];
     path->calls += sum->calls;
     path->self_ns += min_ns(sum->length_ns, INT64_MAX - path->self_ns);
-    EACH_LIVE_DEVICE(device, page) {
+    EACH_LIVE_DEVICE(device, run) {
         const struct device_fit *fit = &device->fit;
         uint32_t id = sum->path < fit->charged.count ? fit->charged.items[sum->path] : MARK_ROOT;
         if (id != MARK_ROOT && is_bin)
@@ -195,31 +199,31 @@ static void pass_sum(struct run_state *page, const struct mark_sum *sum, bool is
     }
 }
 
-static void pass_sums(struct run_state *page, mark_sums *waiting, int64_t until_ns)
+static void pass_sums(struct run_state *run, mark_sums *waiting, int64_t until_ns)
 {
     size_t kept = 0;
     ARRAY_EACH(const struct mark_sum, sum, waiting) {
         if (sum->from_ns > until_ns)
             waiting->items[kept++] = *sum;
         else
-            pass_sum(page, sum, waiting == &page->marks.bins);
+            pass_sum(run, sum, waiting == &run->marks.bins);
     }
     waiting->count = kept;
 }
 
 void regions_add_input(struct analysis *analysis, int64_t from_ns, int64_t until_ns)
 {
-    struct run_state *page = &analysis->page;
-    if (!page->marks.order.count)
+    struct run_state *run = &analysis->run;
+    if (!run->marks.order.count)
         return;
-    EACH_LIVE_DEVICE(device, page)
+    EACH_LIVE_DEVICE(device, run)
         prepare_fit(analysis, device);
     int64_t slice_ns = max_ns(SLICE_NS, (until_ns - from_ns) / MOST_SLICES);
     do {
         from_ns += min_ns(slice_ns, until_ns - from_ns);
-        pass_sums(page, &page->marks.bins, from_ns);
-        pass_sums(page, &page->marks.spans, from_ns);
-        EACH_LIVE_DEVICE(device, page) {
+        pass_sums(run, &run->marks.bins, from_ns);
+        pass_sums(run, &run->marks.spans, from_ns);
+        EACH_LIVE_DEVICE(device, run) {
             if (device->fit.fit)
                 pass_steps(device, from_ns);
         }
@@ -228,21 +232,21 @@ void regions_add_input(struct analysis *analysis, int64_t from_ns, int64_t until
 
 void regions_add_last_input(struct analysis *analysis)
 {
-    struct run_state *page = &analysis->page;
-    regions_add_input(analysis, page->span.to_ns, page->span.to_ns);
-    ARRAY_EACH(struct run_device, device, &page->devices) {
+    struct run_state *run = &analysis->run;
+    regions_add_input(analysis, run->span.to_ns, run->span.to_ns);
+    ARRAY_EACH(struct run_device, device, &run->devices) {
         struct sensor sensor = device->series.sensor;
         if (device->fit.fit)
-            pass_steps(device, page->span.to_ns + max_ns(sensor.period_ns, sensor.poll_ns) +
+            pass_steps(device, run->span.to_ns + max_ns(sensor.period_ns, sensor.poll_ns) +
                                    sensor.window_ns / 2);
     }
 }
 
-void regions_clear_run(struct run_state *page)
+void regions_clear_run(struct run_state *run)
 {
-    ARRAY_EACH(struct run_device, device, &page->devices)
+    ARRAY_EACH(struct run_device, device, &run->devices)
         fit_destroy(device->fit.fit);
-    free(page->marks.bins.items);
-    free(page->marks.spans.items);
-    arena_release(&page->marks.arena);
+    free(run->marks.bins.items);
+    free(run->marks.spans.items);
+    arena_release(&run->marks.arena);
 }

@@ -1,4 +1,4 @@
-/* The analysis's books of regions. Each run has a fit for each device, and the results add up. */
+/* The analysis's totals of regions. Each run has a fit for each device, and the results add up. */
 #pragma once
 
 #include "analysis/energy_series.h"
@@ -22,7 +22,7 @@ struct run_marks {
     struct arena arena;
     ARRAY(struct run_path) paths;
     ARRAY(uint32_t) order; /* the ids as they came */
-    mark_sums bins;        /* that wait for a line */
+    mark_sums bins;        /* that wait for a sample */
     mark_sums spans;
     uint64_t faults[MARK_FAULT_COUNT];
     unsigned timing;
@@ -36,7 +36,7 @@ struct device_fit {
     bool has_unknown_gpu;
     int64_t from_ns;
     double energy_before_j;
-    int64_t fed_until_ns;
+    int64_t passed_until_ns;
     struct energy_step held; /* the latest update of a sensor that is read more often */
     int64_t poll_ns;
 };

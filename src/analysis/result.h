@@ -61,7 +61,7 @@ struct run_result {
     int exit_status; /* -1 for none */
     bool is_cut_short;
     double duration_s;
-    double energy_j; /* of the devices that it watched, which other ranks may have watched too */
+    double energy_j; /* of the devices that it measured, which other ranks may have measured too */
     double command_energy_j;
 };
 

@@ -36,7 +36,7 @@ static const char *job_of(const struct erg_values *client)
 static struct process_totals *find_process(struct analysis *analysis,
                                            const struct erg_values *client)
 {
-    const struct node_totals *node = analysis->page.node;
+    const struct node_totals *node = analysis->run.node;
     struct arena *arena = &analysis->arena;
     double pid = fmax(values_number(client, METRIC_PID), values_number(client, METRIC_HOST_PID));
     const char *name = values_text(client, METRIC_NAME), *user = values_text(client, METRIC_USER);
@@ -66,7 +66,7 @@ static struct consumption used_before(const struct run_state *run, const struct 
                                       double interval_s)
 {
     struct consumption used = {0};
-    bool began_before = !run->has_line && !run->began_with_monitoring;
+    bool began_before = !run->has_sample && !run->began_with_monitoring;
     if (began_before) {
         used.energy_j = total_before(client, METRIC_ENERGY, METRIC_POWER, interval_s);
         used.cpu_energy_j = total_before(client, METRIC_CPU_ENERGY, METRIC_CPU_POWER, interval_s);
@@ -87,7 +87,7 @@ static struct client_state *find_client(struct analysis *analysis, const struct 
     const char *key = analysis_key(analysis, "%d %.0f %s", has_id, number, device->id);
     struct client_state *state = index_find(&usage->clients, key);
     if (!state && (state = index_add(&usage->clients, &usage->clients_arena, key, sizeof *state)))
-        state->counted = used_before(&analysis->page, client, interval_s);
+        state->counted = used_before(&analysis->run, client, interval_s);
     analysis->arena.failed |= !state;
     return state;
 }
@@ -100,7 +100,7 @@ static double weight_of_view(const struct analysis *analysis, const struct erg_d
                              struct client_state *client, struct process_totals *process,
                              double fresh_ratio)
 {
-    if (analysis->page.header.rank >= 0 && !client->is_own)
+    if (analysis->run.header.rank >= 0 && !client->is_own)
         client->is_own =
             values_lists(&device->values, METRIC_COMMAND_PIDS, TEXT("%.0f", process->who.pid));
     bool is_from_other_run = process->run_number != analysis->result.runs.count;
@@ -172,7 +172,7 @@ void usage_cap_clients(struct analysis *analysis)
         const struct client_state *client = clients->slots[i].value;
         if (!client || !client->process)
             continue;
-        double drawn_j = analysis->page.devices.items[client->device->page_index].drawn_j;
+        double drawn_j = analysis->run.devices.items[client->device->run_index].drawn_j;
         if (client->device->clients_j > drawn_j)
             client->process->used.energy_j -=
                 client->added_j * (1 - drawn_j / client->device->clients_j);

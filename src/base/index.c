@@ -41,6 +41,12 @@ void *index_add(struct index *index, struct arena *arena, const char *key, size_
     return slot.value;
 }
 
+void *index_get(struct index *index, struct arena *arena, const char *key, size_t size)
+{
+    void *value = index_find(index, key);
+    return value ? value : index_add(index, arena, key, size);
+}
+
 void index_release(struct index *index)
 {
     free(index->slots);

@@ -24,6 +24,9 @@ struct run_header {
     const char *imported_from; /* the tool whose file it was */
     bool is_simulated;
     bool is_excerpt; /* so its ends are not those of the command */
+    /* Marks that are dated in nanoseconds since 1970, and not by the samples' monotonic clock. */
+    bool uses_wall_clock;
+    bool gives_times_only; /* no sample will come, and its regions are wanted without energy */
 
     /* Only a RECORDING_RUN has the rest. */
     const char *const *command;
@@ -59,3 +62,13 @@ struct record {
 
 /* To keep a record's snapshot, a receiver takes it and leaves NULL. */
 typedef void record_receiver(void *context, struct record *record);
+
+/* Whether it has the three times that place it in a recording. The rest need them. */
+bool sample_has_times(const struct erg_snapshot *sample);
+
+/* Whether its interval began when monitoring did. */
+bool sample_is_first(const struct erg_snapshot *sample);
+
+/* From a recording's first sample: whether its sums start from 0, and when its time begins. */
+bool recording_has_beginning(const struct run_header *header, const struct erg_snapshot *first);
+int64_t recording_start_ns(const struct run_header *header, const struct erg_snapshot *first);

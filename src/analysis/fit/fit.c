@@ -124,14 +124,14 @@ static void reach(struct fit *fit, int64_t bin)
 static void add_late(struct fit *fit, uint32_t slot, int64_t from_ns, int64_t to_ns)
 {
     struct fit_path *paths = fit->paths.items;
-    struct fit_evidence claimed = {0};
-    paths[slot].time_s += fit_spare_claim(&fit->spare, from_ns, to_ns, &claimed);
-    fit->late_s += claimed.read_s;
-    fit->late_j += claimed.read_j;
-    fit_evidence_add(&paths[OUTSIDE_SLOT].self, &claimed, -1);
-    fit_evidence_add(&paths[slot].self, &claimed, 1);
+    struct fit_evidence taken = {0};
+    paths[slot].time_s += fit_spare_take(&fit->spare, from_ns, to_ns, &taken);
+    fit->late_s += taken.read_s;
+    fit->late_j += taken.read_j;
+    fit_evidence_add(&paths[OUTSIDE_SLOT].self, &taken, -1);
+    fit_evidence_add(&paths[slot].self, &taken, 1);
     for (uint32_t above = slot; above != FIT_NONE; above = paths[above].parent)
-        fit_evidence_add(&paths[above].tree, &claimed, 1);
+        fit_evidence_add(&paths[above].tree, &taken, 1);
 }
 
 void fit_add_bin(struct fit *fit, uint32_t path, int64_t bin, int64_t self_ns)

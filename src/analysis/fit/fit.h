@@ -91,7 +91,7 @@ void fit_set_pause(struct fit *fit, struct fit_pause pause);
 /* For a sensor that is better known now than at the start. */
 void fit_set_hints(struct fit *fit, const struct fit_hints *hints);
 
-/* The calls that feed a fit return nothing: if memory runs out, fit_finish() says so. */
+/* The calls that add to a fit return nothing: if memory runs out, fit_finish() says so. */
 
 /* Ids are small and dense. A path comes after its parent, and before its own marks; one that is
  * never added has no parent. A path keeps its first parent. */
@@ -101,7 +101,7 @@ void fit_add_path(struct fit *fit, uint32_t path, uint32_t parent);
 void fit_add_bin(struct fit *fit, uint32_t path, int64_t bin, int64_t self_ns);
 
 /* Unbroken self time. Report a region that is still open in pieces, about once a second: what comes
- * more than FIT_MOST_SKEW_NS late can only claim energy that had gone to `outside`, coarsely. */
+ * more than FIT_MOST_SKEW_NS late can only take energy that had gone to `outside`, coarsely. */
 void fit_add_span(struct fit *fit, uint32_t path, int64_t from_ns, int64_t to_ns);
 
 /* Steps come in order, and may leave gaps. */

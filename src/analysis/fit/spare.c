@@ -28,8 +28,8 @@ struct fit_spare_cell *fit_spare_cell(struct fit_spare *spare, int64_t time_ns)
     return &spare->cells[elapsed_ns / spare->cell_ns];
 }
 
-static double claim_cell(struct fit_spare_cell *cell, double cell_s, double wanted_s,
-                         struct fit_evidence *evidence)
+static double take_from_cell(struct fit_spare_cell *cell, double cell_s, double wanted_s,
+                             struct fit_evidence *evidence)
 {
     double free_s = fmax(cell_s - cell->marked_s, 0);
     double taken_s = fmin(wanted_s, free_s);
@@ -44,8 +44,8 @@ static double claim_cell(struct fit_spare_cell *cell, double cell_s, double want
     return taken_s;
 }
 
-double fit_spare_claim(struct fit_spare *spare, int64_t from_ns, int64_t to_ns,
-                       struct fit_evidence *evidence)
+double fit_spare_take(struct fit_spare *spare, int64_t from_ns, int64_t to_ns,
+                      struct fit_evidence *evidence)
 {
     fit_spare_cell(spare, to_ns);
     /* Nothing was seen before the origin, so all of that time is free. */
@@ -54,8 +54,8 @@ double fit_spare_claim(struct fit_spare *spare, int64_t from_ns, int64_t to_ns,
     while (from_ns < to_ns) {
         int64_t index = (from_ns - spare->origin_ns) / spare->cell_ns;
         int64_t end_ns = min_ns(to_ns, spare->origin_ns + (index + 1) * spare->cell_ns);
-        taken_s += claim_cell(&spare->cells[index], seconds_of(spare->cell_ns),
-                              seconds_of(end_ns - from_ns), evidence);
+        taken_s += take_from_cell(&spare->cells[index], seconds_of(spare->cell_ns),
+                                  seconds_of(end_ns - from_ns), evidence);
         from_ns = end_ns;
     }
     return taken_s;

@@ -24,5 +24,5 @@ struct fit_spare {
 struct fit_spare_cell *fit_spare_cell(struct fit_spare *spare, int64_t time_ns);
 
 /* Takes what is still outside between two times. Gives its seconds, and adds to `evidence`. */
-double fit_spare_claim(struct fit_spare *spare, int64_t from_ns, int64_t to_ns,
-                       struct fit_evidence *evidence);
+double fit_spare_take(struct fit_spare *spare, int64_t from_ns, int64_t to_ns,
+                      struct fit_evidence *evidence);
