@@ -1,5 +1,7 @@
 #include "cli/compat/compat.h"
 
+#include <ctype.h>
+#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,14 +9,13 @@
 
 #include "base/parse.h"
 #include "base/rights.h"
+#include "ergtop.h"
 #include "formats/write/privacy.h"
 
+/* What getopt_long() gives, beside letters. */
 enum {
-    OWN_FLAG_COUNT = 5,
-    DEMO_CODE = 1000,
-    ROOT_CODE,
-    FORCE_CODE,
-    COMMAND_LINES_CODE
+    WORD_CODE = 1,
+    LONG_CODE = 256 /* plus the place of the flag in its list */
 };
 
 static const struct tool *const TOOLS[] = {&INTEL_GPU_TOP_TOOL, &MACMON_TOOL, &QMASSA_TOOL};
@@ -42,6 +43,8 @@ int compat_run(const struct tool *tool, int argc, char **argv, struct options *o
     options->command = COMMAND_LIVE;
     options->arguments.count = 0;
     int status = tool->run(tool, argc, argv, options);
+    if (!status && options->version)
+        printf("%s (ergtop %s)\n", tool->name, erg_version());
     if (!status && options->help)
         printf("%s\nThis is ergtop in the place of %s. It also takes --demo[=MACHINE],\n"
                "--root DIR, --force and --command-lines.\n",
@@ -62,34 +65,75 @@ static int refuse_flag(const struct tool *tool, int code, const char *word)
     return EXIT_USAGE;
 }
 
-int compat_parse(const struct tool *tool, const struct compat_flags *flags, void *settings,
-                 int argc, char **argv, struct options *options)
+static int take_word(const struct tool *tool, struct compat_syntax *syntax)
 {
-    struct option names[COMPAT_FLAG_LIMIT + OWN_FLAG_COUNT] = {
-        {"demo", optional_argument, NULL, DEMO_CODE},
-        {"root", required_argument, NULL, ROOT_CODE},
-        {"force", no_argument, NULL, FORCE_CODE},
-        {"command-lines", no_argument, NULL, COMMAND_LINES_CODE},
-        {"help", no_argument, NULL, 'h'}};
-    memcpy(names + OWN_FLAG_COUNT, flags->long_names, sizeof flags->long_names);
-    struct short_text letters = short_text("-:h%s", flags->letters);
+    if (syntax->word || !text_lists(tool->words, ' ', optarg)) {
+        print_error("as %s, ergtop does not support '%s'; -h lists what it does", tool->name,
+                    optarg);
+        return EXIT_USAGE;
+    }
+    syntax->word = optarg;
+    return EXIT_SUCCESS;
+}
+
+static int take_flag(const struct tool *tool, const struct compat_syntax *syntax, int code)
+{
+    const struct compat_flag *flag = syntax->flags;
+    while (code != flag->letter && code != LONG_CODE + (flag - syntax->flags))
+        flag++;
+    if (flag->follows && !text_equal(flag->follows, syntax->word)) {
+        print_error("as %s, ergtop supports the option '-%c' only after '%s'", tool->name,
+                    flag->letter, flag->follows);
+        return EXIT_USAGE;
+    }
+    if (flag->number && (!parse_i64(optarg, flag->number) || *flag->number < flag->least)) {
+        print_error("option '-%c' needs a whole number%s, not '%s'", flag->letter,
+                    flag->least > 0 ? " above 0" : "", optarg);
+        return EXIT_USAGE;
+    }
+    if (flag->is_set)
+        *flag->is_set = true;
+    if (flag->choice)
+        *flag->choice = flag->letter;
+    if (flag->text)
+        *flag->text = optarg ? optarg : "";
+    return EXIT_SUCCESS;
+}
+
+static int take_arguments(const struct tool *tool, struct compat_syntax *syntax, int argc,
+                          char **argv)
+{
+    struct option names[COUNT_OF(syntax->flags)] = {0}, *name = names;
+    struct short_text letters = {"-:"};
+    for (const struct compat_flag *flag = syntax->flags; flag->letter || flag->name; flag++) {
+        int value = flag->text || flag->number ? required_argument : no_argument;
+        if (flag->letter)
+            letters = short_text("%s%c%s", letters.text, flag->letter, value ? ":" : "");
+        if (flag->name)
+            *name++ = (struct option){flag->name, flag->may_be_empty ? optional_argument : value,
+                                      NULL, LONG_CODE + (int)(flag - syntax->flags)};
+    }
     int status = 0;
     optind = 0;
     for (int code; !status && (code = getopt_long(argc, argv, letters.text, names, NULL)) != -1;) {
-        if (code == DEMO_CODE)
-            options->demo = optarg ? optarg : "";
-        else if (code == ROOT_CODE)
-            options->root = optarg;
-        else if (code == FORCE_CODE)
-            options->force = true;
-        else if (code == COMMAND_LINES_CODE)
-            options->command_lines = true;
-        else if (code == 'h')
-            options->help = true;
-        else
-            status = code == '?' || code == ':' ? refuse_flag(tool, code, argv[optind - 1])
-                                                : flags->take(settings, code);
+        if (code == '?' || code == ':')
+            return refuse_flag(tool, code, argv[optind - 1]);
+        status = code == WORD_CODE ? take_word(tool, syntax) : take_flag(tool, syntax, code);
     }
+    return status;
+}
+
+int compat_parse(const struct tool *tool, struct compat_syntax *syntax, int argc, char **argv,
+                 struct options *options)
+{
+    const struct compat_flag own[] = {{0, "demo", .text = &options->demo, .may_be_empty = true},
+                                      {0, "root", .text = &options->root},
+                                      {0, "force", .is_set = &options->force},
+                                      {0, "command-lines", .is_set = &options->command_lines},
+                                      {'h', "help", .is_set = &options->help}};
+    memmove(syntax->flags + COUNT_OF(own), syntax->flags, sizeof syntax->flags - sizeof own);
+    memcpy(syntax->flags, own, sizeof own);
+    int status = take_arguments(tool, syntax, argc, argv);
     if (options->command_lines)
         privacy_keep_command_lines();
     if (!status && (options->root || options->demo))
@@ -99,19 +143,29 @@ int compat_parse(const struct tool *tool, const struct compat_flags *flags, void
     return status;
 }
 
-int compat_take_whole(char letter, int64_t least, int64_t *number)
+int compat_sample(const struct options *options)
 {
-    if (parse_i64(optarg, number) && *number >= least)
-        return EXIT_SUCCESS;
-    print_error("option '-%c' needs a whole number%s, not '%s'", letter,
-                least > 0 ? " above 0" : "", optarg);
-    return EXIT_USAGE;
+    struct stream stream;
+    int status = stream_open(&stream, options);
+    for (struct erg_snapshot *snapshot; !status && (snapshot = stream_next(&stream));)
+        snapshot_free(snapshot);
+    return stream_close(&stream, status);
 }
 
-int compat_refuse_word(const struct tool *tool)
+const char *compat_text(const struct erg_values *values, enum metric metric)
 {
-    print_error("as %s, ergtop does not support '%s'; -h lists what it does", tool->name, optarg);
-    return EXIT_USAGE;
+    const char *text = values_text(values, metric);
+    return text ? text : "";
+}
+
+struct short_text compat_pci_id(const struct erg_values *device)
+{
+    const char *vendor = compat_text(device, METRIC_PCI_VENDOR_ID);
+    struct short_text id =
+        short_text("%s%s%s", vendor, *vendor ? ":" : "", compat_text(device, METRIC_PCI_DEVICE_ID));
+    for (char *letter = id.text; *letter; letter++)
+        *letter = (char)toupper((unsigned char)*letter);
+    return id;
 }
 
 int compat_open_output(struct out_file *file, const char *path, enum output_kind kind,

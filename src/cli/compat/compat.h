@@ -1,12 +1,11 @@
 /* ergtop in the place of another tool: with its flags, its formats and its habits. */
 #pragma once
 
-#include <getopt.h>
-
 #include "cli/stream.h"
 
 struct tool {
     const char *name;
+    const char *words; /* its subcommands, with spaces between them; may be NULL */
     const char *help;
     /* argv[0] is the tool's name. `options` has the simulated machine or the root, if any. */
     int (*run)(const struct tool *tool, int argc, char **argv, struct options *options);
@@ -18,29 +17,40 @@ extern const struct tool INTEL_GPU_TOP_TOOL, MACMON_TOOL, QMASSA_TOOL;
 const struct tool *compat_find(const char *name);
 int compat_run(const struct tool *tool, int argc, char **argv, struct options *options);
 
-/* For the tools: */
-enum {
-    COMPAT_WORD = 1, /* that is no flag; it is in optarg */
-    COMPAT_FLAG_LIMIT = 24
+/* An option of a tool. Just one of its four pointers is set, which tells what kind it is. */
+struct compat_flag {
+    char letter;      /* 0 for none */
+    const char *name; /* the long one; NULL for none */
+    bool *is_set;
+    char *choice; /* gets the letter, so that the last of several options wins */
+    const char **text;
+    int64_t *number;
+    int64_t least;       /* that the number may be */
+    bool may_be_empty;   /* its text is optional */
+    const char *follows; /* the subcommand that must come before it, if any */
 };
 
-struct compat_flags {
-    const char *letters; /* as for getopt */
-    struct option long_names[COMPAT_FLAG_LIMIT];
-    /* Gives 0, or an exit status once it has said what is wrong. */
-    int (*take)(void *settings, int code);
+/* Set the flags, of which an empty one ends the list. Parsing fills in the rest. */
+struct compat_syntax {
+    struct compat_flag flags[24];
+    const char *word; /* the subcommand that was given, or NULL */
 };
 
 /*
  * Also takes --demo, --root, --force, --command-lines and -h, into `options`. Any other flag is
  * refused by name. Gives an exit status.
  */
-int compat_parse(const struct tool *tool, const struct compat_flags *flags, void *settings,
-                 int argc, char **argv, struct options *options);
+int compat_parse(const struct tool *tool, struct compat_syntax *syntax, int argc, char **argv,
+                 struct options *options);
 
-/* Of optarg. These give an exit status too. */
-int compat_take_whole(char letter, int64_t least, int64_t *number);
-int compat_refuse_word(const struct tool *tool);
+/* Samples to the end and shows nothing, for the sake of `on_sample`. Gives an exit status. */
+int compat_sample(const struct options *options);
+
+/* The text of a metric, or "". */
+const char *compat_text(const struct erg_values *values, enum metric metric);
+
+/* "8086:9A49", or "" for a device that is not on PCI. */
+struct short_text compat_pci_id(const struct erg_values *device);
 
 /* NULL and "-" are standard output. */
 int compat_open_output(struct out_file *file, const char *path, enum output_kind kind,

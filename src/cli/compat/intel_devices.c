@@ -1,20 +1,17 @@
 #include "cli/compat/intel_devices.h"
 
 #include <ctype.h>
-#include <math.h>
 #include <string.h>
 #include <strings.h>
 
-#include "base/output.h"
 #include "base/parse.h"
-#include "base/text.h"
+#include "cli/compat/compat.h"
 
 static const char INTEL[] = "8086";
 
 static const char *fact(const struct erg_device *device, enum metric metric)
 {
-    const char *text = values_text(&device->values, metric);
-    return text ? text : "";
+    return compat_text(&device->values, metric);
 }
 
 static bool is_gpu(const struct erg_device *device)
@@ -22,26 +19,17 @@ static bool is_gpu(const struct erg_device *device)
     return device->kind == DEVICE_KIND_GPU && device_is_accelerator(device);
 }
 
-static bool is_same_model(const struct erg_device *a, const struct erg_device *b)
-{
-    return is_gpu(a) && text_equal(fact(a, METRIC_PCI_VENDOR_ID), fact(b, METRIC_PCI_VENDOR_ID)) &&
-           text_equal(fact(a, METRIC_PCI_DEVICE_ID), fact(b, METRIC_PCI_DEVICE_ID));
-}
-
 static struct short_text filter_for(const struct erg_snapshot *snapshot,
                                     const struct erg_device *device)
 {
-    if (!*fact(device, METRIC_PCI_VENDOR_ID) || strchr(device->id, '/'))
+    struct short_text id = compat_pci_id(&device->values);
+    const char *colon = strchr(id.text, ':');
+    if (!colon || strchr(device->id, '/'))
         return short_text("sys:%s", device->id);
     int card = 0;
     for (const struct erg_device *other = snapshot->devices.items; other < device; other++)
-        card += is_same_model(other, device);
-    struct short_text ids =
-        short_text("%s %s", fact(device, METRIC_PCI_VENDOR_ID), fact(device, METRIC_PCI_DEVICE_ID));
-    for (char *letter = ids.text; *letter; letter++)
-        *letter = (char)toupper((unsigned char)*letter);
-    return short_text("pci:vendor=%.4s,device=%s,card=%d", ids.text, strchr(ids.text, ' ') + 1,
-                      card);
+        card += is_gpu(other) && text_equal(compat_pci_id(&other->values).text, id.text);
+    return short_text("pci:vendor=%.4s,device=%s,card=%d", id.text, colon + 1, card);
 }
 
 /* Scripts take the filter as the third word, so the name is one. */
@@ -148,25 +136,31 @@ static int rank_as_default(const struct erg_device *device)
            text_equal(fact(device, METRIC_FORM), "discrete");
 }
 
+static const struct erg_device *choose_default(const struct erg_snapshot *snapshot)
+{
+    const struct erg_device *chosen = NULL;
+    ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
+        if (is_gpu(device) && (!chosen || rank_as_default(device) > rank_as_default(chosen)))
+            chosen = device;
+    }
+    if (!chosen)
+        print_error("no GPU was found; 'ergtop doctor' says why");
+    return chosen;
+}
+
 const struct erg_device *intel_devices_choose(const struct erg_snapshot *snapshot,
                                               const char *filter)
 {
-    const struct erg_device *chosen = NULL;
+    if (!filter)
+        return choose_default(snapshot);
     int match_count = 0, skipped = 0;
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
-        enum verdict verdict = !is_gpu(device) ? DIFFERS
-                               : filter        ? check(device, filter, &skipped)
-                                               : MATCHES;
+        enum verdict verdict = is_gpu(device) ? check(device, filter, &skipped) : DIFFERS;
         if (verdict == UNSUPPORTED)
             return NULL;
-        if (verdict == MATCHES &&
-            (filter ? match_count++ == skipped
-                    : !chosen || rank_as_default(device) > rank_as_default(chosen)))
-            chosen = device;
+        if (verdict == MATCHES && match_count++ == skipped)
+            return device;
     }
-    if (!chosen && filter)
-        print_error("no GPU matches '%s'; -L lists them", filter);
-    else if (!chosen)
-        print_error("no GPU was found; 'ergtop doctor' says why");
-    return chosen;
+    print_error("no GPU matches '%s'; -L lists them", filter);
+    return NULL;
 }

@@ -14,33 +14,17 @@ enum {
 };
 
 struct settings {
-    int format; /* 'J', 'c' or 'l'; else 0 */
+    char format; /* 'J', 'c' or 'l'; else 0 */
     const char *filter;
     const char *output;
-    int64_t period_ms;
-    int64_t count;
     bool lists;
     bool by_instance;
     const char *id;
 };
 
-static int take_flag(void *opaque, int code)
-{
-    struct settings *settings = opaque;
-    if (code == 's')
-        return compat_take_whole('s', 1, &settings->period_ms);
-    if (code == 'n')
-        return compat_take_whole('n', INT64_MIN, &settings->count);
-    settings->filter = code == 'd' ? optarg : settings->filter;
-    settings->output = code == 'o' ? optarg : settings->output;
-    settings->format = code == 'J' || code == 'c' || code == 'l' ? code : settings->format;
-    settings->lists |= code == 'L';
-    settings->by_instance |= code == 'p';
-    return code == COMPAT_WORD ? compat_refuse_word(&INTEL_GPU_TOP_TOOL) : EXIT_SUCCESS;
-}
-
 /* Only that GPU is read from now on, with the host for the package's power. */
-static void watch_only(struct options *options, const struct erg_snapshot *snapshot, const char *id)
+static void sample_only(struct options *options, const struct erg_snapshot *snapshot,
+                        const char *id)
 {
     options->devices = id;
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
@@ -49,7 +33,7 @@ static void watch_only(struct options *options, const struct erg_snapshot *snaps
     }
 }
 
-static int look_around(struct settings *settings, struct options *options)
+static int choose_gpu(struct settings *settings, struct options *options)
 {
     struct stream stream;
     int status = stream_open(&stream, options);
@@ -61,18 +45,11 @@ static int look_around(struct settings *settings, struct options *options)
     } else if (snapshot) {
         const struct erg_device *gpu = intel_devices_choose(snapshot, settings->filter);
         settings->id = gpu ? arena_copy(&options->arena, gpu->id) : NULL;
-        watch_only(options, snapshot, settings->id);
+        sample_only(options, snapshot, settings->id);
         status = settings->id ? EXIT_SUCCESS : EXIT_FAILURE;
     }
     snapshot_free(snapshot);
     return stream_close(&stream, status);
-}
-
-static void warn_if_partial(const struct erg_device *gpu)
-{
-    if (gpu && gpu->engine_busy_method == BUSY_FROM_VISIBLE_CLIENTS)
-        print_error("warning: the engines' load leaves out other users' processes; 'ergtop doctor' "
-                    "has the remedy");
 }
 
 struct printer {
@@ -90,7 +67,10 @@ static bool print_sample(struct printer *printer, const struct settings *setting
     intel_figures_make(&printer->figures, snapshot, settings->id, settings->by_instance);
     if (!printer->count) {
         printer->first = printer->figures;
-        warn_if_partial(printer->figures.gpu);
+        const struct erg_device *gpu = printer->figures.gpu;
+        if (gpu && gpu->engine_busy_method == BUSY_FROM_VISIBLE_CLIENTS)
+            print_error("warning: the engines' load leaves out other users' processes; "
+                        "'ergtop doctor' has the remedy");
     }
     if (settings->format == 'J') {
         buffer_add(out, printer->count ? ",\n" : "");
@@ -108,9 +88,9 @@ static bool print_sample(struct printer *printer, const struct settings *setting
 static int print_samples(struct stream *stream, const struct settings *settings)
 {
     struct printer printer = {0};
-    enum output_kind kind = settings->format == 'J'   ? OUTPUT_INTEL_JSON
-                            : settings->format == 'c' ? OUTPUT_INTEL_CSV
-                                                      : OUTPUT_INTEL_TEXT;
+    enum output_kind kind = settings->format == 'c' ? OUTPUT_INTEL_CSV : OUTPUT_INTEL_TEXT;
+    if (settings->format == 'J')
+        kind = OUTPUT_INTEL_JSON;
     int status = compat_open_output(&printer.file, settings->output, kind, stream->options);
     if (status)
         return status;
@@ -132,22 +112,36 @@ static int print_samples(struct stream *stream, const struct settings *settings)
 
 static int run(const struct tool *tool, int argc, char **argv, struct options *options)
 {
-    static const struct compat_flags flags = {"Jlcs:n:o:d:Lp", .take = take_flag};
-    struct settings settings = {.period_ms = 1000};
-    int status = compat_parse(tool, &flags, &settings, argc, argv, options);
-    if (status || options->help || (status = look_around(&settings, options)) || settings.lists)
+    struct settings settings = {0};
+    int64_t period_ms = 1000, count = 0;
+    struct compat_syntax syntax = {.flags = {{'J', .choice = &settings.format},
+                                             {'l', .choice = &settings.format},
+                                             {'c', .choice = &settings.format},
+                                             {'s', .number = &period_ms, .least = 1},
+                                             {'n', .number = &count, .least = INT64_MIN},
+                                             {'o', .text = &settings.output},
+                                             {'d', .text = &settings.filter},
+                                             {'L', .is_set = &settings.lists},
+                                             {'p', .is_set = &settings.by_instance}}};
+    int status = compat_parse(tool, &syntax, argc, argv, options);
+    if (status || options->help)
         return status;
-    options->interval_s = (double)settings.period_ms / 1000;
-    options->count = settings.count > 0 ? (uint64_t)settings.count : 0;
+    status = choose_gpu(&settings, options);
+    if (status || settings.lists)
+        return status;
+    options->interval_s = (double)period_ms / 1000;
+    options->count = count > 0 ? (uint64_t)count : 0;
     if (!settings.format && !settings.output && isatty(STDOUT_FILENO))
         return LIVE_COMMAND.run(options);
     struct stream stream;
     status = stream_open(&stream, options);
-    return stream_close(&stream, status ? status : print_samples(&stream, &settings));
+    if (!status)
+        status = print_samples(&stream, &settings);
+    return stream_close(&stream, status);
 }
 
 const struct tool INTEL_GPU_TOP_TOOL = {
-    "intel_gpu_top",
+    "intel_gpu_top", NULL,
     "Usage: intel_gpu_top [OPTION]...\n\n"
     "  -J, -c, -l    write JSON, CSV or text, in place of the live view\n"
     "  -o FILE       write to this file; - is standard output\n"

@@ -1,11 +1,8 @@
 /* intel_gpu_top's JSON: one member a line, as scripts count braces line by line. */
 #include <math.h>
-#include <string.h>
 
-#include "base/text.h"
 #include "cli/compat/intel_figures.h"
 #include "cli/compat/processes.h"
-#include "formats/write/intel_engines.h"
 #include "formats/write/json.h"
 
 struct writer {
@@ -57,13 +54,12 @@ static void add_if_true(struct writer *writer, const char *key, bool flag)
     buffer_add(writer->out, "true");
 }
 
-static void add_group(struct writer *writer, const struct intel_group *group)
+static void add_figure(struct writer *writer, const struct intel_figure *figure)
 {
-    if (group->is_optional && isnan(group->members[0].value))
-        return;
-    open_object(writer, group->key);
-    for (const struct intel_member *member = group->members; member->key; member++)
-        add_number(writer, member->key, member->value);
+    const struct intel_group *group = figure->group;
+    open_object(writer, figure->key);
+    for (size_t i = 0; group->members[i].key; i++)
+        add_number(writer, group->members[i].key, figure->numbers[i]);
     add_text(writer, "unit", group->unit);
     close_object(writer);
 }
@@ -74,15 +70,34 @@ static void add_pool(struct writer *writer, const struct erg_values *process, co
     if (!values_find(process, METRIC_MEMORY_RESIDENT, pool))
         return;
     open_object(writer, key);
-    for (size_t i = 0; i < INTEL_MEMORY_COUNT; i++) {
-        double bytes = values_get(process, INTEL_MEMORY[i].metric, pool);
+    for (const struct tool_key *size = INTEL_MEMORY; size->key; size++) {
+        double bytes = tool_key_get(size, process, pool);
         if (!isnan(bytes))
-            add_text(writer, INTEL_MEMORY[i].key, TEXT("%.0f", bytes));
+            add_text(writer, size->key, TEXT("%.0f", bytes));
     }
     close_object(writer);
 }
 
-/* As in the original, every leaf is a string, and a load is summed over a class's engines. */
+/* As in the original, a load is summed over a class's engines. */
+static void add_classes(struct writer *writer, const struct erg_values *gpu,
+                        const struct erg_values *process)
+{
+    open_object(writer, "engine-classes");
+    for (size_t i = 0; i < INTEL_ENGINE_COUNT; i++) {
+        const struct intel_engine *engine = &INTEL_ENGINES[i];
+        double ratio = intel_class_ratio(process, METRIC_ENGINE_BUSY, engine);
+        if (isnan(ratio))
+            continue;
+        open_object(writer, engine->title);
+        add_text(writer, "busy",
+                 TEXT("%f", 100 * ratio * fmax(intel_instance_count(gpu, engine), 1)));
+        add_text(writer, "unit", "%");
+        close_object(writer);
+    }
+    close_object(writer);
+}
+
+/* As in the original, every leaf is a string. */
 static void add_process(struct writer *writer, const struct erg_device *gpu,
                         const struct erg_values *process)
 {
@@ -96,19 +111,7 @@ static void add_process(struct writer *writer, const struct erg_device *gpu,
     add_pool(writer, process, "vram", "local");
     close_object(writer);
     if (values_has(process, METRIC_ENGINE_BUSY))
-        open_object(writer, "engine-classes");
-    for (size_t engine = 0; engine < INTEL_ENGINE_COUNT; engine++) {
-        double ratio = intel_class_ratio(process, METRIC_ENGINE_BUSY, engine);
-        if (isnan(ratio))
-            continue;
-        open_object(writer, INTEL_ENGINES[engine].title);
-        add_text(writer, "busy",
-                 TEXT("%f", 100 * ratio * fmax(intel_instance_count(gpu, engine), 1)));
-        add_text(writer, "unit", "%");
-        close_object(writer);
-    }
-    if (values_has(process, METRIC_ENGINE_BUSY))
-        close_object(writer);
+        add_classes(writer, &gpu->values, process);
     close_object(writer);
 }
 
@@ -124,17 +127,17 @@ static void add_processes(struct writer *writer, const struct erg_device *gpu)
 void intel_add_json(struct buffer *out, const struct intel_figures *figures)
 {
     struct writer writer = {out, 1};
-    const struct intel_group *group = figures->groups, *end = group + figures->count;
+    const struct intel_figure *figure = figures->items, *end = figure + figures->count;
     buffer_add(out, "{");
     open_object(&writer, "period");
     add_number(&writer, "duration", 1000 * seconds_if_known(figures->snapshot->interval_ns));
     add_text(&writer, "unit", "ms");
     close_object(&writer);
-    for (; group < end && !group->is_engine; group++)
-        add_group(&writer, group);
+    for (; figure < end && figure->group != &INTEL_ENGINE; figure++)
+        add_figure(&writer, figure);
     open_object(&writer, "engines");
-    for (; group < end; group++)
-        add_group(&writer, group);
+    for (; figure < end; figure++)
+        add_figure(&writer, figure);
     close_object(&writer);
     open_object(&writer, "clients");
     if (figures->gpu)

@@ -4,9 +4,11 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/calendar.h"
 #include "base/parse.h"
-#include "base/text.h"
+#include "cli/compat/compat.h"
 #include "formats/write/json.h"
+#include "formats/write/tool_keys.h"
 
 /* A sum that is unknown if any of its parts is. */
 struct sum {
@@ -60,15 +62,17 @@ static void add_cpu(struct machine *machine, const struct erg_values *cpu)
 }
 
 /* Its three powers are apart, so an integrated GPU's is taken out of its CPU's. */
-static void add_gpu(struct machine *machine, const struct erg_values *gpu)
+static void add_gpu(struct machine *machine, const struct erg_device *device)
 {
+    const struct erg_values *gpu = &device->values;
     struct value_range clocks = values_of(gpu, METRIC_FREQUENCY);
     double hz = clocks.count ? clocks.items->number : NAN, busy = values_number(gpu, METRIC_BUSY);
     double top_hz = clocks.count ? values_get(gpu, METRIC_FREQUENCY_MAX, clocks.items->label) : NAN;
-    double scaled = values_number(gpu, METRIC_SCALED_BUSY),
-           watts = values_number(gpu, METRIC_POWER);
-    const struct erg_device *holder =
-        snapshot_find_device(machine->snapshot, values_text(gpu, METRIC_PART_OF));
+    double scaled = values_number(gpu, METRIC_SCALED_BUSY);
+    if (isnan(scaled))
+        scaled = top_hz > 0 ? busy * fmin(hz / top_hz, 1) : busy;
+    double watts = values_number(gpu, METRIC_POWER);
+    const struct erg_device *holder = snapshot_find_device(machine->snapshot, device->part_of);
     if (holder && holder->kind != DEVICE_KIND_CPU)
         return;
     if (holder && !isnan(watts))
@@ -78,9 +82,7 @@ static void add_gpu(struct machine *machine, const struct erg_values *gpu)
                                   values_get(gpu, METRIC_DOMAIN_POWER, "memory")));
     add(&machine->gpu_c, mean_temperature_c(gpu));
     add(&machine->gpu_busy, busy);
-    add(&machine->gpu_scaled, !isnan(scaled) ? scaled
-                              : top_hz > 0   ? busy * fmin(hz / top_hz, 1)
-                                             : busy);
+    add(&machine->gpu_scaled, scaled);
     add(&machine->gpu_mhz, hz / 1e6);
 }
 
@@ -97,14 +99,14 @@ static struct machine add_up(const struct erg_snapshot *snapshot)
     struct machine machine = {snapshot, &none, &none, .system = &none};
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
         const struct erg_values *values = &device->values;
-        if (values_has(values, METRIC_OVERLAPS))
+        if (device_is_node_sensor(device))
             continue;
         if (device->kind == DEVICE_KIND_CPU) {
             machine.cpu = machine.cpu == &none ? values : machine.cpu;
             add_cpu(&machine, values);
         } else if (takes_part(device)) {
             machine.gpu = machine.gpu == &none ? values : machine.gpu;
-            add_gpu(&machine, values);
+            add_gpu(&machine, device);
         } else if (device->kind == DEVICE_KIND_NPU) {
             add(&machine.npu_w, values_number(values, METRIC_POWER));
         } else if (device->kind == DEVICE_KIND_SYSTEM) {
@@ -128,33 +130,32 @@ static void add_member(struct buffer *out, const char *key, double number, int d
     add_figure(out, number, decimals);
 }
 
-struct usage_figures {
-    double mhz;
-    double scaled;
-    double active;
-};
-
 /* The keys of 0.8.0 and of 0.8.1 are both there. */
-static void add_usage(struct buffer *out, const char *name, struct usage_figures usage)
+static void add_ratios(struct buffer *out, const char *prefix, double scaled, double active)
 {
-    if (!text_equal(name, "cpu")) {
-        json_begin_array(out, TEXT("%s_usage", name));
-        add_figure(out, usage.mhz, 0);
-        buffer_add(out, ",");
-        add_figure(out, usage.scaled, 6);
-        buffer_add(out, "]");
-        add_member(out, TEXT("%s_freq_mhz", name), usage.mhz, 0);
-    }
-    add_member(out, TEXT("%s_usage_ratio", name), usage.scaled, 6);
-    add_member(out, TEXT("%s_scaled_ratio", name), usage.scaled, 6);
-    add_member(out, TEXT("%s_active_ratio", name), usage.active, 6);
+    add_member(out, TEXT("%susage_ratio", prefix), scaled, 6);
+    add_member(out, TEXT("%sscaled_ratio", prefix), scaled, 6);
+    add_member(out, TEXT("%sactive_ratio", prefix), active, 6);
 }
 
-static struct usage_figures of_tier(const struct erg_values *cpu, const char *label)
+static void add_usage(struct buffer *out, const char *prefix, double mhz, double scaled,
+                      double active)
 {
-    return (struct usage_figures){values_get(cpu, METRIC_FREQUENCY, label) / 1e6,
-                                  values_get(cpu, METRIC_ENGINE_SCALED_BUSY, label),
-                                  values_get(cpu, METRIC_ENGINE_BUSY, label)};
+    json_begin_array(out, TEXT("%susage", prefix));
+    add_figure(out, mhz, 0);
+    buffer_add(out, ",");
+    add_figure(out, scaled, 6);
+    buffer_add(out, "]");
+    add_member(out, TEXT("%sfreq_mhz", prefix), mhz, 0);
+    add_ratios(out, prefix, scaled, active);
+}
+
+static void add_tier_usage(struct buffer *out, const char *prefix, const struct erg_values *cpu,
+                           const char *tier)
+{
+    add_usage(out, prefix, values_get(cpu, METRIC_FREQUENCY, tier) / 1e6,
+              values_get(cpu, METRIC_ENGINE_SCALED_BUSY, tier),
+              values_get(cpu, METRIC_ENGINE_BUSY, tier));
 }
 
 /* A core's label is like "P3", or "die1.P3". */
@@ -167,14 +168,11 @@ static void add_core(struct buffer *out, const struct erg_values *cpu, const str
     rest = rest ? text_after(rest, tier) : NULL;
     if (!rest || !parse_u64(rest, &number))
         return;
-    double scaled = values_get(cpu, METRIC_CORE_SCALED_BUSY, core->label);
     json_begin_object(out);
     add_member(out, "die_id", (double)die, 0);
     add_member(out, "core_id", (double)number, 0);
     add_member(out, "freq_mhz", values_get(cpu, METRIC_CORE_FREQUENCY, core->label) / 1e6, 0);
-    add_member(out, "usage_ratio", scaled, 6);
-    add_member(out, "scaled_ratio", scaled, 6);
-    add_member(out, "active_ratio", core->number, 6);
+    add_ratios(out, "", values_get(cpu, METRIC_CORE_SCALED_BUSY, core->label), core->number);
     buffer_add(out, "}");
 }
 
@@ -192,23 +190,23 @@ static void add_cores(struct buffer *out, const char *key, const struct erg_valu
 static void add_tiers(struct buffer *out, const struct machine *machine)
 {
     struct value_range tiers = values_of(machine->cpu, METRIC_ENGINE_BUSY);
-    struct usage_figures all = {NAN, mean_of(machine->cpu_scaled), mean_of(machine->cpu_busy)};
+    double scaled = mean_of(machine->cpu_scaled), active = mean_of(machine->cpu_busy);
     const char *lowest = tiers.count > 1 ? tiers.items->label : "";
     const char *highest = tiers.count ? tiers.items[tiers.count - 1].label : "";
-    add_usage(out, "ecpu", of_tier(machine->cpu, lowest));
-    add_usage(out, "pcpu", tiers.count ? of_tier(machine->cpu, highest) : all);
+    add_tier_usage(out, "ecpu_", machine->cpu, lowest);
+    if (tiers.count)
+        add_tier_usage(out, "pcpu_", machine->cpu, highest);
+    else
+        add_usage(out, "pcpu_", NAN, scaled, active);
     add_cores(out, "ecpu_cores", machine->cpu, lowest);
     add_cores(out, "pcpu_cores", machine->cpu, highest);
-    add_member(out, "cpu_usage_pct", all.scaled, 6);
-    add_usage(out, "cpu", all);
+    add_member(out, "cpu_usage_pct", scaled, 6);
+    add_ratios(out, "cpu_", scaled, active);
     json_begin_array(out, "cpu_tiers");
     ARRAY_EACH(const struct erg_value, tier, &tiers) {
-        struct usage_figures usage = of_tier(machine->cpu, tier->label);
         json_begin_object(out);
         json_text_member(out, "label", tier->label);
-        add_member(out, "freq_mhz", usage.mhz, 0);
-        add_member(out, "scaled_ratio", usage.scaled, 6);
-        add_member(out, "active_ratio", usage.active, 6);
+        tool_keys_write(out, MACMON_TIER, machine->cpu, tier->label, "null");
         add_cores(out, "cores", machine->cpu, tier->label);
         buffer_add(out, "}");
     }
@@ -229,18 +227,6 @@ static void add_powers(struct buffer *out, const struct machine *machine)
     add_member(out, "dcs_power", total_of(machine->dcs_w), 6);
     add_member(out, "chip_power",
                all_w + fmax(total_of(machine->ram_w), 0) + fmax(total_of(machine->dcs_w), 0), 6);
-}
-
-/* A null here would make R's client drop the whole row without a word. Swap that is off is 0. */
-static void add_memory(struct buffer *out, const struct erg_values *system)
-{
-    json_key(out, "memory");
-    buffer_add(out, "{");
-    add_member(out, "ram_total", fmax(values_get(system, METRIC_MEMORY_TOTAL, "system"), 0), 0);
-    add_member(out, "ram_usage", fmax(values_get(system, METRIC_MEMORY_USED, "system"), 0), 0);
-    add_member(out, "swap_total", fmax(values_number(system, METRIC_SWAP_TOTAL), 0), 0);
-    add_member(out, "swap_usage", fmax(values_number(system, METRIC_SWAP_USED), 0), 0);
-    buffer_add(out, "}");
 }
 
 static void add_fans(struct buffer *out, const struct erg_snapshot *snapshot)
@@ -275,12 +261,9 @@ static void add_soc(struct buffer *out, const struct machine *machine)
     struct value_range tiers = values_of(machine->cpu, METRIC_CORE_COUNT);
     const char *low = tiers.count > 1 ? tiers.items->label : "E";
     const char *high = tiers.count ? tiers.items[tiers.count - 1].label : "P";
-    const char *model = values_text(machine->system, METRIC_NAME),
-               *chip = values_text(machine->cpu, METRIC_NAME);
-    json_key(out, "soc");
-    buffer_add(out, "{");
-    json_text_member(out, "mac_model", model ? model : "");
-    json_text_member(out, "chip_name", chip ? chip : "");
+    buffer_add(out, ",\"soc\":{");
+    json_text_member(out, "mac_model", compat_text(machine->system, METRIC_NAME));
+    json_text_member(out, "chip_name", compat_text(machine->cpu, METRIC_NAME));
     add_member(out, "memory_gb",
                values_get(machine->system, METRIC_MEMORY_TOTAL, "system") / 0x1p30, 0);
     json_text_member(out, "ecpu_label", low);
@@ -298,19 +281,19 @@ static void add_soc(struct buffer *out, const struct machine *machine)
 void macmon_add_line(struct buffer *out, const struct erg_snapshot *snapshot, bool with_soc)
 {
     struct machine machine = add_up(snapshot);
-    const char *time = values_text(&snapshot->values, METRIC_TIME);
     buffer_add(out, "{");
     add_powers(out, &machine);
     add_tiers(out, &machine);
-    add_usage(out, "gpu",
-              (struct usage_figures){mean_of(machine.gpu_mhz), mean_of(machine.gpu_scaled),
-                                     mean_of(machine.gpu_busy)});
-    add_memory(out, machine.system);
+    add_usage(out, "gpu_", mean_of(machine.gpu_mhz), mean_of(machine.gpu_scaled),
+              mean_of(machine.gpu_busy));
+    /* A null here would make R's client drop the whole row without a word. */
+    buffer_add(out, ",\"memory\":{");
+    tool_keys_write(out, MACMON_MEMORY, machine.system, "system", "0");
+    buffer_add(out, "}");
     add_member(out, "gpu_mem_alloc", values_get(machine.gpu, METRIC_MEMORY_ALLOCATED, "system"), 0);
     add_member(out, "gpu_mem_in_use", values_get(machine.gpu, METRIC_MEMORY_USED, "system"), 0);
     add_fans(out, snapshot);
-    json_key(out, "temp");
-    buffer_add(out, "{");
+    buffer_add(out, ",\"temp\":{");
     add_member(out, "cpu_temp_avg", mean_of(machine.cpu_c), 3);
     add_member(out, "gpu_temp_avg", mean_of(machine.gpu_c), 3);
     buffer_add(out, "}");
@@ -318,7 +301,7 @@ void macmon_add_line(struct buffer *out, const struct erg_snapshot *snapshot, bo
         add_soc(out, &machine);
     if (snapshot->is_simulated)
         json_flag_member(out, "simulated", true);
-    json_text_member(out, "timestamp",
-                     time ? TEXT("%.*s+00:00", (int)strcspn(time, "Z"), time) : NULL);
+    struct calendar_text time = calendar_text(snapshot->wall_ns);
+    json_text_member(out, "timestamp", TEXT("%.*s+00:00", (int)strcspn(time.text, "Z"), time.text));
     buffer_add(out, "}\n");
 }

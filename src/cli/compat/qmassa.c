@@ -1,71 +1,13 @@
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
+#include <limits.h>
 
 #include "cli/compat/compat.h"
 #include "cli/compat/qmassa_states.h"
-#include "ergtop.h"
 #include "formats/write/json.h"
 
-struct settings {
-    struct options *options;
-    int64_t interval_ms;
-    int64_t count;
-    int64_t pid;
-    char *json_in;
-    const char *json_out;
-    bool is_headless;
-    bool tells_version;
+struct recording {
     struct out_file file;
     struct qmassa_states states;
 };
-
-static int take_word(struct options *options)
-{
-    if (options->command != COMMAND_LIVE || !text_lists("replay plot", ' ', optarg))
-        return compat_refuse_word(&QMASSA_TOOL);
-    options->command = text_equal(optarg, "plot") ? COMMAND_PLOT : COMMAND_REPLAY;
-    return EXIT_SUCCESS;
-}
-
-/* Before `plot`, -o gives a driver's options. */
-static int take_plot_flag(struct options *options, int code)
-{
-    if (options->command != COMMAND_PLOT) {
-        print_error("as qmassa, ergtop supports the option '-%c' only after 'plot'", code);
-        return EXIT_USAGE;
-    }
-    *(code == 'o' ? &options->output : &options->charts) = optarg;
-    return EXIT_SUCCESS;
-}
-
-static int take_flag(void *opaque, int code)
-{
-    struct settings *settings = opaque;
-    struct options *options = settings->options;
-    switch (code) {
-    case COMPAT_WORD:
-        return take_word(options);
-    case 'm':
-        return compat_take_whole('m', 1, &settings->interval_ms);
-    case 'n':
-        return compat_take_whole('n', INT64_MIN, &settings->count);
-    case 'p':
-        return compat_take_whole('p', 1, &settings->pid);
-    case 'o':
-    case 'c':
-        return take_plot_flag(options, code);
-    default:
-        options->devices = code == 'd' ? optarg : options->devices;
-        settings->json_in = code == 'j' ? optarg : settings->json_in;
-        settings->json_out = code == 't' ? optarg : settings->json_out;
-        options->all |= code == 'a';
-        options->groups_by_process |= code == 'g';
-        settings->is_headless |= code == 'x';
-        settings->tells_version |= code == 'V';
-        return EXIT_SUCCESS;
-    }
-}
 
 static void add_text_or_null(struct buffer *out, const char *key, const char *text)
 {
@@ -76,13 +18,12 @@ static void add_text_or_null(struct buffer *out, const char *key, const char *te
         buffer_add(out, "null");
 }
 
-static void add_first_lines(struct buffer *out, const struct settings *settings)
+static void add_first_lines(struct buffer *out, const struct options *options)
 {
-    const struct options *options = settings->options;
     buffer_add(out, "\"" QMASSA_VERSION "\"\n{");
     add_text_or_null(out, "dev_slots", options->devices);
     add_text_or_null(out, "pid", options->pid ? TEXT("%d", options->pid) : NULL);
-    json_number_member(out, "ms_interval", (double)settings->interval_ms, 0);
+    json_number_member(out, "ms_interval", options->interval_s * 1000, 0);
     json_number_member(out, "nr_iterations", options->count ? (double)options->count : -1, 0);
     json_flag_member(out, "all_clients", options->all);
     json_flag_member(out, "group_by_pid", options->groups_by_process);
@@ -90,80 +31,74 @@ static void add_first_lines(struct buffer *out, const struct settings *settings)
                     "\"no_tui\":false,\"drv_options\":null,\"command\":null}\n");
 }
 
-static bool record(void *opaque, const struct erg_snapshot *snapshot)
+static bool add_state(void *opaque, const struct erg_snapshot *snapshot)
 {
-    struct settings *settings = opaque;
-    qmassa_states_add(&settings->states, snapshot, &settings->file.text);
-    return out_file_flush(&settings->file);
+    struct recording *recording = opaque;
+    qmassa_states_add(&recording->states, snapshot, &recording->file.text);
+    return out_file_flush(&recording->file);
 }
 
-static int run_headless(const struct options *options)
+static int record(const char *path, int (*sample)(const struct options *), struct options *options)
 {
-    struct stream stream;
-    int status = stream_open(&stream, options);
-    for (struct erg_snapshot *snapshot; !status && (snapshot = stream_next(&stream));)
-        snapshot_free(snapshot);
-    return stream_close(&stream, status);
-}
-
-static int watch(struct settings *settings)
-{
-    struct options *options = settings->options;
-    options->interval_s = (double)settings->interval_ms / 1000;
-    options->count = settings->count > 0 ? (uint64_t)settings->count : 0;
-    options->pid = settings->pid < INT_MAX ? (int)settings->pid : INT_MAX;
-    options->on_sample = settings->json_out ? record : NULL;
-    options->on_sample_context = settings;
-    settings->states.groups = options->groups_by_process;
-    int status = settings->json_out ? compat_open_output(&settings->file, settings->json_out,
-                                                         OUTPUT_QMASSA, options)
-                                    : 0;
+    struct recording recording = {.states.groups = options->groups_by_process};
+    int status = compat_open_output(&recording.file, path, OUTPUT_QMASSA, options);
     if (status)
         return status;
-    if (settings->json_out)
-        add_first_lines(&settings->file.text, settings);
-    status = settings->is_headless ? run_headless(options) : LIVE_COMMAND.run(options);
-    qmassa_states_release(&settings->states);
-    return out_file_finish(&settings->file, status);
+    add_first_lines(&recording.file.text, options);
+    options->on_sample = add_state;
+    options->on_sample_context = &recording;
+    status = sample(options);
+    qmassa_states_release(&recording.states);
+    return out_file_finish(&recording.file, status);
+}
+
+static int read_file(const char *path, const char *word, const struct options *options)
+{
+    struct options with_file = *options;
+    with_file.command = text_equal(word, "plot") ? COMMAND_PLOT : COMMAND_REPLAY;
+    with_file.names_as_qmassa = true;
+    with_file.arguments.items = (char *[]){(char *)path, NULL};
+    with_file.arguments.count = 1;
+    return COMMANDS[with_file.command]->run(&with_file);
 }
 
 static int run(const struct tool *tool, int argc, char **argv, struct options *options)
 {
-    static const struct compat_flags flags = {"d:p:m:n:agt:xj:o:c:V",
-                                              {{"dev-slots", required_argument, NULL, 'd'},
-                                               {"pid", required_argument, NULL, 'p'},
-                                               {"ms-interval", required_argument, NULL, 'm'},
-                                               {"nr-iterations", required_argument, NULL, 'n'},
-                                               {"all-clients", no_argument, NULL, 'a'},
-                                               {"group-by-pid", no_argument, NULL, 'g'},
-                                               {"to-json", required_argument, NULL, 't'},
-                                               {"no-tui", no_argument, NULL, 'x'},
-                                               {"json-file", required_argument, NULL, 'j'},
-                                               {"out-prefix", required_argument, NULL, 'o'},
-                                               {"charts", required_argument, NULL, 'c'},
-                                               {"version", no_argument, NULL, 'V'}},
-                                              take_flag};
-    struct settings settings = {.options = options, .interval_ms = 1500};
-    int status = compat_parse(tool, &flags, &settings, argc, argv, options);
-    if (!status && settings.tells_version)
-        printf("qmassa (ergtop %s)\n", erg_version());
-    if (status || options->help || settings.tells_version)
+    int64_t interval_ms = 1500, count = 0, pid = 0;
+    const char *json_in = NULL, *json_out = NULL;
+    bool is_headless = false;
+    /* Before `plot`, the original's -o gives a driver's options. */
+    struct compat_syntax syntax = {
+        .flags = {{'d', "dev-slots", .text = &options->devices},
+                  {'p', "pid", .number = &pid, .least = 1},
+                  {'m', "ms-interval", .number = &interval_ms, .least = 1},
+                  {'n', "nr-iterations", .number = &count, .least = INT64_MIN},
+                  {'a', "all-clients", .is_set = &options->all},
+                  {'g', "group-by-pid", .is_set = &options->groups_by_process},
+                  {'t', "to-json", .text = &json_out},
+                  {'x', "no-tui", .is_set = &is_headless},
+                  {'j', "json-file", .text = &json_in},
+                  {'o', "out-prefix", .text = &options->output, .follows = "plot"},
+                  {'c', "charts", .text = &options->charts, .follows = "plot"},
+                  {'V', "version", .is_set = &options->version}}};
+    int status = compat_parse(tool, &syntax, argc, argv, options);
+    if (status || options->help || options->version)
         return status;
-    if ((options->command == COMMAND_LIVE) != !settings.json_in) {
+    if (!syntax.word != !json_in) {
         print_error("'replay' and 'plot' need -j FILE, and nothing else takes it");
         return EXIT_USAGE;
     }
-    if (options->command == COMMAND_LIVE)
-        return watch(&settings);
-    struct options with_file = *options;
-    with_file.names_as_qmassa = true;
-    with_file.arguments.items = (char *[]){settings.json_in, NULL};
-    with_file.arguments.count = 1;
-    return COMMANDS[options->command]->run(&with_file);
+    if (json_in)
+        return read_file(json_in, syntax.word, options);
+    options->interval_s = (double)interval_ms / 1000;
+    options->count = count > 0 ? (uint64_t)count : 0;
+    options->pid = pid < INT_MAX ? (int)pid : INT_MAX;
+    int (*sample)(const struct options *) = is_headless ? compat_sample : LIVE_COMMAND.run;
+    return json_out ? record(json_out, sample, options) : sample(options);
 }
 
 const struct tool QMASSA_TOOL = {
-    "qmassa",
+    "qmassa", "replay plot",
     "Usage: qmassa [OPTION]...\n"
     "       qmassa replay -j FILE\n"
     "       qmassa plot -j FILE -o PREFIX [-d LIST] [-c meminfo,engines,freqs,power,temps,fans]\n\n"

@@ -1,16 +1,16 @@
 /* Its format has no unknown: a series is left empty where it can be, and else 0 stands for it. */
 #include "cli/compat/qmassa_states.h"
 
-#include <ctype.h>
 #include <math.h>
-#include <string.h>
 
-#include "base/text.h"
+#include "cli/compat/compat.h"
 #include "cli/compat/processes.h"
 #include "formats/write/json.h"
+#include "formats/write/tool_keys.h"
 
 struct writer {
     struct qmassa_states *states;
+    const struct erg_snapshot *snapshot;
     struct buffer *out;
     struct buffer element;   /* of the next series; empty where this sample has none */
     struct short_text owner; /* of the series: a device or a client */
@@ -46,16 +46,6 @@ static void add_series(struct writer *writer, const char *key)
     buffer_add(writer->out, "]");
 }
 
-static void add_or_0(struct buffer *out, const char *key, double number, int decimals)
-{
-    json_number_member(out, key, isnan(number) ? 0 : number, decimals);
-}
-
-static const char *text_or_empty(const struct erg_values *values, enum metric metric)
-{
-    return values_text(values, metric) ? values_text(values, metric) : "";
-}
-
 /* A client has a series for each engine of its device. */
 static void add_engines(struct writer *writer, const struct erg_values *values,
                         const struct erg_values *gpu)
@@ -71,10 +61,16 @@ static void add_engines(struct writer *writer, const struct erg_values *values,
     buffer_add(writer->out, "}");
 }
 
-static double system_bytes(const struct erg_values *values, enum metric metric)
+/* The RAM that a GPU uses is the pool "gtt", where its driver has one. */
+static void add_memory(struct buffer *out, const struct erg_values *values,
+                       const struct tool_key *ram_keys, const struct tool_key *vram_keys)
 {
-    double gtt = values_get(values, metric, "gtt");
-    return isnan(gtt) ? values_get(values, metric, "system") : gtt;
+    bool has_gtt = values_find(values, ram_keys[0].metric, "gtt") ||
+                   values_find(values, ram_keys[1].metric, "gtt");
+    json_begin_object(out);
+    tool_keys_write(out, ram_keys, values, has_gtt ? "gtt" : "system", "0");
+    tool_keys_write(out, vram_keys, values, "vram", "0");
+    buffer_add(out, "}");
 }
 
 static void add_clock(struct buffer *out, const struct erg_values *gpu,
@@ -83,12 +79,9 @@ static void add_clock(struct buffer *out, const struct erg_values *gpu,
     static const char *const reasons[] = {"pl1",  "pl2",     "pl4",    "prochot",
                                           "ratl", "thermal", "vr_tdc", "vr_thermalert"};
     const struct erg_value *own = values_find(gpu, METRIC_CLOCK_THROTTLE, clock->label);
-    const char *throttle = own ? own->text : text_or_empty(gpu, METRIC_THROTTLE);
+    const char *throttle = own ? own->text : compat_text(gpu, METRIC_THROTTLE);
     json_begin_object(out);
-    add_or_0(out, "min_freq", values_get(gpu, METRIC_FREQUENCY_MIN, clock->label) / 1e6, 0);
-    add_or_0(out, "cur_freq", values_get(gpu, METRIC_FREQUENCY_REQUESTED, clock->label) / 1e6, 0);
-    add_or_0(out, "act_freq", clock->number / 1e6, 0);
-    add_or_0(out, "max_freq", values_get(gpu, METRIC_FREQUENCY_MAX, clock->label) / 1e6, 0);
+    tool_keys_write(out, QMASSA_CLOCK, gpu, clock->label, "0");
     buffer_add(out, ",\"throttle_reasons\":{");
     for (size_t i = 0; i < COUNT_OF(reasons); i++)
         json_flag_member(out, reasons[i], text_lists(throttle, ' ', reasons[i]));
@@ -117,40 +110,33 @@ static void add_list(struct writer *writer, const struct erg_values *gpu, enum m
     add_series(writer, key);
 }
 
-static void add_power(struct writer *writer, const struct erg_snapshot *snapshot,
-                      const struct erg_values *gpu)
+static void add_power(struct writer *writer, const struct erg_device *device)
 {
-    const struct erg_device *cpu = snapshot_find_device(snapshot, values_text(gpu, METRIC_PART_OF));
+    const struct erg_values *gpu = &device->values;
+    const struct erg_device *cpu = snapshot_find_device(writer->snapshot, device->part_of);
     double watts = values_number(gpu, METRIC_POWER),
            chip_w = values_get(gpu, METRIC_DOMAIN_POWER, "pkg");
     double package_w = cpu ? values_get(&cpu->values, METRIC_DOMAIN_POWER, "package")
                            : values_get(gpu, METRIC_DOMAIN_POWER, "card");
     if (!isnan(watts)) {
         json_begin_object(&writer->element);
-        add_or_0(&writer->element, "gpu_cur_power", isnan(chip_w) ? watts : chip_w, 3);
-        add_or_0(&writer->element, "pkg_cur_power", package_w, 3);
+        json_number_member(&writer->element, "gpu_cur_power", isnan(chip_w) ? watts : chip_w, 3);
+        json_number_member(&writer->element, "pkg_cur_power", fmax(package_w, 0), 3);
         buffer_add(&writer->element, "}");
     }
     add_series(writer, "power");
 }
 
-static void add_stats(struct writer *writer, const struct erg_snapshot *snapshot,
-                      const struct erg_values *gpu)
+static void add_stats(struct writer *writer, const struct erg_device *device)
 {
-    struct buffer *element = &writer->element;
+    const struct erg_values *gpu = &device->values;
     buffer_add(writer->out, ",\"dev_stats\":{");
-    if (values_has(gpu, METRIC_MEMORY_TOTAL)) {
-        json_begin_object(element);
-        add_or_0(element, "smem_total", system_bytes(gpu, METRIC_MEMORY_TOTAL), 0);
-        add_or_0(element, "smem_used", system_bytes(gpu, METRIC_MEMORY_USED), 0);
-        add_or_0(element, "vram_total", values_get(gpu, METRIC_MEMORY_TOTAL, "vram"), 0);
-        add_or_0(element, "vram_used", values_get(gpu, METRIC_MEMORY_USED, "vram"), 0);
-        buffer_add(element, "}");
-    }
+    if (values_has(gpu, METRIC_MEMORY_TOTAL))
+        add_memory(&writer->element, gpu, QMASSA_RAM, QMASSA_VRAM);
     add_series(writer, "mem_info");
     add_engines(writer, gpu, gpu);
     add_list(writer, gpu, METRIC_FREQUENCY, "freqs");
-    add_power(writer, snapshot, gpu);
+    add_power(writer, device);
     add_list(writer, gpu, METRIC_TEMPERATURE, "temps");
     add_list(writer, gpu, METRIC_FAN, "fans");
     buffer_add(writer->out, "}");
@@ -172,18 +158,13 @@ static void add_client(struct writer *writer, const struct erg_device *gpu,
                       fmax(values_number(client->values, METRIC_CLIENT_ID), 0));
     }
     buffer_add(out, "]");
-    add_or_0(out, "pid", values_number(values, METRIC_PID), 0);
-    json_text_member(out, "comm", text_or_empty(values, METRIC_NAME));
-    json_text_member(out, "cmdline", text_or_empty(values, METRIC_COMMAND_LINE));
+    json_number_member(out, "pid", values_number(values, METRIC_PID), 0);
+    json_text_member(out, "comm", compat_text(values, METRIC_NAME));
+    json_text_member(out, "cmdline", compat_text(values, METRIC_COMMAND_LINE));
     buffer_add_number(element, 100 * fmax(values_number(values, METRIC_CPU), 0), 2);
     add_series(writer, "cpu_usage");
     add_engines(writer, values, &gpu->values);
-    json_begin_object(element);
-    add_or_0(element, "smem_used", system_bytes(values, METRIC_MEMORY_TOTAL), 0);
-    add_or_0(element, "smem_rss", system_bytes(values, METRIC_MEMORY_RESIDENT), 0);
-    add_or_0(element, "vram_used", values_get(values, METRIC_MEMORY_TOTAL, "vram"), 0);
-    add_or_0(element, "vram_rss", values_get(values, METRIC_MEMORY_RESIDENT, "vram"), 0);
-    buffer_add(element, "}");
+    add_memory(element, values, QMASSA_CLIENT_RAM, QMASSA_CLIENT_VRAM);
     add_series(writer, "mem_info");
     json_flag_member(out, "is_active",
                      values_number(values, METRIC_BUSY) > 0 ||
@@ -191,34 +172,29 @@ static void add_client(struct writer *writer, const struct erg_device *gpu,
     buffer_add(out, "}");
 }
 
-static void add_type(struct buffer *out, const struct erg_values *gpu)
+static const char *their_word(const struct tool_word *words, const char *ours,
+                              const char *otherwise)
 {
-    const char *form = text_or_empty(gpu, METRIC_FORM),
-               *role = text_or_empty(gpu, METRIC_SRIOV_ROLE);
-    json_key(out, "dev_type");
-    buffer_format(out, *form ? "{\"%s\":\"%s\"}" : "\"Unknown\"%.0s%.0s",
-                  text_equal(form, "discrete") ? "Discrete" : "Integrated",
-                  text_equal(role, "pf")     ? "SriovPF"
-                  : text_equal(role, "vf")   ? "SriovVF"
-                  : text_equal(role, "vfio") ? "VFIO"
-                                             : "NoVirt");
+    while (words->ours && !text_equal(words->ours, ours))
+        words++;
+    return words->ours ? words->theirs : otherwise;
 }
 
-static void add_identity(struct buffer *out, const struct erg_values *gpu)
+static void add_identity(struct buffer *out, const struct erg_device *device)
 {
-    struct short_text pci_id = short_text("%s:%s", text_or_empty(gpu, METRIC_PCI_VENDOR_ID),
-                                          text_or_empty(gpu, METRIC_PCI_DEVICE_ID));
-    for (char *letter = pci_id.text; *letter; letter++)
-        *letter = (char)toupper((unsigned char)*letter);
+    const struct erg_values *gpu = &device->values;
+    const char *form = their_word(QMASSA_FORMS, values_text(gpu, METRIC_FORM), NULL);
+    const char *role = their_word(QMASSA_ROLES, values_text(gpu, METRIC_SRIOV_ROLE), "NoVirt");
     struct buffer nodes = {0};
-    for (const char *byte = text_or_empty(gpu, METRIC_NODES); *byte; byte++)
+    for (const char *byte = compat_text(gpu, METRIC_NODES); *byte; byte++)
         buffer_format(&nodes, *byte == ' ' ? ",%c" : "%c", *byte);
-    json_text_member(out, "pci_dev", values_text(gpu, METRIC_ID));
-    json_text_member(out, "pci_id", pci_id.text[1] ? pci_id.text : "");
-    json_text_member(out, "vdr_dev", text_or_empty(gpu, METRIC_NAME));
-    json_text_member(out, "revision", text_or_empty(gpu, METRIC_PCI_REVISION));
-    add_type(out, gpu);
-    json_text_member(out, "drv_name", text_or_empty(gpu, METRIC_DRIVER));
+    json_text_member(out, "pci_dev", device->id);
+    json_text_member(out, "pci_id", compat_pci_id(gpu).text);
+    json_text_member(out, "vdr_dev", compat_text(gpu, METRIC_NAME));
+    json_text_member(out, "revision", compat_text(gpu, METRIC_PCI_REVISION));
+    json_key(out, "dev_type");
+    buffer_add(out, form ? TEXT("{\"%s\":\"%s\"}", form, role) : "\"Unknown\"");
+    json_text_member(out, "drv_name", compat_text(gpu, METRIC_DRIVER));
     json_text_member(out, "dev_nodes", buffer_text(&nodes));
     buffer_release(&nodes);
 }
@@ -236,30 +212,26 @@ static void add_names(struct buffer *out, const struct erg_values *gpu)
     ARRAY_EACH(const struct erg_value, clock, &clocks) {
         json_begin_object(out);
         json_text_member(out, "name", clock->label);
-        add_or_0(out, "minimum", values_get(gpu, METRIC_FREQUENCY_HARDWARE_MIN, clock->label) / 1e6,
-                 0);
-        add_or_0(out, "efficient", values_get(gpu, METRIC_FREQUENCY_EFFICIENT, clock->label) / 1e6,
-                 0);
-        add_or_0(out, "maximum",
-                 fmax(values_get(gpu, METRIC_FREQUENCY_HARDWARE_MAX, clock->label),
-                      values_get(gpu, METRIC_FREQUENCY_MAX, clock->label)) /
-                     1e6,
-                 0);
+        for (const struct tool_key *limit = QMASSA_LIMITS; limit->key; limit++) {
+            double mhz = fmax(tool_key_get(limit, gpu, clock->label), 0);
+            if (limit->metric == METRIC_FREQUENCY_HARDWARE_MAX)
+                mhz = fmax(mhz, values_get(gpu, METRIC_FREQUENCY_MAX, clock->label) / 1e6);
+            json_number_member(out, limit->key, mhz, 0);
+        }
         buffer_add(out, "}");
     }
     buffer_add(out, "]");
 }
 
-static void add_device(struct writer *writer, const struct erg_snapshot *snapshot,
-                       const struct erg_device *gpu)
+static void add_device(struct writer *writer, const struct erg_device *gpu)
 {
     struct arena arena = {0};
     client_groups processes = compat_list_processes(gpu, &arena, writer->states->groups);
     writer->owner = short_text("%s", gpu->id);
     json_begin_object(writer->out);
-    add_identity(writer->out, &gpu->values);
+    add_identity(writer->out, gpu);
     add_names(writer->out, &gpu->values);
-    add_stats(writer, snapshot, &gpu->values);
+    add_stats(writer, gpu);
     json_begin_array(writer->out, "clis_stats");
     ARRAY_EACH(const struct client_group, process, &processes)
         add_client(writer, gpu, process);
@@ -276,7 +248,7 @@ static void release_sample(struct qmassa_sample *sample)
 void qmassa_states_add(struct qmassa_states *states, const struct erg_snapshot *snapshot,
                        struct buffer *out)
 {
-    struct writer writer = {.states = states, .out = out};
+    struct writer writer = {.states = states, .snapshot = snapshot, .out = out};
     release_sample(&states->window[states->count % QMASSA_WINDOW]);
     buffer_add(out, "{");
     buffer_add_number(&writer.element, 1000 * seconds_if_known(snapshot->elapsed_ns), 0);
@@ -284,7 +256,7 @@ void qmassa_states_add(struct qmassa_states *states, const struct erg_snapshot *
     json_begin_array(out, "devs_state");
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
         if (device_is_accelerator(device))
-            add_device(&writer, snapshot, device);
+            add_device(&writer, device);
     }
     buffer_add(out, snapshot->is_simulated ? "],\"simulated\":true}\n" : "]}\n");
     buffer_release(&writer.element);

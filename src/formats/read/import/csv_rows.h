@@ -9,9 +9,9 @@ enum {
 
 /* All zeroes is ready. The first row decides between commas, semicolons and tabs. */
 struct csv_rows {
-    char separator;
-    struct buffer text;
-    const char *cells[CSV_MOST_CELLS];
+    char separator[2];
+    struct buffer text; /* the cells of the row, each with a terminator */
+    size_t starts[CSV_MOST_CELLS];
     size_t width;
     size_t count; /* without empty cells at the end */
 };

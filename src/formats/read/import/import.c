@@ -5,82 +5,82 @@
 #include <math.h>
 
 #include "base/parse.h"
-#include "base/text.h"
 #include "monitor/energy/totals.h"
+#include "sources/pools.h"
 
 struct device_sums {
     double energy_j;
     double unmeasured_s;
-    const char *package; /* the CPU that it was last seen to be part of */
+    bool is_in_package; /* in any sample so far */
 };
 
 /* Without a boot id of its own, two such files would be taken for one machine at one time. */
 static void start(struct reader *reader, struct import *import)
 {
+    struct run_header *header = &reader->line.header;
     reader->line.type = RECORD_START;
-    reader->line.header.kind = RECORDING_IMPORT;
+    header->kind = RECORDING_IMPORT;
+    header->imported_from = reader->format->name;
+    header->boot_id = arena_format(&import->arena, "%016" PRIx64, reader->fingerprint);
+    header->is_simulated = import->first->is_simulated;
     import->has_started = true;
-    reader->line.header.imported_from = reader->format->name;
-    reader->line.header.boot_id = arena_format(&import->arena, "%016" PRIx64, reader->fingerprint);
-    reader->line.header.is_simulated = values_flag(&import->first->values, METRIC_SIMULATED);
 }
 
-bool import_next_line(struct reader *reader, struct erg_snapshot *(*next_sample)(struct reader *))
+bool import_next(struct reader *reader, struct erg_snapshot *(*next_sample)(struct reader *))
 {
     struct import *import = reader->state;
     if (import->has_ended)
         return false;
     struct erg_snapshot *snapshot = import->first ? import->first : next_sample(reader);
     import->first = NULL;
-    if (snapshot && !import->has_started) {
+    if (!snapshot) {
+        import->has_ended = true;
+        reader->line.type = RECORD_END;
+        record_add_loss(&reader->line, import->loss);
+        return import->has_started && !reader->input.error;
+    }
+    if (import->has_started) {
+        reader->line.type = RECORD_SAMPLE;
+        reader->line.snapshot = snapshot;
+    } else {
         import->first = snapshot;
         start(reader, import);
-        return reader_accepts(reader, snapshot);
     }
-    reader->line.snapshot = snapshot;
-    reader->line.type = snapshot ? RECORD_SAMPLE : RECORD_END;
-    import->has_ended = !snapshot;
-    record_add_loss(&reader->line, import->has_ended ? import->loss : NULL);
-    if (import->arena.failed)
-        return reader_fail(reader, ENOMEM);
-    return snapshot ? reader_accepts(reader, snapshot)
-                    : import->has_started && !reader->input.error;
+    return import->arena.failed ? reader_fail(reader, ENOMEM) : reader_accepts(reader, snapshot);
 }
 
 /* A sample that lacks the package's power must not put its GPU in the total beside it. */
-static void keep_packages(const struct import *import, struct erg_snapshot *snapshot)
+static void keep_package(const struct import *import, struct erg_snapshot *snapshot)
 {
     for (size_t i = 0; i < snapshot->devices.count; i++) {
-        const char *id = snapshot->devices.items[i].id;
-        const struct device_sums *sums = id ? index_find(&import->sums, id) : NULL;
-        if (!sums || !sums->package)
-            continue;
-        values_set_text(&snapshot->devices.items[i].values, METRIC_PART_OF, sums->package);
-        import_device(snapshot, sums->package, "cpu");
+        const struct device_sums *sums = index_find(&import->sums, snapshot->devices.items[i].id);
+        if (sums && sums->is_in_package) {
+            import_put_in_package(&snapshot->devices.items[i]);
+            import_device(snapshot, IMPORT_PACKAGE_ID, DEVICE_KIND_CPU);
+        }
     }
 }
 
-/* `unmeasured_s` grows only by time since the line before, as a reader takes it off that time. */
-static void add_energy(struct import *import, struct erg_values *device, double interval_s,
+/* `unmeasured_s` grows only by time since the sample before, as a reader takes it off that time. */
+static void add_energy(struct import *import, struct erg_device *device, double interval_s,
                        double gap_s)
 {
-    const char *id = values_text(device, METRIC_ID);
-    double power_w = values_number(device, METRIC_POWER);
-    struct device_sums *sums = id ? index_find(&import->sums, id) : NULL;
-    if (id && !sums && !isnan(power_w) && import->sums.count < READER_MOST_DEVICES)
-        sums = index_add(&import->sums, &import->arena, id, sizeof *sums);
+    struct erg_values *values = &device->values;
+    double power_w = values_number(values, METRIC_POWER);
+    struct device_sums *sums = index_find(&import->sums, device->id);
+    if (!sums && !isnan(power_w) && import->sums.count < READER_MOST_DEVICES)
+        sums = index_add(&import->sums, &import->arena, device->id, sizeof *sums);
     if (!sums)
         return;
-    if (!sums->package)
-        sums->package = arena_copy(&import->arena, values_text(device, METRIC_PART_OF));
+    sums->is_in_package |= device->part_of != NULL;
     sums->energy_j += isnan(power_w) ? 0 : power_w * interval_s;
     sums->unmeasured_s += isnan(power_w) ? gap_s + interval_s : gap_s;
-    values_set(device, METRIC_ENERGY, NULL, sums->energy_j);
-    values_set_text(device, METRIC_ENERGY_METHOD, "integrated");
+    values_set(values, METRIC_ENERGY, NULL, sums->energy_j);
+    device_set_energy_method(device, ENERGY_INTEGRATED);
     if (sums->unmeasured_s > 0)
-        values_set(device, METRIC_UNMEASURED_TIME, NULL, sums->unmeasured_s);
+        values_set(values, METRIC_UNMEASURED_TIME, NULL, sums->unmeasured_s);
     if (gap_s > 0)
-        values_set_text(device, METRIC_UNMEASURED_CAUSE, "the file has no samples of that time");
+        values_set_text(values, METRIC_UNMEASURED_CAUSE, "the file has no samples of that time");
 }
 
 static void add_busy_time(struct import *import, const struct erg_device *device,
@@ -105,6 +105,7 @@ static void drop_energy(struct erg_snapshot *snapshot)
     ARRAY_EACH(struct erg_device, device, &snapshot->devices) {
         values_remove(&device->values, METRIC_ENERGY);
         values_remove(&device->values, METRIC_ENERGY_METHOD);
+        device->energy_method = ENERGY_UNMEASURED;
         values_set_text(&device->values, METRIC_UNMEASURED_CAUSE, "the file has no times");
     }
 }
@@ -115,57 +116,81 @@ void import_finish_sample(struct import *import, struct erg_snapshot *snapshot, 
     interval_s = fmax(round(interval_s * 1e6), 1) / 1e6;
     gap_s = fmax(round(gap_s * 1e6), 0) / 1e6;
     import->elapsed_s = round((import->elapsed_s + gap_s + interval_s) * 1e6) / 1e6;
-    values_set(&snapshot->values, METRIC_MONOTONIC, NULL, import->elapsed_s);
-    values_set(&snapshot->values, METRIC_ELAPSED, NULL, import->elapsed_s);
-    values_set(&snapshot->values, METRIC_INTERVAL, NULL, interval_s);
-    keep_packages(import, snapshot);
+    int64_t elapsed_ns = ns_of_written(fmin(import->elapsed_s, LATEST_MONOTONIC_S));
+    snapshot_set_times(snapshot, elapsed_ns, elapsed_ns,
+                       ns_of_written(fmin(interval_s, LATEST_MONOTONIC_S)));
+    keep_package(import, snapshot);
     ARRAY_EACH(struct erg_device, device, &snapshot->devices) {
-        add_energy(import, &device->values, interval_s, gap_s);
+        pools_choose_main(device);
+        add_energy(import, device, interval_s, gap_s);
         ARRAY_EACH(struct erg_client, client, &device->clients)
             add_busy_time(import, device, &client->values, interval_s);
     }
-    snapshot_parse_values(snapshot);
     totals_add_up(snapshot);
     if (import->lacks_times)
         drop_energy(snapshot);
 }
 
-void import_release(struct import *import)
+void import_release(void *state)
 {
+    struct import *import = state;
+    buffer_release(&import->objects.text);
+    buffer_release(&import->objects.repaired);
+    buffer_release(&import->row.text);
     snapshot_free(import->first);
     index_release(&import->sums);
     index_release(&import->busy_times);
     arena_release(&import->arena);
 }
 
-/* Without memory the snapshot has failed, and what is written to its own values is never used. */
-struct erg_values *import_device(struct erg_snapshot *snapshot, const char *id, const char *kind)
+json_t *import_json_line(struct reader *reader)
 {
-    const struct erg_device *known = snapshot_find_device(snapshot, id);
-    if (known)
-        return &snapshot->devices.items[known - snapshot->devices.items].values;
-    double index = 0;
-    ARRAY_EACH(const struct erg_device, other, &snapshot->devices)
-        index += values_has(&other->values, METRIC_INDEX);
-    struct erg_device *device = snapshot_add_device(snapshot);
-    if (!device)
-        return &snapshot->values;
-    values_set_text(&device->values, METRIC_ID, id);
-    values_set_text(&device->values, METRIC_KIND, kind);
-    values_set_text(&device->values, METRIC_STATE, "active");
-    device_parse_values(device);
-    if (device_is_accelerator(device))
-        values_set(&device->values, METRIC_INDEX, NULL, index);
-    return &device->values;
+    size_t length;
+    for (char *text; !reader_failed(reader) && (text = text_input_next(&reader->input, &length));) {
+        json_t *value = reader_parse_json(reader, text, length);
+        if (value)
+            return value;
+        reader_note_damage(reader, reader->input.place);
+    }
+    return NULL;
 }
 
-struct erg_values *import_client(struct erg_snapshot *snapshot, const char *id)
+struct erg_device *import_device(struct erg_snapshot *snapshot, const char *id,
+                                 enum device_kind kind)
 {
-    const struct erg_device *device = snapshot_find_device(snapshot, id);
-    struct erg_client *client =
-        device ? device_add_client(&snapshot->devices.items[device - snapshot->devices.items])
-               : NULL;
-    return client ? &client->values : &snapshot->values;
+    double index = 0;
+    ARRAY_EACH(struct erg_device, known, &snapshot->devices) {
+        if (text_equal(known->id, id))
+            return known;
+        index += device_is_accelerator(known);
+    }
+    const char *own_id = arena_copy(&snapshot->arena, id);
+    struct erg_device *device = own_id ? snapshot_add_device(snapshot) : NULL;
+    if (!device)
+        return NULL;
+    device->id = own_id;
+    device->kind = kind;
+    values_set_text(&device->values, METRIC_ID, id);
+    values_set_text(&device->values, METRIC_KIND, device_kind_name(kind));
+    device_set_state(device, STATE_ACTIVE);
+    if (device_is_accelerator(device))
+        values_set(&device->values, METRIC_INDEX, NULL, index);
+    return device;
+}
+
+void import_put_in_package(struct erg_device *gpu)
+{
+    gpu->part_of = IMPORT_PACKAGE_ID;
+    gpu->traits |= TRAIT_IN_CPU;
+    values_set_text(&gpu->values, METRIC_PART_OF, gpu->part_of);
+}
+
+void import_package_power(struct erg_snapshot *snapshot, double watts)
+{
+    struct erg_device *cpu =
+        isnan(watts) ? NULL : import_device(snapshot, IMPORT_PACKAGE_ID, DEVICE_KIND_CPU);
+    if (cpu)
+        import_set(&cpu->values, METRIC_POWER, NULL, watts);
 }
 
 void import_set(struct erg_values *values, enum metric metric, const char *label, double number)
@@ -180,14 +205,25 @@ void import_set(struct erg_values *values, enum metric metric, const char *label
         values_set(values, metric, label, number);
 }
 
+void import_keys(struct erg_values *values, const struct tool_key *keys, const char *label,
+                 const json_t *object)
+{
+    for (const struct tool_key *key = keys; key->key; key++) {
+        double number = import_number(object, key->key) * key->scale;
+        if (number != 0 || !key->is_0_unknown)
+            import_set(values, key->metric, metric_info(key->metric)->per_name ? label : NULL,
+                       number);
+    }
+}
+
 double import_number(const json_t *object, const char *key)
 {
     const json_t *member = json_object_get(object, key);
+    if (json_is_number(member))
+        return json_number_value(member);
     const char *text = json_string_value(member);
     double number;
-    return json_is_number(member)                        ? json_number_value(member)
-           : text && scan_real(&text, &number) && !*text ? number
-                                                         : NAN;
+    return text && scan_real(&text, &number) && !*text ? number : NAN;
 }
 
 const char *import_text(const json_t *object, const char *key)
@@ -195,7 +231,13 @@ const char *import_text(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key));
 }
 
-double import_unless_0(double number)
+bool import_flag(const json_t *object, const char *key)
 {
+    return json_is_true(json_object_get(object, key));
+}
+
+double import_unless_0(const json_t *object, const char *key)
+{
+    double number = import_number(object, key);
     return number == 0 ? NAN : number;
 }

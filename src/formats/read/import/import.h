@@ -1,41 +1,59 @@
 /* What the readers of other tools' samples share. */
 #pragma once
 
-#include "formats/read/reader.h"
+#include "formats/read/import/csv_rows.h"
+#include "formats/read/import/objects.h"
+#include "formats/write/tool_keys.h"
 
-/* The first member of such a format's state. */
+/* The id that the CPU package gets, of which these tools know just one. */
+#define IMPORT_PACKAGE_ID "cpu0"
+
+/* The state of such a format, or its first member. */
 struct import {
-    struct erg_snapshot *first; /* that waits for the start line to be passed on */
+    struct objects objects; /* for a file of JSON */
+    struct csv_rows row;    /* for a file of CSV */
+    bool lacks_times;       /* so that power gives no energy */
+    const char *loss;       /* optional: for the end record */
+
+    struct erg_snapshot *first; /* that waits for the start record to be passed on */
     bool has_started;
     bool has_ended;
-    bool lacks_times; /* so that power gives no energy */
-    const char *loss; /* optional: for the end line */
     double elapsed_s;
     struct arena arena;
     struct index sums;       /* by device */
     struct index busy_times; /* by client */
 };
 
-/* The format's `next`: a start line, what `next_sample` gives until that is NULL, and an end. */
-bool import_next_line(struct reader *reader, struct erg_snapshot *(*next_sample)(struct reader *));
+/* The format's `next`: a start, what `next_sample` gives until that is NULL, and an end. */
+bool import_next(struct reader *reader, struct erg_snapshot *(*next_sample)(struct reader *));
 
 /* Adds the times, the sums and the totals. `gap_s`, if above 0, went unrecorded before it. */
 void import_finish_sample(struct import *import, struct erg_snapshot *snapshot, double interval_s,
                           double gap_s);
-void import_release(struct import *import);
+void import_release(void *state);
 
-/* The device of that id, added if need be. It moves when another is added. Never NULL. */
-struct erg_values *import_device(struct erg_snapshot *snapshot, const char *id, const char *kind);
+/* The next line that is JSON, as from reader_parse_json(). Others are noted as damage. */
+json_t *import_json_line(struct reader *reader);
 
-/* A client of the device of that id. Never NULL. */
-struct erg_values *import_client(struct erg_snapshot *snapshot, const char *id);
+/* The device of that id, added if need be. It moves when another is added. NULL without memory. */
+struct erg_device *import_device(struct erg_snapshot *snapshot, const char *id,
+                                 enum device_kind kind);
 
-/* Leaves out what cannot be. A ratio that rounding has put just above 1 is 1. */
+/* Says that the package's power includes the GPU's. */
+void import_put_in_package(struct erg_device *gpu);
+
+/* Adds the package as a device, unless the power is NaN. */
+void import_package_power(struct erg_snapshot *snapshot, double watts);
+
+/* Both leave out what cannot be. A ratio that rounding has put just above 1 is 1. */
 void import_set(struct erg_values *values, enum metric metric, const char *label, double number);
+void import_keys(struct erg_values *values, const struct tool_key *keys, const char *label,
+                 const json_t *object);
 
-/* NaN unless the member is a number, or a string that holds one. */
+/* Members of an object, which may be NULL. A number may be in a string, and else is NaN. */
 double import_number(const json_t *object, const char *key);
 const char *import_text(const json_t *object, const char *key);
+bool import_flag(const json_t *object, const char *key);
 
-/* For tools that write 0 for what they could not read. */
-double import_unless_0(double number);
+/* For tools that write 0 for what they could not read: NaN for that. */
+double import_unless_0(const json_t *object, const char *key);

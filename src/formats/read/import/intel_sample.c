@@ -1,15 +1,13 @@
 #include "formats/read/import/intel_sample.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/parse.h"
-#include "base/text.h"
 
-static const double MIB = 1024 * 1024;
-
-struct erg_values *intel_sample_gpu(const struct intel_sample *sample)
+struct erg_device *intel_sample_gpu(const struct intel_sample *sample)
 {
-    return import_device(sample->snapshot, INTEL_GPU_ID, "gpu");
+    return import_device(sample->snapshot, "gpu0", DEVICE_KIND_GPU);
 }
 
 const struct intel_engine *intel_find_engine(const char *name, int *instance)
@@ -20,7 +18,7 @@ const struct intel_engine *intel_find_engine(const char *name, int *instance)
         rest = rest ? rest : text_after(name, engine->short_title);
         if (!rest && text_equal(engine->name, "compute"))
             rest = text_after(name, "[unknown]");
-        *instance = rest ? parse_numbered(rest, "/", "") : -1;
+        *instance = rest ? parse_numbered(rest, "/", "") : INTEL_WHOLE;
         if (rest && (!*rest || *instance >= 0))
             return engine;
     }
@@ -28,47 +26,63 @@ const struct intel_engine *intel_find_engine(const char *name, int *instance)
 }
 
 /* A class is the mean of its engines. */
-void intel_sample_add_engine(struct intel_sample *sample, const char *name,
-                             const double percents[3])
+static void add_engine(struct intel_sample *sample, struct erg_values *gpu, const char *name,
+                       const double *percents)
 {
-    static const enum metric metrics[] = {METRIC_ENGINE_BUSY, METRIC_ENGINE_SEMA,
-                                          METRIC_ENGINE_WAIT};
-    int instance;
+    int instance, count = 1;
     const struct intel_engine *engine = intel_find_engine(name, &instance);
-    struct erg_values *gpu = intel_sample_gpu(sample);
     const char *label = engine ? engine->name : name;
-    int count = engine && instance >= 0 ? ++sample->instance_counts[engine - INTEL_ENGINES] : 1;
-    if (engine && instance >= 0)
+    if (engine && instance != INTEL_WHOLE) {
+        count = ++sample->instance_counts[engine - INTEL_ENGINES];
         import_set(gpu, METRIC_ENGINE_INSTANCE_BUSY, TEXT("%s%d", engine->short_name, instance),
                    percents[0] / 100);
-    for (size_t i = 0; i < COUNT_OF(metrics); i++) {
-        double others = count > 1 ? values_get(gpu, metrics[i], label) * (count - 1) : 0;
-        import_set(gpu, metrics[i], label, (others + percents[i] / 100) / count);
+    }
+    for (size_t i = 0; i < INTEL_MOST_MEMBERS; i++) {
+        enum metric metric = INTEL_ENGINE.members[i].metric;
+        double others = count > 1 ? values_get(gpu, metric, label) * (count - 1) : 0;
+        import_set(gpu, metric, label, (others + percents[i] / 100) / count);
     }
 }
 
-void intel_sample_add_power(struct intel_sample *sample, double gpu_w, double package_w)
+static void add_traffic(struct erg_snapshot *snapshot, const char *direction, double mib_per_s)
 {
-    import_set(intel_sample_gpu(sample), METRIC_POWER, NULL, gpu_w);
-    if (isnan(package_w))
+    struct erg_device *system =
+        isnan(mib_per_s) ? NULL : import_device(snapshot, "system", DEVICE_KIND_SYSTEM);
+    if (system)
+        import_set(&system->values, METRIC_MEMORY_TRAFFIC, direction,
+                   round(mib_per_s * INTEL_TRAFFIC.scale));
+}
+
+void intel_sample_add(struct intel_sample *sample, const struct intel_group *group, const char *key,
+                      const double *numbers)
+{
+    struct erg_device *gpu = intel_sample_gpu(sample);
+    if (!gpu)
         return;
-    values_set_text(intel_sample_gpu(sample), METRIC_PART_OF, "cpu0");
-    import_set(import_device(sample->snapshot, "cpu0", "cpu"), METRIC_POWER, NULL, package_w);
+    if (group == &INTEL_ENGINE) {
+        add_engine(sample, &gpu->values, key, numbers);
+    } else if (group == &INTEL_TRAFFIC) {
+        add_traffic(sample->snapshot, "read", numbers[0]);
+        add_traffic(sample->snapshot, "write", numbers[1]);
+    } else if (group == &INTEL_POWER) {
+        import_set(&gpu->values, METRIC_POWER, NULL, numbers[0]);
+        if (!isnan(numbers[1]) && !sample->is_discrete)
+            import_put_in_package(gpu);
+        import_package_power(sample->snapshot, numbers[1]);
+    } else {
+        const char *gt = strchr(key, '-') ? strchr(key, '-') + 1 : "gt0";
+        for (size_t i = 0; group->members[i].key; i++)
+            import_set(&gpu->values, group->members[i].metric, group->gt_width ? gt : NULL,
+                       numbers[i] * group->scale);
+    }
 }
 
-void intel_sample_add_traffic(struct intel_sample *sample, const char *direction, double mib_per_s)
+void intel_sample_finish(struct import *import, struct intel_sample *sample, double interval_s)
 {
-    if (!isnan(mib_per_s))
-        import_set(import_device(sample->snapshot, "system", "system"), METRIC_MEMORY_TRAFFIC,
-                   direction, round(mib_per_s * MIB));
-}
-
-struct erg_snapshot *intel_sample_finish(struct import *import, struct intel_sample *sample,
-                                         double interval_s)
-{
-    struct erg_values *gpu = intel_sample_gpu(sample);
-    values_set_text(gpu, METRIC_NAME, "GPU");
-    import_set(gpu, METRIC_BUSY, NULL, values_highest(gpu, METRIC_ENGINE_BUSY));
+    struct erg_device *gpu = intel_sample_gpu(sample);
+    if (!gpu)
+        return;
+    values_set_text(&gpu->values, METRIC_NAME, "GPU");
+    import_set(&gpu->values, METRIC_BUSY, NULL, values_highest(&gpu->values, METRIC_ENGINE_BUSY));
     import_finish_sample(import, sample->snapshot, interval_s, 0);
-    return sample->snapshot;
 }

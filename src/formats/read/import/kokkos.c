@@ -1,16 +1,14 @@
-/* A folder in the Kokkos "v1" trace format, as the recording of a run. */
+/* A folder in the Kokkos "v1" format, as the recording of a run. */
 #include <errno.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/calendar.h"
 #include "formats/read/import/import.h"
-#include "formats/read/import/kokkos_marks.h"
+#include "formats/read/import/kokkos_tables.h"
 #include "monitor/energy/totals.h"
 
-static const int64_t LINE_NS = NS_PER_S;
-static const int64_t LONGEST_TRACE_NS = NS_PER_S * 3600 * 24 * 31;
+static const int64_t RECORD_NS = NS_PER_S;
+static const int64_t LONGEST_RUN_NS = NS_PER_S * 3600 * 24 * 31;
 /* Readings that are this many polls apart have a gap between them. */
 static const int64_t GAP_POLLS = 25;
 
@@ -24,7 +22,6 @@ struct sensor_progress {
 
 struct state {
     struct kokkos_tables tables;
-    struct kokkos_marks marks;
     struct sensor_progress *sensors;
     enum record_type next_type;
     int64_t from_ns;
@@ -38,23 +35,23 @@ static int by_time(const void *a, const void *b)
 }
 
 /* The lower quartile of the times between readings, or between changes; else 0. */
-static int64_t usual_gap_ns(const struct kokkos_sensor *sensor, bool of_changes)
+static int64_t usual_step_ns(const struct kokkos_sensor *sensor, bool of_changes)
 {
     enum {
-        MOST_GAPS = 1000
+        MOST_STEPS = 1000
     };
-    int64_t gaps_ns[MOST_GAPS], last_ns = 0;
+    int64_t steps_ns[MOST_STEPS], last_ns = 0;
     size_t count = 0;
-    for (size_t i = 1; i < sensor->readings.count && count < MOST_GAPS; i++) {
+    for (size_t i = 1; i < sensor->readings.count && count < MOST_STEPS; i++) {
         const struct kokkos_reading *reading = &sensor->readings.items[i];
         if (of_changes && reading->watts == reading[-1].watts)
             continue;
         if (last_ns && reading->time_ns > last_ns)
-            gaps_ns[count++] = reading->time_ns - last_ns;
+            steps_ns[count++] = reading->time_ns - last_ns;
         last_ns = reading->time_ns;
     }
-    array_sort(gaps_ns, count, sizeof *gaps_ns, by_time);
-    return count > 3 ? gaps_ns[count / 4] : count && !of_changes ? gaps_ns[0] : 0;
+    array_sort(steps_ns, count, sizeof *steps_ns, by_time);
+    return count > (of_changes ? 3 : 0) ? steps_ns[count / 4] : 0;
 }
 
 /*
@@ -64,8 +61,8 @@ static int64_t usual_gap_ns(const struct kokkos_sensor *sensor, bool of_changes)
 static struct sensor_progress study(struct kokkos_sensor *sensor)
 {
     ARRAY_SORT(&sensor->readings, by_time);
-    struct sensor_progress progress = {.poll_ns = usual_gap_ns(sensor, false)};
-    int64_t change_ns = min_ns(usual_gap_ns(sensor, true), NS_PER_S);
+    struct sensor_progress progress = {.poll_ns = usual_step_ns(sensor, false)};
+    int64_t change_ns = min_ns(usual_step_ns(sensor, true), NS_PER_S);
     bool repeats = change_ns > 2 * progress.poll_ns;
     progress.period_ns = repeats ? change_ns : progress.poll_ns;
     progress.lag_ns = repeats ? change_ns - progress.poll_ns / 2 : 0;
@@ -85,7 +82,7 @@ static bool prepare(struct reader *reader, struct state *state)
         return false;
     state->sensors =
         arena_alloc(&tables->arena, (tables->sensors.count + 1) * sizeof *state->sensors);
-    if (!state->sensors || !kokkos_marks_make(&state->marks, tables))
+    if (!state->sensors)
         return reader_fail(reader, ENOMEM);
     state->from_ns = INT64_MAX;
     for (size_t i = 0; i < tables->sensors.count; i++) {
@@ -95,23 +92,23 @@ static bool prepare(struct reader *reader, struct state *state)
                      sensor->readings.items[sensor->readings.count - 1].time_ns -
                          state->sensors[i].lag_ns);
     }
-    ARRAY_EACH(const struct kokkos_event, event, &tables->events)
-        include_time(state, event->from_ns, event->to_ns);
+    ARRAY_EACH(const struct call, call, &tables->calls.list)
+        include_time(state, call->from_ns, call->to_ns);
     state->done_ns = state->from_ns;
-    if (state->to_ns <= state->from_ns || state->from_ns <= 0 ||
-        state->to_ns - state->from_ns > LONGEST_TRACE_NS)
-        buffer_format(&reader->error, "the trace in '%s' %s", reader->path,
-                      state->to_ns <= state->from_ns ? "is empty"
-                                                     : "has times more than 31 days apart");
+    if (state->to_ns <= state->from_ns)
+        buffer_format(&reader->error, "the trace in '%s' is empty", reader->path);
+    else if (state->from_ns <= 0 || state->to_ns - state->from_ns > LONGEST_RUN_NS)
+        buffer_format(&reader->error, "the trace in '%s' has times more than 31 days apart",
+                      reader->path);
     return !reader_failed(reader);
 }
 
-static void start(struct record *line, struct state *state, const char *folder)
+static void start(struct record *record, struct state *state, const char *folder)
 {
     struct kokkos_tables *tables = &state->tables;
     tables->program = tables->program ? tables->program : folder;
     int64_t poll_ns = tables->sensors.count ? state->sensors[0].poll_ns : 0;
-    line->header = (struct run_header){
+    record->header = (struct run_header){
         .kind = RECORDING_RUN,
         .host = tables->host,
         .imported_from = "kokkos",
@@ -130,16 +127,16 @@ static double add_points(struct erg_device *device, const struct kokkos_sensor *
     double joules_before = progress->joules, measured_s = 0;
     for (; progress->next < sensor->readings.count; progress->next++) {
         const struct kokkos_reading *reading = &sensor->readings.items[progress->next];
-        int64_t gap_ns = progress->next ? reading->time_ns - reading[-1].time_ns : 0;
+        int64_t step_ns = progress->next ? reading->time_ns - reading[-1].time_ns : 0;
         int64_t time_ns = (reading->time_ns - progress->lag_ns) / NS_PER_US * NS_PER_US;
-        bool follows_gap = gap_ns > max_ns(GAP_POLLS * progress->poll_ns, 2 * progress->period_ns);
+        bool follows_gap = step_ns > max_ns(GAP_POLLS * progress->poll_ns, 2 * progress->period_ns);
         if (time_ns > until_ns)
             break;
-        if (gap_ns && !follows_gap) {
+        if (step_ns && !follows_gap) {
             double watts =
                 progress->lag_ns ? reading->watts : (reading->watts + reading[-1].watts) / 2;
-            progress->joules += watts * seconds_of(gap_ns);
-            measured_s += seconds_of(gap_ns);
+            progress->joules += watts * seconds_of(step_ns);
+            measured_s += seconds_of(step_ns);
         }
         device_add_point(device, (struct energy_point){time_ns, progress->joules, follows_gap});
     }
@@ -150,15 +147,14 @@ static void add_sensor(struct erg_snapshot *snapshot, struct state *state, size_
 {
     const struct kokkos_sensor *sensor = &state->tables.sensors.items[place];
     struct sensor_progress *progress = &state->sensors[place];
-    struct erg_values *values = import_device(snapshot, sensor->id, sensor->kind);
-    if (snapshot->arena.failed)
+    struct erg_device *device = import_device(snapshot, sensor->id, sensor->kind);
+    if (!device)
         return;
-    import_set(values, METRIC_POWER, NULL,
-               add_points(&snapshot->devices.items[place], sensor, progress, state->done_ns));
+    struct erg_values *values = &device->values;
+    import_set(values, METRIC_POWER, NULL, add_points(device, sensor, progress, state->done_ns));
     values_set(values, METRIC_ENERGY, NULL, progress->joules);
-    values_set_text(values, METRIC_ENERGY_METHOD, "integrated");
-    values_set_text(values, METRIC_COMMAND_ROLE,
-                    text_equal(sensor->kind, "gpu") ? "used" : "always");
+    device_set_energy_method(device, ENERGY_INTEGRATED);
+    device_set_role(device, sensor->kind == DEVICE_KIND_GPU ? ROLE_USED : ROLE_ALWAYS);
     values_set(values, METRIC_SENSOR_PERIOD, NULL, seconds_of(progress->period_ns));
     values_set(values, METRIC_SENSOR_WINDOW, NULL,
                progress->lag_ns ? seconds_of(progress->period_ns) : 0);
@@ -169,47 +165,49 @@ static struct erg_snapshot *make_sample(struct state *state, int64_t until_ns)
     struct erg_snapshot *snapshot = snapshot_new();
     if (!snapshot)
         return NULL;
-    struct erg_values *values = &snapshot->values;
-    values_set_text(values, METRIC_TIME, calendar_text(until_ns).text);
-    values_set(values, METRIC_MONOTONIC, NULL, seconds_of(until_ns));
-    values_set(values, METRIC_ELAPSED, NULL, seconds_of(until_ns - state->from_ns));
-    values_set(values, METRIC_INTERVAL, NULL, seconds_of(until_ns - state->done_ns));
-    values_set_text(values, METRIC_HOST, state->tables.host);
-    values_set(values, METRIC_SIMULATED, NULL, state->tables.is_simulated ? 1 : NAN);
+    snapshot_set_wall_time(snapshot, until_ns);
+    snapshot_set_times(snapshot, until_ns, until_ns - state->from_ns, until_ns - state->done_ns);
+    values_set_text(&snapshot->values, METRIC_HOST, state->tables.host);
+    if (state->tables.is_simulated)
+        snapshot_set_simulated(snapshot);
     state->done_ns = until_ns;
     for (size_t i = 0; i < state->tables.sensors.count; i++)
         add_sensor(snapshot, state, i);
-    snapshot_parse_values(snapshot);
     totals_add_up(snapshot);
     return snapshot;
 }
 
+/* Between the start and the end, each second gives its marks and then its sample. */
 static bool next(struct reader *reader)
 {
     struct state *state = reader->state;
-    struct record *line = &reader->line;
-    line->type = state->next_type;
-    if (line->type == RECORD_TYPE_COUNT || (line->type == RECORD_START && !prepare(reader, state)))
-        return false;
-    int64_t until_ns = min_ns(state->done_ns + LINE_NS, state->to_ns);
-    if (line->type == RECORD_START)
-        start(line, state, reader->path);
-    else if (line->type == RECORD_REGIONS)
-        kokkos_marks_take(&state->marks, &state->tables, until_ns, &line->marks);
-    else if (line->type == RECORD_SAMPLE)
-        line->snapshot = make_sample(state, until_ns);
-    state->next_type = line->type == RECORD_END         ? RECORD_TYPE_COUNT
-                       : line->type == RECORD_REGIONS   ? RECORD_SAMPLE
-                       : state->done_ns == state->to_ns ? RECORD_END
-                                                        : RECORD_REGIONS;
-    return line->type != RECORD_SAMPLE || reader_accepts(reader, line->snapshot);
+    struct record *record = &reader->line;
+    int64_t until_ns = min_ns(state->done_ns + RECORD_NS, state->to_ns);
+    record->type = state->next_type;
+    switch (record->type) {
+    case RECORD_START:
+        state->next_type = RECORD_REGIONS;
+        if (!prepare(reader, state))
+            return false;
+        start(record, state, reader->path);
+        return true;
+    case RECORD_REGIONS:
+        state->next_type = RECORD_SAMPLE;
+        calls_take(&state->tables.calls, until_ns, &record->marks);
+        return true;
+    case RECORD_SAMPLE:
+        state->next_type = until_ns == state->to_ns ? RECORD_END : RECORD_REGIONS;
+        record->snapshot = make_sample(state, until_ns);
+        return reader_accepts(reader, record->snapshot);
+    default:
+        state->next_type = RECORD_TYPE_COUNT;
+        return record->type == RECORD_END;
+    }
 }
 
-static void release(void *opaque)
+static void release(void *state)
 {
-    struct state *state = opaque;
-    kokkos_marks_release(&state->marks);
-    kokkos_tables_release(&state->tables);
+    kokkos_tables_release(&((struct state *)state)->tables);
 }
 
 const struct format KOKKOS_FORMAT = {"kokkos", NULL, next, sizeof(struct state), release};

@@ -1,18 +1,16 @@
 #include "formats/read/import/kokkos_tables.h"
 
 #include <errno.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#include "base/os/files.h"
 #include "base/parse.h"
-#include "formats/read/import/csv_rows.h"
 #include "formats/read/import/import.h"
 
 enum {
-    MOST_COLUMNS = 6
+    MOST_COLUMNS = 6,
+    MOST_ROWS = 1000000
 };
 
 struct table_file {
@@ -54,45 +52,27 @@ static enum mark_kind kind_of(const char *category)
     return MARK_REGION;
 }
 
-/* MARK_PATH_LIMIT for a name that there is no room for. */
-static uint32_t number_name(struct kokkos_tables *tables, const char *text, enum mark_kind kind)
-{
-    char key[MARK_NAME_MAX + 2] = {(char)('a' + kind)};
-    text_copy(key + 1, sizeof key - 1, text);
-    uint32_t *place = index_find(&tables->names_by_text, key);
-    if (!place && tables->names.count >= MARK_PATH_LIMIT)
-        return MARK_PATH_LIMIT;
-    if (!place && (place = index_add(&tables->names_by_text, &tables->arena, key, sizeof *place))) {
-        struct kokkos_name *name = ARENA_PUSH(&tables->arena, &tables->names);
-        *place = (uint32_t)tables->names.count - 1;
-        if (name)
-            *name = (struct kokkos_name){arena_copy(&tables->arena, key + 1), kind};
-    }
-    return place ? *place : MARK_PATH_LIMIT;
-}
-
 static bool add_event(struct kokkos_tables *tables, struct reader *reader,
                       const struct csv_rows *row, const size_t *cells)
 {
-    struct kokkos_event event = {0};
-    if (!parse_whole(csv_rows_text(row, cells[0]), &event.id) ||
-        !parse_whole(csv_rows_text(row, cells[1]), &event.parent_id) ||
-        !parse_time(reader, csv_rows_text(row, cells[4]), &event.from_ns) ||
-        !parse_time(reader, csv_rows_text(row, cells[5]), &event.to_ns) ||
-        event.to_ns < event.from_ns || event.id <= 0)
+    struct call call = {0};
+    if (!parse_whole(csv_rows_text(row, cells[0]), &call.id) ||
+        !parse_whole(csv_rows_text(row, cells[1]), &call.parent_id) ||
+        !parse_time(reader, csv_rows_text(row, cells[4]), &call.from_ns) ||
+        !parse_time(reader, csv_rows_text(row, cells[5]), &call.to_ns) ||
+        call.to_ns < call.from_ns || call.id <= 0)
         return false;
-    if (tables->events.count == KOKKOS_MOST_ROWS)
-        return reader_refuse_line(reader, "is past the limit of %d events", KOKKOS_MOST_ROWS);
-    event.name = (uint16_t)number_name(tables, csv_rows_text(row, cells[2]),
-                                       kind_of(csv_rows_text(row, cells[3])));
-    struct kokkos_event *added = ARRAY_PUSH(&tables->events);
-    if (added)
-        *added = event;
-    return added || reader_fail(reader, ENOMEM);
+    if (tables->calls.list.count == MOST_ROWS)
+        return reader_refuse_line(reader, "is past the limit of %d events", MOST_ROWS);
+    struct call_name name = {csv_rows_text(row, cells[2]),
+                             .kind = kind_of(csv_rows_text(row, cells[3]))};
+    if (name.kind != MARK_REGION)
+        name.device = tables->runs_on_host ? MARK_ON_HOST : MARK_ON_SOME_GPU;
+    return calls_add(&tables->calls, name, call) || reader_fail(reader, ENOMEM);
 }
 
 static struct kokkos_sensor *find_sensor(struct kokkos_tables *tables, const char *id,
-                                         const char *kind)
+                                         enum device_kind kind)
 {
     ARRAY_EACH(struct kokkos_sensor, sensor, &tables->sensors) {
         if (text_equal(sensor->id, id))
@@ -108,11 +88,12 @@ static bool add_reading(struct kokkos_tables *tables, struct reader *reader,
                         const struct csv_rows *row, const size_t *cells)
 {
     static const struct {
-        const char *domain, *prefix, *kind;
-    } domains[] = {{"GPU", "gpu", "gpu"},
-                   {"CPU_PKG", "cpu", "cpu"},
-                   {"CPU_DRAM", "dram", "cpu"},
-                   {"NODE", NULL, "system"}};
+        const char *domain, *prefix;
+        enum device_kind kind;
+    } domains[] = {{"GPU", "gpu", DEVICE_KIND_GPU},
+                   {"CPU_PKG", "cpu", DEVICE_KIND_CPU},
+                   {"CPU_DRAM", "dram", DEVICE_KIND_CPU},
+                   {"NODE", NULL, DEVICE_KIND_SYSTEM}};
     size_t i = 0;
     while (i < COUNT_OF(domains) && !text_equal(domains[i].domain, csv_rows_text(row, cells[1])))
         i++;
@@ -124,9 +105,9 @@ static bool add_reading(struct kokkos_tables *tables, struct reader *reader,
     struct kokkos_sensor *sensor =
         find_sensor(tables, domains[i].prefix ? TEXT("%s%d", domains[i].prefix, number) : "system",
                     domains[i].kind);
-    if (tables->sensors.count > READER_MOST_DEVICES || tables->reading_count++ == KOKKOS_MOST_ROWS)
+    if (tables->sensors.count > READER_MOST_DEVICES || tables->reading_count++ == MOST_ROWS)
         return reader_refuse_line(reader, "is past the limit of %d devices or %d readings",
-                                  READER_MOST_DEVICES, KOKKOS_MOST_ROWS);
+                                  READER_MOST_DEVICES, MOST_ROWS);
     struct kokkos_reading *added = sensor ? ARRAY_PUSH(&sensor->readings) : NULL;
     if (added)
         *added = reading;
@@ -176,9 +157,12 @@ static void read_metadata(struct kokkos_tables *tables, struct reader *reader)
         reader_refuse_line(reader, "is of version %.20s, and this ergtop reads 1.x", version);
     tables->program = arena_copy(&tables->arena, import_text(object, "app_name"));
     tables->host = arena_copy(&tables->arena, import_text(object, "hostname"));
-    tables->backend = arena_copy(&tables->arena, import_text(object, "kokkos_backend"));
+    static const char *const host_backends[] = {"Serial", "OpenMP", "Threads", "HPX"};
+    const char *backend = import_text(object, "kokkos_backend");
+    for (size_t i = 0; backend && i < COUNT_OF(host_backends); i++)
+        tables->runs_on_host |= strcasecmp(backend, host_backends[i]) == 0;
     tables->rank = rank >= 0 && rank <= READER_MOST_RANKS ? (int)rank : -1;
-    tables->is_simulated = json_is_true(json_object_get(object, "simulated"));
+    tables->is_simulated = import_flag(object, "simulated");
 }
 
 /* While it is read, the reader names the file, and its damage goes into the remark. */
@@ -188,12 +172,13 @@ static void read_file(struct kokkos_tables *tables, struct reader *reader,
     const char *folder = reader->path;
     reader->path = arena_format(&tables->arena, "%s/%s", folder, file->name);
     bool is_open = reader->path && text_input_open(&reader->input, reader->path);
-    if (is_open)
+    if (is_open) {
         text_input_peek(&reader->input);
-    if (is_open && file->add_row)
-        read_rows(tables, reader, file);
-    else if (is_open)
-        read_metadata(tables, reader);
+        if (file->add_row)
+            read_rows(tables, reader, file);
+        else
+            read_metadata(tables, reader);
+    }
     if (reader->input.error && (file->add_row || reader->input.error != ENOENT))
         reader_fail(reader, reader->input.error);
     buffer_add(&reader->remark, reader->damage.count && reader->remark.length ? "; " : "");
@@ -212,14 +197,15 @@ bool kokkos_tables_read(struct kokkos_tables *tables, struct reader *reader)
     tables->rank = -1;
     for (size_t i = 0; i < COUNT_OF(files) && !reader_failed(reader); i++)
         read_file(tables, reader, &files[i]);
-    return tables->arena.failed ? reader_fail(reader, ENOMEM) : !reader_failed(reader);
+    if (tables->arena.failed || !calls_nest(&tables->calls))
+        return reader_fail(reader, ENOMEM);
+    return !reader_failed(reader);
 }
 
 void kokkos_tables_release(struct kokkos_tables *tables)
 {
     ARRAY_EACH(struct kokkos_sensor, sensor, &tables->sensors)
         free(sensor->readings.items);
-    free(tables->events.items);
-    index_release(&tables->names_by_text);
+    calls_release(&tables->calls);
     arena_release(&tables->arena);
 }

@@ -1,30 +1,12 @@
-/* The files of a Kokkos "v1" trace. They are read whole, as their rows come in any order. */
+/* The files of a Kokkos "v1" folder. They are read whole, as their rows come in any order. */
 #pragma once
 
+#include "formats/read/import/calls.h"
 #include "formats/read/reader.h"
-
-enum {
-    KOKKOS_MOST_ROWS = 1000000
-};
-
-struct kokkos_event {
-    int64_t id;
-    int64_t parent_id;
-    int64_t from_ns;
-    int64_t to_ns;
-    uint16_t name; /* a place in `names` */
-    uint16_t depth;
-    uint32_t path;
-};
-
-struct kokkos_name {
-    const char *text;
-    enum mark_kind kind;
-};
 
 struct kokkos_sensor {
     const char *id;
-    const char *kind;
+    enum device_kind kind;
     ARRAY(struct kokkos_reading {
         int64_t time_ns;
         double watts;
@@ -34,14 +16,12 @@ struct kokkos_sensor {
 /* All zeroes is empty. */
 struct kokkos_tables {
     struct arena arena;
-    struct index names_by_text;
-    ARRAY(struct kokkos_name) names;
-    ARRAY(struct kokkos_event) events;
+    struct calls calls;
     ARRAY(struct kokkos_sensor) sensors;
     size_t reading_count;
     const char *program;
     const char *host;
-    const char *backend;
+    bool runs_on_host; /* its kernels, and else on a GPU */
     int rank;
     bool is_simulated;
 };

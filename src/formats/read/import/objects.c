@@ -94,9 +94,3 @@ json_t *objects_next(struct objects *objects, struct reader *reader)
     objects->depth = 0;
     return NULL;
 }
-
-void objects_release(struct objects *objects)
-{
-    buffer_release(&objects->text);
-    buffer_release(&objects->repaired);
-}

@@ -3,7 +3,7 @@
 
 #include "formats/read/reader.h"
 
-/* Set the first part, and leave the rest zero. */
+/* Set the first part, and leave the rest zero. The owner releases the buffers. */
 struct objects {
     int outer_depth; /* how many braces the wanted ones stand within */
     /* Optional. A line that begins with this key begins an object, even if the last was cut. */
@@ -21,4 +21,3 @@ struct objects {
 
 /* NULL at the end. What is not JSON is noted as damage, and passed over. */
 json_t *objects_next(struct objects *objects, struct reader *reader);
-void objects_release(struct objects *objects);

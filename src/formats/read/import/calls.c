@@ -1,0 +1,221 @@
+#include "formats/read/import/calls.h"
+
+#include <stdlib.h>
+
+/* NULL if there is no room for another name. */
+static const struct call_name *keep_name(struct calls *calls, struct call_name name)
+{
+    char key[MARK_NAME_MAX + 64];
+    text_format(key, sizeof key, "%d %.40s %.*s", name.kind, name.device ? name.device : "",
+                MARK_NAME_MAX, name.text);
+    struct call_name *kept = index_find(&calls->names, key);
+    if (kept || calls->names.count >= MARK_PATH_LIMIT)
+        return kept;
+    kept = index_add(&calls->names, &calls->arena, key, sizeof *kept);
+    if (kept)
+        *kept = (struct call_name){arena_format(&calls->arena, "%.*s", MARK_NAME_MAX, name.text),
+                                   name.kind, arena_copy(&calls->arena, name.device)};
+    return kept;
+}
+
+bool calls_add(struct calls *calls, struct call_name name, struct call call)
+{
+    call.name = keep_name(calls, name);
+    struct call *added = ARRAY_PUSH(&calls->list);
+    if (added)
+        *added = call;
+    return added && !calls->arena.failed;
+}
+
+/* A call comes before those that it holds. */
+static int by_thread_and_start(const void *first, const void *second)
+{
+    const struct call *a = first, *b = second;
+    if (a->thread != b->thread)
+        return ORDER_OF(a->thread, b->thread);
+    if (a->from_ns != b->from_ns)
+        return ORDER_OF(a->from_ns, b->from_ns);
+    return a->to_ns != b->to_ns ? ORDER_OF(b->to_ns, a->to_ns) : ORDER_OF(a->id, b->id);
+}
+
+static int by_id(const void *a, const void *b)
+{
+    return ORDER_OF(((const struct call *)a)->id, ((const struct call *)b)->id);
+}
+
+static int by_parent_and_start(const void *first, const void *second)
+{
+    const struct call *a = first, *b = second;
+    return a->parent_id != b->parent_id ? ORDER_OF(a->parent_id, b->parent_id)
+                                        : ORDER_OF(a->from_ns, b->from_ns);
+}
+
+static int by_end(const void *first, const void *second)
+{
+    const struct call *a = first, *b = second;
+    return a->to_ns != b->to_ns ? ORDER_OF(a->to_ns, b->to_ns) : ORDER_OF(b->depth, a->depth);
+}
+
+static int by_start(const void *a, const void *b)
+{
+    return ORDER_OF(((const struct mark_sum *)a)->from_ns, ((const struct mark_sum *)b)->from_ns);
+}
+
+static bool holds(const struct call *outer, const struct call *inner)
+{
+    return outer->thread == inner->thread && inner->from_ns < outer->to_ns &&
+           inner->to_ns <= outer->to_ns;
+}
+
+/* Of two calls with the same times, the one that was added first holds the other. */
+static void find_parents_by_time(struct calls *calls)
+{
+    struct call *list = calls->list.items;
+    for (size_t i = 0; i < calls->list.count; i++)
+        list[i].id = (int64_t)i;
+    ARRAY_SORT(&calls->list, by_thread_and_start);
+    /* An id is a place from 1, so the search begins with the call before and goes outwards. */
+    for (int64_t i = 0; i < (int64_t)calls->list.count; i++) {
+        int64_t parent_id = i;
+        while (parent_id && !holds(&list[parent_id - 1], &list[i]))
+            parent_id = list[parent_id - 1].parent_id;
+        list[i].id = i + 1;
+        list[i].parent_id = parent_id;
+    }
+}
+
+/* MARK_ROOT if there is no room, and then the call's time stays with its parent's. */
+static uint32_t find_path(struct calls *calls, uint32_t parent, const struct call_name *name)
+{
+    struct mark_batch *batch = &calls->first;
+    struct short_text key = short_text("%u %p", parent, (const void *)name);
+    uint32_t *id = index_find(&calls->paths, key.text);
+    if (!id && name && batch->paths.count + 1 < MARK_PATH_LIMIT) {
+        struct mark_path *path = ARENA_PUSH(&batch->arena, &batch->paths);
+        id = path ? index_add(&calls->paths, &calls->arena, key.text, sizeof *id) : NULL;
+        if (id) {
+            *id = (uint32_t)batch->paths.count;
+            *path = (struct mark_path){*id, parent, name->kind, name->text, name->device};
+        }
+    }
+    batch->faults[MARK_TOO_MANY_NAMES] += !id;
+    return id ? *id : MARK_ROOT;
+}
+
+/* The calls are in the order of their ids. */
+static struct call *find_parent(const struct calls *calls, const struct call *call)
+{
+    struct call key = {.id = call->parent_id};
+    return bsearch(&key, calls->list.items, calls->list.count, sizeof key, by_id);
+}
+
+/* Its ancestors get theirs first. A call that is too deep, or in a circle, gets no path. */
+static void give_path(struct calls *calls, struct call *call)
+{
+    struct call *chain[MARK_DEPTH_LIMIT];
+    int count = 0;
+    for (; call && !call->path && count < MARK_DEPTH_LIMIT; call = find_parent(calls, call))
+        chain[count++] = call;
+    uint32_t path = call ? call->path : MARK_ROOT;
+    int depth = call ? call->depth + 1 : 0;
+    if (count && depth + count > MARK_DEPTH_LIMIT) {
+        calls->first.faults[MARK_TOO_DEEP]++;
+        return;
+    }
+    while (count-- && (path = find_path(calls, path, chain[count]->name))) {
+        chain[count]->path = path;
+        chain[count]->depth = (uint16_t)depth++;
+    }
+}
+
+/* Only the first span of a call counts the call. */
+static void add_span(struct calls *calls, struct mark_sum *span, int64_t to_ns)
+{
+    span->length_ns = max_ns(to_ns - span->from_ns, 0);
+    if (!span->length_ns && !span->calls)
+        return;
+    struct mark_sum *added = ARRAY_PUSH(&calls->spans);
+    calls->arena.failed |= !added;
+    if (added)
+        *added = *span;
+    span->calls = 0;
+}
+
+/* The time in the call and in none of its children, which stand together in order of time. */
+static void add_own_time(struct calls *calls, const struct call *call)
+{
+    struct call key = {.parent_id = call->id};
+    struct mark_sum span = {call->from_ns, .path = call->path, .calls = 1};
+    for (size_t i = ARRAY_LOWER_BOUND(&calls->list, &key, by_parent_and_start);
+         i < calls->list.count && calls->list.items[i].parent_id == call->id; i++) {
+        const struct call *child = &calls->list.items[i];
+        if (!child->path)
+            continue;
+        add_span(calls, &span, min_ns(child->from_ns, call->to_ns));
+        span.from_ns = max_ns(span.from_ns, child->to_ns);
+    }
+    add_span(calls, &span, call->to_ns);
+}
+
+bool calls_nest(struct calls *calls)
+{
+    if (calls->list.count && !calls->list.items->id)
+        find_parents_by_time(calls);
+    ARRAY_SORT(&calls->list, by_id);
+    ARRAY_EACH(struct call, call, &calls->list)
+        give_path(calls, call);
+    ARRAY_SORT(&calls->list, by_parent_and_start);
+    ARRAY_EACH(const struct call, call, &calls->list) {
+        if (call->path)
+            add_own_time(calls, call);
+    }
+    ARRAY_SORT(&calls->list, by_end);
+    ARRAY_SORT(&calls->spans, by_start);
+    return !calls->arena.failed && !calls->first.arena.failed;
+}
+
+/* A long span is passed on in pieces, as a fit takes marks and readings in step. */
+static void take_spans(struct calls *calls, int64_t until_ns, struct mark_batch *batch)
+{
+    struct mark_sum *spans = calls->spans.items;
+    size_t end = calls->next_span;
+    for (; end < calls->spans.count && spans[end].from_ns <= until_ns; end++) {
+        struct mark_sum piece = spans[end];
+        piece.length_ns = min_ns(piece.length_ns, until_ns - piece.from_ns);
+        mark_batch_add_sum(batch, &batch->spans, piece);
+        spans[end] =
+            (struct mark_sum){until_ns, spans[end].length_ns - piece.length_ns, piece.path, 0};
+    }
+    /* What is left of them moves up to those that have not begun. */
+    size_t first = calls->next_span;
+    for (calls->next_span = end; end > first; end--) {
+        if (spans[end - 1].length_ns)
+            spans[--calls->next_span] = spans[end - 1];
+    }
+}
+
+void calls_take(struct calls *calls, int64_t until_ns, struct mark_batch *batch)
+{
+    *batch = calls->first;
+    calls->first = (struct mark_batch){0};
+    take_spans(calls, until_ns, batch);
+    for (; calls->next_call < calls->list.count; calls->next_call++) {
+        const struct call *call = &calls->list.items[calls->next_call];
+        if (call->to_ns > until_ns)
+            return;
+        struct mark_event event = {call->from_ns, call->to_ns - call->from_ns, call->path,
+                                   call->thread, call->depth};
+        if (call->path)
+            mark_batch_add_event(batch, event);
+    }
+}
+
+void calls_release(struct calls *calls)
+{
+    mark_batch_clear(&calls->first);
+    index_release(&calls->names);
+    index_release(&calls->paths);
+    arena_release(&calls->arena);
+    free(calls->list.items);
+    free(calls->spans.items);
+}
