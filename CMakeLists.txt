@@ -55,7 +55,7 @@ set_target_properties(ergtop PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 export_only(ergtop ${PROJECT_SOURCE_DIR}/src/api/exports.map)
 
 # The live view's state, layout and drawing, which need no terminal.
-file(GLOB view_sources CONFIGURE_DEPENDS src/cli/tui/*/*.c)
+file(GLOB view_sources CONFIGURE_DEPENDS src/cli/tui/*/*.c src/formats/charts/kinds.c)
 add_library(ergtop_view STATIC ${view_sources})
 target_link_libraries(ergtop_view PUBLIC ergtop_core)
 

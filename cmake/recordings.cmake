@@ -30,9 +30,10 @@ endforeach()
 file(GENERATE OUTPUT embedded.c CONTENT "${embedded}")
 
 file(GLOB_RECURSE recording_sources CONFIGURE_DEPENDS src/formats/read/*.c src/formats/charts/*.c)
+list(FILTER recording_sources EXCLUDE REGEX "/kinds\\.c$") # the view has it, in every build
 add_library(ergtop_recording STATIC ${recording_sources} ${PROJECT_BINARY_DIR}/embedded.c)
 target_compile_definitions(ergtop_recording PUBLIC ERGTOP_JANSSON)
 target_include_directories(ergtop_recording SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR})
-target_link_libraries(ergtop_recording PUBLIC ergtop_core ${JANSSON_LIBRARY} ZLIB::ZLIB)
+target_link_libraries(ergtop_recording PUBLIC ergtop_view ${JANSSON_LIBRARY} ZLIB::ZLIB)
 target_sources(ergtop_program PRIVATE ${file_commands} src/cli/tui/player.c)
 target_link_libraries(ergtop_program PRIVATE ergtop_recording)

@@ -1,7 +1,6 @@
 #include "base/canvas.h"
 
 #include <limits.h>
-#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -52,47 +51,47 @@ size_t canvas_wrap(const char *text, int width)
     return text[length] && at_space ? at_space + 1 : length;
 }
 
-/* Characters of one style, which are sent together. */
-struct run {
+/* Characters of one style are sent together, as each call of `emit` is costly. */
+struct batch {
     char bytes[512];
     size_t length;
     int width;
 };
 
-static void send_run(struct canvas *canvas, enum style style, struct run *run)
+static void send_batch(struct canvas *canvas, enum style style, struct batch *batch)
 {
-    if (run->length && canvas->row >= 0 && canvas->row < canvas->height)
-        canvas->emit(canvas, style, run->bytes, run->length);
-    canvas->column += run->width;
-    run->length = 0;
-    run->width = 0;
+    if (batch->length && canvas->row >= 0 && canvas->row < canvas->height)
+        canvas->emit(canvas, style, batch->bytes, batch->length);
+    canvas->column += batch->width;
+    batch->length = 0;
+    batch->width = 0;
 }
 
-static bool add_to_run(struct canvas *canvas, enum style style, struct run *run,
-                       const struct glyph *glyph, int end_column)
+static bool add_to_batch(struct canvas *canvas, enum style style, struct batch *batch,
+                         const struct glyph *glyph, int end_column)
 {
-    int end = canvas->column + run->width + glyph->width;
+    int end = canvas->column + batch->width + glyph->width;
     if (end > end_column || end > canvas->width)
         return false;
-    if (run->length + sizeof glyph->bytes > sizeof run->bytes)
-        send_run(canvas, style, run);
-    memcpy(run->bytes + run->length, glyph->bytes, sizeof glyph->bytes);
-    run->length += glyph->length;
-    run->width += glyph->width;
+    if (batch->length + sizeof glyph->bytes > sizeof batch->bytes)
+        send_batch(canvas, style, batch);
+    memcpy(batch->bytes + batch->length, glyph->bytes, sizeof glyph->bytes);
+    batch->length += glyph->length;
+    batch->width += glyph->width;
     return true;
 }
 
 static void put_until(struct canvas *canvas, enum style style, const char *text, int end_column)
 {
-    struct run run;
-    run.length = 0;
-    run.width = 0;
+    struct batch batch;
+    batch.length = 0;
+    batch.width = 0;
     while (*text) {
         struct glyph glyph = next_glyph(&text);
-        if (!add_to_run(canvas, style, &run, &glyph, end_column))
+        if (!add_to_batch(canvas, style, &batch, &glyph, end_column))
             break;
     }
-    send_run(canvas, style, &run);
+    send_batch(canvas, style, &batch);
 }
 
 void canvas_put(struct canvas *canvas, enum style style, const char *text)
@@ -125,13 +124,13 @@ void canvas_end_line(struct canvas *canvas)
 
 void canvas_repeat(struct canvas *canvas, enum style style, const char *glyph, int count)
 {
-    struct run run;
-    run.length = 0;
-    run.width = 0;
+    struct batch batch;
+    batch.length = 0;
+    batch.width = 0;
     struct glyph repeated = next_glyph(&glyph);
-    while (count-- > 0 && add_to_run(canvas, style, &run, &repeated, canvas->width))
+    while (count-- > 0 && add_to_batch(canvas, style, &batch, &repeated, canvas->width))
         continue;
-    send_run(canvas, style, &run);
+    send_batch(canvas, style, &batch);
 }
 
 void canvas_pad_to(struct canvas *canvas, enum style style, int column)
@@ -149,16 +148,6 @@ void canvas_cell(struct canvas *canvas, enum style style, const char *text, int 
         canvas_pad_to(canvas, style, end_column - canvas_measure(text));
     put_until(canvas, style, text, end_column);
     canvas_pad_to(canvas, style, end_column);
-}
-
-void canvas_bar(struct canvas *canvas, double ratio, int width)
-{
-    int inside = width - 2;
-    int filled = ratio > 0 ? (int)lround(fmin(ratio, 1) * inside) : 0;
-    canvas_put(canvas, STYLE_LABEL, "[");
-    canvas_repeat(canvas, STYLE_BAR, "|", filled);
-    canvas_repeat(canvas, STYLE_PLAIN, " ", inside - filled);
-    canvas_put(canvas, STYLE_LABEL, "]");
 }
 
 static void emit_text(struct canvas *canvas, enum style style, const char *bytes, size_t length)

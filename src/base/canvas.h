@@ -58,9 +58,6 @@ void canvas_pad_to(struct canvas *canvas, enum style style, int column);
 
 void canvas_repeat(struct canvas *canvas, enum style style, const char *glyph, int count);
 
-/* A bar of `width` columns, brackets included. */
-void canvas_bar(struct canvas *canvas, double ratio, int width);
-
 /* How many columns the text takes. */
 int canvas_measure(const char *text);
 
@@ -69,3 +66,19 @@ size_t canvas_fit(const char *text, int width);
 
 /* The same, but up to and with a space where there is one to break at, and never nothing. */
 size_t canvas_wrap(const char *text, int width);
+
+/* For sizes and places on a canvas. Where the bounds cross, clamp_int() gives `least`. */
+static inline int min_int(int a, int b)
+{
+    return a < b ? a : b;
+}
+
+static inline int max_int(int a, int b)
+{
+    return a > b ? a : b;
+}
+
+static inline int clamp_int(int number, int least, int most)
+{
+    return max_int(least, min_int(number, most));
+}

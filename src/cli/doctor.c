@@ -9,7 +9,7 @@
 #include "sources/apple/scenario.h"
 
 enum {
-    PAGE_WIDTH = 80,
+    LINE_WIDTH = 80,
     TEXT_COLUMN = 11
 };
 
@@ -52,7 +52,7 @@ static void write_readings(const struct erg_device *device, struct canvas *canva
             !values_has(&device->values, metric))
             continue;
         canvas_put(canvas, STYLE_PLAIN, any ? "," : "");
-        if (canvas->column + canvas_measure(info->title) + 2 > PAGE_WIDTH) {
+        if (canvas->column + canvas_measure(info->title) + 2 > LINE_WIDTH) {
             canvas_end_line(canvas);
             canvas_pad_to(canvas, STYLE_PLAIN, TEXT_COLUMN - 1);
         }
@@ -63,21 +63,19 @@ static void write_readings(const struct erg_device *device, struct canvas *canva
     canvas_end_line(canvas);
 }
 
-static const char *explain_state(const struct erg_values *values)
+static const char *explain_state(const struct erg_device *device)
 {
-    static const char *const notes[][2] = {
-        {"asleep", "it is asleep and was not woken; run doctor again while it is in use"},
-        {"resting", "it is idle, and was left unread so that it can fall asleep"},
-        {"stale", "its driver did not answer in time; see the kernel's log (dmesg)"},
-        {"lost", "it has gone: unplugged, or unbound from its driver"},
+    static const char *const notes[STATE_UNKNOWN + 1] = {
+        [STATE_ASLEEP] = "it is asleep and was not woken; run doctor again while it is in use",
+        [STATE_RESTING] = "it is idle, and was left unread so that it can fall asleep",
+        [STATE_STALE] = "its driver did not answer in time; see the kernel's log (dmesg)",
+        [STATE_LOST] = "it has gone: unplugged, or unbound from its driver",
     };
-    for (size_t i = 0; i < COUNT_OF(notes); i++) {
-        if (text_equal(values_text(values, METRIC_STATE), notes[i][0]))
-            return notes[i][1];
-    }
-    if (values_flag(values, METRIC_DISPLAY_ONLY))
+    if (notes[device->state])
+        return notes[device->state];
+    if (device->traits & TRAIT_DISPLAY_ONLY)
         return "a display adapter that reports no load, memory or power; -a shows it";
-    if (text_equal(values_text(values, METRIC_BUSY_METHOD), "visible_clients"))
+    if (device->busy_method == BUSY_FROM_VISIBLE_CLIENTS)
         return "its load is the sum over only the clients that could be read";
     return NULL;
 }
@@ -87,14 +85,14 @@ static void write_device(const struct erg_device *device, struct canvas *canvas)
     const struct erg_values *values = &device->values;
     const char *name = values_text(values, METRIC_NAME);
     const char *driver = values_text(values, METRIC_DRIVER);
-    const char *note = explain_state(values);
+    const char *note = explain_state(device);
     canvas_end_line(canvas);
-    canvas_format(canvas, STYLE_PLAIN, "%s  %s%s", values_text(values, METRIC_ID), name ? name : "",
+    canvas_format(canvas, STYLE_PLAIN, "%s  %s%s", device->id, name ? name : "",
                   driver ? TEXT("  (%s)", driver) : "");
     canvas_end_line(canvas);
     if (note)
         write_field(canvas, "note", note);
-    if (values_flag(values, METRIC_DISPLAY_ONLY))
+    if (device->traits & TRAIT_DISPLAY_ONLY)
         return;
     if (values_flag(values, METRIC_CLIENT_LOAD_WORKS))
         write_field(canvas, "note", "load per process works");
@@ -124,7 +122,7 @@ static int finish_capture(struct os *capture, const char *directory, struct canv
     canvas_end_line(canvas);
     canvas_format(canvas, STYLE_PLAIN, "Saved. Replay it with: ergtop --root %s", directory);
     canvas_end_line(canvas);
-    if (access(PATH("%s" SCENARIO_PATH, directory), F_OK) == 0) {
+    if (access(TEXT("%s" SCENARIO_PATH, directory), F_OK) == 0) {
         canvas_format(canvas, STYLE_PLAIN, "A report needs only the file %s" SCENARIO_PATH,
                       directory);
         canvas_end_line(canvas);
@@ -156,7 +154,9 @@ static int run(const struct options *options)
     with_all.all = true;
     struct stream stream;
     int status = stream_open(&stream, &with_all);
-    return stream_close(&stream, status ? status : examine(&stream, options->capture));
+    if (!status)
+        status = examine(&stream, options->capture);
+    return stream_close(&stream, status);
 }
 
 const struct command DOCTOR_COMMAND = {

@@ -18,17 +18,18 @@ static const struct table_column COLUMNS[] = {
     {.title = "NAME"},
 };
 
-static void add_row(struct table *table, const struct erg_values *values)
+static void add_row(struct table *table, const struct erg_device *device)
 {
+    const struct erg_values *values = &device->values;
     const char *vendor_id = values_text(values, METRIC_PCI_VENDOR_ID);
     const char *device_id = values_text(values, METRIC_PCI_DEVICE_ID);
     const char *form = values_text(values, METRIC_FORM);
     const char *role = values_text(values, METRIC_SRIOV_ROLE);
-    bool is_display = values_flag(values, METRIC_DISPLAY_ONLY);
 
     table_add(table, human_metric(METRIC_INDEX, values_get(values, METRIC_INDEX, NULL)).text);
-    table_add(table, values_text(values, METRIC_ID));
-    table_add(table, is_display ? "display" : values_text(values, METRIC_KIND));
+    table_add(table, device->id);
+    table_add(table,
+              device->traits & TRAIT_DISPLAY_ONLY ? "display" : values_text(values, METRIC_KIND));
     table_add(table, values_text(values, METRIC_DRIVER));
     table_add(table, form && role ? TEXT("%s %s", form, role) : form);
     table_add(table, values_text(values, METRIC_STATE));
@@ -46,7 +47,7 @@ static int print_devices(struct stream *stream)
     struct canvas canvas = canvas_for_text(&text, CANVAS_UNLIMITED, CANVAS_UNLIMITED);
     struct table table = {.columns = COLUMNS, .column_count = COUNT_OF(COLUMNS)};
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices)
-        add_row(&table, &device->values);
+        add_row(&table, device);
     table_draw(&table, &canvas);
     if (snapshot->is_simulated)
         buffer_add(&text, "These devices are SIMULATED.\n");
@@ -62,7 +63,9 @@ static int run(const struct options *options)
     with_all.all = true;
     struct stream stream;
     int status = stream_open(&stream, &with_all);
-    return stream_close(&stream, status ? status : print_devices(&stream));
+    if (!status)
+        status = print_devices(&stream);
+    return stream_close(&stream, status);
 }
 
 const struct command LIST_COMMAND = {

@@ -8,7 +8,7 @@
 #include "base/os/worker.h"
 #include "base/output.h"
 #include "cli/stream.h"
-#include "cli/tui/plain/overview.h"
+#include "cli/tui/draw/overview_text.h"
 #include "cli/tui/watch.h"
 
 struct live_channel {
@@ -79,7 +79,8 @@ static int use_terminal(struct stream *stream, const char *notice)
     int status = EXIT_FAILURE, error = waker_open(&live.arrived);
     if (!error) {
         error = worker_create(sample_to_the_end, leave_channel, &live, &worker);
-        status = error ? status : watch(&live, worker, notice);
+        if (!error)
+            status = watch(&live, worker, notice);
         worker_dismiss(worker, INT64_MAX);
         waker_close(&live.arrived);
     }
@@ -93,7 +94,7 @@ static int print_tables(struct stream *stream)
     int error = 0;
     struct erg_snapshot *snapshot;
     for (bool is_first = true; !error && (snapshot = stream_next(stream)); is_first = false) {
-        error = overview_print(snapshot, OVERVIEW_FILE_WIDTH, is_first);
+        error = overview_print(snapshot, CANVAS_UNLIMITED, is_first);
         snapshot_free(snapshot);
     }
     return output_status(error, "standard output");

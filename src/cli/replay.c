@@ -8,7 +8,7 @@
 #include "base/files/out_file.h"
 #include "cli/reading.h"
 #include "cli/signals.h"
-#include "cli/tui/plain/overview.h"
+#include "cli/tui/draw/overview_text.h"
 #include "cli/tui/player.h"
 #include "formats/write/jsonl.h"
 #include "formats/write/privacy.h"
@@ -18,7 +18,7 @@ static int print_last_sample(struct reader *reader)
 {
     struct placed_sample last = cursor_read_before(reader, cursor_size_bytes(reader));
     privacy_mask_clients(last.snapshot);
-    int error = last.snapshot ? overview_print(last.snapshot, OVERVIEW_FILE_WIDTH, true) : 0;
+    int error = last.snapshot ? overview_print(last.snapshot, CANVAS_UNLIMITED, true) : 0;
     snapshot_free(last.snapshot);
     return output_status(error, "standard output");
 }

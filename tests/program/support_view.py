@@ -58,6 +58,19 @@ def sample(second):
             "devices": [first, second_card, cpu]}
 
 
+def hbm_sample(second):
+    """A card whose own memory has a name that no source of ergtop's gives, beside host memory."""
+    def user(pid, name, load, system_gib, hbm_gib):
+        return client(pid, name, "ada", load, 0, memory_total_bytes={},
+                      memory_resident_bytes={"system": system_gib * GIB, "hbm": hbm_gib * GIB})
+
+    card = {"id": "novel0", "index": 0, "kind": "gpu", "name": "Novel X1", "state": "active",
+            "busy_ratio": 0.5, "memory_used_bytes": {"system": 3 * GIB, "hbm": 24 * GIB},
+            "memory_total_bytes": {"system": 32 * GIB, "hbm": 96 * GIB},
+            "clients": [user(201, "loader", 0.4, 2, 4), user(202, "trainer", 0.1, 1, 20)]}
+    return {**sample(second), "devices": [card]}
+
+
 def close_window(socket, leader):
     """Not by a hang-up, whose signals can leave LeakSanitizer's check at exit spinning for ever."""
     with contextlib.suppress(ProcessLookupError):

@@ -176,7 +176,7 @@ class TableTest(TestCase):
         text = run("--demo=arc", "-i", 20).stdout
         self.assertEqual(text.count("blender"), 1)
         self.assertIn("SIMULATED", text)
-        self.assertIn("\nsystem  memory 12.0 GiB / 32.0 GiB", text)
+        self.assertRegex(text, r"\nsys +System +12\.0/32\.0 GiB\n")
         self.assertNotIn("\x1b", text)
         self.assertEqual(run("--demo=arc", "-i", 20, "-n", 3).stdout.count("blender"), 3)
 

@@ -16,12 +16,13 @@ class NvidiaTest(TestCase):
 
     def assert_mean_loads(self, last, screen):
         """Each reads the driver's own lottery, whose error the line states."""
+        self.assertRegex(screen, " LOAD +MEAN +SM ")
         clients = {each.get("name"): each for each in device(last, GPU)["clients"]}
         for name, truth in (("python3", 0.6), ("llama-server", 0.25)):
             margin = 2.5 * clients[name]["mean_busy_uncertainty_ratio"]
             self.assertLess(margin, 0.3)
             self.assertAlmostEqual(clients[name]["mean_busy_ratio"], truth, delta=margin)
-            mean = re.search(rf"\d+% +(\d+)% +sm .*{name}", screen)
+            mean = re.search(rf"(?m)^ *\d+ [^%]+% +~(\d+)% .*{name}", screen)
             self.assertAlmostEqual(int(mean[1]) / 100, truth, delta=margin)
 
     def assert_accounting_reports_a_process_of_200_ms(self, lines):

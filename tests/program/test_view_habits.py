@@ -1,12 +1,15 @@
 """The live view on a machine: its terminal, its preferences and its notices."""
 
 import gzip
+import json
 import os
+import re
 import signal
 from pathlib import Path
 
-from support import ERGTOP, FIXTURES, TestCase, read_lines, reads_recordings, run, wait_for
-from support_view import ViewCase, sample
+from support import (ERGTOP, FIXTURES, TestCase, read_lines, reads_recordings, run, wait_for,
+                     without_privileges)
+from support_view import LONG_COMMAND, ViewCase, client, hbm_sample, sample
 
 
 class LiveTest(ViewCase):
@@ -65,7 +68,10 @@ class LiveTest(ViewCase):
         self.addCleanup((tree.root / "proc/7/fd").chmod, 0o700)
         unprivileged = ["setpriv", "--securebits=+noroot"] if os.geteuid() == 0 else []
         self.watch("--root", tree, "-i", 50, prefix=unprivileged)
-        self.see("^sudo would add other users' processes, CPU energy; or see 'ergtop doctor'$")
+        hint = "^sudo would add other users' processes, CPU energy; or see 'ergtop doctor'$"
+        self.see(hint)
+        self.assertRegex(run("--root", tree, "-i", 50, preexec_fn=without_privileges).stdout,
+                         f"(?m){hint}")
 
     def test_a_terminal_that_cannot_be_driven_is_named(self):
         for name in "dumb", "no-such-terminal":
@@ -208,6 +214,41 @@ class ReplayWithoutTerminalTest(TestCase):
     def test_it_prints_the_last_sample(self):
         text = run("replay", FIXTURES / "recording-format-1.jsonl").stdout
         self.assertRegex(text, r"(?s)\Aergtop +SIMULATED.* in 0:00:03.*blender")
+
+    def table(self, line):
+        path = self.folder / "recording.jsonl"
+        path.write_text(json.dumps(line) + "\n")
+        return run("replay", "--command-lines", path).stdout
+
+    def test_every_device_and_client_is_listed_and_nothing_is_cut(self):
+        line = sample(5)
+        card, second_card, cpu = line["devices"]
+        user, name, sensor = "user" * 9, "Card" * 12, "a-sensor-with-a-long-id"
+        crowd = [client(1000 + i, f"task{i}.", user, 0, 0, cpu_ratio=1234) for i in range(700)]
+        cards = [{**card, "id": f"card{i}", "index": i, "name": name, "clients": []}
+                 for i in range(2, 100)]
+        line["unmeasured"] = [each["id"] for each in cards]
+        line["devices"] = [card, {**second_card, "clients": second_card["clients"] + crowd},
+                           *cards, {**cpu, "id": sensor}]
+        text = self.table(line)
+        for index in range(2, 100):
+            self.assertRegex(text, rf"\n{index} +{name} +62% +4\.0/16\.0 GiB +105/400 W +500 J ")
+        self.assertRegex(text, rf"\n{sensor} +Core i7 +7% .*\ntotal +>175\.0 W +>850 J\n")
+        self.assertIn(f"not measured: {' '.join(line['unmeasured'])}\n", text)
+        rows = re.findall(rf"(?m)^1\d+ +{user} .* 123400% .* task\d+\.$", text)
+        self.assertEqual(len(rows), len(crowd))
+        for part in LONG_COMMAND + "\n", " sleeper\n", "video 20%", "throttled by pl1":
+            self.assertIn(part, text)
+
+    def test_a_pool_of_any_name_is_shown(self):
+        text = self.table(hbm_sample(1))
+        self.assertRegex(text, r"\n0 +Novel X1 +50% +24\.0/96\.0 GiB ")
+        self.assertRegex(text, r" HBM +CPU .*\n(.*\n)* *202 .* 20\.0 GiB +50% .* trainer\n")
+
+    def test_the_clients_of_a_display_adapter_are_listed(self):
+        line = sample(1)
+        line["devices"] = [{**line["devices"][0], "display_only": True}]
+        self.assertRegex(self.table(line), "(?s)No GPU to show.*blender.*display only")
 
     def test_a_file_that_cannot_be_replayed_is_named_with_the_cause(self):
         path = self.folder / "file"

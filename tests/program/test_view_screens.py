@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from support_view import LONG_COMMAND, ViewCase, client, sample
+from support_view import LONG_COMMAND, ViewCase, client, hbm_sample, sample
 
 
 class EverySize:
@@ -127,6 +127,18 @@ class UsualTest(EverySize, ViewCase):
             self.see(rf"^{index} +Arc A770 +62% +4\.0/16\.0 GiB +101/400 W +100 J +2100 MHz +61 C "
                      r"+1450 rpm")
         self.see(r"^cpu0 .* 20\.0 W(?s:.*)^total(?s:.*)blender")
+
+    def test_a_pool_of_any_name_is_in_the_tables_and_the_charts(self):
+        self.replay([hbm_sample(1), hbm_sample(2)], size=(60, 24))
+        self.see(r"^0 +Novel X1 +50% +24\.0/96\.0 GiB")
+        self.see(r"LOAD +HBM .*\n +201 .* 4\.0 GiB ")
+        self.see_no("SYSTEM")
+        self.press("m")
+        self.see_pids(202, 201)
+        self.press("Enter", "v")
+        self.see(r"hbm resident 20\.0 GiB")
+        self.press("Tab")
+        self.see(r"hbm 24\.0 GiB(?s:.*)96 GiB┤")
 
     def test_the_selection_follows_its_process(self):
         self.replay()

@@ -95,14 +95,14 @@ static void every_metric_of_a_device_reaches_its_screen(void **state)
         if (!(info->scopes & SCOPE_DEVICE))
             continue;
         struct arena arena = {0};
-        struct erg_values device = {.arena = &arena};
+        struct erg_device device = {.state = STATE_UNKNOWN, .values.arena = &arena};
         struct facts facts = {.arena = &arena};
         bool is_text = info->unit == UNIT_TEXT || info->unit == UNIT_LIST;
         double number = info->unit == UNIT_HERTZ ? 7e6 : info->unit == UNIT_BYTES ? 7 * MIB : 7;
         if (is_text)
-            values_add_word(&device, metric, info->per_name ? "name" : NULL, "7");
+            values_add_word(&device.values, metric, info->per_name ? "name" : NULL, "7");
         else
-            values_set(&device, metric, info->per_name ? "name" : NULL, number);
+            values_set(&device.values, metric, info->per_name ? "name" : NULL, number);
         facts_of_device(&facts, &device);
         bool is_shown = strchr(facts.heading, '7');
         ARRAY_EACH(const struct fact, fact, &facts.list)

@@ -42,7 +42,7 @@ static void jump(struct player *player, struct view *view, int64_t offset)
     struct placed_sample earlier = cursor_read_from(player->reader, start > 0 ? start : 0);
     for (; earlier.snapshot && earlier.offset < target.offset;
          earlier = cursor_read_from(player->reader, earlier.end)) {
-        history_add(&view->history, earlier.snapshot, view->page.identity);
+        history_add(&view->history, earlier.snapshot, view->client.identity);
         snapshot_free(earlier.snapshot);
     }
     snapshot_free(earlier.snapshot);
@@ -78,14 +78,14 @@ static bool carry_out_requests(struct player *player, struct view *view)
     view->playback = (struct playback){.is_replay = true, .speed = requests.speed};
     if (requests.asks_to_jump)
         jump(player, view,
-             llround(requests.wished_ratio * (double)cursor_size_bytes(player->reader)));
-    if (requests.wished_shift_s != 0)
-        shift(player, view, requests.wished_shift_s);
-    for (int i = 0; i < requests.wished_steps; i++)
+             llround(requests.requested_ratio * (double)cursor_size_bytes(player->reader)));
+    if (requests.requested_shift_s != 0)
+        shift(player, view, requests.requested_shift_s);
+    for (int i = 0; i < requests.requested_steps; i++)
         step_on(player, view);
-    for (int i = 0; i > requests.wished_steps; i--)
+    for (int i = 0; i > requests.requested_steps; i--)
         step_back(player, view);
-    return requests.asks_to_jump || requests.wished_shift_s != 0 || requests.wished_steps;
+    return requests.asks_to_jump || requests.requested_shift_s != 0 || requests.requested_steps;
 }
 
 static int64_t next_due_ns(const struct player *player, const struct view *view)

@@ -60,12 +60,13 @@ static const struct {
     {KEY_F(10), 'q'},
 };
 
-struct terminal {
+/* As in ncurses itself, there is one terminal for the whole process. */
+static struct {
     SCREEN *screen;
     bool has_keyboard;
     bool has_colour;
     enum alphabet alphabet;
-};
+} terminal;
 
 static bool choose_colours(void)
 {
@@ -106,24 +107,22 @@ static void wrap_suspension(void)
         sigaction(SIGTSTP, &wrapped, NULL);
 }
 
-struct terminal *terminal_open(void)
+bool terminal_open(void)
 {
-    struct terminal *terminal = calloc(1, sizeof *terminal);
-    if (!terminal || !(terminal->screen = newterm(NULL, stdout, stdin))) {
-        free(terminal);
-        return NULL;
-    }
+    terminal.screen = newterm(NULL, stdout, stdin);
+    if (!terminal.screen)
+        return false;
     if (!tigetstr("cup")) {
-        terminal_close(terminal);
-        return NULL;
+        terminal_close();
+        return false;
     }
     /* Until it has been suspended once, ncurses makes a system call for each move of the cursor. */
     endwin();
     refresh();
     wrap_suspension();
-    terminal->has_keyboard = isatty(STDIN_FILENO);
-    terminal->has_colour = choose_colours();
-    terminal->alphabet = choose_alphabet();
+    terminal.has_keyboard = isatty(STDIN_FILENO);
+    terminal.has_colour = choose_colours();
+    terminal.alphabet = choose_alphabet();
     cbreak();
     noecho();
     curs_set(0);
@@ -133,42 +132,33 @@ struct terminal *terminal_open(void)
     typeahead(-1);
     set_escdelay(25);
     mouseinterval(0);
-    if (terminal->has_keyboard)
+    if (terminal.has_keyboard)
         mousemask(ALL_MOUSE_EVENTS, NULL);
-    return terminal;
+    return true;
 }
 
-void terminal_close(struct terminal *terminal)
+void terminal_close(void)
 {
     endwin();
-    delscreen(terminal->screen);
-    free(terminal);
+    delscreen(terminal.screen);
 }
 
-static void emit_plain(struct canvas *canvas, enum style style, const char *bytes, size_t length)
+static void emit(struct canvas *canvas, enum style style, const char *bytes, size_t length)
 {
-    attrset(LOOKS[style].attributes | (style == STYLE_HEADER ? A_UNDERLINE : 0));
+    attr_t without_colour = style == STYLE_HEADER ? A_UNDERLINE : A_NORMAL;
+    attrset(LOOKS[style].attributes | (terminal.has_colour ? COLOR_PAIR(style) : without_colour));
     if (bytes)
         mvaddnstr(canvas->top + canvas->row, canvas->left + canvas->column, bytes, (int)length);
 }
 
-static void emit_coloured(struct canvas *canvas, enum style style, const char *bytes, size_t length)
-{
-    attrset(LOOKS[style].attributes | COLOR_PAIR(style));
-    if (bytes)
-        mvaddnstr(canvas->top + canvas->row, canvas->left + canvas->column, bytes, (int)length);
-}
-
-void terminal_begin_frame(struct terminal *terminal, struct painter *painter)
+void terminal_begin_frame(struct painter *painter)
 {
     attrset(A_NORMAL);
     erase();
-    painter->screen = (struct canvas){.width = COLS,
-                                      .height = LINES,
-                                      .is_screen = true,
-                                      .emit = terminal->has_colour ? emit_coloured : emit_plain};
-    painter->alphabet = terminal->alphabet;
-    painter->has_colour = terminal->has_colour;
+    painter->screen =
+        (struct canvas){.width = COLS, .height = LINES, .is_screen = true, .emit = emit};
+    painter->alphabet = terminal.alphabet;
+    painter->has_colour = terminal.has_colour;
 }
 
 void terminal_end_frame(void)
@@ -176,9 +166,9 @@ void terminal_end_frame(void)
     refresh();
 }
 
-int terminal_input_fd(const struct terminal *terminal)
+int terminal_input_fd(void)
 {
-    return terminal->has_keyboard ? STDIN_FILENO : -1;
+    return terminal.has_keyboard ? STDIN_FILENO : -1;
 }
 
 /* A press and a release that come together, as from a tap, are given as one click. */
@@ -195,7 +185,7 @@ static struct terminal_event read_mouse(void)
     return (struct terminal_event){key, mouse.bstate & clicks, mouse.x, mouse.y};
 }
 
-/* A key that terminfo lacks, would otherwise be taken letter by letter. */
+/* A key that terminfo lacks would otherwise be taken letter by letter. */
 static int read_after_escape(void)
 {
     int next = getch();
@@ -206,24 +196,29 @@ static int read_after_escape(void)
     }
     while ((next = getch()) != ERR && (next < '@' || next == '['))
         continue;
-    return next == 'Z' ? PRESS_BACK_TAB : next == 'H' ? PRESS_HOME : next == 'F' ? PRESS_END : 0;
+    if (next == 'H' || next == 'F')
+        return next == 'H' ? PRESS_HOME : PRESS_END;
+    return next == 'Z' ? PRESS_BACK_TAB : 0;
 }
 
-bool terminal_read(struct terminal *terminal, struct terminal_event *event)
+bool terminal_read(struct terminal_event *event)
 {
-    int code = terminal->has_keyboard ? getch() : ERR;
-    *event = code == KEY_MOUSE ? read_mouse()
-             : code == PRESS_ESCAPE
-                 ? (struct terminal_event){.key = read_after_escape()}
-                 : (struct terminal_event){.key = code > 0 && code < 256 ? code : 0};
-    for (size_t i = 0; i < COUNT_OF(KEYS); i++)
-        event->key = KEYS[i].code == code ? KEYS[i].key : event->key;
+    int code = terminal.has_keyboard ? getch() : ERR;
+    *event = (struct terminal_event){.key = code > 0 && code < 256 ? code : 0};
+    if (code == KEY_MOUSE)
+        *event = read_mouse();
+    else if (code == PRESS_ESCAPE)
+        event->key = read_after_escape();
+    for (size_t i = 0; i < COUNT_OF(KEYS); i++) {
+        if (KEYS[i].code == code)
+            event->key = KEYS[i].key;
+    }
     if (code == CONTROL_L)
         clearok(curscr, TRUE);
     return code != ERR;
 }
 
-bool terminal_has_hung_up(const struct terminal *terminal)
+bool terminal_has_hung_up(void)
 {
-    return !isatty(STDOUT_FILENO) || (terminal->has_keyboard && !isatty(STDIN_FILENO));
+    return !isatty(STDOUT_FILENO) || (terminal.has_keyboard && !isatty(STDIN_FILENO));
 }

@@ -5,7 +5,7 @@
 
 /* Where the samples come from: the machine, or a recording. */
 struct channel {
-    /* Carries out the view's wishes, and gives it the samples that are due. It never waits. */
+    /* Carries out the view's requests, and gives it the samples that are due. It never waits. */
     void (*update)(struct channel *channel, struct view *view);
     int ready_fd;   /* readable when there is a sample; or -1 */
     int64_t due_ns; /* when there is one without that; or INT64_MAX */

@@ -7,7 +7,6 @@
 #include "cli/tui/watch.h"
 
 struct screen {
-    struct terminal *terminal;
     struct view *view;
     struct layout layout;
     struct painter painter;
@@ -15,7 +14,7 @@ struct screen {
 
 static void draw(struct screen *screen)
 {
-    terminal_begin_frame(screen->terminal, &screen->painter);
+    terminal_begin_frame(&screen->painter);
     const struct canvas *canvas = &screen->painter.screen;
     layout_make(&screen->layout, screen->view, canvas->width, canvas->height);
     draw_screen(&screen->painter);
@@ -25,7 +24,7 @@ static void draw(struct screen *screen)
 static void take_input(struct screen *screen)
 {
     bool has_acted = false;
-    for (struct terminal_event event; terminal_read(screen->terminal, &event);) {
+    for (struct terminal_event event; terminal_read(&event);) {
         if (has_acted && event.is_click)
             draw(screen);
         else if (has_acted)
@@ -48,14 +47,13 @@ static void run(struct screen *screen, struct channel *channel)
     sigemptyset(&resize);
     sigaddset(&resize, SIGWINCH);
     pthread_sigmask(SIG_BLOCK, &resize, &before);
-    while (!screen->view->wants_quit && !signals_want_stop() &&
-           !terminal_has_hung_up(screen->terminal)) {
+    while (!screen->view->wants_quit && !signals_want_stop() && !terminal_has_hung_up()) {
         channel->update(channel, screen->view);
         if (channel->has_ended)
             break;
         draw(screen);
         terminal_end_frame();
-        watch_wait(channel, terminal_input_fd(screen->terminal));
+        watch_wait(channel, terminal_input_fd());
         take_input(screen);
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -71,18 +69,16 @@ static void keep_choices(struct preferences now, struct preferences at_start,
         now.shows_idle = loaded.shows_idle;
     if (now.grouping == at_start.grouping)
         now.grouping = loaded.grouping;
-    struct buffer complaint = {0};
-    preferences_save(&now, &complaint);
-    if (complaint.length)
-        print_error("%s", buffer_text(&complaint));
-    buffer_release(&complaint);
+    struct buffer message = {0};
+    preferences_save(&now, &message);
+    if (message.length)
+        print_error("%s", buffer_text(&message));
+    buffer_release(&message);
 }
 
 int watch_on_terminal(struct view *view, struct channel *channel)
 {
-    struct screen screen = {terminal_open(), view,
-                            .painter = {.view = view, .layout = &screen.layout}};
-    if (!screen.terminal) {
+    if (!terminal_open()) {
         const char *name = getenv("TERM");
         print_error("cannot drive a terminal of type '%s'; try TERM=xterm, or 'ergtop pipe'",
                     name ? name : "");
@@ -94,8 +90,9 @@ int watch_on_terminal(struct view *view, struct channel *channel)
     at_start.shows_idle |= view->preferences.shows_idle;
     at_start.grouping = view->preferences.grouping ? view->preferences.grouping : loaded.grouping;
     view->preferences = at_start;
+    struct screen screen = {view, .painter = {.view = view, .layout = &screen.layout}};
     run(&screen, channel);
-    terminal_close(screen.terminal);
+    terminal_close();
     keep_choices(view->preferences, at_start, loaded);
     arena_release(&screen.layout.arena);
     free(screen.painter.targets.items);

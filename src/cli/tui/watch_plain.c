@@ -4,7 +4,7 @@
 
 #include "base/output.h"
 #include "cli/signals.h"
-#include "cli/tui/plain/overview.h"
+#include "cli/tui/draw/overview_text.h"
 #include "cli/tui/watch.h"
 
 int watch_on_terminal(struct view *view, struct channel *channel)

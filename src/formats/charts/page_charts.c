@@ -65,7 +65,7 @@ static void add_data(struct buffer *out, const struct time_chart *chart)
     buffer_format(out,
                   "<figure><figcaption>%s (%s)</figcaption><div class=\"chart\"></div>"
                   "<div class=\"legend\"></div>\n<script type=\"application/json\">",
-                  chart->kind->title, chart->unit.symbol);
+                  chart->kind->file_title, chart->unit.symbol);
     /* A "<" can stand only within a string, where it could end the element. */
     for (char *cursor = json.bytes, *piece; cursor && (piece = text_next(&cursor, '<'));)
         buffer_format(out, "%s%s", piece, *cursor ? "\\u003c" : "");
@@ -84,7 +84,7 @@ static void add_device(struct buffer *out, const struct timeline *timeline,
             continue;
         if (!has_begun) {
             buffer_add(out, "<h3>");
-            markup_add(out, chart.subject.text);
+            markup_add(out, chart.subtitle.text);
             buffer_add(out, "</h3>\n<div class=\"charts\">\n");
         }
         has_begun = true;

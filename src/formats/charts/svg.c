@@ -9,10 +9,11 @@ struct axis axis_make(double low, double high, bool widens, double start, double
     high = high > low ? high : low + 1;
     double rough = (high - low) / (fabs(end - start) > 400 ? 9 : 6);
     double decade = pow(10, floor(log10(rough)));
-    double step = decade * (rough > 5 * decade   ? 10
-                            : rough > 2 * decade ? 5
-                            : rough > decade     ? 2
-                                                 : 1);
+    static const double steps[] = {1, 2, 5, 10};
+    size_t i = 0;
+    while (i + 1 < COUNT_OF(steps) && steps[i] * decade < rough)
+        i++;
+    double step = steps[i] * decade;
     return (struct axis){widens ? floor(low / step) * step : low,
                          widens ? ceil(high / step - 1e-6) * step : high, step, start, end};
 }

@@ -107,9 +107,10 @@ void svg_add_time_chart(struct buffer *out, const struct time_chart *chart)
     int rows = chart->line_count > 1 || chart->lines[0].series->label || chart->lines[0].is_dashed
                    ? add_legend(&legend, chart)
                    : 0;
-    svg_begin(out, LEGEND_TOP - 8 + rows * LEGEND_PITCH, chart->kind->title, chart->subject.text);
+    svg_begin(out, LEGEND_TOP - 8 + rows * LEGEND_PITCH, chart->kind->file_title,
+              chart->subtitle.text);
     svg_add_axis(out, &frame.upward, true, LEFT, RIGHT,
-                 TEXT("%s (%s)", chart->kind->title, chart->unit.symbol));
+                 TEXT("%s (%s)", chart->kind->file_title, chart->unit.symbol));
     svg_add_axis(out, &frame.across, false, BOTTOM, BOTTOM,
                  title_time_axis(timeline, frame.time_unit.symbol).text);
     for (size_t i = 0; i < chart->line_count; i++)

@@ -6,25 +6,6 @@ enum {
     COLOUR_COUNT = 7
 };
 
-/* A part in another unit than the first is drawn only where the first is missing. */
-const struct chart_kind CHART_KINDS[CHART_KIND_COUNT] = {
-    {"power", "power", "Power", {{METRIC_POWER, "total", false}, {METRIC_DOMAIN_POWER, "", false}}},
-    {"energy", NULL, "Energy", {{METRIC_ENERGY, "energy", false}}},
-    {"engines",
-     "engines",
-     "Load",
-     {{METRIC_BUSY, "device", false},
-      {METRIC_ENGINE_BUSY, "", false},
-      {METRIC_SCALED_BUSY, "scaled by frequency", true}}},
-    {"memory", "meminfo", "Memory in use", {{METRIC_MEMORY_USED, "", false}}},
-    {"frequency",
-     "freqs",
-     "Frequency",
-     {{METRIC_FREQUENCY, "", false}, {METRIC_FREQUENCY_REQUESTED, "requested", true}}},
-    {"temperatures", "temps", "Temperature", {{METRIC_TEMPERATURE, "", false}}},
-    {"fans", "fans", "Fan speed", {{METRIC_FAN, "", false}, {METRIC_FAN_DUTY, "", false}}},
-};
-
 const char *chart_colour(size_t place)
 {
     static const char *const colours[COLOUR_COUNT] = {"#0072b2", "#d55e00", "#009e73", "#cc79a7",
@@ -75,7 +56,7 @@ static bool belongs(const struct time_chart *chart, const struct timeline_device
 }
 
 static void add_line(struct time_chart *chart, const struct timeline_series *series,
-                     const struct chart_kind_part *part)
+                     const struct chart_part *part)
 {
     if (chart->line_count == TIME_CHART_MOST_LINES) {
         chart->left_out++;
@@ -89,9 +70,9 @@ static void add_line(struct time_chart *chart, const struct timeline_series *ser
         chart->lines[0].colour = "#bbbbbb";
     *line = (struct time_line){series, .colour = chart_colour(place),
                                .is_dashed = part->is_dashed || place >= COLOUR_COUNT};
-    text_format(line->name.text, sizeof line->name.text, "%.32s%s%s",
-                series->label ? series->label : "", series->label && *part->word ? " " : "",
-                part->word);
+    struct short_text label = short_text("%.32s", series->label ? series->label : "");
+    text_copy(line->name.text, sizeof line->name.text,
+              label_with_word(label.text, part->file_word).text);
     chart->line_count++;
     ARRAY_EACH(const struct slot, slot, &series->slots) {
         chart->lowest = fmin(chart->lowest, fminf(slot->values[0], slot->values[1]));
@@ -103,7 +84,7 @@ bool time_chart_make(struct time_chart *chart, const struct timeline *timeline,
                      const struct timeline_device *device, size_t kind, const char *only_label)
 {
     *chart = (struct time_chart){.timeline = timeline, .kind = &CHART_KINDS[kind]};
-    for (const struct chart_kind_part *part = chart->kind->parts; part->word; part++) {
+    for (const struct chart_part *part = chart->kind->parts; part->file_word; part++) {
         ARRAY_EACH(const struct timeline_series, series, &device->series) {
             if (series->metric == part->metric && belongs(chart, device, series, only_label))
                 add_line(chart, series, part);
@@ -114,7 +95,7 @@ bool time_chart_make(struct time_chart *chart, const struct timeline *timeline,
     enum unit unit = metric_info(chart->lines[0].series->metric)->unit;
     chart->highest = unit == UNIT_RATIO ? 1 : chart->highest;
     chart->unit = axis_unit_for(unit, chart->highest);
-    chart->subject = short_text(
+    chart->subtitle = short_text(
         "%.60s%s%.40s%s%.40s%s%s", device->name ? device->name : "", device->name ? ", " : "",
         device->id, *device->host && !timeline->is_simulated ? " on " : "",
         timeline->is_simulated ? "" : device->host,

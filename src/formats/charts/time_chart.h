@@ -1,25 +1,12 @@
 /* One chart of a device: its title, its lines and its units. SVG and the page both draw these. */
 #pragma once
 
+#include "formats/charts/kinds.h"
 #include "formats/charts/timeline.h"
 
 enum {
-    CHART_KIND_COUNT = 7,
     TIME_CHART_MOST_LINES = 16
 };
-
-struct chart_kind {
-    const char *name;
-    const char *qmassa_name; /* or NULL */
-    const char *title;
-    struct chart_kind_part {
-        enum metric metric;
-        const char *word; /* after the series' name; NULL ends the list */
-        bool is_dashed;
-    } parts[4];
-};
-
-extern const struct chart_kind CHART_KINDS[CHART_KIND_COUNT];
 
 struct time_line {
     const struct timeline_series *series;
@@ -37,7 +24,7 @@ struct axis_unit {
 struct time_chart {
     const struct timeline *timeline;
     const struct chart_kind *kind;
-    struct short_text subject; /* the device, and what a reader must know */
+    struct short_text subtitle; /* the device, and what a reader must know */
     struct axis_unit unit;
     double lowest;
     double highest;

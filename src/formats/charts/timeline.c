@@ -4,8 +4,7 @@
 #include <stdlib.h>
 
 #include "analysis/edges.h"
-#include "base/calendar.h"
-#include "formats/charts/time_chart.h"
+#include "formats/charts/kinds.h"
 
 static void join(struct slot *slot, const struct slot *next)
 {
@@ -162,7 +161,7 @@ static void add_device(struct timeline *timeline, const struct erg_snapshot *sna
     timeline->is_incomplete |= !device;
     for (const struct chart_kind *kind = CHART_KINDS;
          device && kind < CHART_KINDS + CHART_KIND_COUNT; kind++) {
-        for (const struct chart_kind_part *part = kind->parts; part->word; part++) {
+        for (const struct chart_part *part = kind->parts; part->file_word; part++) {
             if (part->metric == METRIC_POWER && timeline->poll_ns)
                 add_steps(timeline, device, source,
                           interval.to_s - seconds_if_known(snapshot->monotonic_ns));
@@ -173,9 +172,12 @@ static void add_device(struct timeline *timeline, const struct erg_snapshot *sna
 }
 
 /* Within a run, time is the monotonic clock's. A run without dates follows the one before. */
-static void begin_run(struct timeline *timeline, const struct erg_values *sample, double elapsed_s)
+static void begin_run(struct timeline *timeline, const struct erg_snapshot *sample,
+                      double elapsed_s)
 {
-    double wall_s = calendar_parse_s(values_text(sample, METRIC_TIME));
+    /* A double holds the microseconds since 1970 exactly, but not the nanoseconds. */
+    int64_t wall_us = sample->wall_ns / NS_PER_US;
+    double wall_s = sample->wall_ns == NO_TIME ? NAN : (double)wall_us / 1e6;
     if (!timeline->has_sample)
         timeline->has_dates = !isnan(wall_s);
     bool is_dated = timeline->has_dates && !isnan(wall_s);
@@ -187,19 +189,17 @@ static void begin_run(struct timeline *timeline, const struct erg_values *sample
     timeline->is_in_run = true;
 }
 
-void timeline_add_record(void *context, struct record *line)
+void timeline_add_record(void *context, struct record *record)
 {
     struct timeline *timeline = context;
-    if (line->type == RECORD_START || line->type == RECORD_END) {
+    if (record->type == RECORD_START || record->type == RECORD_END) {
         timeline->is_in_run = false;
-        timeline->poll_ns = line->header.energy_period_ns;
+        timeline->poll_ns = record->header.energy_period_ns;
     }
-    const struct erg_values *sample =
-        line->snapshot ? &line->snapshot->values : &(struct erg_values){0};
-    double elapsed_s = values_number(sample, METRIC_ELAPSED),
-           interval_s = values_number(sample, METRIC_INTERVAL);
-    if (!line->snapshot || isnan(elapsed_s + interval_s))
+    const struct erg_snapshot *sample = record->snapshot;
+    if (!sample || sample->elapsed_ns == NO_TIME || sample->interval_ns == NO_TIME)
         return;
+    double elapsed_s = seconds_of(sample->elapsed_ns), interval_s = seconds_of(sample->interval_ns);
     if (!timeline->is_in_run || elapsed_s <= timeline->elapsed_s || elapsed_s == interval_s)
         begin_run(timeline, sample, elapsed_s);
     struct interval interval = {timeline->run_origin_s + (elapsed_s - interval_s),
@@ -209,9 +209,9 @@ void timeline_add_record(void *context, struct record *line)
         timeline->has_sample ? fmin(timeline->from_s, interval.from_s) : interval.from_s;
     timeline->to_s = fmax(timeline->to_s, interval.to_s);
     timeline->has_sample = true;
-    timeline->is_simulated |= values_flag(sample, METRIC_SIMULATED);
-    ARRAY_EACH(const struct erg_device, device, &line->snapshot->devices)
-        add_device(timeline, line->snapshot, device, interval);
+    timeline->is_simulated |= sample->is_simulated;
+    ARRAY_EACH(const struct erg_device, device, &sample->devices)
+        add_device(timeline, sample, device, interval);
 }
 
 static int by_time(const void *a, const void *b)

@@ -16,13 +16,9 @@ void table_add(struct table *table, const char *text)
 static void measure_columns(const struct table *table, int widths[TABLE_COLUMN_LIMIT])
 {
     for (size_t column = 0; column < table->column_count; column++) {
-        int most = table->columns[column].most_width;
-        int width = canvas_measure(table->columns[column].title);
-        for (size_t i = column; i < table->cells.count; i += table->column_count) {
-            int cell_width = canvas_measure(table->cells.items[i].text);
-            width = cell_width > width ? cell_width : width;
-        }
-        widths[column] = most && width > most ? most : width;
+        widths[column] = canvas_measure(table->columns[column].title);
+        for (size_t i = column; i < table->cells.count; i += table->column_count)
+            widths[column] = max_int(widths[column], canvas_measure(table->cells.items[i].text));
     }
 }
 
@@ -35,9 +31,7 @@ void table_fit(const struct table_column *columns, size_t count, int gap, int av
         for (size_t i = 0; i < count; i++) {
             if (!widths[i])
                 continue;
-            needed += i + 1 < count                  ? widths[i] + gap
-                      : widths[i] < LEAST_LAST_WIDTH ? widths[i]
-                                                     : LEAST_LAST_WIDTH;
+            needed += i + 1 < count ? widths[i] + gap : min_int(widths[i], LEAST_LAST_WIDTH);
             if (columns[i].importance && (!least || columns[i].importance < least->importance))
                 least = &columns[i];
         }
@@ -54,14 +48,11 @@ static void draw_row(const struct table *table, const struct table_cell *cells,
     enum style style = cells ? STYLE_PLAIN : STYLE_HEADER;
     for (size_t i = 0; i < table->column_count; i++) {
         const struct table_column *column = &table->columns[i];
-        /* Part of a number would be another number. */
-        if (!widths[i] || (column->right && canvas->column + widths[i] > canvas->width))
+        if (!widths[i])
             continue;
         canvas_cell(canvas, style, cells ? cells[i].text : column->title, widths[i], column->right);
         canvas_pad_to(canvas, style, canvas->column + COLUMN_GAP);
     }
-    if (!cells && canvas->width < CANVAS_UNLIMITED)
-        canvas_pad_to(canvas, style, canvas->width);
     canvas_end_line(canvas);
 }
 
@@ -74,14 +65,8 @@ static void draw_rows(const struct table *table, struct canvas *canvas)
     draw_row(table, NULL, widths, canvas);
 
     size_t rows = table->cells.count / table->column_count;
-    for (size_t row = 0; row < rows && canvas->row < canvas->height; row++) {
-        if (canvas->row + 1 == canvas->height && row + 1 < rows) {
-            canvas_format(canvas, STYLE_LABEL, "and %zu more", rows - row);
-            canvas_end_line(canvas);
-        } else {
-            draw_row(table, &table->cells.items[row * table->column_count], widths, canvas);
-        }
-    }
+    for (size_t row = 0; row < rows; row++)
+        draw_row(table, &table->cells.items[row * table->column_count], widths, canvas);
 }
 
 void table_draw(struct table *table, struct canvas *canvas)

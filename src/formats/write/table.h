@@ -13,7 +13,6 @@ struct table_column {
     const char *title;
     bool right;
     int importance; /* on a narrow canvas the least important go first; 0 never goes */
-    int most_width; /* 0 for no limit */
 };
 
 struct table_cell {
@@ -31,7 +30,7 @@ struct table {
 /* Adds the next cell. NULL is shown as a dash. */
 void table_add(struct table *table, const char *text);
 
-/* Draws the table, and releases it. Rows that do not fit are counted on the last line. */
+/* Draws the table, and releases it. */
 void table_draw(struct table *table, struct canvas *canvas);
 
 /* Gives the width 0 to the least important columns, until the rest fit. The last may be cut. */

@@ -2,13 +2,11 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/text.h"
-#include "cli/tui/draw/plot.h"
-#include "cli/tui/state/figures.h"
+#include "cli/tui/draw/draw.h"
 
 enum {
-    CHART_GAP = 2,
-    LEGEND_GAP = 2
+    CHART_SPACING = 2,
+    LEGEND_SPACING = 2
 };
 
 struct legend {
@@ -31,7 +29,7 @@ static void add_entry(struct legend *legend, enum style style, const char *sign,
     canvas_put(canvas, style, sign);
     canvas->column += *sign != '\0';
     canvas_put(canvas, *sign ? STYLE_PLAIN : style, text);
-    canvas->column += LEGEND_GAP;
+    canvas->column += LEGEND_SPACING;
 }
 
 static void add_mean_and_peak(struct legend *legend, const struct painter *painter,
@@ -69,7 +67,7 @@ static const char *latest_reason(const struct painter *painter, const struct cha
 static int draw_legend(const struct painter *painter, struct area area, const struct chart *chart,
                        const struct chart_scale *scale)
 {
-    area.height = area.height >= 12 ? 3 : area.height >= 7 ? 2 : 1;
+    area.height = 1 + (area.height >= 7) + (area.height >= 12);
     struct legend legend = {painter_canvas(painter, area), chart->left_out};
     const char *reason = latest_reason(painter, chart, scale);
     add_entry(&legend, STYLE_STRONG, "", chart->title);
@@ -82,11 +80,12 @@ static int draw_legend(const struct painter *painter, struct area area, const st
             continue;
         /* As wide as the axis's top, so that the entries stay on their lines as figures change. */
         int width = *line->name ? (int)strlen(human_number(chart->unit, scale->top).text) : 0;
-        add_entry(&legend, STYLE_SERIES + i, *line->name ? plot_sign(painter, i) : "",
-                  TEXT("%s%s%-*s", line->name, *line->name ? " " : "", width,
-                       figure_of(chart->latest, line->series->metric, line->series->label).text));
+        add_entry(
+            &legend, STYLE_SERIES + i, *line->name ? plot_sign(painter, i) : "",
+            TEXT("%s%s%-*s", line->name, *line->name ? " " : "", width,
+                 figure_in(chart->latest, line->series->metric, line->series->label, NAN).text));
     }
-    if (chart->gives_mean_and_peak && chart->lines[0].series->metric == METRIC_POWER)
+    if (chart->lines[0].series->metric == METRIC_POWER)
         add_mean_and_peak(&legend, painter, chart, scale);
     if (legend.left_out)
         add_entry(&legend, STYLE_FAINT, "", TEXT("+%d", legend.left_out));
@@ -113,20 +112,17 @@ static void draw_value_axis(const struct painter *painter, struct canvas *canvas
         bool is_middle = last >= 4 && 2 * canvas->row == last;
         bool has_tick = !canvas->row || canvas->row == last || is_middle;
         struct human_text label = label_tick(unit, is_middle ? top / 2 : top);
-        canvas_cell(canvas, STYLE_FAINT,
-                    !has_tick             ? ""
-                    : canvas->row == last ? "0"
-                                          : label.text,
-                    canvas->width - 1, true);
+        const char *text = canvas->row == last ? "0" : label.text;
+        canvas_cell(canvas, STYLE_FAINT, has_tick ? text : "", canvas->width - 1, true);
         canvas_put(canvas, STYLE_FAINT, has_tick ? glyphs->tick : glyphs->axis);
     }
 }
 
 static struct short_text label_age(double age_s)
 {
-    return age_s >= 3600  ? short_text("-%g h ", age_s / 3600)
-           : age_s >= 120 ? short_text("-%g min ", age_s / 60)
-                          : short_text("-%g s ", age_s);
+    if (age_s >= 3600)
+        return short_text("-%g h ", age_s / 3600);
+    return age_s >= 120 ? short_text("-%g min ", age_s / 60) : short_text("-%g s ", age_s);
 }
 
 /* The canvas begins under the value axis's line. Throttling is marked on this axis. */
@@ -157,9 +153,11 @@ static void draw_time_axis(const struct painter *painter, struct canvas *canvas,
 
 static void draw_chart(const struct painter *painter, struct area area, const struct chart *chart)
 {
-    int axis_width = chart->unit == UNIT_RATIO || chart->unit == UNIT_CORES     ? 6
-                     : chart->unit == UNIT_WATTS || chart->unit == UNIT_CELSIUS ? 7
-                                                                                : 9;
+    int axis_width = 9;
+    if (chart->unit == UNIT_RATIO || chart->unit == UNIT_CORES)
+        axis_width = 6;
+    else if (chart->unit == UNIT_WATTS || chart->unit == UNIT_CELSIUS)
+        axis_width = 7;
     int plot_width = area.width - axis_width;
     if (plot_width < 12)
         return;
@@ -184,9 +182,9 @@ void draw_charts(struct painter *painter)
     int height = grid->area.height / grid->rows;
     for (int i = 0; i < grid->shown; i++) {
         int row = i / grid->columns, rest = grid->shown - row * grid->columns;
-        int pitch = (grid->area.width + CHART_GAP) / (rest < grid->columns ? rest : grid->columns);
+        int pitch = (grid->area.width + CHART_SPACING) / min_int(rest, grid->columns);
         struct area area = {grid->area.left + i % grid->columns * pitch,
-                            grid->area.top + row * height, pitch - CHART_GAP, height};
+                            grid->area.top + row * height, pitch - CHART_SPACING, height};
         draw_chart(
             painter, area,
             &grid->charts.items[(size_t)(painter->view->first_chart + i) % grid->charts.count]);

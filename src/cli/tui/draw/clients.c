@@ -1,6 +1,5 @@
 #include <string.h>
 
-#include "base/text.h"
 #include "cli/tui/draw/draw.h"
 
 /* Part of a number would be another number, so the table ends before one that would be cut. */
@@ -10,14 +9,14 @@ static bool has_room(const struct canvas *canvas, const struct client_column *co
 }
 
 static void draw_cell(const struct painter *painter, struct canvas *canvas, enum style style,
-                      const struct client_column *column, const char *text)
+                      size_t column, const char *text)
 {
-    if (column->is_text)
-        draw_text(painter, canvas, style, text, column->width);
+    int width = painter->layout->client_grid.widths[column];
+    if (painter->view->columns.items[column].is_text)
+        draw_text(painter, canvas, style, text, width);
     else
-        canvas_cell(canvas, style, canvas_measure(text) > column->width ? "###" : text,
-                    column->width, true);
-    canvas_pad_to(canvas, style, canvas->column + painter->layout->client_grid.gap);
+        canvas_cell(canvas, style, canvas_measure(text) > width ? "###" : text, width, true);
+    canvas_pad_to(canvas, style, canvas->column + painter->layout->client_grid.spacing);
 }
 
 static void draw_titles(struct painter *painter, struct canvas *canvas)
@@ -31,15 +30,16 @@ static void draw_titles(struct painter *painter, struct canvas *canvas)
             continue;
         if (!has_room(canvas, column, width))
             break;
-        const char *sign = !column_id_equal(&column->id, &view->sort) ? ""
-                           : view->preferences.is_descending          ? glyphs->falling
-                                                                      : glyphs->rising;
+        const char *sign = "";
+        if (canvas->is_screen && column_id_equal(&column->id, &view->sort))
+            sign = view->preferences.is_descending ? glyphs->falling : glyphs->rising;
         painter_add_target(painter, canvas, width, TARGET_COLUMN, (int)i);
-        draw_cell(painter, canvas, STYLE_HEADER, column,
+        draw_cell(painter, canvas, STYLE_HEADER, i,
                   column->is_text ? TEXT("%s%s", column->title, sign)
                                   : TEXT("%s%s", sign, column->title));
     }
-    canvas_pad_to(canvas, STYLE_HEADER, canvas->width);
+    if (canvas->is_screen)
+        canvas_pad_to(canvas, STYLE_HEADER, canvas->width);
     canvas_end_line(canvas);
 }
 
@@ -64,11 +64,8 @@ static void draw_row(const struct painter *painter, struct canvas *canvas,
         const char *text = row_cell(row, &column->id, &room);
         if (column->id.metric == METRIC_COMMAND_LINE && grid->command_shift)
             text += canvas_fit(text, grid->command_shift);
-        draw_cell(painter, canvas,
-                  is_selected        ? STYLE_SELECTED
-                  : is_nothing(text) ? STYLE_FAINT
-                                     : STYLE_PLAIN,
-                  column, text);
+        enum style style = is_nothing(text) ? STYLE_FAINT : STYLE_PLAIN;
+        draw_cell(painter, canvas, is_selected ? STYLE_SELECTED : style, i, text);
     }
     if (is_selected)
         canvas_pad_to(canvas, STYLE_SELECTED, canvas->width);
@@ -80,9 +77,11 @@ void draw_clients(struct painter *painter)
     const struct view *view = painter->view;
     struct canvas canvas = painter_canvas(painter, painter->layout->client_grid.area);
     draw_titles(painter, &canvas);
-    if (!view->rows.list.count)
+    if (!view->rows.list.count) {
         canvas_put(&canvas, STYLE_FAINT,
                    *view->filter ? "No client matches." : "No client to show.");
+        canvas_end_line(&canvas);
+    }
     for (int i = view->first_row; i < (int)view->rows.list.count && canvas.row < canvas.height;
          i++) {
         painter_add_target(painter, &canvas, canvas.width, TARGET_ROW, i);

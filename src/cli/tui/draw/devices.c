@@ -18,7 +18,7 @@ static void draw_row(const struct painter *painter, struct canvas *canvas,
             canvas_cell(canvas, text_equal(text, "-") ? STYLE_FAINT : style, text, width, true);
         else if (text)
             draw_text(painter, canvas, style, text, width);
-        canvas->column = start + width + table->gap;
+        canvas_pad_to(canvas, STYLE_PLAIN, start + width + table->spacing);
     }
     canvas_end_line(canvas);
 }
@@ -28,7 +28,7 @@ void draw_devices(struct painter *painter)
     const struct device_table *table = &painter->layout->device_table;
     struct canvas canvas = painter_canvas(painter, painter->layout->devices);
     int count = (int)table->rows.count - 1, room = canvas.height - 2;
-    int shown = count <= room ? count : room > 0 ? room - 1 : 0;
+    int shown = count <= room ? count : max_int(room - 1, 0);
     draw_row(painter, &canvas, NULL);
     for (int i = 0; i < shown; i++) {
         painter_add_target(painter, &canvas, canvas.width, TARGET_DEVICE,

@@ -56,7 +56,7 @@ void draw_bar(const struct painter *painter, struct canvas *canvas, double ratio
 void draw_text(const struct painter *painter, struct canvas *canvas, enum style style,
                const char *text, int width)
 {
-    width = width < canvas->width - canvas->column ? width : canvas->width - canvas->column;
+    width = min_int(width, canvas->width - canvas->column);
     bool is_cut = width > 1 && text[canvas_fit(text, width)];
     canvas_cell(canvas, style, text, width - is_cut, false);
     if (is_cut)

@@ -2,13 +2,11 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/text.h"
+#include "base/calendar.h"
 #include "cli/tui/draw/draw.h"
-#include "cli/tui/layout/help.h"
-#include "cli/tui/state/figures.h"
 
 enum {
-    PART_GAP = 2
+    PART_SPACING = 2
 };
 
 struct header_part {
@@ -17,12 +15,13 @@ struct header_part {
     int importance;
 };
 
-/* "2026-03-01T12:00:01.000123Z" as "2026-03-01 12:00:01 UTC". */
-static struct short_text describe_time(const struct erg_values *sample)
+/* A replay tells when its sample was taken: "2026-03-01 12:00:01 UTC". */
+static struct short_text describe_time(const struct view *view)
 {
-    const char *time = values_text(sample, METRIC_TIME);
-    return time && strlen(time) >= 19 ? short_text("%.10s %.8s UTC", time, time + 11)
-                                      : short_text("%s", "");
+    if (!view->playback.is_replay || !view->shown || view->shown->wall_ns == NO_TIME)
+        return short_text("%s", "");
+    struct calendar_text time = calendar_text(view->shown->wall_ns);
+    return short_text("%.10s %.8s UTC", time.text, time.text + 11);
 }
 
 static struct short_text describe_pace(const struct view *view)
@@ -58,21 +57,21 @@ static void draw_parts(struct canvas *canvas, const struct header_part *parts, s
                        size_t first_at_right)
 {
     struct table_column columns[TABLE_COLUMN_LIMIT + 1] = {{0}};
-    int widths[TABLE_COLUMN_LIMIT + 1] = {0}, right_width = -PART_GAP;
+    int widths[TABLE_COLUMN_LIMIT + 1] = {0}, right_width = -PART_SPACING;
     for (size_t i = 0; i < count; i++) {
         columns[i].importance = parts[i].importance;
         widths[i] = canvas_measure(parts[i].text.text);
     }
     /* With an empty last column, as that is the one that may be cut. */
-    table_fit(columns, count + 1, PART_GAP, canvas->width + PART_GAP, widths);
+    table_fit(columns, count + 1, PART_SPACING, canvas->width + PART_SPACING, widths);
     for (size_t i = first_at_right; i < count; i++)
-        right_width += widths[i] ? widths[i] + PART_GAP : 0;
+        right_width += widths[i] ? widths[i] + PART_SPACING : 0;
     for (size_t i = 0; i < count; i++) {
         if (i == first_at_right)
             canvas_pad_to(canvas, STYLE_PLAIN, canvas->width - right_width);
         if (widths[i]) {
             canvas_put(canvas, parts[i].style, parts[i].text.text);
-            canvas->column += PART_GAP;
+            canvas->column += PART_SPACING;
         }
     }
 }
@@ -80,25 +79,22 @@ static void draw_parts(struct canvas *canvas, const struct header_part *parts, s
 static void draw_header(const struct painter *painter)
 {
     const struct view *view = painter->view;
-    const struct erg_values *sample = view->shown ? &view->shown->values : &(struct erg_values){0};
-    const char *host = values_text(sample, METRIC_HOST);
-    const char *unmeasured = values_text(sample, METRIC_UNMEASURED);
-    bool is_simulated = values_flag(sample, METRIC_SIMULATED);
-    double elapsed_s = values_number(sample, METRIC_ELAPSED);
-    const char *halt = view->playback.is_at_end ? "END" : view->is_paused ? "PAUSED" : "";
+    const struct erg_snapshot *sample =
+        view->shown ? view->shown : &(struct erg_snapshot){.elapsed_ns = NO_TIME};
+    const char *unmeasured = values_text(&sample->values, METRIC_UNMEASURED);
+    double elapsed_s = seconds_if_known(sample->elapsed_ns);
+    const char *pause = view->is_paused ? "PAUSED" : "";
     const struct header_part parts[] = {
         {short_text("ergtop"), STYLE_STRONG, 6},
-        {short_text("%.24s", is_simulated ? "SIMULATED"
-                             : host       ? host
-                                          : ""),
-         is_simulated ? STYLE_NOTICE : STYLE_PLAIN, is_simulated ? 0 : 4},
+        {short_text("%.24s", machine_name(sample)),
+         sample->is_simulated ? STYLE_NOTICE : STYLE_PLAIN, sample->is_simulated ? 0 : 4},
         {describe_count(view), *view->filter ? STYLE_NOTICE : STYLE_PLAIN, *view->filter ? 10 : 2},
         {describe_choice(view), STYLE_LABEL, 7},
         {short_text("%s%.30s", unmeasured && *unmeasured ? "not measured: " : "",
                     unmeasured ? unmeasured : ""),
          STYLE_NOTICE, 3},
-        {short_text("%s", halt), STYLE_NOTICE, 0},
-        {view->playback.is_replay ? describe_time(sample) : short_text("%s", ""), STYLE_PLAIN, 1},
+        {short_text("%s", view->playback.is_at_end ? "END" : pause), STYLE_NOTICE, 0},
+        {describe_time(view), STYLE_PLAIN, 1},
         {describe_pace(view), STYLE_LABEL, 8},
         {short_text("%s", isnan(elapsed_s) ? "" : human_duration(elapsed_s).text), STYLE_PLAIN, 9},
     };
@@ -111,8 +107,7 @@ static void draw_progress(struct painter *painter)
     struct canvas canvas = painter_canvas(painter, painter->layout->progress);
     for (; canvas.column < canvas.width; canvas.column++)
         painter_add_target(painter, &canvas, 1, TARGET_POSITION,
-                           canvas.width > 1 ? canvas.column * POSITION_STEPS / (canvas.width - 1)
-                                            : 0);
+                           canvas.column * POSITION_STEPS / max_int(canvas.width - 1, 1));
     canvas.column = 0;
     int done = (int)lround(painter->view->playback.position_ratio * canvas.width);
     canvas_repeat(&canvas, STYLE_LABEL, painter->alphabet == ALPHABET_FULL ? "━" : "=", done);
@@ -123,12 +118,7 @@ static struct short_text name_tab(const struct erg_snapshot *snapshot, int place
 {
     if (place < 0)
         return short_text(" all ");
-    const struct erg_device *device = &snapshot->devices.items[place];
-    return short_text(" %s%s ",
-                      !values_has(&device->values, METRIC_INDEX) ? ""
-                      : device->kind == DEVICE_KIND_NPU          ? "NPU "
-                                                                 : "GPU ",
-                      figure_device_label(&device->values).text);
+    return short_text(" %s ", figure_device_title(&snapshot->devices.items[place]).text);
 }
 
 static void draw_tabs(struct painter *painter)
@@ -156,23 +146,32 @@ static void draw_prompt(const struct painter *painter, struct canvas *canvas)
     canvas_put(canvas, STYLE_LABEL, "Filter: ");
     canvas_put(canvas, STYLE_STRONG, filter);
     canvas_put(canvas, STYLE_SELECTED, " ");
-    canvas->column += PART_GAP;
+    canvas->column += PART_SPACING;
 }
 
 static void draw_footer(struct painter *painter)
 {
     struct canvas canvas = painter_canvas(painter, painter->layout->footer);
-    struct key_hint hints[KEY_HINT_LIMIT];
+    const struct key_hint *hints = painter->layout->hints;
     if (painter->view->is_typing)
         draw_prompt(painter, &canvas);
-    size_t count = help_choose_hints(painter->view, canvas.width - canvas.column, hints);
-    for (const struct key_hint *hint = hints; hint < hints + count; hint++) {
-        painter_add_target(painter, &canvas, (int)(strlen(hint->keys) + 1 + strlen(hint->action)),
-                           TARGET_KEY, hint->key);
+    struct table_column columns[KEY_HINT_LIMIT];
+    int widths[KEY_HINT_LIMIT];
+    size_t count = 0;
+    for (const struct key_hint *hint = hints; hint->keys; hint++, count++) {
+        columns[count] = (struct table_column){.importance = hint->importance};
+        widths[count] = hint->applies ? (int)(strlen(hint->keys) + 1 + strlen(hint->action)) : 0;
+    }
+    table_fit(columns, count, PART_SPACING, canvas.width - canvas.column, widths);
+    for (size_t i = 0; i < count; i++) {
+        const struct key_hint *hint = &hints[i];
+        if (!widths[i])
+            continue;
+        painter_add_target(painter, &canvas, widths[i], TARGET_KEY, hint->key);
         canvas_put(&canvas, STYLE_STRONG, hint->keys);
         canvas.column++;
         canvas_put(&canvas, STYLE_LABEL, hint->action);
-        canvas.column += PART_GAP;
+        canvas.column += PART_SPACING;
     }
 }
 

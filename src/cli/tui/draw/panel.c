@@ -15,8 +15,8 @@ static void draw_fact(const struct painter *painter, struct canvas *canvas, cons
     int bar_width = width - BAR_COLUMN - FIGURE_WIDTH;
     bool has_bar = isfinite(fact->ratio) && bar_width >= 4 && text_width < FIGURE_WIDTH;
     int room = has_bar ? BAR_COLUMN - 1 : width - text_width - 1;
-    room = room > LEAST_LABEL_WIDTH ? room : LEAST_LABEL_WIDTH;
-    draw_text(painter, canvas, STYLE_LABEL, fact->label, label_width < room ? label_width : room);
+    draw_text(painter, canvas, STYLE_LABEL, fact->label,
+              min_int(label_width, max_int(room, LEAST_LABEL_WIDTH)));
     canvas->column++;
     if (has_bar) {
         canvas->column = BAR_COLUMN;
@@ -31,7 +31,7 @@ static struct canvas place_fact(const struct painter *painter, int place)
     const struct panel *panel = &painter->layout->panel;
     struct area area = panel->area;
     area.left += place / panel->fact_rows * panel->fact_pitch;
-    area.width = panel->fact_pitch - FACT_GAP;
+    area.width = panel->fact_pitch - FACT_SPACING;
     struct canvas canvas = painter_canvas(painter, area);
     canvas.row = (int)panel->lines.count + place % panel->fact_rows - painter->view->first_line;
     return canvas;
@@ -43,9 +43,9 @@ static void draw_lines(const struct painter *painter)
     struct canvas canvas = painter_canvas(painter, panel->area);
     canvas.row = -painter->view->first_line;
     ARRAY_EACH(const struct text_line, line, &panel->lines) {
-        if (line->lead) {
+        if (line->keys) {
             canvas.column = 1;
-            canvas_cell(&canvas, STYLE_STRONG, line->lead, panel->lead_width - 1, false);
+            canvas_cell(&canvas, STYLE_STRONG, line->keys, HELP_KEYS_WIDTH - 1, false);
         }
         canvas_put(&canvas, line->style, line->text);
         canvas_end_line(&canvas);

@@ -1,7 +1,8 @@
-#include "cli/tui/draw/plot.h"
-
+/* The lines of a chart. */
 #include <math.h>
 #include <stdlib.h>
+
+#include "cli/tui/draw/draw.h"
 
 struct plot_cell {
     uint8_t dots; /* as in a braille character; 0 for an empty cell */
@@ -50,7 +51,7 @@ struct dot {
 static void connect(struct plot *plot, struct dot from, struct dot to, int line)
 {
     int across = to.x - from.x, down = to.y - from.y;
-    int steps = abs(across) > abs(down) ? abs(across) : abs(down);
+    int steps = max_int(abs(across), abs(down));
     for (int step = 1; step < steps; step++)
         set_dot(plot, (2 * (from.x * steps + across * step) + steps) / (2 * steps),
                 (2 * (from.y * steps + down * step) + steps) / (2 * steps), line);
@@ -58,8 +59,8 @@ static void connect(struct plot *plot, struct dot from, struct dot to, int line)
 }
 
 /* An unknown value, or time that no sample covers, leaves a gap. */
-static void trace(const struct painter *painter, struct plot *plot, int height,
-                  const struct series *series, const struct chart_scale *scale, int line)
+static void plot_line(const struct painter *painter, struct plot *plot, int height,
+                      const struct series *series, const struct chart_scale *scale, int line)
 {
     struct dot last = {0};
     double last_s = NAN;
@@ -115,7 +116,7 @@ void plot_draw(const struct painter *painter, struct canvas *canvas, const struc
         return;
     for (int line = chart->line_count; line--;) {
         if (!scale->is_hidden[line])
-            trace(painter, &plot, canvas->height, chart->lines[line].series, scale, line);
+            plot_line(painter, &plot, canvas->height, chart->lines[line].series, scale, line);
     }
     for (canvas->row = 0; canvas->row < canvas->height; canvas->row++)
         draw_row(painter, canvas, plot.cells + (ptrdiff_t)canvas->row * plot.width);

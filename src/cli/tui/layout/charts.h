@@ -1,6 +1,7 @@
 /* Which charts a screen has, and their scales. */
 #pragma once
 
+#include "cli/tui/state/figures.h"
 #include "cli/tui/state/view.h"
 
 enum {
@@ -16,9 +17,8 @@ struct chart {
     const char *title;
     enum unit unit;
     double limit; /* that the axis reaches at least; NaN for none */
-    const struct erg_values *latest;
+    struct holder latest;
     const struct series *throttle; /* or NULL */
-    bool gives_mean_and_peak;
     struct chart_line lines[CHART_LINE_LIMIT];
     int line_count;
     int left_out;
@@ -26,8 +26,9 @@ struct chart {
 
 typedef ARRAY(struct chart) chart_list;
 
-/* On a Mac the overview leads with the power of the CPU, the GPU and the ANE. */
-bool charts_are_macmons(const struct view *view);
+/* Where cores come in tiers, as on a Mac, the overview leads with the power of each part of the
+ * chip. */
+bool charts_show_chip(const struct view *view);
 
 void charts_choose(chart_list *charts, struct arena *arena, const struct view *view);
 

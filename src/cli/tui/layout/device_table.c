@@ -2,17 +2,18 @@
 
 #include <math.h>
 
-#include "base/text.h"
 #include "cli/tui/state/figures.h"
+#include "sources/brands.h"
 
 enum {
     ROOMY_WIDTH = 110,
+    MOST_LABEL_WIDTH = 8,
     MOST_NAME_WIDTH = 28,
     MOST_BAR_WIDTH = 24
 };
 
 const struct table_column DEVICE_COLUMNS[DEVICE_COLUMN_COUNT] = {
-    [DEVICE_LABEL] = {"GPU", .most_width = 8},
+    [DEVICE_LABEL] = {.title = "GPU"},
     [DEVICE_NAME] = {"NAME", .importance = 7},
     [DEVICE_LOAD] = {"LOAD", .right = true},
     [DEVICE_LOAD_BAR] = {"", .importance = 3},
@@ -34,20 +35,9 @@ bool device_column_is_bar(enum device_column column)
     return !*DEVICE_COLUMNS[column].title;
 }
 
-static const char *short_name(const char *name)
-{
-    static const char *const makers[] = {"NVIDIA ", "GeForce ", "AMD ",
-                                         "Radeon ", "Intel ",   "Apple "};
-    for (size_t i = 0; name && i < COUNT_OF(makers); i++) {
-        const char *rest = text_after(name, makers[i]);
-        name = rest && !text_after(rest, "Graphics") ? rest : name;
-    }
-    return name ? name : "-";
-}
-
 struct row_maker {
     struct arena *arena;
-    const struct erg_values *values;
+    struct holder holder;
     struct device_row *row;
 };
 
@@ -56,46 +46,33 @@ static void put(const struct row_maker *maker, enum device_column column, const 
     maker->row->cells[column].text = arena_copy(maker->arena, text);
 }
 
-/* With the bar in the next column. */
-static void put_gauge(const struct row_maker *maker, enum device_column column, enum metric metric,
-                      const char *label, double limit)
+/* Where the next column is a bar, it shows a load, or else the figure's share of its limit. */
+static void put_figure(const struct row_maker *maker, enum device_column column, enum metric metric,
+                       const char *label, enum metric limit_metric)
 {
-    put(maker, column, figure_against(maker->values, metric, label, limit).text);
-    maker->row->cells[column + 1].ratio = values_get(maker->values, metric, label) / limit;
-}
-
-static void put_memory(const struct row_maker *maker)
-{
-    static const char *const pools[] = {"vram", "gtt", "system"};
-    const char *pool = NULL;
-    for (size_t i = 0; i < COUNT_OF(pools) && !pool; i++) {
-        if (values_find(maker->values, METRIC_MEMORY_USED, pools[i]) ||
-            values_find(maker->values, METRIC_MEMORY_TOTAL, pools[i]))
-            pool = pools[i];
-    }
-    put_gauge(maker, DEVICE_MEMORY, METRIC_MEMORY_USED, pool,
-              values_get(maker->values, METRIC_MEMORY_TOTAL, pool));
+    double number = values_get(maker->holder.values, metric, label);
+    double limit = values_get(maker->holder.values, limit_metric, label);
+    put(maker, column, figure_in(maker->holder, metric, label, limit).text);
+    maker->row->cells[column + 1].ratio = column == DEVICE_LOAD ? number : number / limit;
 }
 
 /* What the total does not add stands in brackets. */
 static void put_energy(const struct row_maker *maker)
 {
-    put_gauge(maker, DEVICE_POWER, METRIC_POWER, NULL,
-              values_number(maker->values, METRIC_POWER_LIMIT));
-    put(maker, DEVICE_ENERGY, figure_of(maker->values, METRIC_ENERGY, NULL).text);
-    if (values_number(maker->values, METRIC_IN_TOTAL) != 0 ||
-        !values_has(maker->values, METRIC_POWER))
+    const struct erg_values *values = maker->holder.values;
+    put_figure(maker, DEVICE_POWER, METRIC_POWER, NULL, METRIC_POWER_LIMIT);
+    put_figure(maker, DEVICE_ENERGY, METRIC_ENERGY, NULL, METRIC_COUNT);
+    if (values_number(values, METRIC_IN_TOTAL) != 0 || !values_has(values, METRIC_POWER))
         return;
     for (enum device_column column = DEVICE_POWER; column <= DEVICE_ENERGY; column++) {
-        struct device_cell *cell = &maker->row->cells[column];
-        if (cell->text)
-            cell->text = arena_format(maker->arena, "(%s)", cell->text);
+        if (maker->row->cells[column].text)
+            put(maker, column, TEXT("(%s)", maker->row->cells[column].text));
     }
 }
 
 static void put_sensors(const struct row_maker *maker)
 {
-    const struct erg_values *values = maker->values;
+    const struct erg_values *values = maker->holder.values;
     struct value_range clocks = values_of(values, METRIC_FREQUENCY);
     const char *throttle = values_text(values, METRIC_THROTTLE);
     bool is_throttled = throttle && *throttle;
@@ -107,38 +84,37 @@ static void put_sensors(const struct row_maker *maker)
         human_number(UNIT_CELSIUS, values_highest(values, METRIC_TEMPERATURE)).text);
 }
 
-static void put_fan(const struct row_maker *maker)
-{
-    enum metric fan = values_has(maker->values, METRIC_FAN) ? METRIC_FAN : METRIC_FAN_DUTY;
-    put(maker, DEVICE_FAN, human_metric(fan, values_highest(maker->values, fan)).text);
-}
-
 static void put_load(const struct row_maker *maker)
 {
-    const char *state = figure_state(maker->values);
-    put(maker, DEVICE_LOAD, state ? state : figure_of(maker->values, METRIC_BUSY, NULL).text);
+    const char *state = figure_state(maker->holder.device);
+    if (state)
+        put(maker, DEVICE_LOAD, state);
+    else
+        put_figure(maker, DEVICE_LOAD, METRIC_BUSY, NULL, METRIC_COUNT);
     maker->row->cells[DEVICE_LOAD].style = state ? STYLE_NOTICE : STYLE_STRONG;
-    maker->row->cells[DEVICE_LOAD_BAR].ratio =
-        state ? NAN : values_number(maker->values, METRIC_BUSY);
 }
 
 static void fill_device(const struct row_maker *maker, const struct erg_device *device)
 {
+    const struct erg_values *values = &device->values;
+    const char *name = values_text(values, METRIC_NAME);
     bool is_system = device->kind == DEVICE_KIND_SYSTEM;
-    put(maker, DEVICE_LABEL, is_system ? "sys" : figure_device_label(maker->values).text);
-    put(maker, DEVICE_NAME, short_name(values_text(maker->values, METRIC_NAME)));
+    put(maker, DEVICE_LABEL, is_system ? "sys" : figure_device_label(device).text);
+    put(maker, DEVICE_NAME, name ? name_without_brand(name) : "-");
     maker->row->cells[DEVICE_LABEL].style = STYLE_STRONG;
     if (!is_system) {
         put_load(maker);
         put_sensors(maker);
     }
-    if (!is_system || values_has(maker->values, METRIC_FAN))
-        put_fan(maker);
+    enum metric fan = values_has(values, METRIC_FAN) ? METRIC_FAN : METRIC_FAN_DUTY;
+    if (!is_system || fan == METRIC_FAN)
+        put(maker, DEVICE_FAN, human_metric(fan, values_highest(values, fan)).text);
     if (device_has_tiers(device))
         maker->row->cells[DEVICE_CLOCK].text = NULL;
     if (device->kind != DEVICE_KIND_CPU)
-        put_memory(maker);
-    if (!is_system || values_has(maker->values, METRIC_ENERGY))
+        put_figure(maker, DEVICE_MEMORY, METRIC_MEMORY_USED, device->main_pool,
+                   METRIC_MEMORY_TOTAL);
+    if (!is_system || values_has(values, METRIC_ENERGY))
         put_energy(maker);
 }
 
@@ -146,17 +122,15 @@ static void fill_tier(const struct row_maker *maker, const struct erg_value *cor
 {
     const char *tier = cores->label;
     put(maker, DEVICE_NAME, TEXT("%.0f %s-cores", cores->number, tier));
-    put(maker, DEVICE_LOAD, figure_of(maker->values, METRIC_ENGINE_BUSY, tier).text);
-    maker->row->cells[DEVICE_LOAD_BAR].ratio = values_get(maker->values, METRIC_ENGINE_BUSY, tier);
-    put(maker, DEVICE_CLOCK, figure_of(maker->values, METRIC_FREQUENCY, tier).text);
+    put_figure(maker, DEVICE_LOAD, METRIC_ENGINE_BUSY, tier, METRIC_COUNT);
+    put_figure(maker, DEVICE_CLOCK, METRIC_FREQUENCY, tier, METRIC_COUNT);
     put(maker, DEVICE_LABEL, TEXT(" %s", tier));
 }
 
 static void fill_total(const struct row_maker *maker)
 {
     put(maker, DEVICE_LABEL, "total");
-    put(maker, DEVICE_POWER, figure_of(maker->values, METRIC_POWER, NULL).text);
-    put(maker, DEVICE_ENERGY, figure_of(maker->values, METRIC_ENERGY, NULL).text);
+    put_energy(maker);
     for (enum device_column column = 0; column < DEVICE_COLUMN_COUNT; column++)
         maker->row->cells[column].style = STYLE_STRONG;
 }
@@ -176,7 +150,7 @@ static void add_device(struct device_table *table, struct arena *arena,
     size_t row_count = 1 + (device_has_tiers(device) ? tiers.count : 0);
     struct device_row *row;
     for (size_t i = 0; i < row_count && (row = add_row(table, arena)); i++) {
-        struct row_maker maker = {arena, &device->values, row};
+        struct row_maker maker = {arena, device_holder(device), row};
         row->device = place;
         if (i)
             fill_tier(&maker, &tiers.items[i - 1]);
@@ -185,23 +159,23 @@ static void add_device(struct device_table *table, struct arena *arena,
     }
 }
 
-static int widest_cell(const struct device_table *table, enum device_column column, int most)
+static int widest_cell(const struct device_table *table, enum device_column column)
 {
     int widest = LEAST_WIDTHS[column];
     ARRAY_EACH(const struct device_row, row, &table->rows) {
-        int width = row->cells[column].text ? canvas_measure(row->cells[column].text) : 0;
-        widest = width > widest ? width : widest;
+        if (row->cells[column].text)
+            widest = max_int(widest, canvas_measure(row->cells[column].text));
     }
-    return most && widest > most ? most : widest;
+    return widest;
 }
 
 /* The room that is left goes to the names, and then to the bars in turn. */
 static void spread(struct device_table *table, int width)
 {
-    int *widths = table->widths, spare = width + table->gap;
+    int *widths = table->widths, spare = width + table->spacing;
     for (enum device_column column = 0; column < DEVICE_COLUMN_COUNT; column++)
-        spare -= widths[column] ? widths[column] + table->gap : 0;
-    int name_width = widest_cell(table, DEVICE_NAME, MOST_NAME_WIDTH);
+        spare -= widths[column] ? widths[column] + table->spacing : 0;
+    int name_width = min_int(widest_cell(table, DEVICE_NAME), MOST_NAME_WIDTH);
     for (; widths[DEVICE_NAME] && widths[DEVICE_NAME] < name_width && spare > 0; spare--)
         widths[DEVICE_NAME]++;
     for (int turn = 0; turn < DEVICE_COLUMN_COUNT * MOST_BAR_WIDTH && spare > 0; turn++) {
@@ -220,12 +194,17 @@ void device_table_make(struct device_table *table, struct arena *arena,
         add_device(table, arena, &snapshot->devices.items[i], (int)i);
     struct device_row *row = add_row(table, arena);
     if (row)
-        fill_total(&(struct row_maker){arena, &snapshot->values, row});
+        fill_total(&(struct row_maker){arena, {.values = &snapshot->values}, row});
 
-    table->gap = width < ROOMY_WIDTH ? 1 : 2;
+    table->spacing = width < ROOMY_WIDTH ? 1 : 2;
+    int *widths = table->widths;
+    bool is_file = width == CANVAS_UNLIMITED; /* which needs whole texts, and no bars */
     for (enum device_column column = 0; column < DEVICE_COLUMN_COUNT; column++)
-        table->widths[column] = widest_cell(table, column, DEVICE_COLUMNS[column].most_width);
-    table->widths[DEVICE_NAME] = widest_cell(table, DEVICE_NAME, width < ROOMY_WIDTH ? 11 : 20);
-    table_fit(DEVICE_COLUMNS, DEVICE_COLUMN_COUNT, table->gap, width, table->widths);
+        widths[column] = is_file && device_column_is_bar(column) ? 0 : widest_cell(table, column);
+    if (is_file)
+        return;
+    widths[DEVICE_LABEL] = min_int(widths[DEVICE_LABEL], MOST_LABEL_WIDTH);
+    widths[DEVICE_NAME] = min_int(widths[DEVICE_NAME], width < ROOMY_WIDTH ? 11 : 20);
+    table_fit(DEVICE_COLUMNS, DEVICE_COLUMN_COUNT, table->spacing, width, widths);
     spread(table, width);
 }

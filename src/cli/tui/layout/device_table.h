@@ -32,7 +32,7 @@ struct device_row {
 struct device_table {
     ARRAY(struct device_row) rows; /* as in the snapshot, and then the total */
     int widths[DEVICE_COLUMN_COUNT];
-    int gap;
+    int spacing;
 };
 
 extern const struct table_column DEVICE_COLUMNS[DEVICE_COLUMN_COUNT];

@@ -49,21 +49,17 @@ static const struct lead CLIENT_LEADS[] = {
 
 struct listing {
     struct facts *facts;
-    const struct erg_values *values;
+    struct holder holder;
     bool is_done[METRIC_COUNT + 1];
 };
 
 static void add(struct facts *facts, struct fact fact)
 {
+    fact.label = arena_copy(facts->arena, fact.label);
     fact.text = arena_copy(facts->arena, fact.text);
     struct fact *added = fact.label && fact.text ? ARENA_PUSH(facts->arena, &facts->list) : NULL;
     if (added)
         *added = fact;
-}
-
-void facts_add(struct facts *facts, const char *label, const char *text)
-{
-    add(facts, (struct fact){label, text, NAN, false});
 }
 
 static bool is_alarm(const struct erg_value *value)
@@ -76,56 +72,52 @@ static bool is_alarm(const struct erg_value *value)
 }
 
 static void add_value(struct listing *listing, const char *label, const struct erg_value *value,
-                      double limit)
+                      const struct lead *lead)
 {
-    enum unit unit = metric_info(value->metric)->unit;
-    struct human_text figure = figure_against(listing->values, value->metric, value->label, limit);
-    const char *text = value->text         ? (*value->text ? value->text : "none")
-                       : unit == UNIT_FLAG ? (value->number > 0 ? "yes" : "no")
-                                           : figure.text;
+    double limit = lead ? values_get(listing->holder.values, lead->limit, value->label) : NAN;
+    struct human_text figure = figure_in(listing->holder, value->metric, value->label, limit);
+    const char *text = figure.text;
+    if (value->text)
+        text = *value->text ? value->text : "none";
+    else if (metric_info(value->metric)->unit == UNIT_FLAG)
+        text = value->number > 0 ? "yes" : "no";
     bool is_load = value->metric == METRIC_BUSY || value->metric == METRIC_ENGINE_BUSY;
     add(listing->facts, (struct fact){label, text, is_load ? value->number : value->number / limit,
-                                      is_alarm(value)});
+                                      is_alarm(value), lead && !lead->is_always_there});
 }
 
 static void add_led_value(struct listing *listing, const struct lead *lead,
                           const struct erg_value *value)
 {
-    const char *label = lead->word;
+    struct short_text label = label_with_word(value->label, lead->word);
     if (value->label && lead->metric == METRIC_XID_COUNT)
-        label = arena_format(listing->facts->arena, "Xid %s errors", value->label);
-    else if (value->label)
-        label = arena_format(listing->facts->arena, "%s %s", value->label, lead->word);
-    add_value(listing, label, value, values_get(listing->values, lead->limit, value->label));
+        label = short_text("Xid %s errors", value->label);
+    add_value(listing, label.text, value, lead);
 }
 
 static void add_lead(struct listing *listing, const struct lead *lead)
 {
-    struct value_range range = values_of(listing->values, lead->metric);
-    struct value_range limits = values_of(listing->values, lead->limit);
+    struct value_range range = values_of(listing->holder.values, lead->metric);
+    struct value_range limits = values_of(listing->holder.values, lead->limit);
     ARRAY_EACH(const struct erg_value, value, &range)
         add_led_value(listing, lead, value);
     ARRAY_EACH(const struct erg_value, limit, &limits) {
-        if (!values_find(listing->values, lead->metric, limit->label))
+        if (!values_find(listing->holder.values, lead->metric, limit->label))
             add_led_value(listing, lead,
                           &(struct erg_value){lead->metric, limit->label, NULL, NAN});
     }
     if (lead->is_always_there && !range.count && !limits.count)
-        facts_add(listing->facts, lead->word, "-");
+        add(listing->facts, (struct fact){lead->word, "-", .ratio = NAN});
     listing->is_done[lead->metric] = listing->is_done[lead->limit] = true;
 }
 
 static void add_rest(struct listing *listing, bool wants_info)
 {
-    ARRAY_EACH(const struct erg_value, value, &listing->values->list) {
+    ARRAY_EACH(const struct erg_value, value, &listing->holder.values->list) {
         const struct metric_info *info = metric_info(value->metric);
-        if (listing->is_done[value->metric] || (info->kind == KIND_INFO) != wants_info)
-            continue;
-        add_value(listing,
-                  value->label
-                      ? arena_format(listing->facts->arena, "%s %s", info->title, value->label)
-                      : info->title,
-                  value, NAN);
+        if (!listing->is_done[value->metric] && (info->kind == KIND_INFO) == wants_info)
+            add_value(listing, label_with_word(info->title, value->label ? value->label : "").text,
+                      value, NULL);
     }
 }
 
@@ -142,47 +134,47 @@ static void describe_device(struct listing *listing, struct buffer *out)
     static const enum metric parts[] = {METRIC_NAME, METRIC_ID,         METRIC_DRIVER,
                                         METRIC_FORM, METRIC_SRIOV_ROLE, METRIC_NODES};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        const char *text = values_text(listing->values, parts[i]);
+        const char *text = values_text(listing->holder.values, parts[i]);
         if (text && *text)
             buffer_format(out, "%s%s", out->length ? "  " : "", text);
         listing->is_done[parts[i]] = true;
     }
-    double lanes = values_number(listing->values, METRIC_PCIE_LANES);
-    if (isnan(lanes + values_number(listing->values, METRIC_PCIE_SPEED)))
+    double lanes = values_number(listing->holder.values, METRIC_PCIE_LANES);
+    if (isnan(lanes + values_number(listing->holder.values, METRIC_PCIE_SPEED)))
         return;
-    buffer_format(out, "  PCIe %s x%.0f", figure_of(listing->values, METRIC_PCIE_SPEED, NULL).text,
-                  lanes);
+    buffer_format(out, "  PCIe %s x%.0f",
+                  figure_in(listing->holder, METRIC_PCIE_SPEED, NULL, NAN).text, lanes);
     listing->is_done[METRIC_PCIE_SPEED] = listing->is_done[METRIC_PCIE_LANES] = true;
 }
 
-static const char *explain_state(const char *state)
+static const char *explain_state(const struct erg_device *device)
 {
-    return text_equal(state, "resting") ? "resting, left unread"
-           : text_equal(state, "stale") ? "stale, no answer"
-                                        : state;
+    if (device->state == STATE_RESTING)
+        return "resting, left unread";
+    return device->state == STATE_STALE ? "stale, no answer" : figure_state(device);
 }
 
-void facts_of_device(struct facts *facts, const struct erg_values *device)
+void facts_of_device(struct facts *facts, const struct erg_device *device)
 {
-    struct listing listing = {facts, device, {[METRIC_STATE] = true}};
+    struct listing listing = {facts, device_holder(device), {[METRIC_STATE] = true}};
     struct buffer heading = {0};
     describe_device(&listing, &heading);
     facts->heading = arena_copy(facts->arena, buffer_text(&heading));
     buffer_release(&heading);
     if (figure_state(device))
-        add(facts, (struct fact){"state", explain_state(figure_state(device)), NAN, true});
+        add(facts, (struct fact){"state", explain_state(device), NAN, true, true});
     add_all(&listing, DEVICE_LEADS);
 }
 
 void facts_of_client(struct facts *facts, const struct erg_values *client, const char *device)
 {
-    struct listing listing = {facts, client, {[METRIC_COMMAND_LINE] = true}};
+    struct listing listing = {facts, {client, .is_client = true}, {[METRIC_COMMAND_LINE] = true}};
     facts->heading = arena_copy(facts->arena, client_command(client, &(struct human_text){0}));
-    facts_add(facts, "device", device);
+    add(facts, (struct fact){"device", device, .ratio = NAN});
     add_all(&listing, CLIENT_LEADS);
 }
 
 void facts_of_sample(struct facts *facts, const struct erg_values *sample)
 {
-    add_all(&(struct listing){facts, sample, {false}}, &(struct lead){0});
+    add_all(&(struct listing){facts, {.values = sample}, {false}}, &(struct lead){0});
 }

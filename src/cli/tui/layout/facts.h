@@ -9,6 +9,7 @@ struct fact {
     const char *text;
     double ratio; /* of its bar; NaN for none */
     bool is_alarm;
+    bool adds_to_overview; /* it is a main fact, and none that every device's row has */
 };
 
 struct facts {
@@ -17,10 +18,8 @@ struct facts {
     ARRAY(struct fact) list; /* the most important first */
 };
 
-void facts_of_device(struct facts *facts, const struct erg_values *device);
+void facts_of_device(struct facts *facts, const struct erg_device *device);
 void facts_of_client(struct facts *facts, const struct erg_values *client, const char *device);
 
 /* Of the whole machine. */
 void facts_of_sample(struct facts *facts, const struct erg_values *sample);
-
-void facts_add(struct facts *facts, const char *label, const char *text);

@@ -1,8 +1,7 @@
-#include "cli/tui/layout/hint.h"
-
+/* The line that tells what more could be seen, and how. */
 #include <string.h>
 
-#include "base/canvas.h"
+#include "cli/tui/layout/layout.h"
 
 static const char *name_missing(const struct missing_reading *item, const struct erg_device *device)
 {
@@ -34,35 +33,24 @@ static void list_all_missing(const struct erg_snapshot *snapshot, struct buffer 
     }
 }
 
-void hint_describe(const struct erg_snapshot *snapshot, int width, struct buffer *out)
+/* The line is shorter for a small `width`, and NULL if no permission is missing. */
+const char *describe_missing(const struct erg_snapshot *snapshot, int width, struct arena *arena)
 {
     static const char opening[] = "sudo would add ", closing[] = "; or see 'ergtop doctor'";
-    if (!snapshot_has_accelerator(snapshot)) {
-        buffer_add(out, width < 80 ? "No GPU. Try 'ergtop --demo'."
-                                   : "No GPU to show. 'ergtop doctor' says why; "
-                                     "'ergtop --demo' simulates some.");
-        return;
-    }
+    if (!snapshot_has_accelerator(snapshot))
+        return width < 80 ? "No GPU. Try 'ergtop --demo'."
+                          : "No GPU to show. 'ergtop doctor' says why; "
+                            "'ergtop --demo' simulates some.";
     struct buffer list = {0};
     list_all_missing(snapshot, &list);
     int room = width - (int)(sizeof opening + sizeof closing - 2);
     for (char *comma;
          list.length && canvas_measure(list.bytes) > room && (comma = strrchr(list.bytes, ','));)
         *comma = '\0';
+    const char *line = NULL;
     if (list.length)
-        buffer_format(out, "%s%s%s", opening, list.bytes,
-                      canvas_measure(list.bytes) > room ? "" : closing);
+        line = arena_format(arena, "%s%s%s", opening, list.bytes,
+                            canvas_measure(list.bytes) > room ? "" : closing);
     buffer_release(&list);
-}
-
-void hint_explain_no_gpu(const struct erg_snapshot *snapshot, struct buffer *out)
-{
-    ARRAY_EACH(const struct missing_reading, item, &snapshot->missing) {
-        if (!item->cause || !(item->explains_no_gpu || item->remedy))
-            continue;
-        buffer_format(out, "Missing %s: %s.\n", missing_title(item), item->cause);
-        if (item->remedy)
-            buffer_format(out, "Remedy: %s\n", item->remedy);
-        buffer_add(out, "\n");
-    }
+    return line;
 }

@@ -1,9 +1,6 @@
 /* No height here depends on the number of clients, so that the parts stay where they are. */
 #include "cli/tui/layout/layout.h"
 
-#include "cli/tui/layout/help.h"
-#include "cli/tui/layout/hint.h"
-
 enum {
     LEAST_CHART_HEIGHT = 6,
     USUAL_CHART_HEIGHT = 7,
@@ -14,20 +11,10 @@ enum {
     TALL_HEIGHT = 28 /* from which a blank line parts the areas */
 };
 
-static int least(int a, int b)
-{
-    return a < b ? a : b;
-}
-
-static int most(int a, int b)
-{
-    return a > b ? a : b;
-}
-
 static struct area take_top(struct area *rest, int height)
 {
     struct area taken = *rest;
-    taken.height = most(least(height, rest->height), 0);
+    taken.height = clamp_int(height, 0, rest->height);
     rest->top += taken.height;
     rest->height -= taken.height;
     return taken;
@@ -46,41 +33,54 @@ static int arrange_charts(struct chart_grid *grid, int width, int height, int ch
     int count = (int)grid->charts.count;
     if (!count || height < LEAST_CHART_HEIGHT - 1)
         return 0;
-    int columns = most(least(width / chart_width, count), 1);
-    grid->rows = most(least(height / USUAL_CHART_HEIGHT, (count + columns - 1) / columns), 1);
+    int columns = clamp_int(width / chart_width, 1, count);
+    grid->rows = clamp_int(height / USUAL_CHART_HEIGHT, 1, (count + columns - 1) / columns);
     if (count > 3 && grid->rows == 1 && height >= 3 * USUAL_CHART_HEIGHT)
         grid->rows = 2;
-    grid->shown = least(count, grid->rows * columns);
+    grid->shown = min_int(count, grid->rows * columns);
     grid->columns = (grid->shown + grid->rows - 1) / grid->rows;
-    return least(height, grid->rows * MOST_CHART_HEIGHT);
+    return min_int(height, grid->rows * MOST_CHART_HEIGHT);
+}
+
+static void explain_no_gpu(struct panel *panel, struct arena *arena,
+                           const struct erg_snapshot *snapshot)
+{
+    ARRAY_EACH(const struct missing_reading, item, &snapshot->missing) {
+        if (!item->explains_no_gpu && !item->remedy)
+            continue;
+        panel_add_text(panel, arena,
+                       arena_format(arena, "Missing %s: %s.", missing_title(item), item->cause),
+                       STYLE_PLAIN);
+        if (item->remedy)
+            panel_add_text(panel, arena, arena_format(arena, "Remedy: %s", item->remedy),
+                           STYLE_PLAIN);
+        panel_add_text(panel, arena, "", STYLE_PLAIN);
+    }
 }
 
 static void lay_out_overview(struct layout *layout, struct view *view, struct area rest)
 {
-    int gap = rest.height >= TALL_HEIGHT;
+    int spacing = rest.height >= TALL_HEIGHT;
     bool has_gpu = snapshot_has_accelerator(view->shown);
     device_table_make(&layout->device_table, &layout->arena, view->shown, rest.width);
     int kept = rest.height < 16 ? LEAST_CLIENT_HEIGHT : rest.height / 4;
     int rows = (int)layout->device_table.rows.count + 1;
     layout->devices =
-        take_top(&rest, has_gpu || rest.height >= 16 ? least(rows, rest.height - kept) : 0);
+        take_top(&rest, has_gpu || rest.height >= 16 ? min_int(rows, rest.height - kept) : 0);
     if (!has_gpu) {
         take_top(&rest, layout->devices.height > 0);
         layout->panel.area = rest;
-        struct buffer why = {0};
-        hint_explain_no_gpu(view->shown, &why);
-        for (char *cursor = why.bytes, *line; cursor && (line = text_next(&cursor, '\n'));)
-            panel_add_text(&layout->panel, &layout->arena, line, STYLE_PLAIN);
-        buffer_release(&why);
+        explain_no_gpu(&layout->panel, &layout->arena, view->shown);
         return;
     }
-    take_top(&rest, gap);
+    take_top(&rest, spacing);
     struct chart_grid *grid = &layout->chart_grid;
-    int height = rest.height >= 14 ? rest.height * (rest.height < 36 ? 45 : 50) / 100 : 0;
-    if (charts_are_macmons(view) && rest.height >= USUAL_CHART_HEIGHT + LEAST_CLIENT_HEIGHT)
-        height = most(height, USUAL_CHART_HEIGHT);
+    int percent = rest.height < 36 ? 45 : 50;
+    int height = rest.height >= 14 ? rest.height * percent / 100 : 0;
+    if (charts_show_chip(view) && rest.height >= USUAL_CHART_HEIGHT + LEAST_CLIENT_HEIGHT)
+        height = max_int(height, USUAL_CHART_HEIGHT);
     grid->area = take_top(&rest, arrange_charts(grid, rest.width, height, SMALL_CHART_WIDTH));
-    take_top(&rest, gap && grid->area.height);
+    take_top(&rest, spacing && grid->area.height);
     layout->client_grid.area = rest;
 }
 
@@ -90,34 +90,35 @@ static void fill_panel(struct layout *layout, const struct view *view, int width
     const struct erg_device *device = view_device(view);
     panel->area.width = width;
     panel->facts.arena = &layout->arena;
-    if (view->page.identity && view->page.has_ended)
+    if (view->client.identity && view->client.has_ended)
         panel_add_text(panel, &layout->arena, "No longer listed. These are its last figures.",
                        STYLE_NOTICE);
-    if (view->page.identity)
-        facts_of_client(&panel->facts, &view->page.values, view->page.device);
+    if (view->client.identity)
+        facts_of_client(&panel->facts, &view->client.values, view->client.device);
     else if (device)
-        facts_of_device(&panel->facts, &device->values);
+        facts_of_device(&panel->facts, device);
     else
         facts_of_sample(&panel->facts, &view->shown->values);
     panel_add_text(panel, &layout->arena, panel->facts.heading, STYLE_STRONG);
 }
 
-/* Of a device or a client: facts, then charts, then a GPU's clients. */
-static void lay_out_page(struct layout *layout, struct view *view, struct area rest)
+/* The screen of a device or a client has facts, then charts, and then a GPU's clients. */
+static void lay_out_details(struct layout *layout, struct view *view, struct area rest)
 {
     bool scrolls = view_scrolls_text(view), is_tall = rest.height >= TALL_HEIGHT;
     fill_panel(layout, view, rest.width);
-    int wished = panel_arrange(&layout->panel, false), whole = rest.height;
+    int needed = panel_arrange(&layout->panel, false), whole = rest.height;
     if (!scrolls) {
-        layout->client_grid.area = take_bottom(&rest, most(LEAST_CLIENT_HEIGHT, whole / 5));
+        layout->client_grid.area = take_bottom(&rest, max_int(LEAST_CLIENT_HEIGHT, whole / 5));
         take_bottom(&rest, is_tall);
     }
-    int panel_height = least(wished, whole * (is_tall && !scrolls ? 33 : scrolls ? 60 : 48) / 100);
+    int percent = is_tall ? 33 : 48;
+    int panel_height = min_int(needed, whole * (scrolls ? 60 : percent) / 100);
     struct chart_grid *grid = &layout->chart_grid;
     int chart_height =
         arrange_charts(grid, rest.width, rest.height - panel_height - is_tall, CHART_WIDTH);
     layout->panel.area =
-        take_top(&rest, least(wished, rest.height - chart_height - (is_tall && chart_height)));
+        take_top(&rest, min_int(needed, rest.height - chart_height - (is_tall && chart_height)));
     take_top(&rest, is_tall);
     grid->area = take_top(&rest, chart_height);
     if (!scrolls && rest.height) {
@@ -130,7 +131,7 @@ static void lay_out_page(struct layout *layout, struct view *view, struct area r
 static void lay_out_body(struct layout *layout, struct view *view, struct area rest)
 {
     enum focus focus = view_focus(view);
-    if (*view->device_id && !view->page.identity) {
+    if (*view->device_id && !view->client.identity) {
         layout->tabs =
             take_top(&rest, rest.height >= 12 || focus == FOCUS_CLIENTS || focus == FOCUS_CHARTS);
     }
@@ -146,24 +147,22 @@ static void lay_out_body(struct layout *layout, struct view *view, struct area r
         fill_panel(layout, view, rest.width);
         panel_arrange(&layout->panel, true);
         panel_fit(&layout->panel, view, true);
-    } else if (*view->device_id || view->page.identity) {
-        lay_out_page(layout, view, rest);
+    } else if (!view_is_overview(view)) {
+        lay_out_details(layout, view, rest);
     } else {
         lay_out_overview(layout, view, rest);
     }
 }
 
-static void choose_notice(struct layout *layout, const struct view *view, int width)
+static const char *choose_notice(const struct view *view, int width, struct arena *arena)
 {
-    struct buffer text = {0};
-    buffer_add(&text, buffer_text(&view->notice));
-    if (!view->shown && !text.length)
-        buffer_add(&text, "Measuring the first interval...");
-    if (view->shown && !text.length && !*view->device_id && !view->page.identity &&
-        !view->shows_help)
-        hint_describe(view->shown, width, &text);
-    layout->notice_text = text.length ? arena_copy(&layout->arena, text.bytes) : NULL;
-    buffer_release(&text);
+    if (view->notice.length)
+        return arena_copy(arena, view->notice.bytes);
+    if (!view->shown)
+        return "Measuring the first interval...";
+    if (!view_is_overview(view) || view->shows_help)
+        return NULL;
+    return describe_missing(view->shown, width, arena);
 }
 
 static void keep_charts_in_turn(const struct chart_grid *grid, struct view *view)
@@ -182,11 +181,12 @@ void layout_make(struct layout *layout, struct view *view, int width, int height
     layout->header = take_top(&rest, 1);
     layout->footer = take_bottom(&rest, 1);
     layout->progress = take_top(&rest, view->playback.is_replay && height >= 16);
-    choose_notice(layout, view, width);
+    help_list_hints(view, layout->hints);
+    layout->notice_text = choose_notice(view, width, &layout->arena);
     layout->notice = take_top(&rest, layout->notice_text != NULL);
     if (view->shows_help) {
         layout->panel.area = rest;
-        panel_add_help(&layout->panel, &layout->arena, help_text(view, &layout->arena));
+        help_fill_panel(&layout->panel, &layout->arena, view);
         panel_arrange(&layout->panel, true);
         panel_fit(&layout->panel, view, true);
     } else if (view->shown) {

@@ -14,11 +14,13 @@ struct area {
 };
 
 enum {
-    FACT_GAP = 3
+    FACT_SPACING = 3,
+    HELP_KEYS_WIDTH = 15,
+    KEY_HINT_LIMIT = 20
 };
 
 struct text_line {
-    const char *lead; /* in a column of its own; or NULL */
+    const char *keys; /* in the help, where they have a column of their own; or NULL */
     const char *text;
     enum style style;
 };
@@ -32,7 +34,6 @@ struct panel {
     int fact_pitch;
     int fact_rows;
     int facts_left_out;
-    int lead_width;
 };
 
 struct chart_grid {
@@ -46,8 +47,17 @@ struct chart_grid {
 struct client_grid {
     struct area area;
     int widths[TABLE_COLUMN_LIMIT];
-    int gap;
+    int spacing;
     int command_shift; /* columns of the command that are scrolled out */
+};
+
+/* One entry of the footer. */
+struct key_hint {
+    const char *keys; /* NULL ends a list */
+    const char *action;
+    int key; /* that a click presses */
+    int importance;
+    bool applies;
 };
 
 struct layout {
@@ -59,6 +69,7 @@ struct layout {
     struct area devices;
     struct area footer;
     const char *notice_text;
+    struct key_hint hints[KEY_HINT_LIMIT];
     struct device_table device_table;
     struct panel panel;
     struct chart_grid chart_grid;
@@ -69,8 +80,11 @@ struct layout {
 void layout_make(struct layout *layout, struct view *view, int width, int height);
 
 /* The parts, for layout.c. */
+const char *describe_missing(const struct erg_snapshot *snapshot, int width, struct arena *arena);
+void help_list_hints(const struct view *view, struct key_hint hints[KEY_HINT_LIMIT]);
+void help_fill_panel(struct panel *panel, struct arena *arena, const struct view *view);
+void panel_add_line(struct panel *panel, struct arena *arena, struct text_line line);
 void panel_add_text(struct panel *panel, struct arena *arena, const char *text, enum style style);
-void panel_add_help(struct panel *panel, struct arena *arena, const char *text);
 int panel_arrange(struct panel *panel, bool may_scroll); /* gives the height that it would like */
 void panel_fit(struct panel *panel, struct view *view, bool may_scroll);
 void client_grid_fit(struct client_grid *grid, struct view *view);

@@ -4,12 +4,15 @@
 #include <math.h>
 #include <string.h>
 
+#include "sources/pools.h"
+
 enum {
     MOST_TEXT_WIDTH = 16,
     MOST_TITLE_WIDTH = 13,
     SUMMED_WIDTH = 7, /* of a percentage that adds up many cores or devices */
     /* An engine or a pool gains this once it has been used. */
     IMPORTANCE_OF_USE = 10,
+    MAIN_POOL_IMPORTANCE = 23,
     LONGEST_COMMAND = 4096
 };
 
@@ -40,8 +43,6 @@ static const struct column_row {
 };
 /* clang-format on */
 
-static const int MAIN_POOL_IMPORTANCE = 23;
-
 int columns_find(const struct client_columns *columns, const struct column_id *id)
 {
     for (size_t i = 0; i < columns->count; i++) {
@@ -51,9 +52,21 @@ int columns_find(const struct client_columns *columns, const struct column_id *i
     return -1;
 }
 
+int columns_find_main_pool(const struct client_columns *columns)
+{
+    int found = -1;
+    for (size_t i = 0; i < columns->count; i++) {
+        const struct client_column *column = &columns->items[i];
+        if (column->id.metric == METRIC_MEMORY_RESIDENT &&
+            (found < 0 || column->importance > columns->items[found].importance))
+            found = (int)i;
+    }
+    return found;
+}
+
 static void widen(struct client_column *column, int width)
 {
-    column->width = width > column->width ? width : column->width;
+    column->width = max_int(column->width, width);
 }
 
 static struct client_column make_column(const struct column_row *row, const char *label)
@@ -91,22 +104,31 @@ static struct client_column *find_or_add(struct client_columns *columns,
     return column;
 }
 
+/* A device that gives no figures of its memory has no main pool, though its clients name pools. */
+static bool is_own_memory(const struct erg_device *device, const char *pool)
+{
+    if (device->traits & TRAIT_OWN_MEMORY)
+        return text_equal(pool, device->main_pool);
+    return !pool_is_host_memory(pool);
+}
+
 static void fit_value(struct client_columns *columns, const struct column_row *row,
-                      const struct erg_value *value)
+                      const struct erg_device *device, const struct erg_value *value)
 {
     struct client_column *column = find_or_add(columns, row, value->label ? value->label : "");
     if (!column)
         return;
-    if (value->text) {
-        int width = canvas_measure(value->text);
-        widen(column, width < MOST_TEXT_WIDTH ? width : MOST_TEXT_WIDTH);
-    } else if (row->metric == METRIC_CPU) {
+    if (value->text)
+        widen(column, min_int(canvas_measure(value->text), MOST_TEXT_WIDTH));
+    else if (row->metric == METRIC_CPU)
         widen(column, value->number < 99 ? 0 : SUMMED_WIDTH);
-    } else if (row->title) {
+    else if (row->title)
         widen(column, (int)log10(fmin(fmax(value->number, 1), 1e20)) + 1);
-    } else if (value->number > 0 && column->importance == row->importance) {
-        column->importance += IMPORTANCE_OF_USE;
-    }
+    else if (value->number > 0 && row->metric == METRIC_MEMORY_RESIDENT &&
+             is_own_memory(device, value->label))
+        column->importance = MAIN_POOL_IMPORTANCE;
+    else if (value->number > 0)
+        column->importance = max_int(column->importance, row->importance + IMPORTANCE_OF_USE);
 }
 
 static bool depends_on_values(const struct column_row *row)
@@ -115,35 +137,32 @@ static bool depends_on_values(const struct column_row *row)
            row->metric == METRIC_CPU;
 }
 
-/* VRAM; on an integrated GPU, the first pool that is used. */
+/* Where no client uses a device's own memory, the first pool that is used takes its place. */
 static void favour_main_pool(struct client_columns *columns)
 {
-    struct client_column *main = NULL;
-    ARRAY_EACH(struct client_column, column, columns) {
-        if (column->id.metric == METRIC_MEMORY_RESIDENT && column->importance > IMPORTANCE_OF_USE &&
-            (!main || text_equal(column->id.label, "vram")))
-            main = column;
-    }
-    if (main)
-        main->importance = MAIN_POOL_IMPORTANCE;
+    int place = columns_find_main_pool(columns);
+    if (place >= 0 && columns->items[place].importance > IMPORTANCE_OF_USE)
+        columns->items[place].importance = MAIN_POOL_IMPORTANCE;
 }
 
-/* On a Mac or an Adreno. Its column would repeat the load, under the title of the GPU's number. */
-static bool is_whole_gpu(const struct value_range *range)
+/* An only engine that is named for the device's kind would repeat the load, under "GPU" again. */
+static bool is_whole_device(const struct erg_device *device, const struct value_range *engines)
 {
-    return range->count == 1 && text_equal(range->items[0].label, "gpu");
+    return engines->count == 1 &&
+           text_equal(engines->items[0].label, device_kind_name(device->kind));
 }
 
-static void fit_client(struct client_columns *columns, const struct erg_values *client)
+static void fit_client(struct client_columns *columns, const struct erg_device *device,
+                       const struct erg_values *client)
 {
     for (const struct column_row *row = COLUMN_ROWS; row < COLUMN_ROWS + COUNT_OF(COLUMN_ROWS);
          row++) {
         struct value_range range =
             depends_on_values(row) ? values_of(client, row->metric) : (struct value_range){0};
-        if (row->metric == METRIC_ENGINE_BUSY && is_whole_gpu(&range))
+        if (row->metric == METRIC_ENGINE_BUSY && is_whole_device(device, &range))
             continue;
         ARRAY_EACH(const struct erg_value, value, &range)
-            fit_value(columns, row, value);
+            fit_value(columns, row, device, value);
     }
 }
 
@@ -155,7 +174,7 @@ void columns_update(struct client_columns *columns, const struct erg_snapshot *s
     }
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
         ARRAY_EACH(const struct erg_client, client, &device->clients)
-            fit_client(columns, &client->values);
+            fit_client(columns, device, &client->values);
     }
     favour_main_pool(columns);
 }

@@ -28,5 +28,6 @@ void columns_update(struct client_columns *columns, const struct erg_snapshot *s
 /* Those that make sense for rows of single clients, or of groups. */
 struct client_columns columns_for(const struct client_columns *all, bool has_groups);
 
-/* -1 if it is not there. */
+/* Both give a place among the columns, or -1. */
 int columns_find(const struct client_columns *columns, const struct column_id *id);
+int columns_find_main_pool(const struct client_columns *columns);

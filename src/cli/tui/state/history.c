@@ -12,22 +12,11 @@ enum {
     SAMPLES_KEPT_UNSEEN = 30
 };
 
-struct track_rules {
-    const enum metric *metrics; /* up to METRIC_COUNT */
-    int length;
-    size_t track_limit;
-};
-
-static const struct track_rules DEVICE_RULES = {
-    (const enum metric[]){METRIC_BUSY, METRIC_ENGINE_BUSY, METRIC_MEMORY_USED, METRIC_FREQUENCY,
-                          METRIC_FREQUENCY_REQUESTED, METRIC_THROTTLE, METRIC_POWER,
-                          METRIC_DOMAIN_POWER, METRIC_FAN, METRIC_FAN_DUTY, METRIC_TEMPERATURE,
-                          METRIC_COUNT},
-    HISTORY_DEVICE_SAMPLES, DEVICE_LIMIT};
-static const struct track_rules CLIENT_RULES = {
-    (const enum metric[]){METRIC_BUSY, METRIC_ENGINE_BUSY, METRIC_CPU, METRIC_MEMORY_RESIDENT,
-                          METRIC_MEMORY_TOTAL, METRIC_POWER, METRIC_COUNT},
-    HISTORY_CLIENT_SAMPLES, HISTORY_CLIENT_LIMIT};
+const enum chart_id DEVICE_CHARTS[] = {CHART_LOAD,      CHART_POWER,       CHART_MEMORY,
+                                       CHART_FREQUENCY, CHART_TEMPERATURE, CHART_FANS,
+                                       CHART_FAN_DUTY,  CHART_NONE};
+const enum chart_id CLIENT_CHARTS[] = {CHART_LOAD, CHART_CLIENT_MEMORY, CHART_PLAIN_POWER,
+                                       CHART_CPU, CHART_NONE};
 
 uint64_t device_identity(const struct erg_device *device)
 {
@@ -69,8 +58,9 @@ const struct moment *history_moment(const struct history *history, int64_t sampl
 
 double series_at(const struct series *series, int64_t sample)
 {
-    bool is_held = sample >= series->first && sample < series->end;
-    return !is_held ? NAN : series->ring ? series->ring[sample % series->length] : series->constant;
+    if (sample < series->first || sample >= series->end)
+        return NAN;
+    return series->ring ? series->ring[sample % series->length] : series->constant;
 }
 
 static bool make_ring(struct series *series)
@@ -136,30 +126,42 @@ static double number_reason(struct history *history, const char *reason)
     }
     const char *copy = arena_copy(&history->arena, reason);
     const char **place = copy ? ARENA_PUSH(&history->arena, &history->reasons) : NULL;
-    if (place)
-        *place = copy;
-    return place ? (double)history->reasons.count : NAN;
+    if (!place)
+        return NAN;
+    *place = copy;
+    return (double)history->reasons.count;
 }
 
-static void add_values(struct history *history, track_list *tracks, const struct track_rules *rules,
-                       uint64_t identity, const struct erg_values *values)
+static void add_metric(struct history *history, struct track *track, struct value_range range,
+                       int length)
 {
+    ARRAY_EACH(const struct erg_value, value, &range) {
+        struct series *series = find_series(track, value, length);
+        if (series)
+            series_put(series, history->end,
+                       (float)(value->text ? number_reason(history, value->text) : value->number));
+    }
+}
+
+static void add_values(struct history *history, track_list *tracks, uint64_t identity,
+                       const struct erg_values *values)
+{
+    bool is_client = tracks == &history->clients;
+    size_t most_tracks = is_client ? HISTORY_CLIENT_LIMIT : DEVICE_LIMIT;
+    int length = is_client ? HISTORY_CLIENT_SAMPLES : HISTORY_DEVICE_SAMPLES;
     size_t place = ARRAY_LOWER_BOUND(tracks, &identity, compare_tracks);
     bool is_known = place < tracks->count && tracks->items[place].identity == identity;
-    if (!is_known && (tracks->count >= rules->track_limit || !ARRAY_INSERT(tracks, place)))
+    if (!is_known && (tracks->count >= most_tracks || !ARRAY_INSERT(tracks, place)))
         return;
     struct track *track = &tracks->items[place];
     track->identity = identity;
     track->last_seen = history->end;
-    for (const enum metric *metric = rules->metrics; *metric != METRIC_COUNT; metric++) {
-        struct value_range range = values_of(values, *metric);
-        ARRAY_EACH(const struct erg_value, value, &range) {
-            struct series *series = find_series(track, value, rules->length);
-            if (series)
-                series_put(
-                    series, history->end,
-                    (float)(value->text ? number_reason(history, value->text) : value->number));
-        }
+    for (const enum chart_id *id = is_client ? CLIENT_CHARTS : DEVICE_CHARTS; *id != CHART_NONE;
+         id++) {
+        for (const struct chart_part *part = CHART_KINDS[*id].parts; part->view_word; part++)
+            add_metric(history, track, values_of(values, part->metric), length);
+        if (*id == CHART_FREQUENCY)
+            add_metric(history, track, values_of(values, METRIC_THROTTLE), length);
     }
 }
 
@@ -213,15 +215,15 @@ void history_add(struct history *history, const struct erg_snapshot *snapshot, u
         history->clients.count == HISTORY_CLIENT_LIMIT)
         remove_track(&history->clients, 0);
     if (open_client)
-        add_values(history, &history->clients, &CLIENT_RULES, open_client, &(struct erg_values){0});
+        add_values(history, &history->clients, open_client, &(struct erg_values){0});
 
-    add_values(history, &history->devices, &DEVICE_RULES, TOTAL_IDENTITY, &snapshot->values);
+    add_values(history, &history->devices, TOTAL_IDENTITY, &snapshot->values);
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
         uint64_t identity = device_identity(device);
-        add_values(history, &history->devices, &DEVICE_RULES, identity, &device->values);
+        add_values(history, &history->devices, identity, &device->values);
         ARRAY_EACH(const struct erg_client, client, &device->clients)
-            add_values(history, &history->clients, &CLIENT_RULES,
-                       client_identity(identity, &client->values), &client->values);
+            add_values(history, &history->clients, client_identity(identity, &client->values),
+                       &client->values);
     }
     history->moments[history->end++ % HISTORY_DEVICE_SAMPLES] = moment;
     if (history->end - history->first > HISTORY_DEVICE_SAMPLES)

@@ -1,12 +1,13 @@
 /* The recent values behind the charts, in bounded memory. */
 #pragma once
 
+#include "formats/charts/kinds.h"
 #include "model/snapshot.h"
 
 enum {
     HISTORY_DEVICE_SAMPLES = 600,
     HISTORY_CLIENT_SAMPLES = 120,
-    HISTORY_CLIENT_LIMIT = 256, /* beyond that, a client has a history once its page is open */
+    HISTORY_CLIENT_LIMIT = 256, /* beyond that, a client has a history once it is opened */
     LABEL_MAX = 32
 };
 
@@ -43,6 +44,10 @@ struct history {
     struct arena arena;
     ARRAY(const char *) reasons; /* a throttle series holds a place in this, from 1; 0 for none */
 };
+
+/* The charts on a device's screen and on a client's, up to CHART_NONE. History serves only these.
+ */
+extern const enum chart_id DEVICE_CHARTS[], CLIENT_CHARTS[];
 
 #define TOTAL_IDENTITY UINT64_C(1)
 uint64_t device_identity(const struct erg_device *device);

@@ -13,7 +13,7 @@ static const double INTERVALS_S[] = {0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60};
 static const double SPEEDS[] = {0.25, 0.5, 1, 2, 4, 8, 16, 32, 64, 128, 256};
 static const double SHIFT_S = 60;
 
-/* The next of the steps that lies that way; else the value itself. */
+/* Gives the next of the steps that lies that way, or the value itself if there is none. */
 static double step_through(const double *steps, size_t count, double value, int direction)
 {
     for (size_t i = 0; i < count; i++) {
@@ -46,29 +46,16 @@ static void move_by(struct view *view, int rows)
 
 static bool press_to_move(struct view *view, int key)
 {
-    const struct {
-        int key;
-        int rows;
-    } moves[] = {{PRESS_UP, -1},
-                 {'k', -1},
-                 {PRESS_DOWN, 1},
-                 {'j', 1},
-                 {PRESS_WHEEL_UP, -WHEEL_ROWS},
-                 {PRESS_WHEEL_DOWN, WHEEL_ROWS},
-                 {PRESS_PAGE_UP, -view->page_rows},
-                 {PRESS_PAGE_DOWN, view->page_rows},
-                 {PRESS_HOME, -ALL_THE_WAY},
-                 {PRESS_END, ALL_THE_WAY}};
-    for (size_t i = 0; i < COUNT_OF(moves); i++) {
-        if (moves[i].key == key) {
-            move_by(view, moves[i].rows);
-            return true;
-        }
-    }
-    if (key == PRESS_RIGHT || key == 'l')
-        view->pan++;
-    else if (key == PRESS_LEFT || key == 'h')
-        view->pan -= view->pan > 0;
+    if (key == PRESS_UP || key == PRESS_DOWN)
+        move_by(view, key == PRESS_UP ? -1 : 1);
+    else if (key == PRESS_WHEEL_UP || key == PRESS_WHEEL_DOWN)
+        move_by(view, key == PRESS_WHEEL_UP ? -WHEEL_ROWS : WHEEL_ROWS);
+    else if (key == PRESS_PAGE_UP || key == PRESS_PAGE_DOWN)
+        move_by(view, key == PRESS_PAGE_UP ? -view->page_rows : view->page_rows);
+    else if (key == PRESS_HOME || key == PRESS_END)
+        move_by(view, key == PRESS_HOME ? -ALL_THE_WAY : ALL_THE_WAY);
+    else if (key == PRESS_LEFT || key == PRESS_RIGHT)
+        view->pan = max_int(view->pan + (key == PRESS_LEFT ? -1 : 1), 0);
     else
         return false;
     return true;
@@ -78,7 +65,7 @@ static void show_device(struct view *view, int place)
 {
     text_copy(view->device_id, sizeof view->device_id,
               place < 0 ? "" : view->shown->devices.items[place].id);
-    view_open_page(view, 0);
+    view_open_client(view, 0);
 }
 
 static void next_device(struct view *view, int direction)
@@ -108,14 +95,9 @@ static void next_sort(struct view *view, int direction)
 
 static void sort_by_memory(struct view *view)
 {
-    const struct client_column *main = NULL;
-    ARRAY_EACH(const struct client_column, column, &view->columns) {
-        if (column->id.metric == METRIC_MEMORY_RESIDENT &&
-            (!main || column->importance > main->importance))
-            main = column;
-    }
-    if (main)
-        sort_by(view, &main->id);
+    int place = columns_find_main_pool(&view->columns);
+    if (place >= 0)
+        sort_by(view, &view->columns.items[place].id);
 }
 
 static void turn(struct view *view, int direction)
@@ -143,14 +125,14 @@ static void open_selected(struct view *view)
     if (row->client_count > 1)
         view->within_group = row->identity;
     else
-        view_open_page(view, row->client);
+        view_open_client(view, row->client);
 }
 
 /* It never quits: one press too many would lose the energy counted all day. */
 static void go_back(struct view *view)
 {
-    if (view->page.identity) {
-        view_open_page(view, 0);
+    if (view->client.identity) {
+        view_open_client(view, 0);
     } else if (view->within_group) {
         view->selection.identity = view->within_group;
         view->within_group = 0;
@@ -170,18 +152,18 @@ static void jump_to(struct view *view, double ratio)
 {
     struct playback *playback = &view->playback;
     playback->asks_to_jump = true;
-    playback->wished_ratio = ratio;
-    playback->wished_steps = 0;
-    playback->wished_shift_s = 0;
+    playback->requested_ratio = ratio;
+    playback->requested_steps = 0;
+    playback->requested_shift_s = 0;
 }
 
 static void press_in_replay(struct view *view, int key)
 {
     if (key == '[' || key == ']') {
-        view->playback.wished_steps += key == ']' ? 1 : -1;
+        view->playback.requested_steps += key == ']' ? 1 : -1;
         view_set_paused(view, true);
     } else if (key == '{' || key == '}') {
-        view->playback.wished_shift_s += key == '}' ? SHIFT_S : -SHIFT_S;
+        view->playback.requested_shift_s += key == '}' ? SHIFT_S : -SHIFT_S;
     } else if ((key >= '0' && key <= '9') || key == '$') {
         jump_to(view, key == '$' ? 1 : (key - '0') / 10.0);
     }
@@ -193,7 +175,7 @@ static void press_on_table(struct view *view, int key)
     switch (key) {
     case '/':
         view->is_typing = true;
-        view_open_page(view, 0);
+        view_open_client(view, 0);
         if (view_focus(view) > FOCUS_CLIENTS)
             preferences->focus = FOCUS_ALL;
         break;
@@ -214,12 +196,13 @@ static void press_on_table(struct view *view, int key)
         sort_by_memory(view);
         break;
     case 'p':
+        sort_by(view, &(struct column_id){METRIC_BUSY, ""});
+        break;
     case 'n':
+        sort_by(view, &(struct column_id){METRIC_PID, ""});
+        break;
     case 'e':
-        sort_by(view, &(struct column_id){key == 'p'   ? METRIC_BUSY
-                                          : key == 'n' ? METRIC_PID
-                                                       : METRIC_ENERGY,
-                                          ""});
+        sort_by(view, &(struct column_id){METRIC_ENERGY, ""});
         break;
     default:
         if (view->playback.is_replay)
@@ -239,21 +222,21 @@ static void press_on_screen(struct view *view, int key)
         next_device(view, key == PRESS_TAB ? 1 : -1);
         break;
     case '<':
-    case ',':
     case '>':
-    case '.':
-        turn(view, key == '>' || key == '.' ? 1 : -1);
+        turn(view, key == '>' ? 1 : -1);
         break;
     case '+':
-    case '=':
     case '-':
-    case '_':
-        change_pace(view, key == '+' || key == '=' ? 1 : -1);
+        change_pace(view, key == '+' ? 1 : -1);
         break;
     case 'c':
+        toggle_focus(view, FOCUS_CLIENTS);
+        break;
     case 'v':
+        toggle_focus(view, FOCUS_CHARTS);
+        break;
     case 'i':
-        toggle_focus(view, key == 'c' ? FOCUS_CLIENTS : key == 'v' ? FOCUS_CHARTS : FOCUS_FACTS);
+        toggle_focus(view, FOCUS_FACTS);
         break;
     case ' ':
         view_set_paused(view, !view->is_paused);
@@ -262,7 +245,6 @@ static void press_on_screen(struct view *view, int key)
         open_selected(view);
         break;
     case PRESS_ESCAPE:
-    case PRESS_BACKSPACE:
         go_back(view);
         break;
     default:
@@ -285,6 +267,22 @@ static void type_filter(struct view *view, int key)
     view->is_typing = key != PRESS_ESCAPE && key != PRESS_ENTER;
 }
 
+/* Letters work in either case, and some keys stand for others. */
+static int usual_key(int key)
+{
+    static const int synonyms[][2] = {
+        {'k', PRESS_UP},    {'j', PRESS_DOWN}, {'h', PRESS_LEFT},
+        {'l', PRESS_RIGHT}, {',', '<'},        {'.', '>'},
+        {'=', '+'},         {'_', '-'},        {PRESS_BACKSPACE, PRESS_ESCAPE}};
+    if (key < PRESS_BACKSPACE)
+        key = tolower(key);
+    for (size_t i = 0; i < COUNT_OF(synonyms); i++) {
+        if (synonyms[i][0] == key)
+            return synonyms[i][1];
+    }
+    return key;
+}
+
 void input_press(struct view *view, int key)
 {
     buffer_clear(&view->notice);
@@ -293,7 +291,7 @@ void input_press(struct view *view, int key)
         view_refresh(view);
         return;
     }
-    key = key < PRESS_BACKSPACE ? tolower(key) : key;
+    key = usual_key(key);
     if (press_to_move(view, key))
         return;
     if (key == 'q') {

@@ -113,7 +113,7 @@ static void parse_file(FILE *file, struct preferences *preferences, struct buffe
     }
 }
 
-struct preferences preferences_load(struct buffer *complaint)
+struct preferences preferences_load(struct buffer *message)
 {
     struct preferences preferences = DEFAULTS;
     struct file_path path;
@@ -128,7 +128,7 @@ struct preferences preferences_load(struct buffer *complaint)
         buffer_add(&fault, strerror(errno));
     }
     if (fault.length) {
-        buffer_format(complaint, "Using the defaults, as view.conf is damaged: %s (%s)",
+        buffer_format(message, "Using the defaults, as view.conf is damaged: %s (%s)",
                       buffer_text(&fault), path.text);
         preferences = DEFAULTS;
     }
@@ -146,15 +146,15 @@ static void make_folders(struct file_path path)
 
 static void set_aside_if_damaged(const struct file_path *path)
 {
-    struct buffer complaint = {0};
+    struct buffer message = {0};
     struct file_path old;
-    preferences_load(&complaint);
-    if (complaint.length && text_format(old.text, sizeof old.text, "%s.old", path->text))
+    preferences_load(&message);
+    if (message.length && text_format(old.text, sizeof old.text, "%s.old", path->text))
         rename(path->text, old.text);
-    buffer_release(&complaint);
+    buffer_release(&message);
 }
 
-void preferences_save(const struct preferences *preferences, struct buffer *complaint)
+void preferences_save(const struct preferences *preferences, struct buffer *message)
 {
     struct file_path path;
     if (!find_file(&path))
@@ -171,7 +171,7 @@ void preferences_save(const struct preferences *preferences, struct buffer *comp
                   IDLE_NAMES[preferences->shows_idle], FOCUS_NAMES[preferences->focus]);
     int error = out_file_save(path.text, &text);
     if (error)
-        buffer_format(complaint, "cannot save the view's choices in '%s': %s", path.text,
+        buffer_format(message, "cannot save the view's choices in '%s': %s", path.text,
                       strerror(-error));
     buffer_release(&text);
 }

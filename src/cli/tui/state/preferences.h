@@ -36,8 +36,8 @@ struct preferences {
 bool column_id_equal(const struct column_id *a, const struct column_id *b);
 bool preferences_equal(const struct preferences *a, const struct preferences *b);
 
-/* A file that cannot be used gives the defaults, and `complaint` then says why. */
-struct preferences preferences_load(struct buffer *complaint);
+/* A file that cannot be used gives the defaults, and `message` then says why. */
+struct preferences preferences_load(struct buffer *message);
 
 /* A file that could not be used is kept as view.conf.old. */
-void preferences_save(const struct preferences *preferences, struct buffer *complaint);
+void preferences_save(const struct preferences *preferences, struct buffer *message);

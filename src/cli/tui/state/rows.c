@@ -10,15 +10,18 @@
 const char *client_command(const struct erg_values *client, struct human_text *room)
 {
     const char *command = values_text(client, METRIC_COMMAND_LINE);
-    command = command && *command ? command : values_text(client, METRIC_NAME);
-    if (command || !values_has(client, METRIC_HOST_PID))
-        return command ? command : values_flag(client, METRIC_ENDED) ? "(ended)" : "-";
+    if (!command || !*command)
+        command = values_text(client, METRIC_NAME);
+    if (command)
+        return command;
+    if (!values_has(client, METRIC_HOST_PID))
+        return values_flag(client, METRIC_ENDED) ? "(ended)" : "-";
     text_format(room->text, sizeof room->text, "(PID %.0f on the host)",
                 values_number(client, METRIC_HOST_PID));
     return room->text;
 }
 
-static const struct erg_values *holder_of(const struct client_row *row, enum metric metric)
+static const struct erg_values *values_for(const struct client_row *row, enum metric metric)
 {
     return metric == METRIC_INDEX && row->device ? &row->device->values : row->values;
 }
@@ -26,7 +29,7 @@ static const struct erg_values *holder_of(const struct client_row *row, enum met
 static const struct erg_value *find_value(const struct client_row *row,
                                           const struct column_id *column)
 {
-    return values_find(holder_of(row, column->metric), column->metric,
+    return values_find(values_for(row, column->metric), column->metric,
                        *column->label ? column->label : NULL);
 }
 
@@ -41,7 +44,7 @@ const char *row_cell(const struct client_row *row, const struct column_id *colum
     else if (!value || value->text)
         return value ? value->text : "-";
     else
-        *room = figure_of(holder_of(row, column->metric), column->metric, column->label);
+        *room = figure_of(values_for(row, column->metric), column->metric, column->label);
     return room->text;
 }
 
@@ -93,9 +96,9 @@ static void take_sort_key(struct client_row *row, const struct column_id *column
     const struct erg_value *value = find_value(row, column);
     if (!value && column->metric == METRIC_COMMAND_LINE)
         value = values_find(row->values, METRIC_NAME, NULL);
-    row->number = column->metric == METRIC_COUNT ? (double)row->client_count
-                  : value                        ? value->number
-                                                 : NAN;
+    row->number = value ? value->number : NAN;
+    if (column->metric == METRIC_COUNT)
+        row->number = (double)row->client_count;
     row->text = value && isnan(row->number) ? value->text : NULL;
     row->memory_bytes = fmax(values_sum(row->values, METRIC_MEMORY_RESIDENT), 0);
 }
@@ -103,10 +106,10 @@ static void take_sort_key(struct client_row *row, const struct column_id *column
 /* The unknown comes last in both directions, and equal rows keep their places between samples. */
 static int compare_rows(const struct client_row *a, const struct client_row *b, int direction)
 {
-    int rank_a = !isnan(a->number) ? 0 : a->text ? 1 : 2;
-    int rank_b = !isnan(b->number) ? 0 : b->text ? 1 : 2;
-    if (rank_a != rank_b)
-        return ORDER_OF(rank_a, rank_b);
+    if (isnan(a->number) != isnan(b->number))
+        return isnan(a->number) ? 1 : -1;
+    if (!a->text != !b->text)
+        return a->text ? -1 : 1;
     int order = a->text && b->text ? text_compare_naturally(a->text, b->text)
                                    : ORDER_OF(a->number, b->number);
     if (order)

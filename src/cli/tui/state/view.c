@@ -10,28 +10,33 @@ const struct erg_device *view_device(const struct view *view)
                                            : NULL;
 }
 
+bool view_is_overview(const struct view *view)
+{
+    return !*view->device_id && !view->client.identity;
+}
+
+static bool has_client_table(const struct view *view)
+{
+    const struct erg_device *device = view_device(view);
+    return !view->client.identity && (!device || device_is_accelerator(device));
+}
+
 enum focus view_focus(const struct view *view)
 {
-    enum focus focus = view->preferences.focus;
-    if (view->page.identity)
-        return focus == FOCUS_CLIENTS ? FOCUS_ALL : focus;
-    const struct erg_device *device = view_device(view);
-    bool has_clients = !device || device_is_accelerator(device);
-    return focus == FOCUS_CLIENTS && !has_clients ? FOCUS_ALL : focus;
+    if (view->preferences.focus == FOCUS_CLIENTS && !has_client_table(view))
+        return FOCUS_ALL;
+    return view->preferences.focus;
 }
 
 bool view_scrolls_text(const struct view *view)
 {
-    const struct erg_device *device = view_device(view);
-    return view->shows_help || view->page.identity || view_focus(view) == FOCUS_FACTS ||
-           (device && !device_is_accelerator(device));
+    return view->shows_help || view_focus(view) == FOCUS_FACTS || !has_client_table(view);
 }
 
 bool view_turns_charts(const struct view *view)
 {
     enum focus focus = view_focus(view);
-    return focus == FOCUS_CHARTS ||
-           (focus != FOCUS_CLIENTS && (*view->device_id || view->page.identity));
+    return focus == FOCUS_CHARTS || (focus != FOCUS_CLIENTS && !view_is_overview(view));
 }
 
 void view_select(struct view *view, int index)
@@ -39,13 +44,13 @@ void view_select(struct view *view, int index)
     int count = (int)view->rows.list.count;
     if (!count)
         return;
-    index = index < 0 ? 0 : index < count ? index : count - 1;
+    index = clamp_int(index, 0, count - 1);
     const struct client_row *row = &view->rows.list.items[index];
     view->selection =
         (struct selection){row->identity, values_number(row->values, METRIC_PID), index};
 }
 
-/* The same row; else another of its process; else the row that took its place. */
+/* It stays on its row, or else goes to another of its process, or to the row in its place. */
 static void follow_selection(struct view *view)
 {
     int found = -1;
@@ -61,36 +66,36 @@ static void follow_selection(struct view *view)
     view_select(view, found < 0 ? view->selection.index : found);
 }
 
-static void copy_to_page(struct page *page, const struct erg_device *device,
-                         const struct erg_values *client)
+static void copy_client(struct open_client *open, const struct erg_device *device,
+                        const struct erg_values *client)
 {
     const char *name = values_text(&device->values, METRIC_NAME);
-    arena_reset(&page->arena);
-    page->values = (struct erg_values){.arena = &page->arena};
-    values_merge(&page->values, client);
-    page->device = arena_format(&page->arena, "%s %s", figure_device_label(&device->values).text,
-                                name ? name : "");
-    page->has_ended = false;
+    arena_reset(&open->arena);
+    open->values = (struct erg_values){.arena = &open->arena};
+    values_merge(&open->values, client);
+    open->device =
+        arena_format(&open->arena, "%s %s", figure_device_label(device).text, name ? name : "");
+    open->has_ended = false;
 }
 
-static void refresh_page(struct view *view)
+static void refresh_client(struct view *view)
 {
-    view->page.has_ended = true;
+    view->client.has_ended = true;
     ARRAY_EACH(const struct erg_device, device, &view->shown->devices) {
         uint64_t of_device = device_identity(device);
         ARRAY_EACH(const struct erg_client, client, &device->clients) {
-            if (client_identity(of_device, &client->values) == view->page.identity)
-                copy_to_page(&view->page, device, &client->values);
+            if (client_identity(of_device, &client->values) == view->client.identity)
+                copy_client(&view->client, device, &client->values);
         }
     }
 }
 
-void view_open_page(struct view *view, uint64_t client)
+void view_open_client(struct view *view, uint64_t client)
 {
-    view->page.identity = client;
+    view->client.identity = client;
     view->first_line = view->first_chart = 0;
     if (client)
-        refresh_page(view);
+        refresh_client(view);
 }
 
 void view_refresh(struct view *view)
@@ -118,14 +123,14 @@ static void show(struct view *view, struct erg_snapshot *snapshot)
     view->shown = snapshot;
     columns_update(&view->known_columns, snapshot);
     view_refresh(view);
-    if (view->page.identity)
-        refresh_page(view);
+    if (view->client.identity)
+        refresh_client(view);
 }
 
 void view_take(struct view *view, struct erg_snapshot *snapshot)
 {
     view->taken_count++;
-    history_add(&view->history, snapshot, view->page.identity);
+    history_add(&view->history, snapshot, view->client.identity);
     if (view->is_paused && view->shown && !view->playback.is_replay) {
         snapshot_free(view->held);
         view->held = snapshot;
@@ -149,6 +154,6 @@ void view_release(struct view *view)
     snapshot_free(view->held);
     history_clear(&view->history);
     rows_release(&view->rows);
-    arena_release(&view->page.arena);
+    arena_release(&view->client.arena);
     buffer_release(&view->notice);
 }

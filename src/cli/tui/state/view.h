@@ -8,20 +8,20 @@ enum {
     VIEW_TEXT_MAX = 128
 };
 
-/* The keys write the wishes, and the replay carries them out. */
+/* The keys make requests here, and the player carries them out. */
 struct playback {
     bool is_replay;
     bool is_at_end;
     double speed;
     double position_ratio;
-    int wished_steps;
-    double wished_shift_s;
+    int requested_steps;
+    double requested_shift_s;
     bool asks_to_jump;
-    double wished_ratio;
+    double requested_ratio;
 };
 
-/* The client whose page is open. The values are a copy, which outlives the client. */
-struct page {
+/* The client whose screen is open. The values are a copy, which outlives the client. */
+struct open_client {
     uint64_t identity; /* 0 if none is open */
     bool has_ended;
     struct arena arena;
@@ -45,7 +45,7 @@ struct view {
     struct column_id sort; /* the preferred one, if this table has it */
     struct client_rows rows;
     struct selection selection;
-    struct page page;
+    struct open_client client;
     struct playback playback;
     struct buffer notice;
     char device_id[VIEW_TEXT_MAX]; /* "" on the overview */
@@ -74,10 +74,11 @@ void view_refresh(struct view *view);
 
 void view_set_paused(struct view *view, bool is_paused);
 void view_select(struct view *view, int index);
-void view_open_page(struct view *view, uint64_t client);
+void view_open_client(struct view *view, uint64_t client);
 void view_release(struct view *view);
 
 const struct erg_device *view_device(const struct view *view); /* NULL on the overview */
+bool view_is_overview(const struct view *view);
 
 /* The focus that holds on this screen. */
 enum focus view_focus(const struct view *view);
