@@ -24,7 +24,7 @@ MORE_CLIENTS = CrowdSize(clients=10 * STANDARD.clients)
 
 LEAST_SAVING = 50
 SAVING_GOAL = 100
-MOST_RESIDENT_KIB = 4096
+MOST_RESIDENT_KIB = 3584
 # Less than one byte a sample, where the smallest leak loses 32.
 MOST_GROWTH_KIB = 64
 MOST_SCALING = 10

@@ -1,6 +1,7 @@
 #include "base/output.h"
 
 #include <errno.h>
+#include <locale.h>
 #include <poll.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -9,6 +10,9 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#ifdef __APPLE__
+#include <xlocale.h>
+#endif
 
 #include "base/canvas.h"
 
@@ -33,11 +37,18 @@ void print_error(const char *format, ...)
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
 
+    /* The process need not have loaded the user's encoding. Without one, the thread keeps its own.
+     */
+    locale_t encoding = newlocale(LC_CTYPE_MASK, "", (locale_t)0);
+    locale_t before = uselocale(encoding);
     struct buffer line = {0};
     struct canvas canvas = canvas_for_text(&line, CANVAS_UNLIMITED, 1);
     canvas_put(&canvas, STYLE_PLAIN, "ergtop: ");
     canvas_put(&canvas, STYLE_PLAIN, message);
     buffer_add(&line, "\n");
+    uselocale(before);
+    if (encoding)
+        freelocale(encoding);
     /* Not through stdio, whose lock a host program may hold. */
     output_write(STDERR_FILENO, &line);
     buffer_release(&line);

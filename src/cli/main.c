@@ -34,11 +34,20 @@ static void occupy_closed_streams(void)
         close(fd);
 }
 
+/* Numbers keep their point in every locale, so the rest of it is left alone. */
+static void load_encoding(void)
+{
+    setlocale(LC_CTYPE, "");
+}
+
 static int run(const struct options *options)
 {
     bool reads_files = COMMANDS[options->command]->arguments == ARGUMENTS_FILES;
     if ((reads_files || options->root || options->demo) && rights_drop())
         return EXIT_FAILURE;
+    /* `pipe` writes only UTF-8, and is 200 KiB smaller without the locale's tables. */
+    if (options->command != COMMAND_PIPE)
+        load_encoding();
     if (options->command_lines)
         privacy_keep_command_lines();
     if (options->help)
@@ -56,13 +65,13 @@ int main(int argc, char **argv)
     if (rights_confine(argc, argv))
         return EXIT_FAILURE;
     self_use_one_heap();
-    /* Only the encoding: numbers keep their point in every locale. */
-    setlocale(LC_CTYPE, "");
 #ifdef ERGTOP_JANSSON
     gzip_enable();
 #endif
     struct options options = {0};
     const struct tool *tool = argc ? compat_find(text_base_name(argv[0])) : NULL;
+    if (tool)
+        load_encoding();
     int status =
         tool ? compat_run(tool, argc, argv, &options) : options_parse(argc, argv, &options);
     if (!status && !tool)

@@ -120,6 +120,11 @@ class BadInputTest(TestCase):
         self.assertEqual([(client["name"], client["command_line"]) for client in clients],
                          [(name, f"./run {name}") for name in self.NAMES.values()])
 
+    def test_an_error_is_in_the_users_encoding(self):
+        for locale, shown in ("C", "no-such-?"), ("C.UTF-8", "no-such-é"):
+            result = run("pipe", "--root", "no-such-é", env={"LC_ALL": locale}, status=None)
+            self.assert_complaint(result, shown)
+
     def test_odd_names_stay_text_in_tables(self):
         tree = self.odd_processes()
         tree.write("sys/devices/platform/gpu/uevent", b"DRIVER=x\x1b[2J\nOF_COMPATIBLE_0=\xff\a\n")

@@ -151,7 +151,8 @@ static int read_file(struct os *os, const char *path, size_t offset, void *out, 
         return native_read_file(os, path, offset, out, size);
     struct buffer text = {0};
     int error = make_file(name, &text);
-    error = !error && text.failed ? -ENOMEM : error;
+    if (!error && text.failed)
+        error = -ENOMEM;
     size_t length = error || offset >= text.length ? 0 : text.length - offset;
     length = length < size ? length : size;
     if (length)
