@@ -95,8 +95,10 @@ static int open_files(const struct options *options, struct result_files *files)
 {
     struct overwrite_rules rules = options_overwrite_rules(options);
     unsigned mode = OUT_REPLACE | OUT_DASH;
-    if ((!text_equal(options->html, "-") && overwrite_check(options->html, OUTPUT_PAGE, &rules)) ||
-        out_file_open(&files->json, options->json, mode, OUTPUT_RESULT, &rules) ||
+    if (options->html && !text_equal(options->html, "-") &&
+        reading_check_output(options, options->html, OUTPUT_PAGE))
+        return EXIT_FAILURE;
+    if (out_file_open(&files->json, options->json, mode, OUTPUT_RESULT, &rules) ||
         out_file_open(&files->csv, options->csv, mode, OUTPUT_REGIONS, &rules))
         return EXIT_FAILURE;
     if (out_file_check_apart(&files->json, "--json", &files->csv, "--csv"))
