@@ -41,7 +41,7 @@ static int start(const erg_monitor *settings, erg_meter *meter)
 static void explain(erg_monitor *settings, const erg_meter *meter, int error)
 {
     bool is_idle = meter && meter->run_thread && error != -ETIMEDOUT;
-    const char *cause = is_idle ? meter->run_thread->stream.stream.complaint : "";
+    const char *cause = is_idle ? meter->run_thread->stream.stream.error : "";
     buffer_add(&settings->error, *cause ? cause : strerror(-error));
 }
 

@@ -54,14 +54,6 @@ void print_error(const char *format, ...)
     buffer_release(&line);
 }
 
-int print_no_jansson_error(const char *command)
-{
-    print_error("'%s' was left out of this build; install libjansson-dev and zlib1g-dev "
-                "(or jansson-devel and zlib-devel) and build again",
-                command);
-    return EXIT_FAILURE;
-}
-
 static void take_back(int fd, size_t length)
 {
     struct stat status;

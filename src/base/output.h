@@ -10,9 +10,6 @@ enum {
 /* Prints "ergtop: " and the message on standard error, as one line of plain text. */
 void print_error(const char *format, ...) PRINTF_LIKE(1, 2);
 
-/* Says that this build cannot read recordings, and what brings that. Gives the exit status. */
-int print_no_jansson_error(const char *command);
-
 /*
  * Writes all of the text. If that fails, a regular file is cut back to where the text began, so it
  * never ends in part of a line. Gives -EINTR if a signal to stop finds the reader not reading.

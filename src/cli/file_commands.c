@@ -1,15 +1,7 @@
 /* The commands that read recordings. A build without jansson and zlib still describes them. */
-#include "cli/options.h"
+#include <stdlib.h>
 
-#ifdef ERGTOP_JANSSON
-static int (*const RUNNERS[COMMAND_COUNT])(const struct options *options) = {
-    [COMMAND_REPLAY] = replay_run,
-    [COMMAND_REPORT] = report_run,
-    [COMMAND_PLOT] = plot_run,
-    [COMMAND_EXPORT] = export_run};
-#else
-static int (*const RUNNERS[COMMAND_COUNT])(const struct options *options) = {NULL};
-#endif
+#include "cli/options.h"
 
 static int run(const struct options *options)
 {
@@ -18,8 +10,19 @@ static int run(const struct options *options)
         print_error("'%s' needs a recording, or a folder of them", name);
         return EXIT_USAGE;
     }
-    return RUNNERS[options->command] ? RUNNERS[options->command](options)
-                                     : print_no_jansson_error(name);
+#ifdef ERGTOP_JANSSON
+    static int (*const runners[COMMAND_COUNT])(const struct options *options) = {
+        [COMMAND_REPLAY] = replay_run,
+        [COMMAND_REPORT] = report_run,
+        [COMMAND_PLOT] = plot_run,
+        [COMMAND_EXPORT] = export_run};
+    return runners[options->command](options);
+#else
+    print_error("'%s' was left out of this build; install libjansson-dev and zlib1g-dev "
+                "(or jansson-devel and zlib-devel) and build again",
+                name);
+    return EXIT_FAILURE;
+#endif
 }
 
 const struct command REPLAY_COMMAND = {

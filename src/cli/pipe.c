@@ -1,5 +1,4 @@
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/output.h"
 #include "cli/stream.h"
@@ -22,21 +21,18 @@ static void add_rows(struct buffer *out, struct sample_table *table,
 
 static int write_samples(struct stream *stream, const struct options *options)
 {
-    struct buffer text = {0};
+    struct out_file out;
+    out_file_open_stdout(&out);
     struct sample_table table = {.rows = options_table_rows(options)};
-    int error = 0;
-    for (struct erg_snapshot *snapshot; !error && (snapshot = stream_next(stream));) {
-        buffer_clear(&text);
+    for (struct erg_snapshot *snapshot; out_file_flush(&out) && (snapshot = stream_next(stream));) {
         if (options_want_csv(options))
-            add_rows(&text, &table, snapshot);
+            add_rows(&out.text, &table, snapshot);
         else
-            jsonl_add_sample(&text, snapshot);
+            jsonl_add_sample(&out.text, snapshot);
         snapshot_free(snapshot);
-        error = output_write(STDOUT_FILENO, &text);
     }
     sample_table_release(&table);
-    buffer_release(&text);
-    return output_status(error, "standard output");
+    return out_file_finish(&out, EXIT_SUCCESS);
 }
 
 static int run(const struct options *options)
@@ -48,7 +44,9 @@ static int run(const struct options *options)
     }
     struct stream stream;
     int status = stream_open(&stream, options);
-    return stream_close(&stream, status ? status : write_samples(&stream, options));
+    if (!status)
+        status = write_samples(&stream, options);
+    return stream_close(&stream, status);
 }
 
 const struct command PIPE_COMMAND = {

@@ -6,8 +6,6 @@
 #include "formats/charts/svg.h"
 #include "monitor/selection.h"
 
-static const char REGIONS[] = "regions";
-
 struct plotting {
     const struct options *options;
     bool is_wanted[CHART_KIND_COUNT + 1]; /* the last is that of the regions */
@@ -20,9 +18,9 @@ struct plotting {
 
 static const char *name_of(const struct options *options, size_t kind)
 {
-    return kind == CHART_KIND_COUNT   ? (options->names_as_qmassa ? NULL : REGIONS)
-           : options->names_as_qmassa ? CHART_KINDS[kind].qmassa_name
-                                      : CHART_KINDS[kind].name;
+    if (kind == CHART_KIND_COUNT)
+        return options->names_as_qmassa ? NULL : "regions";
+    return options->names_as_qmassa ? CHART_KINDS[kind].qmassa_name : CHART_KINDS[kind].name;
 }
 
 static int refuse_chart(const struct options *options, const char *word)
@@ -129,13 +127,13 @@ static void save_part(struct plotting *plotting, const struct part *part)
     }
     struct buffer svg = {0};
     if (plotting->is_wanted[CHART_KIND_COUNT] && svg_add_regions(&svg, part->result))
-        save(plotting, &svg, (const char *[]){REGIONS, NULL});
+        save(plotting, &svg, (const char *[]){"regions", NULL});
     if (part->timeline.is_incomplete && !plotting->is_trial)
         print_error("warning: only the first %d series are drawn; -d chooses devices",
                     TIMELINE_MOST_SERIES);
 }
 
-static void save_each(struct plotting *plotting, const struct parts *parts, bool is_trial)
+static int save_all(struct plotting *plotting, const struct parts *parts, bool is_trial)
 {
     plotting->is_trial = is_trial;
     for (size_t i = 0; i < parts->list.count; i++) {
@@ -143,17 +141,11 @@ static void save_each(struct plotting *plotting, const struct parts *parts, bool
             plotting->prefix = short_text("-run%zu", i + 1);
         save_part(plotting, &parts->list.items[i]);
     }
-}
-
-static void save_all(struct plotting *plotting, const struct parts *parts)
-{
-    save_each(plotting, parts, true);
-    save_each(plotting, parts, false);
-    if (!plotting->file_count) {
-        print_error("the recording has no values for %s",
-                    plotting->options->charts ? "these charts" : "a chart");
-        plotting->status = EXIT_FAILURE;
-    }
+    if (plotting->file_count || is_trial)
+        return plotting->status;
+    print_error("the recording has no values for %s",
+                plotting->options->charts ? "these charts" : "a chart");
+    return EXIT_FAILURE;
 }
 
 int plot_run(const struct options *options)
@@ -163,16 +155,16 @@ int plot_run(const struct options *options)
         return EXIT_USAGE;
     }
     struct plotting plotting = {.options = options};
-    int status = choose_charts(&plotting);
-    status = status ? status
-                    : reading_check_output(options, TEXT("%s-regions.svg", options->output),
-                                           OUTPUT_CHART);
-    if (status)
-        return status;
+    if (choose_charts(&plotting))
+        return EXIT_USAGE;
+    if (reading_check_output(options, TEXT("%s-regions.svg", options->output), OUTPUT_CHART))
+        return EXIT_FAILURE;
     struct parts parts = {.has_charts = true};
-    status = reading_take_parts(options, &parts);
+    int status = reading_take_parts(options, &parts);
     if (!status)
-        save_all(&plotting, &parts);
+        status = save_all(&plotting, &parts, true);
+    if (!status)
+        status = save_all(&plotting, &parts, false);
     parts_release(&parts);
-    return status ? status : plotting.status;
+    return status;
 }

@@ -14,7 +14,6 @@
 #include "cli/plug_ins.h"
 #include "cli/stream.h"
 #include "cli/witness.h"
-#include "formats/write/privacy.h"
 #include "run/measure/demo_process.h"
 #include "run/measure/tree.h"
 #include "run/run.h"
@@ -110,7 +109,7 @@ static int connect_to_sampler(struct invocation *invocation)
     }
     if (!invocation->run.is_refused)
         return EXIT_SUCCESS;
-    print_error("%s", invocation->sampler.stream.complaint);
+    print_error("%s", invocation->sampler.stream.error);
     return EXIT_USAGE;
 }
 
@@ -135,11 +134,7 @@ static bool begin(struct invocation *invocation, int repetition)
                                 .pid = options->pid,
                                 .repetition = repetition,
                                 .energy_period_ns = invocation->monitor->settings.energy_period_ns};
-    struct arena arena = {0};
-    privacy_mask_command(&header, &arena);
-    bool is_recorded = run_begin(run, header);
-    arena_release(&arena);
-    if (is_recorded || run->has_run)
+    if (run_begin(run, header) || run->has_run)
         return true;
     print_error("cannot record to '%s': %s", run->recording.path.text,
                 strerror(-run->recording.error));

@@ -13,12 +13,19 @@ int stream_configure(erg_monitor *monitor, const struct options *options)
     monitor->capture_directory = options->capture;
     int error =
         options->interval_s > 0 ? erg_monitor_set_interval(monitor, options->interval_s) : 0;
-    error = error ? error : erg_monitor_set_devices(monitor, options->devices);
-    error = error ? error : erg_monitor_set_sources(monitor, options->sources);
-    error = error ? error : erg_monitor_set_pid(monitor, options->pid);
-    error = error ? error : erg_monitor_set_all(monitor, options->all);
-    error = error ? error : erg_monitor_set_root(monitor, options->root);
-    return error ? error : erg_monitor_set_demo(monitor, options->demo);
+    if (!error)
+        error = erg_monitor_set_devices(monitor, options->devices);
+    if (!error)
+        error = erg_monitor_set_sources(monitor, options->sources);
+    if (!error)
+        error = erg_monitor_set_pid(monitor, options->pid);
+    if (!error)
+        error = erg_monitor_set_all(monitor, options->all);
+    if (!error)
+        error = erg_monitor_set_root(monitor, options->root);
+    if (!error)
+        error = erg_monitor_set_demo(monitor, options->demo);
+    return error;
 }
 
 static bool start_recording(struct stream *stream)
@@ -55,19 +62,22 @@ int stream_open(struct stream *stream, const struct options *options)
 {
     *stream = (struct stream){.options = options, .samples_left = options->count};
     int error = erg_monitor_new(&stream->monitor);
-    error = error ? error : stream_configure(stream->monitor, options);
-    error = error ? error : stream_start_monitor(stream->monitor);
+    if (!error)
+        error = stream_configure(stream->monitor, options);
+    if (!error)
+        error = stream_start_monitor(stream->monitor);
     if (error) {
         print_error("%s", erg_monitor_error(stream->monitor));
         return error == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
     }
-    /* Until now nothing has been written, and a signal could simply end the program. */
+    /* Up to here nothing has been written, so a signal may simply end the program. */
     signals_interrupt(stream->monitor->sampler);
     if (!options->record)
         return EXIT_SUCCESS;
     struct overwrite_rules rules = options_overwrite_rules(options);
-    int status = recorder_open(&stream->recording, options->record, &rules);
-    return status || start_recording(stream) ? status : EXIT_FAILURE;
+    if (recorder_open(&stream->recording, options->record, &rules) || !start_recording(stream))
+        return EXIT_FAILURE;
+    return EXIT_SUCCESS;
 }
 
 struct erg_snapshot *stream_next(struct stream *stream)
@@ -76,7 +86,7 @@ struct erg_snapshot *stream_next(struct stream *stream)
     if (stream->has_ended || (stream->error = erg_monitor_next(stream->monitor, &snapshot)))
         return NULL;
     const struct options *options = stream->options;
-    const char **whole_lines = stream->is_for_screen ? privacy_save_clients(snapshot) : NULL;
+    const char **command_lines = stream->is_for_screen ? privacy_save_clients(snapshot) : NULL;
     if (!stream->is_for_screen || options->on_sample)
         privacy_mask_clients(snapshot);
     stream->has_ended =
@@ -84,7 +94,7 @@ struct erg_snapshot *stream_next(struct stream *stream)
         (options->on_sample && !options->on_sample(options->on_sample_context, snapshot)) ||
         (stream->samples_left && !--stream->samples_left) ||
         sampler_process_has_ended(stream->monitor->sampler, snapshot);
-    privacy_restore_clients(snapshot, whole_lines);
+    privacy_restore_clients(snapshot, command_lines);
     return snapshot;
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/os/clock.h"
+#include "formats/write/privacy.h"
 #include "monitor/sampler.h"
 
 static const int64_t GATHERING_PERIOD_NS = 50 * NS_PER_MS;
@@ -19,7 +20,8 @@ static bool takes_marks(const struct run *run)
     return run->collector && run->collector->shared && run->measurement.phase == PHASE_RUNNING;
 }
 
-static void empty_rings(void *context)
+/* A long fit calls this now and then, so that the program's buffers of marks do not overflow. */
+static void gather_during_fit(void *context)
 {
     struct run *run = context;
     if (takes_marks(run))
@@ -28,7 +30,7 @@ static void empty_rings(void *context)
 
 struct shared_marks *run_take_marks(struct run *run, bool of_command)
 {
-    analysis_set_pause(run->analysis, (struct fit_pause){empty_rings, run});
+    analysis_set_pause(run->analysis, (struct fit_pause){gather_during_fit, run});
     run->collector = calloc(1, sizeof *run->collector);
     if (!run->collector)
         return NULL;
@@ -132,7 +134,7 @@ void run_catch_up(struct run *run)
         run->is_refused |= event == STREAM_REFUSAL;
     }
     if (run->measurement.phase != PHASE_BEFORE)
-        stream->sample_request(stream, measurement_next_sample_ns(&run->measurement));
+        stream->request_sample(stream, measurement_next_sample_ns(&run->measurement));
 }
 
 static bool is_called_off(const struct run *run)
@@ -143,7 +145,7 @@ static bool is_called_off(const struct run *run)
 static void wait_for_snapshots(struct run *run, int64_t deadline_ns)
 {
     run_wait(run, -1, deadline_ns);
-    is_called_off(run);
+    is_called_off(run); /* This clears the wake, which would end each later wait at once. */
     run_catch_up(run);
 }
 
@@ -156,7 +158,7 @@ bool run_await_sample(struct run *run, int64_t time_ns, int64_t patience_ns)
         if (clock_monotonic_ns() >= deadline_ns)
             return false;
         if (time_ns)
-            stream->sample_request(stream, time_ns + NS_PER_US);
+            stream->request_sample(stream, time_ns + NS_PER_US);
         wait_for_snapshots(run, deadline_ns);
     }
     return true;
@@ -172,7 +174,10 @@ bool run_begin(struct run *run, struct run_header header)
     header.launch = header.rank >= 0 ? launch_id_from_environment() : NULL;
     header.kind = RECORDING_RUN;
     header.is_simulated = run->is_simulated;
+    struct arena arena = {0};
+    privacy_mask_command(&header, &arena);
     pass_on(run, (struct record){RECORD_START, .header = header});
+    arena_release(&arena);
     return !run->recording.error;
 }
 
@@ -191,7 +196,7 @@ void run_end(struct run *run, int64_t end_ns, double cpu_s, int exit_status)
     if (!measurement->last_record)
         analysis_note_loss(run->analysis, "the reader of the sensors %s%s%s",
                            stream->fd < 0 ? "ended for good" : "stopped answering",
-                           *stream->complaint ? ": " : "", stream->complaint);
+                           *stream->error ? ": " : "", stream->error);
     pass_on_sample(run, measurement_finish(measurement));
     /* Only the files are given the losses, as they come from the analysis. */
     const text_list *losses = analysis_losses(run->analysis);

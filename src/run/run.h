@@ -67,7 +67,7 @@ void run_catch_up(struct run *run);
  */
 bool run_await_sample(struct run *run, int64_t time_ns, int64_t patience_ns);
 
-/* Gives false if the recording cannot be written. */
+/* Masks the secrets in the command. Gives false if the recording cannot be written. */
 bool run_begin(struct run *run, struct run_header header);
 
 /* Waits for the sensors, and writes the last records. */

@@ -14,8 +14,8 @@ struct run_thread;
 /* Each is optional, and runs on our thread. */
 struct run_thread_hooks {
     /* With the outcome of starting the monitor. Gives 0 to go on, even without sensors. */
-    int (*prepare)(struct run_thread *run_thread, int error);
-    void (*conclude)(struct run_thread *run_thread);
+    int (*prepare)(struct run_thread *thread, int error);
+    void (*report)(struct run_thread *thread);
 };
 
 struct run_thread {
@@ -37,10 +37,10 @@ struct run_thread {
 /* Takes the monitor, which has not started. NULL without memory. */
 struct run_thread *run_thread_new(erg_monitor *monitor, const struct run_thread_hooks *hooks);
 
-/* Returns once measuring has begun. After a failure, `supply` may have a complaint. */
-int run_thread_start(struct run_thread *run_thread);
+/* Returns once measuring has begun. After a failure, the stream's `error` may say why. */
+int run_thread_start(struct run_thread *thread);
 
-/* Waits for the sensors and the conclusion. After 0, `result` is there. */
-int run_thread_stop(struct run_thread *run_thread);
+/* Waits for the sensors and the files. After 0, `result` is there. */
+int run_thread_stop(struct run_thread *thread);
 
-void run_thread_free(struct run_thread *run_thread);
+void run_thread_free(struct run_thread *thread);

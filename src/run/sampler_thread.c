@@ -6,11 +6,12 @@
 
 static void fetch(void *job)
 {
-    struct sampler_thread *own = job;
-    erg_monitor_next(own->monitor, &own->fetched);
-    waker_wake(&own->arrived);
+    struct sampler_thread *thread = job;
+    erg_monitor_next(thread->monitor, &thread->fetched);
+    waker_wake(&thread->arrived);
 }
 
+/* The job is part of its owner, so the worker has nothing to free. */
 static void keep_job(void *job)
 {
     (void)job;
@@ -18,66 +19,67 @@ static void keep_job(void *job)
 
 static void receive(struct snapshot_stream *stream)
 {
-    struct sampler_thread *own = (struct sampler_thread *)stream;
-    if (own->ready)
+    struct sampler_thread *thread = (struct sampler_thread *)stream;
+    if (thread->ready)
         return;
-    worker_wait(own->worker, INT64_MAX, NULL);
-    waker_clear(&own->arrived);
-    own->ready = own->fetched;
-    own->fetched = NULL;
-    if (own->ready)
+    worker_wait(thread->worker, INT64_MAX, NULL);
+    waker_clear(&thread->arrived);
+    thread->ready = thread->fetched;
+    thread->fetched = NULL;
+    if (thread->ready)
         return;
     stream->fd = -1;
-    text_copy(stream->complaint, sizeof stream->complaint, erg_monitor_error(own->monitor));
+    text_copy(stream->error, sizeof stream->error, erg_monitor_error(thread->monitor));
 }
 
 static enum stream_event next(struct snapshot_stream *stream, struct erg_snapshot **snapshot)
 {
-    struct sampler_thread *own = (struct sampler_thread *)stream;
-    *snapshot = own->ready;
-    own->ready = NULL;
+    struct sampler_thread *thread = (struct sampler_thread *)stream;
+    *snapshot = thread->ready;
+    thread->ready = NULL;
     if (*snapshot)
-        worker_start(own->worker);
+        worker_start(thread->worker);
     return *snapshot ? STREAM_SNAPSHOT : STREAM_NOTHING;
 }
 
-static void sample_request(struct snapshot_stream *stream, int64_t time_ns)
+static void request_sample(struct snapshot_stream *stream, int64_t time_ns)
 {
     if (stream->fd >= 0)
         sampler_hasten(((struct sampler_thread *)stream)->monitor->sampler, time_ns);
 }
 
-int sampler_thread_open(struct sampler_thread *own, erg_monitor *monitor)
+int sampler_thread_open(struct sampler_thread *thread, erg_monitor *monitor)
 {
-    *own = (struct sampler_thread){
-        .stream = {.fd = -1, .receive = receive, .next = next, .sample_request = sample_request},
+    *thread = (struct sampler_thread){
+        .stream = {.fd = -1, .receive = receive, .next = next, .request_sample = request_sample},
         .monitor = monitor};
     int error = erg_monitor_start(monitor);
-    error = error ? error : waker_open(&own->arrived);
-    if (!error && (error = worker_create(fetch, keep_job, own, &own->worker)))
-        waker_close(&own->arrived);
+    if (!error)
+        error = waker_open(&thread->arrived);
+    if (!error && (error = worker_create(fetch, keep_job, thread, &thread->worker)))
+        waker_close(&thread->arrived);
     if (error) {
         const char *cause = erg_monitor_error(monitor);
-        text_copy(own->stream.complaint, sizeof own->stream.complaint,
+        text_copy(thread->stream.error, sizeof thread->stream.error,
                   *cause ? cause : strerror(-error));
         return error;
     }
-    machine_read_boot_id(monitor->os, own->stream.boot_id);
-    own->stream.fd = own->arrived.read_fd;
-    own->ready = sampler_take_baseline(monitor->sampler);
+    machine_read_boot_id(monitor->os, thread->stream.boot_id);
+    thread->stream.fd = thread->arrived.read_fd;
+    thread->ready = sampler_take_baseline(monitor->sampler);
     return 0;
 }
 
 /* The sampler itself leaves a hung driver behind, so this wait is short. */
-void sampler_thread_close(struct sampler_thread *own)
+void sampler_thread_close(struct sampler_thread *thread)
 {
-    if (!own->worker)
+    if (!thread->worker)
         return;
-    erg_monitor_interrupt(own->monitor);
-    worker_wait(own->worker, INT64_MAX, NULL);
-    worker_dismiss(own->worker, clock_monotonic_ns() + NS_PER_S);
-    own->worker = NULL;
-    waker_close(&own->arrived);
-    snapshot_free(own->fetched);
-    snapshot_free(own->ready);
+    erg_monitor_interrupt(thread->monitor);
+    worker_wait(thread->worker, INT64_MAX, NULL);
+    worker_dismiss(thread->worker, clock_monotonic_ns() + NS_PER_S);
+    thread->worker = NULL;
+    waker_close(&thread->arrived);
+    snapshot_free(thread->fetched);
+    snapshot_free(thread->ready);
 }

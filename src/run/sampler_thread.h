@@ -15,6 +15,6 @@ struct sampler_thread {
     struct erg_snapshot *ready;
 };
 
-/* Starts the monitor. Gives 0, or a negative errno and leaves a supply that has no reader. */
-int sampler_thread_open(struct sampler_thread *own, erg_monitor *monitor);
-void sampler_thread_close(struct sampler_thread *own);
+/* Starts the monitor. Gives 0, or a negative errno and leaves a stream that is closed. */
+int sampler_thread_open(struct sampler_thread *thread, erg_monitor *monitor);
+void sampler_thread_close(struct sampler_thread *thread);

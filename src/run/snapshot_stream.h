@@ -1,4 +1,4 @@
-/* Where a session's snapshots come from: another process under `run`, else a thread. */
+/* Where a run's snapshots come from: another process under `run`, else a thread. */
 #pragma once
 
 #include "base/os/os.h"
@@ -8,17 +8,17 @@ enum stream_event {
     STREAM_NOTHING,
     STREAM_SNAPSHOT,
     STREAM_NEW_SAMPLER, /* whose sums start afresh */
-    STREAM_REFUSAL,     /* the settings name nothing; see `complaint` */
+    STREAM_REFUSAL,     /* the settings name no device or source; see `error` */
 };
 
 struct snapshot_stream {
-    int fd; /* -1 while there is no reader */
+    int fd; /* -1 while nothing reads the sensors */
     char boot_id[OS_NAME_MAX];
-    char complaint[1024];
+    char error[1024];
 
     /* Call it when `fd` is readable, and then take events until there is none. */
     void (*receive)(struct snapshot_stream *stream);
     enum stream_event (*next)(struct snapshot_stream *stream, struct erg_snapshot **snapshot);
-    /* Asks for a sample by then. It replaces the wish before. */
-    void (*sample_request)(struct snapshot_stream *stream, int64_t time_ns);
+    /* Asks for a sample by then. It replaces the request before. */
+    void (*request_sample)(struct snapshot_stream *stream, int64_t time_ns);
 };

@@ -16,7 +16,7 @@
 #define USUAL_FILES "json,csv,jsonl"
 
 static struct {
-    struct run_thread *_Atomic run_thread;
+    struct run_thread *_Atomic thread;
     int pid;
     struct shared_marks *shared;
     char files[256];
@@ -51,7 +51,7 @@ static void print_settings_error(void)
 static const char *name_file(struct arena *arena, const char *prefix, const char *file,
                              const char *extension)
 {
-    return is_wanted(file) ? arena_format(arena, "%s.%s", prefix, extension) : NULL;
+    return prefix && is_wanted(file) ? arena_format(arena, "%s.%s", prefix, extension) : NULL;
 }
 
 /* Where a file cannot be written, the summary is still worth having. */
@@ -59,45 +59,44 @@ static void open_files(struct run *run)
 {
     struct arena arena = {0};
     const char *folder = setting("KOKKOS_TOOLS_OUTPUT_PATH");
+    if (!folder)
+        folder = ".";
     const char *prefix = setting("ERGTOP_OUTPUT");
-    prefix = prefix ? prefix : arena_format(&arena, "%s/ergtop-%%h-%%p", folder ? folder : ".");
+    if (!prefix)
+        prefix = arena_format(&arena, "%s/ergtop-%%h-%%p", folder);
     if (prefix && run->launch.ranks > 1 && !path_prepare(prefix).is_own)
         prefix = arena_format(&arena, "%s-%%r", prefix);
-    const char *record = prefix ? name_file(&arena, prefix, "jsonl", "jsonl") : NULL;
-    if (record && access(path_prepare(record).text, F_OK) == 0) {
-        print_error("'%s' exists, so this run is not recorded", path_prepare(record).text);
-        record = NULL;
+    struct file_requests requests = {.record = name_file(&arena, prefix, "jsonl", "jsonl"),
+                                     .json = name_file(&arena, prefix, "json", "json"),
+                                     .csv = name_file(&arena, prefix, "csv", "csv"),
+                                     .trace = name_file(&arena, prefix, "trace", "trace.json"),
+                                     .kokkos_folder = is_wanted("kokkos") ? folder : NULL};
+    if (requests.record && access(path_prepare(requests.record).text, F_OK) == 0) {
+        print_error("'%s' exists, so this run is not recorded", path_prepare(requests.record).text);
+        requests.record = NULL;
     }
-    if (prefix)
-        run_open_files(
-            run, &(struct file_requests){.record = record,
-                                         .json = name_file(&arena, prefix, "json", "json"),
-                                         .csv = name_file(&arena, prefix, "csv", "csv"),
-                                         .trace = name_file(&arena, prefix, "trace", "trace.json"),
-                                         .kokkos_folder = !is_wanted("kokkos") ? NULL
-                                                          : folder             ? folder
-                                                                               : "."});
+    run_open_files(run, &requests);
     arena_release(&arena);
 }
 
-static int prepare(struct run_thread *run_thread, int error)
+static int prepare(struct run_thread *thread, int error)
 {
     print_settings_error();
     if (error)
-        print_error("regions get no energy: %s", run_thread->stream.stream.complaint);
-    open_files(&run_thread->run);
-    standalone.shared = run_take_marks(&run_thread->run, false);
+        print_error("regions get no energy: %s", thread->stream.stream.error);
+    open_files(&thread->run);
+    standalone.shared = run_take_marks(&thread->run, false);
     if (!standalone.shared)
         print_error("there is no memory for the regions: %s", strerror(errno));
     return 0;
 }
 
-static void conclude(struct run_thread *run_thread)
+static void report(struct run_thread *thread)
 {
-    const struct run *run = &run_thread->run;
+    const struct run *run = &thread->run;
     if (!is_wanted("summary") && !is_wanted("tree"))
         return;
-    run_print(run, run_thread->result, is_wanted("tree"));
+    run_print(run, thread->result, is_wanted("tree"));
     if (run->launch.rank <= 0 && *run->recording.path.text && !run->recording.error &&
         access(run->recording.path.text, F_OK) == 0)
         print_error("recorded in '%s'", run->recording.path.text);
@@ -122,20 +121,19 @@ static erg_monitor *make_monitor(void)
 
 static void start(bool is_plug_in)
 {
-    static const struct run_thread_hooks hooks = {prepare, conclude};
+    static const struct run_thread_hooks hooks = {prepare, report};
     const char *files = setting("ERGTOP_FILES");
-    text_copy(standalone.files, sizeof standalone.files,
-              files        ? files
-              : is_plug_in ? "summary," USUAL_FILES
-                           : USUAL_FILES);
+    if (!files)
+        files = is_plug_in ? "summary," USUAL_FILES : USUAL_FILES;
+    text_copy(standalone.files, sizeof standalone.files, files);
     erg_monitor *monitor = make_monitor();
-    struct run_thread *run_thread = monitor ? run_thread_new(monitor, &hooks) : NULL;
-    if (!run_thread || run_thread_start(run_thread) != 0) {
-        run_thread_free(run_thread);
+    struct run_thread *thread = monitor ? run_thread_new(monitor, &hooks) : NULL;
+    if (!thread || run_thread_start(thread) != 0) {
+        run_thread_free(thread);
         return;
     }
     standalone.pid = getpid();
-    standalone.run_thread = run_thread;
+    standalone.thread = thread;
     marks_use(standalone.shared);
     atexit(standalone_finish);
 }
@@ -151,10 +149,10 @@ void standalone_start_unless_joined(bool is_plug_in)
 /* The child of a fork has none of our threads. */
 void standalone_finish(void)
 {
-    struct run_thread *run_thread =
-        standalone.pid == getpid() ? atomic_exchange(&standalone.run_thread, NULL) : NULL;
-    if (!run_thread)
+    struct run_thread *thread =
+        standalone.pid == getpid() ? atomic_exchange(&standalone.thread, NULL) : NULL;
+    if (!thread)
         return;
-    run_thread_stop(run_thread);
-    run_thread_free(run_thread);
+    run_thread_stop(thread);
+    run_thread_free(thread);
 }

@@ -51,7 +51,7 @@ static const struct {
     [OUTPUT_QMASSA] = {"a log of qmassa", {"\"2.[0-9]\"\n{\"dev_slots\":*"}},
 };
 
-/* Results that someone has gathered in one file are no longer one that we wrote. */
+/* Results that someone has gathered in one file are not a file that we wrote. */
 static bool has_several_lines(const char *start)
 {
     const char *line_end = strchr(start, '\n');

@@ -27,7 +27,9 @@ struct file_path path_prepare(const char *pattern)
     struct buffer text = {0};
     bool has_host = false;
     for (; *pattern; pattern++) {
-        int code = *pattern == '%' && pattern[1] && strchr("hrp%", pattern[1]) ? *++pattern : 0;
+        char code = '\0';
+        if (*pattern == '%' && pattern[1] && strchr("hrp%", pattern[1]))
+            code = *++pattern;
         if (code == 'h')
             buffer_add(&text, host);
         else if (code == 'r')

@@ -53,14 +53,17 @@ struct human_text human_metric(enum metric metric, double number)
 
 struct human_text human_pair(enum unit unit, double number, double limit)
 {
-    static const double GIB = 1 << 30;
-    bool is_large = unit == UNIT_BYTES && limit >= GIB;
-    double scale = is_large ? GIB : unit == UNIT_BYTES ? 1 << 20 : unit == UNIT_HERTZ ? 1e6 : 1;
-    const char *symbol = is_large             ? "GiB"
-                         : unit == UNIT_BYTES ? "MiB"
-                         : unit == UNIT_HERTZ ? "MHz"
-                                              : "W";
-    int decimals = (is_large || unit == UNIT_WATTS) && limit / scale < 99.95;
+    static const double MIB = 1 << 20, GIB = 1 << 30;
+    double scale = 1;
+    const char *symbol = "W";
+    if (unit == UNIT_HERTZ) {
+        scale = 1e6;
+        symbol = "MHz";
+    } else if (unit == UNIT_BYTES) {
+        scale = limit >= GIB ? GIB : MIB;
+        symbol = limit >= GIB ? "GiB" : "MiB";
+    }
+    int decimals = (scale == GIB || unit == UNIT_WATTS) && limit / scale < 99.95;
     struct human_text first = {"-"}, out;
     if (isfinite(number))
         text_format(first.text, sizeof first.text, "%.*f", decimals, number / scale);
@@ -81,7 +84,7 @@ static struct human_text with_digits(double number, int digits, const char *unit
     bool is_tiny = number != 0 && fabs(number) < 0.001;
     number *= is_tiny ? 1e6 : 1;
     int decimals = number == 0 ? 0 : digits - 1 - (int)floor(log10(fabs(number)));
-    decimals = decimals < 0 ? 0 : decimals > MOST_DECIMALS ? MOST_DECIMALS : decimals;
+    decimals = (int)fmin(fmax(decimals, 0), MOST_DECIMALS);
     long long scale = llround(pow(10, decimals));
     long long scaled = llround(fabs(number) * (double)scale);
     text_format(out.text, sizeof out.text, "%s%lld%s%.*lld %s%s", number < 0 && scaled ? "-" : "",

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "analysis/analysis.h"
+#include "model/record.h"
 
-/* For --command-lines. From now on the calls below change nothing. */
+/* For --command-lines. After this, the calls below change nothing. */
 void privacy_keep_command_lines(void);
 
 /* These give whether anything has changed. The new words are in the arena. */

@@ -20,26 +20,20 @@ void region_add_path(struct buffer *out, const struct region_result *region)
         buffer_format(out, "%s%s", depth > 1 ? " / " : "", region_at_depth(region, depth)->name);
 }
 
-static void begin_member_object(struct buffer *out, const char *key)
-{
-    json_key(out, key);
-    buffer_add(out, "{");
-}
-
 static void add_parts(struct buffer *out, const struct result *result,
                       const struct region_result *region)
 {
-    begin_member_object(out, "energy_by_device_j");
+    json_begin_object_member(out, "energy_by_device_j");
     ARRAY_EACH(const struct region_part, part, &region->parts)
         json_number_member(out, result_name_device(result, part->device).text, part->energy.joules,
                            JOULE_DECIMALS);
     buffer_add(out, "}");
-    begin_member_object(out, "uncertainty_by_device_j");
+    json_begin_object_member(out, "uncertainty_by_device_j");
     ARRAY_EACH(const struct region_part, part, &region->parts)
         json_number_member(out, result_name_device(result, part->device).text,
                            part->energy.uncertainty_j, JOULE_DECIMALS);
     buffer_add(out, "}");
-    begin_member_object(out, "method_by_device");
+    json_begin_object_member(out, "method_by_device");
     ARRAY_EACH(const struct region_part, part, &region->parts)
         json_text_member(out, result_name_device(result, part->device).text, part->energy.method);
     buffer_add(out, "}");
@@ -51,10 +45,8 @@ static void add_region(struct buffer *out, const struct result *result,
     json_begin_object(out);
     json_text_member(out, "name", region->name);
     json_begin_array(out, "path");
-    for (int depth = 1; depth <= region->depth; depth++) {
-        json_separate(out);
-        json_text(out, region_at_depth(region, depth)->name);
-    }
+    for (int depth = 1; depth <= region->depth; depth++)
+        json_text_element(out, region_at_depth(region, depth)->name);
     buffer_add(out, "]");
     json_text_member(out, "kind", region->kind);
     json_number_member(out, "calls", region->calls, CALL_DECIMALS);
@@ -69,7 +61,7 @@ static void add_region(struct buffer *out, const struct result *result,
     json_number_member(out, "mean_power_w", region->mean_power_w, WATT_DECIMALS);
     json_number_member(out, "energy_ratio", region->energy.joules / result->total.energy_j,
                        RATIO_DECIMALS);
-    json_number_member(out, "group", region->group ? (double)region->group : NAN, 0);
+    json_whole_member(out, "group", region->group, 1);
     if (region->parts.count)
         add_parts(out, result, region);
     buffer_add(out, "}");

@@ -4,7 +4,7 @@
 
 #include "formats/write/human.h"
 #include "formats/write/regions.h"
-#include "formats/write/table.h"
+#include "formats/write/summary.h"
 
 enum {
     LISTED_ROWS = 40,
@@ -81,12 +81,6 @@ static bool is_listed(const struct regions_result *regions, const struct region_
     return false;
 }
 
-static void say(struct canvas *canvas, const char *text)
-{
-    canvas_put(canvas, STYLE_PLAIN, text);
-    canvas_end_line(canvas);
-}
-
 static void draw_table(struct canvas *canvas, const struct result *result, bool as_tree)
 {
     const struct regions_result *regions = &result->regions;
@@ -101,22 +95,25 @@ static void draw_table(struct canvas *canvas, const struct result *result, bool 
     size_t hidden = regions->rows.count - table.cells.count / COUNT_OF(COLUMNS);
     table_draw(&table, canvas);
     if (hidden)
-        say(canvas, TEXT("and %zu more, which JSON and CSV list", hidden));
+        summary_say(canvas, TEXT("and %zu more, which JSON and CSV list", hidden));
 }
 
 static void note_groups(struct canvas *canvas, const struct regions_result *regions)
 {
     for (size_t i = 0; i < regions->groups.count && i < LISTED_GROUPS; i++) {
         const struct region_group *group = &regions->groups.items[i];
-        say(canvas,
-            PATH("Group %zu: %zu rows could not be told apart. Together their SELF is %s +/- %s.",
+        summary_say(
+            canvas,
+            TEXT("Group %zu: %zu rows could not be told apart. Together their SELF is %s +/- %s.",
                  i + 1, group->member_count, human_joules(group->energy_j).text,
                  human_uncertainty(group->uncertainty_j).text));
     }
     if (regions->has_shared_device)
-        say(canvas, "Ranks shared a device, so its energy is apportioned among their regions.");
+        summary_say(canvas,
+                    "Ranks shared a device, so its energy is apportioned among their regions.");
     if (regions->has_unknown_gpu)
-        say(canvas,
+        summary_say(
+            canvas,
             "Which GPU ran the kernels is not known, so they are apportioned. Choose it with -d.");
 }
 
@@ -131,7 +128,7 @@ static void note_timing(struct canvas *canvas, unsigned timing)
             "NVTX ranges are host times: nothing waited for the GPU at their ends."};
     for (size_t i = 0; i < MARK_TIMING_COUNT; i++) {
         if (timing & 1U << i)
-            say(canvas, notes[i]);
+            summary_say(canvas, notes[i]);
     }
 }
 
@@ -147,7 +144,7 @@ static void warn_of_faults(struct canvas *canvas, const uint64_t *faults)
         [MARK_LOST_EVENTS] = "calls that came too fast for the trace, and are missing only there"};
     for (size_t i = 0; i < MARK_FAULT_COUNT; i++) {
         if (faults[i])
-            say(canvas, PATH("Warning: %s: %" PRIu64, warnings[i], faults[i]));
+            summary_say(canvas, TEXT("Warning: %s: %" PRIu64, warnings[i], faults[i]));
     }
 }
 

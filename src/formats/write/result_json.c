@@ -26,11 +26,6 @@ static void add_figures(struct buffer *out, const struct energy_figures *figures
     json_number_member(out, "peak_memory_bytes", figures->peak_memory_bytes, 0);
 }
 
-static void add_texts(struct buffer *out, const char *key, const text_list *texts)
-{
-    json_texts_member(out, key, texts->items, texts->count);
-}
-
 static void add_words(struct buffer *out, const char *key, const char *words)
 {
     if (!words)
@@ -39,21 +34,13 @@ static void add_words(struct buffer *out, const char *key, const char *words)
     json_words(out, words);
 }
 
-/* A number that is negative for none. */
-static void add_whole(struct buffer *out, const char *key, int number)
-{
-    json_number_member(out, key, number >= 0 ? (double)number : NAN, 0);
-}
-
 static void add_ids(struct buffer *out, const char *key, const struct result *result,
                     bool (*is_listed)(const struct device_result *device))
 {
     json_begin_array(out, key);
     ARRAY_EACH(const struct device_result, device, &result->devices) {
-        if (!is_listed(device))
-            continue;
-        json_separate(out);
-        json_text(out, result_name_device(result, device).text);
+        if (is_listed(device))
+            json_text_element(out, result_name_device(result, device).text);
     }
     buffer_add(out, "]");
 }
@@ -86,11 +73,11 @@ static void add_device(struct buffer *out, const struct device_result *device)
 static void add_run(struct buffer *out, const struct run_result *run)
 {
     json_begin_object(out);
-    add_whole(out, "rank", run->rank);
+    json_whole_member(out, "rank", run->rank, 0);
     json_text_member(out, "job", *run->job ? run->job : NULL);
     json_text_member(out, "host", run->host);
-    add_whole(out, "repetition", run->repetition ? run->repetition : -1);
-    add_whole(out, "exit_status", run->exit_status);
+    json_whole_member(out, "repetition", run->repetition, 1);
+    json_whole_member(out, "exit_status", run->exit_status, 0);
     if (run->is_cut_short)
         json_flag_member(out, "cut_short", true);
     json_number_member(out, "duration_s", run->duration_s, SECOND_DECIMALS);
@@ -101,9 +88,8 @@ static void add_run(struct buffer *out, const struct run_result *run)
 
 static void add_repetitions(struct buffer *out, const struct result *result)
 {
-    json_key(out, "repeat");
-    buffer_add(out, "{");
-    add_whole(out, "count", result->repetitions);
+    json_begin_object_member(out, "repeat");
+    json_whole_member(out, "count", result->repetitions, 0);
     json_number_member(out, "duration_sd_s", result->spread.duration_s, SECOND_DECIMALS);
     json_number_member(out, "energy_sd_j", result->spread.energy_j, JOULE_DECIMALS);
     json_number_member(out, "command_energy_sd_j", result->spread.command_energy_j, JOULE_DECIMALS);
@@ -177,19 +163,19 @@ void result_add_json(struct buffer *out, const struct result *result, bool is_re
     if (result->is_simulated)
         json_flag_member(out, "simulated", true);
     if (result->is_of_run)
-        add_texts(out, "command", &result->command);
-    add_whole(out, "pid", result->pid ? result->pid : -1);
-    add_whole(out, "exit_status", result->exit_status);
+        json_texts_member(out, "command", result->command.items, result->command.count);
+    json_whole_member(out, "pid", result->pid, 1);
+    json_whole_member(out, "exit_status", result->exit_status, 0);
     if (result_is_of_one_rank(result))
-        add_whole(out, "rank", result->runs.items[0].rank);
-    add_whole(out, "rank_count", result->rank_count ? result->rank_count : -1);
+        json_whole_member(out, "rank", result->runs.items[0].rank, 0);
+    json_whole_member(out, "rank_count", result->rank_count, 1);
     json_number_member(out, "duration_s", result->duration_s, SECOND_DECIMALS);
     add_figures(out, &result->total);
     add_ids(out, "unmeasured", result, device_result_is_missing);
     if (result->is_of_run)
         add_ids(out, "unattributed", result, device_result_lacks_share);
     if (result->losses.count)
-        add_texts(out, "losses", &result->losses);
+        json_texts_member(out, "losses", result->losses.items, result->losses.count);
     if (result->repetitions > 1)
         add_repetitions(out, result);
     json_begin_array(out, "devices");

@@ -23,8 +23,8 @@ static struct sample_column *find_column(struct sample_table *table, const char 
     if (column)
         return column;
     if (table->is_fixed || table->columns.count == SAMPLE_TABLE_MOST_COLUMNS) {
-        table->first_dropped =
-            table->first_dropped ? table->first_dropped : arena_copy(&table->arena, title);
+        if (!table->first_dropped)
+            table->first_dropped = arena_copy(&table->arena, title);
         return NULL;
     }
     column = index_add(&table->by_title, &table->arena, title, sizeof *column);
@@ -33,14 +33,6 @@ static struct sample_column *find_column(struct sample_table *table, const char 
         return NULL;
     column->title = arena_copy(&table->arena, title);
     return *listed = column;
-}
-
-static void put(struct sample_table *table, const char *prefix, const struct erg_value *value)
-{
-    struct sample_column *column =
-        value ? find_column(table, prefix, value->metric, value->label) : NULL;
-    if (column)
-        column->value = value;
 }
 
 /* These come first in every table, whether they are known or not. */
@@ -65,7 +57,14 @@ static const enum metric OF_HOLDER[] = {METRIC_ID, METRIC_INDEX, METRIC_COUNT};
 static const enum metric OF_CLIENT[] = {METRIC_PID,   METRIC_NAME,   METRIC_USER, METRIC_BUSY,
                                         METRIC_POWER, METRIC_ENERGY, METRIC_COUNT};
 
-/* "gpu0." */
+static const struct {
+    const enum metric *leading;
+    unsigned scope; /* of the metrics that a row may come to have */
+} LAYOUTS[] = {[ROW_PER_SAMPLE] = {TOTALS, 0},
+               [ROW_PER_DEVICE] = {OF_DEVICE, SCOPE_DEVICE},
+               [ROW_PER_CLIENT] = {OF_CLIENT, SCOPE_CLIENT}};
+
+/* Gives the start of a device's titles, such as "gpu0.". */
 static struct os_name prefix_of(const struct erg_device *device)
 {
     struct os_name prefix;
@@ -82,8 +81,11 @@ static void put_values(struct sample_table *table, const char *prefix,
                        const struct erg_values *values)
 {
     ARRAY_EACH(const struct erg_value, value, &values->list) {
-        if (table->rows != ROW_PER_SAMPLE || metric_info(value->metric)->kind != KIND_INFO)
-            put(table, prefix, value);
+        if (table->rows == ROW_PER_SAMPLE && metric_info(value->metric)->kind == KIND_INFO)
+            continue;
+        struct sample_column *column = find_column(table, prefix, value->metric, value->label);
+        if (column)
+            column->value = value;
     }
 }
 
@@ -113,10 +115,7 @@ static void add_leading_columns(struct sample_table *table)
     put_leading(table, "", &none, TIMES);
     if (table->rows == ROW_PER_CLIENT)
         put_leading(table, "device_", &none, OF_HOLDER);
-    put_leading(table, "", &none,
-                table->rows == ROW_PER_SAMPLE   ? TOTALS
-                : table->rows == ROW_PER_DEVICE ? OF_DEVICE
-                                                : OF_CLIENT);
+    put_leading(table, "", &none, LAYOUTS[table->rows].leading);
 }
 
 static void add_wide_row(struct sample_table *table, const struct erg_snapshot *snapshot,
@@ -141,13 +140,16 @@ void sample_table_add_rows(struct sample_table *table, const struct erg_snapshot
         return;
     }
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
-        for (size_t i = 0; i < (table->rows == ROW_PER_DEVICE ? 1 : device->clients.count); i++) {
+        if (table->rows == ROW_PER_DEVICE) {
             put_leading(table, "", &snapshot->values, TIMES);
-            if (table->rows == ROW_PER_CLIENT)
-                put_leading(table, "device_", &device->values, OF_HOLDER);
-            put_values(table, "",
-                       table->rows == ROW_PER_DEVICE ? &device->values
-                                                     : &device->clients.items[i].values);
+            put_values(table, "", &device->values);
+            end_row(table, out);
+            continue;
+        }
+        ARRAY_EACH(const struct erg_client, client, &device->clients) {
+            put_leading(table, "", &snapshot->values, TIMES);
+            put_leading(table, "device_", &device->values, OF_HOLDER);
+            put_values(table, "", &client->values);
             end_row(table, out);
         }
     }
@@ -174,9 +176,7 @@ void sample_table_fix(struct sample_table *table, const struct erg_snapshot *fir
     struct buffer unused = {0};
     sample_table_add_rows(table, first, &unused);
     buffer_release(&unused);
-    unsigned scope = table->rows == ROW_PER_CLIENT   ? SCOPE_CLIENT
-                     : table->rows == ROW_PER_DEVICE ? SCOPE_DEVICE
-                                                     : 0;
+    unsigned scope = LAYOUTS[table->rows].scope;
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
         if (metric_info(metric)->scopes & scope && !metric_info(metric)->per_name)
             find_column(table, "", metric, NULL);

@@ -11,6 +11,12 @@ enum {
     LONGEST_TITLE = 100
 };
 
+void summary_say(struct canvas *canvas, const char *text)
+{
+    canvas_put(canvas, STYLE_PLAIN, text);
+    canvas_end_line(canvas);
+}
+
 static void write_title(struct canvas *canvas, const struct result *result, bool is_report)
 {
     canvas_put(canvas, STYLE_PLAIN, "ergtop:");
@@ -24,36 +30,30 @@ static void write_title(struct canvas *canvas, const struct result *result, bool
         canvas_put(canvas, STYLE_PLAIN, " all that was recorded");
     if (result->exit_status > 0)
         canvas_format(canvas, STYLE_PLAIN, " (exit status %d)", result->exit_status);
-    canvas_put(canvas, STYLE_PLAIN, result->is_simulated ? "  [SIMULATED]" : "");
-    canvas_end_line(canvas);
-    if (result->is_simulated && result->is_of_run) {
-        canvas_put(canvas, STYLE_PLAIN,
-                   "A process of the simulated machine stands in for the command.");
-        canvas_end_line(canvas);
-    }
+    summary_say(canvas, result->is_simulated ? "  [SIMULATED]" : "");
+    if (result->is_simulated && result->is_of_run)
+        summary_say(canvas, "A process of the simulated machine stands in for the command.");
     if (!is_report && result->runs.count && result->runs.items[0].rank >= 0 &&
-        result->rank_count != 1) {
-        canvas_put(canvas, STYLE_PLAIN,
-                   "This is one rank's view. For the job's energy, use --record DIR/%r.jsonl and "
-                   "then 'ergtop report DIR'.");
-        canvas_end_line(canvas);
-    }
+        result->rank_count != 1)
+        summary_say(canvas, "This is one rank's view. For the job's energy, use --record "
+                            "DIR/%r.jsonl and then 'ergtop report DIR'.");
 }
 
-static void begin_field(struct canvas *canvas, const char *name)
+static void begin_field(struct canvas *canvas, const char *name, const char *text)
 {
-    canvas_format(canvas, STYLE_PLAIN, "  %-16s", name);
+    canvas_format(canvas, STYLE_PLAIN, "  %-16s%s", name, text);
 }
 
 static void end_field(struct canvas *canvas, double deviation, struct human_text (*format)(double))
 {
-    if (!isnan(deviation))
-        canvas_format(canvas, STYLE_PLAIN, ", standard deviation %s", format(deviation).text);
-    canvas_end_line(canvas);
+    summary_say(canvas,
+                isnan(deviation) ? "" : TEXT(", standard deviation %s", format(deviation).text));
 }
 
-static void write_uncertainty(struct canvas *canvas, double uncertainty_j)
+static void begin_energy_field(struct canvas *canvas, const char *name, const char *if_unknown,
+                               double energy_j, double uncertainty_j)
 {
+    begin_field(canvas, name, isnan(energy_j) ? if_unknown : human_joules(energy_j).text);
     if (!isnan(uncertainty_j))
         canvas_format(canvas, STYLE_PLAIN, " +/- %s", human_uncertainty(uncertainty_j).text);
 }
@@ -66,56 +66,42 @@ static void write_share(struct canvas *canvas, const struct result *result)
         lacks_gpu |= device_result_lacks_share(device) && device->kind != DEVICE_KIND_CPU &&
                      !device->is_used;
     }
-    begin_field(canvas, "Command's share");
     const struct energy_figures *total = &result->total;
-    canvas_put(canvas, STYLE_PLAIN,
-               isnan(total->command_energy_j) ? "not known"
-                                              : human_joules(total->command_energy_j).text);
-    write_uncertainty(canvas, total->command_uncertainty_j);
-    canvas_put(canvas, STYLE_PLAIN, isnan(total->command_energy_j) ? "" : ", estimated");
-    canvas_put(canvas, STYLE_PLAIN,
-               lacks_gpu ? "; it was not seen using a GPU"
-               : lacks_any && !isnan(result->total.command_energy_j) ? "; not known on every device"
-                                                                     : "");
+    bool is_known = !isnan(total->command_energy_j);
+    begin_energy_field(canvas, "Command's share", "not known", total->command_energy_j,
+                       total->command_uncertainty_j);
+    canvas_put(canvas, STYLE_PLAIN, is_known ? ", estimated" : "");
+    if (lacks_gpu)
+        canvas_put(canvas, STYLE_PLAIN, "; it was not seen using a GPU");
+    else if (lacks_any && is_known)
+        canvas_put(canvas, STYLE_PLAIN, "; not known on every device");
     end_field(canvas, result->spread.command_energy_j, human_uncertainty);
-}
-
-static void write_energy(struct canvas *canvas, const struct result *result)
-{
-    const struct energy_figures *total = &result->total;
-    begin_field(canvas, "Devices drew");
-    canvas_put(canvas, STYLE_PLAIN,
-               isnan(total->energy_j) ? "not measured" : human_joules(total->energy_j).text);
-    write_uncertainty(canvas, total->uncertainty_j);
-    end_field(canvas, result->spread.energy_j, human_uncertainty);
-    if (isnan(total->above_baseline_j))
-        return;
-    begin_field(canvas, "Above baseline");
-    canvas_put(canvas, STYLE_PLAIN, human_joules(total->above_baseline_j).text);
-    canvas_end_line(canvas);
 }
 
 void summary_write(struct canvas *canvas, const struct result *result, struct summary_form form)
 {
-    bool is_report = form.is_report;
-    write_title(canvas, result, is_report);
-    if (result->repetitions > 1) {
-        canvas_format(canvas, STYLE_PLAIN, "Means of %d runs:", result->repetitions);
+    const struct energy_figures *total = &result->total;
+    write_title(canvas, result, form.is_report);
+    if (result->repetitions > 1)
+        summary_say(canvas, TEXT("Means of %d runs:", result->repetitions));
+    begin_energy_field(canvas, "Devices drew", "not measured", total->energy_j,
+                       total->uncertainty_j);
+    end_field(canvas, result->spread.energy_j, human_uncertainty);
+    if (!isnan(total->above_baseline_j)) {
+        begin_field(canvas, "Above baseline", human_joules(total->above_baseline_j).text);
         canvas_end_line(canvas);
     }
-    write_energy(canvas, result);
-    if (result->is_of_run && !isnan(result->total.energy_j))
+    if (result->is_of_run && !isnan(total->energy_j))
         write_share(canvas, result);
-    begin_field(canvas, "Time");
-    canvas_put(canvas, STYLE_PLAIN, human_seconds(result->duration_s).text);
+    begin_field(canvas, "Time", human_seconds(result->duration_s).text);
     end_field(canvas, result->spread.duration_s, human_seconds);
     summary_draw_devices(canvas, result);
     regions_draw(canvas, result, form.as_tree);
-    if (is_report) {
+    if (form.is_report) {
         summary_draw_job(canvas, result);
         summary_draw_usage(canvas, result);
     }
-    summary_write_notes(canvas, result, is_report);
+    summary_write_notes(canvas, result, form.is_report);
 }
 
 int summary_print(int fd, const struct result *result, struct summary_form form)

@@ -14,6 +14,9 @@ void summary_write(struct canvas *canvas, const struct result *result, struct su
 /* The same for a stream, to whose terminal the tables are fitted. Gives a negative errno. */
 int summary_print(int fd, const struct result *result, struct summary_form form);
 
+/* Draws a line of plain text. */
+void summary_say(struct canvas *canvas, const char *text);
+
 /* The parts, in summary_tables.c and summary_notes.c. */
 void summary_draw_devices(struct canvas *canvas, const struct result *result);
 void summary_draw_job(struct canvas *canvas, const struct result *result);

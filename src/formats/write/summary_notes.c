@@ -19,10 +19,8 @@ static void note(struct notes *notes, const char *text)
 {
     if (!notes->count)
         canvas_end_line(notes->canvas);
-    if (notes->count++ >= LISTED_NOTES)
-        return;
-    canvas_put(notes->canvas, STYLE_PLAIN, text);
-    canvas_end_line(notes->canvas);
+    if (notes->count++ < LISTED_NOTES)
+        summary_say(notes->canvas, text);
 }
 
 static void note_missing(struct notes *notes, const char *name, const struct device_result *device)
@@ -61,7 +59,7 @@ static void note_ranks(struct notes *notes, const struct result *result)
         struct short_text who = run->rank >= 0 ? short_text("Rank %d", run->rank)
                                                : short_text("'%.300s'", run->file ? run->file : "");
         if (run->is_cut_short)
-            note(notes, PATH("%s has no end, so it crashed or is still running. It counts up to "
+            note(notes, TEXT("%s has no end, so it crashed or is still running. It counts up to "
                              "its last sample.",
                              who.text));
         else if (run->rank >= 0 && run_has_crashed(run))
@@ -99,11 +97,10 @@ void summary_write_notes(struct canvas *canvas, const struct result *result, boo
         note_device(&notes, result, device);
         has_missing |= device->is_missing && !device->in_total;
     }
-    if (notes.count > LISTED_NOTES) {
-        canvas_format(canvas, STYLE_PLAIN, "and %zu more notes; --json has them all",
-                      notes.count - LISTED_NOTES);
-        canvas_end_line(canvas);
-    }
+    if (notes.count > LISTED_NOTES)
+        summary_say(canvas,
+                    TEXT("and %zu more notes; --json has them all", notes.count - LISTED_NOTES));
+    /* Advice is given however many notes there were. */
     notes.count = notes.count > 0;
     if (has_missing && !is_report)
         note(&notes, "'ergtop doctor' says what can be measured here, and how.");

@@ -133,9 +133,10 @@ static void draw_ranks(struct canvas *canvas, const struct result *result)
         table_add(&table, human_joules(run->command_energy_j).text);
         table_add(&table, human_joules(run->energy_j).text);
         table_add(&table, human_seconds(run->duration_s).text);
-        table_add(&table, run->is_cut_short       ? "cut short"
-                          : run->exit_status >= 0 ? TEXT("exit %d", run->exit_status)
-                                                  : NULL);
+        if (run->is_cut_short)
+            table_add(&table, "cut short");
+        else
+            table_add(&table, run->exit_status >= 0 ? TEXT("exit %d", run->exit_status) : NULL);
     }
     draw(&table, canvas);
 }
@@ -145,6 +146,17 @@ void summary_draw_job(struct canvas *canvas, const struct result *result)
     if (result->nodes.count > 1 || result->rank_count)
         draw_nodes(canvas, result);
     draw_ranks(canvas, result);
+}
+
+static struct short_text name_process(const struct result *result, const struct usage *usage)
+{
+    struct short_text user = {""}, host = {""};
+    if (usage->user)
+        user = short_text(" of %.60s", usage->user);
+    if (usage->host && result->nodes.count > 1)
+        host = short_text(" on %.60s", usage->host);
+    return short_text("%.60s (PID %s%s%s)", usage->name ? usage->name : "unnamed",
+                      human_number(UNIT_COUNT, usage->pid).text, user.text, host.text);
 }
 
 static void draw_usages(struct canvas *canvas, const struct result *result, const char *title,
@@ -163,19 +175,11 @@ static void draw_usages(struct canvas *canvas, const struct result *result, cons
         if (list != &result->processes)
             table_add(&table, usage->user ? usage->user : usage->job);
         else
-            table_add(&table,
-                      TEXT("%.60s (PID %s%s%.60s%s%.60s)", usage->name ? usage->name : "unnamed",
-                           human_number(UNIT_COUNT, usage->pid).text, usage->user ? " of " : "",
-                           usage->user ? usage->user : "",
-                           result->nodes.count > 1 && usage->host ? " on " : "",
-                           result->nodes.count > 1 && usage->host ? usage->host : ""));
+            table_add(&table, name_process(result, usage).text);
     }
     draw(&table, canvas);
-    if (list->count > LISTED_USAGES) {
-        canvas_format(canvas, STYLE_PLAIN, "and %zu more, which --json lists",
-                      list->count - LISTED_USAGES);
-        canvas_end_line(canvas);
-    }
+    if (list->count > LISTED_USAGES)
+        summary_say(canvas, TEXT("and %zu more, which --json lists", list->count - LISTED_USAGES));
 }
 
 void summary_draw_usage(struct canvas *canvas, const struct result *result)

@@ -94,8 +94,7 @@ static void start_sampler(struct sampler_process *sampler, int lock, int listene
         server_run(sampler->monitor,
                    (struct server_files){lock, listener, ends[1], address.sun_path});
     if (sampler->own_sampler < 0) {
-        text_format(sampler->stream.complaint, sizeof sampler->stream.complaint, "%s",
-                    strerror(errno));
+        text_format(sampler->stream.error, sizeof sampler->stream.error, "%s", strerror(errno));
         close(ends[0]);
     }
     sampler->stream.fd = sampler->own_sampler > 0 ? ends[0] : -1;
@@ -185,14 +184,14 @@ static enum stream_event next(struct snapshot_stream *stream, struct erg_snapsho
             return STREAM_NEW_SAMPLER;
         }
         if (message.type == MESSAGE_REFUSAL || message.type == MESSAGE_FAILURE)
-            text_copy(sampler->stream.complaint, sizeof sampler->stream.complaint, message.bytes);
+            text_copy(sampler->stream.error, sizeof sampler->stream.error, message.bytes);
         if (message.type == MESSAGE_REFUSAL)
             return STREAM_REFUSAL;
     }
     return STREAM_NOTHING;
 }
 
-static void sample_request(struct snapshot_stream *stream, int64_t time_ns)
+static void request_sample(struct snapshot_stream *stream, int64_t time_ns)
 {
     struct sampler_process *sampler = (struct sampler_process *)stream;
     if (sampler->stream.fd < 0 || time_ns == sampler->requested_ns)
@@ -207,7 +206,7 @@ static void sample_request(struct snapshot_stream *stream, int64_t time_ns)
 void sampler_process_open(struct sampler_process *sampler, erg_monitor *monitor)
 {
     *sampler = (struct sampler_process){
-        .stream = {.fd = -1, .receive = receive, .next = next, .sample_request = sample_request},
+        .stream = {.fd = -1, .receive = receive, .next = next, .request_sample = request_sample},
         .monitor = monitor,
         .place = find_place(monitor)};
     find_sampler(sampler);
