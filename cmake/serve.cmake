@@ -1,6 +1,6 @@
 # `serve`. Only its web server calls libevent, and is a module so that no other command loads that.
 target_sources(ergtop_core PRIVATE src/cli/serve/device_counts.c src/cli/serve/exporter.c
-               src/cli/serve/groups.c src/cli/serve/listener.c src/cli/serve/pages.c src/cli/serve/service.c)
+               src/cli/serve/group_counts.c src/cli/serve/listener.c src/cli/serve/service.c)
 
 option(ERGTOP_WITH_LIBEVENT "Serve metrics, if libevent is found" ON)
 find_path(LIBEVENT_INCLUDE_DIR event2/http.h)
@@ -15,7 +15,8 @@ endif()
 add_library(ergtop-http MODULE src/cli/serve/http.c)
 target_include_directories(ergtop-http PRIVATE src)
 target_include_directories(ergtop-http SYSTEM PRIVATE ${LIBEVENT_INCLUDE_DIR})
-target_link_libraries(ergtop-http PRIVATE ${LIBEVENT_EXTRA_LIBRARY} ${LIBEVENT_CORE_LIBRARY})
+target_link_libraries(ergtop-http PRIVATE ${LIBEVENT_EXTRA_LIBRARY} ${LIBEVENT_CORE_LIBRARY}
+                      Threads::Threads)
 add_dependencies(ergtop_program ergtop-http)
 set_property(SOURCE src/cli/serve/command.c APPEND PROPERTY COMPILE_DEFINITIONS ERGTOP_LIBEVENT)
 

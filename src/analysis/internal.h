@@ -169,9 +169,9 @@ void usage_add_corrections(struct analysis *analysis, const struct erg_device *d
                            struct device_totals *totals, double fresh_ratio);
 /* A run's ends are cut more finely than its shares, which must still not exceed what was drawn. */
 void usage_cap_clients(struct analysis *analysis);
-void usage_end_run(struct usage_totals *all_totals);
+void usage_end_run(struct usage_totals *usage);
 void usage_finish(struct analysis *analysis);
-void usage_release(struct usage_totals *all_totals);
+void usage_release(struct usage_totals *usage);
 
 /* region_input.c: gives the fits what lies between two samples, or after the last. */
 void regions_add_marks(struct analysis *analysis, const struct mark_batch *batch);

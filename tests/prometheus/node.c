@@ -110,7 +110,9 @@ static void start(struct node *node, const char *address)
     struct sampler_settings sampling = {
         .interval_ns = NS_PER_S, .all = true, .patience_ns = 120 * NS_PER_S};
     struct service_settings serving = {
-        address, 30, {1, 1U << BY_USER | 1U << BY_JOB, {JOB_COUNT, KEEP_S}, false}};
+        address,
+        30,
+        {1, GROUPING_BIT(GROUP_USER) | GROUPING_BIT(GROUP_JOB), {JOB_COUNT, KEEP_S}, false}};
     struct buffer complaint = {0};
     if (service_open(&node->service, &serving) ||
         sampler_new(&node->sim->os, &sampling, &node->sampler) ||

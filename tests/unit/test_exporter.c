@@ -3,8 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/index.h"
 #include "cli/serve/exporter.h"
-#include "cli/serve/pages.h"
+#include "formats/write/prometheus.h"
 #include "sim/machines.h"
 #include "support_nvidia.h"
 
@@ -141,11 +142,11 @@ static void every_number_in_the_table_has_a_family_of_its_own(void **state)
         if (info->unit == UNIT_TEXT || info->unit == UNIT_LIST || metric == METRIC_INDEX ||
             metric == METRIC_IN_TOTAL)
             continue;
-        struct erg_values values = {.arena = &arena};
-        values_set(&values, metric, info->per_name ? "a" : NULL, 1);
-        struct prometheus_row row = {.labels = "", .gauges = &values, .counters = &values};
+        struct series_list list = {.arena = &arena};
+        struct erg_value value = {metric, info->per_name ? "a" : NULL, NULL, 1};
+        series_list_add_value(&list, SERIES_DEVICE_METRIC, NULL, &value);
         buffer_clear(&metrics);
-        prometheus_add_table(&metrics, &(struct prometheus_table){"p_", NULL, {&row, 1, 1}});
+        prometheus_write(&metrics, &list);
         const char *type = next_line(metrics.bytes), *series = next_line(type);
         struct short_text name = short_text("%.*s", (int)strcspn(series, "{ "), series);
         assert_non_null(text_after(metrics.bytes, PATH("# HELP %s ", name.text)));
@@ -161,13 +162,39 @@ static void every_number_in_the_table_has_a_family_of_its_own(void **state)
     arena_release(&arena);
 }
 
+static void a_list_of_words_that_changes_has_a_label_for_them(void **state)
+{
+    (void)state;
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        const struct metric_info *info = metric_info(metric);
+        if (info->unit == UNIT_LIST && info->kind == KIND_GAUGE)
+            assert_non_null(info->word_label);
+    }
+}
+
 static void any_bytes_make_a_valid_label(void **state)
 {
     (void)state;
-    prometheus_add_label(&metrics, "a", "\"}\\\n");
-    prometheus_add_label(&metrics, "unknown", NULL);
-    prometheus_add_label(&metrics, "b", "é\xff\xc3\x1b");
+    struct arena arena = {0};
+    const struct label *labels = labels_add(&arena, NULL, "a", "\"}\\\n");
+    labels = labels_add(&arena, labels, "unknown", NULL);
+    prometheus_write_labels(&metrics, labels_add(&arena, labels, "b", "é\xff\xc3\x1b"));
+    arena_release(&arena);
     assert_string_equal(metrics.bytes, "a=\"\\\"}\\\\\\n\",b=\"é\uFFFD\uFFFD\uFFFD\"");
+}
+
+static void a_total_that_falls_is_a_new_clients_unless_by_a_rounding(void **state)
+{
+    (void)state;
+    static const double totals_j[] = {100, 99.999, 101, 5}, gains_j[] = {100, 0, 1, 5};
+    struct arena arena = {0};
+    struct erg_values client = {.arena = &arena};
+    struct consumption counted = {0};
+    for (size_t i = 0; i < COUNT_OF(totals_j); i++) {
+        values_set(&client, METRIC_ENERGY, NULL, totals_j[i]);
+        assert_near(client_gain(&client, &counted).energy_j, gains_j[i], 0);
+    }
+    arena_release(&arena);
 }
 
 static double sum_of_shares_j(const char *devices)
@@ -192,7 +219,8 @@ static void on_each_machine_the_sums_hold_every_joule_once(void **state)
         sim_enter(&rig->sim->os);
         rig->settings.all = true;
         start_exporter(2);
-        exporter.groups[BY_PROCESS].limits.keep_s = exporter.groups[BY_USER].limits.keep_s = 100;
+        exporter.groups[GROUP_PROCESS].limits.keep_s = exporter.groups[GROUP_USER].limits.keep_s =
+            100;
         sample(rig, 45);
         double total_j = values_number(&rig->snapshot->values, METRIC_ENERGY);
         assert_near(sum("energy_joules_total", "in_total=\"true\""), total_j, 0.01);
@@ -296,7 +324,7 @@ static void many_brief_processes_leave_nothing_behind(void **state)
         struct sim_process *process = rig_add_job(rig, gpu, 0.5);
         sample(rig, 2);
         sim_exit(rig->sim, process);
-        assert_in_range(exporter.groups[BY_PROCESS].list.count, 1, 4);
+        assert_in_range(exporter.groups[GROUP_PROCESS].list.count, 1, 4);
     }
     assert_near(sum("user_busy_seconds_total", ""), 30 * 0.5, 0.01);
 }
@@ -418,32 +446,15 @@ static void intervals_without_a_sample_are_counted(void **state)
     assert_near(sum("missed_samples_total", ""), 2, 0);
 }
 
-static void a_page_is_not_written_over_while_it_is_read(void **state)
-{
-    (void)state;
-    struct pages pages = {0};
-    struct page *held[5];
-    for (size_t i = 0; i < COUNT_OF(held); i++) {
-        buffer_format(pages_turn(&pages), "%zu", i);
-        (held[i] = pages.latest)->readers++;
-    }
-    for (size_t i = 0; i < COUNT_OF(held); i++) {
-        assert_string_equal(held[i]->text.bytes, PATH("%zu", i));
-        held[i]->readers--;
-    }
-    assert_ptr_equal(pages_turn(&pages), &held[0]->text);
-    assert_int_equal(pages.latest->text.length, 0);
-    assert_int_equal(pages.all.count, 2);
-    pages_release(&pages);
-}
-
 #define TEST(test) cmocka_unit_test_setup_teardown(test, setup, nvidia_teardown)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(every_number_in_the_table_has_a_family_of_its_own),
+        TEST(a_list_of_words_that_changes_has_a_label_for_them),
         TEST(any_bytes_make_a_valid_label),
+        TEST(a_total_that_falls_is_a_new_clients_unless_by_a_rounding),
         TEST(on_each_machine_the_sums_hold_every_joule_once),
         TEST(joules_stay_under_the_label_that_they_were_gathered_with),
         TEST(a_job_keeps_what_its_ended_clients_used_and_then_goes),
@@ -459,7 +470,6 @@ int main(void)
         TEST(only_what_could_once_be_read_is_a_read_error),
         TEST(a_gpu_with_no_readings_left_has_not_answered),
         TEST(intervals_without_a_sample_are_counted),
-        TEST(a_page_is_not_written_over_while_it_is_read),
     };
     return cmocka_run_group_tests(tests, NULL, release_all);
 }

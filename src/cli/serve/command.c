@@ -15,7 +15,8 @@ static const struct service_settings DEFAULTS = {
     .address = "127.0.0.1:9835",
     .idle_s = 30,
     .exporter = {.interval_s = 1,
-                 .groupings = 1U << BY_USER | 1U << BY_JOB | 1U << BY_POD,
+                 .groupings =
+                     GROUPING_BIT(GROUP_USER) | GROUPING_BIT(GROUP_JOB) | GROUPING_BIT(GROUP_POD),
                  .limits = {.most_named = 256, .keep_s = 300}},
 };
 
@@ -29,12 +30,12 @@ static bool parse_groupings(const char *list, unsigned *groupings)
     do {
         size_t length = strcspn(list, ",");
         struct short_text word = short_text("%.*s", (int)length, list);
-        enum grouping grouping = 0;
-        while (grouping < GROUPING_COUNT && !text_equal(word.text, grouping_name(grouping)))
+        enum grouping grouping = GROUP_PROCESS;
+        while (grouping < GROUPING_COUNT && !text_equal(word.text, GROUPING_NAMES[grouping]))
             grouping++;
         if (grouping == GROUPING_COUNT)
             return false;
-        *groupings |= 1U << grouping;
+        *groupings |= GROUPING_BIT(grouping);
         list += length;
     } while (*list++);
     return true;
@@ -86,7 +87,9 @@ static int serve(const struct options *options, const struct service_settings *s
     if (!status) {
         struct stream stream;
         status = stream_open(&stream, options);
-        status = stream_close(&stream, status ? status : publish_samples(&service, &stream));
+        if (!status)
+            status = publish_samples(&service, &stream);
+        status = stream_close(&stream, status);
     }
     service_close(&service);
     return status;

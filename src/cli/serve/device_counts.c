@@ -1,44 +1,33 @@
 #include "cli/serve/device_counts.h"
 
-#include <math.h>
 #include <stdlib.h>
 
-#include "base/text.h"
-#include "formats/write/prometheus.h"
-#include "model/reading.h"
+#include "base/duration.h"
 
 void device_counts_init(struct device_counts *counts, struct arena *arena,
                         const struct erg_device *device)
 {
-    struct buffer labels = {0};
-    prometheus_add_label(&labels, "device", device->id);
-    prometheus_add_label(&labels, "kind", values_text(&device->values, METRIC_KIND));
+    const struct label *id = labels_add(arena, NULL, "device", device->id);
     *counts = (struct device_counts){
         .id = arena_copy(arena, device->id),
-        .labels = prometheus_keep_labels(arena, &labels),
+        .labels = labels_add(arena, id, "kind", device_kind_name(device->kind)),
         .sums.arena = arena,
         .energy_sums = {{.arena = arena}, {.arena = arena}},
         .counted.arena = arena,
+        .given.arena = arena,
     };
 }
 
 void device_counts_release(struct device_counts *counts)
 {
-    index_release(&counts->known_names);
     free(counts->clients.items);
 }
 
-static bool is_in_state(const struct erg_device *device, enum device_state state)
+/* Watts and joules can be added up over the devices that are `in_total`. */
+static bool adds_up(enum metric metric)
 {
-    return text_equal(values_text(&device->values, METRIC_STATE), device_state_name(state));
-}
-
-/* A sum of joules may step back by a rounding, which must not pass for a new start. */
-static double take_gain(double *counted, double total)
-{
-    double gain = isnan(total) ? NAN : fmax(total - *counted, 0);
-    *counted = fmax(*counted, total);
-    return gain;
+    const struct metric_info *info = metric_info(metric);
+    return !info->per_name && (info->unit == UNIT_WATTS || info->unit == UNIT_JOULES);
 }
 
 /* A source counts events from 0 again when it opens a device anew. */
@@ -46,8 +35,7 @@ static void notice_restarts(struct device_counts *counts, const struct erg_devic
 {
     ARRAY_EACH(struct erg_value, counted, &counts->counted.list) {
         double count = values_get(&device->values, counted->metric, counted->label);
-        bool has_restarted =
-            isnan(count) ? is_in_state(device, STATE_ACTIVE) : count < counted->number;
+        bool has_restarted = isnan(count) ? device->state == STATE_ACTIVE : count < counted->number;
         if (metric_info(counted->metric)->unit == UNIT_COUNT && has_restarted)
             counted->number = 0;
     }
@@ -57,13 +45,14 @@ static void notice_restarts(struct device_counts *counts, const struct erg_devic
 static void skip_refunds(struct device_counts *counts, const struct erg_device *device)
 {
     ARRAY_EACH(const struct erg_client, correction, &device->corrections) {
-        double joules = fmin(values_number(&correction->values, METRIC_ENERGY_CORRECTION),
-                             values_number(&correction->values, METRIC_CPU_ENERGY_CORRECTION));
+        struct consumption gain = correction_gain(&correction->values);
+        double joules = fmin(gain.energy_j, gain.cpu_energy_j);
         if (joules < 0)
             values_add(&counts->counted, METRIC_IDLE_ENERGY, NULL, -joules);
     }
 }
 
+/* Joules stay under the `in_total` that they were gathered with. */
 static void add_totals(struct device_counts *counts, const struct erg_device *device)
 {
     struct erg_values *energy_sums =
@@ -72,48 +61,36 @@ static void add_totals(struct device_counts *counts, const struct erg_device *de
         if (metric_info(value->metric)->kind != KIND_TOTAL)
             continue;
         double counted = fmax(values_get(&counts->counted, value->metric, value->label), 0);
-        values_add(prometheus_adds_up(value->metric) ? energy_sums : &counts->sums, value->metric,
-                   value->label, take_gain(&counted, value->number));
-        values_set(&counts->counted, value->metric, value->label, counted);
+        values_add(adds_up(value->metric) ? energy_sums : &counts->sums, value->metric,
+                   value->label, fmax(value->number - counted, 0));
+        values_set(&counts->counted, value->metric, value->label, fmax(counted, value->number));
     }
-}
-
-static struct short_text name_key(enum metric metric, const char *label)
-{
-    return short_text("%d %s", (int)metric, label);
 }
 
 /* What the device has never given is missing, and is no error. */
 static void count_errors(struct device_counts *counts, const struct erg_device *device)
 {
     ARRAY_EACH(const struct missing_reading, missing, &device->missing) {
-        bool was_known = missing->label
-                             ? index_find(&counts->known_names,
-                                          name_key(missing->metric, missing->label).text) != NULL
-                             : counts->was_known[missing->metric];
-        counts->read_errors += was_known && !missing->title;
+        bool was_given = missing->label
+                             ? values_find(&counts->given, missing->metric, missing->label) != NULL
+                             : values_has(&counts->given, missing->metric);
+        counts->read_errors += was_given && !missing->title;
     }
-    ARRAY_EACH(const struct erg_value, value, &device->values.list) {
-        counts->was_known[value->metric] = true;
-        if (!value->label)
-            continue;
-        struct short_text key = name_key(value->metric, value->label);
-        if (!index_find(&counts->known_names, key.text))
-            index_add(&counts->known_names, counts->sums.arena, key.text, 1);
-    }
+    ARRAY_EACH(const struct erg_value, value, &device->values.list)
+        values_set(&counts->given, value->metric, value->label, 1);
 }
 
 /* A device whose vendor's library has failed is still active, but has none of these. */
 static bool has_answered(const struct device_counts *counts, const struct erg_device *device)
 {
     static const enum metric signs[] = {METRIC_BUSY, METRIC_POWER, METRIC_MEMORY_USED};
-    if (!is_in_state(device, STATE_ACTIVE))
-        return is_in_state(device, STATE_ASLEEP) || is_in_state(device, STATE_RESTING);
+    if (device->state != STATE_ACTIVE)
+        return device->state == STATE_ASLEEP || device->state == STATE_RESTING;
     bool had_any = false;
     for (size_t i = 0; i < COUNT_OF(signs); i++) {
         if (values_has(&device->values, signs[i]))
             return true;
-        had_any |= counts->was_known[signs[i]];
+        had_any |= values_has(&counts->given, signs[i]);
     }
     return !had_any || !device->missing.count;
 }
@@ -131,34 +108,22 @@ static struct client_count recall(const struct device_counts *counts, uint64_t k
     return found ? counts->clients.items[index] : fresh;
 }
 
-static struct client_gain gain_of(const struct erg_values *client, struct client_count *count,
-                                  double interval_s)
+/* A client is forgotten just when monitor/shares/shares.c forgets its totals. */
+static void list_clients(struct device_counts *counts, const struct erg_device *device,
+                         struct arena *arena, group_members *clients)
 {
-    double busy_s =
-        values_flag(client, METRIC_ENDED)
-            ? values_number(client, METRIC_LIFETIME_BUSY) * values_number(client, METRIC_RUN_TIME)
-            : values_number(client, METRIC_BUSY) * interval_s;
-    return (struct client_gain){
-        client, take_gain(&count->energy_j, values_number(client, METRIC_ENERGY)),
-        take_gain(&count->cpu_energy_j, values_number(client, METRIC_CPU_ENERGY)), busy_s};
-}
-
-/* A client is forgotten just when monitor/shares/shares.c forgets its sums. */
-static void follow_clients(struct device_counts *counts, const struct erg_device *device,
-                           double interval_s, struct arena *scratch, client_gains *gains)
-{
-    if (!device->clients.count && !is_in_state(device, STATE_ACTIVE))
+    if (!device->clients.count && device->state != STATE_ACTIVE)
         return;
     struct client_count *now = calloc(device->clients.count + 1, sizeof *now);
     if (!now) {
-        scratch->failed = true;
+        arena->failed = true;
         return;
     }
     for (size_t i = 0; i < device->clients.count; i++) {
-        struct client_gain *gain = ARENA_PUSH(scratch, gains);
-        now[i] = recall(counts, device->clients.items[i].key);
-        if (gain)
-            *gain = gain_of(&device->clients.items[i].values, &now[i], interval_s);
+        const struct erg_client *client = &device->clients.items[i];
+        now[i] = recall(counts, client->key);
+        struct consumption gain = client_gain(&client->values, &now[i].counted);
+        group_members_add(clients, arena, (struct group_member){&client->values, device, gain});
     }
     free(counts->clients.items);
     counts->clients.items = now;
@@ -166,33 +131,68 @@ static void follow_clients(struct device_counts *counts, const struct erg_device
     ARRAY_SORT(&counts->clients, compare_keys);
 }
 
-static void add_corrections(const struct erg_device *device, struct arena *scratch,
-                            client_gains *gains)
+/* A correction can be negative, and a counter must not fall. */
+static void list_corrections(const struct erg_device *device, struct arena *arena,
+                             group_members *clients)
 {
     ARRAY_EACH(const struct erg_client, correction, &device->corrections) {
-        const struct erg_values *values = &correction->values;
-        struct client_gain *gain = ARENA_PUSH(scratch, gains);
-        if (gain)
-            *gain = (struct client_gain){values, values_number(values, METRIC_ENERGY_CORRECTION),
-                                         values_number(values, METRIC_CPU_ENERGY_CORRECTION), NAN};
+        struct consumption gain = correction_gain(&correction->values);
+        if (gain.energy_j < 0 || gain.cpu_energy_j < 0)
+            gain = UNKNOWN_CONSUMPTION;
+        group_members_add(clients, arena, (struct group_member){&correction->values, device, gain});
     }
 }
 
-void device_counts_add(struct device_counts *counts, const struct erg_values *sample,
-                       const struct erg_device *device, struct arena *scratch, client_gains *gains)
+static void add_values(const struct device_counts *counts, const struct erg_values *values,
+                       bool in_total, bool are_counters, struct series_list *series)
 {
-    double interval_s = values_number(sample, METRIC_INTERVAL);
-    counts->latest = device;
-    if (has_answered(counts, device))
-        counts->answered_s = values_number(sample, METRIC_ELAPSED);
-    else
-        counts->read_errors++;
-    count_errors(counts, device);
-    notice_restarts(counts, device);
-    skip_refunds(counts, device);
-    add_totals(counts, device);
-    values_add(&counts->sums, METRIC_BUSY_TIME, NULL,
-               values_number(&device->values, METRIC_BUSY) * interval_s);
-    follow_clients(counts, device, interval_s, scratch, gains);
-    add_corrections(device, scratch, gains);
+    const struct label *energy_labels =
+        labels_add(series->arena, counts->labels, "in_total", in_total ? "true" : "false");
+    ARRAY_EACH(const struct erg_value, value, &values->list) {
+        if (are_counters == (metric_info(value->metric)->kind == KIND_TOTAL))
+            series_list_add_value(series, SERIES_DEVICE_METRIC,
+                                  adds_up(value->metric) ? energy_labels : counts->labels, value);
+    }
+}
+
+/* `device` is NULL once the samples no longer list it. */
+static void add_series(const struct device_counts *counts, const struct erg_device *device,
+                       struct series_list *series)
+{
+    const struct label *labels = counts->labels;
+    for (enum device_state state = STATE_ACTIVE; state <= STATE_LOST; state++)
+        series_list_add(series, SERIES_DEVICE_STATE,
+                        labels_add(series->arena, labels, "state", device_state_name(state)),
+                        state == (device ? device->state : STATE_LOST));
+    series_list_add(series, SERIES_READ_ERRORS, labels, (double)counts->read_errors);
+    add_values(counts, &counts->sums, false, true, series);
+    for (int in_total = 0; in_total < 2; in_total++)
+        add_values(counts, &counts->energy_sums[in_total], in_total, true, series);
+    if (!device)
+        return;
+    const struct erg_values *values = &device->values;
+    add_values(counts, values, values_flag(values, METRIC_IN_TOTAL), false, series);
+    series_list_add(series, SERIES_DEVICE_INFO, labels_add_facts(series->arena, labels, values), 1);
+    series_list_add(series, SERIES_MISSING_READINGS, labels, (double)device->missing.count);
+}
+
+void device_counts_add(struct device_counts *counts, const struct erg_snapshot *snapshot,
+                       struct series_list *series, group_members *clients)
+{
+    const struct erg_device *device = snapshot_find_device(snapshot, counts->id);
+    if (device) {
+        if (has_answered(counts, device))
+            counts->answered_ns = snapshot->elapsed_ns;
+        else
+            counts->read_errors++;
+        count_errors(counts, device);
+        notice_restarts(counts, device);
+        skip_refunds(counts, device);
+        add_totals(counts, device);
+        values_add(&counts->sums, METRIC_BUSY_TIME, NULL,
+                   values_number(&device->values, METRIC_BUSY) * seconds_of(snapshot->interval_ns));
+        list_clients(counts, device, series->arena, clients);
+        list_corrections(device, series->arena, clients);
+    }
+    add_series(counts, device, series);
 }

@@ -1,7 +1,12 @@
 /* Turns each sample into the answers that scrapes get until the next one. */
 #pragma once
 
-#include "cli/serve/groups.h"
+#include "base/buffer.h"
+#include "cli/serve/device_counts.h"
+#include "cli/serve/group_counts.h"
+
+/* GROUP_NONE has no bit. */
+#define GROUPING_BIT(grouping) (1U << ((grouping)-GROUP_PROCESS))
 
 struct exporter_settings {
     double interval_s;
@@ -14,9 +19,9 @@ struct exporter {
     struct exporter_settings settings;
     struct arena arena;
     ARRAY(struct device_counts) devices; /* all that there have been */
-    struct groups groups[GROUPING_COUNT];
-    double elapsed_s;
-    uint64_t sample_count;
+    struct group_counts groups[GROUPING_COUNT];
+    int64_t elapsed_ns;
+    double sample_count;
     double missed_samples;
 };
 

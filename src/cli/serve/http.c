@@ -31,6 +31,7 @@ struct http_server {
     struct event *stop;
     struct event *admission;
     struct bufferevent *newcomer; /* accepted, and without a slot as yet */
+    struct evbuffer *shared;      /* a copy of the latest shared part of a reply */
     uint64_t turn;
     struct slot slots[HTTP_MOST_CONNECTIONS];
 };
@@ -70,8 +71,7 @@ static struct slot *make_room(struct http_server *server)
     return oldest;
 }
 
-/* Before its first request, a connection is known only as the argument of its stream's callbacks.
- */
+/* Before its first request, a connection is known only to its stream's callbacks. */
 static void admit_newcomer(evutil_socket_t fd, short what, void *argument)
 {
     (void)fd, (void)what;
@@ -117,22 +117,26 @@ static bool add_copy(struct evbuffer *body, const char *text)
     return is_added;
 }
 
-/* The shared part is released whatever happens. */
-static bool add_body(struct evbuffer *body, const struct http_reply *reply)
+/* Connections send from one copy, which libevent keeps for as long as any of them needs it. */
+static bool add_shared(struct evbuffer *body, struct evbuffer *copy, const char *bytes,
+                       size_t length)
 {
-    if (reply->shared && evbuffer_add_reference(body, reply->shared, reply->shared_length,
-                                                reply->release, reply->owner) != 0) {
-        reply->release(reply->shared, reply->shared_length, reply->owner);
-        return false;
+    if (!length)
+        return true;
+    if (evbuffer_get_length(copy) != length ||
+        memcmp(evbuffer_pullup(copy, -1), bytes, length) != 0) {
+        evbuffer_drain(copy, evbuffer_get_length(copy));
+        if (evbuffer_add(copy, bytes, length) != 0)
+            return false;
     }
-    return add_copy(body, reply->text);
+    return evbuffer_add_buffer_reference(body, copy) == 0;
 }
 
-static void send_reply(struct evhttp_request *request, const struct http_reply *reply)
+static void send_reply(struct evhttp_request *request, const struct http_reply *reply,
+                       bool is_whole)
 {
     struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
     struct evbuffer *body = evhttp_request_get_output_buffer(request);
-    bool is_whole = add_body(body, reply);
     char length[24];
     snprintf(length, sizeof length, "%zu", is_whole ? evbuffer_get_length(body) : 0);
     evhttp_add_header(headers, "Content-Type", reply->content_type);
@@ -148,8 +152,7 @@ static struct http_reply find_reply(const struct http_server *server,
     if (!(evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD))) {
         evhttp_add_header(evhttp_request_get_output_headers(request), "Allow", "GET, HEAD");
         evhttp_add_header(evhttp_request_get_output_headers(request), "Connection", "close");
-        return (struct http_reply){.status = HTTP_BADMETHOD,
-                                   .content_type = "text/plain",
+        return (struct http_reply){HTTP_BADMETHOD, "text/plain",
                                    .text = "Only GET and HEAD are allowed.\n"};
     }
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
@@ -164,9 +167,14 @@ static void handle(struct evhttp_request *request, void *argument)
         if (slot->connection == connection)
             renew(server, slot);
     }
+    pthread_mutex_lock(server->settings.mutex);
     struct http_reply reply = find_reply(server, request);
-    send_reply(request, &reply);
-    /* Until the reply is out. Else a client that has closed its own side would lose the rest. */
+    struct evbuffer *body = evhttp_request_get_output_buffer(request);
+    bool is_whole = add_shared(body, server->shared, reply.shared, reply.shared_length) &&
+                    add_copy(body, reply.text);
+    pthread_mutex_unlock(server->settings.mutex);
+    send_reply(request, &reply, is_whole);
+    /* Reading waits until the reply is out, or a client that has closed its side would lose it. */
     bufferevent_disable(evhttp_connection_get_bufferevent(connection), EV_READ);
 }
 
@@ -191,6 +199,8 @@ static void close_server(struct http_server *server)
         free_event(slot->deadline);
     free_event(server->admission);
     free_event(server->stop);
+    if (server->shared)
+        evbuffer_free(server->shared);
     if (server->base)
         event_base_free(server->base);
     free(server);
@@ -228,7 +238,8 @@ static struct http_server *open_server(const struct http_settings *settings)
         return NULL;
     server->settings = *settings;
     server->base = event_base_new();
-    if (server->base && make_events(server) && start_listening(server))
+    server->shared = evbuffer_new();
+    if (server->base && server->shared && make_events(server) && start_listening(server))
         return server;
     close_server(server);
     return NULL;

@@ -1,6 +1,7 @@
 /* The web server. It is a module that `serve` loads, so that no other command pays for libevent. */
 #pragma once
 
+#include <pthread.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -12,15 +13,13 @@ enum {
     HTTP_MOST_HEADER_BYTES = 8192
 };
 
-/* The body is `shared` and then `text`. */
+/* The body is `shared`, if there is a part that many replies have in common, and then `text`. */
 struct http_reply {
     int status;
     const char *content_type;
-    const char *text;   /* is copied at once */
-    const char *shared; /* may be NULL; is in use until `release` is called */
+    const char *text;
+    const char *shared;
     size_t shared_length;
-    void (*release)(const void *shared, size_t shared_length, void *owner);
-    void *owner;
 };
 
 struct http_settings {
@@ -29,6 +28,7 @@ struct http_settings {
     int64_t idle_ns; /* that a connection has for taking its reply and sending the next request */
     struct http_reply (*answer)(void *context, const char *path);
     void *context;
+    pthread_mutex_t *mutex; /* is held from the call of `answer` until the reply has been copied */
 };
 
 struct http_server;

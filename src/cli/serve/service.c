@@ -8,6 +8,7 @@
 #include "base/duration.h"
 #include "base/os/self.h"
 #include "base/output.h"
+#include "formats/write/prometheus.h"
 
 enum {
     STATUS_OK = 200,
@@ -20,43 +21,7 @@ static const double LONGEST_DELAY_S = 30;
 
 static struct http_reply plain(int status, const char *text)
 {
-    return (struct http_reply){.status = status, .content_type = "text/plain", .text = text};
-}
-
-static void end_reading(const void *bytes, size_t length, void *page)
-{
-    (void)bytes, (void)length;
-    ((struct page *)page)->readers--;
-}
-
-static struct http_reply share(struct page *page, const char *content_type, const char *end)
-{
-    page->readers++;
-    return (struct http_reply){.status = STATUS_OK,
-                               .content_type = content_type,
-                               .text = end,
-                               .shared = page->text.bytes,
-                               .shared_length = page->text.length,
-                               .release = end_reading,
-                               .owner = page};
-}
-
-static struct http_reply answer_from_latest(struct service *service, const char *path)
-{
-    double age_s = seconds_of(clock_monotonic_ns() - service->published_ns);
-    if (!service->has_sample)
-        return plain(STATUS_UNAVAILABLE, "There is no sample yet.\n");
-    if (text_equal(path, "/json"))
-        return share(service->json.latest, "application/json", "");
-    if (text_equal(path, "/healthz"))
-        return age_s < service->exporter.settings.interval_s + LONGEST_DELAY_S
-                   ? plain(STATUS_OK, "ok\n")
-                   : plain(STATUS_UNAVAILABLE, "Sampling has stopped.\n");
-    buffer_clear(&service->ages);
-    exporter_write_ages(&service->exporter, age_s, &service->ages);
-    return service->ages.failed
-               ? plain(STATUS_UNAVAILABLE, "There is not enough memory.\n")
-               : share(service->metrics.latest, PROMETHEUS_CONTENT_TYPE, service->ages.bytes);
+    return (struct http_reply){status, "text/plain", .text = text};
 }
 
 static struct http_reply answer(void *context, const char *path)
@@ -65,10 +30,22 @@ static struct http_reply answer(void *context, const char *path)
     if (!text_equal(path, "/metrics") && !text_equal(path, "/json") &&
         !text_equal(path, "/healthz"))
         return plain(STATUS_NOT_FOUND, "ergtop answers /metrics, /json and /healthz.\n");
-    pthread_mutex_lock(&service->mutex);
-    struct http_reply reply = answer_from_latest(service, path);
-    pthread_mutex_unlock(&service->mutex);
-    return reply;
+    if (!service->has_sample)
+        return plain(STATUS_UNAVAILABLE, "There is no sample yet.\n");
+    if (text_equal(path, "/json"))
+        return (struct http_reply){STATUS_OK, "application/json", "", service->json.bytes,
+                                   service->json.length};
+    double age_s = seconds_of(clock_monotonic_ns() - service->published_ns);
+    if (text_equal(path, "/healthz"))
+        return age_s < service->exporter.settings.interval_s + LONGEST_DELAY_S
+                   ? plain(STATUS_OK, "ok\n")
+                   : plain(STATUS_UNAVAILABLE, "Sampling has stopped.\n");
+    buffer_clear(&service->ages);
+    exporter_write_ages(&service->exporter, age_s, &service->ages);
+    if (service->ages.failed)
+        return plain(STATUS_UNAVAILABLE, "There is not enough memory.\n");
+    return (struct http_reply){STATUS_OK, PROMETHEUS_CONTENT_TYPE, buffer_text(&service->ages),
+                               service->metrics.bytes, service->metrics.length};
 }
 
 static const struct http_module *load_module(void)
@@ -93,18 +70,37 @@ static void finish_nothing(void *job)
     (void)job;
 }
 
-static int start_server(struct service *service, double idle_s)
+/* Gives 0 or a negative errno. The server takes the listener's socket. */
+static int open_server(struct service *service, double idle_s)
 {
     int error = waker_open(&service->stop);
-    struct http_settings settings = {service->listener.fd, service->stop.read_fd, ns_of(idle_s),
-                                     answer, service};
-    if (!error && !(service->server = service->module->open(&settings))) {
-        error = errno ? -errno : -ENOMEM;
-        waker_close(&service->stop);
-    }
+    if (error)
+        return error;
+    struct http_settings settings = {
+        service->listener.fd, service->stop.read_fd, ns_of(idle_s), answer, service,
+        &service->mutex};
+    service->server = service->module->open(&settings);
+    if (service->server)
+        return 0;
+    error = errno ? -errno : -ENOMEM;
+    waker_close(&service->stop);
+    return error;
+}
+
+int service_open(struct service *service, const struct service_settings *settings)
+{
+    *service = (struct service){.module = load_module(), .mutex = PTHREAD_MUTEX_INITIALIZER};
+    exporter_init(&service->exporter, &settings->exporter);
+    if (!service->module)
+        return EXIT_FAILURE;
+    int status = listener_open(&service->listener, settings->address);
+    if (status)
+        return status;
+    int error = open_server(service, settings->idle_s);
     if (error)
         close(service->listener.fd);
-    error = error ? error : worker_create(run_server, finish_nothing, service, &service->worker);
+    else
+        error = worker_create(run_server, finish_nothing, service, &service->worker);
     if (error) {
         print_error("cannot start the web server: %s", strerror(-error));
         return EXIT_FAILURE;
@@ -113,20 +109,12 @@ static int start_server(struct service *service, double idle_s)
     return EXIT_SUCCESS;
 }
 
-int service_open(struct service *service, const struct service_settings *settings)
-{
-    *service = (struct service){.module = load_module(), .mutex = PTHREAD_MUTEX_INITIALIZER};
-    exporter_init(&service->exporter, &settings->exporter);
-    int status =
-        service->module ? listener_open(&service->listener, settings->address) : EXIT_FAILURE;
-    return status ? status : start_server(service, settings->idle_s);
-}
-
 int service_publish(struct service *service, struct erg_snapshot *snapshot)
 {
     pthread_mutex_lock(&service->mutex);
-    struct buffer *metrics = pages_turn(&service->metrics), *json = pages_turn(&service->json);
-    bool is_written = metrics && json && exporter_add(&service->exporter, snapshot, metrics, json);
+    buffer_clear(&service->metrics);
+    buffer_clear(&service->json);
+    bool is_written = exporter_add(&service->exporter, snapshot, &service->metrics, &service->json);
     service->has_sample = is_written;
     service->published_ns = clock_monotonic_ns();
     pthread_mutex_unlock(&service->mutex);
@@ -146,8 +134,8 @@ void service_close(struct service *service)
         service->module->close(service->server);
         waker_close(&service->stop);
     }
-    pages_release(&service->metrics);
-    pages_release(&service->json);
+    buffer_release(&service->metrics);
+    buffer_release(&service->json);
     exporter_release(&service->exporter);
     buffer_release(&service->ages);
     pthread_mutex_destroy(&service->mutex);

@@ -8,7 +8,6 @@
 #include "cli/serve/exporter.h"
 #include "cli/serve/http.h"
 #include "cli/serve/listener.h"
-#include "cli/serve/pages.h"
 
 struct service_settings {
     const char *address;
@@ -26,8 +25,8 @@ struct service {
 
     pthread_mutex_t mutex; /* guards the rest */
     struct exporter exporter;
-    struct pages metrics;
-    struct pages json;
+    struct buffer metrics;
+    struct buffer json;
     bool has_sample;
     int64_t published_ns;
 };

@@ -3,17 +3,50 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "base/text.h"
+#define GROUP_HELP(group)                                                                          \
+    "The sum over the GPU clients of a " group ". Watts and joules are estimates."
 
-struct wording {
-    const char *key_part;
-    const char *word;
+/* For a row of the metric table, `name` is a prefix, and any `help` replaces the row's. */
+static const struct {
+    const char *name;
+    const char *help;
+    int decimals;
+} KINDS[] = {
+    [SERIES_NODE_INFO] = {"ergtop_node_info", .help = "The machine's name and ergtop's version."},
+    [SERIES_SAMPLES] = {"ergtop_samples_total", .help = "Samples taken."},
+    [SERIES_MISSED_SAMPLES] = {"ergtop_missed_samples_total",
+                               .help = "Intervals that passed without a sample."},
+    [SERIES_NODE_MISSING_READINGS] =
+        {"ergtop_node_missing_readings",
+         .help = "What could not be read of the machine as a whole; `ergtop doctor` says why."},
+    [SERIES_NODE_METRIC] = {.name = "ergtop_node_"},
+    [SERIES_DEVICE_INFO] = {"ergtop_device_info", .help = "What each device is."},
+    [SERIES_DEVICE_STATE] = {"ergtop_device_state",
+                             .help =
+                                 "1 for the state that the device is in, and 0 for the others."},
+    [SERIES_DEVICE_METRIC] = {.name = "ergtop_"},
+    [SERIES_USER_METRIC] = {"ergtop_user_", .help = GROUP_HELP("user")},
+    [SERIES_JOB_METRIC] = {"ergtop_job_", .help = GROUP_HELP("job")},
+    [SERIES_POD_METRIC] = {"ergtop_pod_", .help = GROUP_HELP("pod")},
+    [SERIES_PROCESS_METRIC] = {"ergtop_process_", .help = GROUP_HELP("process")},
+    [SERIES_READ_ERRORS] = {"ergtop_read_errors_total",
+                            .help = "Failed reads of values that the device has given before, and "
+                                    "samples in which it did not answer."},
+    [SERIES_MISSING_READINGS] =
+        {"ergtop_missing_readings",
+         .help = "What could not be read of the device; `ergtop doctor` says why."},
+    [SERIES_SAMPLE_AGE] = {"ergtop_sample_age_seconds",
+                           "Time since the device's driver last answered.", 3},
 };
 
 /* The ends of keys, in Prometheus's words. It keeps `_count` for histograms. */
-static const struct wording SUFFIXES[] = {
-    {"_per_s", "_per_second"}, {"_s", "_seconds"}, {"_hz", "_hertz"}, {"_w", "_watts"},
-    {"_j", "_joules"},         {"_c", "_celsius"}, {"_v", "_volts"},  {"_count", "s"},
+static const struct {
+    const char *end;
+    const char *words;
+} UNITS[] = {
+    {"_per_s", "_per_second"}, {"_s", "_seconds"}, {"_hz", "_hertz"},
+    {"_w", "_watts"},          {"_j", "_joules"},  {"_c", "_celsius"},
+    {"_v", "_volts"},          {"_count", "s"},    {"", ""},
 };
 
 static bool ends_in(const char *text, const char *end)
@@ -22,9 +55,9 @@ static bool ends_in(const char *text, const char *end)
     return length >= end_length && text_equal(text + length - end_length, end);
 }
 
-static void add_escaped(struct buffer *out, const char *text, size_t length, bool is_quoted)
+static void write_escaped(struct buffer *out, const char *text, bool is_quoted)
 {
-    for (const char *end = text + length; text < end;) {
+    while (*text) {
         uint32_t character;
         size_t size = text_decode(text, &character);
         if (character == '\\' || (character == '"' && is_quoted))
@@ -39,187 +72,60 @@ static void add_escaped(struct buffer *out, const char *text, size_t length, boo
     }
 }
 
-static void add_label_part(struct buffer *labels, const char *name, const char *text, size_t length)
+void prometheus_write_labels(struct buffer *out, const struct label *labels)
 {
-    buffer_add(labels, labels->length ? "," : "");
-    buffer_add(labels, name);
-    buffer_add(labels, "=\"");
-    add_escaped(labels, text, length, true);
-    buffer_add(labels, "\"");
-}
-
-void prometheus_add_label(struct buffer *labels, const char *name, const char *text)
-{
-    if (text)
-        add_label_part(labels, name, text, strlen(text));
-}
-
-static bool is_words(const struct metric_info *info)
-{
-    return info->unit == UNIT_TEXT || info->unit == UNIT_LIST;
-}
-
-/* A method changes while the device stays the same, so it has a series of its own. */
-static bool is_method(const struct metric_info *info)
-{
-    return info->unit == UNIT_TEXT && ends_in(info->key, "_method");
-}
-
-static bool is_fact(enum metric metric)
-{
-    const struct metric_info *info = metric_info(metric);
-    return info->kind == KIND_INFO && is_words(info) && !info->per_name && !is_method(info) &&
-           metric != METRIC_TIME && metric != METRIC_STATE && metric != METRIC_ID &&
-           metric != METRIC_KIND && metric != METRIC_ENERGY_DOMAINS;
-}
-
-void prometheus_add_facts(struct buffer *labels, const struct erg_values *values)
-{
-    ARRAY_EACH(const struct erg_value, value, &values->list) {
-        const char *key = metric_info(value->metric)->key;
-        if (value->metric == METRIC_INDEX)
-            prometheus_add_label(labels, key, TEXT("%.0f", value->number));
-        else if (is_fact(value->metric))
-            prometheus_add_label(labels, key, value->text);
+    for (const struct label *label = labels; label && label->name; label++) {
+        buffer_add(out, label == labels ? "" : ",");
+        buffer_add(out, label->name);
+        buffer_add(out, "=\"");
+        write_escaped(out, label->text, true);
+        buffer_add(out, "\"");
     }
 }
-
-const char *prometheus_keep_labels(struct arena *arena, struct buffer *labels)
-{
-    const char *kept = arena_copy(arena, buffer_text(labels));
-    arena->failed |= labels->failed;
-    buffer_release(labels);
-    return kept ? kept : "";
-}
-
-bool prometheus_adds_up(enum metric metric)
-{
-    const struct metric_info *info = metric_info(metric);
-    return !info->per_name && (info->unit == UNIT_WATTS || info->unit == UNIT_JOULES);
-}
-
-void prometheus_begin_family(struct buffer *out, const char *name, const char *help)
-{
-    buffer_format(out, "# HELP %s ", name);
-    add_escaped(out, help, strlen(help), false);
-    buffer_format(out, "\n# TYPE %s %s\n", name, ends_in(name, "_total") ? "counter" : "gauge");
-}
-
-void prometheus_add_series(struct buffer *out, const char *name, const char *labels, double number,
-                           int decimals)
-{
-    buffer_add(out, name);
-    buffer_add(out, *labels ? "{" : "");
-    buffer_add(out, labels);
-    buffer_add(out, *labels ? "} " : " ");
-    buffer_add_number(out, number, decimals);
-    buffer_add(out, "\n");
-}
-
-/* One metric of a table, while it is written. */
-struct family {
-    const struct prometheus_table *table;
-    enum metric metric;
-    struct short_text name; /* empty until the first series */
-    struct buffer *out;
-    struct buffer *labels;
-};
 
 static struct short_text name_of(const char *prefix, const struct metric_info *info)
 {
-    const char *kind = info->kind == KIND_TOTAL ? "_total" : is_method(info) ? "_info" : "";
-    for (const struct wording *end = SUFFIXES; end < SUFFIXES + COUNT_OF(SUFFIXES); end++) {
-        if (ends_in(info->key, end->key_part))
-            return short_text("%s%.*s%s%s", prefix,
-                              (int)(strlen(info->key) - strlen(end->key_part)), info->key,
-                              end->word, kind);
+    const char *suffix = info->kind == KIND_TOTAL ? "_total" : "";
+    if (info->kind == KIND_INFO && info->word_label)
+        suffix = "_info";
+    size_t unit = 0;
+    while (!ends_in(info->key, UNITS[unit].end))
+        unit++;
+    int stem_length = (int)(strlen(info->key) - strlen(UNITS[unit].end));
+    return short_text("%s%.*s%s%s", prefix, stem_length, info->key, UNITS[unit].words, suffix);
+}
+
+/* Prints the help and the type, and gives the name. */
+static struct short_text write_heading(struct buffer *out, const struct metric_series *series)
+{
+    const char *prefix = KINDS[series->kind].name, *help = KINDS[series->kind].help;
+    const struct metric_info *info =
+        series->metric == METRIC_COUNT ? NULL : metric_info(series->metric);
+    struct short_text name = info ? name_of(prefix, info) : short_text("%s", prefix);
+    buffer_format(out, "# HELP %s ", name.text);
+    if (info)
+        buffer_format(out, "%c%s (`%s`). ", toupper(*info->title), info->title + 1, info->key);
+    write_escaped(out, help || !info ? help : info->help, false);
+    buffer_format(out, "\n# TYPE %s %s\n", name.text,
+                  ends_in(name.text, "_total") ? "counter" : "gauge");
+    return name;
+}
+
+void prometheus_write(struct buffer *out, struct series_list *list)
+{
+    struct short_text name;
+    series_list_sort(list);
+    ARRAY_EACH(const struct metric_series, series, &list->all) {
+        if (series == list->all.items || series[-1].kind != series->kind ||
+            series[-1].metric != series->metric)
+            name = write_heading(out, series);
+        buffer_add(out, name.text);
+        buffer_add(out, series->labels ? "{" : "");
+        prometheus_write_labels(out, series->labels);
+        buffer_add(out, series->labels ? "} " : " ");
+        buffer_add_number(out, series->number,
+                          series->metric == METRIC_COUNT ? KINDS[series->kind].decimals
+                                                         : metric_unit(series->metric)->decimals);
+        buffer_add(out, "\n");
     }
-    return short_text("%s%s%s", prefix, info->key, kind);
-}
-
-static void begin(struct family *family)
-{
-    const struct metric_info *info = metric_info(family->metric);
-    struct buffer help = {0};
-    buffer_format(&help, "%c%s (`%s`). %s", toupper(*info->title), info->title + 1, info->key,
-                  family->table->note ? family->table->note : info->help);
-    family->name = name_of(family->table->prefix, info);
-    prometheus_begin_family(family->out, family->name.text, buffer_text(&help));
-    family->out->failed |= help.failed;
-    buffer_release(&help);
-}
-
-static void start_labels(struct family *family, const struct prometheus_row *row,
-                         const struct erg_value *value)
-{
-    const struct metric_info *info = metric_info(family->metric);
-    const char *labels = row->labels;
-    if (row->energy_labels && prometheus_adds_up(family->metric))
-        labels = row->energy_labels;
-    else if (row->counter_labels && info->kind == KIND_TOTAL)
-        labels = row->counter_labels;
-    buffer_clear(family->labels);
-    buffer_add(family->labels, labels);
-    if (value->label)
-        prometheus_add_label(family->labels, info->name_label, value->label);
-}
-
-static void add_series(struct family *family, double number)
-{
-    if (!*family->name.text)
-        begin(family);
-    prometheus_add_series(family->out, family->name.text, buffer_text(family->labels), number,
-                          metric_unit(family->metric)->decimals);
-    family->out->failed |= family->labels->failed;
-}
-
-/* Each word is a series with the value 1. */
-static void add_words(struct family *family, const struct prometheus_row *row,
-                      const struct erg_value *value)
-{
-    const char *label = metric_info(family->metric)->word_label;
-    for (const char *word = value->text; *word;) {
-        size_t length = strcspn(word, " ");
-        start_labels(family, row, value);
-        add_label_part(family->labels, label, word, length);
-        add_series(family, 1);
-        word += length + (word[length] == ' ');
-    }
-}
-
-static void add_row(struct family *family, const struct prometheus_row *row)
-{
-    bool is_counter = metric_info(family->metric)->kind == KIND_TOTAL;
-    const struct erg_values *values = is_counter ? row->counters : row->gauges;
-    struct value_range range = values ? values_of(values, family->metric) : (struct value_range){0};
-    ARRAY_EACH(const struct erg_value, value, &range) {
-        if (value->text) {
-            add_words(family, row, value);
-        } else {
-            start_labels(family, row, value);
-            add_series(family, value->number);
-        }
-    }
-}
-
-static bool has_family(enum metric metric)
-{
-    const struct metric_info *info = metric_info(metric);
-    if (is_words(info))
-        return is_method(info) || (info->unit == UNIT_LIST && info->kind == KIND_GAUGE);
-    /* These two are labels. */
-    return metric != METRIC_INDEX && metric != METRIC_IN_TOTAL;
-}
-
-void prometheus_add_table(struct buffer *out, const struct prometheus_table *table)
-{
-    struct buffer labels = {0};
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        if (!has_family(metric))
-            continue;
-        struct family family = {.table = table, .metric = metric, .out = out, .labels = &labels};
-        ARRAY_EACH(const struct prometheus_row, row, &table->rows)
-            add_row(&family, row);
-    }
-    buffer_release(&labels);
 }
