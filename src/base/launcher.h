@@ -16,6 +16,5 @@ struct launch {
 
 struct launch launch_from_environment(void);
 
-/* What tells this rank's launch from others of its job: the launcher's id, Slurm's step, or NULL.
- */
+/* What tells this launch from others of its job: the launcher's id, Slurm's step, or NULL. */
 const char *launch_id_from_environment(void);

@@ -297,6 +297,12 @@ class KokkosTest(ImportCase):
         events = parse_json(run("export", folder, "-ftrace").stdout)["traceEvents"]
         self.assertIn(("solve", 8e6), [(each["name"], each.get("dur")) for each in events])
 
+    def test_a_domain_in_lower_case_and_a_device_with_a_point_are_read(self):
+        folder = self.write_trace()
+        power = folder / "power_samples.csv"
+        power.write_text(power.read_text().replace("GPU,0,", "gpu,0.0,"))
+        self.assertEqual(self.energies(folder)["a"], 800)
+
     def test_a_range_cuts_the_regions(self):
         self.assertEqual(self.energies(self.write_trace(), "--from=2s", "--to=5s"),
                          {"solve": 500, "a": 400, 'b,"\n': 100})

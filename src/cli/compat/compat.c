@@ -96,7 +96,7 @@ static int take_flag(const struct tool *tool, const struct compat_syntax *syntax
     if (flag->choice)
         *flag->choice = flag->letter;
     if (flag->text)
-        *flag->text = optarg ? optarg : "";
+        *flag->text = optarg ? optarg : flag->if_bare;
     return EXIT_SUCCESS;
 }
 
@@ -110,8 +110,8 @@ static int take_arguments(const struct tool *tool, struct compat_syntax *syntax,
         if (flag->letter)
             letters = short_text("%s%c%s", letters.text, flag->letter, value ? ":" : "");
         if (flag->name)
-            *name++ = (struct option){flag->name, flag->may_be_empty ? optional_argument : value,
-                                      NULL, LONG_CODE + (int)(flag - syntax->flags)};
+            *name++ = (struct option){flag->name, flag->if_bare ? optional_argument : value, NULL,
+                                      LONG_CODE + (int)(flag - syntax->flags)};
     }
     int status = 0;
     optind = 0;
@@ -126,7 +126,7 @@ static int take_arguments(const struct tool *tool, struct compat_syntax *syntax,
 int compat_parse(const struct tool *tool, struct compat_syntax *syntax, int argc, char **argv,
                  struct options *options)
 {
-    const struct compat_flag own[] = {{0, "demo", .text = &options->demo, .may_be_empty = true},
+    const struct compat_flag own[] = {{0, "demo", .text = &options->demo, .if_bare = ""},
                                       {0, "root", .text = &options->root},
                                       {0, "force", .is_set = &options->force},
                                       {0, "command-lines", .is_set = &options->command_lines},

@@ -26,7 +26,7 @@ struct compat_flag {
     const char **text;
     int64_t *number;
     int64_t least;       /* that the number may be */
-    bool may_be_empty;   /* its text is optional */
+    const char *if_bare; /* if its value is optional: the text that it gets without one */
     const char *follows; /* the subcommand that must come before it, if any */
 };
 

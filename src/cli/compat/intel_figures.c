@@ -5,9 +5,10 @@
 #include "base/parse.h"
 
 /* The numbers are those of the group's members, in our units. */
-static void add(struct intel_figures *figures, struct intel_figure figure, const double *numbers)
+static void add(struct intel_figures *figures, struct intel_figure figure,
+                const double numbers[INTEL_MOST_MEMBERS])
 {
-    for (size_t i = 0; figure.group->members[i].key; i++)
+    for (size_t i = 0; i < INTEL_MOST_MEMBERS; i++)
         figure.numbers[i] = numbers[i] / figure.group->scale;
     if (figures->count < COUNT_OF(figures->items))
         figures->items[figures->count++] = figure;
@@ -50,7 +51,8 @@ static void add_gts(struct intel_figures *figures, const struct erg_values *gpu,
 
 static void add_host_figures(struct intel_figures *figures, const struct erg_values *gpu)
 {
-    double watts[] = {values_number(gpu, METRIC_POWER), NAN}, traffic[] = {NAN, NAN};
+    double watts[INTEL_MOST_MEMBERS] = {values_number(gpu, METRIC_POWER), NAN};
+    double traffic[INTEL_MOST_MEMBERS] = {NAN, NAN};
     ARRAY_EACH(const struct erg_device, device, &figures->snapshot->devices) {
         double package_w = values_get(&device->values, METRIC_DOMAIN_POWER, "package");
         if (device->kind == DEVICE_KIND_CPU && !isnan(package_w))

@@ -138,4 +138,4 @@ static void release(void *state)
 }
 
 const struct format NATIVE_FORMAT = {"ergtop", recognises, next, sizeof(struct sample_keys),
-                                     release};
+                                     .release = release};

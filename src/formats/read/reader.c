@@ -183,7 +183,8 @@ struct record *reader_next(struct reader *reader)
         reader_fail(reader, ENOMEM);
     if (has_line && !reader_failed(reader)) {
         reader->has_seen_line = true;
-        if (reader->line.snapshot)
+        /* Importers set the typed members themselves. */
+        if (reader->line.snapshot && reader->format == &NATIVE_FORMAT)
             parse_snapshot(reader->line.snapshot);
         reader->line.header.file = reader->path;
         return &reader->line;

@@ -47,6 +47,7 @@ struct format {
     bool (*next)(struct reader *reader); /* fills in the line; false at the end */
     size_t state_size;                   /* it starts zeroed */
     void (*release)(void *state);        /* optional */
+    struct erg_snapshot *(*next_sample)(struct reader *reader); /* only for import_next() */
 };
 
 extern const struct format NATIVE_FORMAT, INTEL_JSON_FORMAT, INTEL_CSV_FORMAT, MACMON_FORMAT,

@@ -4,45 +4,45 @@
 
 #include "formats/write/json.h"
 
-const struct tool_key INTEL_MEMORY[] = {{"total", METRIC_MEMORY_TOTAL, .scale = 1},
-                                        {"shared", METRIC_MEMORY_SHARED, .scale = 1},
-                                        {"resident", METRIC_MEMORY_RESIDENT, .scale = 1},
-                                        {"purgeable", METRIC_MEMORY_PURGEABLE, .scale = 1},
-                                        {"active", METRIC_MEMORY_ACTIVE, .scale = 1},
+const struct tool_key INTEL_MEMORY[] = {{"total", 1, .metric = METRIC_MEMORY_TOTAL},
+                                        {"shared", 1, .metric = METRIC_MEMORY_SHARED},
+                                        {"resident", 1, .metric = METRIC_MEMORY_RESIDENT},
+                                        {"purgeable", 1, .metric = METRIC_MEMORY_PURGEABLE},
+                                        {"active", 1, .metric = METRIC_MEMORY_ACTIVE},
                                         {0}};
 
-const struct tool_key MACMON_MEMORY[] = {{"ram_total", METRIC_MEMORY_TOTAL, .scale = 1},
-                                         {"ram_usage", METRIC_MEMORY_USED, .scale = 1},
-                                         {"swap_total", METRIC_SWAP_TOTAL, .scale = 1},
-                                         {"swap_usage", METRIC_SWAP_USED, .scale = 1},
+const struct tool_key MACMON_MEMORY[] = {{"ram_total", 1, .metric = METRIC_MEMORY_TOTAL},
+                                         {"ram_usage", 1, .metric = METRIC_MEMORY_USED},
+                                         {"swap_total", 1, .metric = METRIC_SWAP_TOTAL},
+                                         {"swap_usage", 1, .metric = METRIC_SWAP_USED},
                                          {0}};
-const struct tool_key MACMON_TIER[] = {{"freq_mhz", METRIC_FREQUENCY, .scale = 1e6},
-                                       {"scaled_ratio", METRIC_ENGINE_SCALED_BUSY, .scale = 1},
-                                       {"active_ratio", METRIC_ENGINE_BUSY, .scale = 1},
+const struct tool_key MACMON_TIER[] = {{"freq_mhz", 1e6, .metric = METRIC_FREQUENCY},
+                                       {"scaled_ratio", 1, .metric = METRIC_ENGINE_SCALED_BUSY},
+                                       {"active_ratio", 1, .metric = METRIC_ENGINE_BUSY},
                                        {0}};
 
 const struct tool_key QMASSA_CLOCK[] = {
-    {"min_freq", METRIC_FREQUENCY_MIN, 1e6, .is_0_unknown = true},
-    {"cur_freq", METRIC_FREQUENCY_REQUESTED, .scale = 1e6},
-    {"act_freq", METRIC_FREQUENCY, .scale = 1e6},
-    {"max_freq", METRIC_FREQUENCY_MAX, .scale = 1e6},
+    {"min_freq", 1e6, METRIC_FREQUENCY_MIN, .is_0_unknown = true},
+    {"cur_freq", 1e6, .metric = METRIC_FREQUENCY_REQUESTED},
+    {"act_freq", 1e6, .metric = METRIC_FREQUENCY},
+    {"max_freq", 1e6, .metric = METRIC_FREQUENCY_MAX},
     {0}};
 const struct tool_key QMASSA_LIMITS[] = {
-    {"minimum", METRIC_FREQUENCY_HARDWARE_MIN, 1e6, .is_0_unknown = true},
-    {"efficient", METRIC_FREQUENCY_EFFICIENT, 1e6, .is_0_unknown = true},
-    {"maximum", METRIC_FREQUENCY_HARDWARE_MAX, 1e6, .is_0_unknown = true},
+    {"minimum", 1e6, METRIC_FREQUENCY_HARDWARE_MIN, .is_0_unknown = true},
+    {"efficient", 1e6, METRIC_FREQUENCY_EFFICIENT, .is_0_unknown = true},
+    {"maximum", 1e6, METRIC_FREQUENCY_HARDWARE_MAX, .is_0_unknown = true},
     {0}};
-const struct tool_key QMASSA_RAM[] = {{"smem_total", METRIC_MEMORY_TOTAL, 1, .is_0_unknown = true},
-                                      {"smem_used", METRIC_MEMORY_USED, 1, .is_0_unknown = true},
+const struct tool_key QMASSA_RAM[] = {{"smem_total", 1, METRIC_MEMORY_TOTAL, .is_0_unknown = true},
+                                      {"smem_used", 1, METRIC_MEMORY_USED, .is_0_unknown = true},
                                       {0}};
-const struct tool_key QMASSA_VRAM[] = {{"vram_total", METRIC_MEMORY_TOTAL, 1, .is_0_unknown = true},
-                                       {"vram_used", METRIC_MEMORY_USED, 1, .is_0_unknown = true},
+const struct tool_key QMASSA_VRAM[] = {{"vram_total", 1, METRIC_MEMORY_TOTAL, .is_0_unknown = true},
+                                       {"vram_used", 1, METRIC_MEMORY_USED, .is_0_unknown = true},
                                        {0}};
-const struct tool_key QMASSA_CLIENT_RAM[] = {{"smem_used", METRIC_MEMORY_TOTAL, .scale = 1},
-                                             {"smem_rss", METRIC_MEMORY_RESIDENT, .scale = 1},
+const struct tool_key QMASSA_CLIENT_RAM[] = {{"smem_used", 1, .metric = METRIC_MEMORY_TOTAL},
+                                             {"smem_rss", 1, .metric = METRIC_MEMORY_RESIDENT},
                                              {0}};
-const struct tool_key QMASSA_CLIENT_VRAM[] = {{"vram_used", METRIC_MEMORY_TOTAL, .scale = 1},
-                                              {"vram_rss", METRIC_MEMORY_RESIDENT, .scale = 1},
+const struct tool_key QMASSA_CLIENT_VRAM[] = {{"vram_used", 1, .metric = METRIC_MEMORY_TOTAL},
+                                              {"vram_rss", 1, .metric = METRIC_MEMORY_RESIDENT},
                                               {0}};
 const struct tool_word QMASSA_FORMS[] = {
     {"integrated", "Integrated"}, {"discrete", "Discrete"}, {0}};
@@ -76,39 +76,28 @@ const struct intel_engine INTEL_ENGINES[INTEL_ENGINE_COUNT] = {
     {"Compute", "CCS", "compute", "ccs", "csd"},
 };
 
-const struct intel_group INTEL_FREQUENCY = {
-    "frequency",
-    "Freq",
-    " MHz",
-    "MHz",
-    1e6,
-    .gt_width = 6,
-    .members = {{"requested", "req", 4, 0, METRIC_FREQUENCY_REQUESTED},
-                {"actual", "act", 4, 0, METRIC_FREQUENCY}}};
-const struct intel_group INTEL_INTERRUPTS = {
-    "interrupts", "IRQ", "", "irq/s", 1, .members = {{"count", "/s", 8, 0, METRIC_INTERRUPTS}}};
-const struct intel_group INTEL_RC6 = {
-    "rc6", "RC6", "", "%", 0.01, .gt_width = 8, .members = {{"value", "%", 3, 0, METRIC_IDLE}}};
-const struct intel_group INTEL_POWER = {
-    "power",
-    "Power",
-    " W",
-    "W",
-    1,
-    .members = {{"GPU", "gpu", 5, 2, METRIC_POWER}, {"Package", "pkg", 5, 2, METRIC_POWER}}};
-const struct intel_group INTEL_TRAFFIC = {
-    "imc-bandwidth",
-    "IMC",
-    " MiB/s",
-    "MiB/s",
-    1024 * 1024,
-    .members = {{"reads", "rd", 6, 0, METRIC_MEMORY_TRAFFIC},
-                {"writes", "wr", 6, 0, METRIC_MEMORY_TRAFFIC}}};
-const struct intel_group INTEL_ENGINE = {.unit = "%",
-                                         .scale = 0.01,
-                                         .members = {{"busy", "%", 7, 2, METRIC_ENGINE_BUSY},
-                                                     {"sema", "se", 3, 0, METRIC_ENGINE_SEMA},
-                                                     {"wait", "wa", 3, 0, METRIC_ENGINE_WAIT}}};
+static const struct intel_member CLOCKS[] = {{"requested", "req", 4, 0, METRIC_FREQUENCY_REQUESTED},
+                                             {"actual", "act", 4, 0, METRIC_FREQUENCY},
+                                             {0}};
+static const struct intel_member INTERRUPTS[] = {{"count", "/s", 8, 0, METRIC_INTERRUPTS}, {0}};
+static const struct intel_member IDLE[] = {{"value", "%", 3, 0, METRIC_IDLE}, {0}};
+static const struct intel_member POWERS[] = {
+    {"GPU", "gpu", 5, 2, METRIC_POWER}, {"Package", "pkg", 5, 2, METRIC_POWER}, {0}};
+static const struct intel_member FLOWS[] = {{"reads", "rd", 6, 0, METRIC_MEMORY_TRAFFIC},
+                                            {"writes", "wr", 6, 0, METRIC_MEMORY_TRAFFIC},
+                                            {0}};
+static const struct intel_member LOADS[] = {{"busy", "%", 7, 2, METRIC_ENGINE_BUSY},
+                                            {"sema", "se", 3, 0, METRIC_ENGINE_SEMA},
+                                            {"wait", "wa", 3, 0, METRIC_ENGINE_WAIT},
+                                            {0}};
+
+const struct intel_group INTEL_FREQUENCY = {"frequency", "Freq", " MHz", "MHz", 1e6, 6, CLOCKS};
+const struct intel_group INTEL_INTERRUPTS = {"interrupts", "IRQ", "", "irq/s", 1, 0, INTERRUPTS};
+const struct intel_group INTEL_RC6 = {"rc6", "RC6", "", "%", 0.01, 8, IDLE};
+const struct intel_group INTEL_POWER = {"power", "Power", " W", "W", 1, 0, POWERS};
+const struct intel_group INTEL_TRAFFIC = {"imc-bandwidth", "IMC", " MiB/s", "MiB/s",
+                                          1 << 20,         0,     FLOWS};
+const struct intel_group INTEL_ENGINE = {NULL, NULL, "", "%", 0.01, 0, LOADS};
 const struct intel_group *const INTEL_GROUPS[] = {&INTEL_FREQUENCY, &INTEL_INTERRUPTS, &INTEL_RC6,
                                                   &INTEL_POWER,     &INTEL_TRAFFIC,    NULL};
 
@@ -120,8 +109,7 @@ struct intel_figure intel_figure(const struct intel_group *group, const struct i
     const char *heading = engine ? engine->short_title : group->heading;
     if (instance == INTEL_WHOLE) {
         text_copy(figure.key, sizeof figure.key, key);
-        text_format(figure.heading, sizeof figure.heading, "%s%s", heading,
-                    engine ? "" : group->heading_end);
+        text_format(figure.heading, sizeof figure.heading, "%s%s", heading, group->heading_end);
     } else if (engine) {
         text_format(figure.key, sizeof figure.key, "%s/%d", key, instance);
         text_format(figure.heading, sizeof figure.heading, "%s/%d", heading, instance);

@@ -7,8 +7,8 @@
 /* A number in an object of JSON. A NULL key ends a list of these. */
 struct tool_key {
     const char *key;
+    double scale; /* the tool's unit, in the metric's */
     enum metric metric;
-    double scale;      /* the tool's unit, in the metric's */
     bool is_0_unknown; /* the tool writes 0 for what it could not read */
 };
 
@@ -47,7 +47,16 @@ enum {
 
 extern const struct intel_engine INTEL_ENGINES[INTEL_ENGINE_COUNT];
 
-/* A kind of object in intel_gpu_top's JSON, which is a heading in its text and CSV. */
+/* A number in an object of intel_gpu_top's JSON, which is a column in its text and CSV. */
+struct intel_member {
+    const char *key; /* NULL ends a list */
+    const char *title;
+    int width;
+    int decimals;
+    enum metric metric;
+};
+
+/* A kind of object in its JSON, which is a heading over columns. */
 struct intel_group {
     const char *key;
     const char *heading;
@@ -55,13 +64,7 @@ struct intel_group {
     const char *unit;
     double scale; /* that unit, in the metrics' */
     int gt_width; /* of the columns of a single GT; 0 if GTs have none */
-    struct intel_member {
-        const char *key; /* NULL ends the list */
-        const char *title;
-        int width;
-        int decimals;
-        enum metric metric;
-    } members[INTEL_MOST_MEMBERS + 1];
+    const struct intel_member *members;
 };
 
 extern const struct intel_group INTEL_FREQUENCY, INTEL_INTERRUPTS, INTEL_RC6, INTEL_POWER,

@@ -50,8 +50,9 @@ bool csv_rows_next(struct csv_rows *rows, struct text_input *input)
     for (const char *text; !rows->count && (text = text_input_next(input, &(size_t){0}));) {
         if (text_after(text, "sep="))
             continue;
+        const char *separator = strpbrk(text, ",;\t");
         if (!*rows->separator)
-            *rows->separator = *(strpbrk(text, ",;\t") ? strpbrk(text, ",;\t") : ",");
+            *rows->separator = *(separator ? separator : ",");
         struct line_place place = input->place;
         buffer_clear(&rows->text);
         for (rows->width = 0; text;)

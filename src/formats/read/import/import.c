@@ -26,12 +26,13 @@ static void start(struct reader *reader, struct import *import)
     import->has_started = true;
 }
 
-bool import_next(struct reader *reader, struct erg_snapshot *(*next_sample)(struct reader *))
+bool import_next(struct reader *reader)
 {
     struct import *import = reader->state;
     if (import->has_ended)
         return false;
-    struct erg_snapshot *snapshot = import->first ? import->first : next_sample(reader);
+    struct erg_snapshot *snapshot =
+        import->first ? import->first : reader->format->next_sample(reader);
     import->first = NULL;
     if (!snapshot) {
         import->has_ended = true;

@@ -24,8 +24,8 @@ struct import {
     struct index busy_times; /* by client */
 };
 
-/* The format's `next`: a start, what `next_sample` gives until that is NULL, and an end. */
-bool import_next(struct reader *reader, struct erg_snapshot *(*next_sample)(struct reader *));
+/* The format's `next`: a start, what its `next_sample` gives until that is NULL, and an end. */
+bool import_next(struct reader *reader);
 
 /* Adds the times, the sums and the totals. `gap_s`, if above 0, went unrecorded before it. */
 void import_finish_sample(struct import *import, struct erg_snapshot *snapshot, double interval_s,

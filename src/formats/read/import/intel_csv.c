@@ -130,15 +130,10 @@ static struct erg_snapshot *next_sample(struct reader *reader)
     return sample.snapshot;
 }
 
-static bool next(struct reader *reader)
-{
-    return import_next(reader, next_sample);
-}
-
 static bool recognises(const char *start)
 {
     return strcasestr(start, " MHz act") && strcasestr(start, " MHz req");
 }
 
-const struct format INTEL_CSV_FORMAT = {"intel_gpu_top", recognises, next, sizeof(struct state),
-                                        import_release};
+const struct format INTEL_CSV_FORMAT = {"intel_gpu_top",      recognises,     import_next,
+                                        sizeof(struct state), import_release, next_sample};

@@ -88,15 +88,10 @@ static struct erg_snapshot *next_sample(struct reader *reader)
     return NULL;
 }
 
-static bool next(struct reader *reader)
-{
-    return import_next(reader, next_sample);
-}
-
 static bool recognises(const char *start)
 {
     return strstr(start, "\"period\"") && strstr(start, "\"duration\"");
 }
 
-const struct format INTEL_JSON_FORMAT = {"intel_gpu_top", recognises, next, sizeof(struct import),
-                                         import_release};
+const struct format INTEL_JSON_FORMAT = {"intel_gpu_top",       recognises,     import_next,
+                                         sizeof(struct import), import_release, next_sample};

@@ -210,4 +210,5 @@ static void release(void *state)
     kokkos_tables_release(&((struct state *)state)->tables);
 }
 
-const struct format KOKKOS_FORMAT = {"kokkos", NULL, next, sizeof(struct state), release};
+const struct format KOKKOS_FORMAT = {"kokkos", NULL, next, sizeof(struct state),
+                                     .release = release};

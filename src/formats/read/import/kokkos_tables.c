@@ -1,6 +1,7 @@
 #include "formats/read/import/kokkos_tables.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -95,16 +96,18 @@ static bool add_reading(struct kokkos_tables *tables, struct reader *reader,
                    {"CPU_DRAM", "dram", DEVICE_KIND_CPU},
                    {"NODE", NULL, DEVICE_KIND_SYSTEM}};
     size_t i = 0;
-    while (i < COUNT_OF(domains) && !text_equal(domains[i].domain, csv_rows_text(row, cells[1])))
+    while (i < COUNT_OF(domains) &&
+           strcasecmp(domains[i].domain, csv_rows_text(row, cells[1])) != 0)
         i++;
-    int number = parse_numbered(csv_rows_text(row, cells[2]), "", "");
+    int64_t number;
     struct kokkos_reading reading = {.watts = csv_rows_number(row, cells[3])};
     if (!parse_time(reader, csv_rows_text(row, cells[0]), &reading.time_ns) ||
-        i == COUNT_OF(domains) || number < 0 || !metric_is_plausible(METRIC_POWER, reading.watts))
+        i == COUNT_OF(domains) || !parse_whole(csv_rows_text(row, cells[2]), &number) ||
+        !metric_is_plausible(METRIC_POWER, reading.watts))
         return false;
-    struct kokkos_sensor *sensor =
-        find_sensor(tables, domains[i].prefix ? TEXT("%s%d", domains[i].prefix, number) : "system",
-                    domains[i].kind);
+    struct kokkos_sensor *sensor = find_sensor(
+        tables, domains[i].prefix ? TEXT("%s%" PRId64, domains[i].prefix, number) : "system",
+        domains[i].kind);
     if (tables->sensors.count > READER_MOST_DEVICES || tables->reading_count++ == MOST_ROWS)
         return reader_refuse_line(reader, "is past the limit of %d devices or %d readings",
                                   READER_MOST_DEVICES, MOST_ROWS);
@@ -197,9 +200,9 @@ bool kokkos_tables_read(struct kokkos_tables *tables, struct reader *reader)
     tables->rank = -1;
     for (size_t i = 0; i < COUNT_OF(files) && !reader_failed(reader); i++)
         read_file(tables, reader, &files[i]);
-    if (tables->arena.failed || !calls_nest(&tables->calls))
-        return reader_fail(reader, ENOMEM);
-    return !reader_failed(reader);
+    if (reader_failed(reader))
+        return false;
+    return (!tables->arena.failed && calls_nest(&tables->calls)) || reader_fail(reader, ENOMEM);
 }
 
 void kokkos_tables_release(struct kokkos_tables *tables)

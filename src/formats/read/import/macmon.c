@@ -171,11 +171,6 @@ static struct erg_snapshot *next_sample(struct reader *reader)
     return line.snapshot;
 }
 
-static bool next(struct reader *reader)
-{
-    return import_next(reader, next_sample);
-}
-
 static bool recognises(const char *start)
 {
     return strstr(start, "\"all_power\"");
@@ -189,4 +184,5 @@ static void release(void *opaque)
         snapshot_free(state->ahead[i].snapshot);
 }
 
-const struct format MACMON_FORMAT = {"macmon", recognises, next, sizeof(struct state), release};
+const struct format MACMON_FORMAT = {"macmon", recognises, import_next, sizeof(struct state),
+                                     release,  next_sample};

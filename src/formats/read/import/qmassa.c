@@ -248,15 +248,10 @@ static struct erg_snapshot *next_sample(struct reader *reader)
     return NULL;
 }
 
-static bool next(struct reader *reader)
-{
-    return import_next(reader, next_sample);
-}
-
 static bool recognises(const char *start)
 {
     return strstr(start, "\"ms_interval\"") || strstr(start, "\"devs_state\"");
 }
 
-const struct format QMASSA_FORMAT = {"qmassa", recognises, next, sizeof(struct state),
-                                     import_release};
+const struct format QMASSA_FORMAT = {"qmassa",       recognises, import_next, sizeof(struct state),
+                                     import_release, next_sample};
