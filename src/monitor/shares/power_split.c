@@ -129,6 +129,10 @@ static double remainder_doubt_j(const struct power_model *model, const struct ti
                                 struct split split, double own_j)
 {
     struct hidden_load hidden = model_hidden_load(model);
+    /* Beside a neighbour that has no load either, and was never seen alone, all may be that one's.
+     */
+    if (!hidden.is_known && sums->process_s[PARTY_HIDDEN] > 0)
+        return own_j;
     double could_be_s = fmin(hidden.most * sums->span_s, fmax(sums->excess_s, 0));
     double watts = fmax(model->watts[PARTY_HIDDEN], model->common_w);
     double displaced_j = split.joules[PARTY_HIDDEN] * DISPLACED_RATIO * sums->full_s / sums->span_s;
