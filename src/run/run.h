@@ -18,6 +18,7 @@ struct file_requests {
     const char *trace;
     const char *kokkos_folder;
     struct overwrite_rules rules;
+    bool keeps_going; /* the program runs anyway, so a file that fails must cost no other */
 };
 
 /* Set the first part, and leave the rest zero. */

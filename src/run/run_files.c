@@ -44,15 +44,18 @@ int run_open_files(struct run *run, const struct file_requests *requests)
     }
     const struct overwrite_rules *rules = &requests->rules;
     run->trace = (struct trace){.out = &run->trace_file.text, .is_live = true};
-    if (open_file(run, &run->json, requests->json, OUT_DASH, OUTPUT_RESULT, rules) ||
-        open_file(run, &run->csv, requests->csv, OUT_DASH, OUTPUT_REGIONS, rules) ||
-        open_file(run, &run->trace_file, requests->trace, OUT_GZIP, OUTPUT_TRACE, rules))
+    bool stops = !requests->keeps_going;
+    if (open_file(run, &run->json, requests->json, OUT_DASH, OUTPUT_RESULT, rules) && stops)
+        return EXIT_FAILURE;
+    if (open_file(run, &run->csv, requests->csv, OUT_DASH, OUTPUT_REGIONS, rules) && stops)
+        return EXIT_FAILURE;
+    if (open_file(run, &run->trace_file, requests->trace, OUT_GZIP, OUTPUT_TRACE, rules) && stops)
         return EXIT_FAILURE;
     if (check_apart(run))
         return EXIT_USAGE;
     if (requests->kokkos_folder) {
         run->kokkos = kokkos_files_open(requests->kokkos_folder, run->launch.rank, rules);
-        if (!run->kokkos)
+        if (!run->kokkos && stops)
             return EXIT_FAILURE;
     }
     /* Only a recording is cut by being opened, so it comes after the other refusals. */

@@ -70,7 +70,8 @@ static void open_files(struct run *run)
                                      .json = name_file(&arena, prefix, "json", "json"),
                                      .csv = name_file(&arena, prefix, "csv", "csv"),
                                      .trace = name_file(&arena, prefix, "trace", "trace.json"),
-                                     .kokkos_folder = is_wanted("kokkos") ? folder : NULL};
+                                     .kokkos_folder = is_wanted("kokkos") ? folder : NULL,
+                                     .keeps_going = true};
     if (requests.record && access(path_prepare(requests.record).text, F_OK) == 0) {
         print_error("'%s' exists, so this run is not recorded", path_prepare(requests.record).text);
         requests.record = NULL;

@@ -68,6 +68,12 @@ class PlugInTest(MarksTestCase):
         self.assertEqual((self.folder / "out.jsonl").read_text(), "old")
         self.assertIn("exists, so this run is not recorded", self.printed.stderr)
 
+    def test_a_file_that_is_refused_costs_no_other(self):
+        (self.folder / "out.json").write_text("notes")
+        self.drive_alone(kernel("k"), env={"ERGTOP_OUTPUT": "out"})
+        self.assertEqual((self.folder / "out.json").read_text(), "notes")
+        self.assertIn('"type":"end"', (self.folder / "out.jsonl").read_text())
+
     def test_a_decimal_comma_reaches_no_output(self):
         subprocess.run(["localedef", "-i", "de_DE", "-f", "ISO-8859-1", self.folder / "de"],
                        check=True)
