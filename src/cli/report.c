@@ -16,7 +16,7 @@ struct result_files {
 static int write_page(const char *path, struct parts *parts, bool as_tree)
 {
     struct buffer page = {0};
-    page_write_parts(&page, parts, as_tree);
+    page_write(&page, parts, as_tree);
     if (text_equal(path, "-"))
         return output_print(&page);
     int error = out_file_save(path, &page);

@@ -112,7 +112,8 @@ static void draw_charts(struct timeline *timeline, const struct result *result)
                 svg_add_time_chart(&text, &chart);
         }
     }
-    page_write(&text, result, timeline, false);
+    struct part part = {.timeline = *timeline, .result = result};
+    page_write(&text, &(struct parts){.list = {&part, 1, 1}}, false);
     buffer_release(&text);
 }
 

@@ -25,7 +25,7 @@ void watch_wait(const struct channel *channel, int input_fd)
     }
     struct timespec timeout = timespec_of(max_ns(channel->due_ns - clock_monotonic_ns(), 0));
     if (!signals_want_stop())
-        pselect((fds[0] > fds[1] ? fds[0] : fds[1]) + 1, &readable, NULL, NULL,
+        pselect(max_int(fds[0], fds[1]) + 1, &readable, NULL, NULL,
                 channel->due_ns == INT64_MAX ? NULL : &timeout, &while_waiting);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

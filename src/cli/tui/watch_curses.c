@@ -6,57 +6,53 @@
 #include "cli/tui/terminal.h"
 #include "cli/tui/watch.h"
 
-struct screen {
-    struct view *view;
-    struct layout layout;
-    struct painter painter;
-};
-
-static void draw(struct screen *screen)
+static void draw(struct view *view, struct layout *layout, struct painter *painter)
 {
-    terminal_begin_frame(&screen->painter);
-    const struct canvas *canvas = &screen->painter.screen;
-    layout_make(&screen->layout, screen->view, canvas->width, canvas->height);
-    draw_screen(&screen->painter);
+    terminal_begin_frame(painter);
+    layout_make(layout, view, painter->screen.width, painter->screen.height);
+    draw_screen(painter);
 }
 
 /* A key or a click is meant for the screen as the one before it has left it. */
-static void take_input(struct screen *screen)
+static void take_input(struct view *view, struct layout *layout, struct painter *painter)
 {
     bool has_acted = false;
     for (struct terminal_event event; terminal_read(&event);) {
         if (has_acted && event.is_click)
-            draw(screen);
+            draw(view, layout, painter);
         else if (has_acted)
-            layout_make(&screen->layout, screen->view, screen->painter.screen.width,
-                        screen->painter.screen.height);
+            layout_make(layout, view, painter->screen.width, painter->screen.height);
         const struct target *target =
-            event.is_click ? painter_find_target(&screen->painter, event.column, event.row) : NULL;
+            event.is_click ? painter_find_target(painter, event.column, event.row) : NULL;
         if (target)
-            input_click(screen->view, target->kind, target->argument);
+            input_click(view, target->kind, target->argument);
         else if (event.key)
-            input_press(screen->view, event.key);
+            input_press(view, event.key);
         has_acted = true;
     }
 }
 
-static void run(struct screen *screen, struct channel *channel)
+static void run(struct view *view, struct channel *channel)
 {
+    struct layout layout = {0};
+    struct painter painter = {.view = view, .layout = &layout};
     /* ncurses keeps a change of size to itself, so that signal may come only during the wait. */
     sigset_t resize, before;
     sigemptyset(&resize);
     sigaddset(&resize, SIGWINCH);
     pthread_sigmask(SIG_BLOCK, &resize, &before);
-    while (!screen->view->wants_quit && !signals_want_stop() && !terminal_has_hung_up()) {
-        channel->update(channel, screen->view);
+    while (!view->wants_quit && !signals_want_stop() && !terminal_has_hung_up()) {
+        channel->update(channel, view);
         if (channel->has_ended)
             break;
-        draw(screen);
+        draw(view, &layout, &painter);
         terminal_end_frame();
         watch_wait(channel, terminal_input_fd());
-        take_input(screen);
+        take_input(view, &layout, &painter);
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    arena_release(&layout.arena);
+    free(painter.targets.items);
 }
 
 /* What an option has chosen holds for one run. */
@@ -90,11 +86,8 @@ int watch_on_terminal(struct view *view, struct channel *channel)
     at_start.shows_idle |= view->preferences.shows_idle;
     at_start.grouping = view->preferences.grouping ? view->preferences.grouping : loaded.grouping;
     view->preferences = at_start;
-    struct screen screen = {view, .painter = {.view = view, .layout = &screen.layout}};
-    run(&screen, channel);
+    run(view, channel);
     terminal_close();
     keep_choices(view->preferences, at_start, loaded);
-    arena_release(&screen.layout.arena);
-    free(screen.painter.targets.items);
     return EXIT_SUCCESS;
 }

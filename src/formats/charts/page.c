@@ -77,23 +77,28 @@ static void add_figure(struct buffer *out, const char *label, const char *figure
     buffer_add(out, "</div>\n");
 }
 
+/* The remark under an energy begins with its uncertainty, if that is known. */
+static void add_energy(struct buffer *out, const char *label, double energy_j, double uncertainty_j,
+                       const char *remark)
+{
+    add_figure(out, label, human_joules(energy_j).text,
+               isnan(uncertainty_j)
+                   ? remark
+                   : TEXT("± %s; %s", human_uncertainty(uncertainty_j).text, remark));
+}
+
 static void add_totals(struct buffer *out, const struct result *result)
 {
     const struct energy_figures *total = &result->total;
     buffer_add(out, "<dl>\n");
-    add_figure(out, "The devices drew",
-               isnan(total->energy_j) ? "not measured" : human_joules(total->energy_j).text,
-               isnan(total->energy_j) ? ""
-               : isnan(total->uncertainty_j)
-                   ? TEXT("%.4g Wh", total->energy_j / 3600)
-                   : TEXT("± %s; %.4g Wh", human_uncertainty(total->uncertainty_j).text,
-                          total->energy_j / 3600));
+    if (isnan(total->energy_j))
+        add_figure(out, "The devices drew", "not measured", "");
+    else
+        add_energy(out, "The devices drew", total->energy_j, total->uncertainty_j,
+                   TEXT("%.4g Wh", total->energy_j / 3600));
     if (!isnan(total->command_energy_j))
-        add_figure(
-            out, "The command's share", human_joules(total->command_energy_j).text,
-            isnan(total->command_uncertainty_j)
-                ? "estimated"
-                : TEXT("± %s; estimated", human_uncertainty(total->command_uncertainty_j).text));
+        add_energy(out, "The command's share", total->command_energy_j,
+                   total->command_uncertainty_j, "estimated");
     add_figure(out, "Mean power", human_number(UNIT_WATTS, total->mean_power_w).text,
                isnan(total->peak_power_w)
                    ? ""
@@ -175,55 +180,35 @@ static void begin_page(struct buffer *out, const char *title)
     buffer_format(out, "\n<style>\n%s\n%s</style>\n<main>\n", DYGRAPHS_STYLE, PAGE_STYLE);
 }
 
-static void add_result(struct buffer *out, const struct result *result, bool as_tree)
-{
-    add_element(out, "h1", "", title_of(result).text);
-    add_totals(out, result);
-    add_methods(out, result);
-    add_tables(out, result, as_tree);
-}
-
-static void end_page(struct buffer *out, size_t series_count)
-{
-    if (series_count)
-        page_add_scripts(out);
-    buffer_format(out, "<footer>Made by ergtop %s.</footer>\n</main>\n</html>\n", erg_version());
-}
-
-void page_write(struct buffer *out, const struct result *result, struct timeline *timeline,
-                bool as_tree)
-{
-    begin_page(out, title_of(result).text);
-    add_result(out, result, as_tree);
-    page_add_charts(out, timeline, timeline->series_count);
-    end_page(out, timeline->series_count);
-}
-
-static void add_heading(struct buffer *out, const struct parts *parts, const struct part *part)
+static void begin_section(struct buffer *out, const struct parts *parts, const struct part *part)
 {
     struct buffer heading = {0};
     parts_add_heading(&heading, parts, part);
+    buffer_add(out, "<section>\n");
     add_element(out, "p", " class=\"run\"", buffer_text(&heading));
     out->failed |= heading.failed;
     buffer_release(&heading);
 }
 
-void page_write_parts(struct buffer *out, struct parts *parts, bool as_tree)
+void page_write(struct buffer *out, struct parts *parts, bool as_tree)
 {
-    if (parts->list.count == 1) {
-        page_write(out, parts->list.items->result, &parts->list.items->timeline, as_tree);
-        return;
-    }
+    bool has_sections = parts->list.count > 1;
     size_t series_count = 0;
     ARRAY_EACH(const struct part, part, &parts->list)
         series_count += part->timeline.series_count;
-    begin_page(out, TEXT("Energy of %zu separate runs", parts->list.count));
+    begin_page(out, has_sections ? TEXT("Energy of %zu separate runs", parts->list.count)
+                                 : title_of(parts->list.items->result).text);
     ARRAY_EACH(struct part, part, &parts->list) {
-        buffer_add(out, "<section>\n");
-        add_heading(out, parts, part);
-        add_result(out, part->result, as_tree);
+        if (has_sections)
+            begin_section(out, parts, part);
+        add_element(out, "h1", "", title_of(part->result).text);
+        add_totals(out, part->result);
+        add_methods(out, part->result);
+        add_tables(out, part->result, as_tree);
         page_add_charts(out, &part->timeline, series_count);
-        buffer_add(out, "</section>\n");
+        buffer_add(out, has_sections ? "</section>\n" : "");
     }
-    end_page(out, series_count);
+    if (series_count)
+        page_add_scripts(out);
+    buffer_format(out, "<footer>Made by ergtop %s.</footer>\n</main>\n</html>\n", erg_version());
 }

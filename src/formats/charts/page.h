@@ -3,12 +3,8 @@
 
 #include "formats/charts/parts.h"
 
-/* It may thin the timeline further. */
-void page_write(struct buffer *out, const struct result *result, struct timeline *timeline,
-                bool as_tree);
-
-/* The same, with a section for each part if there are several. */
-void page_write_parts(struct buffer *out, struct parts *parts, bool as_tree);
+/* Several parts have a section each. It may thin their timelines further. */
+void page_write(struct buffer *out, struct parts *parts, bool as_tree);
 
 /* In page_charts.c. `series_count` is that of the whole page, whose charts the scripts follow. */
 void page_add_charts(struct buffer *out, struct timeline *timeline, size_t series_count);

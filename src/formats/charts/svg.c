@@ -48,10 +48,12 @@ void svg_begin(struct buffer *out, int height, const char *title, const char *su
 static void add_rule(struct buffer *out, bool is_upright, double along, double from, double to,
                      const char *colour)
 {
-    buffer_format(out,
-                  is_upright ? "<path d=\"M%.1f %.1fV%.1f\" stroke=\"%s\"/>\n"
-                             : "<path d=\"M%.1f %.1fH%.1f\" stroke=\"%s\"/>\n",
-                  is_upright ? along : from, is_upright ? from : along, to, colour);
+    if (is_upright)
+        buffer_format(out, "<path d=\"M%.1f %.1fV%.1f\" stroke=\"%s\"/>\n", along, from, to,
+                      colour);
+    else
+        buffer_format(out, "<path d=\"M%.1f %.1fH%.1f\" stroke=\"%s\"/>\n", from, along, to,
+                      colour);
 }
 
 void svg_add_axis(struct buffer *out, const struct axis *axis, bool is_upright, double at,
@@ -68,14 +70,17 @@ void svg_add_axis(struct buffer *out, const struct axis *axis, bool is_upright, 
         double place = axis_place(axis, value);
         add_rule(out, !is_upright, place, at, across, "#e4e4e4");
         add_rule(out, !is_upright, place, at, at + (is_upright ? -5 : 5), "#1a1a1a");
-        svg_add_text(out, is_upright ? at - 8 : place, is_upright ? place + 4.5 : at + 19,
-                     is_upright ? "text-anchor=\"end\"" : "text-anchor=\"middle\"",
-                     TEXT("%.*f", decimals, value), 20);
+        struct short_text label = short_text("%.*f", decimals, value);
+        if (is_upright)
+            svg_add_text(out, at - 8, place + 4.5, "text-anchor=\"end\"", label.text, 20);
+        else
+            svg_add_text(out, place, at + 19, "text-anchor=\"middle\"", label.text, 20);
     }
     add_rule(out, is_upright, at, axis->start, axis->end, "#1a1a1a");
     double middle = (axis->start + axis->end) / 2;
-    svg_add_text(out, is_upright ? -middle : middle, is_upright ? 24 : at + 39,
-                 is_upright ? "text-anchor=\"middle\" transform=\"rotate(-90)\""
-                            : "text-anchor=\"middle\"",
-                 title, 90);
+    if (is_upright)
+        svg_add_text(out, -middle, 24, "text-anchor=\"middle\" transform=\"rotate(-90)\"", title,
+                     90);
+    else
+        svg_add_text(out, middle, at + 39, "text-anchor=\"middle\"", title, 90);
 }

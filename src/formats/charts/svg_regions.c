@@ -26,9 +26,11 @@ static int by_own_energy(const void *a, const void *b)
 /* A share by time is pale, as it is no measurement. */
 static void add_box(struct buffer *out, const char *method, double x, double y, double width)
 {
-    const char *colour = text_equal(method, fit_method_name(FIT_MEASURED)) ? chart_colour(5)
-                         : text_equal(method, fit_method_name(FIT_FITTED)) ? chart_colour(4)
-                                                                           : "#ccc";
+    const char *colour = "#ccc";
+    if (text_equal(method, fit_method_name(FIT_MEASURED)))
+        colour = chart_colour(5);
+    else if (text_equal(method, fit_method_name(FIT_FITTED)))
+        colour = chart_colour(4);
     buffer_format(out, "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"16\" fill=\"%s\"/>\n",
                   x, y, width, colour);
 }

@@ -80,6 +80,19 @@ static void add_line(struct time_chart *chart, const struct timeline_series *ser
     }
 }
 
+static struct short_text describe_device(const struct timeline *timeline,
+                                         const struct timeline_device *device, enum unit unit)
+{
+    struct short_text text = short_text("%.40s", device->id);
+    if (device->name)
+        text = short_text("%.60s, %s", device->name, text.text);
+    if (*device->host && !timeline->is_simulated)
+        text = short_text("%s on %.40s", text.text, device->host);
+    if (unit == UNIT_JOULES && device->is_integrated)
+        text = short_text("%s, from readings of power", text.text);
+    return short_text("%s%s", text.text, timeline->is_simulated ? " (simulated)" : "");
+}
+
 bool time_chart_make(struct time_chart *chart, const struct timeline *timeline,
                      const struct timeline_device *device, size_t kind, const char *only_label)
 {
@@ -95,11 +108,6 @@ bool time_chart_make(struct time_chart *chart, const struct timeline *timeline,
     enum unit unit = metric_info(chart->lines[0].series->metric)->unit;
     chart->highest = unit == UNIT_RATIO ? 1 : chart->highest;
     chart->unit = axis_unit_for(unit, chart->highest);
-    chart->subtitle = short_text(
-        "%.60s%s%.40s%s%.40s%s%s", device->name ? device->name : "", device->name ? ", " : "",
-        device->id, *device->host && !timeline->is_simulated ? " on " : "",
-        timeline->is_simulated ? "" : device->host,
-        unit == UNIT_JOULES && device->is_integrated ? ", from readings of power" : "",
-        timeline->is_simulated ? " (simulated)" : "");
+    chart->subtitle = describe_device(timeline, device, unit);
     return true;
 }

@@ -62,7 +62,7 @@ struct timeline {
 };
 
 /* A record_receiver, whose context is the timeline. */
-void timeline_add_record(void *context, struct record *line);
+void timeline_add_record(void *context, struct record *record);
 void timeline_finish(struct timeline *timeline);
 
 /* Halves the number of slots. */

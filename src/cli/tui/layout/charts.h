@@ -26,8 +26,7 @@ struct chart {
 
 typedef ARRAY(struct chart) chart_list;
 
-/* Where cores come in tiers, as on a Mac, the overview leads with the power of each part of the
- * chip. */
+/* Whether the overview leads with the power of each part of one chip, as on a Mac. */
 bool charts_show_chip(const struct view *view);
 
 void charts_choose(chart_list *charts, struct arena *arena, const struct view *view);

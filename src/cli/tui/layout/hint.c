@@ -3,22 +3,19 @@
 
 #include "cli/tui/layout/layout.h"
 
-static const char *name_missing(const struct missing_reading *item, const struct erg_device *device)
+static bool is_energy(const struct missing_reading *item)
 {
-    bool is_energy =
-        !item->title && (item->metric == METRIC_POWER || item->metric == METRIC_ENERGY ||
-                         item->metric == METRIC_DOMAIN_POWER);
-    if (!is_energy)
-        return missing_title(item);
-    return device && device->kind == DEVICE_KIND_CPU ? "CPU energy" : "energy";
+    return !item->title && (item->metric == METRIC_POWER || item->metric == METRIC_ENERGY ||
+                            item->metric == METRIC_DOMAIN_POWER);
 }
 
-static void list_missing(const missing_readings *missing, const struct erg_device *device,
-                         bool wants_energy, struct buffer *list)
+static void list_missing(const missing_readings *missing, const char *energy_name, bool only_energy,
+                         struct buffer *list)
 {
     ARRAY_EACH(const struct missing_reading, item, missing) {
-        const char *name = item->needs_permission ? name_missing(item, device) : NULL;
-        if (name && (!wants_energy || strstr(name, "energy")) && !strstr(buffer_text(list), name))
+        const char *name = is_energy(item) ? energy_name : missing_title(item);
+        if (item->needs_permission && (is_energy(item) || !only_energy) &&
+            !strstr(buffer_text(list), name))
             buffer_format(list, "%s%s", list->length ? ", " : "", name);
     }
 }
@@ -26,10 +23,12 @@ static void list_missing(const missing_readings *missing, const struct erg_devic
 /* Processes and energy come first, as the end of the list may be left out. */
 static void list_all_missing(const struct erg_snapshot *snapshot, struct buffer *list)
 {
-    list_missing(&snapshot->missing, NULL, false, list);
+    list_missing(&snapshot->missing, "energy", false, list);
     for (int round = 0; round < 2; round++) {
         ARRAY_EACH(const struct erg_device, device, &snapshot->devices)
-            list_missing(&device->missing, device, round == 0, list);
+            list_missing(&device->missing,
+                         device->kind == DEVICE_KIND_CPU ? "CPU energy" : "energy", round == 0,
+                         list);
     }
 }
 

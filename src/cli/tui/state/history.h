@@ -22,7 +22,7 @@ struct series {
     float *ring;
 };
 
-/* Of one device or client. */
+/* The series of one device or client. */
 struct track {
     uint64_t identity;
     int64_t last_seen;

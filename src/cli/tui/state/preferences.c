@@ -40,11 +40,15 @@ static bool find_file(struct file_path *path)
            text_format(path->text, sizeof path->text, "%s/.config/ergtop/view.conf", home);
 }
 
-static bool choose(const char *word, const char *const *names, int count, int *choice)
+/* Gives the word's place among the names. An unknown word clears *is_valid. */
+static int choose(const char *word, const char *const *names, int count, bool *is_valid)
 {
-    for (*choice = count - 1; *choice > 0 && strcasecmp(word, names[*choice]) != 0;)
-        --*choice;
-    return strcasecmp(word, names[*choice]) == 0;
+    for (int i = 0; i < count; i++) {
+        if (strcasecmp(word, names[i]) == 0)
+            return i;
+    }
+    *is_valid = false;
+    return 0;
 }
 
 static bool parse_column(char *text, struct column_id *column)
@@ -58,25 +62,19 @@ static bool parse_column(char *text, struct column_id *column)
 /* Keys that it does not know are a later release's. */
 static bool parse_setting(const char *key, char *value, struct preferences *preferences)
 {
-    int choice = 0;
     bool is_valid = true;
-    if (strcasecmp(key, "format") == 0) {
+    if (strcasecmp(key, "format") == 0)
         is_valid = text_equal(value, "1");
-    } else if (strcasecmp(key, "sort") == 0) {
+    else if (strcasecmp(key, "sort") == 0)
         is_valid = parse_column(value, &preferences->sort);
-    } else if (strcasecmp(key, "order") == 0) {
-        is_valid = choose(value, ORDER_NAMES, 2, &choice);
-        preferences->is_descending = choice;
-    } else if (strcasecmp(key, "idle") == 0) {
-        is_valid = choose(value, IDLE_NAMES, 2, &choice);
-        preferences->shows_idle = choice;
-    } else if (strcasecmp(key, "group") == 0) {
-        is_valid = choose(value, GROUPING_NAMES, VIEW_GROUPING_COUNT, &choice);
-        preferences->grouping = (enum grouping)choice;
-    } else if (strcasecmp(key, "show") == 0) {
-        is_valid = choose(value, FOCUS_NAMES, FOCUS_COUNT, &choice);
-        preferences->focus = (enum focus)choice;
-    }
+    else if (strcasecmp(key, "order") == 0)
+        preferences->is_descending = choose(value, ORDER_NAMES, 2, &is_valid);
+    else if (strcasecmp(key, "idle") == 0)
+        preferences->shows_idle = choose(value, IDLE_NAMES, 2, &is_valid);
+    else if (strcasecmp(key, "group") == 0)
+        preferences->grouping = choose(value, GROUPING_NAMES, GROUPING_COUNT, &is_valid);
+    else if (strcasecmp(key, "show") == 0)
+        preferences->focus = choose(value, FOCUS_NAMES, FOCUS_COUNT, &is_valid);
     return is_valid;
 }
 
