@@ -97,15 +97,16 @@ client_groups group_clients(const group_members *clients, enum grouping grouping
         size_t place = groups.count;
         if (key || (grouping != GROUP_NONE && grouping != GROUP_PROCESS))
             place = place_of(&places, arena, key ? key : "", groups.count);
-        if (place == groups.count) {
-            struct client_group group = {arena_copy(arena, key), i, .sums.arena = arena};
-            group_members_add(&group.members, arena, clients->items[i]);
-            if (!group.members.count || !ARENA_PUSH(arena, &groups))
-                break;
-            groups.items[place] = group;
-        } else {
+        if (place < groups.count) {
             group_members_add(&groups.items[place].members, arena, clients->items[i]);
+            continue;
         }
+        struct client_group group = {arena_copy(arena, key), i, .sums.arena = arena};
+        group_members_add(&group.members, arena, clients->items[i]);
+        struct client_group *added = group.members.count ? ARENA_PUSH(arena, &groups) : NULL;
+        if (!added)
+            break;
+        *added = group;
     }
     index_release(&places);
     return groups;

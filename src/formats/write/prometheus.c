@@ -98,14 +98,17 @@ static struct short_text name_of(const char *prefix, const struct metric_info *i
 /* Prints the help and the type, and gives the name. */
 static struct short_text write_heading(struct buffer *out, const struct metric_series *series)
 {
-    const char *prefix = KINDS[series->kind].name, *help = KINDS[series->kind].help;
-    const struct metric_info *info =
-        series->metric == METRIC_COUNT ? NULL : metric_info(series->metric);
-    struct short_text name = info ? name_of(prefix, info) : short_text("%s", prefix);
-    buffer_format(out, "# HELP %s ", name.text);
-    if (info)
-        buffer_format(out, "%c%s (`%s`). ", toupper(*info->title), info->title + 1, info->key);
-    write_escaped(out, help || !info ? help : info->help, false);
+    const char *help = KINDS[series->kind].help;
+    struct short_text name = short_text("%s", KINDS[series->kind].name);
+    if (series->metric == METRIC_COUNT) {
+        buffer_format(out, "# HELP %s %s", name.text, help);
+    } else {
+        const struct metric_info *info = metric_info(series->metric);
+        name = name_of(KINDS[series->kind].name, info);
+        buffer_format(out, "# HELP %s %c%s (`%s`). ", name.text, toupper(*info->title),
+                      info->title + 1, info->key);
+        write_escaped(out, help ? help : info->help, false);
+    }
     buffer_format(out, "\n# TYPE %s %s\n", name.text,
                   ends_in(name.text, "_total") ? "counter" : "gauge");
     return name;
