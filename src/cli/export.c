@@ -3,8 +3,8 @@
 
 #include "base/files/out_file.h"
 #include "cli/reading.h"
+#include "formats/read/text_input.h"
 #include "formats/write/jsonl.h"
-#include "formats/write/regions.h"
 #include "formats/write/trace.h"
 
 struct exporting {
@@ -86,12 +86,12 @@ static int export_table(struct exporting *job, const struct options *options)
 
 static int export_regions(struct exporting *job, const struct options *options)
 {
-    struct analysis *analysis = analysis_new(false);
-    const struct result *result = reading_add_up(options, analysis, NULL);
-    if (result)
-        regions_add_csv(&job->out.text, result);
-    analysis_free(analysis);
-    return result ? EXIT_SUCCESS : EXIT_FAILURE;
+    struct parts parts = {.is_one_sum = true};
+    int status = reading_take_parts(options, &parts);
+    if (!status)
+        parts_add_csv(&job->out.text, &parts);
+    parts_release(&parts);
+    return status;
 }
 
 static int export_as_asked(struct exporting *job, const struct options *options)

@@ -24,7 +24,7 @@ static void add_file(struct inputs *inputs, const char *path, const struct stat 
     bool is_stream = !(S_ISREG(status->st_mode) || S_ISDIR(status->st_mode)) ||
                      text_equal(path, "/dev/stdin") || text_after(path, "/dev/fd/");
     if (added)
-        *added = (struct input){path, status->st_size, is_stream};
+        *added = (struct input){path, status->st_size, .is_stream = is_stream};
     inputs->size_bytes += status->st_size;
 }
 
@@ -120,6 +120,10 @@ int inputs_add(struct inputs *inputs, const char *path)
 
 void inputs_release(struct inputs *inputs)
 {
+    ARRAY_EACH(const struct input, input, &inputs->files) {
+        if (input->copy)
+            out_file_close(input->copy);
+    }
     index_release(&inputs->known);
     arena_release(&inputs->arena);
 }

@@ -4,6 +4,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/files/out_file.h"
 #include "base/index.h"
 #include "cli/options.h"
 
@@ -11,6 +12,9 @@ struct input {
     const char *path;
     int64_t size_bytes;
     bool is_stream; /* so that it can be read only once */
+    /* A second reading needs these. The copy is of a stream, and is closed with the inputs. */
+    size_t recording_count;
+    struct out_file *copy;
 };
 
 /* All zeroes is empty. */

@@ -10,6 +10,7 @@
 
 #include "base/files/out_file.h"
 #include "base/os/clock.h"
+#include "formats/read/merge.h"
 #include "formats/write/jsonl.h"
 #include "formats/write/privacy.h"
 
@@ -29,10 +30,11 @@ static void show_progress(struct progress *progress, const struct reader *reader
         return;
     int64_t done = progress->bytes_done + reader->input.read_bytes;
     int64_t all = progress->inputs->size_bytes;
-    progress->width = fprintf(stderr, "\rergtop: reading file %zu of %zu, %d%s",
-                              progress->files_done + 1, progress->inputs->files.count,
-                              done <= all && all ? (int)(99 * done / all) : (int)(done >> 20),
-                              done <= all && all ? "%" : " MiB");
+    bool knows_size = all && done <= all;
+    struct short_text amount = knows_size ? short_text("%d%%", (int)(99 * done / all))
+                                          : short_text("%d MiB", (int)(done >> 20));
+    progress->width = fprintf(stderr, "\rergtop: reading file %zu of %zu, %s",
+                              progress->files_done + 1, progress->inputs->files.count, amount.text);
     progress->due_ns = clock_monotonic_ns() + PROGRESS_DELAY_NS;
 }
 
@@ -56,23 +58,35 @@ static void warn(const struct reader *reader, struct progress *progress)
     buffer_release(&damage);
 }
 
-/* What a second reading needs of a file that holds runs. */
-struct run_file {
-    const struct input *input;
-    size_t start_count;
-    struct out_file copy; /* of those runs, if the file is a stream */
-};
+static void explain_failure(const struct reader *reader, struct progress *progress,
+                            const char *otherwise)
+{
+    clear_progress(progress);
+    if (reader_failed(reader))
+        print_error("%s", buffer_text(&reader->error));
+    else
+        print_error("'%s' %s", reader->path, otherwise);
+}
 
 struct walk {
     const struct options *options;
     struct reading_plan plan;
+    struct inputs inputs;
     struct excerpt excerpt;
     struct progress progress;
-    uint64_t sample_count;
-    struct parts *parts; /* optional: its survey sees the lines before any is left out */
-    ARRAY(struct run_file) run_files;
-    bool is_in_run;
-    bool follows_sample;
+    bool has_content;
+
+    /* Only a reading into parts has the rest. */
+    struct parts *parts;
+    struct merge merge;
+};
+
+/* Where the reading of one file stands. */
+struct place {
+    bool is_in_recording;
+    bool is_stream;
+    int64_t sample_ns; /* of the recording's latest sample; 0 before the first */
+    uint64_t host_hash;
 };
 
 static bool goes_on(const struct walk *walk)
@@ -80,199 +94,241 @@ static bool goes_on(const struct walk *walk)
     return !walk->plan.error || !*walk->plan.error;
 }
 
-static void survey_line(struct walk *walk, const struct input *input, const struct record *line)
+/*
+ * A run that crashed has no end, and the samples of `pipe` that were joined to it have no start.
+ * The survey also needs each stretch of a stream apart, as each has its own machine and clock.
+ */
+static bool breaks_off(const struct walk *walk, const struct place *place,
+                       const struct erg_snapshot *sample, uint64_t host_hash)
 {
-    struct survey *survey = &walk->parts->survey;
-    if (!survey_add_record(survey, line) || survey->arena.failed)
-        return;
-    size_t count = walk->run_files.count;
-    struct run_file *file = count ? &walk->run_files.items[count - 1] : NULL;
-    if (!file || file->input != input) {
-        file = ARENA_PUSH(&survey->arena, &walk->run_files);
-        if (!file)
-            return;
-        *file = (struct run_file){.input = input};
-        if (input->is_stream)
-            out_file_open_temporary(&file->copy);
-    }
-    file->start_count += record_starts_run(line);
-    if (input->is_stream) {
-        jsonl_add_record(&file->copy.text, line);
-        out_file_spill(&file->copy);
-    }
+    if (!place->sample_ns)
+        return false;
+    if (!place->is_stream)
+        return sample_is_first(sample);
+    return walk->parts && (sample_is_first(sample) || sample->monotonic_ns <= place->sample_ns ||
+                           (host_hash && host_hash != place->host_hash));
 }
 
-static void end_file(struct walk *walk)
+static bool begins_recording(const struct walk *walk, struct place *place,
+                             const struct record *record)
 {
-    excerpt_end_file(&walk->excerpt);
-    if (walk->plan.end_file)
-        walk->plan.end_file(walk->plan.context);
-    if (walk->parts)
-        survey_end_file(&walk->parts->survey);
-    walk->is_in_run = false;
+    const struct erg_snapshot *sample = record->snapshot;
+    bool is_sample = sample && sample_has_times(sample);
+    const char *host = is_sample ? values_text(&sample->values, METRIC_HOST) : NULL;
+    uint64_t host_hash = host ? text_hash(host) : 0;
+    bool begins = record->type == RECORD_START || !place->is_in_recording ||
+                  (is_sample && breaks_off(walk, place, sample, host_hash));
+    if (begins)
+        *place = (struct place){.is_stream = record->header.kind == RECORDING_STREAM};
+    place->is_in_recording = record->type != RECORD_END;
+    if (is_sample)
+        place->sample_ns = sample->monotonic_ns;
+    if (host)
+        place->host_hash = host_hash;
+    return begins;
 }
 
-/* A run that crashed has no end, and the lines of `pipe` that were joined to it have no start. */
-static void notice_join(struct walk *walk, const struct record *line)
+static void end_recording(struct walk *walk)
 {
-    if (line->type == RECORD_START || line->type == RECORD_END) {
-        walk->is_in_run = record_starts_run(line);
-        walk->follows_sample = false;
-    }
-    if (line->type != RECORD_SAMPLE)
-        return;
-    const struct erg_values *sample = &line->snapshot->values;
-    if (walk->is_in_run && walk->follows_sample &&
-        values_number(sample, METRIC_ELAPSED) == values_number(sample, METRIC_INTERVAL))
-        end_file(walk);
-    walk->follows_sample = true;
+    merge_end(&walk->merge);
+    excerpt_end_recording(&walk->excerpt);
+    if (walk->plan.end_recording)
+        walk->plan.end_recording(walk->plan.context);
 }
 
 /* Older releases, other tools and --command-lines record command lines whole. */
-static struct record *read_masked_line(struct reader *reader)
+static struct record *read_record(struct walk *walk, struct reader *reader)
 {
-    struct record *line = reader_next(reader);
-    if (line && (privacy_mask_command(&line->header, &line->marks.arena) ||
-                 privacy_mask_clients(line->snapshot)))
-        line->text = NULL;
-    return line;
+    reader->given_interval_s = walk->options->interval_s;
+    struct record *record = goes_on(walk) ? reader_next(reader) : NULL;
+    if (!record)
+        return NULL;
+    if (privacy_mask_command(&record->header, &record->marks.arena) ||
+        privacy_mask_clients(record->snapshot))
+        record->text = NULL;
+    show_progress(&walk->progress, reader);
+    return record;
 }
 
-static uint64_t read_lines(struct walk *walk, const struct input *input, struct reader *reader)
+/* A stream of `pipe` may be huge, so it is copied only if another input could bring it marks. */
+static struct recording *begin_surveying(struct walk *walk, struct input *input,
+                                         const struct record *record)
 {
-    uint64_t count = 0;
-    reader->given_interval_s = walk->options->interval_s;
-    for (struct record *line; goes_on(walk) && (line = read_masked_line(reader));) {
-        count += line->type == RECORD_SAMPLE && values_has(&line->snapshot->values, METRIC_ELAPSED);
-        notice_join(walk, line);
-        if (walk->parts)
-            survey_line(walk, input, line);
-        excerpt_add(&walk->excerpt, line);
-        show_progress(&walk->progress, reader);
+    struct survey *survey = &walk->parts->survey;
+    struct recording *recording = survey_begin(survey, record);
+    if (!recording)
+        return NULL;
+    input->recording_count++;
+    recording->can_be_read_again = !input->is_stream || record->header.kind != RECORDING_STREAM ||
+                                   walk->inputs.files.count > 1;
+    if (input->is_stream && recording->can_be_read_again && !input->copy) {
+        input->copy = arena_alloc(&survey->arena, sizeof *input->copy);
+        if (!input->copy)
+            return NULL;
+        out_file_open_temporary(input->copy);
     }
-    end_file(walk);
-    return count;
+    parts_begin_recording(walk->parts, recording);
+    return recording;
+}
+
+static void survey_record(struct walk *walk, const struct input *input, struct recording *recording,
+                          const struct record *record)
+{
+    survey_add(&walk->parts->survey, recording, record);
+    if (record->type == RECORD_REGIONS && !recording_has_samples(recording))
+        merge_store(&walk->merge, recording, record);
+    if (input->copy && recording->can_be_read_again) {
+        jsonl_add_record(&input->copy->text, record);
+        out_file_spill(input->copy);
+    }
+}
+
+/* Gives whether the file has a sample, or marks that are of use without one. */
+static bool read_records(struct walk *walk, struct input *input, struct reader *reader)
+{
+    bool has_content = false;
+    struct place place = {0};
+    struct recording *recording = NULL;
+    for (struct record *record; (record = read_record(walk, reader));) {
+        if (begins_recording(walk, &place, record)) {
+            end_recording(walk);
+            recording = walk->parts ? begin_surveying(walk, input, record) : NULL;
+        }
+        if (recording)
+            survey_record(walk, input, recording, record);
+        has_content |= (record->snapshot && record->snapshot->elapsed_ns != NO_TIME) ||
+                       (recording && recording_has_only_marks(recording));
+        excerpt_add(&walk->excerpt, record);
+    }
+    end_recording(walk);
+    return has_content;
 }
 
 /* A file without a sample is passed over. One that fails part-way would make the total wrong. */
-static int read_file(struct walk *walk, const struct input *input)
+static bool read_file(struct walk *walk, struct input *input)
 {
     struct reader reader;
-    uint64_t count = reader_open(&reader, input->path) ? read_lines(walk, input, &reader) : 0;
+    bool has_content = reader_open(&reader, input->path) && read_records(walk, input, &reader);
     bool is_fatal = reader_failed(&reader) && !reader.is_no_recording;
-    if ((count && !is_fatal) || !goes_on(walk)) {
+    if ((has_content && !is_fatal) || !goes_on(walk))
         warn(&reader, &walk->progress);
-    } else {
-        clear_progress(&walk->progress);
-        if (reader_failed(&reader))
-            print_error("%s", buffer_text(&reader.error));
-        else
-            print_error("'%s' holds no whole sample", reader.path);
-    }
+    else
+        explain_failure(&reader, &walk->progress, "holds no whole sample");
     reader_close(&reader);
-    walk->sample_count += count;
-    walk->progress.files_done++;
-    walk->progress.bytes_done += input->size_bytes;
-    return is_fatal ? EXIT_FAILURE : EXIT_SUCCESS;
+    walk->has_content |= has_content;
+    return !is_fatal;
 }
 
-static int explain_excerpt(const struct excerpt *excerpt)
+/*
+ * Gives whether all of the surveyed recordings came again. A file that is still being written may
+ * have gained more, which are left out.
+ */
+static bool read_records_again(struct walk *walk, struct reader *reader, struct recording **next,
+                               struct recording **end)
 {
-    struct buffer complaint = {0};
-    excerpt_explain(excerpt, &complaint);
-    int status = complaint.length ? EXIT_FAILURE : EXIT_SUCCESS;
-    if (status)
-        print_error("%s", buffer_text(&complaint));
-    buffer_release(&complaint);
-    return status;
-}
-
-static int read_files(struct walk *walk, const struct inputs *inputs)
-{
-    int status = EXIT_SUCCESS;
-    for (size_t i = 0; i < inputs->files.count && !status && goes_on(walk); i++)
-        status = read_file(walk, &inputs->files.items[i]);
-    clear_progress(&walk->progress);
-    if (status || !goes_on(walk))
-        return status;
-    return walk->sample_count ? explain_excerpt(&walk->excerpt) : EXIT_FAILURE;
-}
-
-/* A file that is still being written may have gained runs, which the survey has not seen. */
-static size_t read_starts(struct walk *walk, struct reader *reader, size_t most)
-{
-    size_t count = 0;
-    reader->given_interval_s = walk->options->interval_s;
-    for (struct record *line; (line = read_masked_line(reader));) {
-        if (record_starts_run(line) && count++ == most)
-            break;
-        notice_join(walk, line);
-        excerpt_add(&walk->excerpt, line);
-        show_progress(&walk->progress, reader);
+    struct place place = {0};
+    bool is_wanted = false;
+    for (struct record *record; (record = read_record(walk, reader));) {
+        if (begins_recording(walk, &place, record)) {
+            end_recording(walk);
+            while (next < end && !(*next)->can_be_read_again)
+                next++;
+            if (next == end)
+                break;
+            is_wanted = parts_want_again(walk->parts, *next);
+            if (is_wanted) {
+                parts_begin_again(walk->parts, *next);
+                merge_begin(&walk->merge, *next);
+            }
+            next++;
+        }
+        if (is_wanted)
+            merge_add(&walk->merge, record);
     }
-    end_file(walk);
-    return count;
+    end_recording(walk);
+    while (next < end && !(*next)->can_be_read_again)
+        next++;
+    return next == end;
 }
 
-static int read_file_again(struct walk *walk, struct run_file *file)
+static bool read_file_again(struct walk *walk, const struct input *input, struct recording **first)
 {
-    const struct input *input = file->input;
-    if (input->is_stream && !out_file_rewind(&file->copy))
-        return EXIT_FAILURE;
+    struct recording **end = first + input->recording_count;
+    bool is_wanted = false;
+    for (struct recording **recording = first; recording < end; recording++)
+        is_wanted |= parts_want_again(walk->parts, *recording);
+    if (!is_wanted)
+        return true;
+    if (input->copy && !out_file_rewind(input->copy))
+        return out_file_finish(input->copy, EXIT_SUCCESS) == EXIT_SUCCESS;
     struct reader reader;
-    bool is_open = input->is_stream ? reader_open_copy(&reader, file->copy.fd, input->path)
-                                    : reader_open(&reader, input->path);
-    size_t count = is_open ? read_starts(walk, &reader, file->start_count) : 0;
-    int status = reader_failed(&reader) || count < file->start_count ? EXIT_FAILURE : EXIT_SUCCESS;
-    if (status)
-        clear_progress(&walk->progress);
-    if (reader_failed(&reader))
-        print_error("%s", buffer_text(&reader.error));
-    else if (status)
-        print_error("'%s' changed while it was read", reader.path);
+    bool is_open = input->copy ? reader_open_copy(&reader, input->copy->fd, input->path)
+                               : reader_open(&reader, input->path);
+    bool is_whole =
+        is_open && read_records_again(walk, &reader, first, end) && !reader_failed(&reader);
+    if (!is_whole)
+        explain_failure(&reader, &walk->progress, "changed while it was read");
     reader_close(&reader);
-    walk->progress.files_done++;
-    walk->progress.bytes_done += input->size_bytes;
-    return status;
+    return is_whole;
 }
 
-/* A copy that could not be written matters only if it is needed. */
-static int read_runs_again(struct walk *walk, bool is_needed)
+static bool read_files(struct walk *walk, bool is_second_reading)
 {
-    int status = EXIT_SUCCESS;
+    bool is_fine = true;
+    size_t first = 0;
     walk->progress.files_done = 0;
     walk->progress.bytes_done = 0;
-    ARRAY_EACH(struct run_file, file, &walk->run_files) {
-        if (is_needed && !status)
-            status = out_file_finish(&file->copy, read_file_again(walk, file));
-        out_file_close(&file->copy);
+    for (size_t i = 0; i < walk->inputs.files.count && is_fine && goes_on(walk); i++) {
+        struct input *input = &walk->inputs.files.items[i];
+        if (!is_second_reading)
+            is_fine = read_file(walk, input);
+        else if (input->recording_count)
+            is_fine = read_file_again(walk, input, &walk->parts->survey.recordings.items[first]);
+        first += input->recording_count;
+        walk->progress.files_done++;
+        walk->progress.bytes_done += input->size_bytes;
     }
     clear_progress(&walk->progress);
-    return status;
+    return is_fine;
+}
+
+static bool read_inputs(struct walk *walk)
+{
+    ARRAY_EACH(char *const, path, &walk->options->arguments) {
+        if (inputs_add(&walk->inputs, *path))
+            return false;
+    }
+    if (!read_files(walk, false))
+        return false;
+    if (!goes_on(walk))
+        return true;
+    if (!walk->has_content || !excerpt_report(&walk->excerpt))
+        return false;
+    if (!walk->parts)
+        return true;
+    parts_plan_second_reading(walk->parts);
+    return walk->parts->has_failed || (read_files(walk, true) && merge_report(&walk->merge));
 }
 
 static int walk_inputs(const struct options *options, struct reading_plan plan, struct parts *parts)
 {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    struct inputs inputs = {0};
     /* Progress would break into lines that go to the same terminal. */
     bool shows_progress =
         isatty(STDERR_FILENO) && !(options->command == COMMAND_EXPORT && isatty(STDOUT_FILENO));
-    struct walk walk = {options, plan,
+    struct walk walk = {options,
+                        plan,
                         .excerpt = {options->from, options->to, options->devices, plan.receive,
                                     .context = plan.context},
-                        .progress = {&inputs, .due_ns = shows_progress ? 0 : INT64_MAX},
-                        .parts = parts};
-    int status = EXIT_SUCCESS;
-    ARRAY_EACH(char *const, path, &options->arguments)
-        status = status ? status : inputs_add(&inputs, *path);
-    status = status ? status : read_files(&walk, &inputs);
-    if (parts && read_runs_again(&walk, !status && parts_need_second_reading(parts)))
-        status = EXIT_FAILURE;
+                        .progress = {&walk.inputs, .due_ns = shows_progress ? 0 : INT64_MAX},
+                        .parts = parts,
+                        .merge = {excerpt_add, &walk.excerpt}};
+    bool is_fine = read_inputs(&walk);
+    merge_release(&walk.merge);
     excerpt_release(&walk.excerpt);
-    inputs_release(&inputs);
-    return status;
+    inputs_release(&walk.inputs);
+    return is_fine ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int reading_run(const struct options *options, struct reading_plan plan)
@@ -280,57 +336,31 @@ int reading_run(const struct options *options, struct reading_plan plan)
     return walk_inputs(options, plan, NULL);
 }
 
+/* Charts and tables have no place for the notes that a report gives. */
+static void warn_of_marks(const struct survey *survey)
+{
+    ARRAY_EACH(struct recording *const, recording, &survey->recordings) {
+        if ((*recording)->note)
+            print_error("warning: lost %s", (*recording)->note);
+    }
+}
+
 int reading_take_parts(const struct options *options, struct parts *parts)
 {
-    int status = walk_inputs(
-        options, (struct reading_plan){parts_add_record, parts_end_file, parts, NULL}, parts);
-    if (status || parts_finish(parts))
-        return status;
-    print_error("%s", strerror(ENOMEM));
-    return EXIT_FAILURE;
-}
-
-struct adding {
-    struct analysis *analysis;
-    struct survey survey;
-    const struct reading_plan *also;
-};
-
-static void add_line(void *context, struct record *line)
-{
-    struct adding *adding = context;
-    survey_add_record(&adding->survey, line);
-    analysis_add(adding->analysis, line);
-    if (adding->also)
-        adding->also->receive(adding->also->context, line);
-}
-
-static void end_added_file(void *context)
-{
-    struct adding *adding = context;
-    survey_end_file(&adding->survey);
-    analysis_end_file(adding->analysis);
-}
-
-const struct result *reading_add_up(const struct options *options, struct analysis *analysis,
-                                    const struct reading_plan *also)
-{
-    struct adding adding = {.analysis = analysis, .also = also};
-    struct reading_plan plan = {add_line, end_added_file, &adding, NULL};
-    int status = analysis ? reading_run(options, plan) : EXIT_SUCCESS;
-    bool has_memory = analysis && survey_finish(&adding.survey);
-    size_t run_count = adding.survey.runs.count;
-    survey_release(&adding.survey);
-    if (status)
-        return NULL;
-    if (run_count > 1) {
-        print_error("these are %zu separate runs; 'ergtop report --csv -' gives each", run_count);
-        return NULL;
-    }
-    const struct result *result = has_memory ? analysis_finish(analysis) : NULL;
-    if (!result)
+    struct reading_plan plan = {parts_add_record, parts_end_recording, parts, NULL};
+    if (walk_inputs(options, plan, parts))
+        return EXIT_FAILURE;
+    if (!parts_finish(parts)) {
         print_error("%s", strerror(ENOMEM));
-    return result;
+        return EXIT_FAILURE;
+    }
+    if (options->command != COMMAND_REPORT || text_equal(options->csv, "-"))
+        warn_of_marks(&parts->survey);
+    size_t run_count = parts->survey.runs.count;
+    if (!parts->is_one_sum || run_count <= 1)
+        return EXIT_SUCCESS;
+    print_error("these are %zu separate runs; 'ergtop report --csv -' gives each", run_count);
+    return EXIT_FAILURE;
 }
 
 int reading_check_output(const struct options *options, const char *path, enum output_kind kind)

@@ -7,7 +7,7 @@
 
 struct reading_plan {
     record_receiver *receive;
-    void (*end_file)(void *context); /* optional */
+    void (*end_recording)(void *context); /* optional */
     void *context;
     const int *error; /* optional: the reading stops once this is set */
 };
@@ -15,12 +15,9 @@ struct reading_plan {
 /* Shows progress on a terminal. Gives an exit status, once it has said what is wrong. */
 int reading_run(const struct options *options, struct reading_plan plan);
 
-/* The same, with each run apart. Release the parts either way. */
+/* The same, with each run apart and with marks merged into their power. Release the parts either
+ * way. */
 int reading_take_parts(const struct options *options, struct parts *parts);
-
-/* The same, into one analysis, so that several runs are refused. `also` may be NULL. */
-const struct result *reading_add_up(const struct options *options, struct analysis *analysis,
-                                    const struct reading_plan *also);
 
 /* Refuses a path that must not be replaced, or cannot be written. Gives an exit status. */
 int reading_check_output(const struct options *options, const char *path, enum output_kind kind);

@@ -61,6 +61,44 @@ void mark_batch_add_all(struct mark_batch *to, const struct mark_batch *from)
     to->timing |= from->timing;
 }
 
+struct time_range time_range_join(struct time_range a, struct time_range b)
+{
+    if (!a.to_ns || !b.to_ns)
+        return a.to_ns ? a : b;
+    return (struct time_range){min_ns(a.from_ns, b.from_ns), max_ns(a.to_ns, b.to_ns)};
+}
+
+/* A bin's length adds up over threads, so it says nothing of when the bin ends. */
+struct time_range mark_batch_range(const struct mark_batch *batch)
+{
+    struct time_range all = {0};
+    ARRAY_EACH(const struct mark_sum, bin, &batch->bins)
+        all = time_range_join(all, (struct time_range){bin->from_ns, bin->from_ns + 1});
+    ARRAY_EACH(const struct mark_sum, span, &batch->spans)
+        all = time_range_join(all,
+                              (struct time_range){span->from_ns, span->from_ns + span->length_ns});
+    return all;
+}
+
+void mark_batch_clip_sums(struct mark_batch *batch, struct time_range range)
+{
+    size_t bin_count = 0, span_count = 0;
+    ARRAY_EACH(const struct mark_sum, bin, &batch->bins) {
+        if (bin->from_ns >= range.from_ns && bin->from_ns < range.to_ns)
+            batch->bins.items[bin_count++] = *bin;
+    }
+    ARRAY_EACH(const struct mark_sum, span, &batch->spans) {
+        int64_t from_ns = max_ns(span->from_ns, range.from_ns);
+        int64_t to_ns = min_ns(span->from_ns + span->length_ns, range.to_ns);
+        bool has_start = from_ns == span->from_ns;
+        if (from_ns < range.to_ns && (to_ns > from_ns || has_start))
+            batch->spans.items[span_count++] = (struct mark_sum){
+                from_ns, to_ns - from_ns, span->path, has_start ? span->calls : 0};
+    }
+    batch->bins.count = bin_count;
+    batch->spans.count = span_count;
+}
+
 bool mark_batch_is_empty(const struct mark_batch *batch)
 {
     bool has_fault = false;

@@ -67,6 +67,15 @@ struct mark_path {
 
 typedef ARRAY(struct mark_path) mark_paths;
 
+/* All zeroes is no time at all. */
+struct time_range {
+    int64_t from_ns;
+    int64_t to_ns;
+};
+
+/* The shortest range that holds both. */
+struct time_range time_range_join(struct time_range a, struct time_range b);
+
 /* Time in a path and in none of its children. A bin's lies anywhere in the 1 ms from `from_ns`. */
 struct mark_sum {
     int64_t from_ns;
@@ -101,6 +110,12 @@ struct mark_batch {
 void mark_batch_add_sum(struct mark_batch *batch, mark_sums *sums, struct mark_sum sum);
 void mark_batch_add_event(struct mark_batch *batch, struct mark_event event);
 void mark_batch_add_all(struct mark_batch *to, const struct mark_batch *from);
+
+/* Of its bins and spans. */
+struct time_range mark_batch_range(const struct mark_batch *batch);
+
+/* Cuts its spans to the range, and drops the bins outside. A call counts where it began. */
+void mark_batch_clip_sums(struct mark_batch *batch, struct time_range range);
 
 bool mark_batch_is_empty(const struct mark_batch *batch);
 void mark_batch_clear(struct mark_batch *batch);

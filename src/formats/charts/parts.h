@@ -2,7 +2,8 @@
  * The parts of a report, which are never added up: one for each run, and one for all that `pipe`
  * and the live view recorded.
  *
- * The first reading takes all runs for one. If the survey finds several, they are read again.
+ * The first reading takes all runs for one, and surveys the recordings. If there are several runs,
+ * or marks that have to meet their power, the recordings are read again.
  */
 #pragma once
 
@@ -15,31 +16,44 @@ struct part {
     struct timeline timeline;
     const struct surveyed_run *run; /* NULL for the monitors' */
     const struct result *result;
+    bool has_only_marks;
 };
 
-/* Set the first two, and leave the rest zero. */
+/* Set the first three, and leave the rest zero. */
 struct parts {
     bool lists_usage;
     bool has_charts;
+    bool is_one_sum; /* the monitors' recordings add up with the run's */
 
-    ARRAY(struct part) list; /* once concluded: at least one, and the monitors' last */
-    struct survey survey;    /* the caller shows it every line of the first reading */
+    ARRAY(struct part) list; /* once it is finished: at least one, and the monitors' last */
+    struct survey survey;    /* the caller shows it every record of the first reading */
     struct part monitored;
-    struct part *receiver; /* of the present line */
-    bool is_in_recording;
-    bool is_second_reading;
-    size_t start_count;
+    const struct recording *first_run;
+    bool rereads_runs;
+    bool rereads_monitors;
     bool has_failed;
+
+    /* These are of the present recording. */
+    struct part *receiver;
+    const struct recording *surveyed; /* in the first reading */
+    size_t early_sum_count;
+    bool gives_times_only;
 };
 
-/* A record_receiver, whose context is the parts. */
-void parts_add_record(void *context, struct record *line);
-void parts_end_file(void *context);
+/* Call these before the first record of a recording, in the first reading and in the second. */
+void parts_begin_recording(struct parts *parts, const struct recording *recording);
+void parts_begin_again(struct parts *parts, const struct recording *recording);
 
-/* After the first reading. Gives whether the lines of the runs must come again, in their order. */
-bool parts_need_second_reading(struct parts *parts);
+/* These are for a reading_plan, whose context is the parts. */
+void parts_add_record(void *context, struct record *record);
+void parts_end_recording(void *context);
 
-/* Leaves out the parts that have no sample. False if memory ran out at any time. */
+/* Call it after the first reading. Then the second reading must give the recordings it wants. */
+void parts_plan_second_reading(struct parts *parts);
+bool parts_want_again(const struct parts *parts, const struct recording *recording);
+
+/* Leaves out the parts that have neither a sample nor marks. False if memory ran out at any time.
+ */
 bool parts_finish(struct parts *parts);
 void parts_release(struct parts *parts);
 

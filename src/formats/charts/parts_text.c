@@ -1,5 +1,4 @@
 /* What tells the parts of a report apart, for people and for programs. */
-#include <math.h>
 #include <string.h>
 
 #include "base/calendar.h"
@@ -26,14 +25,14 @@ void parts_add_heading(struct buffer *out, const struct parts *parts, const stru
         buffer_format(out, " and %zu more", run->files.count - 1);
     if (*run->job)
         buffer_format(out, ", job %.100s", run->job);
-    if (run->start_s > 0)
-        buffer_format(out, ", started %.19sZ", calendar_text(ns_of_written(run->start_s)).text);
+    if (run->start_ns > 0)
+        buffer_format(out, ", started %.19sZ", calendar_text(run->start_ns).text);
 }
 
 static void add_origin(struct buffer *out, const struct surveyed_run *run)
 {
-    if (run->start_s > 0)
-        json_text_member(out, "start_time", calendar_text(ns_of_written(run->start_s)).text);
+    if (run->start_ns > 0)
+        json_text_member(out, "start_time", calendar_text(run->start_ns).text);
     json_begin_array(out, "files");
     ARRAY_EACH(const char *const, file, &run->files) {
         json_separate(out);

@@ -1,13 +1,13 @@
 #include "formats/read/excerpt.h"
 
 #include <math.h>
-#include <stdlib.h>
 
+#include "base/output.h"
 #include "monitor/energy/totals.h"
 #include "monitor/selection.h"
 
-/* NVIDIA's steps come a second late, so the lines after the range still hold some of its own. */
-static const double LATE_STEPS_S = 2;
+/* NVIDIA's steps come a second late, so the samples after the range hold some of its own. */
+static const int64_t LATE_STEPS_NS = 2 * NS_PER_S;
 
 static bool is_chosen(struct excerpt *excerpt, const struct erg_device *device)
 {
@@ -37,58 +37,36 @@ static void keep_chosen_devices(struct excerpt *excerpt, struct erg_snapshot *sn
 }
 
 /* How far the middle of its interval is after the bound. */
-static double seconds_after(struct excerpt *excerpt, const struct erg_values *sample,
+static double seconds_after(struct excerpt *excerpt, const struct erg_snapshot *sample,
                             struct time_bound bound)
 {
-    double end_s = bound.is_wall ? calendar_parse_s(values_text(sample, METRIC_TIME))
-                                 : values_number(sample, METRIC_ELAPSED);
+    double end_s = seconds_if_known(bound.is_wall ? sample->wall_ns : sample->elapsed_ns);
     excerpt->lacks_wall_time |= bound.is_wall && isnan(end_s);
-    return end_s - fmax(values_number(sample, METRIC_INTERVAL), 0) / 2 - bound.seconds;
-}
-
-/* A call counts where it began. */
-static void clip_spans(struct mark_batch *to, const mark_sums *spans, int64_t from_ns,
-                       int64_t until_ns)
-{
-    ARRAY_EACH(const struct mark_sum, span, spans) {
-        int64_t start_ns = max_ns(span->from_ns, from_ns);
-        int64_t end_ns = min_ns(span->from_ns + span->length_ns, until_ns);
-        if (start_ns < until_ns && (end_ns > start_ns || start_ns == span->from_ns))
-            mark_batch_add_sum(to, &to->spans,
-                               (struct mark_sum){start_ns, end_ns - start_ns, span->path,
-                                                 start_ns == span->from_ns ? span->calls : 0});
-    }
+    return end_s - seconds_of(max_ns(sample->interval_ns, 0)) / 2 - bound.seconds;
 }
 
 /* Passes on what lies in the range so far, and keeps what is later than `now_ns`. */
 static void sort_marks(struct excerpt *excerpt, int64_t now_ns)
 {
-    struct mark_batch waiting = excerpt->marks, *later = &excerpt->marks;
-    struct record line = {RECORD_REGIONS, .header.rank = -1, .marks = waiting};
-    struct mark_batch *passed = &line.marks;
+    struct record record = {RECORD_REGIONS, .header.rank = -1, .marks = excerpt->marks};
+    struct mark_batch *passed = &record.marks, *later = &excerpt->marks;
+    struct time_range range = excerpt->range;
     *later = (struct mark_batch){0};
-    passed->arena = (struct arena){0};
-    passed->bins = passed->spans = (mark_sums){0};
-    passed->events.count = 0;
-    clip_spans(passed, &waiting.spans, excerpt->from_ns, excerpt->until_ns);
-    clip_spans(later, &waiting.spans, now_ns, INT64_MAX);
-    ARRAY_EACH(const struct mark_sum, bin, &waiting.bins) {
-        if (bin->from_ns >= now_ns)
-            mark_batch_add_sum(later, &later->bins, *bin);
-        else if (bin->from_ns >= excerpt->from_ns && bin->from_ns < excerpt->until_ns)
-            mark_batch_add_sum(passed, &passed->bins, *bin);
-    }
-    ARRAY_EACH(const struct mark_event, event, &waiting.events) {
-        if (event->from_ns + event->length_ns > now_ns)
+    mark_batch_add_all(later, &(struct mark_batch){.bins = passed->bins, .spans = passed->spans});
+    mark_batch_clip_sums(later, (struct time_range){now_ns, INT64_MAX});
+    mark_batch_clip_sums(passed, range);
+    size_t kept = 0;
+    ARRAY_EACH(const struct mark_event, event, &passed->events) {
+        int64_t end_ns = event->from_ns + event->length_ns;
+        if (end_ns > now_ns)
             mark_batch_add_event(later, *event);
-        else if (event->from_ns >= excerpt->from_ns &&
-                 event->from_ns + event->length_ns <= excerpt->until_ns)
-            passed->events.items[passed->events.count++] = *event;
+        else if (event->from_ns >= range.from_ns && end_ns <= range.to_ns)
+            passed->events.items[kept++] = *event;
     }
+    passed->events.count = kept;
     if (!mark_batch_is_empty(passed))
-        excerpt->receive(excerpt->context, &line);
+        excerpt->receive(excerpt->context, &record);
     mark_batch_clear(passed);
-    mark_batch_clear(&waiting);
 }
 
 static int compare_points(const void *a, const void *b)
@@ -112,98 +90,111 @@ static void borrow_points(struct erg_snapshot *to, const struct erg_snapshot *fr
 
 static void pass_held(struct excerpt *excerpt)
 {
-    struct record line = {RECORD_SAMPLE, .header.rank = -1, .snapshot = excerpt->held};
-    if (line.snapshot)
-        excerpt->receive(excerpt->context, &line);
-    snapshot_free(line.snapshot);
+    struct record record = {RECORD_SAMPLE, .header.rank = -1, .snapshot = excerpt->held};
+    if (record.snapshot)
+        excerpt->receive(excerpt->context, &record);
+    snapshot_free(record.snapshot);
     excerpt->held = NULL;
 }
 
-static int64_t time_of(const struct erg_snapshot *snapshot, double back_s)
+/* A sample that lacks its times is placed at 0. */
+static struct time_range interval_of(const struct erg_snapshot *sample)
 {
-    return ns_of_written(
-        fmin(fmax(seconds_if_known(snapshot->monotonic_ns) - back_s, 0), LATEST_MONOTONIC_S));
+    int64_t to_ns = max_ns(sample->monotonic_ns, 0);
+    int64_t length_ns = sample->interval_ns == NO_TIME ? to_ns : sample->interval_ns;
+    return (struct time_range){max_ns(to_ns - length_ns, 0), to_ns};
 }
 
-static void hold(struct excerpt *excerpt, struct erg_snapshot *snapshot)
+static void hold(struct excerpt *excerpt, struct erg_snapshot *sample)
 {
     if (excerpt->before)
-        borrow_points(snapshot, excerpt->before);
+        borrow_points(sample, excerpt->before);
     if (!excerpt->held)
-        excerpt->from_ns = time_of(snapshot, seconds_if_known(snapshot->interval_ns));
+        excerpt->range.from_ns = interval_of(sample).from_ns;
     snapshot_free(excerpt->before);
     pass_held(excerpt);
     excerpt->before = NULL;
-    excerpt->held = snapshot;
-    excerpt->until_ns = time_of(snapshot, 0);
-    excerpt->sample_count++;
+    excerpt->held = sample;
+    excerpt->range.to_ns = interval_of(sample).to_ns;
+    excerpt->has_found_sample = true;
 }
 
-static void add_sample(struct excerpt *excerpt, struct record *line)
-{
-    struct erg_snapshot *snapshot = line->snapshot;
-    int64_t now_ns = time_of(snapshot, 0);
-    double late_s =
-        excerpt->to.is_given ? seconds_after(excerpt, &snapshot->values, excerpt->to) : 0;
-    if (excerpt->from.is_given &&
-        !(seconds_after(excerpt, &snapshot->values, excerpt->from) >= 0)) {
-        excerpt_end_file(excerpt);
-        excerpt->before = snapshot;
-        line->snapshot = NULL;
-    } else if (late_s <= 0) {
-        hold(excerpt, snapshot);
-        line->snapshot = NULL;
-    } else if (excerpt->held && time_of(snapshot, seconds_if_known(snapshot->interval_ns)) <
-                                    excerpt->until_ns + ns_of(LATE_STEPS_S)) {
-        borrow_points(excerpt->held, snapshot);
-    }
-    sort_marks(excerpt, now_ns);
-}
-
-void excerpt_end_file(struct excerpt *excerpt)
+static void end_range(struct excerpt *excerpt)
 {
     if (excerpt->held)
         sort_marks(excerpt, INT64_MAX);
     pass_held(excerpt);
     snapshot_free(excerpt->before);
     excerpt->before = NULL;
-    excerpt->from_ns = excerpt->until_ns = 0;
+    excerpt->range = (struct time_range){0};
 }
 
-void excerpt_add(struct excerpt *excerpt, struct record *line)
+static void add_sample(struct excerpt *excerpt, struct record *record)
 {
-    bool has_range = excerpt->from.is_given || excerpt->to.is_given;
-    if (excerpt->devices && line->snapshot) {
-        keep_chosen_devices(excerpt, line->snapshot);
-        line->text = NULL;
+    struct erg_snapshot *sample = record->snapshot;
+    struct time_range interval = interval_of(sample);
+    double late_s = excerpt->to.is_given ? seconds_after(excerpt, sample, excerpt->to) : 0;
+    if (excerpt->from.is_given && !(seconds_after(excerpt, sample, excerpt->from) >= 0)) {
+        end_range(excerpt);
+        excerpt->before = sample;
+        record->snapshot = NULL;
+    } else if (late_s <= 0) {
+        hold(excerpt, sample);
+        record->snapshot = NULL;
+    } else if (excerpt->held && interval.from_ns < excerpt->range.to_ns + LATE_STEPS_NS) {
+        borrow_points(excerpt->held, sample);
     }
-    if (!has_range) {
-        excerpt->sample_count += line->type == RECORD_SAMPLE;
-        excerpt->receive(excerpt->context, line);
-    } else if (line->snapshot) {
-        add_sample(excerpt, line);
-    } else if (line->type == RECORD_REGIONS) {
-        mark_batch_add_all(&excerpt->marks, &line->marks);
+    sort_marks(excerpt, interval.to_ns);
+}
+
+void excerpt_end_recording(struct excerpt *excerpt)
+{
+    end_range(excerpt);
+    mark_batch_clear(&excerpt->marks);
+}
+
+static bool has_range(const struct excerpt *excerpt)
+{
+    return excerpt->from.is_given || excerpt->to.is_given;
+}
+
+void excerpt_add(void *context, struct record *record)
+{
+    struct excerpt *excerpt = context;
+    if (excerpt->devices && record->snapshot) {
+        keep_chosen_devices(excerpt, record->snapshot);
+        record->text = NULL;
+    }
+    if (!has_range(excerpt)) {
+        excerpt->receive(excerpt->context, record);
+    } else if (record->snapshot) {
+        add_sample(excerpt, record);
+    } else if (record->type == RECORD_REGIONS) {
+        mark_batch_add_all(&excerpt->marks, &record->marks);
     } else {
-        excerpt_end_file(excerpt);
-        mark_batch_clear(&excerpt->marks);
-        line->header.is_excerpt = true;
-        line->text = NULL;
-        excerpt->receive(excerpt->context, line);
+        excerpt_end_recording(excerpt);
+        record->header.is_excerpt = true;
+        record->text = NULL;
+        excerpt->receive(excerpt->context, record);
     }
 }
 
-void excerpt_explain(const struct excerpt *excerpt, struct buffer *out)
+bool excerpt_report(const struct excerpt *excerpt)
 {
     const char *cursor = excerpt->devices;
-    for (char word[OS_NAME_MAX]; !out->length && selection_next_word(&cursor, word);) {
-        if (!values_lists(&excerpt->found_devices, METRIC_COVERS, word))
-            buffer_format(out, "the recording has no device '%s'", word);
+    for (char word[OS_NAME_MAX]; selection_next_word(&cursor, word);) {
+        if (!values_lists(&excerpt->found_devices, METRIC_COVERS, word)) {
+            print_error("the recording has no device '%s'", word);
+            return false;
+        }
     }
-    if (!out->length && !excerpt->sample_count)
-        buffer_add(out, excerpt->lacks_wall_time
-                            ? "the recording has no dates; give a time from its start, such as 90s"
-                            : "the recording has no sample in that time");
+    if (!has_range(excerpt) || excerpt->has_found_sample)
+        return true;
+    if (excerpt->lacks_wall_time)
+        print_error("the recording has no dates; give a time from its start, such as 90s");
+    else
+        print_error("the recording has no sample in that time");
+    return false;
 }
 
 void excerpt_release(struct excerpt *excerpt)

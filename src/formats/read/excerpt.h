@@ -1,8 +1,8 @@
-/* Passes on the lines of some devices and some time, as a recording that stands on its own. */
+/* Passes on the records of some devices and some time, as a recording that stands on its own. */
 #pragma once
 
 #include "base/calendar.h"
-#include "formats/read/reader.h"
+#include "model/record.h"
 
 /* Set the first part, and leave the rest zero. */
 struct excerpt {
@@ -12,21 +12,21 @@ struct excerpt {
     record_receiver *receive;
     void *context;
 
-    uint64_t sample_count; /* that were passed on */
+    bool has_found_sample;
     bool lacks_wall_time;
     struct arena arena;
     struct erg_values found_devices; /* the words of `devices` that have named one */
-    /* Of the present run: */
+    /* The rest is of the present recording. */
     struct erg_snapshot *before; /* the latest sample before the range */
     struct erg_snapshot *held;   /* the latest within it */
     struct mark_batch marks;     /* that wait for a sample to reach them */
-    int64_t from_ns;
-    int64_t until_ns;
+    struct time_range range;     /* of the samples within it so far */
 };
 
-void excerpt_add(struct excerpt *excerpt, struct record *line);
-void excerpt_end_file(struct excerpt *excerpt);
+/* A record_receiver, whose context is the excerpt. */
+void excerpt_add(void *context, struct record *record);
+void excerpt_end_recording(struct excerpt *excerpt);
 
-/* Adds why nothing, or not all that was asked for, has been found; or nothing. */
-void excerpt_explain(const struct excerpt *excerpt, struct buffer *out);
+/* Gives false, once it has said why, if a device or the range has not been found. */
+bool excerpt_report(const struct excerpt *excerpt);
 void excerpt_release(struct excerpt *excerpt);

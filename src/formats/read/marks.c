@@ -3,11 +3,8 @@
 #include <math.h>
 
 enum {
-    PATH_FIELD,
-    FROM_FIELD,
-    LENGTH_FIELD,
-    CALLS_FIELD,
-    SUM_FIELDS
+    SUM_FIELDS = 4,  /* path, start, length and calls */
+    EVENT_FIELDS = 5 /* path, start, length, track and depth */
 };
 /* Sums of two such times still fit. */
 static const double LONGEST_NS = 1e18;
@@ -41,46 +38,44 @@ static void add_path(struct mark_batch *batch, const json_t *object)
                                    name, json_string_value(json_object_get(object, "device"))};
 }
 
+/* Takes the three fields that sums and events begin with. False if one is damaged. */
+static bool take_call(const json_t *list, size_t at, double origin_s, struct mark_sum *call)
+{
+    double path = number_within(json_array_get(list, at), 1, MARK_PATH_LIMIT);
+    double from_ns = number_within(json_array_get(list, at + 1), -origin_s * 1e9, LONGEST_NS);
+    double length_ns = number_within(json_array_get(list, at + 2), 0, LONGEST_NS);
+    if (isnan(path + from_ns + length_ns))
+        return false;
+    *call = (struct mark_sum){(int64_t)origin_s * NS_PER_S + (int64_t)from_ns, (int64_t)length_ns,
+                              (uint32_t)path, 0};
+    return true;
+}
+
 static void add_sums(struct mark_batch *batch, mark_sums *sums, const json_t *list, double origin_s)
 {
-    for (size_t i = 0; i < json_array_size(list); i += SUM_FIELDS) {
-        double path = number_within(json_array_get(list, i + PATH_FIELD), 1, MARK_PATH_LIMIT);
-        double from_ns =
-            number_within(json_array_get(list, i + FROM_FIELD), -origin_s * 1e9, LONGEST_NS);
-        double length_ns = number_within(json_array_get(list, i + LENGTH_FIELD), 0, LONGEST_NS);
-        double calls = number_within(json_array_get(list, i + CALLS_FIELD), 0, UINT32_MAX);
-        struct mark_sum *sum =
-            isnan(path + from_ns + length_ns + calls) ? NULL : ARENA_PUSH(&batch->arena, sums);
-        if (sum)
-            *sum = (struct mark_sum){(int64_t)origin_s * NS_PER_S + (int64_t)from_ns,
-                                     (int64_t)length_ns, (uint32_t)path, (uint32_t)calls};
-        else
+    for (size_t at = 0; at < json_array_size(list); at += SUM_FIELDS) {
+        struct mark_sum sum;
+        double calls = number_within(json_array_get(list, at + 3), 0, UINT32_MAX);
+        if (isnan(calls) || !take_call(list, at, origin_s, &sum)) {
             batch->faults[MARK_LOST_SUMS]++;
+            continue;
+        }
+        sum.calls = (uint32_t)calls;
+        mark_batch_add_sum(batch, sums, sum);
     }
 }
 
 static void add_events(struct mark_batch *batch, const json_t *list, double origin_s)
 {
-    enum {
-        TRACK_FIELD = CALLS_FIELD,
-        DEPTH_FIELD,
-        EVENT_FIELDS
-    };
-    for (size_t i = 0; i < json_array_size(list); i += EVENT_FIELDS) {
-        double path = number_within(json_array_get(list, i + PATH_FIELD), 1, MARK_PATH_LIMIT);
-        double from_ns =
-            number_within(json_array_get(list, i + FROM_FIELD), -origin_s * 1e9, LONGEST_NS);
-        double length_ns = number_within(json_array_get(list, i + LENGTH_FIELD), 0, LONGEST_NS);
-        double track =
-            number_within(json_array_get(list, i + TRACK_FIELD), 0, MARK_TRACK_LIMIT - 1);
-        double depth = number_within(json_array_get(list, i + DEPTH_FIELD), 0, MARK_DEPTH_LIMIT);
-        if (isnan(origin_s + path + from_ns + length_ns + track + depth))
+    for (size_t at = 0; at < json_array_size(list); at += EVENT_FIELDS) {
+        struct mark_sum call;
+        double track = number_within(json_array_get(list, at + 3), 0, MARK_TRACK_LIMIT - 1);
+        double depth = number_within(json_array_get(list, at + 4), 0, MARK_DEPTH_LIMIT);
+        if (isnan(track + depth) || !take_call(list, at, origin_s, &call))
             batch->faults[MARK_LOST_EVENTS]++;
         else
-            mark_batch_add_event(
-                batch, (struct mark_event){(int64_t)origin_s * NS_PER_S + (int64_t)from_ns,
-                                           (int64_t)length_ns, (uint32_t)path, (uint16_t)track,
-                                           (uint16_t)depth});
+            mark_batch_add_event(batch, (struct mark_event){call.from_ns, call.length_ns, call.path,
+                                                            (uint16_t)track, (uint16_t)depth});
     }
 }
 

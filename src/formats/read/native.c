@@ -26,54 +26,61 @@ static int whole_of(const json_t *object, const char *key, int highest, int othe
     return json_is_number(member) && number >= 0 && number <= highest ? (int)number : otherwise;
 }
 
-static void take_start(struct record *line, const json_t *start)
+/* Only the start of a run has a period or a command. */
+static int64_t find_period_ns(const json_t *start)
+{
+    double period_s = json_number_value(json_object_get(start, "energy_period_s"));
+    if (period_s >= 0.001 && period_s <= 1)
+        return ns_of_written(period_s);
+    return json_object_get(start, "command") ? DEFAULT_ENERGY_PERIOD_NS : 0;
+}
+
+static void take_start(struct record *record, const json_t *start)
 {
     const json_t *words = json_object_get(start, "command");
-    double period_s = json_number_value(json_object_get(start, "energy_period_s"));
     const char **command =
-        arena_alloc(&line->marks.arena, (json_array_size(words) + 1) * sizeof *command);
-    line->header = (struct run_header){
-        .host = text_of(start, "host"),
-        .boot_id = text_of(start, "boot_id"),
-        .job = text_of(start, "job"),
-        .imported_from = text_of(start, "imported_from"),
-        .command = command,
-        .pid = whole_of(start, "pid", INT_MAX, 0),
-        .rank = whole_of(start, "rank", READER_MOST_RANKS, -1),
-        .ranks = whole_of(start, "ranks", READER_MOST_RANKS, 0),
-        .repetition = whole_of(start, "repetition", INT_MAX - 1, 0),
-        .energy_period_ns = period_s >= 0.001 && period_s <= 1 ? ns_of_written(period_s)
-                            : words                            ? DEFAULT_ENERGY_PERIOD_NS
-                                                               : 0,
-        .launch = text_of(start, "launch"),
-        .is_simulated = json_is_true(json_object_get(start, "simulated")),
-        .is_excerpt = json_is_true(json_object_get(start, "excerpt"))};
-    if (line->header.energy_period_ns)
-        line->header.kind = RECORDING_RUN;
-    else if (line->header.imported_from)
-        line->header.kind = RECORDING_IMPORT;
+        arena_alloc(&record->marks.arena, (json_array_size(words) + 1) * sizeof *command);
+    record->header =
+        (struct run_header){.host = text_of(start, "host"),
+                            .boot_id = text_of(start, "boot_id"),
+                            .job = text_of(start, "job"),
+                            .imported_from = text_of(start, "imported_from"),
+                            .command = command,
+                            .pid = whole_of(start, "pid", INT_MAX, 0),
+                            .rank = whole_of(start, "rank", READER_MOST_RANKS, -1),
+                            .ranks = whole_of(start, "ranks", READER_MOST_RANKS, 0),
+                            .repetition = whole_of(start, "repetition", INT_MAX - 1, 0),
+                            .energy_period_ns = find_period_ns(start),
+                            .uses_wall_clock = text_equal(text_of(start, "clock"), "wall"),
+                            .launch = text_of(start, "launch"),
+                            .is_simulated = json_is_true(json_object_get(start, "simulated")),
+                            .is_excerpt = json_is_true(json_object_get(start, "excerpt"))};
+    if (record->header.energy_period_ns)
+        record->header.kind = RECORDING_RUN;
+    else if (record->header.imported_from || record->header.uses_wall_clock)
+        record->header.kind = RECORDING_IMPORT;
     for (size_t i = 0; command && i < json_array_size(words); i++) {
         const char *word = json_string_value(json_array_get(words, i));
-        command[line->header.word_count++] = word ? word : "";
+        command[record->header.word_count++] = word ? word : "";
     }
 }
 
-static void take_end(struct record *line, const json_t *end)
+static void take_end(struct record *record, const json_t *end)
 {
     const json_t *losses = json_object_get(end, "losses");
-    line->exit_status = whole_of(end, "exit_status", UCHAR_MAX, -1);
+    record->exit_status = whole_of(end, "exit_status", UCHAR_MAX, -1);
     for (size_t i = 0; i < json_array_size(losses); i++)
-        record_add_loss(line, json_string_value(json_array_get(losses, i)));
+        record_add_loss(record, json_string_value(json_array_get(losses, i)));
 }
 
-/* Gives whether the text is a line for the caller. */
+/* Gives whether the line is a record for the caller. */
 static bool parse_line(struct reader *reader, const char *text, size_t length)
 {
-    struct record *line = &reader->line;
-    line->snapshot = sample_from_text(reader, reader->state, text, length);
-    if (line->snapshot) {
-        line->type = RECORD_SAMPLE;
-        line->text = text;
+    struct record *record = &reader->line;
+    record->snapshot = sample_from_text(reader, reader->state, text, length);
+    if (record->snapshot) {
+        record->type = RECORD_SAMPLE;
+        record->text = text;
         return true;
     }
     json_t *object = reader_parse_json(reader, text, length);
@@ -88,19 +95,19 @@ static bool parse_line(struct reader *reader, const char *text, size_t length)
         return false;
     }
     reader->has_seen_line = true;
-    for (line->type = 0;
-         line->type < RECORD_TYPE_COUNT && !text_equal(type, TYPE_NAMES[line->type]);)
-        line->type++;
-    line->text = text;
-    if (line->type == RECORD_START)
-        take_start(line, object);
-    else if (line->type == RECORD_SAMPLE)
-        line->snapshot = sample_from_json(reader, reader->state, object);
-    else if (line->type == RECORD_REGIONS)
-        marks_from_json(object, &line->marks);
-    else if (line->type == RECORD_END)
-        take_end(line, object);
-    return line->type < RECORD_TYPE_COUNT;
+    for (record->type = 0;
+         record->type < RECORD_TYPE_COUNT && !text_equal(type, TYPE_NAMES[record->type]);)
+        record->type++;
+    record->text = text;
+    if (record->type == RECORD_START)
+        take_start(record, object);
+    else if (record->type == RECORD_SAMPLE)
+        record->snapshot = sample_from_json(reader, reader->state, object);
+    else if (record->type == RECORD_REGIONS)
+        marks_from_json(object, &record->marks);
+    else if (record->type == RECORD_END)
+        take_end(record, object);
+    return record->type < RECORD_TYPE_COUNT;
 }
 
 /* A recording that was cut short, and then joined to the next, has that one's start on its line. */

@@ -123,6 +123,13 @@ static double take_number(struct scanner *scanner)
     return (is_negative ? -digits : digits) / scale;
 }
 
+static double take_flag(struct scanner *scanner)
+{
+    if (take_word(scanner, "true"))
+        return 1;
+    return take_word(scanner, "false") ? 0 : NAN;
+}
+
 static bool take_value(struct scanner *scanner, struct erg_values *values, enum metric metric,
                        const char *label)
 {
@@ -131,7 +138,7 @@ static bool take_value(struct scanner *scanner, struct erg_values *values, enum 
     if (unit == UNIT_TEXT || unit == UNIT_LIST)
         value.text = unit == UNIT_TEXT ? take_text(scanner) : take_list(scanner);
     else if (unit == UNIT_FLAG)
-        value.number = take_word(scanner, "true") ? 1 : take_word(scanner, "false") ? 0 : NAN;
+        value.number = take_flag(scanner);
     else
         value.number = take_number(scanner);
     if (!value.text && !metric_is_plausible(metric, value.number))

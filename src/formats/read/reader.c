@@ -1,5 +1,4 @@
 #include "formats/read/reader.h"
-#include "sources/pools.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -8,6 +7,8 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "sources/pools.h"
 
 /* Ours comes first, as a command line in it could hold what marks another. */
 static const struct format *const FORMATS[] = {&NATIVE_FORMAT, &QMASSA_FORMAT, &INTEL_JSON_FORMAT,
@@ -145,7 +146,7 @@ void record_add_loss(struct record *line, const char *loss)
 {
     const char **added = loss ? ARENA_PUSH(&line->marks.arena, &line->losses) : NULL;
     if (added)
-        *added = loss;
+        *added = arena_copy(&line->marks.arena, loss);
 }
 
 void reader_note_damage(struct reader *reader, struct line_place place)
@@ -193,10 +194,12 @@ struct record *reader_next(struct reader *reader)
         reader_fail(reader, reader->input.error);
     if (reader_failed(reader) || reader->has_seen_line || !reader->input.next.number)
         return NULL;
-    refuse_file(reader, reader->format != &NATIVE_FORMAT ? "holds no whole sample"
-                        : reader->damage.count
-                            ? "is no recording of ergtop, intel_gpu_top, qmassa or macmon"
-                            : "is empty");
+    if (reader->format != &NATIVE_FORMAT)
+        refuse_file(reader, "holds no whole sample");
+    else if (reader->damage.count)
+        refuse_file(reader, "is no recording of ergtop, intel_gpu_top, qmassa or macmon");
+    else
+        refuse_file(reader, "is empty");
     return NULL;
 }
 

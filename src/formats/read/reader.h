@@ -76,7 +76,7 @@ bool reader_seek(struct reader *reader, struct line_place place);
 /* Adds "skipped 2 damaged lines of 'FILE': line 7, line 90", or nothing if there was none. */
 void reader_describe_damage(const struct reader *reader, struct buffer *out);
 
-/* For the formats. NULL is none, and the text must last as long as the line. */
+/* For the formats. The text is copied, and NULL is none. */
 void record_add_loss(struct record *line, const char *loss);
 
 /* These two give false. A fault follows "line 7 of 'FILE' ". */

@@ -1,142 +1,154 @@
 #include "formats/read/survey.h"
 
 #include <inttypes.h>
-#include <math.h>
 
-#include "base/calendar.h"
-#include "base/text.h"
+#include "base/os/files.h"
 
-/* The less a rank says of its launch, the more its time has to show that it is no stale one. */
-static const double LATENESS_IN_LAUNCH_S = 600;
-static const double LATENESS_IN_JOB_S = 30;
-static const double LATENESS_S = 1;
-
-bool record_starts_run(const struct record *line)
-{
-    return line->type == RECORD_START && line->header.kind != RECORDING_STREAM;
-}
+/* A sample reads its two clocks one after the other, so only a larger change is a step. */
+static const int64_t CLOCK_STEP_NS = NS_PER_S;
 
 static const char *or_empty(const char *text)
 {
     return text ? text : "";
 }
 
-static double find_lateness_s(const struct record *start)
+static uint64_t mix(uint64_t hash, uint64_t value)
 {
-    if (*or_empty(start->header.launch))
-        return LATENESS_IN_LAUNCH_S;
-    return *or_empty(start->header.job) ? LATENESS_IN_JOB_S : LATENESS_S;
+    return hash * 1000003 + value;
 }
 
-static struct surveyed_track describe(struct arena *arena, const struct record *start)
+static void describe(struct recording *recording, struct arena *arena,
+                     const struct run_header *header)
 {
-    const struct run_header *header = &start->header;
-    struct surveyed_track track = {
-        .launch =
-            arena_format(arena, "%d %d %d %s\n%s", header->is_simulated, header->rank < 0,
-                         header->ranks, or_empty(header->job), or_empty(start->header.launch)),
-        .job = arena_copy(arena, or_empty(header->job)),
-        .machine = arena_format(arena, "%s\n%s", or_empty(header->host), or_empty(header->boot_id)),
-        .file = arena_copy(arena, or_empty(header->file)),
-        .command_hash = (uint64_t)header->pid,
-        .rank = header->rank,
-        .repetition = header->repetition,
-        .lateness_s = find_lateness_s(start),
-        .from_s = INFINITY,
-        .to_s = -INFINITY};
+    struct run_header *own = &recording->header;
+    *own = *header;
+    own->file = arena_copy(arena, or_empty(header->file));
+    own->host = arena_copy(arena, header->host);
+    own->boot_id = arena_copy(arena, header->boot_id);
+    own->job = arena_copy(arena, or_empty(header->job));
+    own->launch = arena_copy(arena, or_empty(header->launch));
+    own->imported_from = NULL;
+    own->command = NULL;
+    own->word_count = 0;
+    recording->launch = arena_format(arena, "%d %d %d %s\n%s", own->is_simulated, own->rank < 0,
+                                     own->ranks, or_empty(own->job), or_empty(own->launch));
+    recording->command_hash = (uint64_t)header->pid;
     /* A trace that names no program has the name of its folder, which differs between copies. */
     for (size_t i = 0; i < header->word_count && !header->imported_from; i++)
-        track.command_hash = track.command_hash * 31 + text_hash(header->command[i]);
-    return track;
+        recording->command_hash = mix(recording->command_hash, text_hash(header->command[i]));
 }
 
-static bool repeats(const struct surveyed_track *track, const struct surveyed_track *before)
+struct recording *survey_begin(struct survey *survey, const struct record *record)
 {
-    return before->repetition && track->repetition > before->repetition &&
-           track->rank == before->rank && track->command_hash == before->command_hash &&
-           text_equal(track->launch, before->launch) && text_equal(track->machine, before->machine);
+    struct recording *recording = arena_alloc(&survey->arena, sizeof *recording);
+    struct recording **listed = ARENA_PUSH(&survey->arena, &survey->recordings);
+    if (!recording || !listed)
+        return NULL;
+    *listed = recording->leader = recording;
+    describe(recording, &survey->arena, &record->header);
+    return survey->arena.failed ? NULL : recording;
 }
 
-static struct surveyed_track *latest_track(const struct survey *survey)
+static void add_date(struct recording *recording, const struct erg_snapshot *sample)
 {
-    return survey->tracks.count ? survey->tracks.items[survey->tracks.count - 1] : NULL;
-}
-
-static void add_start(struct survey *survey, const struct record *line)
-{
-    struct arena *arena = &survey->arena;
-    struct surveyed_track found = describe(arena, line), *track = latest_track(survey);
-    if (!track || !repeats(&found, track)) {
-        track = arena_alloc(arena, sizeof *track);
-        struct surveyed_track **listed = track ? ARENA_PUSH(arena, &survey->tracks) : NULL;
-        if (!listed)
-            return;
-        *track = found;
-        track->number = survey->tracks.count;
-        *listed = track;
-    }
-    track->repetition = found.repetition;
-    struct surveyed_track **start = ARENA_PUSH(arena, &survey->starts);
-    if (start)
-        *start = track;
-}
-
-static void find_original(struct survey *survey, struct surveyed_track *track, double began_s)
-{
-    struct short_text key =
-        short_text("%" PRIx64 " %" PRIx64 " %" PRIx64 " %d %.0f", text_hash(track->launch),
-                   text_hash(track->machine), track->command_hash, track->rank, began_s * 1e6);
-    const struct surveyed_track **original = index_find(&survey->originals, key.text);
-    if (original) {
-        track->original = *original;
+    int64_t booted_ns = sample->wall_ns - sample->monotonic_ns;
+    if (!recording_has_samples(recording))
+        recording->dates =
+            (struct time_range){booted_ns + recording->samples.from_ns, sample->wall_ns};
+    else if (!recording->dates.to_ns)
         return;
+    else if (booted_ns < recording->booted_ns - CLOCK_STEP_NS)
+        recording->repeats_dates = true;
+    recording->booted_ns = booted_ns;
+    recording->dates.to_ns = max_ns(recording->dates.to_ns, sample->wall_ns);
+}
+
+static void add_sample(struct survey *survey, struct recording *recording,
+                       const struct erg_snapshot *sample)
+{
+    struct run_header *header = &recording->header;
+    if (!recording_has_samples(recording)) {
+        recording->began_ns = max_ns(sample->monotonic_ns - sample->elapsed_ns, 0);
+        recording->samples.from_ns = recording_start_ns(header, sample);
+        if (!header->host)
+            header->host = arena_copy(&survey->arena, values_text(&sample->values, METRIC_HOST));
     }
-    original =
-        index_add(&survey->originals, &survey->arena, key.text, sizeof(struct surveyed_track *));
-    if (original)
-        *original = track;
-    const struct surveyed_track *first = survey->tracks.items[0];
-    survey->has_several_runs |=
-        track != first && (track->rank < 0 || !text_equal(track->launch, first->launch));
+    if (sample_has_date(sample))
+        add_date(recording, sample);
+    recording->samples.to_ns = max_ns(recording->samples.to_ns, sample->monotonic_ns);
 }
 
-static void add_sample(struct survey *survey, struct surveyed_track *track,
-                       const struct erg_values *sample)
+static void add_marks(struct recording *recording, const struct mark_batch *batch)
 {
-    double monotonic_s = values_number(sample, METRIC_MONOTONIC);
-    double elapsed_s = values_number(sample, METRIC_ELAPSED);
-    double wall_s = calendar_parse_s(values_text(sample, METRIC_TIME));
-    if (!(monotonic_s < LATEST_MONOTONIC_S) || !isfinite(elapsed_s))
-        return;
-    if (isinf(track->from_s)) {
-        track->has_dates = wall_s > 0 && wall_s < LATEST_MONOTONIC_S;
-        track->from_s = (track->has_dates ? wall_s : monotonic_s) - fmin(elapsed_s, monotonic_s);
-        find_original(survey, track, monotonic_s - elapsed_s);
+    struct time_range range = mark_batch_range(batch);
+    recording->marks = time_range_join(recording->marks, range);
+    uint64_t hash = mix(recording->marks_hash, batch->bins.count + batch->spans.count);
+    ARRAY_EACH(const struct mark_path, path, &batch->paths)
+        hash = mix(hash, text_hash(path->name));
+    recording->marks_hash = mix(mix(hash, (uint64_t)range.from_ns), (uint64_t)range.to_ns);
+}
+
+void survey_add(struct survey *survey, struct recording *recording, const struct record *record)
+{
+    if (record->type == RECORD_SAMPLE && sample_has_times(record->snapshot))
+        add_sample(survey, recording, record->snapshot);
+    if (record->type == RECORD_REGIONS)
+        add_marks(recording, &record->marks);
+    recording->has_end = record->type == RECORD_END;
+    ARRAY_EACH(const char *const, loss, &record->losses) {
+        const char **kept = ARENA_PUSH(&survey->arena, &recording->losses);
+        if (kept)
+            *kept = arena_copy(&survey->arena, *loss);
     }
-    track->to_s = fmax(track->to_s, track->has_dates ? wall_s : monotonic_s);
 }
 
-bool survey_add_record(struct survey *survey, const struct record *line)
+bool recordings_are_alike(const struct recording *a, const struct recording *b)
 {
-    if (line->type == RECORD_START)
-        survey->is_in_run = record_starts_run(line);
-    if (!survey->is_in_run)
-        return false;
-    if (line->type == RECORD_START)
-        add_start(survey, line);
-    else if (line->type == RECORD_SAMPLE && !survey->arena.failed)
-        add_sample(survey, latest_track(survey), &line->snapshot->values);
-    survey->is_in_run = line->type != RECORD_END;
-    return true;
+    return a->header.rank == b->header.rank && a->command_hash == b->command_hash &&
+           text_equal(a->launch, b->launch);
 }
 
-void survey_end_file(struct survey *survey)
+/* A part of a run goes with the whole, but the parts of a stream are recordings of their own. */
+static struct short_text identify(const struct recording *recording)
 {
-    survey->is_in_run = false;
+    const struct run_header *header = &recording->header;
+    uint64_t content = (uint64_t)recording->began_ns;
+    if (recording_has_only_marks(recording))
+        content = recording->marks_hash;
+    else if (header->kind == RECORDING_STREAM)
+        content = mix((uint64_t)recording->samples.from_ns, (uint64_t)recording->samples.to_ns);
+    return short_text("%d %d %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64,
+                      header->kind, header->rank, text_hash(recording->launch),
+                      text_hash(or_empty(header->host)), text_hash(or_empty(header->boot_id)),
+                      recording->command_hash, content);
 }
 
-void survey_release(struct survey *survey)
+static void find_copies(struct survey *survey)
 {
-    index_release(&survey->originals);
-    arena_release(&survey->arena);
+    struct index originals = {0};
+    ARRAY_EACH(struct recording *const, each, &survey->recordings) {
+        struct recording *recording = *each;
+        if (!recording_has_samples(recording) && !recording_has_only_marks(recording))
+            continue;
+        struct recording **original = index_get(
+            &originals, &survey->arena, identify(recording).text, sizeof(struct recording *));
+        if (!original)
+            break;
+        recording->is_copy = *original;
+        if (!*original)
+            *original = recording;
+        recording->leader = *original;
+    }
+    index_release(&originals);
+}
+
+bool survey_finish(struct survey *survey)
+{
+    if (!survey->arena.failed)
+        find_copies(survey);
+    if (!survey->arena.failed)
+        survey_match_marks(survey);
+    if (!survey->arena.failed)
+        survey_find_runs(survey);
+    return !survey->arena.failed;
 }

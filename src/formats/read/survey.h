@@ -1,56 +1,82 @@
 /*
- * Finds which recordings of `run` are of one run: the ranks of a launch, the repetitions of a
- * command, and copies of either. It has to see them all first, as any rank may be the one whose
- * time joins two others.
+ * Finds how recordings belong together. The ranks of a launch, the repetitions of a command and
+ * copies of either are one run, and marks that come without samples belong to the power of their
+ * machine and time. The survey has to see all recordings first, as any one may join two others.
  */
 #pragma once
 
-#include "formats/read/reader.h"
+#include "base/index.h"
+#include "model/record.h"
 
-struct surveyed_run {
-    const char *job; /* empty for none */
-    double start_s;  /* since 1970; NaN without dates */
-    ARRAY(const char *) files;
+/* A start and what follows it up to an end, or a stretch of samples that has neither. */
+struct recording {
+    struct run_header header; /* without its command */
+    const char *launch;       /* all that the ranks of one launch agree on */
+    uint64_t command_hash;
+    bool can_be_read_again;
+    bool has_end;
+    text_list losses;
+
+    struct time_range samples; /* by the monotonic clock */
+    struct time_range dates;   /* the same by the wall clock, if they have dates */
+    int64_t booted_ns;         /* the wall clock less the monotonic one, at the latest sample */
+    bool repeats_dates;        /* the wall clock was set back */
+    int64_t began_ns;          /* when monitoring did, which is earlier in an excerpt */
+    struct time_range marks;   /* by the clock that the header names */
+    uint64_t marks_hash;
+    int64_t stored_at; /* where the merge keeps the batches that came before any sample */
+    size_t stored_count;
+
+    /* survey_finish() sets the rest. */
+    bool is_copy;
+    struct recording *leader;      /* the one whose run it shares, which may be itself */
+    struct recording *power;       /* of marks without samples: the recording that they meet */
+    struct recording *first_marks; /* of that recording: a list of them */
+    struct recording *next_marks;
+    const char *note; /* what such marks have lost, and why; or NULL */
+    size_t run;       /* its place in `runs`; a stream has none */
 };
 
-/* What one process of ergtop recorded: a rank or a lone command, with its repetitions. */
-struct surveyed_track {
-    const char *launch; /* all that the ranks of one launch agree on */
-    const char *job;
-    const char *machine;
-    const char *file;
-    uint64_t command_hash;
-    uint64_t origin_hash; /* of its folder and command, where nothing else tells launches apart */
-    int rank;
-    int repetition;    /* the latest */
-    double lateness_s; /* how long after the other ranks have ended it may yet begin */
-    double from_s;     /* infinite before its first sample */
-    double to_s;
-    bool has_dates;
-    size_t number;
-    const struct surveyed_track *original; /* of a copy */
-    size_t run;
+struct surveyed_run {
+    const char *job;  /* empty for none */
+    int64_t start_ns; /* since 1970; 0 without dates */
+    bool has_samples;
+    text_list files;
 };
 
 /* All zeroes has seen nothing. */
 struct survey {
     struct arena arena;
-    struct index originals;
-    ARRAY(struct surveyed_track *) tracks;
-    ARRAY(struct surveyed_track *) starts; /* for each line that starts a run */
-    bool is_in_run;
-    bool has_several_runs;           /* known early where it is plain to see, else at the end */
-    ARRAY(struct surveyed_run) runs; /* once concluded; the earliest first */
+    ARRAY(struct recording *) recordings; /* in the order in which they were read */
+    ARRAY(struct surveyed_run) runs;      /* once it is finished; the earliest first */
 };
 
-/* Not a recording of `pipe`. Another tool's file is a run, as nothing ties it to any other. */
-bool record_starts_run(const struct record *line);
+static inline bool sample_has_date(const struct erg_snapshot *sample)
+{
+    return sample->wall_ns > 0 && seconds_of(sample->wall_ns) < LATEST_MONOTONIC_S;
+}
 
-/* Gives whether the line is of a run. */
-bool survey_add_record(struct survey *survey, const struct record *line);
-void survey_end_file(struct survey *survey);
+static inline bool recording_has_samples(const struct recording *recording)
+{
+    return recording->samples.to_ns > 0;
+}
 
-/* In survey_finish.c. Sets the runs, and each track's. False if memory ran out at any time. */
+static inline bool recording_has_only_marks(const struct recording *recording)
+{
+    return recording->header.kind != RECORDING_STREAM && recording->marks.to_ns > 0 &&
+           !recording_has_samples(recording);
+}
+
+/* Adds the recording that begins with this record. NULL without memory. */
+struct recording *survey_begin(struct survey *survey, const struct record *record);
+void survey_add(struct survey *survey, struct recording *recording, const struct record *record);
+
+/* False if memory ran out at any time. */
 bool survey_finish(struct survey *survey);
 
-void survey_release(struct survey *survey);
+/* The steps of survey_finish(), in survey_marks.c and survey_runs.c. */
+void survey_match_marks(struct survey *survey);
+void survey_find_runs(struct survey *survey);
+
+/* Whether the two headers agree on the launch, the rank and the command. */
+bool recordings_are_alike(const struct recording *a, const struct recording *b);

@@ -117,6 +117,7 @@ static void add_start(struct buffer *out, const struct run_header *header)
     json_text_member(out, "host", header->host);
     json_text_member(out, "boot_id", header->boot_id);
     json_text_member(out, "imported_from", header->imported_from);
+    json_text_member(out, "clock", header->uses_wall_clock ? "wall" : NULL);
     if (header->is_excerpt)
         json_flag_member(out, "excerpt", true);
     if (header->is_simulated)

@@ -1,0 +1,181 @@
+#include "formats/read/merge.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/output.h"
+#include "formats/write/jsonl.h"
+
+void merge_store(struct merge *merge, struct recording *recording, const struct record *record)
+{
+    struct out_file *store = &merge->store;
+    if (!store->is_open && !store->error)
+        out_file_open_temporary(store);
+    if (!recording->stored_count++)
+        recording->stored_at = merge->stored_bytes;
+    size_t length_before = store->text.length;
+    jsonl_add_record(&store->text, record);
+    merge->stored_bytes += (int64_t)(store->text.length - length_before);
+    out_file_spill(store);
+}
+
+static uint32_t merged_id(const path_ids *ids, uint32_t id)
+{
+    return id < ids->count ? ids->items[id] : MARK_ROOT;
+}
+
+/* Gives the path its merged ids, and whether it is the first of its name in that place. */
+static bool renumber_path(struct merge *merge, path_ids *ids, struct mark_batch *batch,
+                          struct mark_path *path)
+{
+    if (merged_id(ids, path->id) != MARK_ROOT)
+        return false;
+    while (ids->count <= path->id && ARENA_PUSH(&merge->arena, ids))
+        continue;
+    path->parent = merged_id(ids, path->parent);
+    const char *key = arena_format(&batch->arena, "%u %d %s\n%.*s", path->parent, path->kind,
+                                   path->device ? path->device : "", MARK_NAME_MAX, path->name);
+    if (!key || merge->arena.failed)
+        return false;
+    uint32_t *id = index_find(&merge->paths, key);
+    bool is_new = !id && merge->paths.count + 1 < MARK_PATH_LIMIT;
+    if (is_new && (id = index_add(&merge->paths, &merge->arena, key, sizeof *id)))
+        *id = (uint32_t)merge->paths.count;
+    if (!id) {
+        batch->faults[MARK_TOO_MANY_NAMES]++;
+        return false;
+    }
+    ids->items[path->id] = *id;
+    path->id = *id;
+    return is_new;
+}
+
+/* The calls are dropped, as only traces show them and the tracks of two files would clash. */
+static void renumber(struct merge *merge, path_ids *ids, struct record *record, int64_t shift_ns)
+{
+    struct mark_batch *batch = &record->marks;
+    size_t kept = 0;
+    ARRAY_EACH(struct mark_path, path, &batch->paths) {
+        if (renumber_path(merge, ids, batch, path))
+            batch->paths.items[kept++] = *path;
+    }
+    batch->paths.count = kept;
+    batch->events.count = 0;
+    mark_sums *lists[] = {&batch->bins, &batch->spans};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        ARRAY_EACH(struct mark_sum, sum, lists[i]) {
+            sum->path = merged_id(ids, sum->path);
+            sum->from_ns += shift_ns;
+        }
+    }
+    record->text = NULL;
+}
+
+static struct record *read_batch(struct merge *merge, const struct mark_source *source)
+{
+    struct reader *reader = &merge->reader;
+    if (source->batches_done == source->recording->stored_count || reader_failed(reader))
+        return NULL;
+    bool is_there = reader->input.next.offset == source->offset;
+    if (!is_there && !reader_seek(reader, (struct line_place){source->offset, 0}))
+        return NULL;
+    return reader_next(reader);
+}
+
+/* Passes on the batches that begin by that time. The one after them is read again when it is due.
+ */
+static void pass_batches(struct merge *merge, struct mark_source *source, int64_t until_ns)
+{
+    /* A bin begins up to its length before the marks in it. */
+    struct time_range range = merge->power->samples;
+    range = (struct time_range){max_ns(range.from_ns - MARK_BIN_NS, 0), range.to_ns + NS_PER_US};
+    while (source->due_ns + source->shift_ns <= until_ns) {
+        struct record *record = read_batch(merge, source);
+        if (!record)
+            return;
+        source->due_ns = max_ns(source->due_ns, mark_batch_range(&record->marks).from_ns);
+        if (source->due_ns + source->shift_ns > until_ns)
+            return;
+        source->offset = merge->reader.input.next.offset;
+        source->batches_done++;
+        renumber(merge, &source->ids, record, source->shift_ns);
+        mark_batch_clip_sums(&record->marks, range);
+        merge->receive(merge->context, record);
+    }
+}
+
+/*
+ * The wall clock may be set or drift in a long recording, so marks take its offset from the last
+ * sample before they begin. From there on they keep their own spacing.
+ */
+static void pass_due_marks(struct merge *merge, const struct erg_snapshot *sample)
+{
+    ARRAY_EACH(struct mark_source, source, &merge->sources) {
+        bool is_waiting =
+            !source->batches_done && source->due_ns + source->shift_ns > sample->monotonic_ns;
+        if (is_waiting && source->recording->header.uses_wall_clock && sample_has_date(sample))
+            source->shift_ns = sample->monotonic_ns - sample->wall_ns;
+        pass_batches(merge, source, sample->monotonic_ns);
+    }
+}
+
+void merge_begin(struct merge *merge, const struct recording *recording)
+{
+    if (!recording->first_marks)
+        return;
+    if (!merge->reader.format) {
+        if (!out_file_rewind(&merge->store)) {
+            merge->error = merge->store.error;
+            return;
+        }
+        reader_open_copy(&merge->reader, merge->store.fd, "a temporary file");
+    }
+    merge->power = recording;
+    for (const struct recording *marks = recording->first_marks; marks; marks = marks->next_marks) {
+        struct mark_source *source = ARENA_PUSH(&merge->arena, &merge->sources);
+        if (source)
+            *source = (struct mark_source){marks, .offset = marks->stored_at,
+                                           .due_ns = marks->marks.from_ns};
+    }
+}
+
+void merge_add(struct merge *merge, struct record *record)
+{
+    if (record->type == RECORD_SAMPLE && sample_has_times(record->snapshot))
+        pass_due_marks(merge, record->snapshot);
+    else if (record->type == RECORD_REGIONS && merge->power)
+        renumber(merge, &merge->own_ids, record, 0);
+    else if (record->type == RECORD_END)
+        merge_end(merge);
+    merge->receive(merge->context, record);
+}
+
+void merge_end(struct merge *merge)
+{
+    if (merge->arena.failed)
+        merge->error = -ENOMEM;
+    index_release(&merge->paths);
+    arena_release(&merge->arena);
+    memset(&merge->sources, 0, sizeof merge->sources);
+    merge->own_ids = (path_ids){0};
+    merge->power = NULL;
+}
+
+bool merge_report(struct merge *merge)
+{
+    if (reader_failed(&merge->reader))
+        print_error("%s", buffer_text(&merge->reader.error));
+    else if (merge->error == -ENOMEM)
+        print_error("%s", strerror(ENOMEM));
+    else if (merge->error)
+        out_file_finish(&merge->store, EXIT_FAILURE);
+    return !merge->error && !reader_failed(&merge->reader);
+}
+
+void merge_release(struct merge *merge)
+{
+    if (merge->reader.format)
+        reader_close(&merge->reader);
+    out_file_close(&merge->store);
+}
