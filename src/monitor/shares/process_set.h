@@ -8,5 +8,6 @@ struct process_set {
     double (*refresh)(struct process_set *process_set, const struct erg_snapshot *snapshot);
     bool (*has_process)(const struct process_set *process_set, int pid);
     bool was_running;      /* before the measuring began */
+    bool works_throughout; /* as a simulated job does, before the start and after the end alike */
     bool may_have_spawned; /* a process may have come and gone since the look before */
 };

@@ -185,6 +185,8 @@ static bool command_goes_on(const struct work *work, const struct process_set *p
 static double open_ratio_of(const struct device_share *share, const struct erg_device *device,
                             const struct work *work, const struct command_state *command)
 {
+    if (command->process_set && command->process_set->works_throughout)
+        return command->within_ratio;
     if (!command->process_set || command->since_end_s < 0)
         return 1;
     double window_s = fmax(values_number(&device->values, METRIC_SENSOR_WINDOW), 0);

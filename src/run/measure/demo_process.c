@@ -44,6 +44,6 @@ static bool has_process(const struct process_set *process_set, int pid)
 
 struct demo_process demo_process_for_rank(int rank)
 {
-    return (struct demo_process){.process_set = {refresh, has_process},
+    return (struct demo_process){.process_set = {refresh, has_process, .works_throughout = true},
                                  .place = rank > 0 ? rank : 0};
 }
