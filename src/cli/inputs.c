@@ -110,7 +110,8 @@ int inputs_add(struct inputs *inputs, const char *path)
         found = add_folder(inputs, path);
     else if (found > 0)
         add_file(inputs, path, &status);
-    found = inputs->arena.failed ? -ENOMEM : found;
+    if (inputs->arena.failed)
+        found = -ENOMEM;
     if (found < 0)
         print_error("cannot read '%s': %s", path, strerror(-found));
     else if (!found)

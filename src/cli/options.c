@@ -2,9 +2,12 @@
 
 #include <errno.h>
 #include <getopt.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/files/paths.h"
 #include "base/output.h"
 #include "base/parse.h"
 #include "base/text.h"
@@ -201,6 +204,18 @@ struct overwrite_rules options_overwrite_rules(const struct options *options)
     else
         rules.recordings = options->arguments.items;
     return rules;
+}
+
+int options_check_output(const struct options *options, const char *path, enum output_kind kind)
+{
+    struct file_path folder;
+    text_copy(folder.text, sizeof folder.text, path);
+    if (access(path, W_OK) != 0 && (errno != ENOENT || access(dirname(folder.text), W_OK) != 0)) {
+        print_error("cannot write to '%s': %s", path, strerror(errno));
+        return EXIT_FAILURE;
+    }
+    struct overwrite_rules rules = options_overwrite_rules(options);
+    return overwrite_check(path, kind, &rules);
 }
 
 bool options_want_csv(const struct options *options)

@@ -106,6 +106,9 @@ void options_print_help(enum command_id command);
 
 struct overwrite_rules options_overwrite_rules(const struct options *options);
 
+/* Refuses a path that must not be replaced, or cannot be written. Gives an exit status. */
+int options_check_output(const struct options *options, const char *path, enum output_kind kind);
+
 /* A table implies CSV. */
 bool options_want_csv(const struct options *options);
 enum sample_rows options_table_rows(const struct options *options);

@@ -75,7 +75,7 @@ static void save(struct plotting *plotting, struct buffer *svg, const char *cons
     buffer_add(&path, ".svg");
     if (!plotting->status && plotting->is_trial)
         plotting->status =
-            reading_check_output(plotting->options, buffer_text(&path), OUTPUT_CHART);
+            options_check_output(plotting->options, buffer_text(&path), OUTPUT_CHART);
     else if (!plotting->status)
         plotting->status = output_status(out_file_save(buffer_text(&path), svg),
                                          TEXT("'%.400s'", buffer_text(&path)));
@@ -157,7 +157,7 @@ int plot_run(const struct options *options)
     struct plotting plotting = {.options = options};
     if (choose_charts(&plotting))
         return EXIT_USAGE;
-    if (reading_check_output(options, TEXT("%s-regions.svg", options->output), OUTPUT_CHART))
+    if (options_check_output(options, TEXT("%s-regions.svg", options->output), OUTPUT_CHART))
         return EXIT_FAILURE;
     struct parts parts = {.has_charts = true};
     int status = reading_take_parts(options, &parts);

@@ -1,7 +1,6 @@
 #include "cli/reading.h"
 
 #include <errno.h>
-#include <libgen.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -361,16 +360,4 @@ int reading_take_parts(const struct options *options, struct parts *parts)
         return EXIT_SUCCESS;
     print_error("these are %zu separate runs; 'ergtop report --csv -' gives each", run_count);
     return EXIT_FAILURE;
-}
-
-int reading_check_output(const struct options *options, const char *path, enum output_kind kind)
-{
-    struct file_path folder;
-    text_copy(folder.text, sizeof folder.text, path);
-    if (access(path, W_OK) != 0 && (errno != ENOENT || access(dirname(folder.text), W_OK) != 0)) {
-        print_error("cannot write to '%s': %s", path, strerror(errno));
-        return EXIT_FAILURE;
-    }
-    struct overwrite_rules rules = options_overwrite_rules(options);
-    return overwrite_check(path, kind, &rules);
 }

@@ -18,6 +18,3 @@ int reading_run(const struct options *options, struct reading_plan plan);
 /* The same, with each run apart and with marks merged into their power. Release the parts either
  * way. */
 int reading_take_parts(const struct options *options, struct parts *parts);
-
-/* Refuses a path that must not be replaced, or cannot be written. Gives an exit status. */
-int reading_check_output(const struct options *options, const char *path, enum output_kind kind);

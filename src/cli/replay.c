@@ -1,7 +1,5 @@
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,7 +11,7 @@
 #include "formats/write/jsonl.h"
 #include "formats/write/privacy.h"
 
-/* It has the totals. */
+/* The last sample has the totals. */
 static int print_last_sample(struct reader *reader)
 {
     struct placed_sample last = cursor_read_before(reader, cursor_size_bytes(reader));
@@ -44,20 +42,20 @@ static int play(struct reader *reader, const struct options *options)
     return status;
 }
 
-static void copy_sample(void *context, struct record *line)
+static void copy_sample(void *context, struct record *record)
 {
     struct out_file *copy = context;
-    if (line->type == RECORD_SAMPLE)
-        jsonl_add_record(&copy->text, line);
+    if (record->type == RECORD_SAMPLE)
+        jsonl_add_record(&copy->text, record);
     out_file_spill(copy);
 }
 
 /* With the recording on standard input, the keys come from the terminal. */
 static void take_back_keyboard(void)
 {
-    int fd = isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO)
-                 ? -1
-                 : open("/dev/tty", O_RDONLY | O_CLOEXEC);
+    if (isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+        return;
+    int fd = open("/dev/tty", O_RDONLY | O_CLOEXEC);
     if (fd >= 0 && dup2(fd, STDIN_FILENO) >= 0)
         close(fd);
 }
@@ -67,10 +65,9 @@ static int play_copy(const struct options *options)
 {
     struct out_file copy;
     struct reader reader = {0};
-    int status =
-        out_file_open_temporary(&copy)
-            ? reading_run(options, (struct reading_plan){copy_sample, NULL, &copy, &copy.error})
-            : EXIT_FAILURE;
+    if (!out_file_open_temporary(&copy))
+        return out_file_finish(&copy, EXIT_FAILURE);
+    int status = reading_run(options, (struct reading_plan){copy_sample, NULL, &copy, &copy.error});
     if (!status && out_file_rewind(&copy)) {
         take_back_keyboard();
         reader_open_copy(&reader, copy.fd, options->arguments.items[0]);

@@ -96,7 +96,7 @@ static int open_files(const struct options *options, struct result_files *files)
     struct overwrite_rules rules = options_overwrite_rules(options);
     unsigned mode = OUT_REPLACE | OUT_DASH;
     if (options->html && !text_equal(options->html, "-") &&
-        reading_check_output(options, options->html, OUTPUT_PAGE))
+        options_check_output(options, options->html, OUTPUT_PAGE))
         return EXIT_FAILURE;
     if (out_file_open(&files->json, options->json, mode, OUTPUT_RESULT, &rules) ||
         out_file_open(&files->csv, options->csv, mode, OUTPUT_REGIONS, &rules))

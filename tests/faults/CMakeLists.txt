@@ -16,12 +16,13 @@ add_test(NAME faults/run COMMAND fail_machines run)
 set_tests_properties(faults/watch faults/run PROPERTIES TIMEOUT 300)
 
 if(TARGET ergtop_recording)
-  add_executable(fail_reading reading.c)
+  add_executable(fail_reading reading.c ../../src/cli/reading.c ../../src/cli/inputs.c)
   target_link_libraries(fail_reading PRIVATE injection ergtop_recording)
   set(corpus ${PROJECT_SOURCE_DIR}/tests/fuzz/corpus)
   add_test(NAME faults/reading
            COMMAND fail_reading ${corpus}/recording/pipe ${corpus}/recording/regions
                    ${corpus}/recording/two-ranks ${corpus}/recording/separate-runs
+                   ${corpus}/recording/marks-apart
                    ${corpus}/qmassa/0.7.0 ${corpus}/qmassa/ours
                    ${corpus}/intel_json/plain ${corpus}/intel_csv/ours ${corpus}/macmon/plain)
   set_tests_properties(faults/reading PROPERTIES TIMEOUT 300)

@@ -4,36 +4,20 @@
  */
 #include <stdlib.h>
 
-#include "formats/charts/parts.h"
+#include "cli/reading.h"
 #include "turns.h"
 
 struct trial {
-    const char *path;
+    char *path;
     struct buffer sound;
 };
 
-/* These two give false for an error. */
-static bool read_parts(const char *path, struct parts *parts)
+/* Gives false for an error. */
+static bool add_up(char *path, struct buffer *json)
 {
-    struct reader reader;
-    bool is_open = reader_open(&reader, path);
-    for (struct record *line; is_open && (line = reader_next(&reader));) {
-        if (!parts->is_second_reading)
-            survey_add_record(&parts->survey, line);
-        parts_add_record(parts, line);
-    }
-    parts_end_file(parts);
-    bool has_failed = reader_failed(&reader);
-    reader_close(&reader);
-    return !has_failed;
-}
-
-static bool add_up(const char *path, struct buffer *json)
-{
+    struct options options = {.command = COMMAND_REPORT, .arguments = {&path, 1}};
     struct parts parts = {.lists_usage = true};
-    bool has_result = read_parts(path, &parts) &&
-                      (!parts_need_second_reading(&parts) || read_parts(path, &parts)) &&
-                      parts_finish(&parts);
+    bool has_result = reading_take_parts(&options, &parts) == EXIT_SUCCESS;
     if (has_result)
         parts_add_json(json, &parts);
     parts_release(&parts);

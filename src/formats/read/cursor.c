@@ -14,10 +14,10 @@ int64_t cursor_size_bytes(const struct reader *reader)
 
 static struct placed_sample take_sample(struct reader *reader)
 {
-    struct record *line = &reader->line;
-    struct placed_sample sample = {line->snapshot, reader->input.place.offset,
+    struct record *record = &reader->record;
+    struct placed_sample sample = {record->snapshot, reader->input.place.offset,
                                    reader->input.next.offset};
-    line->snapshot = NULL;
+    record->snapshot = NULL;
     return sample;
 }
 
@@ -26,7 +26,7 @@ struct placed_sample cursor_read_from(struct reader *reader, int64_t offset)
     bool is_there = reader->input.next.offset == offset && !reader->input.has_ended;
     if (!is_there && !reader_seek(reader, (struct line_place){offset, 0}))
         return (struct placed_sample){0};
-    while (reader_next(reader) && !reader->line.snapshot)
+    while (reader_next(reader) && !reader->record.snapshot)
         continue;
     return take_sample(reader);
 }

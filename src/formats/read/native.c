@@ -76,7 +76,7 @@ static void take_end(struct record *record, const json_t *end)
 /* Gives whether the line is a record for the caller. */
 static bool parse_line(struct reader *reader, const char *text, size_t length)
 {
-    struct record *record = &reader->line;
+    struct record *record = &reader->record;
     record->snapshot = sample_from_text(reader, reader->state, text, length);
     if (record->snapshot) {
         record->type = RECORD_SAMPLE;
@@ -94,7 +94,7 @@ static bool parse_line(struct reader *reader, const char *text, size_t length)
         reader_note_damage(reader, reader->input.place);
         return false;
     }
-    reader->has_seen_line = true;
+    reader->has_seen_record = true;
     for (record->type = 0;
          record->type < RECORD_TYPE_COUNT && !text_equal(type, TYPE_NAMES[record->type]);)
         record->type++;

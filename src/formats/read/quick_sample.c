@@ -1,7 +1,7 @@
 /*
  * A sample as we write it, read straight into a snapshot. With jansson alone, reading reaches only
- * about 40 MB/s. Whatever else a line holds is left to jansson: this
- * only gives up, and never decides that something is damage.
+ * about 40 MB/s. Whatever else a line holds is left to jansson: this only gives up, and never
+ * decides that something is damage.
  */
 #include <math.h>
 #include <string.h>

@@ -93,9 +93,10 @@ static bool choose_format(struct reader *reader)
             return refuse_file(reader, REFUSALS[i].reason);
     }
     reader->fingerprint = take_fingerprint(start);
-    for (size_t i = 0; i < COUNT_OF(FORMATS) && !reader->format; i++)
-        reader->format = FORMATS[i]->recognises(start) ? FORMATS[i] : NULL;
-    reader->format = reader->format ? reader->format : &NATIVE_FORMAT;
+    size_t i = 0;
+    while (i < COUNT_OF(FORMATS) && !FORMATS[i]->recognises(start))
+        i++;
+    reader->format = i < COUNT_OF(FORMATS) ? FORMATS[i] : &NATIVE_FORMAT;
     return true;
 }
 
@@ -122,11 +123,11 @@ bool reader_open_copy(struct reader *reader, int fd, const char *path)
     return reader->state || reader_fail(reader, ENOMEM);
 }
 
-static void release_line(struct record *line)
+static void release_record(struct record *record)
 {
-    snapshot_free(line->snapshot);
-    mark_batch_clear(&line->marks);
-    *line = (struct record){.header.rank = -1, .exit_status = -1};
+    snapshot_free(record->snapshot);
+    mark_batch_clear(&record->marks);
+    *record = (struct record){.header.rank = -1, .exit_status = -1};
 }
 
 void reader_close(struct reader *reader)
@@ -135,18 +136,18 @@ void reader_close(struct reader *reader)
         reader->format->release(reader->state);
     free(reader->state);
     text_input_close(&reader->input);
-    release_line(&reader->line);
+    release_record(&reader->record);
     reader_release_json();
     buffer_release(&reader->error);
     buffer_release(&reader->remark);
     *reader = (struct reader){0};
 }
 
-void record_add_loss(struct record *line, const char *loss)
+void record_add_loss(struct record *record, const char *loss)
 {
-    const char **added = loss ? ARENA_PUSH(&line->marks.arena, &line->losses) : NULL;
+    const char **added = loss ? ARENA_PUSH(&record->marks.arena, &record->losses) : NULL;
     if (added)
-        *added = arena_copy(&line->marks.arena, loss);
+        *added = arena_copy(&record->marks.arena, loss);
 }
 
 void reader_note_damage(struct reader *reader, struct line_place place)
@@ -178,21 +179,21 @@ static void parse_snapshot(struct erg_snapshot *snapshot)
 
 struct record *reader_next(struct reader *reader)
 {
-    release_line(&reader->line);
-    bool has_line = !reader_failed(reader) && reader->format->next(reader);
-    if (reader->line.marks.arena.failed)
+    release_record(&reader->record);
+    bool has_record = !reader_failed(reader) && reader->format->next(reader);
+    if (reader->record.marks.arena.failed)
         reader_fail(reader, ENOMEM);
-    if (has_line && !reader_failed(reader)) {
-        reader->has_seen_line = true;
+    if (has_record && !reader_failed(reader)) {
+        reader->has_seen_record = true;
         /* Importers set the typed members themselves. */
-        if (reader->line.snapshot && reader->format == &NATIVE_FORMAT)
-            parse_snapshot(reader->line.snapshot);
-        reader->line.header.file = reader->path;
-        return &reader->line;
+        if (reader->record.snapshot && reader->format == &NATIVE_FORMAT)
+            parse_snapshot(reader->record.snapshot);
+        reader->record.header.file = reader->path;
+        return &reader->record;
     }
     if (reader->input.error)
         reader_fail(reader, reader->input.error);
-    if (reader_failed(reader) || reader->has_seen_line || !reader->input.next.number)
+    if (reader_failed(reader) || reader->has_seen_record || !reader->input.next.number)
         return NULL;
     if (reader->format != &NATIVE_FORMAT)
         refuse_file(reader, "holds no whole sample");

@@ -1,6 +1,6 @@
 /*
- * Reads a recording, ours or another tool's, one line at a time, so that memory does not grow with
- * the file.
+ * Reads a recording, ours or another tool's, one record at a time, so that memory does not grow
+ * with the file.
  */
 #pragma once
 
@@ -26,7 +26,7 @@ struct damage {
 };
 
 struct reader {
-    struct record line;      /* the latest */
+    struct record record;    /* the latest */
     struct damage damage;    /* zero it to count afresh */
     struct buffer error;     /* why a call failed; it names the file */
     struct buffer remark;    /* what had to be assumed */
@@ -36,7 +36,7 @@ struct reader {
     const struct format *format;
     void *state; /* the format's */
     uint64_t fingerprint;
-    bool has_seen_line;
+    bool has_seen_record;
     bool is_no_recording; /* that is the failure */
 };
 
@@ -44,7 +44,7 @@ struct reader {
 struct format {
     const char *name;
     bool (*recognises)(const char *start);
-    bool (*next)(struct reader *reader); /* fills in the line; false at the end */
+    bool (*next)(struct reader *reader); /* fills in the record; false at the end */
     size_t state_size;                   /* it starts zeroed */
     void (*release)(void *state);        /* optional */
     struct erg_snapshot *(*next_sample)(struct reader *reader); /* only for import_next() */
@@ -60,8 +60,8 @@ bool reader_open_copy(struct reader *reader, int fd, const char *path);
 void reader_close(struct reader *reader);
 
 /*
- * The next line of a known type, good until the next call. NULL at the end of the file, and on a
- * failure, which reader_failed() tells apart. A file with no line of a recording is a failure.
+ * The next record of a known type, good until the next call. NULL at the end of the file, and on a
+ * failure, which reader_failed() tells apart. A file with no record is a failure.
  */
 struct record *reader_next(struct reader *reader);
 
@@ -77,7 +77,7 @@ bool reader_seek(struct reader *reader, struct line_place place);
 void reader_describe_damage(const struct reader *reader, struct buffer *out);
 
 /* For the formats. The text is copied, and NULL is none. */
-void record_add_loss(struct record *line, const char *loss);
+void record_add_loss(struct record *record, const char *loss);
 
 /* These two give false. A fault follows "line 7 of 'FILE' ". */
 bool reader_refuse_line(struct reader *reader, const char *format, ...) PRINTF_LIKE(2, 3);

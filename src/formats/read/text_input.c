@@ -19,12 +19,12 @@ static size_t read_stored(struct text_input *input, void *block)
 }
 
 /* Files that were joined are read in turn, and one that is cut short gives what it has. */
-static size_t read_unpacked(struct text_input *input, char *block)
+static size_t read_gzipped(struct text_input *input, char *block)
 {
     z_stream *gzip = &input->gzip;
     if (!gzip->avail_in && gzip->avail_out) {
-        gzip->next_in = input->packed;
-        gzip->avail_in = (uInt)read_stored(input, input->packed);
+        gzip->next_in = input->compressed;
+        gzip->avail_in = (uInt)read_stored(input, input->compressed);
     }
     gzip->next_out = (Bytef *)block;
     gzip->avail_out = INPUT_BLOCK_BYTES;
@@ -44,7 +44,7 @@ static bool read_more(struct text_input *input)
     buffer_drop_start(&input->waiting, input->taken);
     input->taken = 0;
     buffer_add_bytes(&input->waiting, block,
-                     input->is_gzip ? read_unpacked(input, block) : read_stored(input, block));
+                     input->is_gzip ? read_gzipped(input, block) : read_stored(input, block));
     if (input->waiting.failed)
         input->error = ENOMEM;
     return !input->error;
@@ -55,13 +55,13 @@ static void begin_gzip(struct text_input *input)
     enum {
         GZIP_WINDOW = 16 + MAX_WBITS
     };
-    input->packed = malloc((size_t)2 * INPUT_BLOCK_BYTES);
-    input->is_gzip = input->packed && inflateInit2(&input->gzip, GZIP_WINDOW) == Z_OK;
+    input->compressed = malloc((size_t)2 * INPUT_BLOCK_BYTES);
+    input->is_gzip = input->compressed && inflateInit2(&input->gzip, GZIP_WINDOW) == Z_OK;
     if (!input->is_gzip) {
         input->error = ENOMEM;
         return;
     }
-    input->gzip.next_in = memcpy(input->packed, input->waiting.bytes, input->waiting.length);
+    input->gzip.next_in = memcpy(input->compressed, input->waiting.bytes, input->waiting.length);
     input->gzip.avail_in = (uInt)input->waiting.length;
     input->has_ended = false;
     input->waiting.length = 0;
@@ -90,7 +90,7 @@ void text_input_close(struct text_input *input)
         close(input->fd);
     if (input->is_gzip)
         inflateEnd(&input->gzip);
-    free(input->packed);
+    free(input->compressed);
     buffer_release(&input->waiting);
     *input = (struct text_input){0};
 }

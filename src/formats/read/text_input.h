@@ -28,7 +28,7 @@ struct text_input {
     struct line_place next;
     int64_t read_bytes; /* of the file as it is stored */
     z_stream gzip;
-    unsigned char *packed;
+    unsigned char *compressed;
 };
 
 /* Gives false with `error`. Close it either way. */

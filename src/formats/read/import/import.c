@@ -17,8 +17,8 @@ struct device_sums {
 /* Without a boot id of its own, two such files would be taken for one machine at one time. */
 static void start(struct reader *reader, struct import *import)
 {
-    struct run_header *header = &reader->line.header;
-    reader->line.type = RECORD_START;
+    struct run_header *header = &reader->record.header;
+    reader->record.type = RECORD_START;
     header->kind = RECORDING_IMPORT;
     header->imported_from = reader->format->name;
     header->boot_id = arena_format(&import->arena, "%016" PRIx64, reader->fingerprint);
@@ -36,13 +36,13 @@ bool import_next(struct reader *reader)
     import->first = NULL;
     if (!snapshot) {
         import->has_ended = true;
-        reader->line.type = RECORD_END;
-        record_add_loss(&reader->line, import->loss);
+        reader->record.type = RECORD_END;
+        record_add_loss(&reader->record, import->loss);
         return import->has_started && !reader->input.error;
     }
     if (import->has_started) {
-        reader->line.type = RECORD_SAMPLE;
-        reader->line.snapshot = snapshot;
+        reader->record.type = RECORD_SAMPLE;
+        reader->record.snapshot = snapshot;
     } else {
         import->first = snapshot;
         start(reader, import);

@@ -181,7 +181,7 @@ static struct erg_snapshot *make_sample(struct state *state, int64_t until_ns)
 static bool next(struct reader *reader)
 {
     struct state *state = reader->state;
-    struct record *record = &reader->line;
+    struct record *record = &reader->record;
     int64_t until_ns = min_ns(state->done_ns + RECORD_NS, state->to_ns);
     record->type = state->next_type;
     switch (record->type) {
