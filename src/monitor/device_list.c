@@ -8,7 +8,6 @@
 #include "base/os/clock.h"
 #include "base/text.h"
 #include "monitor/sampler.h"
-#include "sources/node_sensor.h"
 
 static const int64_t CLOSE_PATIENCE_NS = 250 * NS_PER_MS;
 /* A lost device stays in view for this long; for good if it has energy, which totals must keep. */
@@ -27,6 +26,7 @@ struct scanner {
 static void run_scan(void *job)
 {
     struct open_source *opened = job;
+    opened->scan.os = opened->os;
     opened->source->scan(opened->state, &opened->scan);
 }
 
@@ -58,7 +58,7 @@ int device_list_add_source(struct device_list *list, const struct source *source
         list->scanners.count--;
         return error;
     }
-    if (source->open_device == node_sensor_open_device)
+    if (source->is_node_sensor)
         link_node_sensor(list, scanner->opened);
     return 0;
 }

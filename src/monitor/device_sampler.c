@@ -27,22 +27,39 @@ static void add_node_sensors(struct read_job *job)
     struct read_request request = job->request;
     request.detail = job->node_id;
     for (const struct open_source *sensor = job->opened->next_node_sensor; sensor;
-         sensor = sensor->next_node_sensor)
+         sensor = sensor->next_node_sensor) {
+        request.source = sensor->state;
         sensor->source->read_device(sensor->state, &request, &job->reading);
+    }
+}
+
+/* Gives the state to read the device with, or NULL without memory. */
+static void *open_device(struct read_job *job)
+{
+    const struct source *source = job->opened->source;
+    if (!source->device_size)
+        return job->opened->state;
+    if (job->device)
+        return job->device;
+    void *device = calloc(1, source->device_size);
+    if (device && (!source->open_device || source->open_device(device, &job->request)))
+        job->device = device;
+    else
+        free(device);
+    return job->device;
 }
 
 static void run_read(void *argument)
 {
     struct read_job *job = argument;
     const struct open_source *opened = job->opened;
-    if (!job->device)
-        job->device = opened->source->open_device(opened->state, job->detail);
+    void *device = open_device(job);
     reading_clear(&job->reading, opened->os->reading_ns(opened->os));
-    if (!job->device) {
+    if (!device) {
         job->reading.arena.failed = true;
         return;
     }
-    opened->source->read_device(job->device, &job->request, &job->reading);
+    opened->source->read_device(device, &job->request, &job->reading);
     if (*job->node_id)
         add_node_sensors(job);
 }
@@ -50,8 +67,9 @@ static void run_read(void *argument)
 static void finish_reads(void *argument)
 {
     struct read_job *job = argument;
-    if (job->device)
+    if (job->device && job->opened->source->close_device)
         job->opened->source->close_device(job->device);
+    free(job->device);
     arena_release(&job->reading.arena);
     open_source_release(job->opened);
     free(job->detail);
@@ -169,6 +187,8 @@ bool device_sampler_prepare_read(struct device_sampler *sampler, struct read_req
         return false;
     job->detail = memcpy(detail, sampler->detail, sampler->detail_size);
 
+    request.os = job->opened->os;
+    request.source = job->opened->state;
     request.detail = job->detail;
     request.rest = rest_is_due(&sampler->rest, request.sample_ns);
     request.last_busy_ratio = sampler->last_busy_ratio;

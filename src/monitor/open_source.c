@@ -5,8 +5,9 @@
 struct open_source *open_source_new(const struct source *source, struct os *os)
 {
     struct open_source *opened = malloc(sizeof *opened);
-    void *state = opened ? source->open(os) : NULL;
-    if (!state) {
+    void *state = opened ? calloc(1, source->size + 1) : NULL;
+    if (!state || (source->open && !source->open(state, os))) {
+        free(state);
         free(opened);
         return NULL;
     }
@@ -25,7 +26,10 @@ void open_source_release(struct open_source *opened)
     while (opened && atomic_fetch_sub(&opened->references, 1) == 1) {
         struct open_source *next = opened->next_node_sensor;
         arena_release(&opened->scan.arena);
-        opened->source->close(opened->state);
+        if (opened->source->close)
+            opened->source->close(opened->state);
+        if (!opened->source->frees_itself)
+            free(opened->state);
         os_release(opened->os);
         free(opened);
         opened = next;

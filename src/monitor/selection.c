@@ -126,8 +126,10 @@ int selection_check_sources(const char *sources, struct buffer *message)
 static bool is_wanted(const struct source *source, struct os *os, const char *sources)
 {
     for (char word[OS_NAME_MAX]; selection_next_word(&sources, word);) {
-        if (text_equal(word, source->name) ||
-            (text_equal(word, DEFAULT_SOURCES) && (!source->is_default || source->is_default(os))))
+        if (text_equal(word, source->name))
+            return true;
+        if (text_equal(word, DEFAULT_SOURCES) && !source->only_on_request &&
+            (!source->is_default || source->is_default(os)))
             return true;
     }
     return false;

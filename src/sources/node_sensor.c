@@ -1,6 +1,9 @@
 #include "sources/node_sensor.h"
 
+#include <string.h>
+
 #include "sources/drm/discovery.h"
+#include "sources/host/parts.h"
 
 enum {
     PART_MEMORY = 1, /* as RAPL has it; later parts are further dies */
@@ -8,24 +11,9 @@ enum {
     MI250 = 0x740C
 };
 
-static unsigned count_packages(struct os *os)
-{
-    struct scan scan = {0};
-    void *host = HOST_SOURCE.open(os);
-    if (!host)
-        return 0;
-    HOST_SOURCE.scan(host, &scan);
-    unsigned count = 0;
-    ARRAY_EACH(const struct found_device, device, &scan.devices)
-        count += device->rank == RANK_CPU;
-    HOST_SOURCE.close(host);
-    arena_release(&scan.arena);
-    return count;
-}
-
 struct node_survey node_sensor_survey(struct os *os)
 {
-    struct node_survey survey = {.package_count = count_packages(os)};
+    struct node_survey survey = {.package_count = host_count_packages(os)};
     struct drm_catalogue catalogue = {.os = os};
     drm_catalogue_refresh(&catalogue);
     ARRAY_EACH(const struct drm_entry, entry, &catalogue.entries) {
@@ -42,20 +30,14 @@ struct node_survey node_sensor_survey(struct os *os)
 struct erg_values *node_sensor_add_device(struct scan *scan, const char *id, const char *kind,
                                           const char *name)
 {
-    struct erg_values *facts = arena_alloc(&scan->arena, sizeof *facts);
     /* Ranked with the CPUs, a GPU's figure takes no index away from a real GPU. */
-    struct found_device found = {.facts = facts,
+    struct found_device found = {.id = id,
+                                 .kind = kind,
+                                 .name = name,
                                  .rank = text_equal(kind, "system") ? RANK_SYSTEM : RANK_CPU,
-                                 .detail_size = OS_NAME_MAX};
-    char *detail = facts ? scan_add_device(scan, &found) : NULL;
-    if (!detail)
-        return NULL;
-    text_copy(detail, OS_NAME_MAX, id);
-    facts->arena = &scan->arena;
-    values_set_text(facts, METRIC_ID, id);
-    values_set_text(facts, METRIC_KIND, kind);
-    values_set_text(facts, METRIC_NAME, name);
-    return facts;
+                                 .detail = id,
+                                 .detail_size = strlen(id) + 1};
+    return scan_add_device(scan, &found);
 }
 
 struct erg_values *node_sensor_add_unmatched(struct scan *scan, const char *source,
@@ -78,15 +60,4 @@ int node_sensor_cpu_part(const struct reading *reading, bool is_memory)
             return PART_DETAIL;
     }
     return is_memory ? PART_MEMORY : PART_MAIN;
-}
-
-void *node_sensor_open_device(void *source, const void *detail)
-{
-    (void)detail;
-    return source;
-}
-
-void node_sensor_close_device(void *device)
-{
-    (void)device;
 }

@@ -32,6 +32,3 @@ struct erg_values *node_sensor_add_unmatched(struct scan *scan, const char *sour
 
 /* The part that a figure for a CPU, or for its memory, can stand in for in this reading. */
 int node_sensor_cpu_part(const struct reading *reading, bool is_memory);
-
-void *node_sensor_open_device(void *source, const void *detail);
-void node_sensor_close_device(void *device);

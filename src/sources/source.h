@@ -21,9 +21,12 @@ enum device_rank {
     RANK_SYSTEM = 50
 };
 
-/* Everything here must stay valid until the next scan. */
 struct found_device {
-    const struct erg_values *facts; /* at least the id and the kind */
+    /* These three need not outlive scan_add_device(), which puts them among the facts. */
+    const char *id;
+    const char *kind;
+    const char *name;
+    const struct erg_values *facts; /* optional, unless the id and the kind are among them */
     enum device_rank rank;
     int index;       /* for RANK_NUMBERED_GPU; -1 for none */
     unsigned traits; /* those of enum device_trait that no fact implies */
@@ -39,6 +42,7 @@ struct found_device {
 
 struct scan {
     struct arena arena;
+    struct os *os;       /* given */
     int64_t interval_ns; /* given: the time until the next scan */
     bool is_hurried;     /* given: a command waits to be started, so leave out a costly search */
     ARRAY(struct found_device) devices;
@@ -46,6 +50,8 @@ struct scan {
 };
 
 struct read_request {
+    struct os *os;
+    void *source; /* its state, which a scan may be changing */
     const void *detail;
     int64_t sample_ns;      /* the same for every device of a sample */
     bool wants_holders;     /* `holder_pids`, as a command is measured */
@@ -56,15 +62,24 @@ struct read_request {
     double last_awake_ratio;
 };
 
+/*
+ * Only `name`, `scan` and `read_device` are needed. The state of the source and that of each device
+ * begin as zeroed bytes, and are freed after `close` and `close_device`.
+ */
 struct source {
     const char *name;
-    /* Optional: whether to use it on this machine without being asked to. It may not block. */
+    size_t size;
+    size_t device_size;  /* if it is 0, `read_device` is given the state of the source */
+    bool is_node_sensor; /* see sources/node_sensor.h */
+    bool only_on_request;
+    bool frees_itself; /* `close` sees to it, as a thread of the source may outlive the call */
+    /* Whether it suits this machine, and so is used without being asked for. It may not block. */
     bool (*is_default)(struct os *os);
-    /* `open` may not block. Both it and `open_device` give NULL without memory. */
-    void *(*open)(struct os *os);
+    /* `open` may not block. Both it and `open_device` give false without memory. */
+    bool (*open)(void *source, struct os *os);
     void (*scan)(void *source, struct scan *scan);
     void (*close)(void *source);
-    void *(*open_device)(void *source, const void *detail);
+    bool (*open_device)(void *device, const struct read_request *request);
     void (*read_device)(void *device, const struct read_request *request, struct reading *reading);
     void (*close_device)(void *device);
 };
@@ -76,5 +91,5 @@ struct source {
 /* In that order, and then NULL. */
 extern const struct source *const SOURCES[];
 
-/* Adds a device, and gives `detail_size` zeroed bytes for its detail; NULL without memory. */
-void *scan_add_device(struct scan *scan, const struct found_device *device);
+/* Adds a copy of the device, and gives its facts so that more can be set; NULL without memory. */
+struct erg_values *scan_add_device(struct scan *scan, const struct found_device *device);

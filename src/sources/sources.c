@@ -1,5 +1,7 @@
 #include "sources/source.h"
 
+#include <string.h>
+
 const struct source *const SOURCES[] = {
 #define SOURCE(name) &(name),
 #include "sources/sources.def"
@@ -7,13 +9,23 @@ const struct source *const SOURCES[] = {
     NULL,
 };
 
-void *scan_add_device(struct scan *scan, const struct found_device *device)
+struct erg_values *scan_add_device(struct scan *scan, const struct found_device *device)
 {
+    struct erg_values *facts = arena_alloc(&scan->arena, sizeof *facts);
     void *detail = arena_alloc(&scan->arena, device->detail_size);
-    struct found_device *added = detail ? ARENA_PUSH(&scan->arena, &scan->devices) : NULL;
+    struct found_device *added = facts && detail ? ARENA_PUSH(&scan->arena, &scan->devices) : NULL;
     if (!added)
         return NULL;
+    facts->arena = &scan->arena;
+    if (device->facts)
+        values_merge(facts, device->facts);
+    values_set_text(facts, METRIC_ID, device->id);
+    values_set_text(facts, METRIC_KIND, device->kind);
+    values_set_text(facts, METRIC_NAME, device->name);
+    if (device->detail)
+        memcpy(detail, device->detail, device->detail_size);
     *added = *device;
+    added->facts = facts;
     added->detail = detail;
-    return detail;
+    return facts;
 }

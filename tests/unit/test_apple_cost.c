@@ -1,6 +1,7 @@
 /* What the Apple source asks of the libraries, and that the stand-in is as strict as it says. */
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -64,11 +65,11 @@ static void nothing_leaks_over_100000_samples(void **state)
         .hid_sensors = "GPU MTR Temp Sensor1"};
     struct rig *rig = *state;
     struct sim_apple *apple = apple_build(rig, &tiny);
-    struct scan scan = {0};
+    struct scan scan = {.os = &rig->sim->os};
     struct reading reading = {0};
     unsigned long objects = 0, handles = 0, calls = 0;
     sim_leave(rig->sim, 0);
-    void *source = APPLE_SOURCE.open(&rig->sim->os);
+    void *source = calloc(1, APPLE_SOURCE.size);
     APPLE_SOURCE.scan(source, &scan);
     for (int sample = -1; sample < MANY_SAMPLES; sample++) {
         rig->sim->clock_ns += 100 * NS_PER_MS;
@@ -76,8 +77,8 @@ static void nothing_leaks_over_100000_samples(void **state)
         bool has_temperature = false;
         ARRAY_EACH(const struct found_device, device, &scan.devices) {
             reading_clear(&reading, request.sample_ns);
-            APPLE_SOURCE.read_device(APPLE_SOURCE.open_device(source, device->detail), &request,
-                                     &reading);
+            request.detail = device->detail;
+            APPLE_SOURCE.read_device(source, &request, &reading);
             has_temperature |= values_has(&reading.values, METRIC_TEMPERATURE);
         }
         if (sample >= 0)

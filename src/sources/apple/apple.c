@@ -38,18 +38,11 @@ static const struct {
     [DEVICE_SYSTEM] = {"system", "system", "", RANK_SYSTEM},
 };
 
-struct apple_device {
-    struct apple *apple;
-    enum device_id id;
-    struct erg_values facts; /* empty if the Mac has no such device */
-};
-
 struct apple {
-    struct os *os;
-    bool is_surveyed;
+    struct os *os; /* NULL until the first scan */
     bool is_open;
     struct arena arena;
-    struct apple_device devices[DEVICE_COUNT];
+    struct erg_values facts[DEVICE_COUNT]; /* empty if the Mac has no such device */
     struct apple_library library;
     struct chip_energy energy;
     struct cores cores;
@@ -59,14 +52,6 @@ struct apple {
     struct apple_system system;
     struct worker *lister; /* it frees all this, as it may be left behind in the SMC */
 };
-
-static void *open_source(struct os *os)
-{
-    struct apple *apple = calloc(1, sizeof *apple);
-    if (apple)
-        apple->os = os_retain(os);
-    return apple;
-}
 
 static void free_source(void *opaque)
 {
@@ -130,13 +115,10 @@ static bool has_device(const struct apple *apple, enum device_id id)
 
 static void describe(struct apple *apple, enum device_id id)
 {
-    struct apple_device *device = &apple->devices[id];
-    struct erg_values *facts = &device->facts;
+    struct erg_values *facts = &apple->facts[id];
     struct os_name name =
         sysctl_text(&apple->library, id == DEVICE_SYSTEM ? "hw.model" : "machdep.cpu.brand_string");
-    *device = (struct apple_device){apple, id, {.arena = &apple->arena}};
-    values_set_text(facts, METRIC_ID, DEVICES[id].id);
-    values_set_text(facts, METRIC_KIND, DEVICES[id].kind);
+    facts->arena = &apple->arena;
     values_set_text(facts, METRIC_NAME,
                     PATH("%s%s", *name.text ? name.text : "Mac", DEVICES[id].name_suffix));
     values_set_text(facts, METRIC_VENDOR, "Apple");
@@ -144,9 +126,9 @@ static void describe(struct apple *apple, enum device_id id)
         apple_gpu_describe(&apple->gpu, facts);
 }
 
-static void survey(struct apple *apple)
+static void survey(struct apple *apple, struct os *os)
 {
-    apple->is_surveyed = true;
+    apple->os = os_retain(os);
     if (!apple_library_open(&apple->library, apple->os))
         return;
     if (apple->os->save_reply)
@@ -181,72 +163,60 @@ static void explain(const struct apple *apple, struct scan *scan)
 static void scan_source(void *opaque, struct scan *scan)
 {
     struct apple *apple = opaque;
-    if (!apple->is_surveyed)
-        survey(apple);
+    if (!apple->os)
+        survey(apple, scan->os);
     scan->arena.failed = apple->arena.failed;
     for (enum device_id id = 0; id < DEVICE_COUNT; id++) {
-        struct found_device found = {.facts = &apple->devices[id].facts,
+        struct found_device found = {.id = DEVICES[id].id,
+                                     .kind = DEVICES[id].kind,
+                                     .facts = &apple->facts[id],
                                      .rank = DEVICES[id].rank,
                                      .traits =
                                          DEVICES[id].rank == RANK_NPU ? TRAIT_USERS_UNKNOWN : 0,
+                                     .detail = &id,
                                      .detail_size = sizeof id};
-        enum device_id *detail = found.facts->list.count ? scan_add_device(scan, &found) : NULL;
-        if (detail)
-            *detail = id;
+        if (found.facts->list.count)
+            scan_add_device(scan, &found);
     }
     explain(apple, scan);
 }
 
-static void *open_device(void *opaque, const void *detail)
-{
-    struct apple *apple = opaque;
-    return &apple->devices[*(const enum device_id *)detail];
-}
-
-static void read_energy(const struct apple_device *device, const struct read_request *request,
+static void read_energy(struct apple *apple, enum device_id id, const struct read_request *request,
                         struct reading *reading)
 {
     static const enum chip_part parts[][2] = {[DEVICE_GPU] = {CHIP_GPU, CHIP_GPU_SRAM},
                                               [DEVICE_ANE] = {CHIP_ANE, CHIP_ANE},
                                               [DEVICE_CPU] = {CHIP_CPU, CHIP_DCS}};
-    struct apple *apple = device->apple;
-    if (device->id == DEVICE_SYSTEM)
+    if (id == DEVICE_SYSTEM)
         apple_system_read_power(&apple->system, reading);
     else
-        chip_energy_read(&apple->energy, parts[device->id][0], parts[device->id][1], request,
-                         reading);
+        chip_energy_read(&apple->energy, parts[id][0], parts[id][1], request, reading);
 }
 
 static void read_device(void *opaque, const struct read_request *request, struct reading *reading)
 {
-    const struct apple_device *device = opaque;
-    struct apple *apple = device->apple;
-    read_energy(device, request, reading);
+    struct apple *apple = opaque;
+    enum device_id id = *(const enum device_id *)request->detail;
+    read_energy(apple, id, request, reading);
     if (request->energy_only)
         return;
-    if (device->id == DEVICE_GPU) {
+    if (id == DEVICE_GPU) {
         apple_gpu_read(&apple->gpu, request, reading);
         thermal_read(&apple->thermal, ZONE_GPU, reading);
-    } else if (device->id == DEVICE_CPU) {
+    } else if (id == DEVICE_CPU) {
         cores_read(&apple->cores, reading);
         thermal_read(&apple->thermal, ZONE_CPU, reading);
-    } else if (device->id == DEVICE_SYSTEM) {
+    } else if (id == DEVICE_SYSTEM) {
         apple_system_read(&apple->system, reading);
     }
 }
 
-static void close_device(void *device)
-{
-    (void)device;
-}
-
 const struct source APPLE_SOURCE = {
     .name = "apple",
+    .size = sizeof(struct apple),
+    .frees_itself = true,
     .is_default = os_is_mac,
-    .open = open_source,
     .scan = scan_source,
     .close = close_source,
-    .open_device = open_device,
     .read_device = read_device,
-    .close_device = close_device,
 };

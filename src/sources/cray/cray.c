@@ -74,8 +74,9 @@ static bool classify(const struct cray *cray, const char *file, struct cray_coun
     return true;
 }
 
-static bool survey(struct cray *cray)
+static bool survey(struct cray *cray, struct os *os)
 {
+    cray->os = os;
     uint64_t scan_hz;
     if (os_read_u64(cray->os, COUNTERS "/raw_scan_hz", &scan_hz) != 0 || !scan_hz ||
         scan_hz > HIGHEST_SCAN_HZ)
@@ -123,7 +124,7 @@ static void add_accelerator(const struct cray *cray, const char *id, struct scan
 static void scan_source(void *opaque, struct scan *scan)
 {
     struct cray *cray = opaque;
-    if (!cray->is_surveyed && !survey(cray)) {
+    if (!cray->is_surveyed && !survey(cray, scan->os)) {
         scan->arena.failed = true;
         return;
     }
@@ -214,28 +215,18 @@ static void read_device(void *opaque, const struct read_request *request, struct
     }
 }
 
-static void *open_source(struct os *os)
-{
-    struct cray *cray = calloc(1, sizeof *cray);
-    if (cray)
-        cray->os = os;
-    return cray;
-}
-
 static void close_source(void *opaque)
 {
     struct cray *cray = opaque;
     free(cray->counters.items);
-    free(cray);
 }
 
 const struct source CRAY_SOURCE = {
     .name = "cray",
+    .size = sizeof(struct cray),
+    .is_node_sensor = true,
     .is_default = is_present,
-    .open = open_source,
     .scan = scan_source,
     .close = close_source,
-    .open_device = node_sensor_open_device,
     .read_device = read_device,
-    .close_device = node_sensor_close_device,
 };

@@ -9,17 +9,13 @@
 #include "sources/linux/remedies.h"
 #include "sources/linux/runtime_pm.h"
 
-void *drm_device_open(struct os *os, const void *detail)
+bool drm_device_open(void *opaque, const struct read_request *request)
 {
-    const struct drm_identity *identity = &((const struct drm_detail *)detail)->identity;
-    struct drm_device *device = calloc(1, sizeof *device);
-    void *state = device ? calloc(1, identity->driver->state_size + 1) : NULL;
-    if (!state) {
-        free(device);
-        return NULL;
-    }
-    *device = (struct drm_device){.os = os, .identity = *identity, .owners.os = os, .state = state};
-    return device;
+    struct drm_device *device = opaque;
+    device->os = device->owners.os = request->os;
+    device->identity = ((const struct drm_detail *)request->detail)->identity;
+    device->state = calloc(1, device->identity.driver->state_size + 1);
+    return device->state;
 }
 
 void drm_device_close(void *opaque)
@@ -30,7 +26,6 @@ void drm_device_close(void *opaque)
     sensors_release(&device->sensors);
     owners_release(&device->owners);
     free(device->state);
-    free(device);
 }
 
 static bool has_link(const struct drm_identity *identity)

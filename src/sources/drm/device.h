@@ -98,7 +98,7 @@ struct drm_driver {
 /* Never NULL: a driver that has no file here still gets hwmon, devfreq and its clients. */
 const struct drm_driver *drm_driver_find(const char *name);
 
-void *drm_device_open(struct os *os, const void *detail);
+bool drm_device_open(void *opaque, const struct read_request *request);
 void drm_device_read(void *opaque, const struct read_request *request, struct reading *reading);
 void drm_device_close(void *opaque);
 

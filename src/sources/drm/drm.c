@@ -2,7 +2,6 @@
  * Every GPU and NPU that has a DRM or accel node.
  * The DRM source's scan: the devices, each with the descriptors that processes hold of it.
  */
-#include <stdlib.h>
 #include <string.h>
 
 #include "sources/drm/discovery.h"
@@ -15,20 +14,11 @@ struct drm_source {
     struct holders holders;
 };
 
-static void *open_source(struct os *os)
-{
-    struct drm_source *source = calloc(1, sizeof *source);
-    if (source)
-        source->catalogue.os = source->holders.os = os;
-    return source;
-}
-
 static void close_source(void *opaque)
 {
     struct drm_source *source = opaque;
     arena_release(&source->catalogue.arena);
     holders_release(&source->holders);
-    free(source);
 }
 
 static bool has_node(const struct drm_identity *identity, const struct os_device_fd *descriptor)
@@ -99,24 +89,28 @@ static void add_device(const struct drm_source *source, const struct drm_entry *
                        bool sees_all_processes, struct scan *scan)
 {
     size_t count = copy_holders(&source->holders, &entry->identity, NULL);
-    struct found_device found = {
-        .facts = &entry->facts,
-        .rank = entry->rank,
-        .visibility_variables = entry->identity.driver->visibility_variables,
-        .generation = entry->generation,
-        .detail_size = sizeof(struct drm_detail) + count * sizeof(struct drm_holder),
-    };
-    struct drm_detail *detail = scan_add_device(scan, &found);
+    size_t size = sizeof(struct drm_detail) + count * sizeof(struct drm_holder);
+    struct drm_detail *detail = arena_alloc(&scan->arena, size);
     if (!detail)
         return;
     detail->identity = entry->identity;
     detail->sees_all_processes = sees_all_processes;
     detail->holder_count = copy_holders(&source->holders, &entry->identity, detail->holders);
+    struct found_device found = {
+        .facts = &entry->facts,
+        .rank = entry->rank,
+        .visibility_variables = entry->identity.driver->visibility_variables,
+        .generation = entry->generation,
+        .detail = detail,
+        .detail_size = size,
+    };
+    scan_add_device(scan, &found);
 }
 
 static void scan_source(void *opaque, struct scan *scan)
 {
     struct drm_source *source = opaque;
+    source->catalogue.os = source->holders.os = scan->os;
     drm_catalogue_refresh(&source->catalogue);
     scan->arena.failed = !source->catalogue.is_filled;
     if (!source->catalogue.is_filled)
@@ -131,18 +125,14 @@ static void scan_source(void *opaque, struct scan *scan)
         add_device(source, entry, sees_all_processes, scan);
 }
 
-static void *open_device(void *source, const void *detail)
-{
-    return drm_device_open(((struct drm_source *)source)->catalogue.os, detail);
-}
-
 const struct source DRM_SOURCE = {
     .name = "drm",
+    .size = sizeof(struct drm_source),
+    .device_size = sizeof(struct drm_device),
     .is_default = os_is_linux,
-    .open = open_source,
     .scan = scan_source,
     .close = close_source,
-    .open_device = open_device,
+    .open_device = drm_device_open,
     .read_device = drm_device_read,
     .close_device = drm_device_close,
 };

@@ -8,32 +8,28 @@
 #include "sources/host/parts.h"
 #include "sources/source.h"
 
-struct host_part {
-    struct host_detail detail;
-    struct erg_values facts;
-};
-
 struct host_source {
-    struct os *os;
-    bool is_surveyed;
+    struct os *os; /* NULL until the first scan */
+    char model[OS_NAME_MAX];
     struct arena arena;
-    ARRAY(struct host_part) parts; /* the packages by their physical id, then the system */
+    ARRAY(struct host_detail) packages; /* by their physical id */
+    bool has_system;
 };
 
-static int compare_package_ids(const void *part, const void *id)
+static int compare_package_ids(const void *package, const void *id)
 {
-    return ORDER_OF(((const struct host_part *)part)->detail.package_id, *(const unsigned *)id);
+    return ORDER_OF(((const struct host_detail *)package)->package_id, *(const unsigned *)id);
 }
 
-static struct host_part *find_or_add_package(struct host_source *source, unsigned id)
+static struct host_detail *find_or_add_package(struct host_source *source, unsigned id)
 {
-    size_t index = ARRAY_LOWER_BOUND(&source->parts, &id, compare_package_ids);
-    if (index < source->parts.count && source->parts.items[index].detail.package_id == id)
-        return &source->parts.items[index];
-    struct host_part *part = ARENA_INSERT(&source->arena, &source->parts, index);
-    if (part)
-        part->detail.package_id = id;
-    return part;
+    size_t index = ARRAY_LOWER_BOUND(&source->packages, &id, compare_package_ids);
+    if (index < source->packages.count && source->packages.items[index].package_id == id)
+        return &source->packages.items[index];
+    struct host_detail *package = ARENA_INSERT(&source->arena, &source->packages, index);
+    if (package)
+        package->package_id = id;
+    return package;
 }
 
 static void place_cpu(void *context, unsigned cpu, const char *ticks)
@@ -43,9 +39,9 @@ static void place_cpu(void *context, unsigned cpu, const char *ticks)
     uint64_t id = 0;
     os_read_u64(source->os, PATH("/sys/devices/system/cpu/cpu%u/topology/physical_package_id", cpu),
                 &id);
-    struct host_part *part = find_or_add_package(source, (unsigned)id);
-    if (part)
-        part->detail.cpus[cpu / 8] |= (uint8_t)(1U << cpu % 8);
+    struct host_detail *package = find_or_add_package(source, (unsigned)id);
+    if (package)
+        package->cpus[cpu / 8] |= (uint8_t)(1U << cpu % 8);
 }
 
 static void find_packages(struct host_source *source)
@@ -65,79 +61,67 @@ static void find_packages(struct host_source *source)
     free(zones.items);
 }
 
-static void describe(struct host_source *source, struct host_part *part, const char *id,
-                     const char *name)
+unsigned host_count_packages(struct os *os)
 {
-    part->facts.arena = &source->arena;
-    values_set_text(&part->facts, METRIC_ID, id);
-    values_set_text(&part->facts, METRIC_KIND, part->detail.is_system ? "system" : "cpu");
-    values_set_text(&part->facts, METRIC_NAME, name);
+    struct host_source source = {.os = os};
+    find_packages(&source);
+    arena_release(&source.arena);
+    return (unsigned)source.packages.count;
 }
 
-static void survey(struct host_source *source)
+static void survey(struct host_source *source, struct os *os)
 {
     char cpuinfo[1024];
-    char model[OS_NAME_MAX];
-    os_read_text(source->os, "/proc/cpuinfo", cpuinfo, sizeof cpuinfo);
-    bool has_model = find_line_text(cpuinfo, "model name\t:", model, sizeof model);
-
+    source->os = os;
+    os_read_text(os, "/proc/cpuinfo", cpuinfo, sizeof cpuinfo);
+    if (!find_line_text(cpuinfo, "model name\t:", source->model, sizeof source->model))
+        text_copy(source->model, sizeof source->model, "CPU");
     find_packages(source);
-    for (size_t i = 0; i < source->parts.count; i++) {
-        source->parts.items[i].detail.package_count = (unsigned)source->parts.count;
-        describe(source, &source->parts.items[i], PATH("cpu%zu", i), has_model ? model : "CPU");
-    }
-    bool has_system = source->parts.count || os_exists(source->os, "/proc/meminfo");
-    struct host_part *system = has_system ? ARENA_PUSH(&source->arena, &source->parts) : NULL;
-    if (system) {
-        system->detail.is_system = true;
-        describe(source, system, "system", "System");
-    }
-    source->is_surveyed = true;
+    source->has_system = source->packages.count || os_exists(os, "/proc/meminfo");
+}
+
+static void add_part(struct scan *scan, const char *id, const char *name,
+                     const struct host_detail *detail)
+{
+    struct found_device found = {.id = id,
+                                 .kind = detail->is_system ? "system" : "cpu",
+                                 .name = name,
+                                 .rank = detail->is_system ? RANK_SYSTEM : RANK_CPU,
+                                 .detail = detail,
+                                 .detail_size = sizeof *detail};
+    scan_add_device(scan, &found);
 }
 
 static void scan_source(void *opaque, struct scan *scan)
 {
     struct host_source *source = opaque;
-    if (!source->is_surveyed)
-        survey(source);
+    if (!source->os)
+        survey(source, scan->os);
     scan->arena.failed = source->arena.failed;
-    ARRAY_EACH(const struct host_part, part, &source->parts) {
-        struct found_device found = {.facts = &part->facts,
-                                     .rank = part->detail.is_system ? RANK_SYSTEM : RANK_CPU,
-                                     .detail_size = sizeof part->detail};
-        struct host_detail *detail = scan_add_device(scan, &found);
-        if (detail)
-            *detail = part->detail;
+    for (size_t i = 0; i < source->packages.count; i++) {
+        source->packages.items[i].package_count = (unsigned)source->packages.count;
+        add_part(scan, TEXT("cpu%zu", i), source->model, &source->packages.items[i]);
     }
-}
-
-static void *open_source(struct os *os)
-{
-    struct host_source *source = calloc(1, sizeof *source);
-    if (source)
-        source->os = os;
-    return source;
+    if (source->has_system)
+        add_part(scan, "system", "System", &(struct host_detail){.is_system = true});
 }
 
 static void close_source(void *opaque)
 {
     struct host_source *source = opaque;
     arena_release(&source->arena);
-    free(source);
 }
 
-static void *open_device(void *source, const void *detail)
+static bool open_device(void *opaque, const struct read_request *request)
 {
-    struct host_device *device = calloc(1, sizeof *device);
-    if (!device)
-        return NULL;
-    device->os = ((struct host_source *)source)->os;
-    device->detail = *(const struct host_detail *)detail;
+    struct host_device *device = opaque;
+    device->os = request->os;
+    device->detail = *(const struct host_detail *)request->detail;
     if (device->detail.is_system)
         system_probe(device);
     else
         cpu_probe(device);
-    return device;
+    return true;
 }
 
 static void read_device(void *opaque, const struct read_request *request, struct reading *reading)
@@ -160,13 +144,13 @@ static void close_device(void *opaque)
     rapl_release(&device->rapl);
     sensors_release(&device->sensors);
     free(device->stat_text);
-    free(device);
 }
 
 const struct source HOST_SOURCE = {
     .name = "host",
+    .size = sizeof(struct host_source),
+    .device_size = sizeof(struct host_device),
     .is_default = os_is_linux,
-    .open = open_source,
     .scan = scan_source,
     .close = close_source,
     .open_device = open_device,

@@ -35,6 +35,8 @@ struct host_device {
     int controller_error;
 };
 
+unsigned host_count_packages(struct os *os);
+
 void cpu_probe(struct host_device *device);
 void cpu_read(struct host_device *device, struct reading *reading);
 

@@ -6,48 +6,18 @@
 #include "base/duration.h"
 #include "base/parse.h"
 #include "sources/linux/runtime_pm.h"
-#include "sources/nvidia/clients.h"
-#include "sources/nvidia/gpm.h"
-#include "sources/nvidia/links.h"
-#include "sources/nvidia/power.h"
-#include "sources/nvidia/sensors.h"
-#include "sources/nvidia/xid.h"
 
 /* The driver sets no delay in sysfs, and powers down 6 to 15 s after its last client has left. */
 static const int64_t USUAL_SLEEP_DELAY_NS = 15 * NS_PER_S;
 static const int64_t SUPPORT_MEMORY_NS = 60 * NS_PER_S;
 static const int64_t SLOW_CALL_NS = 20 * NS_PER_MS;
 
-struct nv_device {
-    struct nv_caller caller;
-    bool is_attached;
-    bool may_sleep;
-    int64_t attach_from_ns;
-    int64_t support_checked_ns;
-    struct arena arena;
-    struct missing_reading failure; /* why it is not attached */
-    bool is_lost;
-    bool has_been_attached;
-
-    nvml_device gpu_handle; /* a slice's parent */
-    struct nv_sensors sensors;
-    struct nv_power power;
-    struct nv_links links;
-    struct nv_gpm gpm;
-    struct nv_xids xids;
-    struct nv_clients clients;
-};
-
-void *nv_device_open(struct nvml *nvml, const struct nv_detail *detail)
+void nv_device_open(struct nv_device *device, struct nvml *nvml, const struct nv_detail *detail)
 {
-    struct nv_device *device = calloc(1, sizeof *device);
-    if (!device)
-        return NULL;
     device->caller.nvml = nvml;
     device->caller.subject = detail->id;
     device->clients.owners.os = nvml->os;
     device->may_sleep = true;
-    return device;
 }
 
 static void detach(struct nv_device *device)
@@ -69,7 +39,6 @@ void nv_device_close(void *opaque)
     nv_xids_release(&device->xids);
     owners_release(&device->clients.owners);
     arena_release(&device->arena);
-    free(device);
 }
 
 static bool look_up(struct nv_device *device, const struct nv_detail *detail)

@@ -1,7 +1,13 @@
 /* One GPU or MIG slice: taking hold of it, letting it go, and the order of its reads. */
 #pragma once
 
+#include "sources/nvidia/clients.h"
+#include "sources/nvidia/gpm.h"
+#include "sources/nvidia/links.h"
+#include "sources/nvidia/power.h"
 #include "sources/nvidia/probe.h"
+#include "sources/nvidia/sensors.h"
+#include "sources/nvidia/xid.h"
 #include "sources/source.h"
 
 struct nv_detail {
@@ -14,6 +20,26 @@ struct nv_detail {
     struct nv_slice slice;
 };
 
-void *nv_device_open(struct nvml *nvml, const struct nv_detail *detail);
+struct nv_device {
+    struct nv_caller caller;
+    bool is_attached;
+    bool may_sleep;
+    int64_t attach_from_ns;
+    int64_t support_checked_ns;
+    struct arena arena;
+    struct missing_reading failure; /* why it is not attached */
+    bool is_lost;
+    bool has_been_attached;
+
+    nvml_device gpu_handle; /* a slice's parent */
+    struct nv_sensors sensors;
+    struct nv_power power;
+    struct nv_links links;
+    struct nv_gpm gpm;
+    struct nv_xids xids;
+    struct nv_clients clients;
+};
+
+void nv_device_open(struct nv_device *device, struct nvml *nvml, const struct nv_detail *detail);
 void nv_device_read(void *opaque, const struct read_request *request, struct reading *reading);
 void nv_device_close(void *opaque);

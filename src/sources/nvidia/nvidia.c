@@ -31,15 +31,12 @@ struct nvidia_source {
     ARRAY(struct nv_probe) probes; /* by NVML's index */
 };
 
-static void *open_source(struct os *os)
+static bool open_source(void *opaque, struct os *os)
 {
-    struct nvidia_source *source = calloc(1, sizeof *source);
-    if (!source || !(source->nvml = nvml_new(os))) {
-        free(source);
-        return NULL;
-    }
+    struct nvidia_source *source = opaque;
     source->bus.os = os;
-    return source;
+    source->nvml = nvml_new(os);
+    return source->nvml;
 }
 
 static void let_go(struct nvidia_source *source)
@@ -65,7 +62,6 @@ static void close_source(void *opaque)
     nvml_release(source->nvml);
     arena_release(&source->bus.arena);
     free(source->probes.items);
-    free(source);
 }
 
 static bool is_identified(const struct nv_probe *probe)
@@ -152,40 +148,30 @@ static void refresh_identities(struct nvidia_source *source)
         collect(source, probe, clock_monotonic_ns());
 }
 
-static struct erg_values *new_facts(struct scan *scan, const char *id,
-                                    const struct nv_function_on_bus *function,
-                                    const struct nv_names *names)
-{
-    struct erg_values *facts = arena_alloc(&scan->arena, sizeof *facts);
-    if (!facts)
-        return NULL;
-    facts->arena = &scan->arena;
-    if (function)
-        values_merge(facts, &function->facts);
-    values_set_text(facts, METRIC_ID, id);
-    values_set_text(facts, METRIC_KIND, "gpu");
-    values_set_text(facts, METRIC_DRIVER, "nvidia");
-    values_set_text(facts, METRIC_NAME, names && *names->name ? names->name : NULL);
-    values_set_text(facts, METRIC_UUID, names && *names->uuid ? names->uuid : NULL);
-    return facts;
-}
-
-static void add_device(struct scan *scan, const struct erg_values *facts,
-                       const struct nv_detail *detail)
+static struct erg_values *add_device(struct scan *scan, const struct nv_detail *detail,
+                                     const struct nv_function_on_bus *function,
+                                     const struct nv_names *names)
 {
     struct found_device found = {
-        .facts = facts,
+        .id = detail->id.text,
+        .kind = "gpu",
+        .name = names && *names->name ? names->name : NULL,
+        .facts = function ? &function->facts : NULL,
         /* A GPU that belongs to another container or job is shown only on request. */
         .rank = detail->is_withheld ? RANK_DISPLAY : RANK_NUMBERED_GPU,
         .index = detail->is_slice ? -1 : detail->index,
         .traits = detail->is_slice ? TRAIT_UNNUMBERED : 0,
         .visibility_variables = "CUDA_VISIBLE_DEVICES",
         .generation = detail->slice.slot,
+        .detail = detail,
         .detail_size = sizeof *detail,
     };
-    struct nv_detail *copy = facts ? scan_add_device(scan, &found) : NULL;
-    if (copy)
-        *copy = *detail;
+    struct erg_values *facts = scan_add_device(scan, &found);
+    if (facts) {
+        values_set_text(facts, METRIC_DRIVER, "nvidia");
+        values_set_text(facts, METRIC_UUID, names && *names->uuid ? names->uuid : NULL);
+    }
+    return facts;
 }
 
 static void add_slices(struct scan *scan, const struct nv_identity *identity,
@@ -197,10 +183,9 @@ static void add_slices(struct scan *scan, const struct nv_identity *identity,
         detail.slice = identity->slices[i];
         text_format(detail.id.text, sizeof detail.id.text, "%s/mig%u.%u", parent.text,
                     detail.slice.gpu_instance, detail.slice.compute_instance);
-        struct erg_values *facts = new_facts(scan, detail.id.text, NULL, &detail.slice.names);
+        struct erg_values *facts = add_device(scan, &detail, NULL, &detail.slice.names);
         if (facts)
             values_set_text(facts, METRIC_PART_OF, parent.text);
-        add_device(scan, facts, &detail);
     }
 }
 
@@ -214,7 +199,7 @@ static void add_identified_gpu(const struct nv_bus *bus, const struct nv_identit
         text_format(detail.id.text, sizeof detail.id.text, "nvidia%d", index);
     if (function)
         detail.sysfs_path = function->path;
-    add_device(scan, new_facts(scan, detail.id.text, function, &identity->names), &detail);
+    add_device(scan, &detail, function, &identity->names);
     add_slices(scan, identity, detail);
 }
 
@@ -241,7 +226,7 @@ static void add_other_gpus(const struct nvidia_source *source, bool all_are_iden
                                    .sysfs_path = gpu->path,
                                    .index = library_has_all ? (int)(gpu - bus->gpus.items) : -1,
                                    .is_withheld = all_are_identified};
-        add_device(scan, new_facts(scan, gpu->address.text, gpu, NULL), &detail);
+        add_device(scan, &detail, gpu, NULL);
     }
 }
 
@@ -286,13 +271,17 @@ static void scan_source(void *opaque, struct scan *scan)
         explain_library(source, scan);
 }
 
-static void *open_device(void *source, const void *detail)
+static bool open_device(void *device, const struct read_request *request)
 {
-    return nv_device_open(((struct nvidia_source *)source)->nvml, detail);
+    const struct nvidia_source *source = request->source;
+    nv_device_open(device, source->nvml, request->detail);
+    return true;
 }
 
 const struct source NVIDIA_SOURCE = {
     .name = "nvidia",
+    .size = sizeof(struct nvidia_source),
+    .device_size = sizeof(struct nv_device),
     .is_default = os_is_linux,
     .open = open_source,
     .scan = scan_source,

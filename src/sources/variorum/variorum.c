@@ -163,14 +163,11 @@ static void read_device(void *opaque, const struct read_request *request, struct
     pthread_mutex_unlock(&variorum->mutex);
 }
 
-static void *open_source(struct os *os)
+static bool open_source(void *opaque, struct os *os)
 {
-    struct variorum *variorum = calloc(1, sizeof *variorum);
-    if (variorum) {
-        variorum->link.os = os;
-        pthread_mutex_init(&variorum->mutex, NULL);
-    }
-    return variorum;
+    struct variorum *variorum = opaque;
+    variorum->link.os = os;
+    return pthread_mutex_init(&variorum->mutex, NULL) == 0;
 }
 
 static void close_source(void *opaque)
@@ -178,23 +175,15 @@ static void close_source(void *opaque)
     struct variorum *variorum = opaque;
     link_close(&variorum->link);
     pthread_mutex_destroy(&variorum->mutex);
-    free(variorum);
-}
-
-/* It starts a process, and repeats what the other sources read. */
-static bool only_on_request(struct os *os)
-{
-    (void)os;
-    return false;
 }
 
 const struct source VARIORUM_SOURCE = {
     .name = "variorum",
-    .is_default = only_on_request,
+    .size = sizeof(struct variorum),
+    .is_node_sensor = true,
+    .only_on_request = true, /* It starts a process, and repeats what the other sources read. */
     .open = open_source,
     .scan = scan_source,
     .close = close_source,
-    .open_device = node_sensor_open_device,
     .read_device = read_device,
-    .close_device = node_sensor_close_device,
 };
