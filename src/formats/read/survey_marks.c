@@ -18,7 +18,7 @@ enum match {
 static const char *const REASONS[] = {
     [OTHER_HOST] = "no recording of power is of their host",
     [OTHER_BOOT] = "the power of their host is from another boot",
-    [UNKNOWN_BOOT] = "no boot id ties their clock to that of the power; --record writes one",
+    [UNKNOWN_BOOT] = "no boot id ties their clock to that of the power",
     [UNDATED] = "the power of their host has no dates",
     [OTHER_TIME] = "the power of their host is from another time",
     [SET_BACK] = "the wall clock was set back while their power was recorded",

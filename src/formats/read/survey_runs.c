@@ -50,7 +50,7 @@ static void extend(struct track *track, const struct recording *recording)
     track->to_s = fmax(track->to_s, seconds_of(range.to_ns));
 }
 
-/* A leader is never later in the list than a copy or a repetition, so one step reaches it. */
+/* A copy or a repetition takes the leader of the recording that it follows. */
 static void list_tracks(struct survey *survey, tracks *all)
 {
     const struct recording *before = NULL;
@@ -70,7 +70,7 @@ static void list_tracks(struct survey *survey, tracks *all)
             recording->run = all->count - 1;
             *track = (struct track){recording, all->count, .from_s = INFINITY, .to_s = -INFINITY};
         }
-        if (recording_has_samples(recording) && !recording->is_copy)
+        if (recording_has_samples(recording) && !recording->is_copy && all->items)
             extend(&all->items[recording->leader->run], recording);
         before = recording;
     }
