@@ -13,7 +13,7 @@ static double joules_of(const struct region_sum *sum)
     return sum->joules[FIT_MEASURED] + sum->joules[FIT_FITTED] + sum->joules[FIT_APPORTIONED];
 }
 
-static struct region_energy energy_of(const struct region_sum *sum)
+static struct fit_energy energy_of(const struct region_sum *sum)
 {
     double joules = joules_of(sum), negligible_j = NEGLIGIBLE_RATIO * joules;
     enum fit_method method = FIT_MEASURED;
@@ -21,7 +21,7 @@ static struct region_energy energy_of(const struct region_sum *sum)
         method = FIT_APPORTIONED;
     else if (joules - sum->joules[FIT_MEASURED] > negligible_j)
         method = FIT_FITTED;
-    return (struct region_energy){joules, sum->uncertainty_j, fit_method_name(method)};
+    return (struct fit_energy){joules, sum->uncertainty_j, method};
 }
 
 /* How what the runs' fits gave becomes a part of what the device drew. */
@@ -134,7 +134,7 @@ static void add_devices(struct analysis *analysis, struct region_total *sums)
 /* Children come after their parents, so going backwards each is complete when it is added. */
 static void fill_rows(struct analysis *analysis, const struct region_total *totals)
 {
-    static const struct region_energy unknown = {NAN, NAN, NULL};
+    static const struct fit_energy unknown = {NAN, NAN, FIT_NO_METHOD};
     struct result *result = &analysis->result;
     for (size_t i = analysis->regions.regions.count; i--;) {
         struct region_result *region = &analysis->regions.regions.items[i]->result;

@@ -1,6 +1,7 @@
 /* What `run` and `report` find. NaN is unknown. docs/run.md defines the figures. */
 #pragma once
 
+#include "analysis/fit/fit.h"
 #include "base/os/files.h"
 #include "model/record.h"
 
@@ -85,15 +86,9 @@ struct usage {
 
 typedef ARRAY(struct usage) usages;
 
-struct region_energy {
-    double joules;
-    double uncertainty_j;
-    const char *method; /* NULL where nothing was measured */
-};
-
 struct region_part {
     const struct device_result *device;
-    struct region_energy energy;
+    struct fit_energy energy;
 };
 
 /* One path, or the time outside all regions. Time adds up over threads and ranks. */
@@ -109,8 +104,8 @@ struct region_result {
     double time_s;
     double self_time_s;
     double mean_power_w;
-    struct region_energy energy; /* with its descendants' */
-    struct region_energy self;
+    struct fit_energy energy; /* with its descendants' */
+    struct fit_energy self;
     ARRAY(struct region_part) parts;
 };
 

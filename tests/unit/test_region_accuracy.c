@@ -31,7 +31,7 @@ static void count_in(struct tally *tally, int seed, const struct result *result,
             double error_j = fabs((*row)->energy.joules - truth->kernel_j[kernel]);
             tally->misplaced[seed] += error_j / truth->gpu_j;
             tally->covered += error_j <= (*row)->energy.uncertainty_j;
-            assert_string_not_equal((*row)->energy.method, "measured");
+            assert_in_range((*row)->energy.method, FIT_FITTED, FIT_APPORTIONED);
         }
     }
 }

@@ -221,7 +221,7 @@ void fit_result_release(struct fit_result *result)
 
 const char *fit_method_name(enum fit_method method)
 {
-    static const char *const NAMES[] = {
+    static const char *const NAMES[FIT_NO_METHOD + 1] = {
         [FIT_MEASURED] = "measured", [FIT_FITTED] = "fitted", [FIT_APPORTIONED] = "apportioned"};
     return NAMES[method];
 }

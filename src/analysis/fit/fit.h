@@ -37,7 +37,8 @@ enum fit_method {
     FIT_MEASURED,    /* long against the sensor's period */
     FIT_FITTED,      /* separated from its neighbours by regression */
     FIT_APPORTIONED, /* a share by time of something that could not be separated */
-    FIT_METHOD_COUNT
+    FIT_METHOD_COUNT,
+    FIT_NO_METHOD = FIT_METHOD_COUNT /* of a region for which nothing was measured */
 };
 
 struct fit_energy {
@@ -115,4 +116,4 @@ int fit_finish(struct fit *fit, int64_t from_ns, int64_t to_ns, double total_j,
 void fit_result_release(struct fit_result *result);
 
 /* "measured", "fitted" or "apportioned". */
-const char *fit_method_name(enum fit_method method);
+const char *fit_method_name(enum fit_method method); /* NULL for FIT_NO_METHOD */

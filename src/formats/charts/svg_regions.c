@@ -2,7 +2,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/fit/fit.h"
 #include "formats/charts/markup.h"
 #include "formats/charts/svg.h"
 
@@ -24,15 +23,13 @@ static int by_own_energy(const void *a, const void *b)
 }
 
 /* A share by time is pale, as it is no measurement. */
-static void add_box(struct buffer *out, const char *method, double x, double y, double width)
+static void add_box(struct buffer *out, enum fit_method method, double x, double y, double width)
 {
-    const char *colour = "#ccc";
-    if (text_equal(method, fit_method_name(FIT_MEASURED)))
-        colour = chart_colour(5);
-    else if (text_equal(method, fit_method_name(FIT_FITTED)))
-        colour = chart_colour(4);
+    const char *colours[FIT_METHOD_COUNT] = {[FIT_MEASURED] = chart_colour(5),
+                                             [FIT_FITTED] = chart_colour(4),
+                                             [FIT_APPORTIONED] = "#ccc"};
     buffer_format(out, "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"16\" fill=\"%s\"/>\n",
-                  x, y, width, colour);
+                  x, y, width, colours[method]);
 }
 
 /* With its parent's name, where another bar has the same. */
@@ -55,7 +52,7 @@ static void add_name(struct buffer *out, const char *name, double y)
                  NAME_WIDTH + 2);
 }
 
-static void add_bar(struct buffer *out, const struct axis *axis, struct region_energy energy,
+static void add_bar(struct buffer *out, const struct axis *axis, struct fit_energy energy,
                     double scale, int top)
 {
     add_box(out, energy.method, LEFT, top + 4,
@@ -91,7 +88,7 @@ static void add_chart(struct buffer *out, const region_list *bars, size_t all_co
     }
     for (enum fit_method method = 0; method < FIT_METHOD_COUNT; method++) {
         double x = LEFT + 120 * (double)method;
-        add_box(out, fit_method_name(method), x, bottom + 52, 16);
+        add_box(out, method, x, bottom + 52, 16);
         svg_add_text(out, x + 22, bottom + 65, "", fit_method_name(method), 20);
     }
     buffer_add(out, "</svg>\n");

@@ -35,7 +35,8 @@ static void add_parts(struct buffer *out, const struct result *result,
     buffer_add(out, "}");
     json_begin_object_member(out, "method_by_device");
     ARRAY_EACH(const struct region_part, part, &region->parts)
-        json_text_member(out, result_name_device(result, part->device).text, part->energy.method);
+        json_text_member(out, result_name_device(result, part->device).text,
+                         fit_method_name(part->energy.method));
     buffer_add(out, "}");
 }
 
@@ -54,10 +55,10 @@ static void add_region(struct buffer *out, const struct result *result,
     json_number_member(out, "self_time_s", region->self_time_s, SECOND_DECIMALS);
     json_number_member(out, "energy_j", region->energy.joules, JOULE_DECIMALS);
     json_number_member(out, "uncertainty_j", region->energy.uncertainty_j, JOULE_DECIMALS);
-    json_text_member(out, "method", region->energy.method);
+    json_text_member(out, "method", fit_method_name(region->energy.method));
     json_number_member(out, "self_energy_j", region->self.joules, JOULE_DECIMALS);
     json_number_member(out, "self_uncertainty_j", region->self.uncertainty_j, JOULE_DECIMALS);
-    json_text_member(out, "self_method", region->self.method);
+    json_text_member(out, "self_method", fit_method_name(region->self.method));
     json_number_member(out, "mean_power_w", region->mean_power_w, WATT_DECIMALS);
     json_number_member(out, "energy_ratio", region->energy.joules / result->total.energy_j,
                        RATIO_DECIMALS);
@@ -109,10 +110,10 @@ static void add_row(struct buffer *out, const struct result *result,
     csv_number(out, region->self_time_s, SECOND_DECIMALS);
     csv_number(out, region->energy.joules, JOULE_DECIMALS);
     csv_number(out, region->energy.uncertainty_j, JOULE_DECIMALS);
-    csv_text(out, region->energy.method);
+    csv_text(out, fit_method_name(region->energy.method));
     csv_number(out, region->self.joules, JOULE_DECIMALS);
     csv_number(out, region->self.uncertainty_j, JOULE_DECIMALS);
-    csv_text(out, region->self.method);
+    csv_text(out, fit_method_name(region->self.method));
     csv_number(out, region->mean_power_w, WATT_DECIMALS);
     csv_number(out, region->energy.joules / result->total.energy_j, RATIO_DECIMALS);
     csv_number(out, region->group ? (double)region->group : NAN, 0);

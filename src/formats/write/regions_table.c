@@ -52,7 +52,7 @@ static void add_row(struct table *table, const struct result *result,
     table_add(table, human_joules(region->self.joules).text);
     table_add(table, human_number(UNIT_WATTS, region->mean_power_w).text);
     table_add(table, isfinite(share) ? TEXT("%.1f%%", 100 * share) : NULL);
-    table_add(table, region->energy.method);
+    table_add(table, fit_method_name(region->energy.method));
     add_name(table, region, as_tree);
 }
 
