@@ -6,9 +6,7 @@
 #include "sources/host/parts.h"
 
 enum {
-    PART_MEMORY = 1, /* as RAPL has it; later parts are further dies */
-    MI250X = 0x7408,
-    MI250 = 0x740C
+    PART_MEMORY = 1 /* as RAPL has it; later parts are further dies */
 };
 
 struct node_survey node_sensor_survey(struct os *os)
@@ -17,11 +15,10 @@ struct node_survey node_sensor_survey(struct os *os)
     struct drm_catalogue catalogue = {.os = os};
     drm_catalogue_refresh(&catalogue);
     ARRAY_EACH(const struct drm_entry, entry, &catalogue.entries) {
-        const struct pci_ids *ids = &entry->identity.pci.ids;
-        if (ids->vendor != PCI_VENDOR_AMD || entry->rank != RANK_GPU)
+        if (entry->identity.pci.ids.vendor != PCI_VENDOR_AMD || entry->rank != RANK_GPU)
             continue;
         survey.has_amd_apu |= entry->identity.integrated;
-        survey.has_mi250 |= ids->device == MI250X || ids->device == MI250;
+        survey.has_mi250 |= amdgpu_is_mi250_die(entry);
     }
     arena_release(&catalogue.arena);
     return survey;

@@ -34,7 +34,7 @@ static void describe_table(const char *input, size_t size, int filler, struct bu
     struct gpu_metrics table = {.length = size < GPU_METRICS_BYTES ? size : GPU_METRICS_BYTES};
     memset(table.bytes, filler, sizeof table.bytes);
     memcpy(table.bytes, input, table.length);
-    if (gpu_metrics_check(&table) != 0)
+    if (gpu_metrics_decode(&table) != 0)
         return;
     struct reading reading = {0};
     reading_clear(&reading, NS_PER_S);

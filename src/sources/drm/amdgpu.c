@@ -7,7 +7,6 @@
 #include "base/parse.h"
 #include "sources/drm/drivers.h"
 #include "sources/drm/gpu_metrics.h"
-#include "sources/drm/kfd.h"
 #include "sources/linux/memory.h"
 
 enum {
@@ -132,7 +131,7 @@ static void read_energy(struct drm_device *device, struct reading *reading)
     int length = device->os->read(device->os, path.text, 0, table->bytes, sizeof table->bytes);
     table->length = length < 0 ? 0 : (size_t)length;
     table->time_ns = device->os->reading_ns(device->os);
-    int error = length < 0 ? length : gpu_metrics_check(table);
+    int error = length < 0 ? length : gpu_metrics_decode(table);
     amdgpu->table_is_good = !error;
     if (error == -EPROTONOSUPPORT)
         reading_put_missing(

@@ -1,15 +1,66 @@
-#include "sources/drm/amdgpu_family.h"
-
+/* How AMD devices belong together: KFD nodes, compute partitions, and the two dies of an MI250. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/parse.h"
+#include "sources/drm/discovery.h"
 #include "sources/drm/drivers.h"
-#include "sources/drm/kfd.h"
+
+#define KFD_NODES "/sys/class/kfd/kfd/topology/nodes"
 
 enum {
     MI250X = 0x7408,
     MI250 = 0x740C
 };
+
+/* A GPU, or one compute partition of it. */
+struct kfd_node {
+    uint32_t gpu_id;
+    unsigned render_minor;
+    unsigned partition;
+    struct os_name address; /* of the GPU */
+    double memory_bytes;    /* NaN if unknown */
+};
+
+typedef ARRAY(struct kfd_node) kfd_nodes;
+
+static bool read_node(struct os *os, const char *name, struct kfd_node *node)
+{
+    char properties[4096];
+    uint64_t gpu_id, minor, location, domain = 0, bytes;
+    if (os_read_u64(os, PATH(KFD_NODES "/%s/gpu_id", name), &gpu_id) != 0 || !gpu_id)
+        return false;
+    os_read_text(os, PATH(KFD_NODES "/%s/properties", name), properties, sizeof properties);
+    if (!find_line_u64(properties, "drm_render_minor ", &minor) ||
+        !find_line_u64(properties, "location_id ", &location))
+        return false;
+    find_line_u64(properties, "domain ", &domain);
+    /* A partition's number takes the place of the PCI function, which is always 0 there. */
+    *node = (struct kfd_node){
+        .gpu_id = (uint32_t)gpu_id, .render_minor = (unsigned)minor, .partition = location & 7};
+    text_format(node->address.text, sizeof node->address.text, "%04x:%02x:%02x.0", (unsigned)domain,
+                (unsigned)(location >> 8 & 0xFF), (unsigned)(location >> 3 & 0x1F));
+
+    os_read_text(os, PATH(KFD_NODES "/%s/mem_banks/0/properties", name), properties,
+                 sizeof properties);
+    node->memory_bytes = find_line_u64(properties, "size_in_bytes ", &bytes) ? (double)bytes : NAN;
+    return true;
+}
+
+static kfd_nodes list_nodes(struct os *os)
+{
+    kfd_nodes nodes = {0};
+    os_names names = os_list_names(os, KFD_NODES);
+    ARRAY_EACH(const struct os_name, name, &names) {
+        struct kfd_node node;
+        struct kfd_node *kept = read_node(os, name->text, &node) ? ARRAY_PUSH(&nodes) : NULL;
+        if (kept)
+            *kept = node;
+    }
+    free(names.items);
+    return nodes;
+}
 
 static bool is_partition(const struct drm_entry *entry)
 {
@@ -20,11 +71,8 @@ static bool is_partition(const struct drm_entry *entry)
 static const struct kfd_node *find_node(const kfd_nodes *nodes, const struct drm_identity *identity)
 {
     ARRAY_EACH(const struct kfd_node, node, nodes) {
-        for (size_t i = 0; i < identity->node_count; i++) {
-            if (identity->nodes[i].major == DRM_MAJOR &&
-                identity->nodes[i].minor == node->render_minor)
-                return node;
-        }
+        if (drm_has_node(identity, DRM_MAJOR, node->render_minor))
+            return node;
         if (!node->partition && text_equal(node->address.text, identity->address.text))
             return node;
     }
@@ -70,7 +118,7 @@ static void attach_kfd_nodes(struct drm_catalogue *catalogue, const kfd_nodes *n
     }
 }
 
-static bool is_mi250_die(const struct drm_entry *entry)
+bool amdgpu_is_mi250_die(const struct drm_entry *entry)
 {
     const struct pci_ids *ids = &entry->identity.pci.ids;
     return ids->vendor == PCI_VENDOR_AMD && (ids->device == MI250X || ids->device == MI250);
@@ -80,7 +128,7 @@ static size_t place_among_dies(const struct drm_catalogue *catalogue, const stru
 {
     size_t place = 0;
     ARRAY_EACH(const struct drm_entry, other, &catalogue->entries)
-        place += is_mi250_die(other) &&
+        place += amdgpu_is_mi250_die(other) &&
                  strcmp(other->identity.address.text, die->identity.address.text) < 0;
     return place;
 }
@@ -90,18 +138,18 @@ static void pair_dies(struct drm_catalogue *catalogue, struct drm_entry *die)
 {
     size_t twin_place = place_among_dies(catalogue, die) ^ 1;
     ARRAY_EACH(const struct drm_entry, other, &catalogue->entries) {
-        if (is_mi250_die(other) && place_among_dies(catalogue, other) == twin_place)
+        if (amdgpu_is_mi250_die(other) && place_among_dies(catalogue, other) == twin_place)
             values_add_word(&die->facts, METRIC_COVERS, NULL, other->identity.address.text);
     }
 }
 
 void amdgpu_relate_devices(struct drm_catalogue *catalogue)
 {
-    kfd_nodes nodes = kfd_list_nodes(catalogue->os);
+    kfd_nodes nodes = list_nodes(catalogue->os);
     attach_kfd_nodes(catalogue, &nodes);
     free(nodes.items);
     ARRAY_EACH(struct drm_entry, entry, &catalogue->entries) {
-        if (is_mi250_die(entry))
+        if (amdgpu_is_mi250_die(entry))
             pair_dies(catalogue, entry);
     }
 }

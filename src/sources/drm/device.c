@@ -1,13 +1,20 @@
 /* One reading of a DRM device, in an order that neither wakes it nor keeps it awake. */
 #include "sources/drm/device.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 #include "sources/drm/clients.h"
 #include "sources/drm/devfreq.h"
-#include "sources/linux/remedies.h"
 #include "sources/linux/runtime_pm.h"
+
+bool drm_has_node(const struct drm_identity *identity, unsigned major, unsigned minor)
+{
+    for (size_t i = 0; i < identity->node_count; i++) {
+        if (identity->nodes[i].major == major && identity->nodes[i].minor == minor)
+            return true;
+    }
+    return false;
+}
 
 bool drm_device_open(void *opaque, const struct read_request *request)
 {
@@ -23,7 +30,7 @@ void drm_device_close(void *opaque)
     struct drm_device *device = opaque;
     if (device->identity.driver->close)
         device->identity.driver->close(device);
-    sensors_release(&device->sensors);
+    arena_release(&device->sensors.arena);
     owners_release(&device->owners);
     free(device->state);
 }
@@ -146,16 +153,4 @@ void drm_device_read(void *opaque, const struct read_request *request, struct re
     }
     if (!request->energy_only)
         drm_clients_read(device, request, reading);
-}
-
-int drm_device_query(struct drm_device *device, const char *name,
-                     int (*ask)(struct os *os, int handle, void *reply, size_t size),
-                     enum metric metric, struct reading *reading, void *reply, size_t size)
-{
-    struct os_query query = {.node = device->identity.node_path.text, .name = name, .ask = ask};
-    int length = *query.node ? device->os->query(device->os, &query, reply, size) : -ENODEV;
-    if (length < 0)
-        reading_put_failure(reading, metric, NULL, *query.node ? query.node : "its render node",
-                            length, REMEDY_RENDER_GROUP);
-    return length;
 }

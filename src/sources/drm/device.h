@@ -73,6 +73,7 @@ struct drm_expectation {
 /* Every member is optional. Only `describe` and `read_clients` may run on a sleeping device. */
 struct drm_driver {
     const char *name;                 /* in sysfs */
+    const char *aliases;              /* other names there, with spaces between them */
     const char *visibility_variables; /* see struct found_device */
     size_t state_size;
     int64_t sleep_delay_ns;  /* its usual one; 0 if no read keeps the device awake */
@@ -98,11 +99,8 @@ struct drm_driver {
 /* Never NULL: a driver that has no file here still gets hwmon, devfreq and its clients. */
 const struct drm_driver *drm_driver_find(const char *name);
 
+bool drm_has_node(const struct drm_identity *identity, unsigned major, unsigned minor);
+
 bool drm_device_open(void *opaque, const struct read_request *request);
 void drm_device_read(void *opaque, const struct read_request *request, struct reading *reading);
 void drm_device_close(void *opaque);
-
-/* Asks the driver, and gives the reply's size. A failure is noted as a missing `metric`. */
-int drm_device_query(struct drm_device *device, const char *name,
-                     int (*ask)(struct os *os, int handle, void *reply, size_t size),
-                     enum metric metric, struct reading *reading, void *reply, size_t size);

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/parse.h"
-#include "sources/drm/amdgpu_family.h"
 
 static const char DRM_CLASS[] = "/sys/class/drm";
 static const char ACCEL_CLASS[] = "/sys/class/accel";
@@ -19,12 +18,10 @@ static const char DISPLAY_DRIVERS[] =
     "virtio-pci virtio-mmio virtio_gpu bochs bochs-drm qxl vmwgfx hyperv_drm simpledrm "
     "simple-framebuffer ast mgag200 vboxvideo cirrus cirrus-qemu vgem vkms evdi udl vc4-drm";
 
-static uint64_t hash_of(const char *name, uint64_t inode)
+/* An odd factor loses no bit of the name's hash. */
+static uint64_t hash_of(const char *name, uint64_t number)
 {
-    uint64_t hash = inode ^ UINT64_C(14695981039346656037);
-    for (; *name; name++)
-        hash = (hash ^ (unsigned char)*name) * UINT64_C(1099511628211);
-    return hash;
+    return text_hash(name) * (2 * number + 1);
 }
 
 /* The inode tells a node that was removed and made again from the old one. */

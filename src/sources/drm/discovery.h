@@ -22,3 +22,7 @@ struct drm_catalogue {
 
 /* Cheap while nothing has changed. */
 void drm_catalogue_refresh(struct drm_catalogue *catalogue);
+
+/* Joins partitions and dies to their GPUs, and removes the partitions that are not in use. */
+void amdgpu_relate_devices(struct drm_catalogue *catalogue);
+bool amdgpu_is_mi250_die(const struct drm_entry *entry);

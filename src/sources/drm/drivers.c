@@ -17,19 +17,12 @@ static const struct drm_driver OTHER_DRIVER = {
 
 const struct drm_driver *drm_driver_find(const char *name)
 {
-    static const struct {
-        const char *alias;
-        const struct drm_driver *driver;
-    } drivers[] = {
-        {NULL, &I915_DRIVER},     {NULL, &XE_DRIVER},      {"xe-vfio-pci", &XE_DRIVER},
-        {NULL, &AMDGPU_DRIVER},   {"adreno", &MSM_DRIVER}, {"msm_dpu", &MSM_DRIVER},
-        {"msm_mdp", &MSM_DRIVER}, {"mdp4", &MSM_DRIVER},   {NULL, &PANFROST_DRIVER},
-        {NULL, &PANTHOR_DRIVER},  {NULL, &V3D_DRIVER},     {NULL, &INTEL_NPU_DRIVER},
-        {NULL, &AMD_NPU_DRIVER},
-    };
-    for (size_t i = 0; name && i < COUNT_OF(drivers); i++) {
-        if (text_equal(name, drivers[i].driver->name) || text_equal(name, drivers[i].alias))
-            return drivers[i].driver;
+    static const struct drm_driver *const drivers[] = {
+        &I915_DRIVER,    &XE_DRIVER,  &AMDGPU_DRIVER,    &MSM_DRIVER,    &PANFROST_DRIVER,
+        &PANTHOR_DRIVER, &V3D_DRIVER, &INTEL_NPU_DRIVER, &AMD_NPU_DRIVER};
+    for (size_t i = 0; i < COUNT_OF(drivers); i++) {
+        if (text_equal(name, drivers[i]->name) || text_lists(drivers[i]->aliases, ' ', name))
+            return drivers[i];
     }
     return &OTHER_DRIVER;
 }

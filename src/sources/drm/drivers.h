@@ -12,3 +12,6 @@ extern const struct drm_driver PANTHOR_DRIVER;
 extern const struct drm_driver V3D_DRIVER;
 extern const struct drm_driver INTEL_NPU_DRIVER;
 extern const struct drm_driver AMD_NPU_DRIVER;
+
+/* Adds the ROCm processes that have memory or a queue. It never opens /dev/kfd. */
+void kfd_read_clients(struct drm_device *device, struct reading *reading);

@@ -21,16 +21,6 @@ static void close_source(void *opaque)
     holders_release(&source->holders);
 }
 
-static bool has_node(const struct drm_identity *identity, const struct os_device_fd *descriptor)
-{
-    for (size_t i = 0; i < identity->node_count; i++) {
-        if (identity->nodes[i].major == descriptor->major &&
-            identity->nodes[i].minor == descriptor->minor)
-            return true;
-    }
-    return false;
-}
-
 /* Gives their number. With a NULL `out` it only counts them. */
 static size_t copy_holders(const struct holders *holders, const struct drm_identity *identity,
                            struct drm_holder *out)
@@ -38,7 +28,7 @@ static size_t copy_holders(const struct holders *holders, const struct drm_ident
     size_t count = 0;
     ARRAY_EACH(const struct tracked_process, process, &holders->processes) {
         ARRAY_EACH(const struct os_device_fd, descriptor, &process->gpu_fds) {
-            if (!has_node(identity, descriptor))
+            if (!drm_has_node(identity, descriptor->major, descriptor->minor))
                 continue;
             if (out)
                 out[count] = (struct drm_holder){process->pid, descriptor->fd, descriptor->minor};

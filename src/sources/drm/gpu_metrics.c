@@ -14,7 +14,6 @@ enum {
 enum {
     TAG_COUNT_OFFSET = 4,
     FIRST_TAG_OFFSET = 8,
-    TAG_BYTES = 8,
     WIDEST_TAG_TYPE = 7
 };
 enum {
@@ -27,75 +26,59 @@ static const double HOT_C = 80;
 static const double HIGHEST_POWER_W = 2000;
 static const double LONGEST_FILTER_S = 10;
 
-typedef void field_fn(const struct gpu_metrics *table, const struct field *field, uint64_t value,
-                      struct reading *reading);
-
-static const struct layout *layout_of(const struct gpu_metrics *table)
+static void add_value(struct gpu_metrics *table, const struct field *field, size_t offset,
+                      size_t width)
 {
-    return gpu_metrics_find_layout(table->bytes[FORMAT_OFFSET], table->bytes[CONTENT_OFFSET]);
-}
-
-static void visit_field(const struct gpu_metrics *table, const struct field *field, field_fn *visit,
-                        struct reading *reading)
-{
-    uint64_t value = load_little_endian(table->bytes, field->offset, field->width);
+    uint64_t value = load_little_endian(table->bytes, (unsigned)offset, (unsigned)width);
     /* The driver fills the table with ones, and the firmware overwrites what it has. */
-    if (value != UINT64_MAX >> (64 - 8 * field->width))
-        visit(table, field, value, reading);
+    if (value != UINT64_MAX >> (64 - 8 * width))
+        table->values[table->value_count++] = (struct field_value){field, value};
 }
 
 /* Walks version 1.9, and gives whether its records fill the table exactly, as they must. */
-static bool visit_tagged_fields(const struct gpu_metrics *table, field_fn *visit,
-                                struct reading *reading)
+static bool decode_tagged_fields(struct gpu_metrics *table)
 {
     size_t offset = FIRST_TAG_OFFSET;
     for (uint64_t left = load_little_endian(table->bytes, TAG_COUNT_OFFSET, 4); left; left--) {
-        if (offset + TAG_BYTES > table->length)
+        if (offset + GPU_METRICS_TAG_BYTES > table->length)
             return false;
-        uint64_t tag = load_little_endian(table->bytes, (unsigned)offset, TAG_BYTES);
+        uint64_t tag = load_little_endian(table->bytes, (unsigned)offset, GPU_METRICS_TAG_BYTES);
         size_t instances = tag & 0x3FF;
         unsigned type = tag >> 20 & 0xF;
         size_t width = (size_t)1 << type / 2;
-        offset += TAG_BYTES;
+        offset += GPU_METRICS_TAG_BYTES;
         if (type > WIDEST_TAG_TYPE || offset + instances * width > table->length)
             return false;
         const struct field *known = gpu_metrics_find_tagged_field(tag >> 10 & 0x3FF);
-        if (visit && known && instances) {
-            struct field field = *known;
-            field.offset = (uint16_t)offset;
-            field.width = (uint8_t)width;
-            visit_field(table, &field, visit, reading);
-        }
+        if (known && instances)
+            add_value(table, known, offset, width);
         offset += instances * width;
     }
-    return table->length - offset < TAG_BYTES;
+    return table->length - offset < GPU_METRICS_TAG_BYTES;
 }
 
-int gpu_metrics_check(const struct gpu_metrics *table)
+int gpu_metrics_decode(struct gpu_metrics *table)
 {
+    table->value_count = 0;
     if (table->length < HEADER_BYTES)
         return -EBADMSG;
-    const struct layout *layout = layout_of(table);
+    const struct layout *layout =
+        gpu_metrics_find_layout(table->bytes[FORMAT_OFFSET], table->bytes[CONTENT_OFFSET]);
     if (!layout)
         return -EPROTONOSUPPORT;
     size_t size = load_little_endian(table->bytes, 0, 2);
     if (table->length < size || size < layout->size)
         return -EBADMSG;
-    /* Another size under the same version is another layout. */
-    if (layout->lists[0])
-        return size == layout->size ? 0 : -EPROTONOSUPPORT;
-    return visit_tagged_fields(table, NULL, NULL) ? 0 : -EBADMSG;
-}
-
-static void visit_fields(const struct gpu_metrics *table, field_fn *visit, struct reading *reading)
-{
-    const struct layout *layout = layout_of(table);
     if (!layout->lists[0])
-        visit_tagged_fields(table, visit, reading);
+        return decode_tagged_fields(table) ? 0 : -EBADMSG;
+    /* Another size under the same version is another layout. */
+    if (size != layout->size)
+        return -EPROTONOSUPPORT;
     for (size_t i = 0; i < COUNT_OF(layout->lists) && layout->lists[i]; i++) {
         for (const struct field *field = layout->lists[i]; field->width; field++)
-            visit_field(table, field, visit, reading);
+            add_value(table, field, field->offset, field->width);
     }
+    return 0;
 }
 
 static struct raw_energy *find_main_domain(const struct reading *reading)
@@ -174,7 +157,8 @@ static void put_energy_field(const struct gpu_metrics *table, const struct field
 
 void gpu_metrics_put_energy(const struct gpu_metrics *table, struct reading *reading)
 {
-    visit_fields(table, put_energy_field, reading);
+    for (size_t i = 0; i < table->value_count; i++)
+        put_energy_field(table, table->values[i].field, table->values[i].value, reading);
 }
 
 static void put_throttle_bits(uint64_t bits, struct erg_values *values)
@@ -183,7 +167,7 @@ static void put_throttle_bits(uint64_t bits, struct erg_values *values)
         bits &= ~(UINT64_C(1) << THROTTLE_BIT_HOTSPOT);
     values_add_word(values, METRIC_THROTTLE, NULL, NULL);
     for (unsigned bit = 0; bit < 64; bit++) {
-        const char *name = gpu_metrics_throttle_name(bit);
+        const char *name = GPU_METRICS_THROTTLE_NAMES[bit];
         if (bits >> bit & 1)
             values_add_word(values, METRIC_THROTTLE, NULL, name ? name : "unspecified");
     }
@@ -217,5 +201,6 @@ static void put_sensor_field(const struct gpu_metrics *table, const struct field
 
 void gpu_metrics_put_sensors(const struct gpu_metrics *table, struct reading *reading)
 {
-    visit_fields(table, put_sensor_field, reading);
+    for (size_t i = 0; i < table->value_count; i++)
+        put_sensor_field(table, table->values[i].field, table->values[i].value, reading);
 }

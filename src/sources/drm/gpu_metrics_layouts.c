@@ -103,7 +103,7 @@ static const struct field TAGGED_FIELDS[] = {
     THROTTLED(13, "temp_vr"), THROTTLED(14, "temp_mem"), LINK(16, 1), CLOCK(33, "sclk"),
     CLOCK(37, "mclk")};
 
-static const char *const THROTTLE_NAMES[64] = {
+const char *const GPU_METRICS_THROTTLE_NAMES[64] = {
     [0] = "ppt0", "ppt1", "ppt2", "ppt3", "spl", "fppt", "sppt", "sppt_apu",
     [16] = "tdc_gfx", "tdc_soc", "tdc_mem", "tdc_vdd", "tdc_cvip", "edc_cpu", "edc_gfx", "apcc",
     [32] = "temp_gpu", "temp_core", "temp_mem", "temp_edge", "temp_hotspot", "temp_soc",
@@ -128,9 +128,4 @@ const struct field *gpu_metrics_find_tagged_field(unsigned id)
             return &TAGGED_FIELDS[i];
     }
     return NULL;
-}
-
-const char *gpu_metrics_throttle_name(unsigned bit)
-{
-    return bit < COUNT_OF(THROTTLE_NAMES) ? THROTTLE_NAMES[bit] : NULL;
 }

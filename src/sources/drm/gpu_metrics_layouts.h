@@ -42,4 +42,4 @@ const struct layout *gpu_metrics_find_layout(unsigned format, unsigned content);
 const struct field *gpu_metrics_find_tagged_field(unsigned id);
 
 /* The name of a bit of ROLE_THROTTLE_BITS; NULL if it has none. */
-const char *gpu_metrics_throttle_name(unsigned bit);
+extern const char *const GPU_METRICS_THROTTLE_NAMES[64];

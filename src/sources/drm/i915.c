@@ -1,5 +1,4 @@
 /* Intel GPUs under i915: clocks by GT, memory by query, and whole engines from the perf PMU. */
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,14 +12,7 @@
 static const unsigned long IOCTL_QUERY = 0xC0106479;
 enum {
     QUERY_MEMORY_REGIONS = 4,
-    MEMORY_CLASS_SYSTEM = 0,
-    MEMORY_CLASS_DEVICE = 1
-};
-enum {
-    REGIONS_OFFSET = 16,
-    REGION_BYTES = 88,
-    REGION_SIZE = 8,
-    REGION_UNALLOCATED = 16
+    REGIONS_OFFSET = 16
 };
 enum {
     CONFIG_INTERRUPTS = 0x100002,
@@ -53,17 +45,6 @@ _Static_assert(sizeof(struct query_item) == 24 && sizeof(struct query) == 16, "t
 static const char *const CLASS_NAMES[INTEL_ENGINE_CLASSES] = {"render", "copy", "video",
                                                               "video-enhance", "compute"};
 
-static const struct intel_frequency_file FREQUENCY_FILES[] = {
-    {"act_freq_mhz", METRIC_FREQUENCY},
-    {"cur_freq_mhz", METRIC_FREQUENCY_REQUESTED},
-    {"min_freq_mhz", METRIC_FREQUENCY_MIN},
-    {"max_freq_mhz", METRIC_FREQUENCY_MAX},
-    {"RPn_freq_mhz", METRIC_FREQUENCY_HARDWARE_MIN},
-    {"RP1_freq_mhz", METRIC_FREQUENCY_EFFICIENT},
-    {"RP0_freq_mhz", METRIC_FREQUENCY_HARDWARE_MAX},
-    {0},
-};
-
 struct engine {
     struct os_name name;
     unsigned class_id;
@@ -72,18 +53,10 @@ struct engine {
 
 static const int64_t SIZES_REFRESH_NS = 30 * NS_PER_S;
 
-struct memory {
-    double system_bytes;
-    double vram_bytes;
-    double used_vram_bytes; /* 0 where the driver does not tell */
-    int64_t due_ns;
-};
-
 struct i915 {
     struct intel intel;
-    struct memory memory;
-    struct pmu pmu;
-    int pmu_error;
+    struct intel_memory memory;
+    int64_t memory_due_ns;
     int interrupts_place;
     ARRAY(struct engine) engines;
 };
@@ -98,14 +71,14 @@ static void probe_gts(struct drm_device *device)
         if (!gt)
             continue;
         struct short_text path = short_text("%s/gt/%s", card, name->text);
-        intel_add_frequencies(device, gt, PATH("%s/rps_", path.text), FREQUENCY_FILES);
+        intel_add_frequencies(device, gt, PATH("%s/rps_", path.text));
         intel_add_idle_residency(device, gt, PATH("%s/rc6_residency_ms", path.text));
         intel_add_throttle(device, gt, path.text, "throttle_reason_status", "throttle_reason_");
     }
     /* Before Linux 5.19 there is one set of files for the whole card. */
     struct intel_gt *only = names.count ? NULL : intel_add_gt(device, 0);
     if (only) {
-        intel_add_frequencies(device, only, PATH("%s/gt_", card), FREQUENCY_FILES);
+        intel_add_frequencies(device, only, PATH("%s/gt_", card));
         intel_add_idle_residency(device, only, PATH("%s/power/rc6_residency_ms", card));
     }
     free(names.items);
@@ -130,19 +103,19 @@ static void add_engine(struct drm_device *device, const char *name)
     engine->class_id = class_id;
     uint64_t config = class_id << CONFIG_CLASS_SHIFT | (unsigned)instance << CONFIG_INSTANCE_SHIFT;
     for (enum engine_sample sample = 0; sample < SAMPLE_KINDS; sample++)
-        engine->places[sample] = pmu_add_event(&i915->pmu, config | sample);
+        engine->places[sample] = pmu_add_event(&i915->intel.pmu, config | sample);
 }
 
 static int open_pmu(struct drm_device *device)
 {
     struct i915 *i915 = device->state;
     const char *address = device->identity.address.text;
-    int error = pmu_find(&i915->pmu, device->os, intel_pmu_name("i915", address).text);
+    int error = intel_find_pmu(device, address);
     if (error && text_equal(address, "0000:00:02.0"))
-        error = pmu_find(&i915->pmu, device->os, "i915");
+        error = pmu_find(&i915->intel.pmu, device->os, "i915");
     if (error)
         return error;
-    i915->interrupts_place = pmu_add_event(&i915->pmu, CONFIG_INTERRUPTS);
+    i915->interrupts_place = pmu_add_event(&i915->intel.pmu, CONFIG_INTERRUPTS);
     if (i915->interrupts_place < 0)
         return i915->interrupts_place;
 
@@ -159,7 +132,7 @@ static void probe(struct drm_device *device)
     if (!device->identity.is_part)
         probe_gts(device);
     intel_probe_package(device);
-    i915->pmu_error = open_pmu(device);
+    i915->intel.pmu_error = open_pmu(device);
 }
 
 static int ask_for_regions(struct os *os, int handle, void *reply, size_t size)
@@ -173,38 +146,23 @@ static int ask_for_regions(struct os *os, int handle, void *reply, size_t size)
     return error ? error : item.length;
 }
 
-static struct memory ask_for_memory(struct drm_device *device, struct reading *reading)
-{
-    unsigned char reply[REGIONS_OFFSET + 8 * REGION_BYTES];
-    int length = drm_device_query(device, "regions", ask_for_regions, METRIC_MEMORY_USED, reading,
-                                  reply, sizeof reply);
-    struct memory memory = {0};
-    for (int at = REGIONS_OFFSET; at + REGION_BYTES <= length; at += REGION_BYTES) {
-        uint64_t class_id = load_little_endian(reply + at, 0, 2);
-        double bytes = (double)load_little_endian(reply + at, REGION_SIZE, 8);
-        if (class_id == MEMORY_CLASS_SYSTEM)
-            memory.system_bytes += bytes;
-        if (class_id != MEMORY_CLASS_DEVICE)
-            continue;
-        memory.vram_bytes += bytes;
-        memory.used_vram_bytes +=
-            bytes - (double)load_little_endian(reply + at, REGION_UNALLOCATED, 8);
-    }
-    /* Each open of the node builds a GPU context, which is too dear for sizes that never change. */
-    if (length > 0 && memory.used_vram_bytes <= 0)
-        memory.due_ns = reading->time_ns + SIZES_REFRESH_NS;
-    return memory;
-}
-
 static void read_memory(struct drm_device *device, struct reading *reading)
 {
-    struct memory *memory = &((struct i915 *)device->state)->memory;
-    if (reading->time_ns >= memory->due_ns)
-        *memory = ask_for_memory(device, reading);
-    if (memory->vram_bytes > 0)
-        reading_put(reading, METRIC_MEMORY_TOTAL, "vram", memory->vram_bytes);
-    if (memory->system_bytes > 0)
-        reading_put(reading, METRIC_MEMORY_TOTAL, "system", memory->system_bytes);
+    struct i915 *i915 = device->state;
+    const struct intel_memory *memory = &i915->memory;
+    bool is_due = reading->time_ns >= i915->memory_due_ns;
+    if (is_due)
+        i915->memory = intel_query_memory(device, ask_for_regions, REGIONS_OFFSET, reading);
+    double vram_bytes = memory->total_bytes[INTEL_MEMORY_VRAM];
+    double system_bytes = memory->total_bytes[INTEL_MEMORY_SYSTEM];
+    double used_vram_bytes = vram_bytes - memory->share_bytes[INTEL_MEMORY_VRAM];
+    /* Each open of the node builds a GPU context, which is too dear for sizes that never change. */
+    if (is_due && memory->has_answered && used_vram_bytes <= 0)
+        i915->memory_due_ns = reading->time_ns + SIZES_REFRESH_NS;
+    if (vram_bytes > 0)
+        reading_put(reading, METRIC_MEMORY_TOTAL, "vram", vram_bytes);
+    if (system_bytes > 0)
+        reading_put(reading, METRIC_MEMORY_TOTAL, "system", system_bytes);
 
     /* Without the capability, the driver says that all of it is free. */
     struct missing_reading hidden = {.metric = METRIC_MEMORY_USED,
@@ -212,9 +170,9 @@ static void read_memory(struct drm_device *device, struct reading *reading)
                                          "i915 tells used VRAM only to a process with CAP_PERFMON",
                                      .remedy = REMEDY_PERFMON,
                                      .needs_permission = true};
-    if (memory->used_vram_bytes > 0)
-        reading_put(reading, METRIC_MEMORY_USED, "vram", memory->used_vram_bytes);
-    else if (memory->vram_bytes > 0)
+    if (used_vram_bytes > 0)
+        reading_put(reading, METRIC_MEMORY_USED, "vram", used_vram_bytes);
+    else if (vram_bytes > 0)
         reading_put_missing(reading, &hidden);
 }
 
@@ -251,11 +209,10 @@ static void read_pmu(struct drm_device *device, struct reading *reading)
 {
     const struct i915 *i915 = device->state;
     struct pmu_counts counts;
-    int error = i915->pmu_error ? i915->pmu_error : pmu_read(&i915->pmu, &counts);
+    int error = i915->intel.pmu_error ? i915->intel.pmu_error : pmu_read(&i915->intel.pmu, &counts);
     if (error) {
-        if (!device->identity.is_part)
-            intel_put_missing_pmu(reading, "whole-device engine load, waits and interrupts",
-                                  i915->pmu.name.text, error, "a kernel with CONFIG_PERF_EVENTS");
+        intel_put_missing_pmu(device, reading, "whole-device engine load, waits and interrupts",
+                              error, "a kernel with CONFIG_PERF_EVENTS");
         return;
     }
     struct raw_counter interrupts = {.metric = METRIC_INTERRUPTS,
@@ -278,13 +235,6 @@ static void read_device(struct drm_device *device, const struct read_request *re
     intel_read_throttle(device, reading);
     read_memory(device, reading);
     intel_settle_form(device, reading);
-}
-
-static void close_device(struct drm_device *device)
-{
-    struct i915 *i915 = device->state;
-    pmu_close(&i915->pmu);
-    rapl_release(&i915->intel.rapl);
 }
 
 static const struct drm_expectation EXPECTATIONS[] = {
@@ -311,5 +261,5 @@ const struct drm_driver I915_DRIVER = {
     .probe = probe,
     .read_energy = intel_read_energy,
     .read = read_device,
-    .close = close_device,
+    .close = intel_close,
 };

@@ -4,7 +4,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/parse.h"
+#include "sources/drm/drivers.h"
 #include "sources/linux/remedies.h"
+
+/* A memory region is laid out alike in i915_drm.h and xe_drm.h. */
+enum {
+    REGION_BYTES = 88,
+    REGION_TOTAL = 8,
+    REGION_SHARE = 16,
+    REGION_LIMIT = 8
+};
 
 const char *const INTEL_CLASS_NAMES[INTEL_ENGINE_CLASSES] = {"rcs", "bcs", "vcs", "vecs", "ccs"};
 
@@ -52,18 +62,30 @@ struct intel_gt *intel_add_gt(struct drm_device *device, unsigned number)
 }
 
 void intel_add_frequencies(struct drm_device *device, const struct intel_gt *gt,
-                           const char *path_prefix, const struct intel_frequency_file *files)
+                           const char *path_prefix)
 {
-    for (const struct intel_frequency_file *file = files; file->name; file++) {
-        bool is_limit =
-            file->metric == METRIC_FREQUENCY_MIN || file->metric == METRIC_FREQUENCY_MAX;
-        bool is_fixed = metric_info(file->metric)->kind == KIND_INFO;
-        sensors_add(&device->sensors,
-                    &(struct sensor){.metric = file->metric,
-                                     .label = gt->name,
-                                     .path = PATH("%s%s", path_prefix, file->name),
-                                     .scale = 1e6,
-                                     .refresh_ns = is_limit || is_fixed ? REFRESH_SELDOM : 0});
+    static const struct {
+        const char *i915_name;
+        const char *xe_name;
+        enum metric metric;
+        int64_t refresh_ns;
+    } files[] = {
+        {"act_freq_mhz", "act_freq", METRIC_FREQUENCY, 0},
+        {"cur_freq_mhz", "cur_freq", METRIC_FREQUENCY_REQUESTED, 0},
+        {"min_freq_mhz", "min_freq", METRIC_FREQUENCY_MIN, REFRESH_SELDOM},
+        {"max_freq_mhz", "max_freq", METRIC_FREQUENCY_MAX, REFRESH_SELDOM},
+        {"RPn_freq_mhz", "rpn_freq", METRIC_FREQUENCY_HARDWARE_MIN, REFRESH_SELDOM},
+        {"RP1_freq_mhz", "rpe_freq", METRIC_FREQUENCY_EFFICIENT, REFRESH_SELDOM},
+        {"RP0_freq_mhz", "rp0_freq", METRIC_FREQUENCY_HARDWARE_MAX, REFRESH_SELDOM},
+    };
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        const char *name =
+            device->identity.driver == &XE_DRIVER ? files[i].xe_name : files[i].i915_name;
+        sensors_add(&device->sensors, &(struct sensor){.metric = files[i].metric,
+                                                       .label = gt->name,
+                                                       .path = PATH("%s%s", path_prefix, name),
+                                                       .scale = 1e6,
+                                                       .refresh_ns = files[i].refresh_ns});
     }
 }
 
@@ -149,24 +171,59 @@ void intel_read_throttle(struct drm_device *device, struct reading *reading)
     }
 }
 
-struct os_name intel_pmu_name(const char *driver, const char *address)
+struct intel_memory intel_query_memory(struct drm_device *device,
+                                       int (*ask)(struct os *os, int handle, void *reply,
+                                                  size_t size),
+                                       int offset, struct reading *reading)
 {
-    struct os_name name;
-    text_format(name.text, sizeof name.text, "%s_%s", driver, address);
-    for (char *colon; (colon = strchr(name.text, ':'));)
-        *colon = '_';
-    return name;
+    unsigned char reply[(1 + REGION_LIMIT) * REGION_BYTES] = {0};
+    size_t size = (size_t)offset + (size_t)REGION_LIMIT * REGION_BYTES;
+    struct os_query query = {
+        .node = device->identity.node_path.text, .name = "regions", .ask = ask};
+    int length = *query.node ? device->os->query(device->os, &query, reply, size) : -ENODEV;
+    if (length < 0)
+        reading_put_failure(reading, METRIC_MEMORY_USED, NULL,
+                            *query.node ? query.node : "its render node", length,
+                            REMEDY_RENDER_GROUP);
+    struct intel_memory memory = {.has_answered = length > 0};
+    for (int at = offset; at + REGION_BYTES <= length; at += REGION_BYTES) {
+        uint64_t class_id = load_little_endian(reply + at, 0, 2);
+        if (class_id >= INTEL_MEMORY_CLASSES)
+            continue;
+        memory.total_bytes[class_id] += (double)load_little_endian(reply + at, REGION_TOTAL, 8);
+        memory.share_bytes[class_id] += (double)load_little_endian(reply + at, REGION_SHARE, 8);
+    }
+    return memory;
 }
 
-void intel_put_missing_pmu(struct reading *reading, const char *title, const char *pmu, int error,
-                           const char *remedy_if_absent)
+int intel_find_pmu(struct drm_device *device, const char *address)
 {
+    struct intel *intel = device->state;
+    struct short_text name = short_text("%s_%s", device->identity.driver->name, address);
+    for (char *colon; (colon = strchr(name.text, ':'));)
+        *colon = '_';
+    return pmu_find(&intel->pmu, device->os, name.text);
+}
+
+void intel_put_missing_pmu(const struct drm_device *device, struct reading *reading,
+                           const char *title, int error, const char *remedy_if_absent)
+{
+    const struct intel *intel = device->state;
     bool denied = error == -EACCES || error == -EPERM;
     struct missing_reading missing = {
         .title = title,
-        .cause = arena_format(&reading->arena, "the perf PMU '%s': %s", pmu, strerror(-error)),
+        .cause = arena_format(&reading->arena, "the perf PMU '%s': %s", intel->pmu.name.text,
+                              strerror(-error)),
         .remedy = denied ? REMEDY_PERF_EVENTS : remedy_if_absent,
         .needs_permission = denied,
     };
-    reading_put_missing(reading, &missing);
+    if (!device->identity.is_part)
+        reading_put_missing(reading, &missing);
+}
+
+void intel_close(struct drm_device *device)
+{
+    struct intel *intel = device->state;
+    pmu_close(&intel->pmu);
+    rapl_release(&intel->rapl);
 }

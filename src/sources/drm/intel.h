@@ -9,6 +9,13 @@ enum {
     INTEL_GT_LIMIT = 8
 };
 
+/* Both drivers number them so. */
+enum {
+    INTEL_MEMORY_SYSTEM,
+    INTEL_MEMORY_VRAM,
+    INTEL_MEMORY_CLASSES
+};
+
 struct intel_gt {
     unsigned number;
     const char *name;            /* "gt0" */
@@ -22,12 +29,15 @@ struct intel {
     struct intel_gt gts[INTEL_GT_LIMIT];
     size_t gt_count;
     struct rapl rapl;
+    struct pmu pmu;
+    int pmu_error;
 };
 
-/* A file in MHz. */
-struct intel_frequency_file {
-    const char *name;
-    enum metric metric;
+/* The sums over the memory regions of each class. */
+struct intel_memory {
+    bool has_answered;
+    double total_bytes[INTEL_MEMORY_CLASSES];
+    double share_bytes[INTEL_MEMORY_CLASSES]; /* i915 gives the free share, and xe the used one */
 };
 
 /* Short names, as in "vcs1", by the class numbers that both drivers use. */
@@ -41,9 +51,8 @@ void intel_settle_form(const struct drm_device *device, struct reading *reading)
 /* Adds a GT; NULL if there is no room. */
 struct intel_gt *intel_add_gt(struct drm_device *device, unsigned number);
 
-/* `files` ends with a NULL name, and each is found as `path_prefix` and its name. */
 void intel_add_frequencies(struct drm_device *device, const struct intel_gt *gt,
-                           const char *path_prefix, const struct intel_frequency_file *files);
+                           const char *path_prefix);
 void intel_add_idle_residency(struct drm_device *device, const struct intel_gt *gt,
                               const char *path);
 void intel_add_throttle(struct drm_device *device, struct intel_gt *gt, const char *directory,
@@ -55,9 +64,15 @@ void intel_read_energy(struct drm_device *device, struct reading *reading);
 
 void intel_read_throttle(struct drm_device *device, struct reading *reading);
 
-/* The perf PMU of a GPU, such as "xe_0000_03_00.0". */
-struct os_name intel_pmu_name(const char *driver, const char *address);
+/* `ask` makes the driver's ioctls, whose reply has the first region at `offset`. */
+struct intel_memory intel_query_memory(struct drm_device *device,
+                                       int (*ask)(struct os *os, int handle, void *reply,
+                                                  size_t size),
+                                       int offset, struct reading *reading);
 
-/* Explains a failure to find or open that PMU. */
-void intel_put_missing_pmu(struct reading *reading, const char *title, const char *pmu, int error,
-                           const char *remedy_if_absent);
+/* Finds the perf PMU of the GPU at an address, such as "xe_0000_03_00.0". */
+int intel_find_pmu(struct drm_device *device, const char *address);
+void intel_put_missing_pmu(const struct drm_device *device, struct reading *reading,
+                           const char *title, int error, const char *remedy_if_absent);
+
+void intel_close(struct drm_device *device);

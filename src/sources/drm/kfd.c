@@ -1,55 +1,17 @@
-#include "sources/drm/kfd.h"
-
+/* ROCm's side of amdgpu. Its queues bypass the scheduler, so fdinfo shows none of their work. */
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/parse.h"
 #include "sources/drm/clients.h"
+#include "sources/drm/drivers.h"
 
-#define KFD_NODES "/sys/class/kfd/kfd/topology/nodes"
 #define KFD_PROCESSES "/sys/class/kfd/kfd/proc"
 
 /* Keeps the host's PIDs apart from a container's. */
 enum {
     HOST_PID_BIT = 1 << 30
 };
-
-static bool read_node(struct os *os, const char *name, struct kfd_node *node)
-{
-    char properties[4096];
-    uint64_t gpu_id, minor, location, domain = 0, bytes;
-    if (os_read_u64(os, PATH(KFD_NODES "/%s/gpu_id", name), &gpu_id) != 0 || !gpu_id)
-        return false;
-    os_read_text(os, PATH(KFD_NODES "/%s/properties", name), properties, sizeof properties);
-    if (!find_line_u64(properties, "drm_render_minor ", &minor) ||
-        !find_line_u64(properties, "location_id ", &location))
-        return false;
-    find_line_u64(properties, "domain ", &domain);
-    /* A partition's number takes the place of the PCI function, which is always 0 there. */
-    *node = (struct kfd_node){
-        .gpu_id = (uint32_t)gpu_id, .render_minor = (unsigned)minor, .partition = location & 7};
-    text_format(node->address.text, sizeof node->address.text, "%04x:%02x:%02x.0", (unsigned)domain,
-                (unsigned)(location >> 8 & 0xFF), (unsigned)(location >> 3 & 0x1F));
-
-    os_read_text(os, PATH(KFD_NODES "/%s/mem_banks/0/properties", name), properties,
-                 sizeof properties);
-    node->memory_bytes = find_line_u64(properties, "size_in_bytes ", &bytes) ? (double)bytes : NAN;
-    return true;
-}
-
-kfd_nodes kfd_list_nodes(struct os *os)
-{
-    kfd_nodes nodes = {0};
-    os_names names = os_list_names(os, KFD_NODES);
-    ARRAY_EACH(const struct os_name, name, &names) {
-        struct kfd_node node;
-        struct kfd_node *kept = read_node(os, name->text, &node) ? ARRAY_PUSH(&nodes) : NULL;
-        if (kept)
-            *kept = node;
-    }
-    free(names.items);
-    return nodes;
-}
 
 static bool has_queue(struct os *os, int pid, uint32_t gpu_id)
 {
@@ -80,20 +42,16 @@ static struct raw_client *mark_drm_clients(struct reading *reading, int pid, dou
 
 static struct raw_client *add_client(struct drm_device *device, int pid, struct reading *reading)
 {
-    struct raw_client *client;
-    if (device->os->foreign_pids) {
-        if (!(client = reading_add_client(reading, drm_client_key_of_process(pid | HOST_PID_BIT))))
-            return NULL;
-        values_set(&client->values, METRIC_HOST_PID, NULL, pid);
-        client->excluded = device->owners.only_pid != 0;
-        return client;
-    }
-    const struct owner *owner = owners_confirm(&device->owners, pid);
+    bool is_foreign = device->os->foreign_pids;
+    const struct owner *owner = is_foreign ? NULL : owners_confirm(&device->owners, pid);
     /* Under hidepid, KFD still tells of a process that /proc does not. */
-    if ((!owner && !device->os->hides_processes) ||
-        !(client = reading_add_client(reading, drm_client_key_of_process(pid))))
+    if (!owner && !is_foreign && !device->os->hides_processes)
         return NULL;
-    values_set(&client->values, METRIC_PID, NULL, pid);
+    uint64_t key = drm_client_key_of_process(is_foreign ? pid | HOST_PID_BIT : pid);
+    struct raw_client *client = reading_add_client(reading, key);
+    if (!client)
+        return NULL;
+    values_set(&client->values, is_foreign ? METRIC_HOST_PID : METRIC_PID, NULL, pid);
     client->excluded = device->owners.only_pid != 0;
     if (owner)
         owner_describe(owner, reading, client);

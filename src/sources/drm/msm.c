@@ -25,6 +25,7 @@ static const struct drm_expectation EXPECTATIONS[] = {
 
 const struct drm_driver MSM_DRIVER = {
     .name = "msm",
+    .aliases = "adreno msm_dpu msm_mdp mdp4",
     .counts_client_time = true,
     .expectations = EXPECTATIONS,
     .probe = probe,

@@ -1,25 +1,34 @@
-/* Intel GPUs under xe: clocks for each GT on every tile, and memory by query. */
+/*
+ * Intel GPUs under xe: clocks for each GT on every tile, memory by query, and whole engines from
+ * the perf PMU, for a GPU or one of its SR-IOV functions.
+ *
+ * An open engine event holds its GT out of C6, which costs power. So the events are open only while
+ * the GT is awake anyway, or while it is in use and the clients cannot tell by how much.
+ */
 #include <errno.h>
 #include <stdlib.h>
 
 #include "base/duration.h"
 #include "base/parse.h"
 #include "sources/drm/drivers.h"
-#include "sources/drm/xe_pmu.h"
+#include "sources/drm/intel.h"
 #include "sources/linux/remedies.h"
 
 /* From include/uapi/drm/xe_drm.h. */
 static const unsigned long IOCTL_QUERY = 0xC0286440;
 enum {
     QUERY_MEMORY_REGIONS = 1,
-    MEMORY_CLASS_SYSTEM = 0,
-    MEMORY_CLASS_VRAM = 1
+    REGIONS_OFFSET = 8
 };
 enum {
-    REGIONS_OFFSET = 8,
-    REGION_BYTES = 88,
-    REGION_TOTAL = 8,
-    REGION_USED = 16
+    EVENT_ACTIVE_TICKS = 2,
+    EVENT_TOTAL_TICKS = 3
+};
+enum {
+    SHIFT_INSTANCE = 12,
+    SHIFT_CLASS = 20,
+    SHIFT_FUNCTION = 44,
+    SHIFT_GT = 60
 };
 
 struct query {
@@ -32,20 +41,31 @@ struct query {
 
 _Static_assert(sizeof(struct query) == 40, "the kernel's ABI");
 
-static const struct intel_frequency_file FREQUENCY_FILES[] = {
-    {"act_freq", METRIC_FREQUENCY},
-    {"cur_freq", METRIC_FREQUENCY_REQUESTED},
-    {"min_freq", METRIC_FREQUENCY_MIN},
-    {"max_freq", METRIC_FREQUENCY_MAX},
-    {"rpn_freq", METRIC_FREQUENCY_HARDWARE_MIN},
-    {"rpe_freq", METRIC_FREQUENCY_EFFICIENT},
-    {"rp0_freq", METRIC_FREQUENCY_HARDWARE_MAX},
-    {0},
+/* All functions of a GPU reconsider at the same instants, or they would keep each other awake. */
+static const int64_t WINDOW_NS = 10 * NS_PER_S;
+
+struct thresholds {
+    double open_at_awake_ratio;
+    double keep_at_busy_ratio;
+};
+
+static const struct thresholds WHEN_CLIENTS_TELL = {0.9, 0.5};
+static const struct thresholds WHEN_ONLY_THE_PMU_TELLS = {0.1, 0.02};
+
+struct xe_engine {
+    unsigned class_id;
+    unsigned instance;
+    unsigned gt;
+    int active_place; /* among the PMU's counts */
+    int total_place;
 };
 
 struct xe {
     struct intel intel;
-    struct xe_pmu pmu;
+    struct xe_engine engines[PMU_EVENT_LIMIT / 2];
+    size_t engine_count; /* 0 while the events are closed */
+    int64_t window;
+    bool window_saw_load;
 };
 
 /* GTs are numbered across the device, so a tile's first need not be gt0. */
@@ -61,15 +81,34 @@ static void probe_tile(struct drm_device *device, const char *tile_path)
         intel_add_idle_residency(device, gt, PATH("%s/gtidle/idle_residency_ms", path.text));
         if (device->identity.is_part)
             continue;
-        intel_add_frequencies(device, gt, PATH("%s/freq0/", path.text), FREQUENCY_FILES);
+        intel_add_frequencies(device, gt, PATH("%s/freq0/", path.text));
         intel_add_throttle(device, gt, PATH("%s/freq0/throttle", path.text), "status", "reason_");
     }
     free(names.items);
 }
 
+static void probe_pmu(struct drm_device *device)
+{
+    struct intel *intel = device->state;
+    const struct drm_identity *identity = &device->identity;
+    const char *address = identity->is_part ? text_base_name(identity->pci.physical_path.text)
+                                            : identity->address.text;
+    uint64_t config;
+    intel->pmu_error = intel_find_pmu(device, address);
+    if (!intel->pmu_error)
+        intel->pmu_error = pmu_describe_event(&intel->pmu, "engine-active-ticks", &config, NULL);
+    /* Asked for a GT that it lacks, the kernel checks only our permission, and wakes nothing. */
+    int refusal =
+        intel->pmu_error ? 0 : pmu_add_event(&intel->pmu, UINT64_C(15) << SHIFT_GT | config);
+    if (refusal == -EACCES || refusal == -EPERM)
+        intel->pmu_error = refusal;
+    if (identity->is_part && identity->pci.sriov_function == PCI_UNKNOWN)
+        intel->pmu_error = -ENODEV;
+    pmu_close(&intel->pmu);
+}
+
 static void probe(struct drm_device *device)
 {
-    struct xe *xe = device->state;
     /* A virtual function runs on the GTs of its physical one. */
     const char *path = device->identity.pci.physical_path.text;
     os_names names = os_list_names(device->os, path);
@@ -79,7 +118,7 @@ static void probe(struct drm_device *device)
     }
     free(names.items);
     intel_probe_package(device);
-    xe_pmu_probe(&xe->pmu, device);
+    probe_pmu(device);
 }
 
 /* The driver accepts only the exact size, so it is asked for that first. */
@@ -97,26 +136,103 @@ static int ask_for_regions(struct os *os, int handle, void *reply, size_t size)
 static void read_memory(struct drm_device *device, struct reading *reading)
 {
     static const char *const pools[] = {
-        [MEMORY_CLASS_SYSTEM] = "system", [MEMORY_CLASS_VRAM] = "vram"};
-    unsigned char reply[REGIONS_OFFSET + 8 * REGION_BYTES] = {0};
-    int length = drm_device_query(device, "regions", ask_for_regions, METRIC_MEMORY_USED, reading,
-                                  reply, sizeof reply);
-    double total_bytes[COUNT_OF(pools)] = {0};
-    double used_bytes[COUNT_OF(pools)] = {0};
-    for (int at = REGIONS_OFFSET; at + REGION_BYTES <= length; at += REGION_BYTES) {
-        uint64_t pool = load_little_endian(reply + at, 0, 2);
-        if (pool >= COUNT_OF(pools))
-            continue;
-        total_bytes[pool] += (double)load_little_endian(reply + at, REGION_TOTAL, 8);
-        used_bytes[pool] += (double)load_little_endian(reply + at, REGION_USED, 8);
-    }
+        [INTEL_MEMORY_SYSTEM] = "system", [INTEL_MEMORY_VRAM] = "vram"};
+    struct intel_memory memory =
+        intel_query_memory(device, ask_for_regions, REGIONS_OFFSET, reading);
     /* The driver always uses some memory itself, so 0 means that it does not tell. */
     for (size_t pool = COUNT_OF(pools); pool--;) {
-        if (total_bytes[pool] > 0)
-            reading_put(reading, METRIC_MEMORY_TOTAL, pools[pool], total_bytes[pool]);
-        if (used_bytes[pool] > 0)
-            reading_put(reading, METRIC_MEMORY_USED, pools[pool], used_bytes[pool]);
+        if (memory.total_bytes[pool] > 0)
+            reading_put(reading, METRIC_MEMORY_TOTAL, pools[pool], memory.total_bytes[pool]);
+        if (memory.share_bytes[pool] > 0)
+            reading_put(reading, METRIC_MEMORY_USED, pools[pool], memory.share_bytes[pool]);
     }
+}
+
+static void close_engines(struct drm_device *device)
+{
+    struct xe *xe = device->state;
+    pmu_close(&xe->intel.pmu);
+    xe->engine_count = 0;
+}
+
+static bool open_engine(struct xe *xe, struct xe_engine engine, uint64_t function)
+{
+    uint64_t config = (uint64_t)engine.gt << SHIFT_GT | function << SHIFT_FUNCTION |
+                      (uint64_t)engine.class_id << SHIFT_CLASS |
+                      (uint64_t)engine.instance << SHIFT_INSTANCE;
+    engine.active_place = pmu_add_event(&xe->intel.pmu, config | EVENT_ACTIVE_TICKS);
+    if (engine.active_place < 0)
+        return false;
+    engine.total_place = pmu_add_event(&xe->intel.pmu, config | EVENT_TOTAL_TICKS);
+    if (engine.total_place < 0)
+        return false;
+    xe->engines[xe->engine_count++] = engine;
+    return true;
+}
+
+/* Instances count from 0, so trying them finds the engines without access to the render node. */
+static void open_engines(struct drm_device *device)
+{
+    struct xe *xe = device->state;
+    uint64_t function =
+        device->identity.is_part ? (uint64_t)device->identity.pci.sriov_function : 0;
+    for (size_t i = 0; i < xe->intel.gt_count; i++) {
+        struct xe_engine engine = {.gt = xe->intel.gts[i].number};
+        for (engine.class_id = 0; engine.class_id < INTEL_ENGINE_CLASSES; engine.class_id++) {
+            for (engine.instance = 0; open_engine(xe, engine, function);)
+                engine.instance++;
+        }
+    }
+    if (!xe->engine_count) {
+        xe->intel.pmu_error = -ENOENT;
+        close_engines(device);
+    }
+}
+
+static void open_or_close(struct drm_device *device, const struct read_request *request)
+{
+    struct xe *xe = device->state;
+    const struct drm_detail *detail = request->detail;
+    const struct thresholds *thresholds = detail->sees_all_processes && !device->identity.is_part
+                                              ? &WHEN_CLIENTS_TELL
+                                              : &WHEN_ONLY_THE_PMU_TELLS;
+    int64_t window = request->sample_ns / WINDOW_NS;
+    xe->window_saw_load |= request->last_busy_ratio >= thresholds->keep_at_busy_ratio;
+    if (!xe->engine_count && request->last_awake_ratio >= thresholds->open_at_awake_ratio) {
+        open_engines(device);
+    } else if (window != xe->window) {
+        if (!xe->window_saw_load)
+            close_engines(device);
+        xe->window_saw_load = false;
+    }
+    xe->window = window;
+}
+
+static void put_class(const struct xe *xe, const struct pmu_counts *counts, unsigned class_id,
+                      struct reading *reading)
+{
+    struct raw_counter all = {.metric = METRIC_ENGINE_BUSY,
+                              .label = INTEL_CLASS_NAMES[class_id],
+                              .time_ns = counts->time_ns,
+                              .scale = 1};
+    unsigned engine_count = 0;
+    for (const struct xe_engine *engine = xe->engines; engine < xe->engines + xe->engine_count;
+         engine++) {
+        if (engine->class_id != class_id)
+            continue;
+        struct short_text name = short_text("%s%u", INTEL_CLASS_NAMES[class_id], engine_count++);
+        struct raw_counter one = {.metric = METRIC_ENGINE_INSTANCE_BUSY,
+                                  .label = name.text,
+                                  .count = counts->values[engine->active_place],
+                                  .clock = counts->values[engine->total_place],
+                                  .time_ns = counts->time_ns,
+                                  .scale = 1};
+        reading_put_counter(reading, &reading->counters, &one);
+        all.count += one.count;
+        all.clock += one.clock;
+    }
+    if (engine_count)
+        reading_put_counter(reading, &reading->counters, &all);
 }
 
 static void drop_idle_residency(struct reading *reading)
@@ -127,29 +243,34 @@ static void drop_idle_residency(struct reading *reading)
     }
 }
 
+static void read_pmu(struct drm_device *device, const struct read_request *request,
+                     struct reading *reading)
+{
+    struct xe *xe = device->state;
+    bool was_open = xe->engine_count > 0;
+    if (!xe->intel.pmu_error)
+        open_or_close(device, request);
+    if (xe->intel.pmu_error)
+        intel_put_missing_pmu(device, reading, "whole-device engine load", xe->intel.pmu_error,
+                              "Linux 6.16 or later, with recent GuC firmware");
+    struct pmu_counts counts;
+    if (xe->engine_count && pmu_read(&xe->intel.pmu, &counts) == 0) {
+        for (unsigned class_id = 0; class_id < INTEL_ENGINE_CLASSES; class_id++)
+            put_class(xe, &counts, class_id, reading);
+    }
+    /* Open events spoil the time in C6. */
+    if (was_open && xe->engine_count)
+        drop_idle_residency(reading);
+}
+
 static void read_device(struct drm_device *device, const struct read_request *request,
                         struct reading *reading)
 {
-    struct xe *xe = device->state;
-    if (xe_pmu_read(&xe->pmu, device, request, reading))
-        drop_idle_residency(reading);
+    read_pmu(device, request, reading);
     intel_read_throttle(device, reading);
     if (device->identity.node_count)
         read_memory(device, reading);
     intel_settle_form(device, reading);
-}
-
-static void rest(struct drm_device *device)
-{
-    struct xe *xe = device->state;
-    xe_pmu_close(&xe->pmu);
-}
-
-static void close_device(struct drm_device *device)
-{
-    struct xe *xe = device->state;
-    xe_pmu_close(&xe->pmu);
-    rapl_release(&xe->intel.rapl);
 }
 
 static const struct drm_expectation EXPECTATIONS[] = {
@@ -167,6 +288,7 @@ static const struct drm_expectation EXPECTATIONS[] = {
 
 const struct drm_driver XE_DRIVER = {
     .name = "xe",
+    .aliases = "xe-vfio-pci",
     .state_size = sizeof(struct xe),
     .sleep_delay_ns = NS_PER_S,
     .counts_client_time = true,
@@ -176,6 +298,6 @@ const struct drm_driver XE_DRIVER = {
     .probe = probe,
     .read_energy = intel_read_energy,
     .read = read_device,
-    .rest = rest,
-    .close = close_device,
+    .rest = close_engines,
+    .close = intel_close,
 };

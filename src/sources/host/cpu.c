@@ -24,8 +24,8 @@ enum {
     MOST_STAT_BYTES = CPU_LIMIT * 256
 };
 
-/* The buffer grows until it holds the CPUs' lines; the long ones after them are not needed. */
-static int read_stat(struct os *os, char **text, size_t *size)
+/* The long lines after those of the CPUs are not needed. */
+int cpu_read_stat(struct os *os, char **text, size_t *size)
 {
     for (size_t wanted = *size ? *size : FIRST_STAT_BYTES;; wanted *= 2) {
         if (wanted > *size) {
@@ -43,39 +43,52 @@ static int read_stat(struct os *os, char **text, size_t *size)
     }
 }
 
-int cpu_each_line(struct os *os, char **text, size_t *size, cpu_line_fn *visit, void *context)
+int cpu_next_line(char **cursor, const char **ticks)
 {
-    int error = read_stat(os, text, size);
-    char *cursor = *text;
-    for (char *line; !error && (line = text_next(&cursor, '\n'));) {
+    for (char *line; (line = text_next(cursor, '\n'));) {
         const char *name = text_next(&line, ' ');
         int cpu = name ? parse_numbered(name, "cpu", "") : -1;
+        *ticks = line;
         if (cpu >= 0 && cpu < CPU_LIMIT)
-            visit(context, (unsigned)cpu, line);
+            return cpu;
     }
-    return error;
+    return -1;
 }
 
-struct tally {
-    const struct host_detail *package;
-    struct raw_counter counter;
-    unsigned cpu_count;
-    bool garbled;
-};
-
-static void add_ticks(void *context, unsigned cpu, const char *text)
+/* Gives false for a garbled line. */
+static bool add_ticks(struct raw_counter *busy, const char *text)
 {
-    struct tally *tally = context;
-    if (!(tally->package->cpus[cpu / 8] >> cpu % 8 & 1))
-        return;
     uint64_t ticks;
     int column = USER;
     for (; column < COLUMNS && scan_u64(&text, &ticks); column++) {
-        tally->counter.clock += ticks;
-        tally->counter.count += column == IDLE || column == IO_WAIT || column == STEAL ? 0 : ticks;
+        busy->clock += ticks;
+        busy->count += column == IDLE || column == IO_WAIT || column == STEAL ? 0 : ticks;
     }
-    tally->cpu_count++;
-    tally->garbled |= column <= IDLE;
+    return column > IDLE;
+}
+
+static int read_load(struct host_device *device, struct reading *reading)
+{
+    struct os *os = device->os;
+    int error = cpu_read_stat(os, &device->stat_text, &device->stat_size);
+    struct raw_counter busy = {.metric = METRIC_BUSY, .time_ns = os->reading_ns(os), .scale = 1};
+    if (error)
+        return error;
+    unsigned cpu_count = 0;
+    char *cursor = device->stat_text;
+    const char *ticks;
+    for (int cpu; (cpu = cpu_next_line(&cursor, &ticks)) >= 0;) {
+        if (!(device->detail.cpus[cpu / 8] >> cpu % 8 & 1))
+            continue;
+        if (!add_ticks(&busy, ticks))
+            return -EBADMSG;
+        cpu_count++;
+    }
+    if (!busy.clock)
+        return -EBADMSG;
+    reading_put_counter(reading, &reading->counters, &busy);
+    reading_put(reading, METRIC_CPU_COUNT, NULL, cpu_count);
+    return 0;
 }
 
 void cpu_probe(struct host_device *device)
@@ -87,20 +100,10 @@ void cpu_probe(struct host_device *device)
 
 void cpu_read(struct host_device *device, struct reading *reading)
 {
-    struct os *os = device->os;
-    struct tally tally = {.package = &device->detail,
-                          .counter = {.metric = METRIC_BUSY, .scale = 1}};
-    int error = cpu_each_line(os, &device->stat_text, &device->stat_size, add_ticks, &tally);
-    tally.counter.time_ns = os->reading_ns(os);
-    if (error || tally.garbled || !tally.counter.clock) {
-        reading_put_failure(reading, METRIC_BUSY, NULL, "/proc/stat", error ? error : -EBADMSG,
-                            NULL);
-    } else {
-        reading_put_counter(reading, &reading->counters, &tally.counter);
-        reading_put(reading, METRIC_CPU_COUNT, NULL, tally.cpu_count);
-    }
-
-    sensors_read(&device->sensors, os, false, reading);
+    int error = read_load(device, reading);
+    if (error)
+        reading_put_failure(reading, METRIC_BUSY, NULL, "/proc/stat", error, NULL);
+    sensors_read(&device->sensors, device->os, false, reading);
     struct missing_reading no_rapl = {
         .metric = METRIC_DOMAIN_POWER,
         .cause = "the kernel shows no RAPL counter for this package",

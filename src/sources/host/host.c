@@ -6,6 +6,7 @@
 
 #include "base/parse.h"
 #include "sources/host/parts.h"
+#include "sources/linux/pci.h"
 #include "sources/source.h"
 
 struct host_source {
@@ -32,23 +33,19 @@ static struct host_detail *find_or_add_package(struct host_source *source, unsig
     return package;
 }
 
-static void place_cpu(void *context, unsigned cpu, const char *ticks)
-{
-    (void)ticks;
-    struct host_source *source = context;
-    uint64_t id = 0;
-    os_read_u64(source->os, PATH("/sys/devices/system/cpu/cpu%u/topology/physical_package_id", cpu),
-                &id);
-    struct host_detail *package = find_or_add_package(source, (unsigned)id);
-    if (package)
-        package->cpus[cpu / 8] |= (uint8_t)(1U << cpu % 8);
-}
-
 static void find_packages(struct host_source *source)
 {
     char *text = NULL;
     size_t size = 0;
-    cpu_each_line(source->os, &text, &size, place_cpu, source);
+    int error = cpu_read_stat(source->os, &text, &size);
+    char *cursor = text;
+    const char *ticks;
+    for (int cpu; !error && (cpu = cpu_next_line(&cursor, &ticks)) >= 0;) {
+        struct host_detail *package =
+            find_or_add_package(source, package_of_cpu(source->os, (unsigned)cpu));
+        if (package)
+            package->cpus[cpu / 8] |= (uint8_t)(1U << cpu % 8);
+    }
     free(text);
 
     /* A container may be shown only some of the CPUs, and yet every package's energy. */
@@ -142,7 +139,7 @@ static void close_device(void *opaque)
     for (size_t i = 0; i < device->controller_count; i++)
         pmu_close(&device->controllers[i].pmu);
     rapl_release(&device->rapl);
-    sensors_release(&device->sensors);
+    arena_release(&device->sensors.arena);
     free(device->stat_text);
 }
 

@@ -43,6 +43,8 @@ void cpu_read(struct host_device *device, struct reading *reading);
 void system_probe(struct host_device *device);
 void system_read(struct host_device *device, struct reading *reading);
 
-/* Calls `visit` for each "cpuN" line of /proc/stat, with the text after the name. */
-typedef void cpu_line_fn(void *context, unsigned cpu, const char *ticks);
-int cpu_each_line(struct os *os, char **text, size_t *size, cpu_line_fn *visit, void *context);
+/* Reads /proc/stat into a buffer that grows until it holds the lines of all CPUs. */
+int cpu_read_stat(struct os *os, char **text, size_t *size);
+
+/* Gives the N of its next "cpuN" line, and the text after that name; -1 at the end. */
+int cpu_next_line(char **cursor, const char **ticks);

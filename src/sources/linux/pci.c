@@ -102,20 +102,21 @@ void pci_describe(struct os *os, const char *path, struct pci_function *function
     describe_sriov(os, path, function, facts);
 }
 
-struct os_name pci_find_package(struct os *os, const char *path)
+unsigned package_of_cpu(struct os *os, unsigned cpu)
+{
+    uint64_t id = 0;
+    os_read_u64(os, PATH("/sys/devices/system/cpu/cpu%u/topology/physical_package_id", cpu), &id);
+    return (unsigned)id;
+}
+
+struct short_text pci_find_package(struct os *os, const char *path)
 {
     char cpus[OS_NAME_MAX];
     const char *cursor = cpus;
-    uint64_t first_cpu, package;
-    struct os_name id = {"cpu0"};
+    uint64_t first_cpu;
     os_read_text(os, PATH("%s/local_cpulist", path), cpus, sizeof cpus);
-    if (scan_u64(&cursor, &first_cpu) && first_cpu &&
-        os_read_u64(
-            os,
-            PATH("/sys/devices/system/cpu/cpu%u/topology/physical_package_id", (unsigned)first_cpu),
-            &package) == 0)
-        text_format(id.text, sizeof id.text, "cpu%u", (unsigned)package);
-    return id;
+    bool may_be_another = scan_u64(&cursor, &first_cpu) && first_cpu;
+    return short_text("cpu%u", may_be_another ? package_of_cpu(os, (unsigned)first_cpu) : 0);
 }
 
 /* `which` is "current" or "max". A function inside the CPU says "Unknown" and 0. */

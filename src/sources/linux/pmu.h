@@ -28,7 +28,7 @@ struct pmu_counts {
 /* Gives -ENOENT if the kernel has no such PMU. */
 int pmu_find(struct pmu *pmu, struct os *os, const char *name);
 
-/* Looks an event up by name. Its scale is 1 where the kernel gives none; `scale` may be NULL. */
+/* Looks an event up by name. `scale` may be NULL; else the kernel must give one. */
 int pmu_describe_event(const struct pmu *pmu, const char *event, uint64_t *config, double *scale);
 
 /* Opens an event on cpus[0], and gives its place in the counts. */

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/parse.h"
+#include "sources/linux/pci.h"
 #include "sources/linux/remedies.h"
 
 enum {
@@ -125,14 +126,6 @@ static bool add_zones(const struct probe *probe, const struct rapl_kind *kind,
     return readable;
 }
 
-static bool cpu_is_in_package(const struct probe *probe, int cpu)
-{
-    uint64_t package = 0;
-    os_read_u64(probe->os, PATH("/sys/devices/system/cpu/cpu%d/topology/physical_package_id", cpu),
-                &package);
-    return package == probe->package_id;
-}
-
 static bool add_event(const struct probe *probe, const struct rapl_kind *kind,
                       const struct pmu *power, int cpu, uint64_t die)
 {
@@ -164,7 +157,7 @@ static bool add_events(const struct probe *probe, const struct rapl_kind *kind)
     bool added = false;
     uint64_t die = 0;
     for (size_t i = 0; i < power.cpu_count; i++) {
-        if (cpu_is_in_package(probe, power.cpus[i]))
+        if (package_of_cpu(probe->os, (unsigned)power.cpus[i]) == probe->package_id)
             added |= add_event(probe, kind, &power, power.cpus[i], die++);
     }
     return added;
@@ -233,5 +226,4 @@ void rapl_release(struct rapl *rapl)
             pmu_close(counter->pmu);
     }
     arena_release(&rapl->arena);
-    *rapl = (struct rapl){0};
 }

@@ -77,12 +77,6 @@ void sensors_read(struct sensors *sensors, struct os *os, bool harmless_only,
     }
 }
 
-void sensors_release(struct sensors *sensors)
-{
-    arena_release(&sensors->arena);
-    *sensors = (struct sensors){0};
-}
-
 bool sensor_read_u64(struct os *os, const char *path, enum metric metric, const char *label,
                      struct reading *reading, uint64_t *value)
 {

@@ -22,7 +22,7 @@ struct sensor {
     int64_t read_ns;
 };
 
-/* All zeroes is empty. */
+/* All zeroes is empty. The arena holds all of its memory. */
 struct sensors {
     struct arena arena;
     ARRAY(struct sensor) list;
@@ -37,7 +37,6 @@ void sensors_add_files(struct sensors *sensors, struct os *os, const char *direc
 
 void sensors_read(struct sensors *sensors, struct os *os, bool harmless_only,
                   struct reading *reading);
-void sensors_release(struct sensors *sensors);
 
 /* Reads one number, and notes it as missing if that fails. */
 bool sensor_read_u64(struct os *os, const char *path, enum metric metric, const char *label,
