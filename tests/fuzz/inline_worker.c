@@ -59,7 +59,7 @@ int64_t worker_last_duration_ns(struct worker *worker)
 void worker_dismiss(struct worker *worker, int64_t deadline_ns)
 {
     (void)deadline_ns;
-    if (worker)
+    if (worker && worker->finish)
         worker->finish(worker->job);
     free(worker);
 }

@@ -50,7 +50,8 @@ static void *run_thread(void *argument)
         worker_run_here(worker);
         pthread_cond_broadcast(&worker->changed);
     }
-    worker->finish(worker->job);
+    if (worker->finish)
+        worker->finish(worker->job);
 
     pthread_mutex_lock(&worker->mutex);
     worker->finished = true;

@@ -8,8 +8,8 @@
 struct worker;
 
 /*
- * The worker owns `job` from a successful call on: `finish` runs on its thread at the end, whenever
- * that is. The caller may touch `job` only while the worker is idle. The thread takes no signals.
+ * The worker owns `job` from a successful call on: `finish`, if not NULL, runs on its thread at the
+ * end. The caller may touch `job` only while the worker is idle. The thread takes no signals.
  */
 int worker_create(void (*run)(void *job), void (*finish)(void *job), void *job,
                   struct worker **created);
