@@ -11,12 +11,6 @@ static void fetch(void *job)
     waker_wake(&thread->arrived);
 }
 
-/* The job is part of its owner, so the worker has nothing to free. */
-static void keep_job(void *job)
-{
-    (void)job;
-}
-
 static void receive(struct snapshot_stream *stream)
 {
     struct sampler_thread *thread = (struct sampler_thread *)stream;
@@ -32,14 +26,22 @@ static void receive(struct snapshot_stream *stream)
     text_copy(stream->error, sizeof stream->error, erg_monitor_error(thread->monitor));
 }
 
+struct erg_snapshot *sampler_thread_take(struct sampler_thread *thread)
+{
+    receive(&thread->stream);
+    struct erg_snapshot *snapshot = thread->ready;
+    thread->ready = NULL;
+    return snapshot;
+}
+
 static enum stream_event next(struct snapshot_stream *stream, struct erg_snapshot **snapshot)
 {
     struct sampler_thread *thread = (struct sampler_thread *)stream;
-    *snapshot = thread->ready;
-    thread->ready = NULL;
-    if (*snapshot)
-        worker_start(thread->worker);
-    return *snapshot ? STREAM_SNAPSHOT : STREAM_NOTHING;
+    if (!thread->ready)
+        return STREAM_NOTHING;
+    *snapshot = sampler_thread_take(thread);
+    worker_start(thread->worker);
+    return STREAM_SNAPSHOT;
 }
 
 static void request_sample(struct snapshot_stream *stream, int64_t time_ns)
@@ -56,7 +58,7 @@ int sampler_thread_open(struct sampler_thread *thread, erg_monitor *monitor)
     int error = erg_monitor_start(monitor);
     if (!error)
         error = waker_open(&thread->arrived);
-    if (!error && (error = worker_create(fetch, keep_job, thread, &thread->worker)))
+    if (!error && (error = worker_create(fetch, NULL, thread, &thread->worker)))
         waker_close(&thread->arrived);
     if (error) {
         const char *cause = erg_monitor_error(monitor);

@@ -18,3 +18,6 @@ struct sampler_thread {
 /* Starts the monitor. Gives 0, or a negative errno and leaves a stream that is closed. */
 int sampler_thread_open(struct sampler_thread *thread, erg_monitor *monitor);
 void sampler_thread_close(struct sampler_thread *thread);
+
+/* Waits for the snapshot, which is NULL after a failure. Start the worker for the next one. */
+struct erg_snapshot *sampler_thread_take(struct sampler_thread *thread);

@@ -9,7 +9,6 @@
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -76,23 +75,15 @@ static struct short_text find_place(const erg_monitor *monitor)
     return short_text("%s/%016" PRIx64, folder.text, hash_settings(monitor));
 }
 
-static struct sockaddr_un address_of(const struct sampler_process *sampler)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    text_format(address.sun_path, sizeof address.sun_path, "%s.socket", sampler->place.text);
-    return address;
-}
-
 /* Closes both files, which the sampler keeps. */
 static void start_sampler(struct sampler_process *sampler, int lock, int listener)
 {
-    struct sockaddr_un address = address_of(sampler);
     int ends[2] = {-1, -1};
     bool has_ends = descriptors_open_socket_pair(ends) == 0;
     sampler->own_sampler = has_ends ? fork() : -1;
     if (sampler->own_sampler == 0)
         server_run(sampler->monitor,
-                   (struct server_files){lock, listener, ends[1], address.sun_path});
+                   (struct server_files){lock, listener, ends[1], sampler->address.sun_path});
     if (sampler->own_sampler < 0) {
         text_format(sampler->stream.error, sizeof sampler->stream.error, "%s", strerror(errno));
         close(ends[0]);
@@ -103,6 +94,19 @@ static void start_sampler(struct sampler_process *sampler, int lock, int listene
     close(listener);
 }
 
+static int open_listener(const struct sockaddr_un *address)
+{
+    int fd = descriptors_open_socket();
+    if (fd < 0)
+        return -1;
+    unlink(address->sun_path);
+    if (bind(fd, (const struct sockaddr *)address, sizeof *address) == 0 &&
+        chmod(address->sun_path, S_IRUSR | S_IWUSR) == 0 && listen(fd, LONGEST_QUEUE) == 0)
+        return fd;
+    close(fd);
+    return -1;
+}
+
 static bool try_to_lead(struct sampler_process *sampler)
 {
     int lock =
@@ -111,25 +115,14 @@ static bool try_to_lead(struct sampler_process *sampler)
         close(lock);
         return false;
     }
-    struct sockaddr_un address = address_of(sampler);
-    int listener = lock >= 0 ? descriptors_open_socket() : -1;
-    if (listener >= 0)
-        unlink(address.sun_path);
-    if (listener >= 0 &&
-        (bind(listener, (struct sockaddr *)&address, sizeof address) != 0 ||
-         chmod(address.sun_path, S_IRUSR | S_IWUSR) != 0 || listen(listener, LONGEST_QUEUE) != 0)) {
-        close(listener);
-        listener = -1;
-    }
-    start_sampler(sampler, lock, listener);
+    start_sampler(sampler, lock, lock >= 0 ? open_listener(&sampler->address) : -1);
     return true;
 }
 
 static bool try_to_follow(struct sampler_process *sampler)
 {
-    struct sockaddr_un address = address_of(sampler);
     int fd = descriptors_open_socket();
-    if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
+    if (fd >= 0 && connect(fd, (struct sockaddr *)&sampler->address, sizeof sampler->address) == 0)
         sampler->stream.fd = fd;
     else
         close(fd);
@@ -149,10 +142,12 @@ static void find_sampler(struct sampler_process *sampler)
 }
 
 /* A sampler that still serves others, or that hangs, is left to itself. */
-static void hang_up(struct sampler_process *sampler)
+void sampler_process_close(struct sampler_process *sampler)
 {
     close(sampler->stream.fd);
     sampler->stream.fd = -1;
+    buffer_release(&sampler->inbox.bytes);
+    sampler->inbox = (struct inbox){0};
     for (int tries = 0; sampler->own_sampler > 0 && tries < FAREWELL_TRIES; tries++) {
         if (waitpid(sampler->own_sampler, NULL, WNOHANG) != 0)
             break;
@@ -163,11 +158,9 @@ static void hang_up(struct sampler_process *sampler)
 static void receive(struct snapshot_stream *stream)
 {
     struct sampler_process *sampler = (struct sampler_process *)stream;
-    if (inbox_fill(&sampler->inbox, sampler->stream.fd))
+    if (inbox_fill(&sampler->inbox, stream->fd))
         return;
-    hang_up(sampler);
-    buffer_release(&sampler->inbox.bytes);
-    sampler->inbox = (struct inbox){0};
+    sampler_process_close(sampler);
     sampler->own_failures += sampler->own_sampler > 0;
     if (sampler->own_failures < MOST_OWN_FAILURES)
         find_sampler(sampler);
@@ -180,11 +173,11 @@ static enum stream_event next(struct snapshot_stream *stream, struct erg_snapsho
         if (message.type == MESSAGE_SNAPSHOT && (*snapshot = wire_read_snapshot(&message)))
             return STREAM_SNAPSHOT;
         if (message.type == MESSAGE_GREETING) {
-            text_copy(sampler->stream.boot_id, sizeof sampler->stream.boot_id, message.bytes);
+            text_copy(stream->boot_id, sizeof stream->boot_id, message.bytes);
             return STREAM_NEW_SAMPLER;
         }
         if (message.type == MESSAGE_REFUSAL || message.type == MESSAGE_FAILURE)
-            text_copy(sampler->stream.error, sizeof sampler->stream.error, message.bytes);
+            text_copy(stream->error, sizeof stream->error, message.bytes);
         if (message.type == MESSAGE_REFUSAL)
             return STREAM_REFUSAL;
     }
@@ -194,12 +187,9 @@ static enum stream_event next(struct snapshot_stream *stream, struct erg_snapsho
 static void request_sample(struct snapshot_stream *stream, int64_t time_ns)
 {
     struct sampler_process *sampler = (struct sampler_process *)stream;
-    if (sampler->stream.fd < 0 || time_ns == sampler->requested_ns)
+    if (stream->fd < 0 || time_ns == sampler->requested_ns)
         return;
-    struct buffer message = {0};
-    wire_add(&message, MESSAGE_REQUEST, &time_ns, sizeof time_ns);
-    send(sampler->stream.fd, buffer_text(&message), message.length, MSG_DONTWAIT | MSG_NOSIGNAL);
-    buffer_release(&message);
+    send(stream->fd, &time_ns, sizeof time_ns, MSG_DONTWAIT | MSG_NOSIGNAL);
     sampler->requested_ns = time_ns;
 }
 
@@ -208,12 +198,9 @@ void sampler_process_open(struct sampler_process *sampler, erg_monitor *monitor)
     *sampler = (struct sampler_process){
         .stream = {.fd = -1, .receive = receive, .next = next, .request_sample = request_sample},
         .monitor = monitor,
-        .place = find_place(monitor)};
+        .place = find_place(monitor),
+        .address.sun_family = AF_UNIX};
+    text_format(sampler->address.sun_path, sizeof sampler->address.sun_path, "%s.socket",
+                sampler->place.text);
     find_sampler(sampler);
-}
-
-void sampler_process_close(struct sampler_process *sampler)
-{
-    hang_up(sampler);
-    buffer_release(&sampler->inbox.bytes);
 }

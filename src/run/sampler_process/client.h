@@ -6,6 +6,7 @@
 #pragma once
 
 #include <sys/types.h>
+#include <sys/un.h>
 
 #include "base/os/files.h"
 #include "monitor/monitor.h"
@@ -16,6 +17,7 @@ struct sampler_process {
     struct snapshot_stream stream;
     erg_monitor *monitor;    /* set up, and never started in this process */
     struct short_text place; /* of the lock and the socket; empty where they cannot be private */
+    struct sockaddr_un address;
     struct inbox inbox;
     pid_t own_sampler;
     int own_failures;

@@ -9,12 +9,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/os/clock.h"
-#include "base/os/process.h"
 #include "base/os/self.h"
-#include "base/os/worker.h"
-#include "run/sampler_process/restart.h"
+#include "base/parse.h"
 #include "run/sampler_process/wire.h"
+#include "run/sampler_thread.h"
+
+/* Three descriptors, each plus 1 as two may be -1, then the socket's path. */
+#define SAMPLER_VARIABLE "ERGTOP_READER"
 
 /* A run that has been stopped for long is dropped, and connects again when it goes on. */
 enum {
@@ -25,21 +26,16 @@ static const int64_t SHORTEST_SAMPLE_GAP_NS = 5 * NS_PER_MS;
 
 struct connection {
     int fd; /* -1 once it has closed */
-    struct inbox inbox;
     struct buffer backlog;
     int64_t requested_ns;
 };
 
 struct server {
-    erg_monitor *monitor;
+    struct sampler_thread thread;
     struct server_files files;
     struct buffer greeting;
     ARRAY(struct connection) connections;
     int64_t sampled_ns;
-
-    struct worker *worker;
-    struct waker arrived;
-    struct erg_snapshot *snapshot; /* the worker's result; NULL after a failure */
 };
 
 static void detach(struct server_files files)
@@ -71,7 +67,6 @@ static _Noreturn void leave(const struct server *server, int status)
 static void drop(struct connection *connection)
 {
     close(connection->fd);
-    buffer_release(&connection->inbox.bytes);
     buffer_release(&connection->backlog);
     *connection = (struct connection){.fd = -1};
 }
@@ -110,18 +105,20 @@ static void admit(struct server *server, int fd)
 
 static void listen_to(struct connection *connection)
 {
-    if (!inbox_fill(&connection->inbox, connection->fd)) {
+    int64_t time_ns;
+    ssize_t length;
+    while ((length = recv(connection->fd, &time_ns, sizeof time_ns, MSG_DONTWAIT)) ==
+           sizeof time_ns)
+        connection->requested_ns = time_ns;
+    if (length >= 0 || (errno != EAGAIN && errno != EINTR))
         drop(connection);
-        return;
-    }
-    for (struct message message; inbox_take(&connection->inbox, &message);) {
-        if (message.type == MESSAGE_REQUEST && message.length == sizeof connection->requested_ns)
-            memcpy(&connection->requested_ns, message.bytes, message.length);
-    }
 }
 
-static void broadcast(struct server *server, struct erg_snapshot *snapshot)
+static void broadcast_snapshot(struct server *server)
 {
+    struct erg_snapshot *snapshot = sampler_thread_take(&server->thread);
+    if (!snapshot)
+        leave(server, EXIT_FAILURE);
     struct buffer message = {0};
     wire_add_snapshot(&message, snapshot);
     server->sampled_ns = snapshot->monotonic_ns;
@@ -136,22 +133,6 @@ static void broadcast(struct server *server, struct erg_snapshot *snapshot)
     buffer_release(&message);
 }
 
-static void fetch(void *argument)
-{
-    struct server *server = argument;
-    erg_monitor_next(server->monitor, &server->snapshot);
-    waker_wake(&server->arrived);
-}
-
-static void take_snapshot(struct server *server)
-{
-    worker_wait(server->worker, INT64_MAX, NULL);
-    waker_clear(&server->arrived);
-    if (!server->snapshot)
-        leave(server, EXIT_FAILURE);
-    broadcast(server, server->snapshot);
-}
-
 static void pass_on_requests(struct server *server)
 {
     int64_t requested_ns = INT64_MAX;
@@ -162,7 +143,7 @@ static void pass_on_requests(struct server *server)
             requested_ns = min_ns(requested_ns, server->connections.items[i].requested_ns);
     }
     requested_ns = max_ns(requested_ns, server->sampled_ns + SHORTEST_SAMPLE_GAP_NS);
-    sampler_hasten(server->monitor->sampler, requested_ns);
+    sampler_hasten(server->thread.monitor->sampler, requested_ns);
 }
 
 /* Gives whether a snapshot has been taken. */
@@ -177,7 +158,7 @@ static bool serve_once(struct server *server)
         events[i] =
             (struct pollfd){connection->fd, POLLIN | (connection->backlog.length ? POLLOUT : 0), 0};
     }
-    events[count] = (struct pollfd){.fd = server->arrived.read_fd, .events = POLLIN};
+    events[count] = (struct pollfd){.fd = server->thread.stream.fd, .events = POLLIN};
     events[count + 1] = (struct pollfd){.fd = server->files.listener, .events = POLLIN};
     poll(events, count + 2, -1);
     for (size_t i = 0; i < count; i++) {
@@ -187,53 +168,69 @@ static bool serve_once(struct server *server)
     }
     bool has_snapshot = events[count].revents;
     if (has_snapshot)
-        take_snapshot(server);
+        broadcast_snapshot(server);
     if (events[count + 1].revents)
         admit(server, accept(server->files.listener, NULL, NULL));
     free(events);
     return has_snapshot;
 }
 
-static void keep_job(void *job)
+static void start(struct server *server, erg_monitor *monitor)
 {
-    (void)job;
-}
-
-static void start(struct server *server)
-{
-    erg_monitor *monitor = server->monitor;
-    int error = erg_monitor_start(monitor);
+    const struct snapshot_stream *stream = &server->thread.stream;
+    int error = sampler_thread_open(&server->thread, monitor);
     if (!error)
-        error = waker_open(&server->arrived);
-    if (!error)
-        error = worker_create(fetch, keep_job, server, &server->worker);
-    char boot_id[OS_NAME_MAX] = "";
-    const char *cause = *erg_monitor_error(monitor) ? erg_monitor_error(monitor) : strerror(-error);
-    if (error) {
-        wire_add_text(&server->greeting,
-                      error == -EINVAL || monitor->root ? MESSAGE_REFUSAL : MESSAGE_FAILURE, cause);
-    } else {
-        machine_read_boot_id(monitor->os, boot_id);
-        wire_add_text(&server->greeting, MESSAGE_GREETING, boot_id);
-    }
+        wire_add_text(&server->greeting, MESSAGE_GREETING, stream->boot_id);
+    else if (error == -EINVAL || monitor->root)
+        wire_add_text(&server->greeting, MESSAGE_REFUSAL, stream->error);
+    else
+        wire_add_text(&server->greeting, MESSAGE_FAILURE, stream->error);
     admit(server, server->files.first_run);
     if (error || !server->connections.count)
         leave(server, EXIT_FAILURE);
     server->connections.items[0].requested_ns = INT64_MAX;
-    broadcast(server, sampler_take_baseline(monitor->sampler));
+    broadcast_snapshot(server);
 }
 
 static _Noreturn void serve(erg_monitor *monitor, struct server_files files)
 {
-    struct server server = {.monitor = monitor, .files = files};
-    start(&server);
+    struct server server = {.files = files};
+    start(&server, monitor);
     for (bool is_idle = true;; is_idle = serve_once(&server)) {
         pass_on_requests(&server);
         if (!server.connections.count)
             leave(&server, EXIT_SUCCESS);
         if (is_idle)
-            worker_start(server.worker);
+            worker_start(server.thread.worker);
     }
+}
+
+static void exec_own_command_line(void)
+{
+    char program[PATH_MAX];
+    struct buffer text = {0};
+    self_add_arguments(&text);
+    char **words = text.failed ? NULL : calloc(text.length + 1, sizeof *words);
+    size_t count = 0;
+    for (size_t at = 0; words && at < text.length; at += strlen(text.bytes + at) + 1)
+        words[count++] = text.bytes + at;
+    if (count && self_find_own_file(program) == 0)
+        execv(program, words);
+    free(words);
+    buffer_release(&text);
+}
+
+/* Carries the files across an exec, and returns only if that fails. */
+static void restart_as_sampler(struct server_files files)
+{
+    const int fds[] = {files.lock, files.listener, files.first_run};
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        fcntl(fds[i], F_SETFD, 0);
+    struct short_text value =
+        short_text("%d %d %d %s", fds[0] + 1, fds[1] + 1, fds[2] + 1, files.socket_path);
+    /* Without the variable, the new process would run the command a second time. */
+    if (*value.text && setenv(SAMPLER_VARIABLE, value.text, true) == 0)
+        exec_own_command_line();
 }
 
 _Noreturn void server_run(erg_monitor *monitor, struct server_files files)
@@ -245,11 +242,23 @@ _Noreturn void server_run(erg_monitor *monitor, struct server_files files)
     serve(monitor, files);
 }
 
+static bool scan_descriptor(const char **cursor, int *fd)
+{
+    uint64_t number;
+    if (!scan_u64(cursor, &number) || number > INT_MAX)
+        return false;
+    *fd = (int)number - 1;
+    return true;
+}
+
 void server_resume(erg_monitor *monitor)
 {
+    const char *text = self_needs_exec_after_fork() ? getenv(SAMPLER_VARIABLE) : NULL;
     struct server_files files;
-    if (!self_needs_exec_after_fork() || !restart_find_files(&files))
+    if (!text || !scan_descriptor(&text, &files.lock) || !scan_descriptor(&text, &files.listener) ||
+        !scan_descriptor(&text, &files.first_run))
         return;
+    files.socket_path = text_skip_blanks(text);
     detach(files);
     serve(monitor, files);
 }

@@ -9,7 +9,8 @@ struct head {
     uint32_t length;
 };
 
-void wire_add(struct buffer *out, enum message_type type, const void *bytes, size_t length)
+static void add_message(struct buffer *out, enum message_type type, const void *bytes,
+                        size_t length)
 {
     buffer_add_bytes(out, &(struct head){type, (uint32_t)length}, sizeof(struct head));
     buffer_add_bytes(out, bytes, length);
@@ -17,7 +18,7 @@ void wire_add(struct buffer *out, enum message_type type, const void *bytes, siz
 
 void wire_add_text(struct buffer *out, enum message_type type, const char *text)
 {
-    wire_add(out, type, text, strlen(text) + 1);
+    add_message(out, type, text, strlen(text) + 1);
 }
 
 bool inbox_fill(struct inbox *inbox, int fd)
@@ -46,170 +47,144 @@ bool inbox_take(struct inbox *inbox, struct message *message)
     return true;
 }
 
-#define PUT(out, value) buffer_add_bytes(out, &(value), sizeof(value))
-
-static void put_count(struct buffer *out, size_t count)
-{
-    uint32_t short_count = (uint32_t)count;
-    PUT(out, short_count);
-}
-
-static void put_text(struct buffer *out, const char *text)
-{
-    size_t size = text ? strlen(text) + 1 : 0;
-    put_count(out, size);
-    buffer_add_bytes(out, text ? text : "", size);
-}
-
-static void put_values(struct buffer *out, const struct erg_values *values)
-{
-    put_count(out, values->list.count);
-    ARRAY_EACH(const struct erg_value, value, &values->list) {
-        put_count(out, value->metric);
-        put_text(out, value->label);
-        put_text(out, value->text);
-        PUT(out, value->number);
-    }
-}
-
-static void put_missing(struct buffer *out, const missing_readings *missing)
-{
-    put_count(out, missing->count);
-    ARRAY_EACH(const struct missing_reading, item, missing) {
-        put_count(out, item->metric);
-        put_text(out, item->title);
-        put_text(out, item->cause);
-    }
-}
-
-static void put_device(struct buffer *out, const struct erg_device *device)
-{
-    put_values(out, &device->values);
-    put_text(out, device->main_pool);
-    put_text(out, device->visibility_variables);
-    put_count(out, device->traits);
-    put_count(out, device->awaits_sensor);
-    put_count(out, device->points.count);
-    ARRAY_EACH(const struct energy_point, point, &device->points) {
-        PUT(out, point->time_ns);
-        PUT(out, point->joules);
-        put_count(out, point->follows_gap);
-    }
-    put_count(out, device->clients.count);
-    ARRAY_EACH(const struct erg_client, client, &device->clients) {
-        PUT(out, client->key);
-        put_count(out, client->serves_others);
-        put_values(out, &client->values);
-    }
-    put_missing(out, &device->missing);
-}
-
-void wire_add_snapshot(struct buffer *out, const struct erg_snapshot *snapshot)
-{
-    struct buffer body = {0};
-    int64_t times_ns[] = {snapshot->wall_ns, snapshot->monotonic_ns, snapshot->elapsed_ns,
-                          snapshot->interval_ns};
-    PUT(&body, times_ns);
-    put_count(&body, snapshot->is_simulated);
-    put_values(&body, &snapshot->values);
-    put_missing(&body, &snapshot->missing);
-    put_count(&body, snapshot->devices.count);
-    ARRAY_EACH(const struct erg_device, device, &snapshot->devices)
-        put_device(&body, device);
-    wire_add(out, MESSAGE_SNAPSHOT, buffer_text(&body), body.length);
-    out->failed |= body.failed;
-    buffer_release(&body);
-}
-
-/* Once the arena has failed, which damage also makes it do, every count is 0. */
-struct cursor {
+/*
+ * One walk over a snapshot both writes and reads it, so that the two cannot disagree. Each function
+ * gives back what it has written, or what it has read.
+ */
+struct walk {
+    struct buffer *out; /* NULL for reading */
     const char *bytes;
     size_t left;
-    struct arena *arena;
+    struct arena *arena; /* the snapshot's; damage makes it fail, and nothing is read after that */
 };
 
-static const char *skip(struct cursor *cursor, size_t size)
+#define CARRY(walk, member) carry_bytes(walk, &(member), sizeof(member))
+
+/* Carries the length of an array. In reading, it then has that many zeroed elements. */
+#define CARRY_LENGTH(walk, array)                                                                  \
+    ((array)->items = carry_length(walk, (array)->items, &(array)->count, &(array)->capacity,      \
+                                   ARRAY_ITEM_SIZE(array)))
+
+static const char *skip(struct walk *walk, size_t size)
 {
-    cursor->arena->failed |= size > cursor->left;
-    if (cursor->arena->failed)
+    walk->arena->failed |= size > walk->left;
+    if (walk->arena->failed)
         return NULL;
-    cursor->left -= size;
-    cursor->bytes += size;
-    return cursor->bytes - size;
+    walk->left -= size;
+    walk->bytes += size;
+    return walk->bytes - size;
 }
 
-static void get(struct cursor *cursor, void *value, size_t size)
+static void carry_bytes(struct walk *walk, void *value, size_t size)
 {
-    const char *bytes = skip(cursor, size);
+    if (walk->out) {
+        buffer_add_bytes(walk->out, value, size);
+        return;
+    }
+    const char *bytes = skip(walk, size);
     if (bytes)
         memcpy(value, bytes, size);
 }
 
-static size_t get_count(struct cursor *cursor)
+static uint32_t carry_number(struct walk *walk, size_t number)
 {
-    uint32_t count = 0;
-    get(cursor, &count, sizeof count);
-    return count;
+    uint32_t carried = (uint32_t)number;
+    CARRY(walk, carried);
+    return carried;
 }
 
-static enum metric get_metric(struct cursor *cursor)
+static const char *carry_text(struct walk *walk, const char *text)
 {
-    return (enum metric)(get_count(cursor) % METRIC_COUNT);
+    size_t size = carry_number(walk, text ? strlen(text) + 1 : 0);
+    if (!size)
+        return NULL;
+    if (walk->out) {
+        buffer_add_bytes(walk->out, text, size);
+        return text;
+    }
+    text = skip(walk, size);
+    return text && !text[size - 1] ? arena_copy(walk->arena, text) : NULL;
 }
 
-static const char *get_text(struct cursor *cursor)
+static void *carry_length(struct walk *walk, void *items, size_t *count, size_t *capacity,
+                          size_t item_size)
 {
-    size_t size = get_count(cursor);
-    const char *text = skip(cursor, size);
-    return size && text && !text[size - 1] ? arena_copy(cursor->arena, text) : NULL;
+    size_t length = carry_number(walk, *count);
+    if (walk->out || !length)
+        return items;
+    walk->arena->failed |= length > walk->left;
+    items = walk->arena->failed ? NULL : arena_alloc(walk->arena, length * item_size);
+    *count = *capacity = items ? length : 0;
+    return items;
 }
 
-static void get_values(struct cursor *cursor, struct erg_values *values)
+static void carry_values(struct walk *walk, struct erg_values *values)
 {
-    for (size_t left = get_count(cursor); left && !cursor->arena->failed; left--) {
-        struct erg_value *value = ARENA_PUSH(cursor->arena, &values->list);
-        if (!value)
-            return;
-        value->metric = get_metric(cursor);
-        value->label = get_text(cursor);
-        value->text = get_text(cursor);
-        get(cursor, &value->number, sizeof value->number);
+    values->arena = walk->arena;
+    CARRY_LENGTH(walk, &values->list);
+    ARRAY_EACH(struct erg_value, value, &values->list) {
+        value->metric = carry_number(walk, value->metric) % METRIC_COUNT;
+        value->label = carry_text(walk, value->label);
+        value->text = carry_text(walk, value->text);
+        CARRY(walk, value->number);
     }
 }
 
-static void get_missing(struct cursor *cursor, missing_readings *missing)
+static void carry_missing(struct walk *walk, missing_readings *missing)
 {
-    for (size_t left = get_count(cursor); left && !cursor->arena->failed; left--) {
-        struct missing_reading item = {.metric = get_metric(cursor)};
-        item.title = get_text(cursor);
-        item.cause = get_text(cursor);
-        missing_add(missing, cursor->arena, &item);
+    CARRY_LENGTH(walk, missing);
+    ARRAY_EACH(struct missing_reading, item, missing) {
+        item->metric = carry_number(walk, item->metric) % METRIC_COUNT;
+        item->title = carry_text(walk, item->title);
+        item->cause = carry_text(walk, item->cause);
     }
 }
 
-static void get_device(struct cursor *cursor, struct erg_device *device)
+static void carry_device(struct walk *walk, struct erg_device *device)
 {
-    get_values(cursor, &device->values);
-    device_parse_values(device);
-    device->main_pool = get_text(cursor);
-    device->visibility_variables = get_text(cursor);
-    device->traits = (unsigned)get_count(cursor);
-    device->awaits_sensor = get_count(cursor);
-    for (size_t left = get_count(cursor); left && !cursor->arena->failed; left--) {
-        struct energy_point point = {0};
-        get(cursor, &point.time_ns, sizeof point.time_ns);
-        get(cursor, &point.joules, sizeof point.joules);
-        point.follows_gap = get_count(cursor);
-        device_add_point(device, point);
+    carry_values(walk, &device->values);
+    if (!walk->out)
+        device_parse_values(device);
+    device->main_pool = carry_text(walk, device->main_pool);
+    device->visibility_variables = carry_text(walk, device->visibility_variables);
+    CARRY(walk, device->traits);
+    device->awaits_sensor = carry_number(walk, device->awaits_sensor);
+    CARRY_LENGTH(walk, &device->points);
+    ARRAY_EACH(struct energy_point, point, &device->points) {
+        CARRY(walk, point->time_ns);
+        CARRY(walk, point->joules);
+        point->follows_gap = carry_number(walk, point->follows_gap);
     }
-    struct erg_client *client;
-    for (size_t left = get_count(cursor);
-         left && !cursor->arena->failed && (client = device_add_client(device)); left--) {
-        get(cursor, &client->key, sizeof client->key);
-        client->serves_others = get_count(cursor);
-        get_values(cursor, &client->values);
+    CARRY_LENGTH(walk, &device->clients);
+    ARRAY_EACH(struct erg_client, client, &device->clients) {
+        CARRY(walk, client->key);
+        client->serves_others = carry_number(walk, client->serves_others);
+        carry_values(walk, &client->values);
     }
-    get_missing(cursor, &device->missing);
+    carry_missing(walk, &device->missing);
+}
+
+static void carry_snapshot(struct walk *walk, struct erg_snapshot *snapshot)
+{
+    CARRY(walk, snapshot->wall_ns);
+    CARRY(walk, snapshot->monotonic_ns);
+    CARRY(walk, snapshot->elapsed_ns);
+    CARRY(walk, snapshot->interval_ns);
+    snapshot->is_simulated = carry_number(walk, snapshot->is_simulated);
+    carry_values(walk, &snapshot->values);
+    carry_missing(walk, &snapshot->missing);
+    CARRY_LENGTH(walk, &snapshot->devices);
+    ARRAY_EACH(struct erg_device, device, &snapshot->devices)
+        carry_device(walk, device);
+}
+
+void wire_add_snapshot(struct buffer *out, struct erg_snapshot *snapshot)
+{
+    struct buffer body = {0};
+    carry_snapshot(&(struct walk){.out = &body, .arena = &snapshot->arena}, snapshot);
+    add_message(out, MESSAGE_SNAPSHOT, buffer_text(&body), body.length);
+    out->failed |= body.failed;
+    buffer_release(&body);
 }
 
 struct erg_snapshot *wire_read_snapshot(const struct message *message)
@@ -217,18 +192,8 @@ struct erg_snapshot *wire_read_snapshot(const struct message *message)
     struct erg_snapshot *snapshot = snapshot_new();
     if (!snapshot)
         return NULL;
-    struct cursor cursor = {message->bytes, message->length, &snapshot->arena};
-    get(&cursor, &snapshot->wall_ns, sizeof(int64_t));
-    get(&cursor, &snapshot->monotonic_ns, sizeof(int64_t));
-    get(&cursor, &snapshot->elapsed_ns, sizeof(int64_t));
-    get(&cursor, &snapshot->interval_ns, sizeof(int64_t));
-    snapshot->is_simulated = get_count(&cursor);
-    get_values(&cursor, &snapshot->values);
-    get_missing(&cursor, &snapshot->missing);
-    struct erg_device *device;
-    for (size_t left = get_count(&cursor);
-         left && !snapshot->arena.failed && (device = snapshot_add_device(snapshot)); left--)
-        get_device(&cursor, device);
+    carry_snapshot(&(struct walk){NULL, message->bytes, message->length, &snapshot->arena},
+                   snapshot);
     if (!snapshot->arena.failed)
         return snapshot;
     snapshot_free(snapshot);

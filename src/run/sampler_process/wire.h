@@ -1,4 +1,7 @@
-/* Messages between the sampler process and the runs that it serves, which are the same build. */
+/*
+ * Messages from the sampler process to the runs that it serves, which are the same build. A run
+ * sends back only the time by which it would like a sample, as an int64_t.
+ */
 #pragma once
 
 #include "base/buffer.h"
@@ -9,7 +12,6 @@ enum message_type {
     MESSAGE_REFUSAL,  /* why the options name nothing; the sampler then ends */
     MESSAGE_FAILURE,  /* why it cannot read; likewise */
     MESSAGE_SNAPSHOT,
-    MESSAGE_REQUEST, /* from a run: the time by which it would like a sample */
 };
 
 struct message {
@@ -18,9 +20,8 @@ struct message {
     size_t length;
 };
 
-void wire_add(struct buffer *out, enum message_type type, const void *bytes, size_t length);
 void wire_add_text(struct buffer *out, enum message_type type, const char *text);
-void wire_add_snapshot(struct buffer *out, const struct erg_snapshot *snapshot);
+void wire_add_snapshot(struct buffer *out, struct erg_snapshot *snapshot);
 
 /* What has come from a socket. All zeroes is empty. */
 struct inbox {
