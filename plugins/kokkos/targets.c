@@ -51,10 +51,12 @@ void targets_start(uint64_t version)
     void (*function)(void);
     interface_version = version;
     lacks_ordinals |= version < INTERFACE_OF_3_6;
-    if (version < INTERFACE_OF_3_5)
-        unnamed_backend = find_function(CUDA, "cuCtxGetDevice", &function) ? CUDA
-                          : find_function(HIP, "hipGetDevice", &function)  ? HIP
-                                                                           : SERIAL;
+    if (version >= INTERFACE_OF_3_5)
+        return;
+    if (find_function(CUDA, "cuCtxGetDevice", &function))
+        unnamed_backend = CUDA;
+    else if (find_function(HIP, "hipGetDevice", &function))
+        unnamed_backend = HIP;
 }
 
 /*

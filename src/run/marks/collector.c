@@ -117,10 +117,10 @@ static struct mark_sum find_open_piece(const struct thread_buffer *thread, int64
 {
     struct mark_sum piece = {.path = thread->top_path};
     int64_t ended_ns = thread->ended_ns;
+    if (ended_ns > 0)
+        until_ns = min_ns(ended_ns, until_ns);
     piece.from_ns = max_ns(thread->since_ns, 0);
-    piece.length_ns =
-        max_ns((ended_ns > 0 ? min_ns(ended_ns, until_ns) : until_ns), piece.from_ns) -
-        piece.from_ns;
+    piece.length_ns = max_ns(until_ns, piece.from_ns) - piece.from_ns;
     return piece;
 }
 

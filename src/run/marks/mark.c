@@ -83,7 +83,7 @@ static struct thread_buffer *find_thread_buffer(struct shared_marks *shared)
         own_thread_buffer->user_count++;
         pthread_setspecific(thread_key, own_thread_buffer);
     } else {
-        store_count(shared, MARK_TOO_MANY_THREADS, 1);
+        count_fault(shared, MARK_TOO_MANY_THREADS, 1);
     }
     return own_thread_buffer;
 }
@@ -106,7 +106,7 @@ bool mark_end(uint32_t tag)
     struct thread_buffer *thread = mark_thread();
     if (!thread || thread_buffer_pop(current_marks, thread, tag))
         return true;
-    store_count(current_marks, MARK_SURPLUS_ENDS, 1);
+    count_fault(current_marks, MARK_SURPLUS_ENDS, 1);
     return false;
 }
 
@@ -120,7 +120,7 @@ void mark_end_on(struct thread_buffer *thread, uint32_t tag)
     if (!thread || thread == own_thread_buffer)
         mark_end(tag);
     else if (!thread_buffer_end_from_afar(thread, tag))
-        store_count(current_marks, MARK_SURPLUS_ENDS, 1);
+        count_fault(current_marks, MARK_SURPLUS_ENDS, 1);
 }
 
 /* The id holds the thread buffer's number, and the lower half of its owner. */
@@ -131,7 +131,7 @@ uint64_t mark_start_range(enum mark_kind kind, const char *name)
     struct thread_buffer *thread =
         shared ? thread_buffer_claim(shared, own_process | RANGE_BIT | tag) : NULL;
     if (shared && !thread)
-        store_count(shared, MARK_TOO_MANY_THREADS, 1);
+        count_fault(shared, MARK_TOO_MANY_THREADS, 1);
     if (!thread)
         return LOST_RANGE;
     thread_buffer_push(shared, thread, tag, kind, TARGET_ALL, name ? name : "");
@@ -146,7 +146,7 @@ void mark_end_range(uint64_t id)
     struct thread_buffer *thread = &shared->threads[(id >> 32) % MARK_TRACK_LIMIT];
     uint64_t owner = own_process | RANGE_BIT | (uint32_t)id;
     if (!atomic_compare_exchange_strong(&thread->owner, &owner, own_process | ENDING)) {
-        store_count(shared, MARK_SURPLUS_ENDS, 1);
+        count_fault(shared, MARK_SURPLUS_ENDS, 1);
         return;
     }
     thread_buffer_pop(shared, thread, (uint32_t)id & ~RANGE_BIT);

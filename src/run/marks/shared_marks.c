@@ -137,7 +137,7 @@ uint32_t shared_marks_intern(struct shared_marks *shared, uint32_t parent, enum 
         _Atomic uint16_t *place = &shared->path_slots[slot % PATH_SLOTS];
         uint16_t id = atomic_load_explicit(place, memory_order_acquire);
         if (!id && !own && !(own = add_path(shared, wanted, name))) {
-            store_count(shared, MARK_TOO_MANY_NAMES, 1);
+            count_fault(shared, MARK_TOO_MANY_NAMES, 1);
             return OVERFLOW_PATH;
         }
         if (!id && atomic_compare_exchange_strong(place, &id, own))

@@ -113,7 +113,7 @@ struct shared_marks *shared_marks_find(void);
 uint32_t shared_marks_intern(struct shared_marks *shared, uint32_t parent, enum mark_kind kind,
                              uint64_t target, const char *name);
 
-static inline void store_count(struct shared_marks *shared, enum mark_fault fault, uint64_t count)
+static inline void count_fault(struct shared_marks *shared, enum mark_fault fault, uint64_t count)
 {
     atomic_fetch_add_explicit(&shared->faults[fault], count, memory_order_relaxed);
 }

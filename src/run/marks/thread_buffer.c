@@ -35,7 +35,7 @@ static void append(struct shared_marks *shared, struct thread_buffer *thread, en
     uint32_t position = PEEK(thread->written);
     uint32_t used = position - atomic_load_explicit(&thread->collected, memory_order_acquire);
     if (used >= (type == ENTRY_EVENT ? EVENT_ROOM : RING_ENTRIES)) {
-        store_count(shared, type == ENTRY_EVENT ? MARK_LOST_EVENTS : MARK_LOST_SUMS, 1);
+        count_fault(shared, type == ENTRY_EVENT ? MARK_LOST_EVENTS : MARK_LOST_SUMS, 1);
         return;
     }
     struct entry *entry = mark_entry(shared, thread, position);
@@ -184,7 +184,7 @@ void thread_buffer_push(struct shared_marks *shared, struct thread_buffer *threa
     uint32_t depth = PEEK(thread->depth);
     if (depth >= MARK_DEPTH_LIMIT) {
         thread->excess_depth++;
-        store_count(shared, MARK_TOO_DEEP, 1);
+        count_fault(shared, MARK_TOO_DEEP, 1);
         return;
     }
     struct frame *frame = &thread->frames[depth];
@@ -219,7 +219,7 @@ void thread_buffer_release(struct shared_marks *shared, struct thread_buffer *th
 {
     take_foreign_end(shared, thread);
     if (PEEK(thread->depth)) {
-        store_count(shared, MARK_NEVER_ENDED, PEEK(thread->depth));
+        count_fault(shared, MARK_NEVER_ENDED, PEEK(thread->depth));
         settle(shared, thread, now_ns);
         if (shared->keeps_events)
             add_events(shared, thread, 0, now_ns);

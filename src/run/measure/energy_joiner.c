@@ -36,8 +36,8 @@ static double bridge(struct energy_joiner *joiner, const struct energy_point *po
         emit(joiner, (struct energy_point){first.from_ns, joiner->last.joules, true});
         return first.joules;
     }
-    joiner->bridged_j += bridged_j;
-    joiner->energy_j += bridged_j;
+    joiner->sums_j[SUM_BRIDGED] += bridged_j;
+    joiner->sums_j[SUM_ENERGY] += bridged_j;
     return bridged_j + first.joules;
 }
 
@@ -57,6 +57,26 @@ static bool join(struct energy_joiner *joiner, const struct energy_point *point)
     return true;
 }
 
+static void follow_sums(struct energy_joiner *joiner, struct erg_values *values)
+{
+    static const enum metric metrics[SUM_COUNT] = {METRIC_ENERGY, METRIC_BRIDGED_ENERGY,
+                                                   METRIC_ENERGY_ADJUSTMENT, METRIC_ENERGY_DOUBT};
+    for (enum followed_sum sum = 0; sum < SUM_COUNT; sum++) {
+        double sampler_j = fmax(values_number(values, metrics[sum]), 0);
+        double gain_j = sampler_j - joiner->sampler_sums_j[sum];
+        bool may_fall = sum == SUM_ADJUSTMENT || sum == SUM_DOUBT;
+        if (joiner->follows_sampler && (gain_j > 0 || may_fall))
+            joiner->sums_j[sum] += gain_j;
+        joiner->sampler_sums_j[sum] = sampler_j;
+        if (values_has(values, metrics[sum]))
+            values_set(values, metrics[sum], NULL, fabs(joiner->sums_j[sum]));
+    }
+    joiner->follows_sampler = true;
+    values_remove(values, METRIC_BRIDGED_ENERGY);
+    if (joiner->sums_j[SUM_BRIDGED] > 0)
+        values_set(values, METRIC_BRIDGED_ENERGY, NULL, joiner->sums_j[SUM_BRIDGED]);
+}
+
 bool joiner_add(struct energy_joiner *joiner, struct erg_device *device)
 {
     bool has_memory = true;
@@ -68,23 +88,9 @@ bool joiner_add(struct energy_joiner *joiner, struct erg_device *device)
                                                    point->follows_gap});
     }
     device->points.count = 0;
-
-    struct erg_values *values = &device->values;
-    double sampler_j = fmax(values_number(values, METRIC_ENERGY), 0);
-    joiner->energy_j += joiner->follows_sampler ? fmax(sampler_j - joiner->sampler_energy_j, 0) : 0;
-    joiner->sampler_energy_j = sampler_j;
-    double bridged_j = fmax(values_number(values, METRIC_BRIDGED_ENERGY), 0);
-    joiner->bridged_j +=
-        joiner->follows_sampler ? fmax(bridged_j - joiner->sampler_bridged_j, 0) : 0;
-    joiner->sampler_bridged_j = bridged_j;
-    values_remove(values, METRIC_BRIDGED_ENERGY);
-    joiner->follows_sampler = true;
+    follow_sums(joiner, &device->values);
     if (joiner->is_joined)
-        joiner->power_w = values_number(values, METRIC_POWER);
-    if (values_has(values, METRIC_ENERGY))
-        values_set(values, METRIC_ENERGY, NULL, joiner->energy_j);
-    if (joiner->bridged_j > 0)
-        values_set(values, METRIC_BRIDGED_ENERGY, NULL, joiner->bridged_j);
+        joiner->power_w = values_number(&device->values, METRIC_POWER);
     return has_memory;
 }
 
@@ -127,10 +133,4 @@ void joiner_forget_before(struct energy_joiner *joiner, int64_t time_ns)
     while (first + 1 < points->count && points->items[first + 1].time_ns <= time_ns)
         first++;
     ARRAY_REMOVE_FIRST(points, first);
-}
-
-void joiner_copy_points(const struct energy_joiner *joiner, struct erg_device *device)
-{
-    ARRAY_EACH(const struct energy_point, point, &joiner->points)
-        device_add_point(device, *point);
 }

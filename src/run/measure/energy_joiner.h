@@ -3,14 +3,21 @@
 
 #include "model/snapshot.h"
 
+/* The running sums of a sampler, which ours follow. */
+enum followed_sum {
+    SUM_ENERGY,
+    SUM_BRIDGED,
+    SUM_ADJUSTMENT,
+    SUM_DOUBT,
+    SUM_COUNT
+};
+
 /* All zeroes has seen nothing. */
 struct energy_joiner {
     bool follows_sampler; /* its sums can be compared with those seen before */
-    double sampler_energy_j;
-    double sampler_bridged_j;
-    double energy_j;
-    double bridged_j;
-    double power_w; /* as last known */
+    double sampler_sums_j[SUM_COUNT];
+    double sums_j[SUM_COUNT]; /* since the start of the command */
+    double power_w;           /* as last known */
 
     bool is_joined; /* the sampler's points go on from `last`, given the offset */
     double offset_j;
@@ -21,7 +28,7 @@ struct energy_joiner {
 
 void joiner_note_new_sampler(struct energy_joiner *joiner);
 
-/* Takes the device's points, and gives it our own `energy_j`. False without memory. */
+/* Takes the device's points, and gives it our own sums. False without memory. */
 bool joiner_add(struct energy_joiner *joiner, struct erg_device *device);
 
 /* The mean over a span that ends `age_ns` before the last point; NaN unless all was measured. */
@@ -34,5 +41,3 @@ struct energy_step joiner_first_step(const struct energy_joiner *joiner, int64_t
 
 /* Drops the points that lie before `time_ns`, but for the last of them. */
 void joiner_forget_before(struct energy_joiner *joiner, int64_t time_ns);
-
-void joiner_copy_points(const struct energy_joiner *joiner, struct erg_device *device);

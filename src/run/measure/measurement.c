@@ -2,11 +2,13 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "analysis/edges.h"
 #include "monitor/energy/totals.h"
 #include "run/measure/command_share.h"
 #include "run/measure/describe.h"
+#include "run/measure/roles.h"
 
 /* The command's first clients, and the idle power before its work, are seen by these samples. */
 static const int64_t EARLY_SAMPLES_NS[] = {50 * NS_PER_MS, 150 * NS_PER_MS, 400 * NS_PER_MS};
@@ -100,8 +102,7 @@ void measurement_begin(struct measurement *measurement, struct process_set *proc
             model_forget_parties(&share->charges.model);
     }
     ARRAY_EACH(struct measured_device, measured, &measurement->devices) {
-        measured->joiner.energy_j = measured->joiner.bridged_j = 0;
-        measured->adjustment_j = measured->doubt_j = 0;
+        memset(measured->joiner.sums_j, 0, sizeof measured->joiner.sums_j);
         *measured->cause = '\0';
     }
 }
@@ -196,7 +197,8 @@ static struct erg_snapshot *make_record(struct measurement *measurement,
     bool is_last = measurement->phase == PHASE_BEFORE;
     ARRAY_EACH(struct erg_device, device, &record->devices) {
         struct measured_device *measured = find(measurement, device);
-        joiner_copy_points(&measured->joiner, device);
+        ARRAY_EACH(const struct energy_point, point, &measured->joiner.points)
+            device_add_point(device, *point);
         /* Those of a last record are also the time before the next repetition. */
         if (!is_last)
             measured->joiner.points.count = 0;
@@ -205,7 +207,7 @@ static struct erg_snapshot *make_record(struct measurement *measurement,
         if (share)
             command_share_describe(share, measurement->has_cpu_time, is_last, device);
     }
-    describe_roles(record, measurement->takes_all_devices);
+    roles_assign(record, measurement->takes_all_devices);
     values_remove(&record->values, METRIC_POWER);
     values_remove(&record->values, METRIC_ENERGY);
     totals_add_up(record);

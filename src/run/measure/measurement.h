@@ -15,10 +15,6 @@ struct measured_device {
     struct energy_joiner joiner;
     struct energy_point baseline_origin;
     double baseline_w;
-    double adjustment_j; /* since the start */
-    double sampler_adjustment_j;
-    double doubt_j; /* likewise */
-    double sampler_doubt_j;
     double unmeasured_s; /* the sampler's, at the start */
     char cause[256];
     int64_t awaited_ns; /* after the end: up to where its steps must reach; 0 for no wait */
