@@ -134,7 +134,7 @@ static int finish_capture(struct os *capture, const char *directory, struct canv
     return EXIT_SUCCESS;
 }
 
-static int examine(struct stream *stream, const char *capture_directory)
+static int examine(struct stream *stream)
 {
     struct erg_snapshot *snapshot = stream_next(stream);
     if (!snapshot)
@@ -143,8 +143,8 @@ static int examine(struct stream *stream, const char *capture_directory)
     struct canvas canvas = canvas_for_text(&text, CANVAS_UNLIMITED, CANVAS_UNLIMITED);
     write_report(snapshot, &canvas);
     snapshot_free(snapshot);
-    int status =
-        capture_directory ? finish_capture(stream->monitor->os, capture_directory, &canvas) : 0;
+    const char *directory = stream->options->capture;
+    int status = directory ? finish_capture(stream->monitor->os, directory, &canvas) : 0;
     return output_print(&text) ? EXIT_FAILURE : status;
 }
 
@@ -152,11 +152,7 @@ static int run(const struct options *options)
 {
     struct options with_all = *options;
     with_all.all = true;
-    struct stream stream;
-    int status = stream_open(&stream, &with_all);
-    if (!status)
-        status = examine(&stream, options->capture);
-    return stream_close(&stream, status);
+    return stream_run(&with_all, examine);
 }
 
 const struct command DOCTOR_COMMAND = {

@@ -61,11 +61,7 @@ static int run(const struct options *options)
 {
     struct options with_all = *options;
     with_all.all = true;
-    struct stream stream;
-    int status = stream_open(&stream, &with_all);
-    if (!status)
-        status = print_devices(&stream);
-    return stream_close(&stream, status);
+    return stream_run(&with_all, print_devices);
 }
 
 const struct command LIST_COMMAND = {

@@ -11,6 +11,8 @@
 #include "cli/tui/draw/overview_text.h"
 #include "cli/tui/watch.h"
 
+#define NO_GPU_NOTICE "No GPU was found, so this is --demo. 'ergtop doctor' says why."
+
 struct live_channel {
     struct channel channel;
     struct stream *stream;
@@ -31,11 +33,6 @@ static void sample_to_the_end(void *argument)
     waker_wake(&live->arrived);
 }
 
-static void leave_channel(void *live)
-{
-    (void)live;
-}
-
 static void update(struct channel *channel, struct view *view)
 {
     struct live_channel *live = (struct live_channel *)channel;
@@ -51,17 +48,16 @@ static void update(struct channel *channel, struct view *view)
         view_take(view, snapshot);
 }
 
-static int watch(struct live_channel *live, struct worker *worker, const char *notice)
+static int watch(struct live_channel *live, struct worker *worker)
 {
-    const struct sampler_settings *settings = &live->stream->monitor->settings;
-    struct view view = {.interval_s = seconds_of(settings->interval_ns),
-                        .preferences = {.shows_idle = settings->all,
-                                        .grouping = live->stream->options->groups_by_process
-                                                        ? GROUP_PROCESS
-                                                        : GROUP_NONE}};
+    const struct options *options = live->stream->options;
+    struct view view = {
+        .interval_s = seconds_of(live->stream->monitor->settings.interval_ns),
+        .preferences = {.shows_idle = options->all,
+                        .grouping = options->groups_by_process ? GROUP_PROCESS : GROUP_NONE}};
     live->interval_s = view.interval_s;
     live->channel = (struct channel){update, live->arrived.read_fd, INT64_MAX, false};
-    buffer_add(&view.notice, notice ? notice : "");
+    buffer_add(&view.notice, options->demo_if_no_gpu ? NO_GPU_NOTICE : "");
     worker_start(worker);
     int status = watch_on_terminal(&view, &live->channel);
     erg_monitor_interrupt(live->stream->monitor);
@@ -71,16 +67,16 @@ static int watch(struct live_channel *live, struct worker *worker, const char *n
     return status;
 }
 
-static int use_terminal(struct stream *stream, const char *notice)
+static int use_terminal(struct stream *stream)
 {
     struct live_channel live = {.stream = stream};
     struct worker *worker = NULL;
     stream->is_for_screen = true;
     int status = EXIT_FAILURE, error = waker_open(&live.arrived);
     if (!error) {
-        error = worker_create(sample_to_the_end, leave_channel, &live, &worker);
+        error = worker_create(sample_to_the_end, NULL, &live, &worker);
         if (!error)
-            status = watch(&live, worker, notice);
+            status = watch(&live, worker);
         worker_dismiss(worker, INT64_MAX);
         waker_close(&live.arrived);
     }
@@ -116,22 +112,16 @@ static bool finds_no_gpu(const struct options *options)
 static int run(const struct options *given)
 {
     struct options options = *given;
-    const char *notice = NULL;
-    if (options.demo_if_no_gpu && !options.demo && finds_no_gpu(&options)) {
-        notice = "No GPU was found, so this is --demo. 'ergtop doctor' says why.";
-        print_error("%s", notice);
+    options.demo_if_no_gpu = given->demo_if_no_gpu && !given->demo && finds_no_gpu(given);
+    if (options.demo_if_no_gpu) {
+        print_error(NO_GPU_NOTICE);
         options.root = NULL;
         options.demo = "";
     }
     bool has_terminal = isatty(STDOUT_FILENO);
     if (!has_terminal && !options.count)
         options.count = 1;
-
-    struct stream stream;
-    int status = stream_open(&stream, &options);
-    if (!status)
-        status = has_terminal ? use_terminal(&stream, notice) : print_tables(&stream);
-    return stream_close(&stream, status);
+    return stream_run(&options, has_terminal ? use_terminal : print_tables);
 }
 
 const struct command LIVE_COMMAND = {

@@ -19,13 +19,13 @@ static void add_rows(struct buffer *out, struct sample_table *table,
                     table->first_dropped);
 }
 
-static int write_samples(struct stream *stream, const struct options *options)
+static int write_samples(struct stream *stream)
 {
     struct out_file out;
     out_file_open_stdout(&out);
-    struct sample_table table = {.rows = options_table_rows(options)};
+    struct sample_table table = {.rows = options_table_rows(stream->options)};
     for (struct erg_snapshot *snapshot; out_file_flush(&out) && (snapshot = stream_next(stream));) {
-        if (options_want_csv(options))
+        if (options_want_csv(stream->options))
             add_rows(&out.text, &table, snapshot);
         else
             jsonl_add_sample(&out.text, snapshot);
@@ -42,11 +42,7 @@ static int run(const struct options *options)
                     options->table ? "regions" : "a trace");
         return EXIT_USAGE;
     }
-    struct stream stream;
-    int status = stream_open(&stream, options);
-    if (!status)
-        status = write_samples(&stream, options);
-    return stream_close(&stream, status);
+    return stream_run(options, write_samples);
 }
 
 const struct command PIPE_COMMAND = {

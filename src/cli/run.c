@@ -14,8 +14,6 @@
 #include "cli/plug_ins.h"
 #include "cli/stream.h"
 #include "cli/witness.h"
-#include "run/measure/demo_process.h"
-#include "run/measure/tree.h"
 #include "run/run.h"
 #include "run/sampler_process/client.h"
 #include "run/sampler_process/server.h"
@@ -34,7 +32,6 @@ static const int64_t BACKLOG_NS = 300 * NS_PER_MS;
 
 struct invocation {
     const struct options *options;
-    struct os *os; /* this machine, where the command is */
     erg_monitor *monitor;
     struct sampler_process sampler;
     struct run run;
@@ -65,24 +62,16 @@ static const char *find_misuse(const struct options *options)
 /* The sampler lists every process, as the others' work decides the command's share. */
 static int set_up(struct invocation *invocation)
 {
-    struct options options = *invocation->options;
-    options.pid = 0;
-    int error = erg_monitor_new(&invocation->monitor);
-    if (!error)
-        error = stream_configure(invocation->monitor, &options);
-    if (error) {
-        print_error("%s", erg_monitor_error(invocation->monitor));
-        return error == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
-    }
-    invocation->monitor->settings.energy_period_ns = options.energy_period_s > 0
-                                                         ? ns_of_written(options.energy_period_s)
-                                                         : DEFAULT_ENERGY_PERIOD_NS;
-    invocation->run.measurement.takes_all_devices = options.devices;
-    invocation->run.analysis = analysis_new(false);
+    const struct options *options = invocation->options;
+    int status = stream_new_monitor(options, &invocation->monitor);
+    if (status)
+        return status;
+    invocation->monitor->settings.only_pid = 0;
+    invocation->monitor->settings.energy_period_ns = ns_of_written(options->energy_period_s);
     invocation->run.wake_fd = child_catch_signals();
-    error = invocation->run.analysis ? invocation->run.wake_fd : -ENOMEM;
+    int error = invocation->run.wake_fd;
     if (error >= 0)
-        error = os_open_native(NULL, &invocation->os);
+        error = run_open(&invocation->run, invocation->monitor);
     if (!error)
         return EXIT_SUCCESS;
     print_error("%s", strerror(-error));
@@ -93,7 +82,7 @@ static int check_process(const struct invocation *invocation)
 {
     struct process_status status;
     int pid = invocation->options->pid;
-    if (!pid || (process_read_status(invocation->os, pid, &status) == 0 && !status.ended))
+    if (!pid || (process_read_status(invocation->run.os, pid, &status) == 0 && !status.ended))
         return EXIT_SUCCESS;
     print_error("there is no process %d", pid);
     return EXIT_FAILURE;
@@ -132,8 +121,7 @@ static bool begin(struct invocation *invocation, int repetition)
     struct run_header header = {.command = (const char *const *)options->arguments.items,
                                 .word_count = options->arguments.count,
                                 .pid = options->pid,
-                                .repetition = repetition,
-                                .energy_period_ns = invocation->monitor->settings.energy_period_ns};
+                                .repetition = repetition};
     if (run_begin(run, header) || run->has_run)
         return true;
     print_error("cannot record to '%s': %s", run->recording.path.text,
@@ -160,7 +148,7 @@ static bool is_helper(void *invocation, int pid)
 static void see_member(void *context, int pid, const char *name)
 {
     struct invocation *invocation = context;
-    launchers_check_process(&invocation->launchers, invocation->os, pid, name);
+    launchers_check_process(&invocation->launchers, invocation->run.os, pid, name);
 }
 
 /* The time that the sensors get after an end has passed by then, so none would be waited for. */
@@ -185,16 +173,13 @@ static void note_losses(struct invocation *invocation)
 static int follow_command(struct invocation *invocation, int pid, int64_t start_ns)
 {
     struct run *run = &invocation->run;
-    struct tree tree;
-    struct demo_process demo_process = demo_process_for_rank(run->launch.rank);
-    tree_open(&tree, invocation->os, pid, false);
-    tree.keeper = (struct tree_keeper){getpid(), is_helper, see_member, invocation};
-    measurement_begin(&run->measurement,
-                      run->is_simulated ? &demo_process.process_set : &tree.process_set, start_ns);
+    tree_open(&run->tree, run->os, pid, false);
+    run->tree.keeper = (struct tree_keeper){getpid(), is_helper, see_member, invocation};
+    run_measure(run, start_ns);
     struct child_end end;
-    while (!child_has_ended(&tree, &end)) {
+    while (!child_has_ended(&run->tree, &end)) {
         run_catch_up(run);
-        run_wait(run, -1, launchers_watch(&invocation->launchers, invocation->os, pid, start_ns));
+        run_wait(run, -1, launchers_watch(&invocation->launchers, run->os, pid, start_ns));
     }
     if (end.may_be_earlier)
         analysis_note_loss(run->analysis, "the time of the command's end, as ergtop was stopped "
@@ -202,7 +187,6 @@ static int follow_command(struct invocation *invocation, int pid, int64_t start_
     receive_backlog(run, end.time_ns);
     note_losses(invocation);
     run_end(run, end.time_ns, run->is_simulated ? NAN : end.cpu_s, end.exit_status);
-    tree_close(&tree);
     return end.exit_status;
 }
 
@@ -266,15 +250,13 @@ static int follow_process(struct invocation *invocation)
     struct run *run = &invocation->run;
     if (!begin(invocation, 0))
         return EXIT_FAILURE;
-    struct tree tree;
-    tree_open(&tree, invocation->os, invocation->options->pid, true);
-    tree.keeper = (struct tree_keeper){.see_member = see_member, .context = invocation};
-    measurement_begin(&run->measurement, &tree.process_set, clock_monotonic_ns());
-    for (int pid; !child_stop_signal() && (pid = tree_find_survivor(&tree, getpid()));)
+    tree_open(&run->tree, run->os, invocation->options->pid, true);
+    run->tree.keeper = (struct tree_keeper){.see_member = see_member, .context = invocation};
+    measurement_begin(&run->measurement, &run->tree.process_set, clock_monotonic_ns());
+    for (int pid; !child_stop_signal() && (pid = tree_find_survivor(&run->tree, getpid()));)
         await_survivor(run, pid);
     note_losses(invocation);
     run_end(run, clock_monotonic_ns(), NAN, -1);
-    tree_close(&tree);
     return EXIT_SUCCESS;
 }
 
@@ -321,11 +303,10 @@ static int run_with(const struct options *options)
         print_error("%s", misuse);
         return EXIT_USAGE;
     }
-    struct invocation invocation = {.options = options,
-                                    .sampler.stream.fd = -1,
-                                    .run = {.stream = &invocation.sampler.stream,
-                                            .launch = launch_from_environment(),
-                                            .is_called_off = is_called_off}};
+    struct invocation invocation = {
+        .options = options,
+        .sampler.stream.fd = -1,
+        .run = {.stream = &invocation.sampler.stream, .is_called_off = is_called_off}};
     int status = prepare(&invocation);
     if (!status)
         status = options->pid ? follow_process(&invocation) : repeat_command(&invocation);
@@ -333,7 +314,6 @@ static int run_with(const struct options *options)
     sampler_process_close(&invocation.sampler);
     run_release(&invocation.run);
     erg_monitor_free(invocation.monitor);
-    os_release(invocation.os);
     child_pass_on_interrupt();
     return status;
 }

@@ -8,24 +8,30 @@
 #include "cli/signals.h"
 #include "formats/write/privacy.h"
 
-int stream_configure(erg_monitor *monitor, const struct options *options)
+static int status_of(const erg_monitor *monitor, int error)
 {
+    if (!error)
+        return EXIT_SUCCESS;
+    print_error("%s", erg_monitor_error(monitor));
+    return error == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+int stream_new_monitor(const struct options *options, erg_monitor **created)
+{
+    int error = erg_monitor_new(created);
+    if (error)
+        return status_of(NULL, error);
+    erg_monitor *monitor = *created;
+    monitor->settings.devices = options->devices;
+    monitor->settings.sources = options->sources;
+    monitor->settings.only_pid = options->pid;
+    monitor->settings.all = options->all;
+    monitor->root = options->root;
+    monitor->demo = options->demo;
     monitor->capture_directory = options->capture;
-    int error =
-        options->interval_s > 0 ? erg_monitor_set_interval(monitor, options->interval_s) : 0;
-    if (!error)
-        error = erg_monitor_set_devices(monitor, options->devices);
-    if (!error)
-        error = erg_monitor_set_sources(monitor, options->sources);
-    if (!error)
-        error = erg_monitor_set_pid(monitor, options->pid);
-    if (!error)
-        error = erg_monitor_set_all(monitor, options->all);
-    if (!error)
-        error = erg_monitor_set_root(monitor, options->root);
-    if (!error)
-        error = erg_monitor_set_demo(monitor, options->demo);
-    return error;
+    if (options->interval_s > 0)
+        error = erg_monitor_set_interval(monitor, options->interval_s);
+    return status_of(monitor, error);
 }
 
 static bool start_recording(struct stream *stream)
@@ -61,15 +67,11 @@ int stream_start_monitor(erg_monitor *monitor)
 int stream_open(struct stream *stream, const struct options *options)
 {
     *stream = (struct stream){.options = options, .samples_left = options->count};
-    int error = erg_monitor_new(&stream->monitor);
-    if (!error)
-        error = stream_configure(stream->monitor, options);
-    if (!error)
-        error = stream_start_monitor(stream->monitor);
-    if (error) {
-        print_error("%s", erg_monitor_error(stream->monitor));
-        return error == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
-    }
+    int status = stream_new_monitor(options, &stream->monitor);
+    if (!status)
+        status = status_of(stream->monitor, stream_start_monitor(stream->monitor));
+    if (status)
+        return status;
     /* Up to here nothing has been written, so a signal may simply end the program. */
     signals_interrupt(stream->monitor->sampler);
     if (!options->record)
@@ -116,4 +118,13 @@ int stream_close(struct stream *stream, int status)
     signals_interrupt(NULL);
     erg_monitor_free(stream->monitor);
     return status;
+}
+
+int stream_run(const struct options *options, int (*use)(struct stream *stream))
+{
+    struct stream stream;
+    int status = stream_open(&stream, options);
+    if (!status)
+        status = use(&stream);
+    return stream_close(&stream, status);
 }

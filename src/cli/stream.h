@@ -15,8 +15,8 @@ struct stream {
     int error;
 };
 
-/* Gives the monitor the options, and a negative errno for one that it refuses. */
-int stream_configure(erg_monitor *monitor, const struct options *options);
+/* The options must outlive the monitor. Gives an exit status, once it has said what is wrong. */
+int stream_new_monitor(const struct options *options, erg_monitor **created);
 
 /* As erg_monitor_start(), but it tells of a driver that is slow or never answers. */
 int stream_start_monitor(erg_monitor *monitor);
@@ -36,3 +36,6 @@ struct erg_snapshot *stream_glance(struct stream *stream);
 
 /* Reports any failure, and gives the program's exit status; `status` is the command's own. */
 int stream_close(struct stream *stream, int status);
+
+/* Opens a stream, has `use` work on it, and closes it. Both give an exit status. */
+int stream_run(const struct options *options, int (*use)(struct stream *stream));

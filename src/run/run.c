@@ -1,11 +1,11 @@
 #include "run/run.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 
 #include "base/os/clock.h"
 #include "formats/write/privacy.h"
-#include "monitor/sampler.h"
 
 static const int64_t GATHERING_PERIOD_NS = 50 * NS_PER_MS;
 static const int64_t FIRST_MARK_PERIOD_NS = 150 * NS_PER_MS;
@@ -14,6 +14,17 @@ static const int64_t LONGEST_BATCH_NS = NS_PER_S;
 enum {
     LARGEST_BATCH = 50000
 };
+
+int run_open(struct run *run, erg_monitor *monitor)
+{
+    if (!monitor->settings.energy_period_ns)
+        monitor->settings.energy_period_ns = DEFAULT_ENERGY_PERIOD_NS;
+    run->energy_period_ns = monitor->settings.energy_period_ns;
+    run->measurement.takes_all_devices = monitor->settings.devices;
+    run->launch = launch_from_environment();
+    run->analysis = analysis_new(false);
+    return run->analysis ? os_open_native(NULL, &run->os) : -ENOMEM;
+}
 
 static bool takes_marks(const struct run *run)
 {
@@ -172,6 +183,7 @@ bool run_begin(struct run *run, struct run_header header)
     header.rank = run->launch.rank;
     header.ranks = run->launch.ranks;
     header.launch = header.rank >= 0 ? launch_id_from_environment() : NULL;
+    header.energy_period_ns = run->energy_period_ns;
     header.kind = RECORDING_RUN;
     header.is_simulated = run->is_simulated;
     struct arena arena = {0};
@@ -179,6 +191,14 @@ bool run_begin(struct run *run, struct run_header header)
     pass_on(run, (struct record){RECORD_START, .header = header});
     arena_release(&arena);
     return !run->recording.error;
+}
+
+void run_measure(struct run *run, int64_t start_ns)
+{
+    run->demo_process = demo_process_for_rank(run->launch.rank);
+    measurement_begin(&run->measurement,
+                      run->is_simulated ? &run->demo_process.process_set : &run->tree.process_set,
+                      start_ns);
 }
 
 void run_end(struct run *run, int64_t end_ns, double cpu_s, int exit_status)
@@ -202,6 +222,7 @@ void run_end(struct run *run, int64_t end_ns, double cpu_s, int exit_status)
     const text_list *losses = analysis_losses(run->analysis);
     run_write(run, &(struct record){RECORD_END, .exit_status = exit_status, .losses = *losses});
     analysis_add(run->analysis, &(struct record){RECORD_END, .exit_status = exit_status});
+    tree_close(&run->tree);
     run->has_run = true;
 }
 
@@ -209,5 +230,7 @@ void run_release(struct run *run)
 {
     free(run->collector);
     measurement_release(&run->measurement);
+    tree_close(&run->tree);
+    os_release(run->os);
     analysis_free(run->analysis);
 }

@@ -6,8 +6,11 @@
 #include "formats/write/kokkos_files.h"
 #include "formats/write/recorder.h"
 #include "formats/write/trace.h"
+#include "monitor/monitor.h"
 #include "run/marks/collector.h"
+#include "run/measure/demo_process.h"
 #include "run/measure/measurement.h"
+#include "run/measure/tree.h"
 #include "run/snapshot_stream.h"
 
 /* Names that may hold %h, %r and %p; NULL for a file that is not wanted. */
@@ -24,12 +27,16 @@ struct file_requests {
 /* Set the first part, and leave the rest zero. */
 struct run {
     struct snapshot_stream *stream;
-    struct analysis *analysis;
-    struct launch launch;
     int wake_fd;
     /* Optional. Clears `wake_fd`, and gives whether the start is no longer worth waiting for. */
     bool (*is_called_off)(void);
 
+    struct analysis *analysis;
+    struct launch launch;
+    int64_t energy_period_ns;
+    struct os *os;    /* this machine, where the command is */
+    struct tree tree; /* the caller opens it, and run_end() closes it */
+    struct demo_process demo_process;
     struct measurement measurement;
     struct out_file recording;
     struct out_file json;
@@ -46,6 +53,9 @@ struct run {
     bool lacks_source;
     bool has_run;
 };
+
+/* Call it before the monitor starts. Gives a negative errno. Release the run either way. */
+int run_open(struct run *run, erg_monitor *monitor);
 
 /* Gives an exit status, once it has said what is wrong. Call run_finish() either way. */
 int run_open_files(struct run *run, const struct file_requests *requests);
@@ -70,6 +80,9 @@ bool run_await_sample(struct run *run, int64_t time_ns, int64_t patience_ns);
 
 /* Masks the secrets in the command. Gives false if the recording cannot be written. */
 bool run_begin(struct run *run, struct run_header header);
+
+/* Measures the tree from then on, or on a simulated machine a process in its place. */
+void run_measure(struct run *run, int64_t start_ns);
 
 /* Waits for the sensors, and writes the last records. */
 void run_end(struct run *run, int64_t end_ns, double cpu_s, int exit_status);

@@ -16,27 +16,25 @@ enum {
     MOST_WORDS = 256
 };
 
-static void begin_run(struct run_thread *thread)
+static void begin_run(struct run *run)
 {
     struct buffer arguments = {0};
     const char *words[MOST_WORDS];
-    struct run_header header = {.command = words,
-                                .energy_period_ns = thread->monitor->settings.energy_period_ns};
+    struct run_header header = {.command = words};
     self_add_arguments(&arguments);
     for (size_t at = 0; at < arguments.length && header.word_count < MOST_WORDS;
          at += strlen(arguments.bytes + at) + 1)
         words[header.word_count++] = arguments.bytes + at;
     /* Without marks this is a meter, which may start in the middle of the program's work. */
-    header.pid = thread->run.collector ? 0 : getpid();
-    run_begin(&thread->run, header);
+    header.pid = run->collector ? 0 : getpid();
+    run_begin(run, header);
     buffer_release(&arguments);
 }
 
 static int prepare(struct run_thread *thread)
 {
     struct run *run = &thread->run;
-    run->analysis = analysis_new(false);
-    int error = run->analysis ? os_open_native(NULL, &thread->os) : -ENOMEM;
+    int error = run_open(run, thread->monitor);
     if (error)
         return error;
     error = sampler_thread_open(&thread->stream, thread->monitor);
@@ -45,19 +43,15 @@ static int prepare(struct run_thread *thread)
     if (error)
         return error;
     run_catch_up(run);
-    thread->demo_process = demo_process_for_rank(run->launch.rank);
-    tree_open(&thread->tree, thread->os, getpid(), true);
-    begin_run(thread);
+    tree_open(&run->tree, run->os, getpid(), true);
+    begin_run(run);
     return 0;
 }
 
 static void measure(struct run_thread *thread)
 {
     struct run *run = &thread->run;
-    measurement_begin(&run->measurement,
-                      run->is_simulated ? &thread->demo_process.process_set
-                                        : &thread->tree.process_set,
-                      thread->start_ns);
+    run_measure(run, thread->start_ns);
     while (!thread->end_ns) {
         run_catch_up(run);
         run_wait(run, thread->stop.read_fd, INT64_MAX);
@@ -89,8 +83,6 @@ static void finish(void *job)
     struct run_thread *thread = job;
     sampler_thread_close(&thread->stream);
     erg_monitor_free(thread->monitor);
-    tree_close(&thread->tree);
-    os_release(thread->os);
     run_release(&thread->run);
     waker_close(&thread->stop);
     free(thread);
@@ -106,12 +98,7 @@ struct run_thread *run_thread_new(erg_monitor *monitor, const struct run_thread_
     }
     thread->hooks = hooks;
     thread->monitor = monitor;
-    if (!monitor->settings.energy_period_ns)
-        monitor->settings.energy_period_ns = DEFAULT_ENERGY_PERIOD_NS;
-    thread->run = (struct run){.stream = &thread->stream.stream,
-                               .launch = launch_from_environment(),
-                               .wake_fd = -1,
-                               .measurement.takes_all_devices = monitor->settings.devices};
+    thread->run = (struct run){.stream = &thread->stream.stream, .wake_fd = -1};
     if (worker_create(work, finish, thread, &thread->worker) == 0)
         return thread;
     finish(thread);

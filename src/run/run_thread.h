@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include "run/measure/demo_process.h"
-#include "run/measure/tree.h"
 #include "run/run.h"
 #include "run/sampler_thread.h"
 
@@ -23,9 +21,6 @@ struct run_thread {
     erg_monitor *monitor;
     struct sampler_thread stream;
     struct run run;
-    struct os *os;
-    struct tree tree;
-    struct demo_process demo_process;
     struct worker *worker;
     struct waker stop;
     int error;
