@@ -105,7 +105,7 @@ static void handle(int number, siginfo_t *info, void *context)
     errno = saved_errno;
 }
 
-int child_catch_signals(void)
+int child_catch_signals(const struct waker **woken)
 {
     int error = waker_open(&waker);
     if (error)
@@ -125,7 +125,8 @@ int child_catch_signals(void)
         if (inherited_actions[number].sa_handler != SIG_IGN || sigismember(&needed, number))
             sigaction(number, &action, NULL);
     }
-    return waker.read_fd;
+    *woken = &waker;
+    return 0;
 }
 
 static _Noreturn void become_command(char *const *words, int report_fd)
@@ -215,7 +216,6 @@ static void reap_command(pid_t pid, struct child_end *end)
 
 bool child_has_ended(struct tree *tree, struct child_end *end)
 {
-    child_clear_wake();
     for (pid_t pid; (pid = find_ended(P_ALL, 0));) {
         if (pid == command_pid) {
             time_end(end);
@@ -230,11 +230,6 @@ bool child_has_ended(struct tree *tree, struct child_end *end)
             waitpid(pid, NULL, 0);
     }
     return false;
-}
-
-void child_clear_wake(void)
-{
-    waker_clear(&waker);
 }
 
 int child_stop_signal(void)

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/os/clock.h"
 #include "run/measure/tree.h"
 
 struct child_end {
@@ -15,10 +16,10 @@ struct child_end {
 };
 
 /*
- * From now on a signal that only we are sent is passed on to the command, and we outlive it. Gives
- * a descriptor that becomes readable with any signal, or a negative errno.
+ * From now on a signal that only we are sent is passed on to the command, and we outlive it. Any
+ * signal wakes `*woken`. Gives a negative errno.
  */
-int child_catch_signals(void);
+int child_catch_signals(const struct waker **woken);
 
 /* Before each start, and outside the time that is measured. */
 void child_prepare(char *const *words);
@@ -26,11 +27,8 @@ void child_prepare(char *const *words);
 /* Gives its PID. If it cannot be run, says why and gives minus the exit status. */
 int child_start(char *const *words);
 
-/* Call it whenever that descriptor is readable. It also reaps the command's orphans. */
+/* Call it after each wake. It also reaps the command's orphans. */
 bool child_has_ended(struct tree *tree, struct child_end *end);
-
-/* Call this instead while there is no command. */
-void child_clear_wake(void);
 
 /* The signal that has asked for an end, or 0. */
 int child_stop_signal(void);

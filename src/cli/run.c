@@ -68,9 +68,8 @@ static int set_up(struct invocation *invocation)
         return status;
     invocation->monitor->settings.only_pid = 0;
     invocation->monitor->settings.energy_period_ns = ns_of_written(options->energy_period_s);
-    invocation->run.wake_fd = child_catch_signals();
-    int error = invocation->run.wake_fd;
-    if (error >= 0)
+    int error = child_catch_signals(&invocation->run.waker);
+    if (!error)
         error = run_open(&invocation->run, invocation->monitor);
     if (!error)
         return EXIT_SUCCESS;
@@ -88,15 +87,35 @@ static int check_process(const struct invocation *invocation)
     return EXIT_FAILURE;
 }
 
+/*
+ * Returns with a sample from `time_ns` on, or if none will come, or on a signal to stop. Gives
+ * false if the patience, which counts from that time, has run out first.
+ */
+static bool await_sample(struct invocation *invocation, int64_t time_ns, int64_t patience_ns)
+{
+    struct run *run = &invocation->run;
+    int64_t deadline_ns = max_ns(time_ns, clock_monotonic_ns()) + patience_ns;
+    while (run->measurement.sampled_ns <= time_ns && run->stream->fd >= 0 &&
+           !invocation->sampler.is_refused && !child_stop_signal()) {
+        if (clock_monotonic_ns() >= deadline_ns)
+            return false;
+        if (time_ns)
+            run->stream->request_sample(run->stream, time_ns + NS_PER_US);
+        run_wait(run, -1, deadline_ns);
+        run_catch_up(run);
+    }
+    return true;
+}
+
 static int connect_to_sampler(struct invocation *invocation)
 {
     sampler_process_open(&invocation->sampler, invocation->monitor);
-    if (!run_await_sample(&invocation->run, 0, SLOW_START_NS)) {
+    if (!await_sample(invocation, 0, SLOW_START_NS)) {
         if (invocation->run.launch.rank <= 0 || invocation->sampler.own_sampler > 0)
             stream_tell_of_slow_start();
-        run_await_sample(&invocation->run, 0, START_PATIENCE_NS + SAMPLE_PATIENCE_NS);
+        await_sample(invocation, 0, START_PATIENCE_NS + SAMPLE_PATIENCE_NS);
     }
-    if (!invocation->run.is_refused)
+    if (!invocation->sampler.is_refused)
         return EXIT_SUCCESS;
     print_error("%s", invocation->sampler.stream.error);
     return EXIT_USAGE;
@@ -155,10 +174,8 @@ static void see_member(void *context, int pid, const char *name)
 static void receive_backlog(struct run *run, int64_t end_ns)
 {
     int64_t now_ns = clock_monotonic_ns();
-    while (now_ns - end_ns > BACKLOG_NS && clock_monotonic_ns() - now_ns < BACKLOG_NS) {
-        child_clear_wake();
+    while (now_ns - end_ns > BACKLOG_NS && clock_monotonic_ns() - now_ns < BACKLOG_NS)
         run_wait(run, -1, now_ns + BACKLOG_NS);
-    }
 }
 
 /* Before a run's end, so that its recording has them, and again for what the last wait shows. */
@@ -208,11 +225,11 @@ static int run_command(struct invocation *invocation, int repetition)
 static void measure_baseline(struct invocation *invocation)
 {
     struct run *run = &invocation->run;
-    if (invocation->run.launch.rank <= 0 && isatty(STDERR_FILENO))
+    if (run->launch.rank <= 0 && isatty(STDERR_FILENO))
         print_error("measuring the baseline for %g s", invocation->options->baseline_s);
     measurement_begin_baseline(&run->measurement);
-    run_await_sample(run, clock_monotonic_ns() + ns_of(invocation->options->baseline_s),
-                     SAMPLE_PATIENCE_NS);
+    await_sample(invocation, clock_monotonic_ns() + ns_of(invocation->options->baseline_s),
+                 SAMPLE_PATIENCE_NS);
 }
 
 static int repeat_command(struct invocation *invocation)
@@ -237,7 +254,6 @@ static void await_survivor(struct run *run, int pid)
     int fd = self_watch_process(pid);
     int64_t deadline_ns = fd >= 0 ? INT64_MAX : clock_monotonic_ns() + END_CHECK_NS;
     do {
-        child_clear_wake();
         run_catch_up(run);
     } while (!child_stop_signal() && !run_wait(run, fd, deadline_ns) &&
              clock_monotonic_ns() < deadline_ns);
@@ -273,12 +289,6 @@ static void finish(struct invocation *invocation)
         print_error("the command marked no regions through Kokkos, NVTX or libergtop");
 }
 
-static bool is_called_off(void)
-{
-    child_clear_wake();
-    return child_stop_signal();
-}
-
 /* Each step gives an exit status, once it has said what is wrong. */
 static int prepare(struct invocation *invocation)
 {
@@ -304,9 +314,7 @@ static int run_with(const struct options *options)
         return EXIT_USAGE;
     }
     struct invocation invocation = {
-        .options = options,
-        .sampler.stream.fd = -1,
-        .run = {.stream = &invocation.sampler.stream, .is_called_off = is_called_off}};
+        .options = options, .sampler.stream.fd = -1, .run.stream = &invocation.sampler.stream};
     int status = prepare(&invocation);
     if (!status)
         status = options->pid ? follow_process(&invocation) : repeat_command(&invocation);

@@ -30,23 +30,7 @@ static char **make_arguments(char *const *command_words)
     return words;
 }
 
-/* No signal may end it before it has set its handlers. */
-static pid_t spawn_with_signals_blocked(const char *path, char *const *words,
-                                        const posix_spawn_file_actions_t *files)
-{
-    posix_spawnattr_t attributes;
-    if (posix_spawnattr_init(&attributes) != 0)
-        return 0;
-    sigset_t all;
-    sigfillset(&all);
-    posix_spawnattr_setsigmask(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    pid_t pid;
-    int error = posix_spawn(&pid, path, files, &attributes, words, (char *[]){NULL});
-    posix_spawnattr_destroy(&attributes);
-    return error ? 0 : pid;
-}
-
+/* It starts with all signals blocked, as none may end it before it has set its handlers. */
 static pid_t spawn(const char *path, char *const *words, int input_fd)
 {
     posix_spawn_file_actions_t files;
@@ -56,7 +40,13 @@ static pid_t spawn(const char *path, char *const *words, int input_fd)
         posix_spawn_file_actions_adddup2(&files, input_fd, STDIN_FILENO) == 0 &&
         posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0) == 0 &&
         posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO) == 0;
-    pid_t pid = has_streams ? spawn_with_signals_blocked(path, words, &files) : 0;
+    sigset_t all, before;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
+    pid_t pid;
+    if (!has_streams || posix_spawn(&pid, path, &files, NULL, words, (char *[]){NULL}) != 0)
+        pid = 0;
+    sigprocmask(SIG_SETMASK, &before, NULL);
     posix_spawn_file_actions_destroy(&files);
     return pid;
 }

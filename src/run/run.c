@@ -61,7 +61,7 @@ void run_drop_marks(struct run *run)
 bool run_wait(struct run *run, int fd, int64_t deadline_ns)
 {
     struct snapshot_stream *stream = run->stream;
-    struct pollfd events[] = {{.fd = run->wake_fd, .events = POLLIN},
+    struct pollfd events[] = {{.fd = run->waker->read_fd, .events = POLLIN},
                               {.fd = stream->fd, .events = POLLIN},
                               {.fd = fd, .events = POLLIN}};
     int64_t longest_ns = 3600 * NS_PER_S;
@@ -70,6 +70,8 @@ bool run_wait(struct run *run, int fd, int64_t deadline_ns)
             collector_is_needed(run->collector) ? GATHERING_PERIOD_NS : FIRST_MARK_PERIOD_NS;
     int64_t left_ns = min_ns(max_ns(deadline_ns - clock_monotonic_ns(), 0), longest_ns);
     poll(events, COUNT_OF(events), (int)((left_ns + NS_PER_MS - 1) / NS_PER_MS));
+    if (events[0].revents)
+        waker_clear(run->waker);
     if (events[1].revents)
         stream->receive(stream);
     return events[2].revents;
@@ -140,39 +142,11 @@ void run_catch_up(struct run *run)
     for (enum stream_event event; (event = stream->next(stream, &snapshot));) {
         if (event == STREAM_SNAPSHOT)
             add_snapshot(run, snapshot);
-        else if (event == STREAM_NEW_SAMPLER)
+        else
             measurement_note_new_sampler(&run->measurement);
-        run->is_refused |= event == STREAM_REFUSAL;
     }
     if (run->measurement.phase != PHASE_BEFORE)
         stream->request_sample(stream, measurement_next_sample_ns(&run->measurement));
-}
-
-static bool is_called_off(const struct run *run)
-{
-    return run->is_called_off && run->is_called_off();
-}
-
-static void wait_for_snapshots(struct run *run, int64_t deadline_ns)
-{
-    run_wait(run, -1, deadline_ns);
-    is_called_off(run); /* This clears the wake, which would end each later wait at once. */
-    run_catch_up(run);
-}
-
-bool run_await_sample(struct run *run, int64_t time_ns, int64_t patience_ns)
-{
-    struct snapshot_stream *stream = run->stream;
-    int64_t deadline_ns = max_ns(time_ns, clock_monotonic_ns()) + patience_ns;
-    while (run->measurement.sampled_ns <= time_ns && stream->fd >= 0 && !run->is_refused &&
-           !is_called_off(run)) {
-        if (clock_monotonic_ns() >= deadline_ns)
-            return false;
-        if (time_ns)
-            stream->request_sample(stream, time_ns + NS_PER_US);
-        wait_for_snapshots(run, deadline_ns);
-    }
-    return true;
 }
 
 bool run_begin(struct run *run, struct run_header header)
@@ -211,8 +185,10 @@ void run_end(struct run *run, int64_t end_ns, double cpu_s, int exit_status)
         collector_finish(run->collector, measurement->end_ns);
     pass_on_marks(run);
     run_catch_up(run);
-    while (stream->fd >= 0 && !measurement_is_settled(measurement, clock_monotonic_ns()))
-        wait_for_snapshots(run, measurement_deadline_ns(measurement));
+    while (stream->fd >= 0 && !measurement_is_settled(measurement, clock_monotonic_ns())) {
+        run_wait(run, -1, measurement_deadline_ns(measurement));
+        run_catch_up(run);
+    }
     if (!measurement->last_record)
         analysis_note_loss(run->analysis, "the reader of the sensors %s%s%s",
                            stream->fd < 0 ? "ended for good" : "stopped answering",

@@ -3,6 +3,7 @@
 
 #include "analysis/analysis.h"
 #include "base/launcher.h"
+#include "base/os/clock.h"
 #include "formats/write/kokkos_files.h"
 #include "formats/write/recorder.h"
 #include "formats/write/trace.h"
@@ -27,9 +28,7 @@ struct file_requests {
 /* Set the first part, and leave the rest zero. */
 struct run {
     struct snapshot_stream *stream;
-    int wake_fd;
-    /* Optional. Clears `wake_fd`, and gives whether the start is no longer worth waiting for. */
-    bool (*is_called_off)(void);
+    const struct waker *waker; /* ends a wait early */
 
     struct analysis *analysis;
     struct launch launch;
@@ -49,7 +48,6 @@ struct run {
     int64_t passed_on_ns;
     char host[OS_NAME_MAX];
     bool is_simulated;
-    bool is_refused;
     bool lacks_source;
     bool has_run;
 };
@@ -66,17 +64,11 @@ void run_write(struct run *run, const struct record *record);
 /* Takes marks in the next run, of a command or of this process. Gives NULL with errno. */
 struct shared_marks *run_take_marks(struct run *run, bool of_command);
 
-/* Waits for a wake, `fd`, a snapshot or the deadline. Gives whether `fd` is readable. */
+/* Waits for a wake, which it clears, a snapshot or the deadline. Gives true if `fd` is readable. */
 bool run_wait(struct run *run, int fd, int64_t deadline_ns);
 
 /* Takes in the snapshots and the marks that have come. */
 void run_catch_up(struct run *run);
-
-/*
- * Returns with a sample from `time_ns` on, or if none will come, or once it is called off. Gives
- * false if the patience, which counts from that time, has run out first.
- */
-bool run_await_sample(struct run *run, int64_t time_ns, int64_t patience_ns);
 
 /* Masks the secrets in the command. Gives false if the recording cannot be written. */
 bool run_begin(struct run *run, struct run_header header);

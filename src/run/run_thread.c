@@ -54,7 +54,7 @@ static void measure(struct run_thread *thread)
     run_measure(run, thread->start_ns);
     while (!thread->end_ns) {
         run_catch_up(run);
-        run_wait(run, thread->stop.read_fd, INT64_MAX);
+        run_wait(run, -1, INT64_MAX);
     }
     run_end(run, thread->end_ns, NAN, -1);
     thread->result = run_finish(run);
@@ -98,7 +98,7 @@ struct run_thread *run_thread_new(erg_monitor *monitor, const struct run_thread_
     }
     thread->hooks = hooks;
     thread->monitor = monitor;
-    thread->run = (struct run){.stream = &thread->stream.stream, .wake_fd = -1};
+    thread->run = (struct run){.stream = &thread->stream.stream, .waker = &thread->stop};
     if (worker_create(work, finish, thread, &thread->worker) == 0)
         return thread;
     finish(thread);

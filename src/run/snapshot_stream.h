@@ -8,7 +8,6 @@ enum stream_event {
     STREAM_NOTHING,
     STREAM_SNAPSHOT,
     STREAM_NEW_SAMPLER, /* whose sums start afresh */
-    STREAM_REFUSAL,     /* the settings name no device or source; see `error` */
 };
 
 struct snapshot_stream {

@@ -178,8 +178,7 @@ static enum stream_event next(struct snapshot_stream *stream, struct erg_snapsho
         }
         if (message.type == MESSAGE_REFUSAL || message.type == MESSAGE_FAILURE)
             text_copy(stream->error, sizeof stream->error, message.bytes);
-        if (message.type == MESSAGE_REFUSAL)
-            return STREAM_REFUSAL;
+        sampler->is_refused |= message.type == MESSAGE_REFUSAL;
     }
     return STREAM_NOTHING;
 }

@@ -21,6 +21,7 @@ struct sampler_process {
     struct inbox inbox;
     pid_t own_sampler;
     int own_failures;
+    bool is_refused; /* the settings name no device or source; see the stream's `error` */
     int64_t requested_ns;
 };
 
