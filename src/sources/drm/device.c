@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "sources/drm/clients.h"
-#include "sources/drm/devfreq.h"
+#include "sources/drm/drivers.h"
 #include "sources/linux/runtime_pm.h"
 
 bool drm_has_node(const struct drm_identity *identity, unsigned major, unsigned minor)
@@ -49,7 +49,7 @@ static void probe(struct drm_device *device)
         device->port.path =
             pci_find_link(device->os, identity->path.text, identity->pci.ids.vendor);
     if (!*identity->address.text && !identity->is_part)
-        devfreq_probe(device->os, identity->path.text, &device->sensors);
+        soc_probe(device->os, identity->path.text, &device->sensors);
     if (identity->driver->probe)
         identity->driver->probe(device);
 }

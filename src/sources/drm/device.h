@@ -96,7 +96,7 @@ struct drm_driver {
     void (*close)(struct drm_device *device);
 };
 
-/* Never NULL: a driver that has no file here still gets hwmon, devfreq and its clients. */
+/* Never NULL: a driver that is not known here still gets hwmon, devfreq and its clients. */
 const struct drm_driver *drm_driver_find(const char *name);
 
 bool drm_has_node(const struct drm_identity *identity, unsigned major, unsigned minor);

@@ -1,4 +1,4 @@
-/* The drivers that have a file of their own. */
+/* The drivers that need more than what all of them share. */
 #pragma once
 
 #include "sources/drm/device.h"
@@ -15,3 +15,6 @@ extern const struct drm_driver AMD_NPU_DRIVER;
 
 /* Adds the ROCm processes that have memory or a queue. It never opens /dev/kfd. */
 void kfd_read_clients(struct drm_device *device, struct reading *reading);
+
+/* Adds the clock and the temperatures of a GPU or NPU that is not on PCI. */
+void soc_probe(struct os *os, const char *device_path, struct sensors *sensors);

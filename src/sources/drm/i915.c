@@ -66,8 +66,7 @@ static void probe_gts(struct drm_device *device)
     const char *card = device->identity.card_path.text;
     os_names names = os_list_names(device->os, PATH("%s/gt", card));
     ARRAY_EACH(const struct os_name, name, &names) {
-        int number = parse_numbered(name->text, "gt", "");
-        struct intel_gt *gt = number < 0 ? NULL : intel_add_gt(device, (unsigned)number);
+        struct intel_gt *gt = intel_add_gt(device, name->text);
         if (!gt)
             continue;
         struct short_text path = short_text("%s/gt/%s", card, name->text);
@@ -76,7 +75,7 @@ static void probe_gts(struct drm_device *device)
         intel_add_throttle(device, gt, path.text, "throttle_reason_status", "throttle_reason_");
     }
     /* Before Linux 5.19 there is one set of files for the whole card. */
-    struct intel_gt *only = names.count ? NULL : intel_add_gt(device, 0);
+    struct intel_gt *only = names.count ? NULL : intel_add_gt(device, "gt0");
     if (only) {
         intel_add_frequencies(device, only, PATH("%s/gt_", card));
         intel_add_idle_residency(device, only, PATH("%s/power/rc6_residency_ms", card));

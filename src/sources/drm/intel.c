@@ -51,13 +51,14 @@ void intel_settle_form(const struct drm_device *device, struct reading *reading)
                                                                          : "integrated");
 }
 
-struct intel_gt *intel_add_gt(struct drm_device *device, unsigned number)
+struct intel_gt *intel_add_gt(struct drm_device *device, const char *name)
 {
     struct intel *intel = device->state;
-    const char *name = arena_format(&device->sensors.arena, "gt%u", number);
-    if (!name || intel->gt_count == INTEL_GT_LIMIT)
+    int number = parse_numbered(name, "gt", "");
+    const char *kept = number < 0 ? NULL : arena_format(&device->sensors.arena, "gt%d", number);
+    if (!kept || intel->gt_count == INTEL_GT_LIMIT)
         return NULL;
-    intel->gts[intel->gt_count] = (struct intel_gt){.number = number, .name = name};
+    intel->gts[intel->gt_count] = (struct intel_gt){.number = (unsigned)number, .name = kept};
     return &intel->gts[intel->gt_count++];
 }
 

@@ -48,8 +48,8 @@ void intel_describe(struct os *os, struct drm_identity *identity, struct erg_val
 /* Where sysfs left the form open, tells it by the memory regions that the reading has. */
 void intel_settle_form(const struct drm_device *device, struct reading *reading);
 
-/* Adds a GT; NULL if there is no room. */
-struct intel_gt *intel_add_gt(struct drm_device *device, unsigned number);
+/* Adds the GT of a name such as "gt1"; NULL for another name, or if there is no room. */
+struct intel_gt *intel_add_gt(struct drm_device *device, const char *name);
 
 void intel_add_frequencies(struct drm_device *device, const struct intel_gt *gt,
                            const char *path_prefix);

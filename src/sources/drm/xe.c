@@ -73,8 +73,7 @@ static void probe_tile(struct drm_device *device, const char *tile_path)
 {
     os_names names = os_list_names(device->os, tile_path);
     ARRAY_EACH(const struct os_name, name, &names) {
-        int number = parse_numbered(name->text, "gt", "");
-        struct intel_gt *gt = number < 0 ? NULL : intel_add_gt(device, (unsigned)number);
+        struct intel_gt *gt = intel_add_gt(device, name->text);
         if (!gt)
             continue;
         struct short_text path = short_text("%s/%s", tile_path, name->text);
