@@ -31,11 +31,13 @@ static const struct {
     char kind[8];
     char name_suffix[8];
     enum device_rank rank;
+    enum chip_part first_part; /* of those whose energy is the device's */
+    enum chip_part last_part;
 } DEVICES[DEVICE_COUNT] = {
-    [DEVICE_GPU] = {"gpu0", "gpu", " GPU", RANK_GPU},
-    [DEVICE_ANE] = {"npu0", "npu", " ANE", RANK_NPU},
-    [DEVICE_CPU] = {"cpu0", "cpu", "", RANK_CPU},
-    [DEVICE_SYSTEM] = {"system", "system", "", RANK_SYSTEM},
+    [DEVICE_GPU] = {"gpu0", "gpu", " GPU", RANK_GPU, CHIP_GPU, CHIP_GPU_SRAM},
+    [DEVICE_ANE] = {"npu0", "npu", " ANE", RANK_NPU, CHIP_ANE, CHIP_ANE},
+    [DEVICE_CPU] = {"cpu0", "cpu", "", RANK_CPU, CHIP_CPU, CHIP_DCS},
+    [DEVICE_SYSTEM] = {"system", "system", .rank = RANK_SYSTEM},
 };
 
 struct apple {
@@ -60,7 +62,7 @@ static void free_source(void *opaque)
         thermal_close(&apple->thermal);
         smc_close(&apple->smc);
         apple_gpu_close(&apple->gpu);
-        cores_close(&apple->cores);
+        report_close(&apple->cores.report);
         chip_energy_close(&apple->energy);
     }
     apple_library_close(&apple->library);
@@ -171,8 +173,7 @@ static void scan_source(void *opaque, struct scan *scan)
                                      .kind = DEVICES[id].kind,
                                      .facts = &apple->facts[id],
                                      .rank = DEVICES[id].rank,
-                                     .traits =
-                                         DEVICES[id].rank == RANK_NPU ? TRAIT_USERS_UNKNOWN : 0,
+                                     .traits = id == DEVICE_ANE ? TRAIT_USERS_UNKNOWN : 0,
                                      .detail = &id,
                                      .detail_size = sizeof id};
         if (found.facts->list.count)
@@ -181,23 +182,15 @@ static void scan_source(void *opaque, struct scan *scan)
     explain(apple, scan);
 }
 
-static void read_energy(struct apple *apple, enum device_id id, const struct read_request *request,
-                        struct reading *reading)
-{
-    static const enum chip_part parts[][2] = {[DEVICE_GPU] = {CHIP_GPU, CHIP_GPU_SRAM},
-                                              [DEVICE_ANE] = {CHIP_ANE, CHIP_ANE},
-                                              [DEVICE_CPU] = {CHIP_CPU, CHIP_DCS}};
-    if (id == DEVICE_SYSTEM)
-        apple_system_read_power(&apple->system, reading);
-    else
-        chip_energy_read(&apple->energy, parts[id][0], parts[id][1], request, reading);
-}
-
 static void read_device(void *opaque, const struct read_request *request, struct reading *reading)
 {
     struct apple *apple = opaque;
     enum device_id id = *(const enum device_id *)request->detail;
-    read_energy(apple, id, request, reading);
+    if (id == DEVICE_SYSTEM)
+        apple_system_read_power(&apple->system, reading);
+    else
+        chip_energy_read(&apple->energy, DEVICES[id].first_part, DEVICES[id].last_part, request,
+                         reading);
     if (request->energy_only)
         return;
     if (id == DEVICE_GPU) {

@@ -27,12 +27,9 @@ bool cf_number(const struct apple_library *cf, cf_ref number, int64_t *value)
            cf->CFNumberGetValue(number, CF_SINT64, value);
 }
 
-bool cf_flag(const struct apple_library *cf, cf_ref boolean, bool *value)
+int cf_boolean(const struct apple_library *cf, cf_ref boolean)
 {
-    bool is_boolean = is_of_type(cf, boolean, cf->CFBooleanGetTypeID());
-    if (is_boolean)
-        *value = cf->CFBooleanGetValue(boolean);
-    return is_boolean;
+    return is_of_type(cf, boolean, cf->CFBooleanGetTypeID()) ? cf->CFBooleanGetValue(boolean) : -1;
 }
 
 const uint8_t *cf_bytes(const struct apple_library *cf, cf_ref data, size_t *length)

@@ -12,7 +12,7 @@ void cf_release(const struct apple_library *cf, cf_ref object);
 /* Empty on failure. Blanks at its ends are dropped. */
 struct os_name cf_text(const struct apple_library *cf, cf_ref string);
 bool cf_number(const struct apple_library *cf, cf_ref number, int64_t *value);
-bool cf_flag(const struct apple_library *cf, cf_ref boolean, bool *value);
+int cf_boolean(const struct apple_library *cf, cf_ref boolean); /* -1 on failure */
 const uint8_t *cf_bytes(const struct apple_library *cf, cf_ref data, size_t *length);
 long cf_count(const struct apple_library *cf, cf_ref array); /* -1 on failure */
 cf_ref cf_member(const struct apple_library *cf, cf_ref dictionary, const char *key);

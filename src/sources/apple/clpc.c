@@ -70,11 +70,10 @@ static cf_ref new_channel(const struct apple_library *cf, uint64_t driver_id, ui
     return NULL;
 }
 
-void clpc_open(struct report *report, const struct apple_library *library)
+struct report clpc_open(const struct apple_library *library)
 {
-    *report = (struct report){.library = library};
     if (!text_after(sysctl_text(library, "kern.osproductversion").text, KNOWN_VERSION))
-        return;
+        return (struct report){.library = library};
     uint64_t driver_id = 0;
     io_handle driver = registry_find(library, CLPC_CLASS, NULL);
     struct os_name bundle = registry_text(library, driver, "CFBundleIdentifier");
@@ -87,5 +86,5 @@ void clpc_open(struct report *report, const struct apple_library *library)
         if (id)
             cf_append(library, channels, new_channel(library, driver_id, id, COUNTERS[i].name));
     }
-    report_open_unlisted(report, library, channels);
+    return report_subscribe(library, cf_new_dictionary(library), channels);
 }

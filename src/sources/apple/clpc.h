@@ -7,7 +7,7 @@
 #define CLPC_GROUP "CLPC"
 
 /* Its channels have the names of Energy Model's. It has none for an unknown driver or macOS. */
-void clpc_open(struct report *report, const struct apple_library *library);
+struct report clpc_open(const struct apple_library *library);
 
 /* The id of the counter for such a name, or 0. */
 uint64_t clpc_channel_id(const char *bundle, const char *name);

@@ -65,12 +65,7 @@ void cores_open(struct cores *cores, const struct power_manager *manager)
             *sysctl_text(library, PATH("hw.perflevel%u.name", i)).text,
             sysctl_number(library, PATH("hw.perflevel%u.physicalcpu", i))};
     find_tables(cores, manager);
-    report_open(&cores->report, library, "CPU Stats", "CPU Core Performance States", is_core);
-}
-
-void cores_close(struct cores *cores)
-{
-    report_close(&cores->report);
+    cores->report = report_open(library, "CPU Stats", "CPU Core Performance States", is_core);
 }
 
 /* "PCPU3", "PACC0_MCPU2" or, on two dies, "DIE_1_PCPU1_CPU3". */
@@ -103,10 +98,13 @@ static const struct levels *fitting_levels(const struct cores *cores, enum tier 
 static int compare_cores(const void *first, const void *second)
 {
     const struct core *a = first, *b = second;
-    int order = ORDER_OF(a->tier, b->tier);
-    order = order ? order : ORDER_OF(a->die, b->die);
-    order = order ? order : ORDER_OF(a->cluster, b->cluster);
-    return order ? order : ORDER_OF(a->number, b->number);
+    if (a->tier != b->tier)
+        return ORDER_OF(a->tier, b->tier);
+    if (a->die != b->die)
+        return ORDER_OF(a->die, b->die);
+    if (a->cluster != b->cluster)
+        return ORDER_OF(a->cluster, b->cluster);
+    return ORDER_OF(a->number, b->number);
 }
 
 static struct census take_census(const struct cores *cores, cf_ref gains, struct arena *arena)

@@ -30,5 +30,4 @@ struct cores {
 };
 
 void cores_open(struct cores *cores, const struct power_manager *manager);
-void cores_close(struct cores *cores);
 void cores_read(struct cores *cores, struct reading *reading);

@@ -2,12 +2,19 @@
 
 #include <string.h>
 
+#include "base/duration.h"
 #include "base/parse.h"
 #include "sources/apple/clpc.h"
 #include "sources/apple/registry.h"
 
 static const double MOST_WATTS = 500;
+static const int64_t LONGEST_STILLNESS_NS = 40 * NS_PER_MS;
+/* An idle CPU alone can take longer than that to draw the millijoule that it counts in. */
+static const int64_t LONGEST_LONE_STILLNESS_NS = 400 * NS_PER_MS;
+/* Counters that come every 2 s also move at each of reads that lie further apart than this. */
+static const int64_t LONGEST_BEAT_NS = 1200 * NS_PER_MS;
 enum {
+    BEATS_FOR_TRUST = 4,
     FIRST_FROZEN_MACOS = 27
 };
 
@@ -44,9 +51,10 @@ static bool is_wanted(const char *name)
     return part_of_channel(name) < CHIP_PART_COUNT;
 }
 
-static void count_channels(struct energy_group *group)
+static void open_group(struct energy_group *group, struct report report)
 {
-    struct report_channels channels = report_list(group->report.library, group->report.wanted);
+    group->report = report;
+    struct report_channels channels = report_list(report.library, report.wanted);
     for (long i = 0; i < channels.count; i++) {
         enum chip_part part = part_of_channel(report_channel_at(&channels, i).name.text);
         if (part < CHIP_PART_COUNT)
@@ -76,14 +84,10 @@ void chip_energy_open(struct chip_energy *energy, const struct apple_library *li
 {
     struct energy_group *groups = energy->groups;
     *energy = (struct chip_energy){.mutex = PTHREAD_MUTEX_INITIALIZER};
-    clpc_open(&groups[GROUP_CLPC].report, library);
-    count_channels(&groups[GROUP_CLPC]);
-    report_open(&groups[GROUP_MODEL].report, library, "Energy Model", NULL, is_wanted);
-    count_channels(&groups[GROUP_MODEL]);
-    if (!chip_energy_lists(energy, CHIP_ANE) || !chip_energy_lists(energy, CHIP_DRAM)) {
-        report_open(&groups[GROUP_PMP].report, library, "PMP", "Energy Counters", is_wanted);
-        count_channels(&groups[GROUP_PMP]);
-    }
+    open_group(&groups[GROUP_CLPC], clpc_open(library));
+    open_group(&groups[GROUP_MODEL], report_open(library, "Energy Model", NULL, is_wanted));
+    if (!chip_energy_lists(energy, CHIP_ANE) || !chip_energy_lists(energy, CHIP_DRAM))
+        open_group(&groups[GROUP_PMP], report_open(library, "PMP", "Energy Counters", is_wanted));
     groups[GROUP_CLPC].pulse.is_alive = true;
     groups[GROUP_MODEL].pulse.is_alive = predates_freeze(library);
     groups[GROUP_PMP].pulse.is_alive = groups[GROUP_MODEL].pulse.is_alive;
@@ -136,6 +140,25 @@ static void add_up_parts(struct energy_group *group, cf_ref sample)
     }
 }
 
+/* `count` is the sum over the witnesses. */
+static void update_pulse(struct pulse *pulse, uint64_t count, unsigned witness_count,
+                         int64_t time_ns)
+{
+    int64_t still_ns = time_ns - pulse->moved_ns;
+    if (pulse->has_count && count == pulse->count) {
+        if (still_ns >= (witness_count > 1 ? LONGEST_STILLNESS_NS : LONGEST_LONE_STILLNESS_NS)) {
+            pulse->is_alive = false;
+            pulse->beats = 0;
+        }
+        return;
+    }
+    pulse->beats = pulse->has_count && still_ns <= LONGEST_BEAT_NS ? pulse->beats + 1 : 0;
+    pulse->is_alive |= pulse->beats >= BEATS_FOR_TRUST;
+    pulse->has_count = true;
+    pulse->count = count;
+    pulse->moved_ns = time_ns;
+}
+
 /* Without a witness that it is known to have, nothing says that a group's zeros are true. */
 static void take_pulse(struct energy_group *group)
 {
@@ -148,7 +171,8 @@ static void take_pulse(struct energy_group *group)
     bool has_witness = group->channel_counts[CHIP_CPU] || group->channel_counts[CHIP_DRAM];
     for (enum chip_part part = 0; has_witness && !witness_count && part < CHIP_PART_COUNT; part++)
         group->is_read[part] &= part == CHIP_GPU;
-    pulse_take(&group->pulse, count, witness_count, group->time_ns);
+    if (witness_count)
+        update_pulse(&group->pulse, count, witness_count, group->time_ns);
 }
 
 static void sample_group(struct energy_group *group)

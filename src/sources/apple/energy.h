@@ -3,7 +3,6 @@
 
 #include <pthread.h>
 
-#include "sources/apple/pulse.h"
 #include "sources/apple/report.h"
 #include "sources/source.h"
 
@@ -24,6 +23,19 @@ enum energy_group_id {
     GROUP_MODEL,
     GROUP_PMP, /* on the base M1 */
     GROUP_COUNT
+};
+
+/*
+ * Whether a group's energy counters are alive. On macOS 27 they stand still, and now and then catch
+ * up at once: that would be 0 W and then a spike. A running CPU and its DRAM always draw something,
+ * so their counts are the witnesses for the rest. All zeroes is a group that has yet to earn trust.
+ */
+struct pulse {
+    bool is_alive;
+    bool has_count;
+    uint64_t count;
+    int64_t moved_ns;
+    unsigned beats; /* moves in a row, each soon after the last */
 };
 
 struct energy_group {

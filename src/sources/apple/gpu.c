@@ -1,6 +1,8 @@
 #include "sources/apple/gpu.h"
 
-#include "sources/apple/clients.h"
+#include <limits.h>
+
+#include "base/parse.h"
 #include "sources/apple/registry.h"
 #include "sources/apple/residency.h"
 
@@ -16,7 +18,7 @@ void apple_gpu_open(struct apple_gpu *gpu, const struct power_manager *manager)
                               .accelerator = registry_find(library, ACCELERATOR_CLASS, NULL),
                               .levels = power_manager_gpu_levels(manager),
                               .owners.os = library->os};
-    report_open(&gpu->report, library, "GPU Stats", "GPU Performance States", is_gpu_channel);
+    gpu->report = report_open(library, "GPU Stats", "GPU Performance States", is_gpu_channel);
 }
 
 void apple_gpu_close(struct apple_gpu *gpu)
@@ -65,12 +67,15 @@ static void put_usage(struct usage usage, struct reading *reading)
                                                         : "no table of frequencies fits the GPU"});
 }
 
+/* The load is in percent. The others are bytes of the system's memory. */
 static void put_statistic(const struct apple_library *library, cf_ref statistics, const char *key,
-                          struct missing_reading value, double scale, struct reading *reading)
+                          enum metric metric, struct reading *reading)
 {
+    bool is_load = metric == METRIC_BUSY;
+    struct missing_reading value = {.metric = metric, .label = is_load ? NULL : "system"};
     int64_t number;
     if (cf_number(library, cf_member(library, statistics, key), &number)) {
-        reading_put(reading, value.metric, value.label, (double)number * scale);
+        reading_put(reading, metric, value.label, (double)number * (is_load ? 0.01 : 1));
         return;
     }
     value.cause = arena_format(&reading->arena, ACCELERATOR_CLASS " does not give '%s'", key);
@@ -81,16 +86,105 @@ static void read_statistics(const struct apple_gpu *gpu, struct reading *reading
 {
     const struct apple_library *library = gpu->library;
     cf_ref statistics = registry_new_property(library, gpu->accelerator, "PerformanceStatistics");
-    put_statistic(library, statistics, "In use system memory",
-                  (struct missing_reading){.metric = METRIC_MEMORY_USED, .label = "system"}, 1,
-                  reading);
-    put_statistic(library, statistics, "Alloc system memory",
-                  (struct missing_reading){.metric = METRIC_MEMORY_ALLOCATED, .label = "system"}, 1,
-                  reading);
+    put_statistic(library, statistics, "In use system memory", METRIC_MEMORY_USED, reading);
+    put_statistic(library, statistics, "Alloc system memory", METRIC_MEMORY_ALLOCATED, reading);
     if (!gpu->report.subscription)
-        put_statistic(library, statistics, "Device Utilization %",
-                      (struct missing_reading){.metric = METRIC_BUSY}, 0.01, reading);
+        put_statistic(library, statistics, "Device Utilization %", METRIC_BUSY, reading);
     cf_release(library, statistics);
+}
+
+struct client_time apple_client_time(const struct apple_library *library, io_handle client)
+{
+    cf_ref queues = registry_new_property(library, client, "AppUsage");
+    long count = cf_count(library, queues);
+    struct client_time time = {.is_read = count >= 0};
+    for (long i = 0; i < count && time.is_read; i++) {
+        cf_ref queue = library->CFArrayGetValueAtIndex(queues, i);
+        int64_t busy_ns = 0;
+        time.is_read =
+            cf_number(library, cf_member(library, queue, "accumulatedGPUTime"), &busy_ns);
+        time.busy_ns += (uint64_t)busy_ns;
+        time.queue_count++;
+    }
+    cf_release(library, queues);
+    return time;
+}
+
+/* Of "pid 410, WindowServer". Gives 0 for another form. */
+static int parse_creator(const char *creator, const char **name)
+{
+    const char *cursor = text_after(creator, "pid ");
+    uint64_t pid;
+    if (!cursor || !scan_u64(&cursor, &pid) || pid > INT_MAX)
+        return 0;
+    *name = text_after(cursor, ", ");
+    return (int)pid;
+}
+
+static void describe_process(struct apple_gpu *gpu, io_handle entry, struct reading *reading,
+                             struct raw_client *client)
+{
+    struct owners *owners = &gpu->owners;
+    struct os_name creator = registry_text(gpu->library, entry, "IOUserClientCreator");
+    const char *name = NULL;
+    int pid = parse_creator(creator.text, &name);
+    const struct owner *owner =
+        pid && owners_meet(owners, pid) ? owners_confirm(owners, pid) : NULL;
+    if (owner) {
+        owner_describe(owner, reading, client);
+        return;
+    }
+    client->excluded = owners->only_pid && owners->only_pid != pid;
+    values_set(&client->values, METRIC_PID, NULL, pid ? (double)pid : NAN);
+    values_set_text(&client->values, METRIC_NAME, name);
+}
+
+static bool is_listed(const struct reading *reading, uint64_t id)
+{
+    ARRAY_EACH(const struct raw_client, client, &reading->clients) {
+        if (client->key == id)
+            return true;
+    }
+    return false;
+}
+
+/* Gives false without memory. */
+static bool read_client(struct apple_gpu *gpu, io_handle entry, struct reading *reading)
+{
+    const struct apple_library *library = gpu->library;
+    uint64_t id;
+    if (library->IORegistryEntryGetRegistryEntryID(entry, &id) != 0 || is_listed(reading, id))
+        return true;
+    struct raw_client *client = reading_add_client(reading, id);
+    if (!client)
+        return false;
+    struct client_time time = apple_client_time(library, entry);
+    int64_t now_ns = library->os->reading_ns(library->os);
+    struct raw_counter busy = {.metric = METRIC_ENGINE_BUSY,
+                               .label = GPU_LABEL,
+                               .count = time.busy_ns,
+                               .clock = (uint64_t)now_ns,
+                               .time_ns = now_ns,
+                               .scale = 1,
+                               .term_count = time.queue_count};
+    if (time.is_read)
+        reading_put_counter(reading, &client->counters, &busy);
+    client->load_unknown = !time.is_read;
+    values_set_if_plausible(&client->values, METRIC_CLIENT_ID, NULL, (double)id);
+    describe_process(gpu, entry, reading, client);
+    return true;
+}
+
+static void read_clients(struct apple_gpu *gpu, struct reading *reading)
+{
+    struct registry_walk walk = registry_children(gpu->library, gpu->accelerator, GPU_CLIENT_CLASS);
+    while (registry_next(&walk))
+        walk.is_stopped = !read_client(gpu, walk.entry, reading);
+    if (!walk.is_listed)
+        reading_put_missing(
+            reading, &(struct missing_reading){.title = "processes",
+                                               .cause = ACCELERATOR_CLASS " lists no clients"});
+    owners_forget_others(&gpu->owners);
 }
 
 void apple_gpu_read(struct apple_gpu *gpu, const struct read_request *request,
@@ -99,5 +193,5 @@ void apple_gpu_read(struct apple_gpu *gpu, const struct read_request *request,
     put_usage(read_usage(gpu), reading);
     read_statistics(gpu, reading);
     gpu->owners.only_pid = request->only_pid;
-    apple_clients_read(gpu, reading);
+    read_clients(gpu, reading);
 }

@@ -26,7 +26,6 @@ void hid_close(struct hid *hid)
 {
     cf_release(hid->library, hid->services);
     cf_release(hid->library, hid->client);
-    *hid = (struct hid){0};
 }
 
 struct os_name hid_name(const struct hid *hid, long index)

@@ -8,12 +8,22 @@ void registry_release(const struct apple_library *library, io_handle entry)
         library->IOObjectRelease(entry);
 }
 
-/* The call consumes the dictionary, even if it fails. */
-static bool list_services(const struct apple_library *library, const char *class_name,
-                          io_handle *iterator)
+/* The second call consumes the dictionary, even if it fails. */
+struct registry_walk registry_services(const struct apple_library *library, const char *class_name)
 {
-    cf_ref matching = library->IOServiceMatching(class_name);
-    return matching && library->IOServiceGetMatchingServices(0, matching, iterator) == 0;
+    struct registry_walk walk = {.library = library};
+    cf_ref wanted = library->IOServiceMatching(class_name);
+    walk.is_listed = wanted && !library->IOServiceGetMatchingServices(0, wanted, &walk.iterator);
+    return walk;
+}
+
+struct registry_walk registry_children(const struct apple_library *library, io_handle parent,
+                                       const char *class_name)
+{
+    struct registry_walk walk = {.library = library, .class_name = class_name};
+    walk.is_listed =
+        parent && !library->IORegistryEntryGetChildIterator(parent, "IOService", &walk.iterator);
+    return walk;
 }
 
 static bool is_of_class(const struct apple_library *library, io_handle entry, const char *wanted)
@@ -22,49 +32,30 @@ static bool is_of_class(const struct apple_library *library, io_handle entry, co
     return !wanted || (library->IOObjectGetClass(entry, name) == 0 && text_equal(name, wanted));
 }
 
-/* An empty list may have no iterator. */
-static void walk(const struct apple_library *library, io_handle iterator, const char *class_name,
-                 registry_visit_fn *visit, void *context)
+bool registry_next(struct registry_walk *walk)
 {
-    bool goes_on = iterator;
-    for (io_handle entry; goes_on && (entry = library->IOIteratorNext(iterator));) {
-        goes_on = !is_of_class(library, entry, class_name) || visit(context, entry);
-        registry_release(library, entry);
-    }
-    registry_release(library, iterator);
-}
-
-bool registry_each_service(const struct apple_library *library, const char *class_name,
-                           registry_visit_fn *visit, void *context)
-{
-    io_handle iterator = 0;
-    if (!list_services(library, class_name, &iterator))
+    if (!walk->is_listed || !walk->iterator)
         return false;
-    walk(library, iterator, NULL, visit, context);
-    return true;
-}
-
-bool registry_each_child(const struct apple_library *library, io_handle parent,
-                         const char *class_name, registry_visit_fn *visit, void *context)
-{
-    io_handle iterator = 0;
-    if (!parent || library->IORegistryEntryGetChildIterator(parent, "IOService", &iterator) != 0)
-        return false;
-    walk(library, iterator, class_name, visit, context);
-    return true;
+    do {
+        registry_release(walk->library, walk->entry);
+        walk->entry = walk->is_stopped ? 0 : walk->library->IOIteratorNext(walk->iterator);
+    } while (walk->entry && !is_of_class(walk->library, walk->entry, walk->class_name));
+    if (!walk->entry)
+        registry_release(walk->library, walk->iterator);
+    return walk->entry;
 }
 
 io_handle registry_find(const struct apple_library *library, const char *class_name,
                         const char *name)
 {
-    io_handle iterator = 0, entry;
-    if (!list_services(library, class_name, &iterator) || !iterator)
-        return 0;
-    while ((entry = library->IOIteratorNext(iterator)) && name &&
-           !text_equal(registry_name(library, entry).text, name))
-        registry_release(library, entry);
-    registry_release(library, iterator);
-    return entry;
+    struct registry_walk walk = registry_services(library, class_name);
+    while (registry_next(&walk)) {
+        if (!name || text_equal(registry_name(library, walk.entry).text, name)) {
+            registry_release(library, walk.iterator);
+            return walk.entry;
+        }
+    }
+    return 0;
 }
 
 struct os_name registry_name(const struct apple_library *library, io_handle entry)

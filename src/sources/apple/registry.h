@@ -3,14 +3,20 @@
 
 #include "sources/apple/cf.h"
 
-/* `entry` is only lent. Gives whether to go on. */
-typedef bool registry_visit_fn(void *context, io_handle entry);
+/* Goes through a list of entries. Call registry_next() until it gives false, or handles leak. */
+struct registry_walk {
+    const struct apple_library *library;
+    const char *class_name; /* NULL for any */
+    bool is_listed;         /* the system gave the list */
+    bool is_stopped;        /* set this to skip the rest */
+    io_handle iterator;     /* an empty list may have none */
+    io_handle entry;        /* lent until the next step */
+};
 
-/* Both give false if the entries could not be listed. */
-bool registry_each_service(const struct apple_library *library, const char *class_name,
-                           registry_visit_fn *visit, void *context);
-bool registry_each_child(const struct apple_library *library, io_handle parent,
-                         const char *class_name, registry_visit_fn *visit, void *context);
+struct registry_walk registry_services(const struct apple_library *library, const char *class_name);
+struct registry_walk registry_children(const struct apple_library *library, io_handle parent,
+                                       const char *class_name);
+bool registry_next(struct registry_walk *walk);
 
 /* The first of that class with that name, or with any for NULL. Release it. */
 io_handle registry_find(const struct apple_library *library, const char *class_name,

@@ -27,17 +27,16 @@ static cf_ref new_selection(const struct report_channels *listed, bool (*is_want
     return selection;
 }
 
-/* It takes both over. */
-static void subscribe(struct report *report, cf_ref set, cf_ref channels)
+struct report report_subscribe(const struct apple_library *library, cf_ref set, cf_ref channels)
 {
-    const struct apple_library *library = report->library;
+    struct report report = {.library = library, .wanted = set};
     bool has_channels = cf_count(library, channels) > 0;
-    report->wanted = set;
     if (cf_set(library, set, REPORT_CHANNELS_KEY, channels) && has_channels)
-        report->subscription =
-            library->IOReportCreateSubscription(NULL, set, &report->subscribed, 0, NULL);
-    if (!report->subscription)
-        report_close(report);
+        report.subscription =
+            library->IOReportCreateSubscription(NULL, set, &report.subscribed, 0, NULL);
+    if (!report.subscription)
+        report_close(&report);
+    return report;
 }
 
 static cf_ref new_listing(const struct apple_library *library, const char *group,
@@ -53,23 +52,17 @@ static cf_ref new_listing(const struct apple_library *library, const char *group
     return listing;
 }
 
-void report_open(struct report *report, const struct apple_library *library, const char *group,
-                 const char *subgroup, bool (*is_wanted)(const char *name))
+struct report report_open(const struct apple_library *library, const char *group,
+                          const char *subgroup, bool (*is_wanted)(const char *name))
 {
-    *report = (struct report){.library = library};
+    struct report report = {.library = library};
     cf_ref listing = new_listing(library, group, subgroup);
     struct report_channels listed = report_list(library, listing);
     if (listed.count > 0)
-        subscribe(report, library->CFDictionaryCreateMutableCopy(NULL, 0, listing),
-                  new_selection(&listed, is_wanted));
+        report = report_subscribe(library, library->CFDictionaryCreateMutableCopy(NULL, 0, listing),
+                                  new_selection(&listed, is_wanted));
     cf_release(library, listing);
-}
-
-void report_open_unlisted(struct report *report, const struct apple_library *library,
-                          cf_ref channels)
-{
-    *report = (struct report){.library = library};
-    subscribe(report, cf_new_dictionary(library), channels);
+    return report;
 }
 
 void report_close(struct report *report)

@@ -25,12 +25,11 @@ struct report_channel {
 };
 
 /* Takes the channels whose names `is_wanted`, or all for NULL. `subgroup` may be NULL too. */
-void report_open(struct report *report, const struct apple_library *library, const char *group,
-                 const char *subgroup, bool (*is_wanted)(const char *name));
+struct report report_open(const struct apple_library *library, const char *group,
+                          const char *subgroup, bool (*is_wanted)(const char *name));
 
-/* The same for channels that no group lists. It takes the array over. */
-void report_open_unlisted(struct report *report, const struct apple_library *library,
-                          cf_ref channels);
+/* For channels that no group lists. It takes over the array, and the dictionary to put it in. */
+struct report report_subscribe(const struct apple_library *library, cf_ref set, cf_ref channels);
 
 void report_close(struct report *report);
 

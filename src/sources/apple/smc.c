@@ -12,7 +12,8 @@ struct smc smc_open(const struct apple_library *library)
 {
     struct smc smc = {.library = library};
     io_handle service = registry_find(library, "AppleSMC", "AppleSMCKeysEndpoint");
-    service = service ? service : registry_find(library, "AppleSMC", NULL);
+    if (!service)
+        service = registry_find(library, "AppleSMC", NULL);
     if (service && library->task &&
         library->IOServiceOpen(service, *library->task, 0, &smc.connection) != 0)
         smc.connection = 0;
@@ -24,7 +25,6 @@ void smc_close(struct smc *smc)
 {
     if (smc->connection)
         smc->library->IOServiceClose(smc->connection);
-    smc->connection = 0;
 }
 
 static bool ask(const struct smc *smc, struct smc_message question, struct smc_message *answer)

@@ -8,27 +8,17 @@
 /* The SMC's figure moves about once a second. */
 static const int64_t POWER_PERIOD_NS = 100 * NS_PER_MS;
 
-struct battery_search {
-    const struct apple_library *library;
-    bool may_have_one;
-};
-
 /* A desktop may list a battery all the same. */
-static bool note_battery(void *context, io_handle entry)
-{
-    struct battery_search *search = context;
-    cf_ref property = registry_new_property(search->library, entry, "BatteryInstalled");
-    bool is_installed;
-    search->may_have_one |= !cf_flag(search->library, property, &is_installed) || is_installed;
-    cf_release(search->library, property);
-    return true;
-}
-
 static bool surely_lacks_battery(const struct apple_library *library)
 {
-    struct battery_search search = {.library = library};
-    return registry_each_service(library, BATTERY_CLASS, note_battery, &search) &&
-           !search.may_have_one;
+    struct registry_walk walk = registry_services(library, BATTERY_CLASS);
+    bool may_have_one = !walk.is_listed;
+    while (registry_next(&walk)) {
+        cf_ref property = registry_new_property(library, walk.entry, "BatteryInstalled");
+        may_have_one |= cf_boolean(library, property) != 0;
+        cf_release(library, property);
+    }
+    return !may_have_one;
 }
 
 void apple_system_open(struct apple_system *system, const struct smc *smc)
