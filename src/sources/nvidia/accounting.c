@@ -54,8 +54,8 @@ static bool report_if_ended(struct nv_caller *caller, unsigned pid, struct readi
     values_set(values, METRIC_ENDED, NULL, true);
     describe(&stats, nv_number_64(stats.run_time_ms) / 1e3, nv_memory_pool(reading), values);
     values_set(values, METRIC_BUSY_TIME, NULL,
-               values_get(values, METRIC_LIFETIME_BUSY, NULL) *
-                   values_get(values, METRIC_RUN_TIME, NULL));
+               values_number(values, METRIC_LIFETIME_BUSY) *
+                   values_number(values, METRIC_RUN_TIME));
     return true;
 }
 
@@ -104,15 +104,6 @@ static void read_ring(struct nv_accounts *accounts, struct nv_caller *caller,
     }
 }
 
-static struct nv_account *find(const struct nv_accounts *accounts, unsigned pid)
-{
-    ARRAY_EACH(struct nv_account, account, &accounts->running) {
-        if (account->pid == pid)
-            return account;
-    }
-    return NULL;
-}
-
 static int compare_ages(const void *a, const void *b)
 {
     return ORDER_OF(((const struct nv_account *)a)->asked_ns,
@@ -128,7 +119,7 @@ static void refresh_running(struct nv_accounts *accounts, struct nv_caller *call
     }
     ARRAY_EACH(const struct nv_listed_process, process, &list->items) {
         struct nv_account *added =
-            find(accounts, process->pid) ? NULL : ARRAY_PUSH(&accounts->running);
+            NV_FIND_PID(&accounts->running, process->pid) ? NULL : ARRAY_PUSH(&accounts->running);
         if (added)
             added->pid = process->pid;
     }
@@ -143,14 +134,16 @@ static void refresh_running(struct nv_accounts *accounts, struct nv_caller *call
 
 static void explain_mode_off(const struct nv_caller *caller, struct reading *reading)
 {
-    struct missing_reading missing = nv_explain_call(caller, &reading->arena);
-    missing.title = "lifetime load, peak memory and short-lived processes";
-    if (caller->result == NV_SUCCESS) {
-        missing.cause = "accounting mode is off";
-        missing.remedy = arena_format(&reading->arena, "sudo nvidia-smi -i %s --accounting-mode=1",
-                                      caller->subject.text +
-                                          (text_after(caller->subject.text, "nvidia") ? 6 : 0));
+    struct missing_reading missing = {.title =
+                                          "lifetime load, peak memory and short-lived processes"};
+    if (caller->result != NV_SUCCESS) {
+        nv_put_missing(caller, reading, missing);
+        return;
     }
+    const char *index = text_after(caller->name.text, "nvidia");
+    missing.cause = "accounting mode is off";
+    missing.remedy = arena_format(&reading->arena, "sudo nvidia-smi -i %s --accounting-mode=1",
+                                  index ? index : caller->name.text);
     reading_put_missing(reading, &missing);
 }
 
@@ -174,7 +167,7 @@ void nv_accounts_describe(const struct nv_accounts *accounts, unsigned pid, int6
                           const char *pool, struct erg_values *values)
 {
     /* A record that has ended is that of an earlier owner of the PID. */
-    const struct nv_account *account = find(accounts, pid);
+    const struct nv_account *account = NV_FIND_PID(&accounts->running, pid);
     if (account && account->stats.is_running) {
         double start_us = account->stats.start_us ? nv_number_64(account->stats.start_us) : NAN;
         describe(&account->stats, ((double)now_us - start_us) / 1e6, pool, values);

@@ -7,6 +7,9 @@
 #include "base/duration.h"
 #include "base/os/clock.h"
 
+/* How long a job's thread is given to let go of the library. */
+static const int64_t DISMISSAL_NS = NS_PER_S;
+
 static uint32_t variant_bit(const struct nv_caller *caller)
 {
     return caller->variant < 32 ? 1U << caller->variant : 0;
@@ -14,7 +17,7 @@ static uint32_t variant_bit(const struct nv_caller *caller)
 
 static struct short_text saved_path(const struct nv_caller *caller, const char *suffix)
 {
-    return short_text("/nvml/%s/%s.%u%s", caller->subject.text, nv_function_name(caller->function),
+    return short_text("/nvml/%s/%s.%u%s", caller->name.text, nv_function_name(caller->function),
                       caller->variant, suffix);
 }
 
@@ -109,7 +112,7 @@ int64_t nv_wall_us(struct nv_caller *caller)
     int64_t wall_us = os->wall_ns(os) / NS_PER_US;
     if (!os->is_replay && !os->save_reply)
         return wall_us;
-    struct short_text path = short_text("/nvml/%s/wall_us", caller->subject.text);
+    struct short_text path = short_text("/nvml/%s/wall_us", caller->name.text);
     struct short_text text = short_text("%lld\n", (long long)wall_us);
     int64_t saved_us;
     if (os->save_reply)
@@ -150,29 +153,51 @@ double nv_typed_number(int value_type, const union nv_value *value)
     }
 }
 
-struct missing_reading nv_explain_call(const struct nv_caller *caller, struct arena *arena)
+void nv_put_missing(const struct nv_caller *caller, struct reading *reading,
+                    struct missing_reading missing)
 {
-    bool is_denied = caller->result == NV_NO_PERMISSION;
-    const char *remedy = is_denied ? "run ergtop with sudo" : NULL;
+    missing.cause = arena_format(&reading->arena, "%s: %s", nv_function_name(caller->function),
+                                 nv_result_text(caller->result));
+    missing.needs_permission = caller->result == NV_NO_PERMISSION;
+    if (missing.needs_permission)
+        missing.remedy = "run ergtop with sudo";
     if (caller->result == NV_FUNCTION_NOT_FOUND)
-        remedy = "update NVIDIA's driver";
-    return (struct missing_reading){
-        .cause = arena_format(arena, "%s: %s", nv_function_name(caller->function),
-                              nv_result_text(caller->result)),
-        .remedy = remedy,
-        .needs_permission = is_denied,
-    };
+        missing.remedy = "update NVIDIA's driver";
+    reading_put_missing(reading, &missing);
 }
 
 void nv_put(const struct nv_caller *caller, struct reading *reading, enum metric metric,
             const char *label, double number)
 {
-    if (caller->result == NV_SUCCESS && !isnan(number)) {
+    if (caller->result == NV_SUCCESS && !isnan(number))
         reading_put(reading, metric, label, number);
-        return;
+    else
+        nv_put_missing(caller, reading, (struct missing_reading){.metric = metric, .label = label});
+}
+
+static void finish_job(void *state)
+{
+    nvml_let_go(((struct nv_caller *)state)->nvml);
+    free(state);
+}
+
+bool nv_job_create(struct nv_job *job, void (*run)(void *state), const struct nv_caller *caller,
+                   size_t size)
+{
+    struct nv_caller *state = calloc(1, size);
+    if (!state || !nvml_hold(caller->nvml)) {
+        free(state);
+        return false;
     }
-    struct missing_reading missing = nv_explain_call(caller, &reading->arena);
-    missing.metric = metric;
-    missing.label = label;
-    reading_put_missing(reading, &missing);
+    *state = *caller;
+    job->state = state;
+    if (worker_create(run, finish_job, state, &job->worker) != 0)
+        finish_job(state);
+    return job->worker;
+}
+
+void nv_job_dismiss(struct nv_job *job)
+{
+    worker_dismiss(job->worker, clock_monotonic_ns() + DISMISSAL_NS);
+    job->worker = NULL;
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/os/worker.h"
 #include "model/reading.h"
 #include "sources/nvidia/library.h"
 
@@ -12,8 +13,8 @@
 struct nv_caller {
     struct nvml *nvml;
     nvml_device handle;
-    struct os_name subject; /* a capture keeps the replies under it */
-    int fatal_result;       /* says that the GPU, or the whole driver, has gone */
+    struct os_name name; /* of the device; a capture keeps the replies under it */
+    int fatal_result;    /* says that the GPU, or the whole driver, has gone */
 
     /* A bit for each variant of a function. */
     uint32_t unsupported[NV_FUNCTION_COUNT];
@@ -46,10 +47,16 @@ struct nv_caller {
 #define NV_CALL(caller, symbol, variant, reply, ...)                                               \
     NV_CALL_SIZED(caller, symbol, variant, reply, sizeof *(reply), __VA_ARGS__)
 
-/* The usual forms: symbol(device, reply), and symbol(device, which, reply). */
+/* For a call that gives at most a handle, which a capture cannot keep. */
+#define NV_DO(caller, symbol, variant, ...)                                                        \
+    NV_CALL_SIZED(caller, symbol, variant, caller, 0, __VA_ARGS__)
+
+/* The usual forms: symbol(device, reply), symbol(device, which, reply) and symbol(device, a, b). */
 #define NV_ASK(caller, symbol, reply) NV_CALL(caller, symbol, 0, reply, (caller)->handle, reply)
 #define NV_ASK_FOR(caller, symbol, which, reply)                                                   \
     NV_CALL(caller, symbol, which, reply, (caller)->handle, which, reply)
+#define NV_ASK_PAIR(caller, symbol, pair)                                                          \
+    NV_CALL(caller, symbol, 0, &(pair), (caller)->handle, pair, (pair) + 1)
 
 /* Gives whether the call is to be made. If not, `result` stands for it. */
 bool nv_begin_call(struct nv_caller *caller, enum nv_function function, unsigned variant,
@@ -64,9 +71,21 @@ double nv_number_32(unsigned value);
 double nv_number_64(unsigned long long value);
 double nv_typed_number(int value_type, const union nv_value *value);
 
-/* Tells doctor why the latest call gave nothing. */
-struct missing_reading nv_explain_call(const struct nv_caller *caller, struct arena *arena);
+/* Notes the reading as missing, with the latest call's failure as the cause. */
+void nv_put_missing(const struct nv_caller *caller, struct reading *reading,
+                    struct missing_reading missing);
 
 /* Reports what the latest call gave; if that failed, or `number` is NaN, it notes it as missing. */
 void nv_put(const struct nv_caller *caller, struct reading *reading, enum metric metric,
             const char *label, double number);
+
+/* Calls that may block or hang, on a thread that holds the library until it ends. */
+struct nv_job {
+    struct worker *worker; /* NULL when there is no job */
+    void *state;           /* a struct whose first member is the job's own nv_caller */
+};
+
+/* The state has `size` zeroed bytes, and begins with a copy of `caller`. The job is not started. */
+bool nv_job_create(struct nv_job *job, void (*run)(void *state), const struct nv_caller *caller,
+                   size_t size);
+void nv_job_dismiss(struct nv_job *job);

@@ -39,12 +39,8 @@ static bool has_node_open(struct os *os, int pid, unsigned major)
 static bool is_proved(struct nv_clients *clients, unsigned pid)
 {
     struct os *os = clients->owners.os;
-    if (!os->foreign_pids)
+    if (!os->foreign_pids || NV_FIND_PID(&clients->proved, pid))
         return true;
-    ARRAY_EACH(const unsigned, known, &clients->proved) {
-        if (*known == pid)
-            return true;
-    }
     /* We have the nodes open ourselves, and gVisor gives every process as PID 1. */
     bool is_us_by_chance = !os->simulated && !os->is_replay && (pid_t)pid == getpid() && pid == 1;
     bool has_node = !is_us_by_chance && has_node_open(os, (int)pid, major_of_nodes(os));
@@ -128,6 +124,7 @@ static struct nv_process_list begin(struct nv_clients *clients, struct nv_caller
                                     const struct read_request *request, struct reading *reading)
 {
     struct nv_process_list list = nv_list_processes(caller, reading);
+    clients->owners.os = request->os;
     clients->owners.only_pid = request->only_pid;
     clients->has_compute = false;
     ARRAY_EACH(const struct nv_listed_process, process, &list.items)
@@ -185,8 +182,7 @@ static void add_listed_clients(struct nv_clients *clients, struct nv_caller *cal
 static bool is_sliced(struct nv_caller *caller)
 {
     unsigned modes[2] = {0};
-    return NV_CALL(caller, nvmlDeviceGetMigMode, 0, &modes, caller->handle, modes, modes + 1) &&
-           modes[0];
+    return NV_ASK_PAIR(caller, nvmlDeviceGetMigMode, modes) && modes[0];
 }
 
 /* The work of MPS clients runs in the context of their server, which a container leaves unnamed. */
@@ -234,11 +230,6 @@ void nv_clients_read(struct nv_clients *clients, struct nv_caller *caller,
     if (request->wants_holders)
         list_holders(clients, &list, reading);
     owners_forget_others(&clients->owners);
-}
-
-void nv_clients_keep_up(struct nv_clients *clients, struct nv_caller *caller, int64_t now_ns)
-{
-    nv_load_keep_up(&clients->load, caller, now_ns);
 }
 
 void nv_clients_stop(struct nv_clients *clients)

@@ -20,5 +20,4 @@ void nv_clients_read(struct nv_clients *clients, struct nv_caller *caller,
 void nv_clients_read_slice(struct nv_clients *clients, struct nv_caller *caller,
                            const struct read_request *request, struct reading *reading);
 
-void nv_clients_keep_up(struct nv_clients *clients, struct nv_caller *caller, int64_t now_ns);
 void nv_clients_stop(struct nv_clients *clients);

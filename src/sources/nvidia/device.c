@@ -12,19 +12,11 @@ static const int64_t USUAL_SLEEP_DELAY_NS = 15 * NS_PER_S;
 static const int64_t SUPPORT_MEMORY_NS = 60 * NS_PER_S;
 static const int64_t SLOW_CALL_NS = 20 * NS_PER_MS;
 
-void nv_device_open(struct nv_device *device, struct nvml *nvml, const struct nv_detail *detail)
-{
-    device->caller.nvml = nvml;
-    device->caller.subject = detail->id;
-    device->clients.owners.os = nvml->os;
-    device->may_sleep = true;
-}
-
 static void detach(struct nv_device *device)
 {
     if (!device->is_attached)
         return;
-    nv_links_stop(&device->links);
+    nv_job_dismiss(&device->links.traffic_job);
     nv_gpm_stop(&device->gpm, &device->caller);
     nv_xids_stop(&device->xids, &device->caller);
     nv_clients_stop(&device->clients);
@@ -36,21 +28,18 @@ void nv_device_close(void *opaque)
 {
     struct nv_device *device = opaque;
     detach(device);
-    nv_xids_release(&device->xids);
+    free(device->xids.seen.items);
     owners_release(&device->clients.owners);
     arena_release(&device->arena);
 }
 
-static bool look_up(struct nv_device *device, const struct nv_detail *detail)
+static bool look_up(struct nv_caller *caller, const struct nv_detail *detail)
 {
-    struct nv_caller *caller = &device->caller;
-    bool found = *detail->address.text
-                     ? NV_CALL_SIZED(caller, nvmlDeviceGetHandleByPciBusId_v2, 0, &caller->handle,
-                                     0, detail->address.text, &caller->handle)
-                     : NV_CALL_SIZED(caller, nvmlDeviceGetHandleByIndex_v2, 0, &caller->handle, 0,
-                                     (unsigned)detail->index, &caller->handle);
-    device->gpu_handle = caller->handle;
-    return found;
+    const char *address = detail->address.text;
+    if (*address)
+        return NV_DO(caller, nvmlDeviceGetHandleByPciBusId_v2, 0, address, &caller->handle);
+    return NV_DO(caller, nvmlDeviceGetHandleByIndex_v2, 0, (unsigned)detail->index,
+                 &caller->handle);
 }
 
 /* After a repartition, the slot may hold another slice. */
@@ -97,7 +86,7 @@ static void start_parts(struct nv_device *device, const struct nv_detail *detail
                  detail->is_slice ? &detail->slice : NULL);
     if (detail->is_slice)
         return;
-    device->may_sleep = driver_allows_sleep(caller->nvml->os, detail->address.text);
+    device->never_sleeps = !driver_allows_sleep(caller->nvml->os, detail->address.text);
     nv_sensors_start(&device->sensors, caller);
     nv_power_start(&device->power, caller);
     nv_links_start(&device->links, caller);
@@ -106,19 +95,20 @@ static void start_parts(struct nv_device *device, const struct nv_detail *detail
 
 static void attach(struct nv_device *device, const struct nv_detail *detail, int64_t now_ns)
 {
-    struct nvml *nvml = device->caller.nvml;
+    struct nvml *nvml = detail->nvml;
     if (!nvml_hold(nvml)) {
         arena_reset(&device->arena);
         device->failure = nvml_explain_failure(nvml, &device->arena);
         device->is_lost = device->has_been_attached;
         return;
     }
-    device->caller = (struct nv_caller){.nvml = nvml, .subject = detail->id};
-    if (!look_up(device, detail)) {
+    device->caller = (struct nv_caller){.nvml = nvml, .name = detail->id};
+    if (!look_up(&device->caller, detail)) {
         note_failure(device, device->caller.result, now_ns);
         nvml_let_go(nvml);
         return;
     }
+    device->gpu_handle = device->caller.handle;
     device->is_attached = device->has_been_attached = true;
     device->support_checked_ns = now_ns;
     start_parts(device, detail);
@@ -184,10 +174,13 @@ static void read_attached(struct nv_device *device, const struct read_request *r
     if (!detail->is_slice)
         nv_power_read(&device->power, caller, request->energy_only, reading);
     if (request->energy_only) {
-        nv_clients_keep_up(&device->clients, caller, reading->time_ns);
+        nv_load_keep_up(&device->clients.load, caller, reading->time_ns);
         return;
     }
-    (detail->is_slice ? read_slice : read_gpu)(device, request, reading);
+    if (detail->is_slice)
+        read_slice(device, request, reading);
+    else
+        read_gpu(device, request, reading);
     const char *version = caller->nvml->status.driver_version;
     values_set_text(&reading->values, METRIC_DRIVER_VERSION, *version ? version : NULL);
     report_cost(caller, reading);
@@ -198,10 +191,10 @@ static void read_sleep_state(const struct nv_device *device, const struct read_r
                              struct reading *reading)
 {
     const struct nv_detail *detail = request->detail;
-    if (!*detail->sysfs_path.text || (device->is_attached && !device->may_sleep))
+    if (!*detail->sysfs_path.text || (device->is_attached && device->never_sleeps))
         return;
-    bool may_rest = device->may_sleep && !device->clients.has_compute && !detail->is_slice;
-    runtime_pm_read(device->caller.nvml->os, detail->sysfs_path.text, USUAL_SLEEP_DELAY_NS,
+    bool may_rest = !device->never_sleeps && !device->clients.has_compute && !detail->is_slice;
+    runtime_pm_read(request->os, detail->sysfs_path.text, USUAL_SLEEP_DELAY_NS,
                     request->rest && may_rest, reading);
     if (!may_rest)
         reading->sleep_delay_ns = 0;

@@ -11,6 +11,7 @@
 #include "sources/source.h"
 
 struct nv_detail {
+    struct nvml *nvml;
     struct os_name id;
     struct os_name address;       /* empty if it is not known */
     struct short_text sysfs_path; /* likewise */
@@ -20,10 +21,11 @@ struct nv_detail {
     struct nv_slice slice;
 };
 
+/* All zeroes has never been attached. */
 struct nv_device {
     struct nv_caller caller;
     bool is_attached;
-    bool may_sleep;
+    bool never_sleeps;
     int64_t attach_from_ns;
     int64_t support_checked_ns;
     struct arena arena;
@@ -40,6 +42,5 @@ struct nv_device {
     struct nv_clients clients;
 };
 
-void nv_device_open(struct nv_device *device, struct nvml *nvml, const struct nv_detail *detail);
 void nv_device_read(void *opaque, const struct read_request *request, struct reading *reading);
 void nv_device_close(void *opaque);

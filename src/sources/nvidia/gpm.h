@@ -3,10 +3,6 @@
 
 #include "sources/nvidia/probe.h"
 
-enum {
-    NV_GPM_METRICS_ASKED = 7
-};
-
 struct nv_gpm {
     bool is_supported;
     nvml_device gpu;
@@ -15,7 +11,7 @@ struct nv_gpm {
     struct nv_gpm_metrics *request; /* holds both samples */
     bool has_earlier;
     int64_t sampled_ns;
-    double values[NV_GPM_METRICS_ASKED]; /* NaN where unknown */
+    bool has_answers; /* the request holds those of the last two samples */
 };
 
 /* `slice` is NULL for the whole GPU. */

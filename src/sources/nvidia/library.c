@@ -62,12 +62,6 @@ struct nvml *nvml_new(struct os *os)
     return nvml;
 }
 
-struct nvml *nvml_retain(struct nvml *nvml)
-{
-    atomic_fetch_add(&nvml->references, 1);
-    return nvml;
-}
-
 void nvml_release(struct nvml *nvml)
 {
     if (atomic_fetch_sub(&nvml->references, 1) != 1)
@@ -165,14 +159,15 @@ static void start_or_replay(struct nvml *nvml)
 bool nvml_hold(struct nvml *nvml)
 {
     pthread_mutex_lock(&nvml->mutex);
-    bool may_try = !nvml->has_failed || nvml->os->now_ns(nvml->os) - nvml->failed_ns >= NV_RETRY_NS;
+    bool may_try = nvml->status.result == NV_SUCCESS ||
+                   nvml->os->now_ns(nvml->os) - nvml->tried_ns >= NV_RETRY_NS;
     if (!nvml->holder_count && may_try) {
         start_or_replay(nvml);
-        nvml->has_failed = nvml->status.result != NV_SUCCESS;
-        nvml->failed_ns = nvml->os->now_ns(nvml->os);
+        nvml->tried_ns = nvml->os->now_ns(nvml->os);
     }
-    bool is_held = !nvml->has_failed;
+    bool is_held = nvml->status.result == NV_SUCCESS;
     nvml->holder_count += is_held;
+    nvml->references += is_held;
     pthread_mutex_unlock(&nvml->mutex);
     return is_held;
 }
@@ -186,6 +181,7 @@ void nvml_let_go(struct nvml *nvml)
         nvml->os->close_library(nvml->os, &nvml->library);
     }
     pthread_mutex_unlock(&nvml->mutex);
+    nvml_release(nvml);
 }
 
 bool nvml_is_stub(struct nvml *nvml)

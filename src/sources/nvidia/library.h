@@ -1,5 +1,5 @@
 /*
- * NVML, loaded while anyone holds it. An open session keeps a laptop's GPU awake and the kernel
+ * NVML, loaded while anyone holds it. While it runs, a laptop's GPU stays awake and the kernel
  * module in place, so the last holder shuts it down, and the next one loads it afresh.
  */
 #pragma once
@@ -31,8 +31,7 @@ struct nvml {
     atomic_int references;
     pthread_mutex_t mutex;
     unsigned holder_count;
-    bool has_failed;
-    int64_t failed_ns;
+    int64_t tried_ns; /* when it was last started */
     struct os_library library;
     /* These stand still for whoever holds the library. */
     struct nvml_status status;
@@ -42,12 +41,8 @@ struct nvml {
 /* A failed start, or a lost GPU, is tried again after this long. */
 #define NV_RETRY_NS INT64_C(5000000000)
 
-/* How long a helping thread is given to let go of the library. */
-#define NV_DISMISSAL_NS INT64_C(1000000000)
-
-/* Loads nothing; NULL without memory. It is counted, as a thread may be left behind with it. */
+/* Loads nothing; NULL without memory. A holder keeps it alive, as a thread may be left behind. */
 struct nvml *nvml_new(struct os *os);
-struct nvml *nvml_retain(struct nvml *nvml);
 void nvml_release(struct nvml *nvml);
 
 /* Can take seconds, and wakes sleeping GPUs. */

@@ -1,16 +1,14 @@
 #include "sources/nvidia/links.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "base/duration.h"
-#include "base/os/clock.h"
 
-static const int64_t GLIMPSE_PERIOD_NS = 5 * NS_PER_S;
+static const int64_t TRAFFIC_PERIOD_NS = 5 * NS_PER_S;
 static const char *const DIRECTIONS[] = {
     [NV_PCIE_UTIL_TX_BYTES] = "tx", [NV_PCIE_UTIL_RX_BYTES] = "rx"};
 
-struct nv_glimpse {
+struct traffic {
     struct nv_caller caller;
     double bytes_per_s[2];
 };
@@ -46,56 +44,36 @@ void nv_links_start(struct nv_links *links, struct nv_caller *caller)
         links->nvlink_count++;
 }
 
-static void take_glimpse(void *argument)
+static void ask_traffic(void *state)
 {
-    struct nv_glimpse *glimpse = argument;
+    struct traffic *traffic = state;
     for (int direction = 0; direction < 2; direction++) {
         unsigned kib_per_s = 0;
         bool is_known =
-            NV_ASK_FOR(&glimpse->caller, nvmlDeviceGetPcieThroughput, direction, &kib_per_s);
-        glimpse->bytes_per_s[direction] = is_known ? nv_number_32(kib_per_s) * 1024 : NAN;
+            NV_ASK_FOR(&traffic->caller, nvmlDeviceGetPcieThroughput, direction, &kib_per_s);
+        traffic->bytes_per_s[direction] = is_known ? nv_number_32(kib_per_s) * 1024 : NAN;
     }
-}
-
-static void finish_glimpses(void *argument)
-{
-    struct nv_glimpse *glimpse = argument;
-    nvml_let_go(glimpse->caller.nvml);
-    nvml_release(glimpse->caller.nvml);
-    free(glimpse);
-}
-
-static bool hire_worker(struct nv_links *links, const struct nv_caller *caller)
-{
-    struct nv_glimpse *glimpse = malloc(sizeof *glimpse);
-    if (!glimpse || !nvml_hold(caller->nvml)) {
-        free(glimpse);
-        return false;
-    }
-    glimpse->caller = *caller;
-    nvml_retain(caller->nvml);
-    links->glimpse = glimpse;
-    if (worker_create(take_glimpse, finish_glimpses, glimpse, &links->worker) != 0)
-        finish_glimpses(glimpse);
-    return links->worker;
 }
 
 static void read_traffic(struct nv_links *links, const struct nv_caller *caller,
                          struct reading *reading)
 {
-    bool has_answer = links->worker && worker_is_idle(links->worker);
-    bool is_old = reading->time_ns - links->glimpsed_ns >= GLIMPSE_PERIOD_NS;
+    struct nv_job *job = &links->traffic_job;
+    const struct traffic *traffic = job->state;
+    bool has_answer = job->worker && worker_is_idle(job->worker);
+    bool is_old = reading->time_ns - links->traffic_asked_ns >= TRAFFIC_PERIOD_NS;
     for (int direction = 0; direction < 2; direction++) {
         double *bytes_per_s = &links->traffic_bytes_per_s[direction];
         if (has_answer)
-            *bytes_per_s = links->glimpse->bytes_per_s[direction];
+            *bytes_per_s = traffic->bytes_per_s[direction];
         else if (is_old)
             *bytes_per_s = NAN;
         values_set(&reading->values, METRIC_PCIE_TRAFFIC, DIRECTIONS[direction], *bytes_per_s);
     }
-    if (links->worker ? has_answer && is_old : hire_worker(links, caller)) {
-        links->glimpsed_ns = reading->time_ns;
-        worker_start(links->worker);
+    bool is_first = !job->worker && nv_job_create(job, ask_traffic, caller, sizeof *traffic);
+    if (is_first || (has_answer && is_old)) {
+        links->traffic_asked_ns = reading->time_ns;
+        worker_start(job->worker);
     }
 }
 
@@ -118,10 +96,4 @@ void nv_links_read(struct nv_links *links, struct nv_caller *caller, bool needs_
     }
     if (needs_traffic)
         read_traffic(links, caller, reading);
-}
-
-void nv_links_stop(struct nv_links *links)
-{
-    worker_dismiss(links->worker, clock_monotonic_ns() + NV_DISMISSAL_NS);
-    links->worker = NULL;
 }

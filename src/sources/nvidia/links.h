@@ -1,7 +1,6 @@
 /* PCIe and NVLink. */
 #pragma once
 
-#include "base/os/worker.h"
 #include "sources/nvidia/caller.h"
 
 struct nv_links {
@@ -13,13 +12,11 @@ struct nv_links {
     unsigned next_nvlink;
 
     /* Asking for PCIe traffic blocks for 20 ms each way, so that has a thread of its own. */
-    struct worker *worker;
-    struct nv_glimpse *glimpse;
-    int64_t glimpsed_ns;
+    struct nv_job traffic_job;
+    int64_t traffic_asked_ns;
     double traffic_bytes_per_s[2];
 };
 
 void nv_links_start(struct nv_links *links, struct nv_caller *caller);
 void nv_links_read(struct nv_links *links, struct nv_caller *caller, bool needs_traffic,
                    struct reading *reading);
-void nv_links_stop(struct nv_links *links);

@@ -49,7 +49,7 @@ static void let_go(struct nvidia_source *source)
 static void forget_answers(struct nvidia_source *source)
 {
     ARRAY_EACH(struct nv_probe, probe, &source->probes)
-        nv_probe_abandon(probe);
+        nv_job_dismiss(&probe->job);
     source->probes.count = 0;
     source->has_asked = source->has_failed = false;
 }
@@ -64,17 +64,12 @@ static void close_source(void *opaque)
     free(source->probes.items);
 }
 
-static bool is_identified(const struct nv_probe *probe)
-{
-    return probe->has_answered && probe->identity.result == NV_SUCCESS;
-}
-
 static bool has_questions(const struct nvidia_source *source, int64_t now_ns)
 {
     bool is_unsure = source->has_failed;
     bool can_be_sliced = false;
     ARRAY_EACH(const struct nv_probe, probe, &source->probes) {
-        is_unsure |= !is_identified(probe);
+        is_unsure |= !probe->is_identified;
         can_be_sliced |= probe->identity.can_be_sliced;
     }
     int64_t since_ns = now_ns - source->asked_ns;
@@ -84,12 +79,12 @@ static bool has_questions(const struct nvidia_source *source, int64_t now_ns)
 
 static void ask_library(struct nvidia_source *source)
 {
-    struct nv_caller caller = {.nvml = source->nvml, .subject = {"system"}};
+    struct nv_caller caller = {.nvml = source->nvml, .name = {"system"}};
     unsigned count = 0;
     source->holds_library = nvml_hold(source->nvml);
     source->has_failed =
         !source->holds_library || !NV_CALL(&caller, nvmlDeviceGetCount_v2, 0, &count, &count);
-    /* A session from before the driver was loaded again must end before a new one can begin. */
+    /* After the driver is loaded again, NVML works only once it has been shut down. */
     if (source->has_failed)
         let_go(source);
     for (unsigned index = 0; !source->has_failed && index < count && index < GPU_LIMIT; index++) {
@@ -99,19 +94,14 @@ static void ask_library(struct nvidia_source *source)
     }
 }
 
-/* Where NVML does not give the address, its order is still the bus's. */
-static void fill_in_address(const struct nvidia_source *source, struct nv_probe *probe)
-{
-    if (!*probe->identity.address.text && source->probes.count == source->bus.gpus.count)
-        probe->identity.address = source->bus.gpus.items[probe - source->probes.items].address;
-}
-
 static bool collect(const struct nvidia_source *source, struct nv_probe *probe, int64_t deadline_ns)
 {
-    bool has_answered = nv_probe_collect(probe, deadline_ns);
-    if (has_answered)
-        fill_in_address(source, probe);
-    return has_answered;
+    if (!nv_probe_collect(probe, deadline_ns))
+        return false;
+    /* Where NVML does not give the address, its order is still the bus's. */
+    if (!*probe->identity.address.text && source->probes.count == source->bus.gpus.count)
+        probe->identity.address = source->bus.gpus.items[probe - source->probes.items].address;
+    return true;
 }
 
 /* A GPU may start only now, each in its turn. One that takes far longer than the rest has hung. */
@@ -122,10 +112,10 @@ static void await_identities(struct nvidia_source *source)
         int64_t look_ns = clock_monotonic_ns() + PROBE_LOOK_NS;
         is_waiting = false;
         ARRAY_EACH(struct nv_probe, probe, &source->probes) {
-            if (collect(source, probe, look_ns) && is_identified(probe))
+            if (collect(source, probe, look_ns) && probe->is_identified)
                 patience_ns =
                     max_ns(3 * (clock_monotonic_ns() - start_ns), LEAST_PROBE_PATIENCE_NS);
-            is_waiting |= probe->worker != NULL;
+            is_waiting |= probe->job.worker != NULL;
         }
         patience_ns = min_ns(patience_ns, MOST_PROBE_PATIENCE_NS);
     }
@@ -189,12 +179,14 @@ static void add_slices(struct scan *scan, const struct nv_identity *identity,
     }
 }
 
-static void add_identified_gpu(const struct nv_bus *bus, const struct nv_identity *identity,
-                               int index, struct scan *scan)
+static void add_probed_gpu(const struct nvidia_source *source, const struct nv_identity *identity,
+                           int index, struct scan *scan)
 {
-    const struct nv_function_on_bus *function = nv_bus_find(bus, identity->address.text);
-    struct nv_detail detail = {
-        .id = identity->address, .address = identity->address, .index = index};
+    const struct nv_function_on_bus *function = nv_bus_find(&source->bus, identity->address.text);
+    struct nv_detail detail = {.nvml = source->nvml,
+                               .id = identity->address,
+                               .address = identity->address,
+                               .index = index};
     if (!*detail.id.text)
         text_format(detail.id.text, sizeof detail.id.text, "nvidia%d", index);
     if (function)
@@ -206,7 +198,7 @@ static void add_identified_gpu(const struct nv_bus *bus, const struct nv_identit
 static bool is_among_identified(const struct nvidia_source *source, const char *address)
 {
     ARRAY_EACH(const struct nv_probe, probe, &source->probes) {
-        if (is_identified(probe) && text_equal(probe->identity.address.text, address))
+        if (probe->is_identified && text_equal(probe->identity.address.text, address))
             return true;
     }
     return false;
@@ -221,7 +213,8 @@ static void add_other_gpus(const struct nvidia_source *source, bool all_are_iden
     ARRAY_EACH(const struct nv_function_on_bus, gpu, &bus->gpus) {
         if (is_among_identified(source, gpu->address.text))
             continue;
-        struct nv_detail detail = {.id = gpu->address,
+        struct nv_detail detail = {.nvml = source->nvml,
+                                   .id = gpu->address,
                                    .address = gpu->address,
                                    .sysfs_path = gpu->path,
                                    .index = library_has_all ? (int)(gpu - bus->gpus.items) : -1,
@@ -235,11 +228,9 @@ static void add_gpus(const struct nvidia_source *source, struct scan *scan)
     bool all_are_identified = source->has_asked && !source->has_failed;
     ARRAY_EACH(const struct nv_probe, probe, &source->probes) {
         int index = (int)(probe - source->probes.items);
-        all_are_identified &= is_identified(probe);
-        if (is_identified(probe))
-            add_identified_gpu(&source->bus, &probe->identity, index, scan);
-        else if (!source->bus.gpus.count)
-            add_identified_gpu(&source->bus, &(struct nv_identity){0}, index, scan);
+        all_are_identified &= probe->is_identified;
+        if (probe->is_identified || !source->bus.gpus.count)
+            add_probed_gpu(source, &probe->identity, index, scan);
     }
     add_other_gpus(source, all_are_identified, scan);
 }
@@ -271,13 +262,6 @@ static void scan_source(void *opaque, struct scan *scan)
         explain_library(source, scan);
 }
 
-static bool open_device(void *device, const struct read_request *request)
-{
-    const struct nvidia_source *source = request->source;
-    nv_device_open(device, source->nvml, request->detail);
-    return true;
-}
-
 const struct source NVIDIA_SOURCE = {
     .name = "nvidia",
     .size = sizeof(struct nvidia_source),
@@ -286,7 +270,6 @@ const struct source NVIDIA_SOURCE = {
     .open = open_source,
     .scan = scan_source,
     .close = close_source,
-    .open_device = open_device,
     .read_device = nv_device_read,
     .close_device = nv_device_close,
 };

@@ -37,10 +37,8 @@ static int64_t usage_window_ns(struct nv_caller *caller)
         return NS_PER_S;
     if (architecture <= NV_DEVICE_ARCH_TURING)
         return architecture == NV_DEVICE_ARCH_TURING ? 100 * NS_PER_MS : 10 * NS_PER_MS;
-    bool is_ga100 = NV_CALL(caller, nvmlDeviceGetCudaComputeCapability, 0, &capability,
-                            caller->handle, capability, capability + 1) &&
-                    capability[0] == 8 && capability[1] == 0;
-    if (is_ga100)
+    bool is_known = NV_ASK_PAIR(caller, nvmlDeviceGetCudaComputeCapability, capability);
+    if (is_known && capability[0] == 8 && capability[1] == 0) /* GA100 */
         return 25 * NS_PER_MS;
     return text_after(caller->nvml->status.driver_version, "530.") ? 100 * NS_PER_MS : NS_PER_S;
 }
@@ -96,8 +94,7 @@ static bool read_history(struct nv_power *power, struct nv_caller *caller, struc
            (count ? span_ns / (int64_t)count < SPARSE_HISTORY_NS / 2 : power->has_history);
 }
 
-/* A reading is half an update old. Where its window is longer than the gap, it tells of the middle.
- */
+/* A reading is half an update old. With a window longer than the gap, it tells of the middle. */
 static void read_usage(const struct nv_power *power, struct nv_caller *caller,
                        struct reading *reading, struct raw_energy *energy)
 {

@@ -1,13 +1,11 @@
 #include "sources/nvidia/probe.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/os/clock.h"
-
-struct nv_probe_job {
+struct lookup {
     struct nv_caller caller;
     unsigned index;
+    bool has_succeeded;
     struct nv_identity identity;
 };
 
@@ -25,8 +23,8 @@ static void ask_names(struct nv_caller *caller, unsigned variant, struct nv_name
 bool nv_enter_slice(struct nv_caller *caller, struct nv_slice *slice)
 {
     nvml_device handle = NULL;
-    if (!NV_CALL_SIZED(caller, nvmlDeviceGetMigDeviceHandleByIndex, slice->slot, &handle, 0,
-                       caller->handle, slice->slot, &handle))
+    if (!NV_DO(caller, nvmlDeviceGetMigDeviceHandleByIndex, slice->slot, caller->handle,
+               slice->slot, &handle))
         return false;
     caller->handle = handle;
     return NV_CALL(caller, nvmlDeviceGetGpuInstanceId, slice->slot, &slice->gpu_instance, handle,
@@ -48,8 +46,7 @@ static void ask_slices(struct nv_caller *caller, struct nv_identity *identity)
     nvml_device gpu = caller->handle;
     unsigned modes[2] = {0};
     unsigned slot_count = 0;
-    identity->can_be_sliced =
-        NV_CALL(caller, nvmlDeviceGetMigMode, 0, &modes, gpu, &modes[0], &modes[1]);
+    identity->can_be_sliced = NV_ASK_PAIR(caller, nvmlDeviceGetMigMode, modes);
     if (!identity->can_be_sliced || !modes[0] ||
         !NV_ASK(caller, nvmlDeviceGetMaxMigDeviceCount, &slot_count))
         return;
@@ -67,14 +64,11 @@ static void ask_slices(struct nv_caller *caller, struct nv_identity *identity)
 
 static void ask_identity(void *argument)
 {
-    struct nv_probe_job *job = argument;
-    struct nv_caller *caller = &job->caller;
-    struct nv_identity *identity = &job->identity;
-    if (!NV_CALL_SIZED(caller, nvmlDeviceGetHandleByIndex_v2, 0, &caller->handle, 0, job->index,
-                       &caller->handle)) {
-        identity->result = caller->result;
+    struct lookup *lookup = argument;
+    struct nv_caller *caller = &lookup->caller;
+    struct nv_identity *identity = &lookup->identity;
+    if (!NV_DO(caller, nvmlDeviceGetHandleByIndex_v2, 0, lookup->index, &caller->handle))
         return;
-    }
     struct nv_pci_info pci = {0};
     if (NV_ASK(caller, nvmlDeviceGetPciInfo_v3, &pci)) {
         /* Only the text has the function's number, which is not 0 for a virtual one. */
@@ -84,49 +78,31 @@ static void ask_identity(void *argument)
     }
     ask_names(caller, 0, &identity->names);
     ask_slices(caller, identity);
-    identity->result = caller->fatal_result;
-}
-
-static void finish(void *argument)
-{
-    struct nv_probe_job *job = argument;
-    nvml_let_go(job->caller.nvml);
-    nvml_release(job->caller.nvml);
-    free(job);
+    lookup->has_succeeded = !caller->fatal_result;
 }
 
 void nv_probe_start(struct nv_probe *probe, struct nvml *nvml, unsigned index)
 {
-    struct nv_probe_job *job = probe->worker ? NULL : calloc(1, sizeof *job);
-    if (!job || !nvml_hold(nvml)) {
-        free(job);
+    struct nv_caller caller = {.nvml = nvml};
+    text_format(caller.name.text, OS_NAME_MAX, "index%u", index);
+    if (probe->job.worker ||
+        !nv_job_create(&probe->job, ask_identity, &caller, sizeof(struct lookup)))
         return;
-    }
-    job->caller.nvml = nvml_retain(nvml);
-    job->index = index;
-    text_format(job->caller.subject.text, OS_NAME_MAX, "index%u", index);
-    if (worker_create(ask_identity, finish, job, &probe->worker) != 0) {
-        finish(job);
-        return;
-    }
-    probe->job = job;
-    worker_start(probe->worker);
+    struct lookup *lookup = probe->job.state;
+    lookup->index = index;
+    worker_start(probe->job.worker);
 }
 
 bool nv_probe_collect(struct nv_probe *probe, int64_t deadline_ns)
 {
-    if (!probe->worker || !worker_wait(probe->worker, deadline_ns, NULL))
+    if (!probe->job.worker || !worker_wait(probe->job.worker, deadline_ns, NULL))
         return false;
     /* A GPU that is lost keeps its name. */
-    if (probe->job->identity.result == NV_SUCCESS || !probe->has_answered)
-        probe->identity = probe->job->identity;
-    probe->has_answered = true;
-    nv_probe_abandon(probe);
+    const struct lookup *lookup = probe->job.state;
+    if (lookup->has_succeeded) {
+        probe->identity = lookup->identity;
+        probe->is_identified = true;
+    }
+    nv_job_dismiss(&probe->job);
     return true;
-}
-
-void nv_probe_abandon(struct nv_probe *probe)
-{
-    worker_dismiss(probe->worker, clock_monotonic_ns() + NV_DISMISSAL_NS);
-    probe->worker = NULL;
 }

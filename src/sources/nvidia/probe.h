@@ -1,7 +1,6 @@
 /* Asks NVML who the GPU at one index is. Each has a thread, as a hung GPU hangs its lookup too. */
 #pragma once
 
-#include "base/os/worker.h"
 #include "sources/nvidia/caller.h"
 
 enum {
@@ -22,7 +21,6 @@ struct nv_slice {
 };
 
 struct nv_identity {
-    int result;             /* of the lookup */
     struct os_name address; /* in sysfs form; empty if it is not known */
     struct nv_names names;
     bool can_be_sliced;
@@ -31,10 +29,9 @@ struct nv_identity {
 };
 
 struct nv_probe {
-    struct worker *worker; /* NULL when no question is open */
-    struct nv_probe_job *job;
-    bool has_answered;
-    struct nv_identity identity; /* the latest answer */
+    struct nv_job job; /* the open question, if any */
+    bool is_identified;
+    struct nv_identity identity; /* the latest good answer */
 };
 
 /* Does nothing while an earlier question is open. */
@@ -42,8 +39,6 @@ void nv_probe_start(struct nv_probe *probe, struct nvml *nvml, unsigned index);
 
 /* Takes the answer if it comes by the monotonic deadline, and gives whether it did. */
 bool nv_probe_collect(struct nv_probe *probe, int64_t deadline_ns);
-
-void nv_probe_abandon(struct nv_probe *probe);
 
 /* Turns a GPU's handle into that of the slice in a slot, and says which instances it has. */
 bool nv_enter_slice(struct nv_caller *caller, struct nv_slice *slice);

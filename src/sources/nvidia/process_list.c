@@ -55,18 +55,18 @@ static const struct list_reply *fetch(struct nv_caller *caller, enum nv_function
     return NULL;
 }
 
-static struct nv_listed_process *find(const struct nv_process_list *list, unsigned pid)
+void *nv_find_pid(void *items, size_t count, size_t item_size, unsigned pid)
 {
-    ARRAY_EACH(struct nv_listed_process, process, &list->items) {
-        if (process->pid == pid)
-            return process;
+    for (char *item = items; count--; item += item_size) {
+        if (memcmp(item, &pid, sizeof pid) == 0)
+            return item;
     }
     return NULL;
 }
 
 bool nv_is_listed(const struct nv_process_list *list, unsigned pid)
 {
-    return find(list, pid);
+    return NV_FIND_PID(&list->items, pid);
 }
 
 /* A process that is in two lists has the same memory in both. */
@@ -78,7 +78,7 @@ static void merge(struct nv_process_list *list, const struct list_reply *reply, 
         memcpy(&entry, (const char *)reply->entries + i * entry_bytes, NV_PROCESS_V1_BYTES);
         if (!entry.pid || entry.pid > HIGHEST_PID)
             continue;
-        struct nv_listed_process *process = find(list, entry.pid);
+        struct nv_listed_process *process = NV_FIND_PID(&list->items, entry.pid);
         if (!process && (process = ARENA_PUSH(arena, &list->items)))
             *process = (struct nv_listed_process){.pid = entry.pid, .memory_bytes = NAN};
         if (!process)
@@ -114,9 +114,7 @@ struct nv_process_list nv_list_processes(struct nv_caller *caller, struct readin
         if (add_kind(&list, caller, kind, &reading->arena) ||
             (kind->context != NV_COMPUTE && caller->result == NV_NOT_SUPPORTED))
             continue;
-        struct missing_reading missing = nv_explain_call(caller, &reading->arena);
-        missing.title = "processes";
-        reading_put_missing(reading, &missing);
+        nv_put_missing(caller, reading, (struct missing_reading){.title = "processes"});
         list.is_whole = false;
     }
     return list;

@@ -60,18 +60,9 @@ static bool is_sound(const struct nv_process_utilization *row, int64_t since_us,
            row->time_us <= (uint64_t)(now_us + CLOCK_SLACK_US);
 }
 
-static struct nv_busy_process *find(const struct nv_load_window *window, unsigned pid)
-{
-    ARRAY_EACH(struct nv_busy_process, process, &window->processes) {
-        if (process->pid == pid)
-            return process;
-    }
-    return NULL;
-}
-
 static struct nv_busy_process *find_or_add(struct nv_load_window *window, unsigned pid)
 {
-    struct nv_busy_process *process = find(window, pid);
+    struct nv_busy_process *process = NV_FIND_PID(&window->processes, pid);
     if (!process && (process = ARRAY_PUSH(&window->processes)))
         process->pid = pid;
     return process;
@@ -204,21 +195,18 @@ double nv_load_of_strangers(const struct nv_process_load *load, const struct nv_
 bool nv_load_describe(const struct nv_process_load *load, const struct nv_process_list *list,
                       unsigned pid, struct erg_values *values)
 {
-    static const struct nv_busy_process idle = {0};
+    static const char *const engines[NV_LOAD_KINDS] = {
+        [NV_LOAD_SM] = "sm", [NV_LOAD_ENCODER] = "enc", [NV_LOAD_DECODER] = "dec"};
     const struct nv_load_window *window = &load->closed;
-    const struct nv_busy_process *process = find(window, pid);
+    const struct nv_busy_process *process = NV_FIND_PID(&window->processes, pid);
     /* Where no row has ever had a listed PID, a stranger's row may be this process's. */
     bool may_be_stranger = !load->pids_agree && nv_load_of_strangers(load, list) > 0;
     if (window->span_s <= 0 || window->is_spoilt ||
         (process ? process->is_spoilt : may_be_stranger))
         return false;
-    const double *busy_s = (process ? process : &idle)->busy_s;
-    values_set(values, METRIC_ENGINE_BUSY, "sm", fmin(busy_s[NV_LOAD_SM] / window->span_s, 1));
-    values_set(values, METRIC_ENGINE_BUSY, "enc",
-               fmin(busy_s[NV_LOAD_ENCODER] / window->span_s, 1));
-    values_set(values, METRIC_ENGINE_BUSY, "dec",
-               fmin(busy_s[NV_LOAD_DECODER] / window->span_s, 1));
-    values_set(values, METRIC_MEMORY_BUSY, NULL, fmin(busy_s[NV_LOAD_MEMORY] / window->span_s, 1));
+    for (int kind = 0; kind < NV_LOAD_KINDS; kind++)
+        values_set(values, kind == NV_LOAD_MEMORY ? METRIC_MEMORY_BUSY : METRIC_ENGINE_BUSY,
+                   engines[kind], process ? fmin(process->busy_s[kind] / window->span_s, 1) : 0);
     return true;
 }
 

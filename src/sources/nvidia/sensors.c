@@ -76,9 +76,9 @@ static void read_load(struct nv_caller *caller, struct reading *reading)
     nv_put(caller, reading, METRIC_MEMORY_BUSY, NULL, nv_number_32(rates.memory) / 100);
 
     unsigned reply[2] = {0}; /* percent, and its period */
-    NV_CALL(caller, nvmlDeviceGetEncoderUtilization, 0, &reply, caller->handle, reply, reply + 1);
+    NV_ASK_PAIR(caller, nvmlDeviceGetEncoderUtilization, reply);
     nv_put(caller, reading, METRIC_ENGINE_BUSY, "enc", nv_number_32(reply[0]) / 100);
-    NV_CALL(caller, nvmlDeviceGetDecoderUtilization, 0, &reply, caller->handle, reply, reply + 1);
+    NV_ASK_PAIR(caller, nvmlDeviceGetDecoderUtilization, reply);
     nv_put(caller, reading, METRIC_ENGINE_BUSY, "dec", nv_number_32(reply[0]) / 100);
 }
 

@@ -15,11 +15,10 @@ static const unsigned long long UNKNOWN_XID = 999;
 
 void nv_xids_start(struct nv_xids *xids, struct nv_caller *caller)
 {
-    if (!NV_CALL_SIZED(caller, nvmlEventSetCreate, 0, xids, 0, &xids->set))
+    if (!NV_DO(caller, nvmlEventSetCreate, 0, &xids->set))
         return;
     xids->is_listening = true;
-    if (!NV_CALL_SIZED(caller, nvmlDeviceRegisterEvents, 0, xids, 0, caller->handle,
-                       NV_EVENT_TYPE_XID, xids->set))
+    if (!NV_DO(caller, nvmlDeviceRegisterEvents, 0, caller->handle, NV_EVENT_TYPE_XID, xids->set))
         nv_xids_stop(xids, caller);
 }
 
@@ -63,11 +62,6 @@ void nv_xids_report(const struct nv_xids *xids, struct reading *reading)
 void nv_xids_stop(struct nv_xids *xids, struct nv_caller *caller)
 {
     if (xids->is_listening)
-        (void)NV_CALL_SIZED(caller, nvmlEventSetFree, 0, xids, 0, xids->set);
+        (void)NV_DO(caller, nvmlEventSetFree, 0, xids->set);
     xids->is_listening = false;
-}
-
-void nv_xids_release(struct nv_xids *xids)
-{
-    free(xids->seen.items);
 }

@@ -12,11 +12,10 @@ struct nv_xid {
 struct nv_xids {
     bool is_listening;
     nvml_event_set set;
-    ARRAY(struct nv_xid) seen;
+    ARRAY(struct nv_xid) seen; /* free its items */
 };
 
 void nv_xids_start(struct nv_xids *xids, struct nv_caller *caller);
 void nv_xids_collect(struct nv_xids *xids, struct nv_caller *caller); /* never waits */
 void nv_xids_report(const struct nv_xids *xids, struct reading *reading);
 void nv_xids_stop(struct nv_xids *xids, struct nv_caller *caller);
-void nv_xids_release(struct nv_xids *xids);
