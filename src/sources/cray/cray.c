@@ -69,7 +69,6 @@ static bool classify(const struct cray *cray, const char *file, struct cray_coun
     } else {
         return false;
     }
-    text_copy(counter->file.text, sizeof counter->file.text, file);
     text_copy(counter->device.text, sizeof counter->device.text, device.text);
     return true;
 }
@@ -88,7 +87,7 @@ static bool survey(struct cray *cray, struct os *os)
     bool has_memory = true;
     os_names files = os_list_names(cray->os, COUNTERS);
     ARRAY_EACH(const struct os_name, file, &files) {
-        struct cray_counter counter = {0};
+        struct cray_counter counter = {.file = *file};
         cray->has_superchips |= text_equal(file->text, "cpu0_energy");
         if (!classify(cray, file->text, &counter))
             continue;

@@ -1,7 +1,7 @@
 #include "sources/variorum/figures.h"
 
 #include <math.h>
-#include <stddef.h>
+#include <string.h>
 
 static const double HIGHEST_PART_W = 5000;
 static const double HIGHEST_NODE_W = 50000;
@@ -52,8 +52,7 @@ static void judge_gpus(struct figures *figures, const double *gpu_w, struct tall
     const char *echo = "it repeats the GPU before it, as Variorum does where a read fails";
     for (int i = 0; i < GPU_LIMIT; i++)
         judge_part(&figures->gpus[i], gpu_w[i], is_echo(figures, gpu_w, i) ? echo : NULL, tally);
-    for (int i = 0; i < GPU_LIMIT; i++)
-        figures->last_gpu_w[i] = gpu_w[i];
+    memcpy(figures->last_gpu_w, gpu_w, sizeof figures->last_gpu_w);
 }
 
 void figures_update(struct figures *figures, const struct variorum_reply *reply,

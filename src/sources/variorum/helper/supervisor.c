@@ -98,8 +98,7 @@ int supervise(void (*serve)(void))
         fputs(VARIORUM_HELPER ": only ergtop starts this; try: ergtop --source variorum\n", stderr);
         return 2;
     }
-    /* The parent ends at once, so that ergtop's host is left with no child that it did not start.
-     */
+    /* The parent ends at once, so that ergtop's host has no child that it did not start. */
     pid_t supervisor = fork();
     if (supervisor != 0)
         return supervisor < 0;
