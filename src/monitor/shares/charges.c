@@ -1,6 +1,7 @@
 #include "monitor/shares/charges.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Without a command, splits become final after this long; later while the idle draw is a guess. */
@@ -19,48 +20,44 @@ static void add_stake(struct stake *stake, enum party party, double joules, doub
     *stake = (struct stake){party, stake->joules + joules, stake->weight_s + weight_s};
 }
 
-static double owed_for(const struct charges *charges, const struct split *owed,
-                       const struct stake *stake)
+/* Gives the stake with its part of any revision of its party's energy. */
+static double owed_for(const struct charges *charges, const struct stake *stake)
 {
     const struct stake *total = &charges->totals[stake->party];
     if (stake->weight_s <= 0 || total->weight_s <= 0)
         return 0;
-    double revision_j = owed->joules[stake->party] - total->joules;
-    /* Downwards it goes by what each was given, so that nobody falls below zero. */
+    double revision_j = charges->owed.joules[stake->party] - total->joules;
+    /* A reduction is shared by the joules that each was given, so that nobody falls below zero. */
     return stake->joules + (revision_j < 0 ? revision_j * stake->joules / total->joules
                                            : revision_j * stake->weight_s / total->weight_s);
 }
 
-static double open_j(const struct charges *charges, const struct split *owed,
-                     const struct member *member)
+static double open_j(const struct charges *charges, const struct member *member)
 {
-    return owed_for(charges, owed, &member->by_load) +
-           owed_for(charges, owed, &member->by_remainder);
+    return owed_for(charges, &member->by_load) + owed_for(charges, &member->by_remainder);
 }
 
-static double open_unattributed_j(const struct charges *charges, const struct split *owed)
+static double open_unattributed_j(const struct charges *charges)
 {
-    double joules = 0;
-    for (int i = 0; i < PARTY_COUNT; i++)
-        joules += owed->joules[i];
+    double joules = split_sum_j(charges->owed, ~0U);
     ARRAY_EACH(const struct member, member, &charges->member_list.members)
-        joules -= open_j(charges, owed, member);
+        joules -= open_j(charges, member);
     return fmax(joules, 0);
 }
 
-/* One interval, as the fit has it now. */
+/* One interval's energy and power, split among the parties by the present fit. */
 struct division {
     struct sorted_work sorted;
     struct split joules;
     struct split watts;
 };
 
-/* Gives the member's watts. */
+/* Adds `part` of the member's energy to its stakes. Gives its watts, or NaN if they are unknown. */
 static double stake_member(struct member *member, const struct division *division, double part)
 {
     const struct model_interval *interval = &division->sorted.interval;
     double watts = 0, span_s = interval->sums.span_s;
-    double busy_s = member->consumer ? member->consumer->load * span_s : NAN;
+    double busy_s = member->load * span_s;
     bool is_known = !isnan(busy_s);
     if (busy_s > 0) {
         enum party party = member->by_load.party;
@@ -82,12 +79,12 @@ static double stake_member(struct member *member, const struct division *divisio
     return is_known ? watts : NAN;
 }
 
-/* One that has had no load of its own for some time counts while the device has load to spare. */
+/* A client without a figure for its load counts while the device is busier than the others. */
 static bool is_at_work(const struct charges *charges, const struct member *member,
                        const struct time_sums *sums)
 {
-    if (!isnan(member->consumer->load))
-        return member->consumer->load >= LEAST_NEIGHBOUR_RATIO;
+    if (!isnan(member->load))
+        return member->load >= LEAST_NEIGHBOUR_RATIO;
     return member->came_s < charges->member_list.now_s &&
            sums->excess_s > charges->model.traits.quiet_load * sums->span_s;
 }
@@ -112,9 +109,9 @@ static void stake_all(struct charges *charges, const struct division *division, 
         double watts = stake_member(member, division,
                                     member->is_commands ? interval->open_ratio : within_ratio);
         charges->unattributed_w -= fmax(watts, 0);
-        if (!member->consumer)
+        if (!member->client)
             continue;
-        member->consumer->paid.watts = isnan(working_w) ? NAN : watts;
+        member->paid.watts = isnan(working_w) ? NAN : watts;
         member->is_neighbour |= !member->is_commands && within_ratio > 0 &&
                                 is_at_work(charges, member, &interval->sums);
     }
@@ -132,55 +129,46 @@ static struct division divide(const struct power_model *model, struct sorted_wor
                              model_split(model, interval->parties, of_a_second)};
 }
 
-static double arrears_j(const struct charges *charges, const struct split *owed,
-                        const struct member *member)
+static double arrears_j(const struct charges *charges, const struct member *member)
 {
-    return member->closed_j + open_j(charges, owed, member) - member->paid_j;
-}
-
-static enum metric correction_of(bool is_cpu)
-{
-    return is_cpu ? METRIC_CPU_ENERGY_CORRECTION : METRIC_ENERGY_CORRECTION;
+    return member->closed_j + open_j(charges, member) - member->paid_j;
 }
 
 /* A listed client's sum cannot fall, but one that has gone can be given back what it overpaid. */
-static void refund(struct charges *charges, const struct split *owed, const struct work *work,
-                   struct erg_device *device)
+static void refund(struct charges *charges, struct erg_device *device)
 {
     ARRAY_EACH(struct member, member, &charges->member_list.members) {
-        double joules = arrears_j(charges, owed, member);
+        double joules = arrears_j(charges, member);
         if (member_is_listed(&charges->member_list, member) ||
             joules > -LEAST_REFUND_RATIO * member->paid_j)
             continue;
         member->paid_j += joules;
         charges->idle_j -= joules;
-        member_correct(member, correction_of(work->traits.is_cpu), joules, device);
+        member_correct(member, joules, device);
     }
 }
 
-static void pay(struct charges *charges, const struct work *work, struct erg_device *device)
+/* The interval's energy pays the members' arrears first, then the unattributed part, then idle. */
+static void pay(struct charges *charges, double left_j, struct erg_device *device)
 {
-    struct split owed = model_split_open(&charges->model);
-    refund(charges, &owed, work, device);
-    double due_j = 0, left_j = work->drawn.joules;
+    refund(charges, device);
+    double due_j = 0;
     ARRAY_EACH(const struct member, member, &charges->member_list.members)
-        due_j += fmax(arrears_j(charges, &owed, member), 0);
+        due_j += fmax(arrears_j(charges, member), 0);
     double ratio = due_j > left_j ? left_j / due_j : 1;
     ARRAY_EACH(struct member, member, &charges->member_list.members) {
-        double joules = fmax(arrears_j(charges, &owed, member), 0) * ratio;
+        double joules = fmax(arrears_j(charges, member), 0) * ratio;
         /* One that the driver has left out for now is charged when it is listed again. */
-        if (!member->consumer && member_is_listed(&charges->member_list, member))
+        if (!member->client && member_is_listed(&charges->member_list, member))
             continue;
         member->paid_j += joules;
         left_j -= joules;
-        if (!member->consumer) {
-            member_correct(member, correction_of(work->traits.is_cpu), joules, device);
-            continue;
-        }
-        member->consumer->paid.joules = member->has_part ? joules : NAN;
-        member->consumer->energy_j = member->has_part ? member->paid_j : NAN;
+        if (!member->client)
+            member_correct(member, joules, device);
+        else if (member->has_part)
+            member->paid.joules = joules;
     }
-    double unattributed_j = charges->closed_unattributed_j + open_unattributed_j(charges, &owed);
+    double unattributed_j = charges->closed_unattributed_j + open_unattributed_j(charges);
     unattributed_j =
         charges->knows_load ? fmin(unattributed_j - charges->unattributed_j, left_j) : left_j;
     unattributed_j = fmax(unattributed_j, 0);
@@ -188,13 +176,13 @@ static void pay(struct charges *charges, const struct work *work, struct erg_dev
     charges->idle_j += fmax(left_j - unattributed_j, 0);
 }
 
+/* Makes the shares so far final, and frees the parties of clients that have stopped working. */
 static void close_splits(struct charges *charges)
 {
-    struct split owed = model_split_open(&charges->model);
     unsigned in_use = 0;
-    charges->closed_unattributed_j += open_unattributed_j(charges, &owed);
+    charges->closed_unattributed_j += open_unattributed_j(charges);
     ARRAY_EACH(struct member, member, &charges->member_list.members) {
-        member->closed_j += open_j(charges, &owed, member);
+        member->closed_j += open_j(charges, member);
         bool keeps_party =
             member_is_listed(&charges->member_list, member) && member->worked_s > charges->closed_s;
         member->by_load =
@@ -209,17 +197,17 @@ static void close_splits(struct charges *charges)
     charges->closed_s = charges->member_list.now_s;
 }
 
-static void tidy(struct charges *charges, const struct command_phase *command)
+static void tidy(struct charges *charges, const struct command_state *command)
 {
-    struct member_list *member_list = &charges->member_list;
+    struct member_list *list = &charges->member_list;
     double open_s = charges->model.idle_source == IDLE_ASSUMED ? LATEST_CLOSING_S : CLOSING_S;
-    if (!command && member_list->now_s - charges->closed_s >= open_s)
+    if (!command && list->now_s - charges->closed_s >= open_s)
         close_splits(charges);
-    if (!command || member_list->members.count > MOST_MEMBERS_OF_A_RUN)
-        member_list_forget_before(member_list, member_list->now_s - REMEMBERED_S);
+    if (!command || list->members.count > MOST_MEMBERS_OF_A_RUN)
+        member_list_forget_before(list, list->now_s - REMEMBERED_S);
 }
 
-/* One that has only just gone may be the command itself, whose end is not known yet. */
+/* A client that has only just gone does not count, as the whole command may be about to end. */
 static void note_brief_runs(struct charges *charges)
 {
     ARRAY_EACH(const struct member, member, &charges->member_list.members)
@@ -228,34 +216,31 @@ static void note_brief_runs(struct charges *charges)
                                     member->gone_s < charges->member_list.now_s;
 }
 
-bool charges_add(struct charges *charges, struct work *work, const struct command_phase *command,
-                 struct erg_device *device)
+bool charges_add(struct charges *charges, const struct work *work, struct erg_device *device)
 {
-    bool is_running = command_is_running(command);
-    if (!member_list_follow(&charges->member_list, work, is_running ? command->process_set : NULL))
+    const struct command_state *command = work->command;
+    if (!member_list_follow(&charges->member_list, work))
         return false;
     charges->model.traits = work->traits;
-    charges->knows_load |= work->has_some_load || (work->consumers.count && !work->traits.is_cpu);
-    charges->linger_s = work->linger_s;
-    struct sorted_work sorted =
-        parties_sort(&charges->parties, &charges->member_list, work, command);
+    charges->knows_load |= work->has_some_load || work->has_clients;
+    struct sorted_work sorted = parties_sort(&charges->parties, &charges->member_list, work);
     if (!model_add(&charges->model, &sorted.interval))
         return false;
-    if (is_running && !command->is_ending)
+    charges->owed = model_split_open(&charges->model);
+    if (command_is_running(command) && isnan(command->duration_s))
         note_brief_runs(charges);
     struct division division = divide(&charges->model, sorted);
     stake_all(charges, &division, command ? command->within_ratio : 1);
-    if (!command || is_running)
-        pay(charges, work, device);
+    if (!command || command_is_running(command))
+        pay(charges, work->drawn.joules, device);
     tidy(charges, command);
     return true;
 }
 
-void charges_settle(struct charges *charges, bool is_cpu, struct erg_device *device)
+void charges_settle(struct charges *charges, struct erg_device *device)
 {
-    struct split owed = model_split_open(&charges->model);
     ARRAY_EACH(const struct member, member, &charges->member_list.members)
-        member_correct(member, correction_of(is_cpu), arrears_j(charges, &owed, member), device);
+        member_correct(member, arrears_j(charges, member), device);
 }
 
 unsigned charges_command_parties(const struct charges *charges)
@@ -268,9 +253,9 @@ unsigned charges_command_parties(const struct charges *charges)
 
 void charges_restart(struct charges *charges)
 {
-    struct member_list *member_list = &charges->member_list;
-    member_list_forget_before(member_list, member_list->now_s);
-    ARRAY_EACH(struct member, member, &member_list->members) {
+    struct member_list *list = &charges->member_list;
+    member_list_forget_before(list, list->now_s);
+    ARRAY_EACH(struct member, member, &list->members) {
         member->closed_j = member->paid_j = 0;
         member->by_load = (struct stake){.party = member->by_load.party};
         member->by_remainder = (struct stake){0};
@@ -278,18 +263,19 @@ void charges_restart(struct charges *charges)
     }
     ARRAY_EACH(struct mix, mix, &charges->model.mixes)
         mix->open = (struct time_sums){0};
-    *member_list = (struct member_list){.members = member_list->members,
-                                        .now_s = member_list->now_s,
-                                        .command_began_s = member_list->now_s,
-                                        .has_begun = true};
+    *list = (struct member_list){.members = list->members,
+                                 .now_s = list->now_s,
+                                 .command_began_s = list->now_s,
+                                 .has_begun = true};
     *charges = (struct charges){.knows_load = charges->knows_load,
                                 .model = charges->model,
-                                .member_list = *member_list,
+                                .member_list = *list,
                                 .parties = charges->parties};
 }
 
 void charges_release(struct charges *charges)
 {
-    model_release(&charges->model);
-    member_list_release(&charges->member_list);
+    member_list_forget_before(&charges->member_list, INFINITY);
+    free(charges->member_list.members.items);
+    free(charges->model.mixes.items);
 }

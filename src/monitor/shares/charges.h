@@ -1,8 +1,9 @@
 /*
  * What each client of one device owes, and what it has been charged.
  *
- * What it owes follows the power model, and can be revised either way. What it is charged only
- * grows, as a counter must: each interval's energy goes first to those who owe more than that.
+ * A client owes its share by the power model, which can be revised up or down. Its charge only
+ * grows, as a counter must, so each interval's energy goes first to those that were charged less
+ * than they owe. From time to time the shares so far are closed, which makes them final.
  */
 #pragma once
 
@@ -13,9 +14,10 @@ struct charges {
     struct power_model model;
     struct member_list member_list;
     struct parties parties;
-    struct stake totals[PARTY_COUNT]; /* since the last closing */
+    /* Each party's energy since the last closing: as it was staked, and as the fit has it now. */
+    struct stake totals[PARTY_COUNT];
+    struct split owed;
     double closed_s;
-    double linger_s;      /* as the latest work had it */
     bool knows_load;      /* without any sign of who works, no draw can be called idle */
     bool has_run_briefly; /* a process of the command has left the device before the end */
 
@@ -28,16 +30,15 @@ struct charges {
 };
 
 /*
- * Shares out an interval, and sets what each of its consumers was paid. Those that have gone get a
- * correction on `device`. `command` is NULL unless one is measured. False without memory.
+ * Shares out an interval, and sets each member's `paid`. Those that have gone get a correction on
+ * `device`. Gives false without memory.
  */
-bool charges_add(struct charges *charges, struct work *work, const struct command_phase *command,
-                 struct erg_device *device);
+bool charges_add(struct charges *charges, const struct work *work, struct erg_device *device);
 
 /* Gives every client a correction for the difference between what it owes and was charged. */
-void charges_settle(struct charges *charges, bool is_cpu, struct erg_device *device);
+void charges_settle(struct charges *charges, struct erg_device *device);
 
-/* The parties that are the command. */
+/* Gives a bit for each party whose energy is the command's. */
 unsigned charges_command_parties(const struct charges *charges);
 
 /* Starts from 0 again. What was learnt of the device's power stays. */

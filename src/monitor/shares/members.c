@@ -12,17 +12,43 @@ static int compare_keys(const void *member, const void *key)
     return ORDER_OF(((const struct member *)member)->key, *(const uint64_t *)key);
 }
 
-static struct member *find_or_add(struct member_list *member_list, uint64_t key)
+struct member *member_list_find(const struct member_list *list, uint64_t key)
 {
-    size_t index = ARRAY_LOWER_BOUND(&member_list->members, &key, compare_keys);
-    if (index < member_list->members.count && member_list->members.items[index].key == key)
-        return &member_list->members.items[index];
-    struct member *member = ARRAY_INSERT(&member_list->members, index);
-    if (member)
+    size_t index = ARRAY_LOWER_BOUND(&list->members, &key, compare_keys);
+    bool found = index < list->members.count && list->members.items[index].key == key;
+    return found ? &list->members.items[index] : NULL;
+}
+
+void member_list_advance(struct member_list *list, double span_s)
+{
+    list->before_s = list->now_s;
+    list->now_s += span_s;
+    ARRAY_EACH(struct member, member, &list->members) {
+        member->client = NULL;
+        member->load = member->paid.watts = member->paid.joules = NAN;
+        if (member->listed_s == list->before_s)
+            member->gone_s = list->now_s;
+    }
+}
+
+bool member_list_add(struct member_list *list, uint64_t key, struct erg_client *client, double load)
+{
+    struct member *member = member_list_find(list, key);
+    if (!member) {
+        member =
+            ARRAY_INSERT(&list->members, ARRAY_LOWER_BOUND(&list->members, &key, compare_keys));
+        if (!member)
+            return false;
         *member = (struct member){.key = key,
-                                  .came_s = member_list->has_begun ? member_list->now_s : -INFINITY,
+                                  .paid = {NAN, NAN},
+                                  .came_s = list->has_begun ? list->now_s : -INFINITY,
                                   .worked_s = -INFINITY};
-    return member;
+    }
+    if (!member->client) {
+        member->client = client;
+        member->load = load;
+    }
+    return true;
 }
 
 /* A process changes its name with exec, and a DRM client can pass to another process. */
@@ -58,93 +84,77 @@ static size_t count_holders(const char *pids, const struct process_set *command)
  * command's if it comes while the command has the device open and no work to show for it.
  * Gives how many such clients there are now.
  */
-static size_t adopt_unnamed(struct member_list *member_list, size_t holder_count,
-                            bool takes_earlier)
+static size_t adopt_unnamed(struct member_list *list, size_t holder_count, bool takes_earlier)
 {
     size_t adopted_count = 0;
-    ARRAY_EACH(const struct member, member, &member_list->members)
-        adopted_count += member->consumer && member->is_adopted;
-    ARRAY_EACH(struct member, member, &member_list->members) {
-        bool is_new = member->came_s == member_list->now_s || (takes_earlier && member->consumer);
+    ARRAY_EACH(const struct member, member, &list->members)
+        adopted_count += member->client && member->is_adopted;
+    ARRAY_EACH(struct member, member, &list->members) {
+        bool is_new = member->came_s == list->now_s || (takes_earlier && member->client);
         if (!member->has_host_pid || member->is_server || member->is_adopted || !is_new)
             continue;
         member->is_adopted = member->is_commands = adopted_count < holder_count;
-        member_list->adoption_is_unsure |= !member->is_adopted;
+        list->adoption_is_unsure |= !member->is_adopted;
         adopted_count += member->is_adopted;
     }
-    member_list->command_was_seen |= adopted_count > 0;
+    list->command_was_seen |= adopted_count > 0;
     return adopted_count;
 }
 
-static void find_commands(struct member_list *member_list, const struct work *work,
+static void find_commands(struct member_list *list, const struct work *work,
                           const struct process_set *command)
 {
     size_t idle_count = 0;
-    ARRAY_EACH(struct member, member, &member_list->members) {
-        if (!member->consumer || member->has_host_pid || member->is_server ||
+    ARRAY_EACH(struct member, member, &list->members) {
+        if (!member->client || member->has_host_pid || member->is_server ||
             !command->has_process(command, member->pid))
             continue;
-        member->is_commands = member_list->command_is_named = member_list->command_was_seen = true;
+        member->is_commands = list->command_is_named = list->command_was_seen = true;
         /* ROCm's work is not that of the DRM client which the same process has. */
         idle_count += !work->traits.samples_load && member->worked_s == -INFINITY;
     }
-    size_t holder_count =
-        member_list->command_is_named ? 0 : count_holders(work->holder_pids, command);
-    bool takes_earlier =
-        command->was_running && member_list->before_s == member_list->command_began_s;
-    if (holder_count + idle_count &&
-        !adopt_unnamed(member_list, holder_count + idle_count, takes_earlier))
-        member_list->command_holds = holder_count > 0;
-    member_list->command_has_held |= member_list->command_holds;
+    size_t holder_count = list->command_is_named ? 0 : count_holders(work->holder_pids, command);
+    bool takes_earlier = command->was_running && list->before_s == list->command_began_s;
+    if (holder_count + idle_count && !adopt_unnamed(list, holder_count + idle_count, takes_earlier))
+        list->command_holds = holder_count > 0;
+    list->command_has_held |= list->command_holds;
 }
 
-static bool take_consumer(struct member_list *member_list, struct consumer *consumer)
+static bool follow_member(struct member_list *list, struct member *member, const struct work *work)
 {
-    struct member *member = find_or_add(member_list, consumer->key);
-    if (!member)
-        return false;
-    if (member_list->has_begun && member->listed_s < member_list->before_s)
-        member->came_s = member_list->now_s;
-    consumer->paid.joules = consumer->energy_j = NAN;
-    member->consumer = consumer;
-    member->listed_s = member_list->now_s;
-    member->is_unwanted = consumer->client->is_unwanted;
-    member->is_server |= consumer->is_server;
+    if (list->has_begun && member->listed_s < list->before_s)
+        member->came_s = list->now_s;
+    member->listed_s = list->now_s;
+    member->is_unwanted = member->client->is_unwanted;
+    member->is_server |= work->traits.samples_load && member->client->serves_others;
     if (member->is_server)
-        consumer->load = 0;
-    member->has_had_load |= !isnan(consumer->load);
-    if (consumer->load > 0)
-        member->worked_s = member_list->now_s;
-    return note_identity(member, &consumer->client->values);
+        member->load = 0;
+    member->has_had_load |= !isnan(member->load);
+    if (member->load > 0)
+        member->worked_s = list->now_s;
+    return note_identity(member, &member->client->values);
 }
 
-bool member_list_follow(struct member_list *member_list, const struct work *work,
-                        const struct process_set *command)
+bool member_list_follow(struct member_list *list, const struct work *work)
 {
-    member_list->before_s = member_list->now_s;
-    member_list->now_s += work->span_s;
-    ARRAY_EACH(struct member, member, &member_list->members) {
-        member->consumer = NULL;
-        if (member->listed_s == member_list->before_s)
-            member->gone_s = member_list->now_s;
-        /* A device that has not answered lists no clients, and they have not gone for that. */
-        if (!work->lists_consumers && member->listed_s == member_list->before_s)
-            member->listed_s = member_list->now_s;
-    }
     bool has_memory = true;
-    ARRAY_EACH(struct consumer, consumer, &work->consumers)
-        has_memory &= take_consumer(member_list, consumer);
-    member_list->has_begun = true;
-    member_list->command_holds = false;
-    if (command)
-        find_commands(member_list, work, command);
+    ARRAY_EACH(struct member, member, &list->members) {
+        if (member->client)
+            has_memory &= follow_member(list, member, work);
+        /* A device that has not answered lists no clients, and they have not gone for that. */
+        if (work->is_silent && member->listed_s == list->before_s)
+            member->listed_s = list->now_s;
+    }
+    list->has_begun = true;
+    list->command_holds = false;
+    if (command_is_running(work->command))
+        find_commands(list, work, work->command->process_set);
     return has_memory;
 }
 
-void member_correct(const struct member *member, enum metric metric, double joules,
-                    struct erg_device *device)
+void member_correct(const struct member *member, double joules, struct erg_device *device)
 {
-    /* A record has joules to three places. */
+    /* A recording has joules to three places, so a smaller one would show as 0. */
     struct erg_client *correction =
         fabs(joules) >= 0.0005 && !member->is_unwanted ? device_add_correction(device) : NULL;
     if (!correction)
@@ -153,24 +163,19 @@ void member_correct(const struct member *member, enum metric metric, double joul
     values_set(values, member->has_host_pid ? METRIC_HOST_PID : METRIC_PID, NULL, member->pid);
     for (size_t i = 0; i < IDENTITY_TEXTS; i++)
         values_set_text(values, IDENTITY[i], member->texts[i]);
-    values_set(values, metric, NULL, joules);
+    bool is_cpu = device->kind == DEVICE_KIND_CPU;
+    values_set(values, is_cpu ? METRIC_CPU_ENERGY_CORRECTION : METRIC_ENERGY_CORRECTION, NULL,
+               joules);
 }
 
-void member_list_forget_before(struct member_list *member_list, double time_s)
+void member_list_forget_before(struct member_list *list, double time_s)
 {
     size_t kept = 0;
-    ARRAY_EACH(struct member, member, &member_list->members) {
+    ARRAY_EACH(struct member, member, &list->members) {
         if (member->listed_s >= time_s)
-            member_list->members.items[kept++] = *member;
+            list->members.items[kept++] = *member;
         for (size_t i = 0; member->listed_s < time_s && i < IDENTITY_TEXTS; i++)
             free(member->texts[i]);
     }
-    member_list->members.count = kept;
-}
-
-void member_list_release(struct member_list *member_list)
-{
-    member_list_forget_before(member_list, INFINITY);
-    free(member_list->members.items);
-    *member_list = (struct member_list){0};
+    list->members.count = kept;
 }

@@ -1,7 +1,5 @@
 /* Gathers the evidence: mixes, the calmest stretch, and the hidden load. */
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "monitor/shares/power_fit.h"
 
@@ -10,7 +8,7 @@ enum {
 };
 static const double KEPT_AT_CLOSING = 0.8;
 static const double SHORTEST_STRETCH_S = 0.08;
-/* Within a stretch. A short interval's power also has the jitter of two reads. */
+/* Power and load may vary this much within a stretch, and more so over a short interval. */
 static const double POWER_TOLERANCE = 0.04;
 static const double POWER_JITTER_S = 0.006;
 static const double POWER_RESOLUTION_W = 0.05;
@@ -19,7 +17,7 @@ static const double LOAD_JITTER_S = 0.2;
 /* Beside work whose figures lag, the hidden load shows only in a longer mean. */
 static const double SHORTEST_HIDDEN_SPAN_S = 2;
 static const double HIDDEN_MEMORY_S = 5;
-static const double LOTTERY_DEVIATIONS = 2.5;
+static const double CHANCE_DEVIATIONS = 2.5;
 /* Full load adds at least this part of the idle draw, on any device. */
 static const double LEAST_RANGE = 0.3;
 
@@ -74,13 +72,13 @@ double model_usual_load(const struct power_model *model, enum party party)
 }
 
 /*
- * A sampled load is a lottery among those who compete. Where a rival's differs from what it has
- * alone by no more than chance, it is taken to be that, and the command has the difference.
+ * A driver that samples gives each moment to one of the competing clients, by chance. If chance
+ * explains why a neighbour's load differs from its usual one, the difference is the command's.
  */
-static void undo_lottery(const struct power_model *model, struct time_sums *sums)
+static void undo_sampling_noise(const struct power_model *model, struct time_sums *sums)
 {
     double busy_s = sums_load(sums) * sums->span_s;
-    double chance_s = LOTTERY_DEVIATIONS * busy_s / 2 / sqrt(fmax(NOTES_PER_S * sums->span_s, 1));
+    double chance_s = CHANCE_DEVIATIONS * busy_s / 2 / sqrt(fmax(NOTES_PER_S * sums->span_s, 1));
     if (sums->busy_s[PARTY_COMMAND] <= 0 || sums->full_s > sums->span_s / 4)
         return;
     for (enum party party = 0; party < PARTY_COUNT; party++) {
@@ -116,7 +114,7 @@ struct time_sums sums_resolve(const struct power_model *model, unsigned parties,
         sums.busy_s[i] = fmax(sums.busy_s[i], 0);
     }
     if (model->traits.samples_load && !has_remainder)
-        undo_lottery(model, &sums);
+        undo_sampling_noise(model, &sums);
     return sums;
 }
 
@@ -159,7 +157,7 @@ static bool continues(const struct power_model *model, const struct model_interv
                    model->traits.quiet_load / 2 * (1 + LOAD_JITTER_S / shorter_s);
 }
 
-/* Lower is calmer. A stretch does not win by the luck of being short, or by a load that lags. */
+/* Lower is calmer. Shortness and load count against a stretch, as its low power may be luck. */
 static double unrest_of(const struct power_model *model, const struct stretch *stretch)
 {
     const struct time_sums *sums = &stretch->sums;
@@ -168,7 +166,7 @@ static double unrest_of(const struct power_model *model, const struct stretch *s
 }
 
 /* Some drivers give the load of an instant, which can be 0 while the mean power stays up. */
-static bool is_only_seeming(const struct power_model *model, const struct stretch *stretch)
+static bool only_seems_calm(const struct power_model *model, const struct stretch *stretch)
 {
     struct time_sums all = model_all_seen(model);
     double load = sums_load(&stretch->sums), usual_load = fmin(sums_load(&all), 1);
@@ -197,10 +195,10 @@ static void follow_stretch(struct power_model *model, const struct model_interva
 static void choose_calmest(struct power_model *model)
 {
     const struct stretch *stretch = &model->present;
-    if (model->calmest.count && is_only_seeming(model, &model->calmest))
+    if (model->calmest.count && only_seems_calm(model, &model->calmest))
         model->calmest = (struct stretch){0};
     if (stretch->count >= 2 && stretch->sums.span_s >= SHORTEST_STRETCH_S &&
-        !is_only_seeming(model, stretch) &&
+        !only_seems_calm(model, stretch) &&
         (!model->calmest.count || unrest_of(model, stretch) <= unrest_of(model, &model->calmest)))
         model->calmest = *stretch;
 }
@@ -212,7 +210,7 @@ static int distance_between(unsigned parties, unsigned others)
     return __builtin_popcount(differing) + PARTY_COUNT * __builtin_popcount(in_kind);
 }
 
-/* Once there are too many, the most alike serves. */
+/* Adds a mix for new parties. Once there are too many mixes, it gives the most similar one. */
 static struct mix *find_mix(struct power_model *model, unsigned parties)
 {
     struct mix *best = model->mixes.items;
@@ -226,15 +224,6 @@ static struct mix *find_mix(struct power_model *model, unsigned parties)
     if (best)
         best->parties = parties;
     return best;
-}
-
-static void refit(struct power_model *model)
-{
-    struct power_fit fit;
-    power_fit(model, &fit);
-    memcpy(model->watts, fit.watts, sizeof model->watts);
-    model->common_w = fit.common_w;
-    model->idle_source = fit.idle_source;
 }
 
 void model_bound_idle(struct power_model *model, double watts, double span_s)
@@ -276,7 +265,7 @@ bool model_add(struct power_model *model, struct model_interval *interval)
         sums_add(&mix->open, &part, interval->open_ratio);
     }
     choose_calmest(model);
-    refit(model);
+    model_fit(model);
     return mix || interval->open_ratio <= 0;
 }
 
@@ -307,10 +296,4 @@ void model_close(struct power_model *model, unsigned retired)
         model->hidden.is_known = false;
         model->hidden.least = model->hidden.most = 0;
     }
-}
-
-void model_release(struct power_model *model)
-{
-    free(model->mixes.items);
-    *model = (struct power_model){0};
 }

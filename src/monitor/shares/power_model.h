@@ -1,10 +1,10 @@
 /*
  * A device's power as its idle draw, plus each party's load times that party's own watts.
  *
- * Intervals in which the same parties worked form one "mix", so that it does not matter whether the
- * figure for load or the one for power comes first. The mixes and the calmest stretch seen are
- * fitted together, and each mix's energy is then split by the fit. So what is learnt late, such
- * as the idle draw after a job, applies to all the time that is still open.
+ * Intervals in which the same parties worked are added up into one "mix", so that it does not
+ * matter if the figure for load lags behind that for power. The watts are fitted to the mixes and
+ * to the calmest stretch seen, and each mix's energy is then split by those watts. So what is
+ * learnt late, such as the idle draw after a job, applies to all time that is still open.
  */
 #pragma once
 
@@ -27,22 +27,22 @@ enum party {
 };
 
 #define PARTY_BIT(party) (1U << (party))
-/* These have the load and the energy that the others leave. */
+/* These have no figure for their load. They get the "remainder", which the others leave over. */
 #define PARTIES_BY_REMAINDER                                                                       \
     (PARTY_BIT(PARTY_UNKNOWN) | PARTY_BIT(PARTY_COMMAND_UNKNOWN) | PARTY_BIT(PARTY_COMMAND_UNSEEN))
 
-/* Sums over some time. */
+/* The loads and the energy of some intervals, added up. */
 struct time_sums {
     double span_s;
     double blind_s;    /* in which the device gave no load of its own */
     double full_s;     /* in which it was fully busy */
-    double measured_s; /* that the joules are of */
+    double measured_s; /* that the joules cover */
     double joules;
     double excess_s; /* the device's busy time less its clients'; lag can make it negative */
     double busy_s[PARTY_COUNT];
     /* For a party that goes by the remainder: the number of its processes, times the time. */
     double process_s[PARTY_COMMAND];
-    /* Squares by time, for how far the power varies beyond the load. */
+    /* Squares weighted by time, which show how far the power varies beyond the load. */
     double power_squares;
     double load_squares;
 };
@@ -68,31 +68,32 @@ struct model_interval {
     unsigned parties; /* that are at work, or may be */
     struct time_sums sums;
     double watts;         /* NaN if unknown */
-    double late_hidden_s; /* of the intervals before, which only this one confirms */
+    double late_hidden_s; /* hidden work of earlier intervals, which this one confirms */
     double open_ratio;    /* how much of it is to be shared out */
-    bool is_apart;        /* from all work whose figures could lag */
+    bool is_apart;        /* the command is not at work; without a command, no client is */
     bool has_load;        /* of the device's own */
-    bool may_be_calm;
+    bool may_be_calm;     /* enough is known of its load for it to join a stretch */
 };
 
 struct model_traits {
-    double quiet_load;
+    double quiet_load;  /* below this the device counts as idle */
     double usual_range; /* what full load adds, in units of the idle draw, on such devices */
     double limit_w;     /* these two are 0 if unknown */
     double twin_idle_w; /* of another device of the same name */
     double period_s;    /* of the sensor; 0 if unknown */
     double step_j;      /* of a counter that is coarse; else 0 */
+    double linger_s;    /* for how long a client's work can show after it has gone */
     bool is_cpu;        /* so all loads are exact, and of the same time */
     bool may_hide_work; /* the device has no load of its own, and not all clients can be seen */
     bool samples_load;  /* the driver only notes now and then who is running */
 };
 
-/* The load of no listed client, at times when it could be told. */
+/* The load that no listed client explains. It can be told only while each client has a load. */
 struct hidden_load {
     bool is_known;
     double least;
     double most;
-    double busy_s; /* of the present such time */
+    double busy_s; /* these three are of the latest such intervals in a row */
     double span_s;
     bool is_apart;
 };
@@ -111,10 +112,12 @@ struct power_model {
     struct stretch calmest;
     struct hidden_load hidden;
     double lowest_w;     /* over any time, steady or not; 0 before one */
-    double idle_bound_w; /* the same, with what it may be off */
+    double idle_bound_w; /* the same, plus its possible error */
 
+    /* The result of the latest fit. */
     double watts[TERM_COUNT]; /* at a load of 1 */
-    double common_w;
+    double covariance[TERM_COUNT][TERM_COUNT];
+    double common_w; /* what a load of 1 is expected to add, whoever's it is */
     enum idle_source idle_source;
 };
 
@@ -122,6 +125,9 @@ struct power_model {
 struct split {
     double joules[TERM_COUNT];
 };
+
+/* Adds up the parties whose bits are set. Idle is no party. */
+double split_sum_j(struct split split, unsigned parties);
 
 /* Learns from the interval, and adds PARTY_IDLE to a quiet one. Gives false without memory. */
 bool model_add(struct power_model *model, struct model_interval *interval);
@@ -141,10 +147,8 @@ double model_hidden_s(const struct power_model *model);
 /* What the device draws now, less what the fit expects; NaN unless that is steady. */
 double model_misfit_w(const struct power_model *model);
 
-/* Half of a 95% interval for the open energy of these parties together, but for the sensor's. */
+/* Half of a 95% interval for these parties' open energy, without the sensor's own error. */
 double model_uncertainty_j(const struct power_model *model, unsigned parties, bool are_gone);
 
 /* Makes the splits so far final, and forgets the parties that are `retired`. */
 void model_close(struct power_model *model, unsigned retired);
-
-void model_release(struct power_model *model);

@@ -11,12 +11,12 @@ static const double WANDER_RATIO = 0.03;
 static const double WANDER_S = 0.2;
 /* By how much the ends of a command and of its energy can differ. */
 static const double END_JITTER_S = 0.008;
-/* Of the energy of hidden work on a full device: what a party without a load may have taken. */
+/* On a full device, a party without a load may have caused this part of the hidden energy. */
 static const double DISPLACED_RATIO = 0.6;
-/* At most, for the same load, against the watts of the others. */
+/* At the same load, such a party draws at most this many times as much as the others. */
 static const double HIGHEST_REMAINDER_FACTOR = 3;
 
-/* What the other parties do not explain, as far as the listed ones have left the device free. */
+/* The remainder is what the loads do not explain, up to what fits in the device's free time. */
 static double remainder_ratio(const struct time_sums *sums, double explained_ratio)
 {
     double busy_s = sums_listed_s(sums);
@@ -24,9 +24,10 @@ static double remainder_ratio(const struct time_sums *sums, double explained_rat
     return fmin(fmax(1 - explained_ratio, 0), free_s / (free_s + busy_s));
 }
 
-static struct split split_by(const struct power_model *model, const double watts[TERM_COUNT],
-                             unsigned parties, const struct time_sums *sums)
+static struct split split_resolved(const struct power_model *model, unsigned parties,
+                                   const struct time_sums *sums)
 {
+    const double *watts = model->watts;
     struct split split = {.joules[PARTY_IDLE] =
                               fmin(sums->joules, watts[PARTY_IDLE] * sums->measured_s)};
     double working_j = sums->joules - split.joules[PARTY_IDLE], explained_j = 0;
@@ -58,26 +59,20 @@ static struct split split_by(const struct power_model *model, const double watts
 struct split model_split(const struct power_model *model, unsigned parties, struct time_sums sums)
 {
     sums = sums_resolve(model, parties, sums);
-    return split_by(model, model->watts, parties, &sums);
+    return split_resolved(model, parties, &sums);
 }
 
-static struct split split_open_by(const struct power_model *model, const double watts[TERM_COUNT])
+struct split model_split_open(const struct power_model *model)
 {
     struct split sum = {0};
     ARRAY_EACH(const struct mix, mix, &model->mixes) {
         if (mix->open.span_s <= 0)
             continue;
-        struct time_sums sums = sums_resolve(model, mix->parties, mix->open);
-        struct split split = split_by(model, watts, mix->parties, &sums);
+        struct split split = model_split(model, mix->parties, mix->open);
         for (int i = 0; i < TERM_COUNT; i++)
             sum.joules[i] += split.joules[i];
     }
     return sum;
-}
-
-struct split model_split_open(const struct power_model *model)
-{
-    return split_open_by(model, model->watts);
 }
 
 double model_hidden_s(const struct power_model *model)
@@ -88,7 +83,7 @@ double model_hidden_s(const struct power_model *model)
     return hidden_s;
 }
 
-static double sum_of(struct split split, unsigned parties)
+double split_sum_j(struct split split, unsigned parties)
 {
     double joules = 0;
     for (int i = 0; i < PARTY_COUNT; i++)
@@ -96,25 +91,23 @@ static double sum_of(struct split split, unsigned parties)
     return joules;
 }
 
-/* From the fit's own doubt, by how the parties' energy moves with each of its terms. */
+/* Carries the fit's covariance over to the parties' energy, by varying each term in turn. */
 static double fit_variance_j2(const struct power_model *model, unsigned parties)
 {
-    struct power_fit fit;
-    power_fit(model, &fit);
+    struct power_model varied = *model;
     double slopes[TERM_COUNT], variance_j2 = 0;
     for (int i = 0; i < TERM_COUNT; i++) {
-        double fitted_w = fit.watts[i];
-        double step_w = fmin(sqrt(fmax(fit.covariance[i][i], 0)), fitted_w / 2);
-        fit.watts[i] = fitted_w + step_w;
-        double above_j = sum_of(split_open_by(model, fit.watts), parties);
-        fit.watts[i] = fitted_w - step_w;
-        double below_j = sum_of(split_open_by(model, fit.watts), parties);
-        fit.watts[i] = fitted_w;
+        double step_w = fmin(sqrt(fmax(model->covariance[i][i], 0)), model->watts[i] / 2);
+        varied.watts[i] = model->watts[i] + step_w;
+        double above_j = split_sum_j(model_split_open(&varied), parties);
+        varied.watts[i] = model->watts[i] - step_w;
+        double below_j = split_sum_j(model_split_open(&varied), parties);
+        varied.watts[i] = model->watts[i];
         slopes[i] = step_w > 0 ? (above_j - below_j) / (2 * step_w) : 0;
     }
     for (int i = 0; i < TERM_COUNT; i++) {
         for (int k = 0; k < TERM_COUNT; k++)
-            variance_j2 += slopes[i] * fit.covariance[i][k] * slopes[k];
+            variance_j2 += slopes[i] * model->covariance[i][k] * slopes[k];
     }
     return fmax(variance_j2, 0);
 }
@@ -124,13 +117,12 @@ struct doubt {
     double bias_j; /* what does not average out */
 };
 
-/* Without a load of their own, the parties have whatever hidden work did beyond its usual. */
+/* Parties without a load are also charged for any hidden work beyond its usual amount. */
 static double remainder_doubt_j(const struct power_model *model, const struct time_sums *sums,
                                 struct split split, double own_j)
 {
     struct hidden_load hidden = model_hidden_load(model);
-    /* Beside a neighbour that has no load either, and was never seen alone, all may be that one's.
-     */
+    /* A neighbour that has no load either, and was never seen alone, may have caused it all. */
     if (!hidden.is_known && sums->process_s[PARTY_HIDDEN] > 0)
         return own_j;
     double could_be_s = fmin(hidden.most * sums->span_s, fmax(sums->excess_s, 0));
@@ -178,8 +170,8 @@ static void add_mix_doubt(const struct power_model *model, const struct mix *mix
                           struct doubt *doubt)
 {
     struct time_sums sums = sums_resolve(model, mix->parties, mix->open);
-    struct split split = split_by(model, model->watts, mix->parties, &sums);
-    double own_j = sum_of(split, parties), others_j = sum_of(split, ~parties);
+    struct split split = split_resolved(model, mix->parties, &sums);
+    double own_j = split_sum_j(split, parties), others_j = split_sum_j(split, ~parties);
     unsigned by_remainder = mix->parties & PARTIES_BY_REMAINDER;
     double own_ratio = by_remainder & parties ? 1 : own_j / fmax(own_j + others_j, own_j + 1e-9);
     doubt->variance_j2 +=
@@ -193,8 +185,8 @@ static void add_mix_doubt(const struct power_model *model, const struct mix *mix
     if (model->traits.samples_load)
         doubt->variance_j2 += own_j * others_j / fmax(NOTES_PER_S * sums.span_s, 1);
     if (by_remainder & parties && by_remainder & ~parties)
-        doubt->bias_j +=
-            fmin(sum_of(split, by_remainder & parties), sum_of(split, by_remainder & ~parties));
+        doubt->bias_j += fmin(split_sum_j(split, by_remainder & parties),
+                              split_sum_j(split, by_remainder & ~parties));
     if (by_remainder)
         doubt->bias_j += remainder_doubt_j(model, &sums, split, own_j);
     else if (!model->traits.is_cpu)
@@ -223,7 +215,7 @@ double model_uncertainty_j(const struct power_model *model, unsigned parties, bo
             span_s += mix->open.span_s;
         }
     }
-    double own_w = span_s > 0 ? sum_of(model_split_open(model), parties) / span_s : 0;
+    double own_w = span_s > 0 ? split_sum_j(model_split_open(model), parties) / span_s : 0;
     doubt.variance_j2 += pow(END_JITTER_S * (own_w + model->watts[PARTY_IDLE] / 4), 2);
     if (are_gone)
         doubt.variance_j2 += fmax(pow(model_misfit_w(model) * span_s / 2, 2), 0);

@@ -56,7 +56,7 @@ static bool follow_clients(struct device_share *share, const struct erg_device *
     return true;
 }
 
-/* After a gap, the energy is also of the time in which none came, unless that was unmeasured. */
+/* Energy that comes after a wait also covers that wait, except where it was unmeasured. */
 static double follow_drawn_time_s(struct device_share *share, const struct erg_device *device,
                                   double interval_s)
 {
@@ -71,7 +71,7 @@ static double follow_drawn_time_s(struct device_share *share, const struct erg_d
     return drawn.watts > 0 ? drawn.joules / drawn.watts : fmax(waited_s, interval_s / 10);
 }
 
-/* A slow counter's first energy is of whole periods. That shows only once its period is known. */
+/* A slow counter's first energy covers whole periods. Gives the time that was left out of it. */
 static double time_before_first_read_s(struct device_share *share, const struct erg_device *device)
 {
     double period_s = values_number(&device->values, METRIC_SENSOR_PERIOD);
@@ -141,8 +141,7 @@ const char *share_method_of(const struct device_share *share)
     return words[share->charges.model.idle_source];
 }
 
-/* "Other" is what remains once the idle, the unattributed and the listed clients' parts are gone.
- */
+/* "Other" is the draw less the idle, the unattributed and the listed clients' parts. */
 static void report_parts(const struct device_share *share, struct erg_device *device)
 {
     const struct charges *charges = &share->charges;
@@ -168,11 +167,11 @@ static void report_parts(const struct device_share *share, struct erg_device *de
     values_set(values, METRIC_OTHER_ENERGY, NULL, fmax(other.joules, 0));
 }
 
-static bool command_goes_on(const struct work *work, const struct process_set *process_set)
+static bool command_goes_on(const struct member_list *list, const struct process_set *process_set)
 {
-    ARRAY_EACH(const struct consumer, consumer, &work->consumers) {
-        double pid = values_number(&consumer->client->values, METRIC_PID);
-        if (consumer->load > 0 && pid > 0 && process_set->has_process(process_set, (int)pid))
+    ARRAY_EACH(const struct member, member, &list->members) {
+        double pid = member->load > 0 ? values_number(&member->client->values, METRIC_PID) : 0;
+        if (pid > 0 && process_set->has_process(process_set, (int)pid))
             return true;
     }
     return false;
@@ -185,41 +184,40 @@ static bool command_goes_on(const struct work *work, const struct process_set *p
 static double open_ratio_of(const struct device_share *share, const struct erg_device *device,
                             const struct work *work, const struct command_state *command)
 {
-    if (command->process_set && command->process_set->works_throughout)
+    if (!command || !command->process_set)
+        return 1;
+    if (command->process_set->works_throughout)
         return command->within_ratio;
-    if (!command->process_set || command->since_end_s < 0)
+    if (command->since_end_s < 0)
         return 1;
     double window_s = fmax(values_number(&device->values, METRIC_SENSOR_WINDOW), 0);
-    double period_s = fmax(values_number(&device->values, METRIC_SENSOR_PERIOD), 0);
+    double period_s = work->traits.period_s;
     double missing_s = command->duration_s - share->open_s;
     if ((work->traits.is_cpu && command->process_set->was_running) ||
-        command_goes_on(work, command->process_set))
+        command_goes_on(&share->charges.member_list, command->process_set))
         return work->drawn_s > 0 ? fmin(fmax(missing_s / work->drawn_s, 0), 1) : 0;
     double lag_s = device_energy_follows_power(device) ? window_s + period_s : period_s;
     return command->since_end_s < lag_s || missing_s > period_s;
 }
 
-static void share_out(struct shares *shares, struct erg_snapshot *snapshot,
+/* Gives whether the device has energy, and so parts to report. */
+static bool share_out(struct device_share *share, struct erg_snapshot *snapshot,
                       struct erg_device *device, struct work *work,
-                      const struct command_state *state)
+                      const struct command_state *command)
 {
-    struct device_share *share = share_of(shares, device);
+    work->command = command;
     work->span_s = seconds_of(snapshot->interval_ns);
     work->traits.period_s = fmax(values_number(&device->values, METRIC_SENSOR_PERIOD), 0);
     work->traits.step_j = share->is_coarse;
     work->drawn = share->drawn;
     work->drawn_s = share->drawn_s;
-    struct command_phase command = {0};
-    if (state)
-        command = (struct command_phase){.process_set = state->process_set,
-                                         .is_ending = !isnan(state->duration_s),
-                                         .has_ended = state->since_end_s >= 0,
-                                         .within_ratio = state->within_ratio,
-                                         .open_ratio = open_ratio_of(share, device, work, state)};
-    share->open_s += work->drawn_s * command.open_ratio;
-    snapshot->arena.failed |= !charges_add(&share->charges, work, state ? &command : NULL, device);
+    work->open_ratio = open_ratio_of(share, device, work, command);
+    share->open_s += work->drawn_s * work->open_ratio;
+    snapshot->arena.failed |= !charges_add(&share->charges, work, device);
+    return values_has(&device->values, METRIC_ENERGY) && !snapshot->arena.failed;
 }
 
+/* The least idle draw that was seen on another GPU of the same name; 0 if there is none. */
 static double twin_idle_w(const struct shares *shares, const struct erg_snapshot *snapshot,
                           const struct erg_device *gpu)
 {
@@ -238,16 +236,17 @@ static double twin_idle_w(const struct shares *shares, const struct erg_snapshot
 static void share_gpu(struct shares *shares, struct erg_snapshot *snapshot, struct erg_device *gpu,
                       const struct command_state *command)
 {
-    const struct device_share *share = share_of(shares, gpu);
-    struct work work = work_of_gpu(snapshot, gpu);
+    struct device_share *share = share_of(shares, gpu);
+    struct work work = work_of_gpu(snapshot, gpu, &share->charges.member_list);
     if (share->charges.model.idle_source != IDLE_SEEN)
         work.traits.twin_idle_w = twin_idle_w(shares, snapshot, gpu);
-    share_out(shares, snapshot, gpu, &work, command);
-    if (!values_has(&gpu->values, METRIC_ENERGY) || snapshot->arena.failed)
+    if (!share_out(share, snapshot, gpu, &work, command))
         return;
-    ARRAY_EACH(const struct consumer, consumer, &work.consumers) {
-        values_set(&consumer->client->values, METRIC_POWER, NULL, consumer->paid.watts);
-        values_set(&consumer->client->values, METRIC_ENERGY, NULL, consumer->energy_j);
+    ARRAY_EACH(const struct member, member, &share->charges.member_list.members) {
+        if (!isnan(member->paid.watts))
+            values_set(&member->client->values, METRIC_POWER, NULL, member->paid.watts);
+        if (!isnan(member->paid.joules))
+            values_set(&member->client->values, METRIC_ENERGY, NULL, member->paid_j);
     }
     report_parts(share, gpu);
 }
@@ -272,11 +271,12 @@ static void take_off_inner_parts(const struct shares *shares, const struct erg_s
 }
 
 static void give_cpu_shares(struct shares *shares, struct erg_snapshot *snapshot,
-                            const consumers *processes)
+                            const struct member_list *processes)
 {
     ARRAY_EACH(struct erg_device, device, &snapshot->devices) {
         ARRAY_EACH(struct erg_client, client, &device->clients) {
-            const struct consumer *process = work_find_process(processes, client);
+            double pid = fmax(values_number(&client->values, METRIC_PID), 0);
+            const struct member *process = member_list_find(processes, (uint64_t)pid);
             double *sum_j = &find_client(share_of(shares, device), client->key)->cpu_energy_j;
             if (process && !isnan(process->paid.joules)) {
                 *sum_j = fmax(*sum_j, 0) + process->paid.joules;
@@ -287,13 +287,15 @@ static void give_cpu_shares(struct shares *shares, struct erg_snapshot *snapshot
     }
 }
 
-/* The kernel counts the CPUs' time in ticks, and within one the machine has no load at all. */
+/* The kernel gives no load for an interval within one tick, so the last hidden load stands in. */
 static void complete_cpu_loads(struct device_share *share, struct work *work,
                                const struct command_state *command, double capacity_s)
 {
     const struct process_set *process_set = command ? command->process_set : NULL;
     double listed_load = 0, own_load = process_set ? command->cpu_s / capacity_s : 0;
-    ARRAY_EACH(const struct consumer, process, &work->consumers) {
+    ARRAY_EACH(const struct member, process, &share->charges.member_list.members) {
+        if (!process->client)
+            continue;
         listed_load += process->load;
         if (process_set && process_set->has_process(process_set, (int)process->key))
             own_load -= process->load;
@@ -310,18 +312,17 @@ static void share_cpu(struct shares *shares, struct erg_snapshot *snapshot, stru
                       const struct command_state *command)
 {
     struct device_share *share = share_of(shares, cpu);
-    struct work work = work_of_cpus(snapshot);
+    struct work work = work_of_cpus(snapshot, &share->charges.member_list);
     double interval_s = seconds_of(snapshot->interval_ns);
     complete_cpu_loads(share, &work, command, work_cpu_count(snapshot) * interval_s);
     take_off_inner_parts(shares, snapshot, cpu);
-    share_out(shares, snapshot, cpu, &work, command);
-    if (!values_has(&cpu->values, METRIC_ENERGY) || snapshot->arena.failed)
+    if (!share_out(share, snapshot, cpu, &work, command))
         return;
     report_parts(share, cpu);
     if (!values_flag(&cpu->values, METRIC_IN_TOTAL))
         cpu->corrections.count = 0;
     else if (!isnan(share->hidden_cpu_load))
-        give_cpu_shares(shares, snapshot, &work.consumers);
+        give_cpu_shares(shares, snapshot, &share->charges.member_list);
 }
 
 void shares_apply(struct shares *shares, struct erg_snapshot *snapshot,

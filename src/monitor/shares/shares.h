@@ -7,6 +7,7 @@
 #include "base/os/os.h"
 #include "monitor/shares/charges.h"
 
+/* The CPU energy of a client's process, since that client appeared. */
 struct client_share {
     uint64_t key;
     double cpu_energy_j;
@@ -18,26 +19,17 @@ struct device_share {
     struct charges charges;
     ARRAY(struct client_share) clients; /* by key */
     double energy_j;                    /* as last seen */
-    double open_s;                      /* the time that has been shared out under a command */
+    double open_s;                      /* the time that has been shared out */
     double waited_s;                    /* since energy last came */
-    double unmeasured_s;                /* as of then */
-    double first_drawn_s;               /* the time that its first energy was taken to be of */
+    double unmeasured_s;                /* the device's figure at that time */
+    double first_drawn_s;               /* the time that its first energy was taken to cover */
     bool knows_period;
-    bool is_coarse;
-    double hidden_cpu_load; /* as last known; NaN before that */
+    bool is_coarse;         /* its counter counts whole joules */
+    double hidden_cpu_load; /* of unlisted processes, as last known; NaN before that */
 
     /* Of the latest interval. A CPU's draw is without that of a GPU inside it. */
     struct draw drawn;
     double drawn_s;
-};
-
-/* The command that is being measured. */
-struct command_state {
-    const struct process_set *process_set; /* NULL before its start */
-    double cpu_s;                          /* in this interval */
-    double duration_s;                     /* NaN while it runs */
-    double within_ratio;                   /* the part of this interval in which it ran */
-    double since_end_s;                    /* at the start of this interval; negative before that */
 };
 
 /* All zeroes has seen nothing. */

@@ -3,7 +3,9 @@
 #include <math.h>
 
 #include "monitor/energy/totals.h"
+#include "monitor/shares/members.h"
 
+/* Below these loads, a GPU or the CPUs count as idle. */
 static const double QUIET_LOAD = 0.02;
 static const double QUIET_CORES = 0.15;
 static const double QUIET_SHARE_OF_CORES = 0.005;
@@ -13,6 +15,7 @@ static const double CPU_RANGE = 3;
 /* A driver that samples its load shows the end of some work this late. */
 static const double SAMPLED_LOAD_LAG_S = 0.4;
 
+/* A partition has no sensor, so its clients share the energy of the GPU that holds it. */
 static bool measures(const struct erg_snapshot *snapshot, const struct erg_device *gpu,
                      const struct erg_device *device)
 {
@@ -52,21 +55,19 @@ static uint64_t key_on(const struct erg_device *lister, uint64_t key)
     return key;
 }
 
-static void add_consumers(struct erg_snapshot *snapshot, const struct erg_device *lister,
-                          const struct erg_device *gpu, consumers *found)
+static void add_clients(struct erg_snapshot *snapshot, const struct erg_device *lister,
+                        const struct erg_device *gpu, struct member_list *list)
 {
-    double interval_s = seconds_of(snapshot->interval_ns);
     ARRAY_EACH(struct erg_client, client, &lister->clients) {
-        struct consumer *added = ARENA_PUSH(&snapshot->arena, found);
-        if (added)
-            *added =
-                (struct consumer){.key = lister == gpu ? client->key : key_on(lister, client->key),
-                                  .client = client,
-                                  .load = load_of_client(&client->values, lister, gpu, interval_s)};
+        uint64_t key = lister == gpu ? client->key : key_on(lister, client->key);
+        double load =
+            load_of_client(&client->values, lister, gpu, seconds_of(snapshot->interval_ns));
+        snapshot->arena.failed |= !member_list_add(list, key, client, load);
     }
 }
 
-struct work work_of_gpu(struct erg_snapshot *snapshot, const struct erg_device *gpu)
+struct work work_of_gpu(struct erg_snapshot *snapshot, const struct erg_device *gpu,
+                        struct member_list *list)
 {
     const struct erg_values *values = &gpu->values;
     struct work work = {.traits = {.quiet_load = QUIET_LOAD,
@@ -76,17 +77,18 @@ struct work work_of_gpu(struct erg_snapshot *snapshot, const struct erg_device *
                         .load = load_of_device(gpu),
                         .stranger_load = fmax(values_number(values, METRIC_STRANGER_BUSY), 0),
                         .holder_pids = values_text(values, METRIC_HOLDER_PIDS)};
+    member_list_advance(list, seconds_of(snapshot->interval_ns));
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
-        if (measures(snapshot, gpu, device))
-            add_consumers(snapshot, device, gpu, &work.consumers);
+        if (measures(snapshot, gpu, device)) {
+            add_clients(snapshot, device, gpu, list);
+            work.has_clients |= device->clients.count > 0;
+        }
     }
-    ARRAY_EACH(struct consumer, consumer, &work.consumers)
-        consumer->is_server = work.traits.samples_load && consumer->client->serves_others;
-    work.lists_consumers = work.consumers.count || gpu->state == STATE_ACTIVE;
+    work.is_silent = !work.has_clients && gpu->state != STATE_ACTIVE;
     work.traits.may_hide_work = isnan(work.load) && gpu->busy_method != BUSY_FROM_CLIENTS;
     work.has_some_load = !isnan(work.load) || values_has(values, METRIC_BUSY);
-    work.linger_s = fmax(values_number(values, METRIC_SENSOR_WINDOW),
-                         work.traits.samples_load ? SAMPLED_LOAD_LAG_S : 0);
+    work.traits.linger_s = fmax(values_number(values, METRIC_SENSOR_WINDOW),
+                                work.traits.samples_load ? SAMPLED_LOAD_LAG_S : 0);
     return work;
 }
 
@@ -98,57 +100,31 @@ double work_cpu_count(const struct erg_snapshot *snapshot)
     return count;
 }
 
-static int compare_keys(const void *a, const void *b)
+/* The key is the PID, so that a process counts once however many clients it has. */
+static void add_processes(struct erg_snapshot *snapshot, const struct erg_device *device,
+                          double cpu_count, struct member_list *list)
 {
-    return ORDER_OF(((const struct consumer *)a)->key, ((const struct consumer *)b)->key);
-}
-
-/* Each process counts once, however many clients it has. They come in the order of their PIDs. */
-static consumers find_processes(struct erg_snapshot *snapshot, double cpu_count)
-{
-    consumers found = {0};
-    ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
-        ARRAY_EACH(struct erg_client, client, &device->clients) {
-            double pid = values_number(&client->values, METRIC_PID);
-            double load = values_number(&client->values, METRIC_CPU) / cpu_count;
-            struct consumer *added =
-                pid > 0 && isfinite(load) ? ARENA_PUSH(&snapshot->arena, &found) : NULL;
-            if (added)
-                *added = (struct consumer){.key = (uint64_t)pid, .client = client, .load = load};
-        }
+    ARRAY_EACH(struct erg_client, client, &device->clients) {
+        double pid = values_number(&client->values, METRIC_PID);
+        double load = values_number(&client->values, METRIC_CPU) / cpu_count;
+        if (pid > 0 && isfinite(load))
+            snapshot->arena.failed |= !member_list_add(list, (uint64_t)pid, client, load);
     }
-    ARRAY_SORT(&found, compare_keys);
-    size_t kept = 0;
-    ARRAY_EACH(const struct consumer, consumer, &found) {
-        if (!kept || found.items[kept - 1].key != consumer->key)
-            found.items[kept++] = *consumer;
-    }
-    found.count = kept;
-    return found;
 }
 
-const struct consumer *work_find_process(const consumers *processes,
-                                         const struct erg_client *client)
-{
-    struct consumer wanted = {.key = (uint64_t)fmax(values_number(&client->values, METRIC_PID), 0)};
-    size_t index = ARRAY_LOWER_BOUND(processes, &wanted, compare_keys);
-    bool found = index < processes->count && processes->items[index].key == wanted.key;
-    return found ? &processes->items[index] : NULL;
-}
-
-struct work work_of_cpus(struct erg_snapshot *snapshot)
+struct work work_of_cpus(struct erg_snapshot *snapshot, struct member_list *list)
 {
     double busy = 0, count = work_cpu_count(snapshot);
+    member_list_advance(list, seconds_of(snapshot->interval_ns));
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
         double cpus = values_number(&device->values, METRIC_CPU_COUNT);
         busy += isnan(cpus) ? 0 : values_number(&device->values, METRIC_BUSY) * cpus;
+        add_processes(snapshot, device, count, list);
     }
     return (struct work){
-        .consumers = find_processes(snapshot, count),
         .traits = {.quiet_load = fmax(QUIET_CORES / fmax(count, 1), QUIET_SHARE_OF_CORES),
                    .usual_range = CPU_RANGE,
                    .is_cpu = true},
         .load = busy / count,
-        .has_some_load = !isnan(busy / count),
-        .lists_consumers = true};
+        .has_some_load = !isnan(busy / count)};
 }

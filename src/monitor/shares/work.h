@@ -1,8 +1,10 @@
 /* What a device drew in an interval, and who worked on it, as the drivers tell it. */
 #pragma once
 
-#include "model/snapshot.h"
 #include "monitor/shares/power_model.h"
+#include "monitor/shares/process_set.h"
+
+struct member_list;
 
 /* An interval's mean power and its energy. The power is NaN where it is unknown. */
 struct draw {
@@ -10,44 +12,43 @@ struct draw {
     double joules;
 };
 
-/* A client of a GPU, or a process on the CPUs. */
-struct consumer {
-    uint64_t key;
-    struct erg_client *client;
-    double load;    /* of the whole device; NaN if unknown */
-    bool is_server; /* its load is that of other clients */
-
-    /* Set once the interval is shared out. */
-    struct draw paid;
-    double energy_j; /* since it appeared; NaN until its part has been known */
+/* The command that is being measured, in one interval. */
+struct command_state {
+    const struct process_set *process_set; /* NULL before its start */
+    double cpu_s;                          /* in this interval */
+    double duration_s;                     /* NaN while it runs */
+    double within_ratio;                   /* the part of this interval in which it ran */
+    double since_end_s;                    /* at the start of this interval; negative before that */
 };
 
-typedef ARRAY(struct consumer) consumers;
+/* It still counts as running in the interval in which it ends. */
+static inline bool command_is_running(const struct command_state *command)
+{
+    return command && command->process_set && command->since_end_s < 0;
+}
 
 struct work {
-    consumers consumers; /* in the snapshot's arena */
+    const struct command_state *command; /* NULL unless one is measured */
     struct model_traits traits;
     double span_s;
     struct draw drawn;
-    double drawn_s; /* the time that its energy is of, which for a slow sensor is not the span */
-    double load;    /* the device's own figure; NaN if it has none but its clients' */
-    double stranger_load; /* where the load is sampled: that of processes that are not listed */
-    double linger_s;      /* for how long a client's work can show after it has gone */
-    double command_load;  /* of the command's processes that are no consumers; NaN if unknown */
-    bool has_some_load;   /* if only its clients' */
-    bool lists_consumers; /* false while the driver does not answer */
-    const char *holder_pids;
+    double drawn_s; /* the time that its energy covers, which for a slow sensor is not the span */
+    double open_ratio;       /* the part of the interval that is to be shared out */
+    double load;             /* the device's own figure, and no sum of its clients'; else NaN */
+    double stranger_load;    /* where the load is sampled: that of processes that are not listed */
+    double command_load;     /* of the command's processes that are no clients; NaN if unknown */
+    bool has_some_load;      /* the device or one of its clients has a figure for it */
+    bool has_clients;        /* only set for a GPU */
+    bool is_silent;          /* the driver does not answer, so its clients are unknown */
+    const char *holder_pids; /* of the processes that have the device open */
 };
 
-/* These fill in all but the span and the draw. */
-struct work work_of_gpu(struct erg_snapshot *snapshot, const struct erg_device *gpu);
+/* These fill in the loads and traits, and put the present clients on the list. */
+struct work work_of_gpu(struct erg_snapshot *snapshot, const struct erg_device *gpu,
+                        struct member_list *list);
 
 /* Nothing says on which package a process ran, so it has the same load on each. */
-struct work work_of_cpus(struct erg_snapshot *snapshot);
-
-/* Among the consumers of the CPUs; NULL if the client's process is none. */
-const struct consumer *work_find_process(const consumers *processes,
-                                         const struct erg_client *client);
+struct work work_of_cpus(struct erg_snapshot *snapshot, struct member_list *list);
 
 /* How many logical CPUs the machine has; 0 without the host source. */
 double work_cpu_count(const struct erg_snapshot *snapshot);

@@ -26,9 +26,8 @@ static struct estimate estimate_share(const struct charges *charges, bool is_las
 {
     unsigned parties = charges_command_parties(charges);
     struct split split = model_split_open(&charges->model);
-    struct estimate estimate = {0, model_uncertainty_j(&charges->model, parties, is_last)};
-    for (int i = 0; i < PARTY_COUNT; i++)
-        estimate.joules += parties & PARTY_BIT(i) ? split.joules[i] : 0;
+    struct estimate estimate = {split_sum_j(split, parties),
+                                model_uncertainty_j(&charges->model, parties, is_last)};
     if (!(parties & PARTY_BIT(PARTY_COMMAND_UNSEEN)))
         estimate.uncertainty_j += split.joules[PARTY_COMMAND_UNSEEN];
     /* The command's work may be that of any client that the driver has not named. */
@@ -90,7 +89,7 @@ void command_share_describe(struct device_share *share, bool has_cpu_time, bool 
         values_set(values, METRIC_COMMAND_UNCERTAINTY, NULL, estimate.uncertainty_j);
     }
     if (is_last && (!is_cpu || values_flag(values, METRIC_IN_TOTAL)))
-        charges_settle(&share->charges, is_cpu, device);
+        charges_settle(&share->charges, device);
 }
 
 double command_share_wait_s(const struct device_share *share, const struct erg_device *device,
@@ -108,5 +107,5 @@ double command_share_wait_s(const struct device_share *share, const struct erg_d
         model->present.sums.excess_s <= model->traits.quiet_load * model->present.sums.span_s;
     if (is_alone && is_as_before && model->calmest.sums.span_s >= fmin(span_s, LONG_ENOUGH_S))
         return 0;
-    return charges->linger_s + SETTLING_S + span_s;
+    return model->traits.linger_s + SETTLING_S + span_s;
 }
