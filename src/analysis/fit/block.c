@@ -46,9 +46,10 @@ static void add_edges(struct fit_regression *regression, const struct fit_block 
 static double slope_with_lag(const struct fit_block *block, struct fit_window window)
 {
     double reach_ms = fmax(block->timing.doubt_ms, 2);
-    const struct fit_timeline *timeline = &block->timeline;
-    return (fit_timeline_mean_w(timeline, window.from_ms - reach_ms, window.to_ms - reach_ms) -
-            fit_timeline_mean_w(timeline, window.from_ms + reach_ms, window.to_ms + reach_ms)) /
+    struct fit_window earlier = {window.from_ms - reach_ms, window.to_ms - reach_ms};
+    struct fit_window later = {window.from_ms + reach_ms, window.to_ms + reach_ms};
+    return (fit_timeline_mean_w(&block->timeline, earlier) -
+            fit_timeline_mean_w(&block->timeline, later)) /
            (2 * reach_ms);
 }
 
@@ -156,10 +157,9 @@ static void add_scores(struct fit_regression *regression, const struct fit_block
         double end_ms = readings->items[i].seen_ms + cluster_ms;
         for (; i < readings->count && readings->items[i].seen_ms < end_ms; i++) {
             struct fit_window window = fit_timing_window(&block->timing, readings, i);
-            double predicted_w =
-                fit_timeline_mean_w(&block->timeline, window.from_ms, window.to_ms);
-            fit_timeline_add_shares(&block->timeline, window,
-                                    readings->items[i].watts - predicted_w, score);
+            double residual_w =
+                readings->items[i].watts - fit_timeline_mean_w(&block->timeline, window);
+            fit_timeline_add_shares(&block->timeline, window, residual_w, score);
         }
         fit_matrix_add_outer(&regression->scores, score, 1, regression->size);
     }

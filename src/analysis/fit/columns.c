@@ -60,7 +60,7 @@ static void credit_time(struct fit *fit, const struct fit_timeline *timeline, si
         const struct fit_share *end = &timeline->shares[timeline->starts[bin + 1]];
         for (const struct fit_share *share = outside + 1; share < end; share++) {
             struct fit_path *path = &fit->paths.items[share->slot];
-            path->time_s += share->share * seconds_of(FIT_BIN_NS);
+            path->self.time_s += share->share * seconds_of(FIT_BIN_NS);
             path->self_share += share->share;
         }
         int64_t time_ns = (timeline->first_bin + (int64_t)bin) * FIT_BIN_NS;
@@ -80,7 +80,7 @@ bool fit_columns_assign(struct fit *fit, struct fit_timeline *timeline, size_t f
     for (uint32_t slot = OUTSIDE_SLOT + 1; slot < fit->paths.count; slot++) {
         const struct fit_path *path = &fit->paths.items[slot];
         if (path->self_share > 0 || path->column != POOL_COLUMN)
-            ranking[count++] = (struct ranked){path->time_s, slot};
+            ranking[count++] = (struct ranked){path->self.time_s, slot};
     }
     array_sort(ranking, count, sizeof *ranking, compare_longest_first);
     seat(fit, ranking, count);

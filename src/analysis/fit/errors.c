@@ -56,7 +56,8 @@ void fit_errors_compute(struct fit_errors *errors, const struct fit_regression *
     find_leak(errors, &regression->sums);
 }
 
-double fit_errors_leak(const struct fit_errors *errors, const double *seconds)
+/* The amount's error, as a part of what it would be without readings; from 0 to about 1. */
+static double leak_of(const struct fit_errors *errors, const double *seconds)
 {
     double squares = fit_dot(seconds, seconds, errors->size);
     if (squares <= 0)
@@ -83,6 +84,6 @@ bool fit_errors_separate(const struct fit_errors *errors, const double *seconds)
 {
     /* What makes up nearly all of the run is known from the total, however it is shared. */
     const double negligible = 0.02;
-    double leak = fit_errors_leak(errors, seconds);
+    double leak = leak_of(errors, seconds);
     return leak < negligible || (leak < MOST_LEAK && leak < leak_by_time(errors, seconds) / 2);
 }

@@ -25,11 +25,7 @@ struct fit_errors {
 /* `time_s` is set, and `groups` too if the columns are to share their power. */
 void fit_errors_compute(struct fit_errors *errors, const struct fit_regression *regression);
 
-/* For an amount of seconds by column: the part of its error, had there been no readings, that is
- * left; from 0 to about 1. */
-double fit_errors_leak(const struct fit_errors *errors, const double *seconds);
-
-/* Whether the readings say more about it than a share by time does. */
+/* Whether the readings say more about an amount of seconds by column than a share by time does. */
 bool fit_errors_separate(const struct fit_errors *errors, const double *seconds);
 
 /* Sets `groups`, from errors that were computed without any. `measured` columns stay alone. */

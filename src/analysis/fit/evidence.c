@@ -62,7 +62,7 @@ static void credit_self(struct gathering *gathering, uint32_t slot, double resid
     struct fit_path *paths = gathering->fit->paths.items;
     double share = paths[slot].self_share;
     double part_w = share * (gathering->fit->regression.watts[paths[slot].column] + residual_w);
-    credit(&paths[slot].self, gathering, share, part_w);
+    credit(&paths[slot].self.evidence, gathering, share, part_w);
     if (slot == OUTSIDE_SLOT) {
         cell->read_s += share * gathering->step_s;
         cell->read_j += part_w * gathering->step_s;
@@ -90,7 +90,7 @@ static void split_reading(struct gathering *gathering, size_t index, double resi
         credit_self(gathering, gathering->slots[i], residual_w, cell);
     for (size_t i = 0; i < gathering->slot_count; i++) {
         struct fit_path *path = &gathering->fit->paths.items[gathering->slots[i]];
-        credit(&path->tree, gathering, path->tree_share, path->tree_w);
+        credit(&path->tree.evidence, gathering, path->tree_share, path->tree_w);
         path->self_share = path->tree_share = path->tree_w = 0;
     }
 }
@@ -105,8 +105,7 @@ bool fit_evidence_gather(struct fit *fit, const struct fit_block *block)
     for (size_t i = 0; i < block->readings.count; i++) {
         struct fit_window window = fit_timing_window(&block->timing, &block->readings, i);
         double watts = block->readings.items[i].watts;
-        double residual_w =
-            watts - fit_timeline_mean_w(&block->timeline, window.from_ms, window.to_ms);
+        double residual_w = watts - fit_timeline_mean_w(&block->timeline, window);
         /* A slow change is the region's own power, and no error. */
         gathering.noise_w2 = pow(residual_w - last_residual_w, 2) / 2;
         last_residual_w = residual_w;

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "analysis/fit/state.h"
 
@@ -97,10 +96,7 @@ static void close_block(struct fit *fit, int64_t to_bin)
     if (!fit_block_run(fit, to_bin, used))
         fit->out_of_memory = true;
 
-    fit->steps.count -= used;
-    if (used)
-        memmove(fit->steps.items, fit->steps.items + used,
-                fit->steps.count * sizeof *fit->steps.items);
+    ARRAY_REMOVE_FIRST(&fit->steps, used);
     fit_backlog_forget(&fit->backlog, to_bin - BINS_BEFORE_BLOCK);
     fit->closed_bin = to_bin;
     fit->open_bin = fit_backlog_next_bin(&fit->backlog, to_bin);
@@ -125,13 +121,13 @@ static void add_late(struct fit *fit, uint32_t slot, int64_t from_ns, int64_t to
 {
     struct fit_path *paths = fit->paths.items;
     struct fit_evidence taken = {0};
-    paths[slot].time_s += fit_spare_take(&fit->spare, from_ns, to_ns, &taken);
+    paths[slot].self.time_s += fit_spare_take(&fit->spare, from_ns, to_ns, &taken);
     fit->late_s += taken.read_s;
     fit->late_j += taken.read_j;
-    fit_evidence_add(&paths[OUTSIDE_SLOT].self, &taken, -1);
-    fit_evidence_add(&paths[slot].self, &taken, 1);
+    fit_evidence_add(&paths[OUTSIDE_SLOT].self.evidence, &taken, -1);
+    fit_evidence_add(&paths[slot].self.evidence, &taken, 1);
     for (uint32_t above = slot; above != FIT_NONE; above = paths[above].parent)
-        fit_evidence_add(&paths[above].tree, &taken, 1);
+        fit_evidence_add(&paths[above].tree.evidence, &taken, 1);
 }
 
 void fit_add_bin(struct fit *fit, uint32_t path, int64_t bin, int64_t self_ns)

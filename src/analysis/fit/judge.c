@@ -12,9 +12,9 @@ static const double CONTRAST_ERROR = 0.1; /* power carries over from one short k
 static const double UNREAD_ERROR = 0.2;   /* power in a gap need not be as it was elsewhere */
 static const double LEAST_ERROR = 0.005;
 
-bool fit_is_measured(const struct fit_evidence *evidence, double time_s)
+bool fit_is_measured(const struct fit_amount *amount)
 {
-    return time_s > 0 && evidence->pure_s >= MEASURED_PURITY * time_s;
+    return amount->time_s > 0 && amount->evidence.pure_s >= MEASURED_PURITY * amount->time_s;
 }
 
 static double unread_s(const struct fit_amount *amount)
@@ -69,7 +69,7 @@ struct fit_energy fit_judge_amount(const struct fit_judge *judge, const struct f
                                 .method = is_separate && !is_pooled ? FIT_FITTED : FIT_APPORTIONED};
 
     double error_j = regression_error_j(judge, amount, seconds, is_separate);
-    if (!judge->too_short && fit_is_measured(&amount->evidence, amount->time_s)) {
+    if (!judge->too_short && fit_is_measured(amount)) {
         /* Readings after the end are of the time outside too, and may be all that it has. */
         bool is_of_own_time = amount->evidence.read_s < 2 * amount->time_s;
         energy.method = is_of_own_time ? FIT_MEASURED : FIT_APPORTIONED;

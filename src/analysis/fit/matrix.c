@@ -10,23 +10,6 @@ double fit_dot(const double *a, const double *b, size_t size)
     return sum;
 }
 
-struct sparse {
-    size_t count;
-    size_t indices[COLUMN_LIMIT];
-    double values[COLUMN_LIMIT];
-};
-
-static void gather(struct sparse *sparse, const double *vector, size_t size)
-{
-    sparse->count = 0;
-    for (size_t i = 0; i < size; i++) {
-        if (vector[i] != 0) {
-            sparse->indices[sparse->count] = i;
-            sparse->values[sparse->count++] = vector[i];
-        }
-    }
-}
-
 /* Four at a time, which compilers turn into vector instructions. */
 static void add_scaled(double *restrict row, const double *restrict vector, double factor,
                        size_t count)
@@ -45,17 +28,20 @@ static void add_scaled(double *restrict row, const double *restrict vector, doub
 void fit_matrix_add_outer(struct fit_matrix *matrix, const double *vector, double scale,
                           size_t size)
 {
-    struct sparse sparse;
-    gather(&sparse, vector, size);
-    for (size_t i = 0; i < sparse.count; i++) {
-        double *row = matrix->at[sparse.indices[i]];
-        double factor = scale * sparse.values[i];
-        if (2 * sparse.count > size) {
-            add_scaled(row, vector, factor, sparse.indices[i] + 1);
+    size_t nonzero[COLUMN_LIMIT];
+    size_t count = 0;
+    for (size_t i = 0; i < size; i++)
+        if (vector[i] != 0)
+            nonzero[count++] = i;
+    for (size_t i = 0; i < count; i++) {
+        double *row = matrix->at[nonzero[i]];
+        double factor = scale * vector[nonzero[i]];
+        if (2 * count > size) {
+            add_scaled(row, vector, factor, nonzero[i] + 1);
             continue;
         }
         for (size_t j = 0; j <= i; j++)
-            row[sparse.indices[j]] += factor * sparse.values[j];
+            row[nonzero[j]] += factor * vector[nonzero[j]];
     }
 }
 

@@ -26,18 +26,24 @@ struct fit_evidence {
     double noise_j2; /* the variance of read_j */
 };
 
+/* The self energy of some paths together. Until the fit ends, it has only time and evidence. */
+struct fit_amount {
+    double joules;
+    double adjusted_j; /* the part of `joules` that came from making the total fit */
+    double time_s;
+    double pooled_s; /* of time_s, without a column of its own */
+    struct fit_evidence evidence;
+};
+
 struct fit_path {
     uint32_t parent; /* a slot, or FIT_NONE */
     uint32_t column;
-    double time_s;
-    double column_s; /* of time_s, since it has had its own column */
-    struct fit_evidence self;
-    struct fit_evidence tree;
+    double column_s; /* of its self time, since it has had its own column */
+    struct fit_amount self;
+    struct fit_amount tree; /* with its descendants */
 
     /* Within one reading; otherwise 0. */
     double self_share;
     double tree_share;
     double tree_w;
 };
-
-typedef ARRAY(struct fit_path) fit_paths;

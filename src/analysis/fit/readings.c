@@ -172,10 +172,8 @@ bool fit_readings_make(struct fit_readings *readings, const struct fit_step *ste
         readings->period_ms = grid.period_ms;
     else if (readings->poll_ms > 0)
         readings->jitter_ms = poll_ms / sqrt(12);
-    else /* each look finds a value that is up to one true period old */
-        readings->jitter_ms = hints->period_ns > 0 && !steps[0].integrated
-                                  ? fmin(ms_of(hints->period_ns), poll_ms) / sqrt(12)
-                                  : 0;
+    else if (hints->period_ns > 0 && !steps[0].integrated) /* a count is up to a period old */
+        readings->jitter_ms = fmin(ms_of(hints->period_ns), poll_ms) / sqrt(12);
 
     for (size_t i = 0; i < count; i++) {
         if (on_grid)

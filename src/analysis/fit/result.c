@@ -1,6 +1,7 @@
 /* Turns the finished regression into rows that add up to the device's total. */
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "analysis/fit/judge.h"
 #include "analysis/fit/state.h"
@@ -17,8 +18,6 @@ struct report {
     struct fit *fit;
     struct fit_errors *errors;
     struct fit_judge judge;
-    struct fit_amount *selves; /* by slot */
-    struct fit_amount *trees;
 };
 
 static void count_time(struct report *report, double span_s)
@@ -27,21 +26,16 @@ static void count_time(struct report *report, double span_s)
     double *column_s = report->errors->time_s;
     double outside_s = span_s;
     for (size_t slot = OUTSIDE_SLOT + 1; slot < fit->paths.count; slot++) {
-        const struct fit_path *path = &fit->paths.items[slot];
-        double pooled_s = path->time_s - path->column_s;
-        if (pooled_s < ROUNDING * path->time_s)
-            pooled_s = 0;
-        report->selves[slot] = (struct fit_amount){
-            .time_s = path->time_s, .pooled_s = pooled_s, .evidence = path->self};
+        struct fit_path *path = &fit->paths.items[slot];
+        double pooled_s = path->self.time_s - path->column_s;
+        path->self.pooled_s = pooled_s < ROUNDING * path->self.time_s ? 0 : pooled_s;
         column_s[path->column] += path->column_s;
-        column_s[POOL_COLUMN] += pooled_s;
-        outside_s -= path->time_s;
+        column_s[POOL_COLUMN] += path->self.pooled_s;
+        outside_s -= path->self.time_s;
     }
     struct fit_path *outside = &fit->paths.items[OUTSIDE_SLOT];
-    outside->time_s = outside->column_s = outside_s > ROUNDING * span_s ? outside_s : 0;
-    column_s[OUTSIDE_COLUMN] = outside->time_s;
-    report->selves[OUTSIDE_SLOT] =
-        (struct fit_amount){.time_s = outside->time_s, .evidence = outside->self};
+    outside->self.time_s = outside->column_s = outside_s > ROUNDING * span_s ? outside_s : 0;
+    column_s[OUTSIDE_COLUMN] = outside->column_s;
 }
 
 /* Without enough readings, the whole run is the only one. */
@@ -51,17 +45,11 @@ static void keep_only_total(struct report *report, double span_s, double total_j
     double shares[COLUMN_LIMIT];
     for (size_t i = 0; i < regression->size; i++)
         shares[i] = report->errors->time_s[i] / span_s;
-    regression->sums.y = total_j / span_s;
-    regression->sums.yy = pow(regression->sums.y, 2);
-    regression->sums.count = 1;
+    fit_sums_copy(&regression->sums, NULL, regression->size);
+    fit_regression_add(regression, shares, total_j / span_s);
+    fit_matrix_mirror(&regression->sums.gram, regression->size);
+    memset(regression->scores.at, 0, regression->size * sizeof regression->scores.at[0]);
     regression->noise_w2 = 0;
-    for (size_t i = 0; i < regression->size; i++) {
-        regression->sums.xy[i] = shares[i] * regression->sums.y;
-        for (size_t j = 0; j < regression->size; j++) {
-            regression->sums.gram.at[i][j] = shares[i] * shares[j];
-            regression->sums.edges.at[i][j] = regression->scores.at[i][j] = 0;
-        }
-    }
 }
 
 static void solve(struct report *report)
@@ -75,7 +63,7 @@ static void solve(struct report *report)
     errors->size = fit->regression.size;
     for (size_t i = 0; i < errors->size; i++) {
         const struct fit_path *path = &fit->paths.items[fit->column_slots[i]];
-        measured[i] = i != POOL_COLUMN && fit_is_measured(&path->self, path->time_s);
+        measured[i] = i != POOL_COLUMN && fit_is_measured(&path->self);
         errors->groups[i] = report->judge.too_short && errors->time_s[i] > 0 ? 0 : FIT_NONE;
     }
     if (report->judge.too_short) {
@@ -108,21 +96,21 @@ static void brief_judge(struct report *report, double span_s, double total_j)
     judge->total_error = (judge->too_short ? 1 : 0.5) * blur_s / span_s;
 }
 
-static double estimate_j(const struct report *report, size_t slot)
+static double estimate_j(const struct report *report, const struct fit_path *path)
 {
     const struct fit *fit = report->fit;
-    const struct fit_path *path = &fit->paths.items[slot];
+    const struct fit_evidence *evidence = &path->self.evidence;
     const double *watts = report->errors->watts;
+    double time_s = path->self.time_s;
     if (report->judge.too_short)
-        return path->time_s * report->judge.mean_w;
-    if (fit_is_measured(&path->self, path->time_s))
-        return path->time_s * path->self.read_j / path->self.read_s;
-    if (slot == OUTSIDE_SLOT)
-        return path->time_s > 0 ? (path->time_s + fit->late_s) * watts[OUTSIDE_COLUMN] - fit->late_j
-                                : 0;
+        return time_s * report->judge.mean_w;
+    if (fit_is_measured(&path->self))
+        return time_s * evidence->read_j / evidence->read_s;
+    if (path->column == OUTSIDE_COLUMN)
+        return time_s > 0 ? (time_s + fit->late_s) * watts[OUTSIDE_COLUMN] - fit->late_j : 0;
     double pooled_w =
-        path->self.read_s > 0 ? path->self.read_j / path->self.read_s : watts[POOL_COLUMN];
-    return path->column_s * watts[path->column] + report->selves[slot].pooled_s * pooled_w;
+        evidence->read_s > 0 ? evidence->read_j / evidence->read_s : watts[POOL_COLUMN];
+    return path->column_s * watts[path->column] + path->self.pooled_s * pooled_w;
 }
 
 static double adjustment_weight(const struct fit_amount *amount)
@@ -135,27 +123,25 @@ static double adjustment_weight(const struct fit_amount *amount)
 /* What is missing or over goes mostly to the time that no reading covered. */
 static void share_total(struct report *report, double total_j)
 {
-    struct fit_amount *selves = report->selves;
-    size_t count = report->fit->paths.count;
     double missing_j = total_j;
     double weights = 0;
-    for (size_t slot = 0; slot < count; slot++) {
+    ARRAY_EACH(struct fit_path, path, &report->fit->paths) {
         /* Even readings of zero leave a share by time, in case the total is more. */
-        selves[slot].joules = fmax(estimate_j(report, slot), 1e-12 * selves[slot].time_s);
-        missing_j -= selves[slot].joules;
-        weights += adjustment_weight(&selves[slot]);
+        path->self.joules = fmax(estimate_j(report, path), 1e-12 * path->self.time_s);
+        missing_j -= path->self.joules;
+        weights += adjustment_weight(&path->self);
     }
     double sum_j = 0;
-    for (size_t slot = 0; slot < count; slot++) {
-        struct fit_amount *self = &selves[slot];
+    ARRAY_EACH(struct fit_path, path, &report->fit->paths) {
+        struct fit_amount *self = &path->self;
         self->adjusted_j = fmax(missing_j * adjustment_weight(self) / weights, -self->joules);
         self->joules += self->adjusted_j;
         sum_j += self->joules;
     }
-    for (size_t slot = 0; slot < count && sum_j > 0; slot++) {
-        double change_j = selves[slot].joules * (total_j / sum_j - 1);
-        selves[slot].joules += change_j;
-        selves[slot].adjusted_j += change_j;
+    ARRAY_EACH(struct fit_path, path, &report->fit->paths) {
+        double change_j = sum_j > 0 ? path->self.joules * (total_j / sum_j - 1) : 0;
+        path->self.joules += change_j;
+        path->self.adjusted_j += change_j;
     }
 }
 
@@ -167,31 +153,29 @@ static void add_amount(struct fit_amount *sum, const struct fit_amount *part)
     sum->pooled_s += part->pooled_s;
 }
 
-static void sum_trees(struct report *report)
+static void sum_trees(struct fit *fit)
 {
-    const fit_paths *paths = &report->fit->paths;
-    for (uint32_t slot = 0; slot < paths->count; slot++) {
-        report->trees[slot].evidence = paths->items[slot].tree;
-        for (uint32_t above = slot; above != FIT_NONE; above = paths->items[above].parent)
-            add_amount(&report->trees[above], &report->selves[slot]);
-    }
+    struct fit_path *paths = fit->paths.items;
+    for (uint32_t slot = 0; slot < fit->paths.count; slot++)
+        for (uint32_t above = slot; above != FIT_NONE; above = paths[above].parent)
+            add_amount(&paths[above].tree, &paths[slot].self);
 }
 
-static uint32_t group_of(const struct report *report, size_t slot)
+static uint32_t group_of(const struct report *report, const struct fit_path *path)
 {
-    const struct fit_path *path = &report->fit->paths.items[slot];
-    bool is_measured = !report->judge.too_short && fit_is_measured(&path->self, path->time_s);
-    return path->time_s > 0 && !is_measured ? report->errors->groups[path->column] : FIT_NONE;
+    bool is_measured = !report->judge.too_short && fit_is_measured(&path->self);
+    return path->self.time_s > 0 && !is_measured ? report->errors->groups[path->column] : FIT_NONE;
 }
 
 static struct fit_energy judge_tree(const struct report *report, uint32_t slot)
 {
     const struct fit *fit = report->fit;
-    double seconds[COLUMN_LIMIT] = {[POOL_COLUMN] = report->trees[slot].pooled_s};
+    const struct fit_amount *tree = &fit->paths.items[slot].tree;
+    double seconds[COLUMN_LIMIT] = {[POOL_COLUMN] = tree->pooled_s};
     for (size_t column = FIRST_PATH_COLUMN; column < report->errors->size; column++)
         if (fit_descends_from(fit, fit->column_slots[column], slot))
             seconds[column] = report->errors->time_s[column];
-    return fit_judge_amount(&report->judge, &report->trees[slot], seconds);
+    return fit_judge_amount(&report->judge, tree, seconds);
 }
 
 /* A member has somewhere between none and all of its group's energy. */
@@ -207,15 +191,15 @@ static struct fit_row make_row(const struct report *report, uint32_t slot,
                                const struct fit_group *groups)
 {
     const struct fit_path *path = &report->fit->paths.items[slot];
-    const struct fit_amount *self = &report->selves[slot];
+    const struct fit_amount *self = &path->self;
     double seconds[COLUMN_LIMIT] = {[POOL_COLUMN] = self->pooled_s};
     seconds[path->column] += path->column_s;
     struct fit_row row = {.self = fit_judge_amount(&report->judge, self, seconds),
                           .self_s = self->time_s,
-                          .group = group_of(report, slot)};
+                          .group = group_of(report, path)};
     if (row.group != FIT_NONE)
         join_group(&row.self, &groups[row.group].energy);
-    row.inclusive = report->trees[slot].time_s > self->time_s ? judge_tree(report, slot) : row.self;
+    row.inclusive = path->tree.time_s > self->time_s ? judge_tree(report, slot) : row.self;
     return row;
 }
 
@@ -224,14 +208,13 @@ static struct fit_group make_group(const struct report *report, uint32_t index)
     struct fit_group group = {0};
     struct fit_amount amount = {0};
     double seconds[COLUMN_LIMIT] = {0};
-    for (size_t slot = 0; slot < report->fit->paths.count; slot++) {
-        if (group_of(report, slot) != index)
+    ARRAY_EACH(const struct fit_path, path, &report->fit->paths) {
+        if (group_of(report, path) != index)
             continue;
-        const struct fit_path *path = &report->fit->paths.items[slot];
-        add_amount(&amount, &report->selves[slot]);
-        amount.evidence.read_s += path->self.read_s;
+        add_amount(&amount, &path->self);
+        amount.evidence.read_s += path->self.evidence.read_s;
         seconds[path->column] += path->column_s;
-        seconds[POOL_COLUMN] += report->selves[slot].pooled_s;
+        seconds[POOL_COLUMN] += path->self.pooled_s;
         group.member_count++;
     }
     group.energy = fit_judge_amount(&report->judge, &amount, seconds);
@@ -254,7 +237,7 @@ static void fill(struct report *report, double span_s, double total_j, struct fi
     solve(report);
     brief_judge(report, span_s, total_j);
     share_total(report, total_j);
-    sum_trees(report);
+    sum_trees(report->fit);
 
     result->group_count = report->errors->group_count;
     for (uint32_t group = 0; group < result->group_count; group++)
@@ -267,17 +250,12 @@ static void fill(struct report *report, double span_s, double total_j, struct fi
 
 bool fit_result_make(struct fit *fit, double span_s, double total_j, struct fit_result *result)
 {
-    struct report report = {.fit = fit,
-                            .errors = calloc(1, sizeof *report.errors),
-                            .selves = calloc(fit->paths.count, sizeof *report.selves),
-                            .trees = calloc(fit->paths.count, sizeof *report.trees)};
+    struct report report = {.fit = fit, .errors = calloc(1, sizeof *report.errors)};
     result->paths = calloc(fit->paths.count, sizeof *result->paths);
     result->groups = calloc(fit->regression.size, sizeof *result->groups);
-    bool ok = report.errors && report.selves && report.trees && result->paths && result->groups;
+    bool ok = report.errors && result->paths && result->groups;
     if (ok)
         fill(&report, span_s, total_j, result);
     free(report.errors);
-    free(report.selves);
-    free(report.trees);
     return ok;
 }

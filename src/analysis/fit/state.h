@@ -18,7 +18,7 @@ enum {
 struct fit {
     struct fit_hints hints;
     bool out_of_memory;
-    fit_paths paths;
+    ARRAY(struct fit_path) paths;
 
     /* Time is worked off in blocks, once both marks and steps have passed them. */
     struct fit_backlog backlog;

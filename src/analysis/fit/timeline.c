@@ -164,8 +164,8 @@ static double predicted_until(const struct fit_timeline *timeline, double time_m
     return mj[0] + (time_ms - bin) * (mj[1] - mj[0]);
 }
 
-double fit_timeline_mean_w(const struct fit_timeline *timeline, double from_ms, double to_ms)
+double fit_timeline_mean_w(const struct fit_timeline *timeline, struct fit_window window)
 {
-    return (predicted_until(timeline, to_ms) - predicted_until(timeline, from_ms)) /
-           (to_ms - from_ms);
+    return (predicted_until(timeline, window.to_ms) - predicted_until(timeline, window.from_ms)) /
+           (window.to_ms - window.from_ms);
 }

@@ -61,4 +61,4 @@ void fit_timeline_add_shares(const struct fit_timeline *timeline, struct fit_win
 
 /* Sets the power of each column, for fit_timeline_mean_w(). */
 void fit_timeline_predict(struct fit_timeline *timeline, const double *watts);
-double fit_timeline_mean_w(const struct fit_timeline *timeline, double from_ms, double to_ms);
+double fit_timeline_mean_w(const struct fit_timeline *timeline, struct fit_window window);

@@ -71,7 +71,7 @@ static double unexplained(const struct search *search, const struct fit_timing *
     double n = (double)readings->count, x = 0, y = 0, xx = 0, xy = 0, yy = 0;
     for (size_t i = 0; i < readings->count; i++) {
         struct fit_window window = fit_timing_window(timing, readings, i);
-        double predicted_w = fit_timeline_mean_w(search->timeline, window.from_ms, window.to_ms);
+        double predicted_w = fit_timeline_mean_w(search->timeline, window);
         double read_w = readings->items[i].watts;
         x += predicted_w;
         y += read_w;
