@@ -69,8 +69,8 @@ static void draw_worker(struct scenario *scenario)
     double end_s = scenario->duration_s;
     /* Half of all programs spend some time on starting up. */
     double begin_s = fmax(between(scenario, -0.3, 0.3), 0) * end_s;
-    *worker = (struct actor){.life = {begin_s * between(scenario, 0, 1), end_s},
-                             .work = {begin_s, end_s},
+    *worker = (struct actor){.life = {.from_s = begin_s * between(scenario, 0, 1), .to_s = end_s},
+                             .work = {.from_s = begin_s, .to_s = end_s},
                              .load = between(scenario, 0.2, 1),
                              .watts_ratio = between(scenario, 0.5, 1)};
     if (scenario->command == COMMAND_BURSTS || scenario->command == COMMAND_SHORT_PROCESSES) {

@@ -74,8 +74,9 @@ static void draw_overview(struct view *view, int width, struct buffer *text)
 
 int overview_print(struct erg_snapshot *snapshot, int width, bool is_first)
 {
-    struct view view = {.shown = snapshot,
-                        .preferences = {{METRIC_BUSY}, .is_descending = true, .shows_idle = true}};
+    struct view view = {
+        .shown = snapshot,
+        .preferences = {{.metric = METRIC_BUSY}, .is_descending = true, .shows_idle = true}};
     columns_update(&view.known_columns, snapshot);
     view_refresh(&view);
     struct buffer text = {0};
