@@ -10,9 +10,10 @@
 #include "sources/apple/smc.h"
 #include "sources/source.h"
 #include "support_apple.h"
+#include "support_seeds.h"
 
 enum {
-    MANY_SAMPLES = 100000
+    MANY_SAMPLES = REPEATS(100000, 5000)
 };
 
 static void each_group_is_subscribed_to_once_and_sampled_once_an_interval(void **state)
@@ -52,7 +53,7 @@ static void the_first_sample_does_not_wait_for_the_smcs_keys(void **state)
 }
 
 /* Without the sampler, whose threads would take most of the time. */
-static void nothing_leaks_over_100000_samples(void **state)
+static void nothing_leaks_over_many_samples(void **state)
 {
     static const struct sim_chip tiny = {
         "Apple M1",
@@ -200,7 +201,7 @@ int main(void)
         cmocka_unit_test(the_stand_in_aborts_on_a_misuse),
         APPLE_TEST(each_group_is_subscribed_to_once_and_sampled_once_an_interval),
         APPLE_TEST(the_first_sample_does_not_wait_for_the_smcs_keys),
-        APPLE_TEST(nothing_leaks_over_100000_samples),
+        APPLE_TEST(nothing_leaks_over_many_samples),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,9 +2,10 @@
 #include <stdlib.h>
 
 #include "support_fit.h"
+#include "support_seeds.h"
 
 enum {
-    SEEDS = 20,
+    SEEDS = REPEATS(20, 2),
     KERNEL_COUNT = 5
 };
 
@@ -121,7 +122,7 @@ static struct tally play(const struct setting *setting, workload_fn *workload, d
                   setting->title, 100 * typical, 100 * tally.misplaced[SEEDS - 1],
                   100 * median(tally.by_time), 100 * median(tally.uncertainty),
                   SEEDS * KERNEL_COUNT, tally.covered, tally.apportioned);
-    assert_true(tally.covered >= LEAST_COVERED * SEEDS * KERNEL_COUNT);
+    assert_statistic(tally.covered >= LEAST_COVERED * SEEDS * KERNEL_COUNT);
     return tally;
 }
 
@@ -132,10 +133,10 @@ static void test_a_changing_mix_is_separated(void **state)
                                         &HISTORY, &PART_TIME, &SECRETLY_PART_TIME};
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
         struct tally tally = play(settings[i], scene_mix, 1);
-        assert_true(median(tally.misplaced) <= MOST_MISPLACED);
+        assert_statistic(median(tally.misplaced) <= MOST_MISPLACED);
         /* Covering the truth is easy for intervals that say nothing. */
-        assert_true(median(tally.uncertainty) < median(tally.by_time) / 2);
-        assert_true(tally.apportioned <= SEEDS * KERNEL_COUNT / 10);
+        assert_statistic(median(tally.uncertainty) < median(tally.by_time) / 2);
+        assert_statistic(tally.apportioned <= SEEDS * KERNEL_COUNT / 10);
     }
 }
 
@@ -143,7 +144,7 @@ static void test_means_over_a_second_still_beat_sharing_by_time(void **state)
 {
     (void)state;
     struct tally tally = play(&SLOW, scene_mix, 1);
-    assert_true(median(tally.misplaced) < median(tally.by_time) / 4);
+    assert_statistic(median(tally.misplaced) < median(tally.by_time) / 4);
 }
 
 static void test_a_steady_loop_is_apportioned_or_right(void **state)

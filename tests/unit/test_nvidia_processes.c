@@ -1,6 +1,7 @@
 /* NVIDIA's processes: the lists, their load, and accounting. */
 #include "sim/machines.h"
 #include "support_nvidia.h"
+#include "support_seeds.h"
 
 static const struct erg_values *client_at(const struct rig *rig, size_t index)
 {
@@ -25,7 +26,7 @@ static void the_demo_h100_gives_60_and_25_percent_over_a_minute(void **state)
 static void the_mean_load_is_unbiased_and_within_its_uncertainty(void **state)
 {
     enum {
-        SEEDS = 100
+        SEEDS = REPEATS(100, 10)
     };
     struct rig *rig = *state;
     int covered = 0, close = 0;
@@ -47,8 +48,8 @@ static void the_mean_load_is_unbiased_and_within_its_uncertainty(void **state)
     }
     print_message("Of %d minutes, %d are within 3 points and %d within their uncertainty\n", SEEDS,
                   close, covered);
-    assert_true(covered >= SEEDS * 90 / 100);
-    assert_near(error_sum / SEEDS, 0, 0.006);
+    assert_statistic(covered >= SEEDS * 90 / 100);
+    assert_statistic(fabs(error_sum / SEEDS) <= 0.006);
 }
 
 static void busy_time_is_the_same_at_any_interval(void **state)

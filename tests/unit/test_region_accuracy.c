@@ -1,9 +1,10 @@
 /* Joules per kernel through the whole chain: each vendor's source, the sampler and the analysis. */
 #include "support_machines.h"
 #include "support_run.h"
+#include "support_seeds.h"
 
 enum {
-    SEEDS = 6
+    SEEDS = REPEATS(6, 2)
 };
 
 struct tally {
@@ -61,9 +62,9 @@ static void check(struct rig *rig, const struct machine *machine, int64_t interv
     print_message("%-27s misplaced %.2f%% (worst %.2f%%); of %d kernels %d covered\n",
                   machine->name, 100 * median, 100 * tally.misplaced[SEEDS - 1],
                   SEEDS * SCHEDULE_KERNELS, tally.covered);
-    assert_true(tally.covered >= 0.9 * SEEDS * SCHEDULE_KERNELS);
+    assert_statistic(tally.covered >= 0.9 * SEEDS * SCHEDULE_KERNELS);
     /* The simulated Radeon has no counter, and gives the power of one instant in each 20 ms. */
-    assert_true(median < (machine->model == &SIM_RX_7900_XTX ? 0.1 : 0.03));
+    assert_statistic(median < (machine->model == &SIM_RX_7900_XTX ? 0.1 : 0.03));
 }
 
 static void kernels_are_separated_on_every_gpu(void **state)

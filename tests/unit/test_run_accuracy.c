@@ -3,9 +3,10 @@
 
 #include "support_machines.h"
 #include "support_run.h"
+#include "support_seeds.h"
 
 enum {
-    SEEDS = 200
+    SEEDS = REPEATS(200, 10)
 };
 
 struct outcome {
@@ -73,8 +74,8 @@ static void the_uncertainty_covers_the_truth_and_is_not_padded(void **state)
         double typical_j = sqrt(square_sum / SEEDS), median_j = uncertainties_j[SEEDS / 2];
         print_message("%-27s covers %d of %d; median %.3f J, %.1f times the typical error\n",
                       machine->name, covered, SEEDS, median_j, median_j / typical_j);
-        assert_true(covered >= SEEDS * 90 / 100);
-        assert_true(median_j <= 3 * typical_j);
+        assert_statistic(covered >= SEEDS * 90 / 100);
+        assert_statistic(median_j <= 3 * typical_j);
     }
 }
 

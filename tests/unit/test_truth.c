@@ -6,9 +6,10 @@
 
 #include "support_invariants.h"
 #include "support_scenario.h"
+#include "support_seeds.h"
 
 enum {
-    USUAL_TRIALS = 900,
+    USUAL_TRIALS = REPEATS(900, 150),
     MANY_TRIALS = 5000,
     KIND_COUNT = 1 + SCENARIO_MACHINES + COMMAND_KINDS + NEIGHBOUR_KINDS + FAULT_KINDS
 };
@@ -197,7 +198,7 @@ static void untidy_runs_keep_the_rules_and_their_intervals_hold(void **state)
     }
     free(trials);
     assert_int_equal(broken_count, 0);
-    assert_int_equal(missed_count, 0);
+    assert_statistic(missed_count == 0);
 }
 
 int main(void)
