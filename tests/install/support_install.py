@@ -19,7 +19,7 @@ DROP_INS = ["intel_gpu_top", "macmon", "qmassa"]
 BUILD_PATIENCE_S = 20 * PATIENCE_S
 
 # Of the four builds, that of the packages is as a user's. The others save time by not optimising.
-QUICKLY = "-DCMAKE_BUILD_TYPE=None"
+QUICKLY = ["-DCMAKE_BUILD_TYPE=None", "-DCMAKE_RULE_MESSAGES=OFF"]
 
 CONSUMER = f"""
 cmake_minimum_required(VERSION 3.20)

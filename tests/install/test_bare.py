@@ -44,7 +44,7 @@ class BareTest(TreeChecks, TestCase):
         sources, first_prefix = unpack_sdist(), new_folder() / "first place"
         bare = {"cwd": sources, "env": bare_environment()}
         cls.messages = build("cmake", "-B", "build", "-DCMAKE_FIND_USE_CMAKE_SYSTEM_PATH=OFF",
-                             f"-DCMAKE_INSTALL_LIBDIR={cls.libdir}", QUICKLY, **bare)
+                             f"-DCMAKE_INSTALL_LIBDIR={cls.libdir}", *QUICKLY, **bare)
         build("cmake", "--build", "build", "--parallel", os.cpu_count(), **bare)
         build("cmake", "--install", "build", "--prefix", first_prefix, **bare)
         shutil.rmtree(sources)

@@ -17,10 +17,15 @@ with ergtop.Monitor(0.1) as monitor:
 print(*{{line.split()[-1] for line in open("/proc/self/maps") if "libergtop" in line}})
 """
 
+# Both of pip's builds compile the same files, so the second takes the objects of the first.
+SHARED_OBJECTS = {"CMAKE_ARGS": " ".join([*QUICKLY, "-DCMAKE_C_COMPILER_LAUNCHER=ccache"]),
+                  "CCACHE_DIR": str(WORK / "ccache"), "CCACHE_BASEDIR": str(WORK),
+                  "CCACHE_DEPEND": "1"}
+
 
 def pip(python, action, *arguments, env=None, **options):
     build(python, "-m", "pip", action, "--no-index", "--no-build-isolation", *arguments,
-          env={"CMAKE_ARGS": QUICKLY, **(env or {})}, **options)
+          env={**SHARED_OBJECTS, **(env or {})}, **options)
 
 
 def new_venv():
