@@ -1,8 +1,42 @@
-# Everyday targets. CMake does the building; scripts/packages.txt lists what each target installs.
+# Everyday targets. CMake does the building.
 BUILD ?= build
 
+# The packages that each target installs: Homebrew's on a Mac, and Debian's or Ubuntu's elsewhere.
+ifeq ($(shell uname -s),Darwin)
+for_run := cmake ncurses jansson libevent
+for_test := $(for_run) cmocka python3
+for_package := $(for_run) scdoc
+else
+for_run := gcc libc6-dev cmake libncurses-dev libjansson-dev zlib1g-dev libevent-dev \
+	libjs-dygraphs pci.ids libdrm-common
+for_demo := python3
+for_test := $(for_run) libcmocka-dev python3 tmux binutils g++ locales libdrm-dev util-linux \
+	libcap2-bin mount
+for_package := $(for_run) scdoc dpkg-dev file
+for_guest := $(for_run) python3 libdrm-dev qemu-system-x86 xz-utils libelf1
+for_mpi := $(for_run) python3 openmpi-bin mpich
+for_kokkos := $(for_run) python3 g++ libtrilinos-kokkos-dev
+for_tools := $(for_run) r-cran-jsonlite r-cran-processx python3-pandas jq chromium chromium-driver \
+	python3-selenium
+for_prometheus := $(for_run) python3 prometheus systemd
+for_install := $(for_package) git lintian pkgconf man-db ccache python3-pip python3-venv \
+	python3-setuptools python3-wheel
+for_macos := $(for_run) python3 libcmocka-dev clang-tidy
+for_faults := $(for_run) util-linux
+for_fuzz := $(for_run) util-linux clang libclang-rt-14-dev
+for_format := git clang-format
+for_lint := $(for_test) $(for_format) clang-tidy shellcheck flake8 mypy eslint
+for_bench := $(for_run) python3 wrk
+for_ci := ninja-build ccache $(for_lint) $(for_guest) $(for_mpi) $(for_kokkos) $(for_tools) \
+	$(for_prometheus) $(for_install) $(for_macos) $(for_faults)
+endif
+
+# A target goes on without a package, as the build names what it then leaves out.
+need = scripts/install-packages $(1) || echo "Going on without them." >&2
+
 .PHONY: all run demo screenshot package test test-guest test-mpi test-kokkos test-tools test-prometheus \
-	test-truth test-install test-macos test-hardware test-faults test-endurance fuzz lint format bench clean
+	test-truth test-install test-macos test-hardware test-faults test-endurance fuzz lint format bench \
+	ci-packages clean
 .NOTPARALLEL:
 
 all:
@@ -10,31 +44,31 @@ all:
 
 # Only the program writes to standard output, so that `make run | ...` gets the table alone.
 run:
-	@scripts/packages install build run
+	@$(call need,$(for_run))
 	@scripts/build $(BUILD) --target ergtop_program >&2
 	@exec $(BUILD)/ergtop --demo-if-no-gpu
 
 demo:
-	@scripts/packages install build run demo
+	@$(call need,$(for_run) $(for_demo))
 	@scripts/build $(BUILD) --target ergtop_program example_kernels >&2
 	@python3 -B scripts/demo.py $(BUILD)
 
 screenshot:
-	@scripts/packages install build run test
+	@$(call need,$(for_test))
 	@scripts/build $(BUILD) --target ergtop_program
 	@python3 -B scripts/screenshot.py $(BUILD)/ergtop docs/live-view.svg
 
 package:
-	@scripts/packages install build run package
+	@$(call need,$(for_package))
 	@scripts/package $(BUILD)
 
 test:
-	@scripts/packages install build run test
+	@$(call need,$(for_test))
 	@scripts/build $(BUILD)
-	@scripts/test $(TEST_OPTIONS) $(BUILD)
+	@scripts/test $(BUILD)
 
 test-guest:
-	@scripts/packages install build guest
+	@$(call need,$(for_guest))
 	@scripts/build $(BUILD) --target ergtop_program
 	@tests/guest/run $(BUILD)
 
@@ -44,69 +78,74 @@ test-hardware:
 	@python3 -B tests/hardware/run.py $(BUILD) $(CHECKS) $(if $(GPU),--gpu=$(GPU))
 
 test-mpi:
-	@scripts/packages install build run mpi
+	@$(call need,$(for_mpi))
 	@scripts/build $(BUILD) --target ergtop_program
 	@ERGTOP=$(abspath $(BUILD))/ergtop python3 -B tests/mpi/test_mpi.py
 
 # Also NVTX, whose headers tests/nvidia/fetch-toolkit puts in ERGTOP_CUDA_DIR.
 test-kokkos:
-	@scripts/packages install build run kokkos
+	@$(call need,$(for_kokkos))
 	@scripts/build $(BUILD) --target ergtop_program logging_tool
 	@ERGTOP=$(abspath $(BUILD))/ergtop PYTHONPATH=tests/program:tests/marks \
 		python3 -B tests/marks/real/test_real.py
 
 # With Debian's own Python, which has the packages.
 test-tools:
-	@scripts/packages install build run tools
+	@$(call need,$(for_tools))
 	@scripts/build $(BUILD) --target ergtop_program
 	@ERGTOP=$(abspath $(BUILD))/ergtop PYTHONPATH=tests/program \
 		/usr/bin/python3 -B -m unittest discover --verbose --start-directory tests/tools
 
 test-prometheus:
-	@scripts/packages install build run prometheus
+	@$(call need,$(for_prometheus))
 	@tests/prometheus/run $(BUILD)
 
 test-install:
-	@scripts/packages install build run package install
+	@$(call need,$(for_install))
 	@tests/install/run $(BUILD)
 
 # Builds for macOS on Linux, with conda-forge's zig.
 test-macos:
-	@scripts/packages install build run macos
+	@$(call need,$(for_macos))
 	@tests/macos/run $(BUILD)
 
 test-faults:
-	@scripts/packages install build run faults
-	@tests/faults/run $(BUILD) $(MACHINES)
+	@$(call need,$(for_faults))
+	@scripts/build $(BUILD) --target fail_machines
+	@scripts/build-sanitized $(BUILD)/asan address,undefined --target fail_machines fail_reading
+	@tests/faults/run $(BUILD) $(BUILD)/asan $(MACHINES)
 
 test-truth:
-	@scripts/packages install build run test
+	@$(call need,$(for_test))
 	@scripts/build $(BUILD) --target test_truth
 	@ERGTOP_TRIALS=20000 $(BUILD)/tests/test_truth
 
 test-endurance:
-	@scripts/packages install build run test
+	@$(call need,$(for_test))
 	@scripts/build $(BUILD) --target ergtop_program month
 	@ERGTOP=$(abspath $(BUILD))/ergtop ERGTOP_KILLS=200 PYTHONPATH=tests/program \
 		python3 -B -m unittest --verbose test_starved.KillTest
 	@$(BUILD)/tests/endurance/month 30 60 $(or $(MACHINES),arc)
 
 fuzz:
-	@scripts/packages install build run fuzz
+	@$(call need,$(for_fuzz))
 	@tests/fuzz/run $(BUILD) $(TARGETS)
 
 lint:
-	@scripts/packages install build run test lint
-	@scripts/lint $(BUILD)
+	@$(call need,$(for_lint))
+	@scripts/lint $(BUILD) $(ANALYZER_NODES)
 
 format:
-	@scripts/packages install format
+	@$(call need,$(for_format))
 	@scripts/sources c | xargs clang-format -i
 
 bench:
-	@scripts/packages install build run bench
+	@$(call need,$(for_bench))
 	@scripts/build $(BUILD) --target ergtop_bench
 	@python3 bench/bench.py $(BUILD) $(PARTS)
+
+ci-packages:
+	@scripts/install-packages $(sort $(for_ci))
 
 clean:
 	rm -rf $(BUILD)
