@@ -1,53 +1,259 @@
+/* The live view on the screen, with the keyboard and the mouse, through ncurses. */
+#include <errno.h>
+#include <langinfo.h>
+#include <ncurses.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/output.h"
 #include "cli/signals.h"
-#include "cli/tui/terminal.h"
+#include "cli/tui/draw/draw.h"
 #include "cli/tui/watch.h"
 
+enum {
+    OWN = -1, /* the terminal's colour */
+    CONTROL_H = 'H' - '@',
+    CONTROL_L = 'L' - '@'
+};
+
+/* The 256 colours are mid-tones, with a contrast of about 4 to 1 on both black and white. */
+static const struct look {
+    short colour_of_256;
+    short colour_of_8;
+    attr_t attributes;
+} LOOKS[STYLE_COUNT] = {
+    [STYLE_PLAIN] = {OWN, OWN, A_NORMAL},
+    [STYLE_STRONG] = {OWN, OWN, A_BOLD},
+    [STYLE_LABEL] = {31, COLOR_CYAN, A_NORMAL},
+    [STYLE_HEADER] = {OWN, OWN, A_REVERSE},
+    [STYLE_BAR] = {29, COLOR_GREEN, A_NORMAL},
+    [STYLE_NOTICE] = {166, COLOR_MAGENTA, A_BOLD},
+    [STYLE_FAINT] = {244, OWN, A_NORMAL},
+    [STYLE_SELECTED] = {31, COLOR_CYAN, A_REVERSE | A_BOLD},
+    [STYLE_SERIES] = {32, COLOR_GREEN, A_NORMAL},
+    {166, COLOR_MAGENTA, A_NORMAL},
+    {29, COLOR_CYAN, A_NORMAL},
+    {133, COLOR_RED, A_NORMAL},
+    {100, COLOR_YELLOW, A_NORMAL},
+    {167, COLOR_BLUE, A_BOLD},
+    {244, OWN, A_NORMAL},
+};
+
+static const struct {
+    int code;
+    int key;
+} KEYS[] = {
+    {KEY_UP, PRESS_UP},
+    {KEY_DOWN, PRESS_DOWN},
+    {KEY_LEFT, PRESS_LEFT},
+    {KEY_RIGHT, PRESS_RIGHT},
+    {KEY_PPAGE, PRESS_PAGE_UP},
+    {KEY_NPAGE, PRESS_PAGE_DOWN},
+    {KEY_HOME, PRESS_HOME},
+    {KEY_END, PRESS_END},
+    {KEY_BTAB, PRESS_BACK_TAB},
+    {KEY_ENTER, PRESS_ENTER},
+    {'\r', PRESS_ENTER},
+    {KEY_BACKSPACE, PRESS_BACKSPACE},
+    {CONTROL_H, PRESS_BACKSPACE},
+    {KEY_F(1), '?'},
+    {KEY_F(3), '/'},
+    {KEY_F(4), '/'},
+    {KEY_F(6), 's'},
+    {KEY_F(10), 'q'},
+};
+
+/* As in ncurses itself, there is one terminal for the whole process. */
+static struct {
+    SCREEN *screen;
+    bool has_keyboard;
+    bool has_colour;
+} terminal;
+
+static bool choose_colours(void)
+{
+    const char *no_colour = getenv("NO_COLOR");
+    if ((no_colour && *no_colour) || !has_colors() || start_color() == ERR ||
+        use_default_colors() == ERR)
+        return false;
+    for (int style = 1; style < STYLE_COUNT; style++)
+        init_pair((short)style,
+                  (short)(COLORS >= 256 ? LOOKS[style].colour_of_256 : LOOKS[style].colour_of_8),
+                  OWN);
+    return true;
+}
+
+static enum alphabet choose_alphabet(void)
+{
+    if (!text_equal(nl_langinfo(CODESET), "UTF-8"))
+        return ALPHABET_ASCII;
+    return text_after(termname(), "linux") ? ALPHABET_CONSOLE : ALPHABET_FULL;
+}
+
+static struct sigaction curses_suspension;
+
+static void suspend(int number)
+{
+    int saved_errno = errno;
+    curses_suspension.sa_handler(number);
+    errno = saved_errno;
+}
+
+/* ncurses's handler of Ctrl-Z changes errno under the code that it interrupts. */
+static void wrap_suspension(void)
+{
+    sigaction(SIGTSTP, NULL, &curses_suspension);
+    struct sigaction wrapped = curses_suspension;
+    wrapped.sa_handler = suspend;
+    if (curses_suspension.sa_handler != SIG_IGN && curses_suspension.sa_handler != SIG_DFL)
+        sigaction(SIGTSTP, &wrapped, NULL);
+}
+
+static void close_terminal(void)
+{
+    endwin();
+    delscreen(terminal.screen);
+}
+
+/* Gives false if this kind of terminal cannot be driven. */
+static bool open_terminal(void)
+{
+    terminal.screen = newterm(NULL, stdout, stdin);
+    if (!terminal.screen)
+        return false;
+    if (!tigetstr("cup")) {
+        close_terminal();
+        return false;
+    }
+    /* Until it has been suspended once, ncurses makes a system call for each move of the cursor. */
+    endwin();
+    refresh();
+    wrap_suspension();
+    terminal.has_keyboard = isatty(STDIN_FILENO);
+    terminal.has_colour = choose_colours();
+    cbreak();
+    noecho();
+    curs_set(0);
+    keypad(stdscr, TRUE);
+    nodelay(stdscr, TRUE);
+    leaveok(stdscr, TRUE);
+    typeahead(-1);
+    set_escdelay(25);
+    mouseinterval(0);
+    if (terminal.has_keyboard)
+        mousemask(ALL_MOUSE_EVENTS, NULL);
+    return true;
+}
+
+static void emit(struct canvas *canvas, enum style style, const char *bytes, size_t length)
+{
+    attr_t without_colour = style == STYLE_HEADER ? A_UNDERLINE : A_NORMAL;
+    attrset(LOOKS[style].attributes | (terminal.has_colour ? COLOR_PAIR(style) : without_colour));
+    if (bytes)
+        mvaddnstr(canvas->top + canvas->row, canvas->left + canvas->column, bytes, (int)length);
+}
+
+/* Nothing shows until refresh(). */
 static void draw(struct view *view, struct layout *layout, struct painter *painter)
 {
-    terminal_begin_frame(painter);
-    layout_make(layout, view, painter->screen.width, painter->screen.height);
+    attrset(A_NORMAL);
+    erase();
+    painter->screen =
+        (struct canvas){.width = COLS, .height = LINES, .is_screen = true, .emit = emit};
+    layout_make(layout, view, COLS, LINES);
     draw_screen(painter);
+}
+
+/* Gives the key that a turn of the wheel stands for, or 0. */
+static int read_mouse(MEVENT *mouse)
+{
+    if (getmouse(mouse) != OK)
+        mouse->bstate = 0;
+#ifdef BUTTON5_PRESSED
+    if (mouse->bstate & BUTTON5_PRESSED)
+        return PRESS_WHEEL_DOWN;
+#endif
+    return mouse->bstate & BUTTON4_PRESSED ? PRESS_WHEEL_UP : 0;
+}
+
+/* A key that terminfo lacks would otherwise be taken letter by letter. */
+static int read_after_escape(void)
+{
+    int next = getch();
+    if (next != '[' && next != 'O') {
+        if (next != ERR)
+            ungetch(next);
+        return PRESS_ESCAPE;
+    }
+    while ((next = getch()) != ERR && (next < '@' || next == '['))
+        continue;
+    if (next == 'H' || next == 'F')
+        return next == 'H' ? PRESS_HOME : PRESS_END;
+    return next == 'Z' ? PRESS_BACK_TAB : 0;
+}
+
+/* Gives 0 for a code that means nothing to the view. */
+static int read_key(int code)
+{
+    if (code == PRESS_ESCAPE)
+        return read_after_escape();
+    if (code == CONTROL_L)
+        clearok(curscr, TRUE);
+    for (size_t i = 0; i < COUNT_OF(KEYS); i++) {
+        if (KEYS[i].code == code)
+            return KEYS[i].key;
+    }
+    return code < PRESS_UP ? code : 0;
 }
 
 /* A key or a click is meant for the screen as the one before it has left it. */
 static void take_input(struct view *view, struct layout *layout, struct painter *painter)
 {
     bool has_acted = false;
-    for (struct terminal_event event; terminal_read(&event);) {
-        if (has_acted && event.is_click)
+    for (int code; terminal.has_keyboard && (code = getch()) != ERR;) {
+        MEVENT mouse = {0};
+        int key = code == KEY_MOUSE ? read_mouse(&mouse) : read_key(code);
+        /* A press and a release that come together, as from a tap, are given as one click. */
+        bool is_click = mouse.bstate & (BUTTON1_PRESSED | BUTTON1_CLICKED | BUTTON1_DOUBLE_CLICKED);
+        if (has_acted && is_click)
             draw(view, layout, painter);
         else if (has_acted)
             layout_make(layout, view, painter->screen.width, painter->screen.height);
         const struct target *target =
-            event.is_click ? painter_find_target(painter, event.column, event.row) : NULL;
+            is_click ? painter_find_target(painter, mouse.x, mouse.y) : NULL;
         if (target)
             input_click(view, target->kind, target->argument);
-        else if (event.key)
-            input_press(view, event.key);
+        else if (key)
+            input_press(view, key);
         has_acted = true;
     }
+}
+
+static bool has_hung_up(void)
+{
+    return !isatty(STDOUT_FILENO) || (terminal.has_keyboard && !isatty(STDIN_FILENO));
 }
 
 static void run(struct view *view, struct channel *channel)
 {
     struct layout layout = {0};
-    struct painter painter = {.view = view, .layout = &layout};
+    struct painter painter = {.alphabet = choose_alphabet(),
+                              .has_colour = terminal.has_colour,
+                              .view = view,
+                              .layout = &layout};
     /* ncurses keeps a change of size to itself, so that signal may come only during the wait. */
     sigset_t resize, before;
     sigemptyset(&resize);
     sigaddset(&resize, SIGWINCH);
     pthread_sigmask(SIG_BLOCK, &resize, &before);
-    while (!view->wants_quit && !signals_want_stop() && !terminal_has_hung_up()) {
+    while (!view->wants_quit && !signals_want_stop() && !has_hung_up()) {
         channel->update(channel, view);
         if (channel->has_ended)
             break;
         draw(view, &layout, &painter);
-        terminal_end_frame();
-        watch_wait(channel, terminal_input_fd());
+        refresh();
+        watch_wait(channel, terminal.has_keyboard ? STDIN_FILENO : -1);
         take_input(view, &layout, &painter);
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -65,16 +271,12 @@ static void keep_choices(struct preferences now, struct preferences at_start,
         now.shows_idle = loaded.shows_idle;
     if (now.grouping == at_start.grouping)
         now.grouping = loaded.grouping;
-    struct buffer message = {0};
-    preferences_save(&now, &message);
-    if (message.length)
-        print_error("%s", buffer_text(&message));
-    buffer_release(&message);
+    preferences_save(&now);
 }
 
 int watch_on_terminal(struct view *view, struct channel *channel)
 {
-    if (!terminal_open()) {
+    if (!open_terminal()) {
         const char *name = getenv("TERM");
         print_error("cannot drive a terminal of type '%s'; try TERM=xterm, or 'ergtop pipe'",
                     name ? name : "");
@@ -87,7 +289,7 @@ int watch_on_terminal(struct view *view, struct channel *channel)
     at_start.grouping = view->preferences.grouping ? view->preferences.grouping : loaded.grouping;
     view->preferences = at_start;
     run(view, channel);
-    terminal_close();
+    close_terminal();
     keep_choices(view->preferences, at_start, loaded);
     return EXIT_SUCCESS;
 }

@@ -8,6 +8,7 @@
 
 #include "base/files/out_file.h"
 #include "base/os/destination.h"
+#include "base/output.h"
 
 enum {
     LONGEST_FILE_BYTES = 4096
@@ -94,21 +95,28 @@ static bool parse_line(char *line, struct preferences *preferences)
     return parse_setting(trim(line), trim(equals + 1), preferences);
 }
 
-static void parse_file(FILE *file, struct preferences *preferences, struct buffer *fault)
+/* Gives what is wrong with the file, or an empty text. A missing file changes nothing. */
+static struct short_text read_file(const char *path, struct preferences *preferences)
 {
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return short_text("%s", errno == ENOENT || errno == ENOTDIR ? "" : strerror(errno));
     char text[LONGEST_FILE_BYTES + 2] = "";
     size_t length = fread(text, 1, LONGEST_FILE_BYTES + 1, file);
-    if (ferror(file))
-        buffer_add(fault, strerror(errno));
-    else if (length > LONGEST_FILE_BYTES)
-        buffer_format(fault, "it is longer than %d bytes", LONGEST_FILE_BYTES);
-    else if (strlen(text) < length)
-        buffer_add(fault, "it is not text in UTF-8");
+    int error = ferror(file) ? errno : 0;
+    fclose(file);
+    if (error)
+        return short_text("%s", strerror(error));
+    if (length > LONGEST_FILE_BYTES)
+        return short_text("it is longer than %d bytes", LONGEST_FILE_BYTES);
+    if (strlen(text) < length)
+        return short_text("it is not text in UTF-8");
     char *cursor = text + (text_after(text, "\xEF\xBB\xBF") ? 3 : 0), *line;
-    for (int number = 1; !fault->length && (line = text_next(&cursor, '\n')); number++) {
+    for (int number = 1; (line = text_next(&cursor, '\n')); number++) {
         if (!parse_line(line, preferences))
-            buffer_format(fault, "line %d is no setting that this ergtop knows", number);
+            return short_text("line %d is no setting that this ergtop knows", number);
     }
+    return (struct short_text){""};
 }
 
 struct preferences preferences_load(struct buffer *message)
@@ -117,21 +125,12 @@ struct preferences preferences_load(struct buffer *message)
     struct file_path path;
     if (!find_file(&path))
         return DEFAULTS;
-    struct buffer fault = {0};
-    FILE *file = fopen(path.text, "re");
-    if (file) {
-        parse_file(file, &preferences, &fault);
-        fclose(file);
-    } else if (errno != ENOENT && errno != ENOTDIR) {
-        buffer_add(&fault, strerror(errno));
-    }
-    if (fault.length) {
-        buffer_format(message, "Using the defaults, as view.conf is damaged: %s (%s)",
-                      buffer_text(&fault), path.text);
-        preferences = DEFAULTS;
-    }
-    buffer_release(&fault);
-    return preferences;
+    struct short_text fault = read_file(path.text, &preferences);
+    if (!*fault.text)
+        return preferences;
+    buffer_format(message, "Using the defaults, as view.conf is damaged: %s (%s)", fault.text,
+                  path.text);
+    return DEFAULTS;
 }
 
 static void make_folders(struct file_path path)
@@ -144,15 +143,13 @@ static void make_folders(struct file_path path)
 
 static void set_aside_if_damaged(const struct file_path *path)
 {
-    struct buffer message = {0};
     struct file_path old;
-    preferences_load(&message);
-    if (message.length && text_format(old.text, sizeof old.text, "%s.old", path->text))
+    struct short_text fault = read_file(path->text, &(struct preferences){0});
+    if (*fault.text && text_format(old.text, sizeof old.text, "%s.old", path->text))
         rename(path->text, old.text);
-    buffer_release(&message);
 }
 
-void preferences_save(const struct preferences *preferences, struct buffer *message)
+void preferences_save(const struct preferences *preferences)
 {
     struct file_path path;
     if (!find_file(&path))
@@ -169,7 +166,6 @@ void preferences_save(const struct preferences *preferences, struct buffer *mess
                   IDLE_NAMES[preferences->shows_idle], FOCUS_NAMES[preferences->focus]);
     int error = out_file_save(path.text, &text);
     if (error)
-        buffer_format(message, "cannot save the view's choices in '%s': %s", path.text,
-                      strerror(-error));
+        print_error("cannot save the view's choices in '%s': %s", path.text, strerror(-error));
     buffer_release(&text);
 }

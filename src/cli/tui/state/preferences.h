@@ -39,5 +39,5 @@ bool preferences_equal(const struct preferences *a, const struct preferences *b)
 /* A file that cannot be used gives the defaults, and `message` then says why. */
 struct preferences preferences_load(struct buffer *message);
 
-/* A file that could not be used is kept as view.conf.old. */
-void preferences_save(const struct preferences *preferences, struct buffer *message);
+/* A file that could not be used is kept as view.conf.old. A failure is printed. */
+void preferences_save(const struct preferences *preferences);
