@@ -26,7 +26,7 @@ static void add_row(struct table *table, const struct erg_device *device)
     const char *form = values_text(values, METRIC_FORM);
     const char *role = values_text(values, METRIC_SRIOV_ROLE);
 
-    table_add(table, human_metric(METRIC_INDEX, values_get(values, METRIC_INDEX, NULL)).text);
+    table_add(table, human_number(UNIT_COUNT, values_get(values, METRIC_INDEX, NULL)).text);
     table_add(table, device->id);
     table_add(table,
               device->traits & TRAIT_DISPLAY_ONLY ? "display" : values_text(values, METRIC_KIND));

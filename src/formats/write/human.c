@@ -46,11 +46,6 @@ struct human_text human_number(enum unit unit, double number)
     return out;
 }
 
-struct human_text human_metric(enum metric metric, double number)
-{
-    return human_number(metric_info(metric)->unit, number);
-}
-
 struct human_text human_pair(enum unit unit, double number, double limit)
 {
     static const double MIB = 1 << 20, GIB = 1 << 30;

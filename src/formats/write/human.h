@@ -8,7 +8,6 @@ struct human_text {
 };
 
 struct human_text human_number(enum unit unit, double number);
-struct human_text human_metric(enum metric metric, double number);
 struct human_text human_pair(enum unit unit, double number, double limit); /* "0.5/16.0 GiB" */
 struct human_text human_joules(double joules);      /* to four digits at least, for a result */
 struct human_text human_uncertainty(double joules); /* to two */

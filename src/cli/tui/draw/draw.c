@@ -62,18 +62,3 @@ void draw_text(const struct painter *painter, struct canvas *canvas, enum style 
     if (is_cut)
         canvas_put(canvas, style, painter_glyphs(painter)->cut);
 }
-
-void draw_screen(struct painter *painter)
-{
-    const struct layout *layout = painter->layout;
-    painter->targets.count = 0;
-    draw_frame(painter);
-    if (layout->devices.height)
-        draw_devices(painter);
-    if (layout->panel.area.height)
-        draw_panel(painter);
-    if (layout->chart_grid.area.height)
-        draw_charts(painter);
-    if (layout->client_grid.area.height)
-        draw_clients(painter);
-}

@@ -55,7 +55,6 @@ void draw_bar(const struct painter *painter, struct canvas *canvas, double ratio
 void draw_text(const struct painter *painter, struct canvas *canvas, enum style style,
                const char *text, int width);
 
-void draw_frame(struct painter *painter);
 void draw_devices(struct painter *painter);
 void draw_clients(struct painter *painter);
 void draw_panel(struct painter *painter);

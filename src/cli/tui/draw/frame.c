@@ -1,4 +1,4 @@
-/* What stands around every screen: the header, the tabs, a notice and the footer. */
+/* The whole screen, and what stands around its parts: header, tabs, a notice and the footer. */
 #include <math.h>
 #include <string.h>
 
@@ -175,9 +175,10 @@ static void draw_footer(struct painter *painter)
     }
 }
 
-void draw_frame(struct painter *painter)
+void draw_screen(struct painter *painter)
 {
     const struct layout *layout = painter->layout;
+    painter->targets.count = 0;
     draw_header(painter);
     if (layout->progress.height)
         draw_progress(painter);
@@ -188,4 +189,12 @@ void draw_frame(struct painter *painter)
     if (layout->tabs.height)
         draw_tabs(painter);
     draw_footer(painter);
+    if (layout->devices.height)
+        draw_devices(painter);
+    if (layout->panel.area.height)
+        draw_panel(painter);
+    if (layout->chart_grid.area.height)
+        draw_charts(painter);
+    if (layout->client_grid.area.height)
+        draw_clients(painter);
 }

@@ -80,30 +80,13 @@ static void plot_line(const struct painter *painter, struct plot *plot, int heig
     }
 }
 
-static void draw_row(const struct painter *painter, struct canvas *canvas,
-                     const struct plot_cell *cells)
+static void draw_cell(const struct painter *painter, struct canvas *canvas, struct plot_cell cell)
 {
-    for (int column = 0; column < canvas->width;) {
-        char text[256], *end = text;
-        int line = cells[column].line;
-        canvas->column = column;
-        for (; column < canvas->width && cells[column].dots && cells[column].line == line &&
-               end < text + sizeof text - 4;
-             column++) {
-            if (plot_has_dots(painter)) {
-                *end++ = '\xE2';
-                *end++ = (char)(0xA0 | cells[column].dots >> 6);
-                *end++ = (char)(0x80 | (cells[column].dots & 0x3F));
-            } else {
-                *end++ = *plot_sign(painter, line);
-            }
-        }
-        *end = '\0';
-        if (end > text)
-            canvas_put(canvas, STYLE_SERIES + line, text);
-        else
-            column++;
-    }
+    const char braille[] = {'\xE2', (char)(0xA0 | cell.dots >> 6),
+                            (char)(0x80 | (cell.dots & 0x3F)), '\0'};
+    if (cell.dots)
+        canvas_put(canvas, STYLE_SERIES + cell.line,
+                   plot_has_dots(painter) ? braille : plot_sign(painter, cell.line));
 }
 
 void plot_draw(const struct painter *painter, struct canvas *canvas, const struct chart *chart,
@@ -118,7 +101,10 @@ void plot_draw(const struct painter *painter, struct canvas *canvas, const struc
         if (!scale->is_hidden[line])
             plot_line(painter, &plot, canvas->height, chart->lines[line].series, scale, line);
     }
-    for (canvas->row = 0; canvas->row < canvas->height; canvas->row++)
-        draw_row(painter, canvas, plot.cells + (ptrdiff_t)canvas->row * plot.width);
+    for (int i = 0; i < canvas->width * canvas->height; i++) {
+        canvas->row = i / canvas->width;
+        canvas->column = i % canvas->width;
+        draw_cell(painter, canvas, plot.cells[i]);
+    }
     free(plot.cells);
 }

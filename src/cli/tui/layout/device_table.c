@@ -108,7 +108,8 @@ static void fill_device(const struct row_maker *maker, const struct erg_device *
     }
     enum metric fan = values_has(values, METRIC_FAN) ? METRIC_FAN : METRIC_FAN_DUTY;
     if (!is_system || fan == METRIC_FAN)
-        put(maker, DEVICE_FAN, human_metric(fan, values_highest(values, fan)).text);
+        put(maker, DEVICE_FAN,
+            human_number(metric_info(fan)->unit, values_highest(values, fan)).text);
     if (device_has_tiers(device))
         maker->row->cells[DEVICE_CLOCK].text = NULL;
     if (device->kind != DEVICE_KIND_CPU)

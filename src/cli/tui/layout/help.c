@@ -43,13 +43,12 @@ static const struct {
     {"! *", "throttled; differs within the group", ALWAYS},
 };
 
-void help_fill_panel(struct panel *panel, struct arena *arena, const struct view *view)
+void help_fill_panel(struct panel *panel, const struct view *view)
 {
     for (size_t i = 0; i < COUNT_OF(HELP); i++) {
-        struct text_line line = {HELP[i].keys, HELP[i].text,
-                                 HELP[i].keys ? STYLE_PLAIN : STYLE_LABEL};
+        enum style style = HELP[i].keys ? STYLE_PLAIN : STYLE_LABEL;
         if (HELP[i].when != (view->playback.is_replay ? IF_LIVE : IF_REPLAY))
-            panel_add_line(panel, arena, line);
+            panel_add_text(panel, HELP[i].keys, HELP[i].text, style);
     }
 }
 

@@ -42,19 +42,19 @@ static int arrange_charts(struct chart_grid *grid, int width, int height, int ch
     return min_int(height, grid->rows * MOST_CHART_HEIGHT);
 }
 
-static void explain_no_gpu(struct panel *panel, struct arena *arena,
-                           const struct erg_snapshot *snapshot)
+static void explain_no_gpu(struct panel *panel, const struct erg_snapshot *snapshot)
 {
     ARRAY_EACH(const struct missing_reading, item, &snapshot->missing) {
         if (!item->explains_no_gpu && !item->remedy)
             continue;
-        panel_add_text(panel, arena,
-                       arena_format(arena, "Missing %s: %s.", missing_title(item), item->cause),
-                       STYLE_PLAIN);
+        panel_add_text(
+            panel, NULL,
+            arena_format(panel->arena, "Missing %s: %s.", missing_title(item), item->cause),
+            STYLE_PLAIN);
         if (item->remedy)
-            panel_add_text(panel, arena, arena_format(arena, "Remedy: %s", item->remedy),
+            panel_add_text(panel, NULL, arena_format(panel->arena, "Remedy: %s", item->remedy),
                            STYLE_PLAIN);
-        panel_add_text(panel, arena, "", STYLE_PLAIN);
+        panel_add_text(panel, NULL, "", STYLE_PLAIN);
     }
 }
 
@@ -70,7 +70,7 @@ static void lay_out_overview(struct layout *layout, struct view *view, struct ar
     if (!has_gpu) {
         take_top(&rest, layout->devices.height > 0);
         layout->panel.area = rest;
-        explain_no_gpu(&layout->panel, &layout->arena, view->shown);
+        explain_no_gpu(&layout->panel, view->shown);
         return;
     }
     take_top(&rest, spacing);
@@ -84,29 +84,27 @@ static void lay_out_overview(struct layout *layout, struct view *view, struct ar
     layout->client_grid.area = rest;
 }
 
-static void fill_panel(struct layout *layout, const struct view *view, int width)
+static void fill_panel(struct panel *panel, const struct view *view, int width)
 {
-    struct panel *panel = &layout->panel;
     const struct erg_device *device = view_device(view);
     panel->area.width = width;
-    panel->facts.arena = &layout->arena;
+    panel->facts.arena = panel->arena;
     if (view->client.identity && view->client.has_ended)
-        panel_add_text(panel, &layout->arena, "No longer listed. These are its last figures.",
-                       STYLE_NOTICE);
+        panel_add_text(panel, NULL, "No longer listed. These are its last figures.", STYLE_NOTICE);
     if (view->client.identity)
         facts_of_client(&panel->facts, &view->client.values, view->client.device);
     else if (device)
         facts_of_device(&panel->facts, device);
     else
         facts_of_sample(&panel->facts, &view->shown->values);
-    panel_add_text(panel, &layout->arena, panel->facts.heading, STYLE_STRONG);
+    panel_add_text(panel, NULL, panel->facts.heading, STYLE_STRONG);
 }
 
 /* The screen of a device or a client has facts, then charts, and then a GPU's clients. */
 static void lay_out_details(struct layout *layout, struct view *view, struct area rest)
 {
     bool scrolls = view_scrolls_text(view), is_tall = rest.height >= TALL_HEIGHT;
-    fill_panel(layout, view, rest.width);
+    fill_panel(&layout->panel, view, rest.width);
     int needed = panel_arrange(&layout->panel, false), whole = rest.height;
     if (!scrolls) {
         layout->client_grid.area = take_bottom(&rest, max_int(LEAST_CLIENT_HEIGHT, whole / 5));
@@ -144,7 +142,7 @@ static void lay_out_body(struct layout *layout, struct view *view, struct area r
             layout->chart_grid.area = rest;
     } else if (focus == FOCUS_FACTS) {
         layout->panel.area = rest;
-        fill_panel(layout, view, rest.width);
+        fill_panel(&layout->panel, view, rest.width);
         panel_arrange(&layout->panel, true);
         panel_fit(&layout->panel, view, true);
     } else if (!view_is_overview(view)) {
@@ -176,7 +174,7 @@ static void keep_charts_in_turn(const struct chart_grid *grid, struct view *view
 void layout_make(struct layout *layout, struct view *view, int width, int height)
 {
     arena_reset(&layout->arena);
-    *layout = (struct layout){.arena = layout->arena};
+    *layout = (struct layout){.arena = layout->arena, .panel.arena = &layout->arena};
     struct area rest = {0, 0, width, height};
     layout->header = take_top(&rest, 1);
     layout->footer = take_bottom(&rest, 1);
@@ -186,7 +184,7 @@ void layout_make(struct layout *layout, struct view *view, int width, int height
     layout->notice = take_top(&rest, layout->notice_text != NULL);
     if (view->shows_help) {
         layout->panel.area = rest;
-        help_fill_panel(&layout->panel, &layout->arena, view);
+        help_fill_panel(&layout->panel, view);
         panel_arrange(&layout->panel, true);
         panel_fit(&layout->panel, view, true);
     } else if (view->shown) {

@@ -28,6 +28,7 @@ struct text_line {
 /* Lines of text over facts in columns, which scroll together. */
 struct panel {
     struct area area;
+    struct arena *arena;
     ARRAY(struct text_line) lines;
     struct facts facts;
     int fact_columns;
@@ -82,9 +83,8 @@ void layout_make(struct layout *layout, struct view *view, int width, int height
 /* The parts, for layout.c. */
 const char *describe_missing(const struct erg_snapshot *snapshot, int width, struct arena *arena);
 void help_list_hints(const struct view *view, struct key_hint hints[KEY_HINT_LIMIT]);
-void help_fill_panel(struct panel *panel, struct arena *arena, const struct view *view);
-void panel_add_line(struct panel *panel, struct arena *arena, struct text_line line);
-void panel_add_text(struct panel *panel, struct arena *arena, const char *text, enum style style);
+void help_fill_panel(struct panel *panel, const struct view *view);
+void panel_add_text(struct panel *panel, const char *keys, const char *text, enum style style);
 int panel_arrange(struct panel *panel, bool may_scroll); /* gives the height that it would like */
 void panel_fit(struct panel *panel, struct view *view, bool may_scroll);
 void client_grid_fit(struct client_grid *grid, struct view *view);

@@ -6,24 +6,20 @@ enum {
     LEAST_WRAPPING_HEIGHT = 8
 };
 
-void panel_add_line(struct panel *panel, struct arena *arena, struct text_line line)
+void panel_add_text(struct panel *panel, const char *keys, const char *text, enum style style)
 {
-    int width = panel->area.width - (line.keys ? HELP_KEYS_WIDTH : 0);
+    if (!text)
+        return;
+    int width = panel->area.width - (keys ? HELP_KEYS_WIDTH : 0);
     do {
-        size_t length = canvas_wrap(line.text, width);
-        const char *piece = arena_format(arena, "%.*s", (int)length, line.text);
-        struct text_line *added = piece ? ARENA_PUSH(arena, &panel->lines) : NULL;
+        size_t length = canvas_wrap(text, width);
+        const char *piece = arena_format(panel->arena, "%.*s", (int)length, text);
+        struct text_line *added = piece ? ARENA_PUSH(panel->arena, &panel->lines) : NULL;
         if (added)
-            *added = (struct text_line){line.keys, piece, line.style};
-        line.keys = line.keys ? "" : NULL;
-        line.text += length;
-    } while (*line.text);
-}
-
-void panel_add_text(struct panel *panel, struct arena *arena, const char *text, enum style style)
-{
-    if (text)
-        panel_add_line(panel, arena, (struct text_line){NULL, text, style});
+            *added = (struct text_line){keys, piece, style};
+        keys = keys ? "" : NULL;
+        text += length;
+    } while (*text);
 }
 
 static int widest_fact(const struct facts *facts)

@@ -1,6 +1,6 @@
-#include "cli/tui/state/groups.h"
-
+/* Clients added up by process, user or job. */
 #include "cli/tui/state/figures.h"
+#include "cli/tui/state/rows.h"
 
 enum {
     MOST_NAMES = 16

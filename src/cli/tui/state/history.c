@@ -150,8 +150,8 @@ static void add_values(struct history *history, track_list *tracks, uint64_t ide
     size_t most_tracks = is_client ? HISTORY_CLIENT_LIMIT : DEVICE_LIMIT;
     int length = is_client ? HISTORY_CLIENT_SAMPLES : HISTORY_DEVICE_SAMPLES;
     size_t place = ARRAY_LOWER_BOUND(tracks, &identity, compare_tracks);
-    bool is_known = place < tracks->count && tracks->items[place].identity == identity;
-    if (!is_known && (tracks->count >= most_tracks || !ARRAY_INSERT(tracks, place)))
+    if (!history_find(tracks, identity) &&
+        (tracks->count >= most_tracks || !ARRAY_INSERT(tracks, place)))
         return;
     struct track *track = &tracks->items[place];
     track->identity = identity;
@@ -192,12 +192,9 @@ static void cut_series(track_list *tracks, int64_t end)
 
 static void go_back_before(struct history *history, double time_s)
 {
-    int64_t old_end = history->end;
     while (history->end > history->first &&
            history_moment(history, history->end - 1)->time_s >= time_s)
         history->end--;
-    if (history->end == old_end)
-        return;
     cut_series(&history->devices, history->end);
     cut_series(&history->clients, history->end);
 }

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "cli/tui/state/figures.h"
-#include "cli/tui/state/groups.h"
+#include "cli/tui/state/view.h"
 
 const char *client_command(const struct erg_values *client, struct human_text *room)
 {
@@ -72,19 +72,19 @@ static bool matches(const struct erg_values *client, const char *filter)
 }
 
 static void add_clients(struct client_rows *rows, const struct erg_device *device,
-                        const struct row_choice *choice)
+                        const struct view *view)
 {
     uint64_t of_device = device_identity(device);
     ARRAY_EACH(const struct erg_client, client, &device->clients) {
         const struct erg_values *values = &client->values;
         uint64_t identity = client_identity(of_device, values);
         struct client_row row = {identity, values, device, identity, .client_count = 1};
-        if ((!choice->preferences->shows_idle && is_idle(values)) ||
-            (choice->within_group &&
-             group_identity(&row, choice->preferences->grouping) != choice->within_group))
+        if ((!view->preferences.shows_idle && is_idle(values)) ||
+            (view->within_group &&
+             group_identity(&row, view->preferences.grouping) != view->within_group))
             continue;
         rows->client_count++;
-        bool is_wanted = !*choice->filter || matches(values, choice->filter);
+        bool is_wanted = !*view->filter || matches(values, view->filter);
         struct client_row *added = is_wanted ? ARRAY_PUSH(&rows->list) : NULL;
         if (added)
             *added = row;
@@ -128,21 +128,19 @@ static int descending(const void *a, const void *b)
     return compare_rows(a, b, -1);
 }
 
-void rows_build(struct client_rows *rows, const struct erg_snapshot *snapshot,
-                const struct row_choice *choice)
+void rows_build(struct client_rows *rows, const struct view *view)
 {
-    const struct preferences *preferences = choice->preferences;
     rows->list.count = rows->client_count = 0;
     arena_reset(&rows->arena);
-    ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
-        if (!*choice->device_id || text_equal(device->id, choice->device_id))
-            add_clients(rows, device, choice);
+    ARRAY_EACH(const struct erg_device, device, &view->shown->devices) {
+        if (!*view->device_id || text_equal(device->id, view->device_id))
+            add_clients(rows, device, view);
     }
-    if (preferences->grouping != GROUP_NONE && !choice->within_group)
-        groups_merge(rows, preferences->grouping);
+    if (view_has_groups(view))
+        groups_merge(rows, view->preferences.grouping);
     ARRAY_EACH(struct client_row, row, &rows->list)
-        take_sort_key(row, &preferences->sort);
-    ARRAY_SORT(&rows->list, preferences->is_descending ? descending : ascending);
+        take_sort_key(row, &view->sort);
+    ARRAY_SORT(&rows->list, view->preferences.is_descending ? descending : ascending);
 }
 
 void rows_release(struct client_rows *rows)

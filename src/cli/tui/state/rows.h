@@ -23,15 +23,10 @@ struct client_rows {
     struct arena arena;
 };
 
-struct row_choice {
-    const struct preferences *preferences;
-    const char *device_id; /* "" for all */
-    const char *filter;
-    uint64_t within_group; /* lists the clients of this group; or 0 */
-};
+struct view;
 
-void rows_build(struct client_rows *rows, const struct erg_snapshot *snapshot,
-                const struct row_choice *choice);
+/* Lists the clients that the view asks for, of the sample that it shows. */
+void rows_build(struct client_rows *rows, const struct view *view);
 void rows_release(struct client_rows *rows);
 
 /* The text may be kept in `room`. */
@@ -40,3 +35,7 @@ const char *row_cell(const struct client_row *row, const struct column_id *colum
 
 /* Its command line, or else what is known in place of one. */
 const char *client_command(const struct erg_values *client, struct human_text *room);
+
+/* In groups.c. The second replaces the rows, which are single clients, with one for each group. */
+uint64_t group_identity(const struct client_row *client, enum grouping grouping);
+void groups_merge(struct client_rows *rows, enum grouping grouping);

@@ -15,6 +15,11 @@ bool view_is_overview(const struct view *view)
     return !*view->device_id && !view->client.identity;
 }
 
+bool view_has_groups(const struct view *view)
+{
+    return view->preferences.grouping != GROUP_NONE && !view->within_group;
+}
+
 static bool has_client_table(const struct view *view)
 {
     const struct erg_device *device = view_device(view);
@@ -104,15 +109,11 @@ void view_refresh(struct view *view)
         return;
     if (!view_device(view))
         *view->device_id = '\0';
-    struct preferences preferences = view->preferences;
-    bool has_groups = preferences.grouping != GROUP_NONE && !view->within_group;
-    view->columns = columns_for(&view->known_columns, has_groups);
-    if (columns_find(&view->columns, &preferences.sort) < 0)
-        preferences.sort = (struct column_id){METRIC_BUSY, ""};
-    view->sort = preferences.sort;
-    rows_build(
-        &view->rows, view->shown,
-        &(struct row_choice){&preferences, view->device_id, view->filter, view->within_group});
+    view->columns = columns_for(&view->known_columns, view_has_groups(view));
+    view->sort = view->preferences.sort;
+    if (columns_find(&view->columns, &view->sort) < 0)
+        view->sort = (struct column_id){METRIC_BUSY, ""};
+    rows_build(&view->rows, view);
     if (view->selection.identity)
         follow_selection(view);
 }

@@ -79,6 +79,7 @@ void view_release(struct view *view);
 
 const struct erg_device *view_device(const struct view *view); /* NULL on the overview */
 bool view_is_overview(const struct view *view);
+bool view_has_groups(const struct view *view); /* as its rows, and not single clients */
 
 /* The focus that holds on this screen. */
 enum focus view_focus(const struct view *view);
