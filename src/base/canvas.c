@@ -67,41 +67,37 @@ static void send_batch(struct canvas *canvas, enum style style, struct batch *ba
     batch->width = 0;
 }
 
+/* Gives whether all of the text fits before `end_column`. */
 static bool add_to_batch(struct canvas *canvas, enum style style, struct batch *batch,
-                         const struct glyph *glyph, int end_column)
+                         const char *text, int end_column)
 {
-    int end = canvas->column + batch->width + glyph->width;
-    if (end > end_column || end > canvas->width)
-        return false;
-    if (batch->length + sizeof glyph->bytes > sizeof batch->bytes)
-        send_batch(canvas, style, batch);
-    memcpy(batch->bytes + batch->length, glyph->bytes, sizeof glyph->bytes);
-    batch->length += glyph->length;
-    batch->width += glyph->width;
+    while (*text) {
+        struct glyph glyph = next_glyph(&text);
+        if (canvas->column + batch->width + glyph.width > min_int(end_column, canvas->width))
+            return false;
+        if (batch->length + sizeof glyph.bytes > sizeof batch->bytes)
+            send_batch(canvas, style, batch);
+        memcpy(batch->bytes + batch->length, glyph.bytes, sizeof glyph.bytes);
+        batch->length += glyph.length;
+        batch->width += glyph.width;
+    }
     return true;
 }
 
-static void put_until(struct canvas *canvas, enum style style, const char *text, int end_column)
+static void put_until(struct canvas *canvas, enum style style, const char *text, int times,
+                      int end_column)
 {
     struct batch batch;
     batch.length = 0;
     batch.width = 0;
-    while (*text) {
-        struct glyph glyph = next_glyph(&text);
-        if (!add_to_batch(canvas, style, &batch, &glyph, end_column))
-            break;
-    }
+    while (times-- > 0 && add_to_batch(canvas, style, &batch, text, end_column))
+        continue;
     send_batch(canvas, style, &batch);
 }
 
 void canvas_put(struct canvas *canvas, enum style style, const char *text)
 {
-    if (!canvas->keeps_bytes) {
-        put_until(canvas, style, text, canvas->width);
-    } else if (*text) {
-        canvas->emit(canvas, style, text, strlen(text));
-        canvas->column += canvas_measure(text);
-    }
+    put_until(canvas, style, text, 1, canvas->width);
 }
 
 void canvas_format(struct canvas *canvas, enum style style, const char *format, ...)
@@ -124,13 +120,7 @@ void canvas_end_line(struct canvas *canvas)
 
 void canvas_repeat(struct canvas *canvas, enum style style, const char *glyph, int count)
 {
-    struct batch batch;
-    batch.length = 0;
-    batch.width = 0;
-    struct glyph repeated = next_glyph(&glyph);
-    while (count-- > 0 && add_to_batch(canvas, style, &batch, &repeated, canvas->width))
-        continue;
-    send_batch(canvas, style, &batch);
+    put_until(canvas, style, glyph, count, canvas->width);
 }
 
 void canvas_pad_to(struct canvas *canvas, enum style style, int column)
@@ -146,7 +136,7 @@ void canvas_cell(struct canvas *canvas, enum style style, const char *text, int 
     int end_column = canvas->column + width;
     if (right)
         canvas_pad_to(canvas, style, end_column - canvas_measure(text));
-    put_until(canvas, style, text, end_column);
+    put_until(canvas, style, text, 1, end_column);
     canvas_pad_to(canvas, style, end_column);
 }
 

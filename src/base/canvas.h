@@ -38,8 +38,8 @@ struct canvas {
     int top;
     /* Receives text in the locale's encoding, for `row` and `column`; NULL bytes end a line. */
     void (*emit)(struct canvas *canvas, enum style style, const char *bytes, size_t length);
-    /* For markup, which has its own encoding, and lays out its own tables: */
-    bool keeps_bytes;
+    /* Markup has its own encoding and layout, so it takes only whole lines and tables: */
+    void (*emit_line)(struct canvas *canvas, const char *text);
     void (*emit_table)(struct canvas *canvas, const struct table *table);
     struct buffer *text;
 };

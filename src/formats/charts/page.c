@@ -19,17 +19,12 @@ static void add_element(struct buffer *out, const char *tag, const char *attribu
     buffer_format(out, "</%s>", tag);
 }
 
-static void emit_text(struct canvas *canvas, enum style style, const char *bytes, size_t length)
+static void emit_line(struct canvas *canvas, const char *text)
 {
-    (void)style;
-    struct buffer text = {0};
-    buffer_add_bytes(&text, bytes ? bytes : "", length);
-    if (bytes && !canvas->column)
-        buffer_add(canvas->text, "<p>");
-    markup_add(canvas->text, buffer_text(&text));
-    if (!bytes && canvas->column)
-        buffer_add(canvas->text, "</p>\n");
-    buffer_release(&text);
+    if (!*text)
+        return;
+    add_element(canvas->text, "p", "", text);
+    buffer_add(canvas->text, "\n");
 }
 
 static void emit_table(struct canvas *canvas, const struct table *table)
@@ -42,20 +37,10 @@ static void emit_table(struct canvas *canvas, const struct table *table)
     for (size_t i = 0, column = 0; i < table->cells.count; i++) {
         buffer_add(out, column ? "" : "</tr>\n<tr>");
         add_element(out, "td", table->columns[column].right ? " class=\"number\"" : "",
-                    table->cells.items[i].text);
+                    table->cells.items[i]);
         column = column + 1 < table->column_count ? column + 1 : 0;
     }
     buffer_add(out, "</tr>\n</table></div>\n");
-}
-
-static struct canvas html_canvas(struct buffer *out)
-{
-    return (struct canvas){.width = CANVAS_UNLIMITED,
-                           .height = CANVAS_UNLIMITED,
-                           .keeps_bytes = true,
-                           .emit = emit_text,
-                           .emit_table = emit_table,
-                           .text = out};
 }
 
 /* Only if the body has anything. It releases the body. */
@@ -131,7 +116,7 @@ static void add_method(struct buffer *out, const struct result *result, enum ene
 static void add_methods(struct buffer *out, const struct result *result)
 {
     struct buffer body = {0};
-    struct canvas canvas = html_canvas(&body);
+    struct canvas canvas = {.emit_line = emit_line, .emit_table = emit_table, .text = &body};
     add_method(&body, result, ENERGY_FROM_COUNTER, "Read from the device's counter of energy");
     add_method(&body, result, ENERGY_INTEGRATED, "Added up from readings of power");
     buffer_add(&body,
@@ -144,7 +129,7 @@ static void add_methods(struct buffer *out, const struct result *result)
 static void add_tables(struct buffer *out, const struct result *result, bool as_tree)
 {
     struct buffer body = {0};
-    struct canvas canvas = html_canvas(&body);
+    struct canvas canvas = {.emit_line = emit_line, .emit_table = emit_table, .text = &body};
     summary_draw_devices(&canvas, result);
     add_section(out, "Devices", &body);
     summary_draw_usage(&canvas, result);

@@ -48,11 +48,10 @@ static const struct {
 struct series {
     struct os_name id;
     struct energy_point last;
-    bool is_listed; /* It has a row, and so a kind and a number. */
-    enum device_kind kind;
+    enum device_kind kind; /* unknown until it has a row */
     int number;            /* among those of its kind */
     energy_steps unsummed; /* of a GPU */
-    int64_t until_ns;
+    int64_t until_ns;      /* the end of a GPU's last step; else 0 */
 };
 
 struct kokkos_files {
@@ -201,11 +200,6 @@ static void add_marks(struct kokkos_files *files, const struct mark_batch *batch
     }
 }
 
-static bool is_gpu(const struct series *series)
-{
-    return series->is_listed && series->kind == DEVICE_KIND_GPU;
-}
-
 static struct series *find_series(struct kokkos_files *files, const char *id)
 {
     ARRAY_EACH(struct series, series, &files->series) {
@@ -223,8 +217,7 @@ static void list_series(struct kokkos_files *files, struct series *series, enum 
 {
     series->kind = kind == DEVICE_KIND_SYSTEM || kind == DEVICE_KIND_CPU ? kind : DEVICE_KIND_GPU;
     ARRAY_EACH(const struct series, other, &files->series)
-        series->number += other->is_listed && other->kind == series->kind;
-    series->is_listed = true;
+        series->number += other != series && other->kind == series->kind;
 }
 
 /* `joules` is the device's sum at the middle of the step. */
@@ -240,8 +233,10 @@ static void add_power_row(struct kokkos_files *files, struct series *series,
     csv_number(out, step_power_w(&step), 3);
     csv_number(out, joules, 6);
     csv_end_row(out);
+    if (series->kind != DEVICE_KIND_GPU)
+        return;
     series->until_ns = step.to_ns;
-    struct energy_step *kept = is_gpu(series) ? ARRAY_PUSH(&series->unsummed) : NULL;
+    struct energy_step *kept = ARRAY_PUSH(&series->unsummed);
     if (kept)
         *kept = step;
 }
@@ -260,7 +255,7 @@ static void add_device(struct kokkos_files *files, const struct erg_device *devi
         if (!step_to_point(&series->last, *point, &step) || step.to_ns <= files->start_ns ||
             !counts)
             continue;
-        if (!series->is_listed)
+        if (series->kind == DEVICE_KIND_UNKNOWN)
             list_series(files, series, device->kind);
         step.joules = sensor_power_w(sensor, &step) * seconds_of(step.to_ns - step.from_ns);
         add_power_row(files, series, step, midway_joules);
@@ -275,7 +270,7 @@ static double take_gpus_power_w(struct kokkos_files *files, int64_t time_ns)
         energy_steps *steps = &series->unsummed;
         while (steps->count && steps->items[0].to_ns <= time_ns)
             ARRAY_REMOVE(steps, 0);
-        if (is_gpu(series))
+        if (series->kind == DEVICE_KIND_GPU)
             watts += steps->count && steps->items[0].from_ns <= time_ns ? step_power_w(steps->items)
                                                                         : NAN;
     }
@@ -286,7 +281,7 @@ static void add_sums(struct kokkos_files *files, int64_t lag_ns)
 {
     int64_t until_ns = 0;
     ARRAY_EACH(const struct series, series, &files->series)
-        until_ns = max_ns(until_ns, is_gpu(series) ? series->until_ns - lag_ns : 0);
+        until_ns = max_ns(until_ns, series->until_ns - lag_ns);
     struct buffer *out = &files->files[KOKKOS_POWER_SUM].text;
     for (; files->summed_until_ns < until_ns; files->summed_until_ns += SUM_PERIOD_NS) {
         double watts = take_gpus_power_w(files, files->summed_until_ns);
@@ -317,7 +312,7 @@ static void add_metadata(struct kokkos_files *files)
 {
     double gpu_count = 0;
     ARRAY_EACH(const struct series, series, &files->series)
-        gpu_count += is_gpu(series);
+        gpu_count += series->kind == DEVICE_KIND_GPU;
     struct buffer *out = &files->files[KOKKOS_METADATA].text;
     buffer_add(out, "{");
     json_text_member(out, "spec_version", "1.0");

@@ -151,7 +151,7 @@ static void warn_of_faults(struct canvas *canvas, const uint64_t *faults)
 void regions_draw(struct canvas *canvas, const struct result *result, bool as_tree)
 {
     if (result->regions.rows.count) {
-        canvas_end_line(canvas);
+        summary_say(canvas, "");
         draw_table(canvas, result, as_tree);
         note_groups(canvas, &result->regions);
         note_timing(canvas, result->regions.timing);

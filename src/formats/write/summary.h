@@ -17,7 +17,7 @@ int summary_print(int fd, const struct result *result, struct summary_form form)
 /* Draws a line of plain text. */
 void summary_say(struct canvas *canvas, const char *text);
 
-/* The parts, in summary_tables.c and summary_notes.c. */
+/* The parts, which the page shows too. So they draw only with summary_say() and table_draw(). */
 void summary_draw_devices(struct canvas *canvas, const struct result *result);
 void summary_draw_job(struct canvas *canvas, const struct result *result);
 void summary_draw_usage(struct canvas *canvas, const struct result *result);

@@ -18,7 +18,7 @@ struct notes {
 static void note(struct notes *notes, const char *text)
 {
     if (!notes->count)
-        canvas_end_line(notes->canvas);
+        summary_say(notes->canvas, "");
     if (notes->count++ < LISTED_NOTES)
         summary_say(notes->canvas, text);
 }

@@ -10,7 +10,7 @@ enum {
 static void draw(struct table *table, struct canvas *canvas)
 {
     if (table->cells.count) {
-        canvas_end_line(canvas);
+        summary_say(canvas, "");
         table_draw(table, canvas);
     }
     arena_release(&table->arena);

@@ -8,9 +8,9 @@ enum {
 void table_add(struct table *table, const char *text)
 {
     const char *copy = arena_copy(&table->arena, text ? text : "-");
-    struct table_cell *cell = table->arena.failed ? NULL : ARENA_PUSH(&table->arena, &table->cells);
+    const char **cell = table->arena.failed ? NULL : ARENA_PUSH(&table->arena, &table->cells);
     if (cell)
-        cell->text = copy;
+        *cell = copy;
 }
 
 static void measure_columns(const struct table *table, int widths[TABLE_COLUMN_LIMIT])
@@ -18,7 +18,7 @@ static void measure_columns(const struct table *table, int widths[TABLE_COLUMN_L
     for (size_t column = 0; column < table->column_count; column++) {
         widths[column] = canvas_measure(table->columns[column].title);
         for (size_t i = column; i < table->cells.count; i += table->column_count)
-            widths[column] = max_int(widths[column], canvas_measure(table->cells.items[i].text));
+            widths[column] = max_int(widths[column], canvas_measure(table->cells.items[i]));
     }
 }
 
@@ -42,7 +42,7 @@ void table_fit(const struct table_column *columns, size_t count, int gap, int av
 }
 
 /* The header is the row of no cells. */
-static void draw_row(const struct table *table, const struct table_cell *cells,
+static void draw_row(const struct table *table, const char *const *cells,
                      const int widths[TABLE_COLUMN_LIMIT], struct canvas *canvas)
 {
     enum style style = cells ? STYLE_PLAIN : STYLE_HEADER;
@@ -50,7 +50,7 @@ static void draw_row(const struct table *table, const struct table_cell *cells,
         const struct table_column *column = &table->columns[i];
         if (!widths[i])
             continue;
-        canvas_cell(canvas, style, cells ? cells[i].text : column->title, widths[i], column->right);
+        canvas_cell(canvas, style, cells ? cells[i] : column->title, widths[i], column->right);
         canvas_pad_to(canvas, style, canvas->column + COLUMN_GAP);
     }
     canvas_end_line(canvas);

@@ -15,16 +15,12 @@ struct table_column {
     int importance; /* on a narrow canvas the least important go first; 0 never goes */
 };
 
-struct table_cell {
-    const char *text;
-};
-
 /* All zeroes but the columns is empty. */
 struct table {
     const struct table_column *columns;
     size_t column_count;
     struct arena arena;
-    ARRAY(struct table_cell) cells; /* row by row */
+    ARRAY(const char *) cells; /* row by row */
 };
 
 /* Adds the next cell. NULL is shown as a dash. */

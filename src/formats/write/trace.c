@@ -68,9 +68,7 @@ static void add_marks(struct trace *trace, const struct mark_batch *batch)
 static void add_steps(struct trace *trace, const struct erg_device *device, const char *track)
 {
     struct trace_run *run = &trace->run;
-    struct energy_point *last = index_find(&run->last_points, device->id);
-    if (!last)
-        last = index_add(&run->last_points, &run->arena, device->id, sizeof *last);
+    struct energy_point *last = index_get(&run->last_points, &run->arena, device->id, sizeof *last);
     struct sensor sensor = sensor_of(device, run->poll_ns);
     ARRAY_EACH(const struct energy_point, point, &device->points) {
         struct energy_step step;
