@@ -30,7 +30,8 @@ static void clear_run(struct analysis *analysis)
     free(run->devices.items);
     free(run->live.items);
     *run = (struct run_state){.header = {.file = run->header.file, .job = "", .rank = -1}};
-    usage_end_run(&analysis->usage);
+    index_release(&analysis->usage.clients);
+    arena_release(&analysis->usage.clients_arena);
 }
 
 void analysis_free(struct analysis *analysis)
@@ -38,11 +39,10 @@ void analysis_free(struct analysis *analysis)
     if (!analysis)
         return;
     clear_run(analysis);
-    usage_release(&analysis->usage);
+    index_release(&analysis->usage.processes);
     index_release(&analysis->hosts);
     index_release(&analysis->devices);
     index_release(&analysis->runs);
-    index_release(&analysis->rank_counts);
     index_release(&analysis->regions.by_path);
     arena_release(&analysis->arena);
     free(analysis);
@@ -166,13 +166,6 @@ static bool begins_another_run(const struct run_state *run, const struct erg_sna
                          (host && !text_equal(host, run->node->host)));
 }
 
-static void note_rank_count(struct analysis *analysis, const struct run_header *header)
-{
-    int *count = index_get(&analysis->rank_counts, &analysis->arena, header->job, sizeof *count);
-    if (count && header->ranks > *count)
-        *count = header->ranks;
-}
-
 static void list_run(struct analysis *analysis, bool has_end, int exit_status)
 {
     const struct run_state *run = &analysis->run;
@@ -184,6 +177,7 @@ static void list_run(struct analysis *analysis, bool has_end, int exit_status)
                                   .host = run->node ? run->node->host : header->host,
                                   .file = header->file,
                                   .rank = header->rank,
+                                  .rank_count = header->ranks,
                                   .repetition = header->repetition,
                                   .exit_status = header->kind == RECORDING_RUN ? exit_status : -1,
                                   .is_cut_short = run->has_start && !has_end,
@@ -196,8 +190,6 @@ static void list_run(struct analysis *analysis, bool has_end, int exit_status)
         run_state_close(analysis, result);
     else if (header->gives_times_only)
         regions_close_run(analysis);
-    if (header->rank >= 0)
-        note_rank_count(analysis, header);
 }
 
 static void end_run(struct analysis *analysis, bool has_end, int exit_status)

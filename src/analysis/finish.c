@@ -91,8 +91,6 @@ static struct device_result finish_device(struct analysis *analysis,
     bool is_measured =
         totals->sum.measured_ns > 0 &&
         seconds_of(totals->sum.measured_ns) >= fmin(missed_s(totals), SHORTEST_REMNANT_S);
-    result.figures = NO_FIGURES;
-    result.figures.peak_memory_bytes = totals->result.figures.peak_memory_bytes;
     result.figures.busy_ratio = totals->busy_s / totals->busy_known_s;
     if (is_measured)
         find_energy(totals, repetitions, &result.figures);
@@ -204,18 +202,18 @@ static void note_missing(struct analysis *analysis, const char *job, int first, 
 static void find_missing_ranks(struct analysis *analysis)
 {
     struct result *result = &analysis->result;
-    int next_rank = 0;
+    int next_rank = 0, count = 0;
     ARRAY_EACH(const struct run_result, run, &result->runs) {
-        const int *count = index_find(&analysis->rank_counts, run->job);
-        if (run->rank < 0 || !count)
+        if (run->rank < 0)
             continue;
+        count = run->rank_count > count ? run->rank_count : count;
         note_missing(analysis, run->job, next_rank, run->rank - 1);
         next_rank = run->rank + 1;
         if (run + 1 < result->runs.items + result->runs.count && text_equal(run[1].job, run->job))
             continue;
-        note_missing(analysis, run->job, next_rank, *count - 1);
-        result->rank_count = *count > result->rank_count ? *count : result->rank_count;
-        next_rank = 0;
+        note_missing(analysis, run->job, next_rank, count - 1);
+        result->rank_count = count > result->rank_count ? count : result->rank_count;
+        next_rank = count = 0;
     }
 }
 

@@ -111,7 +111,7 @@ struct usage_totals {
     struct index processes;
     struct index clients; /* of the run that is being read */
     struct arena clients_arena;
-    uint64_t line_count;
+    uint64_t sample_count;
 };
 
 struct analysis {
@@ -122,7 +122,6 @@ struct analysis {
     struct index hosts;
     struct index devices;
     struct index runs;
-    struct index rank_counts; /* by job */
     ARRAY(struct node_totals *) nodes;
     struct run_state run;
     struct usage_totals usage;
@@ -169,9 +168,7 @@ void usage_add_corrections(struct analysis *analysis, const struct erg_device *d
                            struct device_totals *totals, double fresh_ratio);
 /* A run's ends are cut more finely than its shares, which must still not exceed what was drawn. */
 void usage_cap_clients(struct analysis *analysis);
-void usage_end_run(struct usage_totals *usage);
 void usage_finish(struct analysis *analysis);
-void usage_release(struct usage_totals *usage);
 
 /* region_input.c: gives the fits what lies between two samples, or after the last. */
 void regions_add_marks(struct analysis *analysis, const struct mark_batch *batch);

@@ -43,20 +43,16 @@ void neighbours_add(struct analysis *analysis, struct run_device *device,
 }
 
 /* Without the ranks' own PIDs, the others may well be ranks of the same job. */
-static bool can_tell_ranks(const struct device_totals *totals)
+static bool is_stranger(const struct device_totals *totals, long pid)
 {
-    return !totals->has_several_users || totals->neighbours.own.count;
-}
-
-static bool is_stranger(const struct neighbours *neighbours, long pid)
-{
-    return !has_pid(&neighbours->own, pid, &(size_t){0});
+    const pid_set *own = &totals->neighbours.own;
+    return (!totals->has_several_users || own->count) && !has_pid(own, pid, &(size_t){0});
 }
 
 bool neighbours_has_named(const struct device_totals *totals)
 {
     ARRAY_EACH(const long, pid, &totals->neighbours.others) {
-        if (can_tell_ranks(totals) && is_stranger(&totals->neighbours, *pid))
+        if (is_stranger(totals, *pid))
             return true;
     }
     return false;
@@ -74,7 +70,7 @@ const char *neighbours_name(struct analysis *analysis, const struct device_total
     const char *words = NULL;
     size_t count = 0;
     ARRAY_EACH(const long, pid, &neighbours->others) {
-        if (can_tell_ranks(totals) && is_stranger(neighbours, *pid) && count++ < MOST_NAMED)
+        if (is_stranger(totals, *pid) && count++ < MOST_NAMED)
             words = join(&analysis->arena, words, TEXT("%ld", *pid));
     }
     /* To a rank, the work of another may be that of no listed client. */

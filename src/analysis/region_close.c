@@ -1,6 +1,4 @@
 /* Adds one run's regions to the totals. */
-#include <stdlib.h>
-
 #include "analysis/internal.h"
 
 enum {
@@ -116,7 +114,9 @@ static bool add_rows(struct fitted_device *fitted)
     while (regions->shares.count < analysis->regions.regions.count)
         if (!ARENA_PUSH(&analysis->arena, &regions->shares))
             return false;
-    fitted->group_firsts = calloc(fitted->result.group_count + 1, sizeof(struct region_totals *));
+    fitted->group_firsts =
+        arena_alloc(&analysis->run.marks.arena,
+                    (fitted->result.group_count + 1) * sizeof(struct region_totals *));
     if (!fitted->group_firsts)
         return false;
     add_row(fitted, MARK_ROOT, &fitted->result.outside);
@@ -124,7 +124,6 @@ static bool add_rows(struct fitted_device *fitted)
         if (fit->charged.items[id] == id)
             add_row(fitted, id, &fitted->result.paths[id]);
     }
-    free(fitted->group_firsts);
     return true;
 }
 

@@ -1,6 +1,4 @@
 /* Turns the totals of the regions into rows of the result. */
-#include <stdlib.h>
-
 #include "analysis/internal.h"
 
 /* A figure takes the name of the weakest method that more than this part of it comes from. */
@@ -51,12 +49,6 @@ static struct region_sum scale(struct region_sum sum, const struct scaling *scal
                                .uncertainty_j = fmax(doubt_j, sum.uncertainty_j)};
 }
 
-/* One region's sums over the devices. */
-struct region_total {
-    struct region_sum inclusive;
-    struct region_sum self;
-};
-
 static void add_device_sum(struct region_sum *total, const struct region_sum *part)
 {
     for (size_t i = 0; i < FIT_METHOD_COUNT; i++)
@@ -65,15 +57,14 @@ static void add_device_sum(struct region_sum *total, const struct region_sum *pa
 }
 
 static void add_part(struct analysis *analysis, struct region_totals *region,
-                     struct region_total *total, const struct device_result *device,
-                     const struct region_share *share)
+                     const struct device_result *device, const struct region_share *share)
 {
     struct region_part *part = ARENA_PUSH(&analysis->arena, &region->result.parts);
     if (part)
         *part = (struct region_part){device, energy_of(&share->inclusive)};
-    add_device_sum(&total->inclusive, &share->inclusive);
-    add_device_sum(&total->self, &share->self);
-    region->group_uncertainty_j += share->group_uncertainty_j;
+    add_device_sum(&region->sum.inclusive, &share->inclusive);
+    add_device_sum(&region->sum.self, &share->self);
+    region->sum.group_uncertainty_j += share->group_uncertainty_j;
 }
 
 static struct scaling find_scaling(const struct result *result,
@@ -90,8 +81,8 @@ static struct scaling find_scaling(const struct result *result,
 }
 
 /* What no fit covered, such as the time of ranks without marks, is outside too. */
-static void add_device(struct analysis *analysis, struct region_total *totals,
-                       const struct device_regions *regions, const struct device_result *device)
+static void add_device(struct analysis *analysis, const struct device_regions *regions,
+                       const struct device_result *device)
 {
     struct scaling scaling = find_scaling(&analysis->result, regions, device);
     analysis->result.regions.has_shared_device |= scaling.is_shared;
@@ -114,37 +105,38 @@ static void add_device(struct analysis *analysis, struct region_total *totals,
             share.inclusive = share.self;
         }
         if (share.is_charged || i == OUTSIDE_REGION)
-            add_part(analysis, analysis->regions.regions.items[i], &totals[i], device, &share);
+            add_part(analysis, analysis->regions.regions.items[i], device, &share);
     }
 }
 
 /* The result has the devices in the order of the nodes' totals. */
-static void add_devices(struct analysis *analysis, struct region_total *sums)
+static void add_devices(struct analysis *analysis)
 {
     const struct device_result *device = analysis->result.devices.items;
     ARRAY_EACH(struct node_totals *const, node, &analysis->nodes) {
         ARRAY_EACH(struct device_totals *const, totals, &(*node)->devices) {
             if (device->in_total)
-                add_device(analysis, sums, &(*totals)->regions, device);
+                add_device(analysis, &(*totals)->regions, device);
             device++;
         }
     }
 }
 
 /* Children come after their parents, so going backwards each is complete when it is added. */
-static void fill_rows(struct analysis *analysis, const struct region_total *totals)
+static void fill_rows(struct analysis *analysis)
 {
     static const struct fit_energy unknown = {NAN, NAN, FIT_NO_METHOD};
     struct result *result = &analysis->result;
     for (size_t i = analysis->regions.regions.count; i--;) {
-        struct region_result *region = &analysis->regions.regions.items[i]->result;
+        struct region_totals *totals = analysis->regions.regions.items[i];
+        struct region_result *region = &totals->result;
         region->calls = i == OUTSIDE_REGION ? NAN : region->calls / result->repetitions;
         region->self_time_s /= result->repetitions;
         region->time_s += region->self_time_s;
         if (region->parent)
             region->parent->time_s += region->time_s;
-        region->energy = region->parts.count ? energy_of(&totals[i].inclusive) : unknown;
-        region->self = region->parts.count ? energy_of(&totals[i].self) : unknown;
+        region->energy = region->parts.count ? energy_of(&totals->sum.inclusive) : unknown;
+        region->self = region->parts.count ? energy_of(&totals->sum.self) : unknown;
         bool is_of_one_time = i != OUTSIDE_REGION ||
                               analysis->regions.longest_outside_s <
                                   (1 + NEGLIGIBLE_RATIO) * region->time_s * result->repetitions;
@@ -194,21 +186,17 @@ static void number_groups(struct analysis *analysis)
             continue;
         struct region_group *group = &regions->groups.items[(*row)->group - 1];
         group->energy_j += fmax((*row)->self.joules, 0);
-        group->uncertainty_j += ((struct region_totals *)*row)->group_uncertainty_j;
+        group->uncertainty_j += ((struct region_totals *)*row)->sum.group_uncertainty_j;
         group->member_count++;
     }
 }
 
 void regions_finish(struct analysis *analysis)
 {
-    size_t count = analysis->regions.regions.count;
-    struct region_total *totals = count ? calloc(count, sizeof *totals) : NULL;
-    analysis->arena.failed |= count && !totals;
-    if (!totals)
+    if (!analysis->regions.regions.count)
         return;
-    add_devices(analysis, totals);
-    fill_rows(analysis, totals);
-    free(totals);
+    add_devices(analysis);
+    fill_rows(analysis);
     ARRAY_SORT(&analysis->result.regions.rows, compare_rows);
     link_tree(&analysis->result.regions);
     number_groups(analysis);

@@ -172,6 +172,8 @@ static void pass_steps(struct run_device *device, int64_t until_ns)
     struct device_fit *fit = &device->fit;
     struct sensor sensor = device->series.sensor;
     bool is_power = sensor.follows_power && sensor.window_ns;
+    if (!fit->fit)
+        return;
     ARRAY_EACH(const struct energy_step, step, &device->series.tail) {
         if (step->to_ns <= fit->passed_until_ns || step->to_ns > until_ns)
             continue;
@@ -223,10 +225,8 @@ void regions_add_input(struct analysis *analysis, int64_t from_ns, int64_t until
         from_ns += min_ns(slice_ns, until_ns - from_ns);
         pass_sums(run, &run->marks.bins, from_ns);
         pass_sums(run, &run->marks.spans, from_ns);
-        EACH_LIVE_DEVICE(device, run) {
-            if (device->fit.fit)
-                pass_steps(device, from_ns);
-        }
+        EACH_LIVE_DEVICE(device, run)
+            pass_steps(device, from_ns);
     } while (from_ns < until_ns);
 }
 
@@ -236,9 +236,8 @@ void regions_add_last_input(struct analysis *analysis)
     regions_add_input(analysis, run->span.to_ns, run->span.to_ns);
     ARRAY_EACH(struct run_device, device, &run->devices) {
         struct sensor sensor = device->series.sensor;
-        if (device->fit.fit)
-            pass_steps(device, run->span.to_ns + max_ns(sensor.period_ns, sensor.poll_ns) +
-                                   sensor.window_ns / 2);
+        pass_steps(device, run->span.to_ns + max_ns(sensor.period_ns, sensor.poll_ns) +
+                               sensor.window_ns / 2);
     }
 }
 

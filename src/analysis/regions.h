@@ -64,7 +64,7 @@ struct region_totals {
     struct region_result result;
     size_t number;
     struct region_totals *grouped_with; /* on the way to the group's first */
-    double group_uncertainty_j;
+    struct region_share sum;            /* over the devices, once they are finished */
 };
 
 struct all_region_totals {

@@ -58,6 +58,7 @@ struct run_result {
     const char *host;
     const char *file;
     int rank;        /* -1 for none */
+    int rank_count;  /* that the launcher gave; 0 for none */
     int repetition;  /* from 1; 0 for none */
     int exit_status; /* -1 for none */
     bool is_cut_short;

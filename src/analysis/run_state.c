@@ -23,7 +23,7 @@ static struct device_totals *add_totals(struct analysis *analysis, const char *k
                                             .host = node->host,
                                             .baseline_w = NAN,
                                             .sensor_period_s = NAN,
-                                            .figures.peak_memory_bytes = NAN};
+                                            .figures = NO_FIGURES};
     return *listed = totals;
 }
 
@@ -285,7 +285,7 @@ void run_state_add_sample(struct analysis *analysis, const struct erg_snapshot *
         series_forget_before(&device->series, run->blocks_until_ns);
     rest_unlisted(run);
     run->span.to_ns = span.to_ns;
-    analysis->usage.line_count++;
+    analysis->usage.sample_count++;
     ARRAY_EACH(const struct erg_device, device, &sample->devices)
         add_device(analysis, sample, device, span);
     run->has_sample = true;

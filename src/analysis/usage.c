@@ -7,7 +7,7 @@ struct process_totals {
     struct consumption used;
     bool belongs_to_rank;
     size_t run_number;   /* that last added to it */
-    uint64_t cpu_record; /* its CPU energy is repeated on each client, and counts once a record */
+    uint64_t cpu_sample; /* its CPU energy is repeated on each client, and counts once a sample */
 };
 
 /* One client in one run. */
@@ -142,10 +142,10 @@ void usage_add_clients(struct analysis *analysis, const struct erg_device *devic
         if (!state || !process)
             return;
         struct consumption gain = client_gain(&client->values, &state->counted);
-        if (process->cpu_record == analysis->usage.line_count)
+        if (process->cpu_sample == analysis->usage.sample_count)
             gain.cpu_energy_j = NAN;
         else if (!isnan(gain.cpu_energy_j))
-            process->cpu_record = analysis->usage.line_count;
+            process->cpu_sample = analysis->usage.sample_count;
         add_gain(state, process, totals, gain,
                  weight_of_view(analysis, device, state, process, fresh_ratio));
     }
@@ -177,12 +177,6 @@ void usage_cap_clients(struct analysis *analysis)
             client->process->used.energy_j -=
                 client->added_j * (1 - drawn_j / client->device->clients_j);
     }
-}
-
-void usage_end_run(struct usage_totals *usage)
-{
-    index_release(&usage->clients);
-    arena_release(&usage->clients_arena);
 }
 
 static void add_usage(usages *list, struct arena *arena, struct usage who, struct consumption used)
@@ -234,10 +228,4 @@ void usage_finish(struct analysis *analysis)
     ARRAY_SORT(&result->processes, compare_usages);
     list_groups(&result->users, arena, &processes, GROUP_USER);
     list_groups(&result->jobs, arena, &processes, GROUP_JOB);
-}
-
-void usage_release(struct usage_totals *usage)
-{
-    usage_end_run(usage);
-    index_release(&usage->processes);
 }
