@@ -13,7 +13,7 @@ struct input {
     int64_t size_bytes;
     bool is_stream; /* so that it can be read only once */
     /* A second reading needs these. The copy is of a stream, and is closed with the inputs. */
-    size_t recording_count;
+    ARRAY(const struct recording *) recordings; /* those that can be read again */
     struct out_file *copy;
 };
 

@@ -157,9 +157,10 @@ static struct recording *begin_surveying(struct walk *walk, struct input *input,
     struct recording *recording = survey_begin(survey, record);
     if (!recording)
         return NULL;
-    input->recording_count++;
     recording->can_be_read_again = !input->is_stream || record->header.kind != RECORDING_STREAM ||
                                    walk->inputs.files.count > 1;
+    if (recording->can_be_read_again && ARENA_PUSH(&survey->arena, &input->recordings))
+        input->recordings.items[input->recordings.count - 1] = recording;
     if (input->is_stream && recording->can_be_read_again && !input->copy) {
         input->copy = arena_alloc(&survey->arena, sizeof *input->copy);
         if (!input->copy)
@@ -222,39 +223,34 @@ static bool read_file(struct walk *walk, struct input *input)
  * Gives whether all of the surveyed recordings came again. A file that is still being written may
  * have gained more, which are left out.
  */
-static bool read_records_again(struct walk *walk, struct reader *reader, struct recording **next,
-                               struct recording **end)
+static bool read_records_again(struct walk *walk, const struct input *input, struct reader *reader)
 {
     struct place place = {0};
+    size_t count = 0;
     bool is_wanted = false;
     for (struct record *record; (record = read_record(walk, reader));) {
         if (begins_recording(walk, &place, record)) {
             end_recording(walk);
-            while (next < end && !(*next)->can_be_read_again)
-                next++;
-            if (next == end)
+            if (count == input->recordings.count)
                 break;
-            is_wanted = parts_want_again(walk->parts, *next);
+            const struct recording *recording = input->recordings.items[count++];
+            is_wanted = parts_want_again(walk->parts, recording);
             if (is_wanted) {
-                parts_begin_again(walk->parts, *next);
-                merge_begin(&walk->merge, *next);
+                parts_begin_again(walk->parts, recording);
+                merge_begin(&walk->merge, recording);
             }
-            next++;
         }
         if (is_wanted)
             merge_add(&walk->merge, record);
     }
     end_recording(walk);
-    while (next < end && !(*next)->can_be_read_again)
-        next++;
-    return next == end;
+    return count == input->recordings.count && !reader_failed(reader);
 }
 
-static bool read_file_again(struct walk *walk, const struct input *input, struct recording **first)
+static bool read_file_again(struct walk *walk, struct input *input)
 {
-    struct recording **end = first + input->recording_count;
     bool is_wanted = false;
-    for (struct recording **recording = first; recording < end; recording++)
+    ARRAY_EACH(const struct recording *const, recording, &input->recordings)
         is_wanted |= parts_want_again(walk->parts, *recording);
     if (!is_wanted)
         return true;
@@ -263,27 +259,21 @@ static bool read_file_again(struct walk *walk, const struct input *input, struct
     struct reader reader;
     bool is_open = input->copy ? reader_open_copy(&reader, input->copy->fd, input->path)
                                : reader_open(&reader, input->path);
-    bool is_whole =
-        is_open && read_records_again(walk, &reader, first, end) && !reader_failed(&reader);
+    bool is_whole = is_open && read_records_again(walk, input, &reader);
     if (!is_whole)
         explain_failure(&reader, &walk->progress, "changed while it was read");
     reader_close(&reader);
     return is_whole;
 }
 
-static bool read_files(struct walk *walk, bool is_second_reading)
+static bool read_files(struct walk *walk, bool (*read_one)(struct walk *, struct input *))
 {
     bool is_fine = true;
-    size_t first = 0;
     walk->progress.files_done = 0;
     walk->progress.bytes_done = 0;
     for (size_t i = 0; i < walk->inputs.files.count && is_fine && goes_on(walk); i++) {
         struct input *input = &walk->inputs.files.items[i];
-        if (!is_second_reading)
-            is_fine = read_file(walk, input);
-        else if (input->recording_count)
-            is_fine = read_file_again(walk, input, &walk->parts->survey.recordings.items[first]);
-        first += input->recording_count;
+        is_fine = read_one(walk, input);
         walk->progress.files_done++;
         walk->progress.bytes_done += input->size_bytes;
     }
@@ -297,7 +287,7 @@ static bool read_inputs(struct walk *walk)
         if (inputs_add(&walk->inputs, *path))
             return false;
     }
-    if (!read_files(walk, false))
+    if (!read_files(walk, read_file))
         return false;
     if (!goes_on(walk))
         return true;
@@ -306,7 +296,8 @@ static bool read_inputs(struct walk *walk)
     if (!walk->parts)
         return true;
     parts_plan_second_reading(walk->parts);
-    return walk->parts->has_failed || (read_files(walk, true) && merge_report(&walk->merge));
+    return walk->parts->has_failed ||
+           (read_files(walk, read_file_again) && merge_report(&walk->merge));
 }
 
 static int walk_inputs(const struct options *options, struct reading_plan plan, struct parts *parts)
@@ -322,7 +313,7 @@ static int walk_inputs(const struct options *options, struct reading_plan plan, 
                                     .context = plan.context},
                         .progress = {&walk.inputs, .due_ns = shows_progress ? 0 : INT64_MAX},
                         .parts = parts,
-                        .merge = {excerpt_add, &walk.excerpt}};
+                        .merge.excerpt = &walk.excerpt};
     bool is_fine = read_inputs(&walk);
     merge_release(&walk.merge);
     excerpt_release(&walk.excerpt);

@@ -69,16 +69,6 @@ static int write_parts(const struct options *options, struct parts *parts,
     return status;
 }
 
-static int write_results(const struct options *options, struct result_files *files)
-{
-    struct parts parts = {.lists_usage = true, .has_charts = options->html != NULL};
-    int status = reading_take_parts(options, &parts);
-    if (!status)
-        status = write_parts(options, &parts, files);
-    parts_release(&parts);
-    return status;
-}
-
 static int check_page_is_apart(const char *path, const struct result_files *files)
 {
     struct stat page;
@@ -109,9 +99,13 @@ static int open_files(const struct options *options, struct result_files *files)
 int report_run(const struct options *options)
 {
     struct result_files files = {0};
+    struct parts parts = {.lists_usage = true, .has_charts = options->html != NULL};
     int status = open_files(options, &files);
     if (!status)
-        status = write_results(options, &files);
+        status = reading_take_parts(options, &parts);
+    if (!status)
+        status = write_parts(options, &parts, &files);
+    parts_release(&parts);
     status = out_file_finish(&files.json, status);
     return out_file_finish(&files.csv, status);
 }

@@ -140,7 +140,7 @@ void parts_plan_second_reading(struct parts *parts)
 /* Marks that meet power come with it, and not in their own place. */
 bool parts_want_again(const struct parts *parts, const struct recording *recording)
 {
-    if (parts->has_failed || !recording->can_be_read_again || recording->power ||
+    if (parts->has_failed || recording->power ||
         (recording->is_copy && recording_has_only_marks(recording)))
         return false;
     return is_monitored(parts, recording) ? parts->rereads_monitors : parts->rereads_runs;

@@ -33,12 +33,7 @@ static void add_origin(struct buffer *out, const struct surveyed_run *run)
 {
     if (run->start_ns > 0)
         json_text_member(out, "start_time", calendar_text(run->start_ns).text);
-    json_begin_array(out, "files");
-    ARRAY_EACH(const char *const, file, &run->files) {
-        json_separate(out);
-        json_text(out, *file);
-    }
-    buffer_add(out, "]");
+    json_texts_member(out, "files", run->files.items, run->files.count);
 }
 
 static void add_element(struct buffer *out, const struct part *part)

@@ -158,9 +158,8 @@ static bool has_range(const struct excerpt *excerpt)
     return excerpt->from.is_given || excerpt->to.is_given;
 }
 
-void excerpt_add(void *context, struct record *record)
+void excerpt_add(struct excerpt *excerpt, struct record *record)
 {
-    struct excerpt *excerpt = context;
     if (excerpt->devices && record->snapshot) {
         keep_chosen_devices(excerpt, record->snapshot);
         record->text = NULL;

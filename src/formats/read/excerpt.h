@@ -23,8 +23,7 @@ struct excerpt {
     struct time_range range;     /* of the samples within it so far */
 };
 
-/* A record_receiver, whose context is the excerpt. */
-void excerpt_add(void *context, struct record *record);
+void excerpt_add(struct excerpt *excerpt, struct record *record);
 void excerpt_end_recording(struct excerpt *excerpt);
 
 /* Gives false, once it has said why, if a device or the range has not been found. */

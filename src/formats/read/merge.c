@@ -83,8 +83,7 @@ static struct record *read_batch(struct merge *merge, const struct mark_source *
     return reader_next(reader);
 }
 
-/* Passes on the batches that begin by that time. The one after them is read again when it is due.
- */
+/* Passes on the batches that begin by that time. The next one is read again when it is due. */
 static void pass_batches(struct merge *merge, struct mark_source *source, int64_t until_ns)
 {
     /* A bin begins up to its length before the marks in it. */
@@ -101,7 +100,7 @@ static void pass_batches(struct merge *merge, struct mark_source *source, int64_
         source->batches_done++;
         renumber(merge, &source->ids, record, source->shift_ns);
         mark_batch_clip_sums(&record->marks, range);
-        merge->receive(merge->context, record);
+        excerpt_add(merge->excerpt, record);
     }
 }
 
@@ -146,9 +145,7 @@ void merge_add(struct merge *merge, struct record *record)
         pass_due_marks(merge, record->snapshot);
     else if (record->type == RECORD_REGIONS && merge->power)
         renumber(merge, &merge->own_ids, record, 0);
-    else if (record->type == RECORD_END)
-        merge_end(merge);
-    merge->receive(merge->context, record);
+    excerpt_add(merge->excerpt, record);
 }
 
 void merge_end(struct merge *merge)
@@ -175,7 +172,6 @@ bool merge_report(struct merge *merge)
 
 void merge_release(struct merge *merge)
 {
-    if (merge->reader.format)
-        reader_close(&merge->reader);
+    reader_close(&merge->reader);
     out_file_close(&merge->store);
 }

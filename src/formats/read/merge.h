@@ -9,6 +9,7 @@
 #pragma once
 
 #include "base/files/out_file.h"
+#include "formats/read/excerpt.h"
 #include "formats/read/reader.h"
 #include "formats/read/survey.h"
 
@@ -25,10 +26,9 @@ struct mark_source {
     int64_t shift_ns; /* from that clock to the monotonic one */
 };
 
-/* Set the first two, and leave the rest zero. */
+/* Set the first, and leave the rest zero. */
 struct merge {
-    record_receiver *receive;
-    void *context;
+    struct excerpt *excerpt; /* that gets the records */
 
     struct out_file store;
     int64_t stored_bytes;
