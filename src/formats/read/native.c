@@ -1,8 +1,8 @@
 /* Our own JSON Lines. */
 #include <limits.h>
+#include <math.h>
 #include <string.h>
 
-#include "formats/read/marks.h"
 #include "formats/read/sample.h"
 #include "formats/write/jsonl.h"
 #include "monitor/sampler.h"
@@ -14,16 +14,32 @@ static const char *const TYPE_NAMES[RECORD_TYPE_COUNT] = {
     [RECORD_END] = "end",
 };
 
-static const char *text_of(const json_t *object, const char *key)
+enum {
+    SUM_FIELDS = 4,  /* path, start, length and calls */
+    EVENT_FIELDS = 5 /* path, start, length, track and depth */
+};
+/* Sums of two such times still fit. */
+static const double LONGEST_NS = 1e18;
+
+static double number_within(const json_t *value, double lowest, double highest)
 {
-    return json_string_value(json_object_get(object, key));
+    double number = number_of_json(value);
+    return number >= lowest && number <= highest ? number : NAN;
+}
+
+/* Gives `count` for a name that is not there. */
+static size_t find_name(const char *const *names, size_t count, const char *text)
+{
+    size_t index = 0;
+    while (index < count && !text_equal(names[index], text))
+        index++;
+    return index;
 }
 
 static int whole_of(const json_t *object, const char *key, int highest, int otherwise)
 {
-    const json_t *member = json_object_get(object, key);
-    double number = json_number_value(member);
-    return json_is_number(member) && number >= 0 && number <= highest ? (int)number : otherwise;
+    double number = number_within(json_object_get(object, key), 0, highest);
+    return isnan(number) ? otherwise : (int)number;
 }
 
 /* Only the start of a run has a period or a command. */
@@ -41,20 +57,20 @@ static void take_start(struct record *record, const json_t *start)
     const char **command =
         arena_alloc(&record->marks.arena, (json_array_size(words) + 1) * sizeof *command);
     record->header =
-        (struct run_header){.host = text_of(start, "host"),
-                            .boot_id = text_of(start, "boot_id"),
-                            .job = text_of(start, "job"),
-                            .imported_from = text_of(start, "imported_from"),
+        (struct run_header){.host = member_text(start, "host"),
+                            .boot_id = member_text(start, "boot_id"),
+                            .job = member_text(start, "job"),
+                            .imported_from = member_text(start, "imported_from"),
                             .command = command,
                             .pid = whole_of(start, "pid", INT_MAX, 0),
                             .rank = whole_of(start, "rank", READER_MOST_RANKS, -1),
                             .ranks = whole_of(start, "ranks", READER_MOST_RANKS, 0),
                             .repetition = whole_of(start, "repetition", INT_MAX - 1, 0),
                             .energy_period_ns = find_period_ns(start),
-                            .uses_wall_clock = text_equal(text_of(start, "clock"), "wall"),
-                            .launch = text_of(start, "launch"),
-                            .is_simulated = json_is_true(json_object_get(start, "simulated")),
-                            .is_excerpt = json_is_true(json_object_get(start, "excerpt"))};
+                            .uses_wall_clock = text_equal(member_text(start, "clock"), "wall"),
+                            .launch = member_text(start, "launch"),
+                            .is_simulated = member_flag(start, "simulated"),
+                            .is_excerpt = member_flag(start, "excerpt")};
     if (record->header.energy_period_ns)
         record->header.kind = RECORDING_RUN;
     else if (record->header.imported_from || record->header.uses_wall_clock)
@@ -63,6 +79,83 @@ static void take_start(struct record *record, const json_t *start)
         const char *word = json_string_value(json_array_get(words, i));
         command[record->header.word_count++] = word ? word : "";
     }
+}
+
+static void add_path(struct mark_batch *batch, const json_t *object)
+{
+    double id = number_within(json_object_get(object, "id"), 1, MARK_PATH_LIMIT);
+    double parent = number_within(json_object_get(object, "parent"), 0, MARK_PATH_LIMIT);
+    size_t kind = find_name(MARK_KIND_NAMES, MARK_KIND_COUNT, member_text(object, "kind"));
+    const char *name = member_text(object, "name");
+    struct mark_path *path =
+        name && !isnan(id + parent) ? ARENA_PUSH(&batch->arena, &batch->paths) : NULL;
+    if (path)
+        *path = (struct mark_path){(uint32_t)id, (uint32_t)parent,
+                                   kind < MARK_KIND_COUNT ? (enum mark_kind)kind : MARK_REGION,
+                                   name, member_text(object, "device")};
+}
+
+/* Takes the three fields that sums and events begin with. False if one is damaged. */
+static bool take_call(const json_t *list, size_t at, double origin_s, struct mark_sum *call)
+{
+    double path = number_within(json_array_get(list, at), 1, MARK_PATH_LIMIT);
+    double from_ns = number_within(json_array_get(list, at + 1), -origin_s * 1e9, LONGEST_NS);
+    double length_ns = number_within(json_array_get(list, at + 2), 0, LONGEST_NS);
+    if (isnan(path + from_ns + length_ns))
+        return false;
+    *call = (struct mark_sum){(int64_t)origin_s * NS_PER_S + (int64_t)from_ns, (int64_t)length_ns,
+                              (uint32_t)path, 0};
+    return true;
+}
+
+static void add_sums(struct mark_batch *batch, mark_sums *sums, const json_t *list, double origin_s)
+{
+    for (size_t at = 0; at < json_array_size(list); at += SUM_FIELDS) {
+        struct mark_sum sum;
+        double calls = number_within(json_array_get(list, at + 3), 0, UINT32_MAX);
+        if (isnan(calls) || !take_call(list, at, origin_s, &sum)) {
+            batch->faults[MARK_LOST_SUMS]++;
+            continue;
+        }
+        sum.calls = (uint32_t)calls;
+        mark_batch_add_sum(batch, sums, sum);
+    }
+}
+
+static void add_events(struct mark_batch *batch, const json_t *list, double origin_s)
+{
+    for (size_t at = 0; at < json_array_size(list); at += EVENT_FIELDS) {
+        struct mark_sum call;
+        double track = number_within(json_array_get(list, at + 3), 0, MARK_TRACK_LIMIT - 1);
+        double depth = number_within(json_array_get(list, at + 4), 0, MARK_DEPTH_LIMIT);
+        if (isnan(track + depth) || !take_call(list, at, origin_s, &call))
+            batch->faults[MARK_LOST_EVENTS]++;
+        else
+            mark_batch_add_event(batch, (struct mark_event){call.from_ns, call.length_ns, call.path,
+                                                            (uint16_t)track, (uint16_t)depth});
+    }
+}
+
+/* An entry that cannot be counts as lost. The batch's texts are the line's. */
+static void take_marks(struct mark_batch *batch, const json_t *line)
+{
+    const json_t *paths = json_object_get(line, "paths");
+    const json_t *timing = json_object_get(line, "timing");
+    const json_t *faults = json_object_get(line, "faults");
+    double origin_s = number_within(json_object_get(line, "origin_s"), 0, LATEST_MONOTONIC_S);
+    for (size_t i = 0; i < json_array_size(paths); i++)
+        add_path(batch, json_array_get(paths, i));
+    add_sums(batch, &batch->bins, json_object_get(line, "bins"), origin_s);
+    add_sums(batch, &batch->spans, json_object_get(line, "spans"), origin_s);
+    add_events(batch, json_object_get(line, "events"), origin_s);
+    for (size_t i = 0; i < json_array_size(timing); i++) {
+        size_t bit = find_name(MARK_TIMING_NAMES, MARK_TIMING_COUNT,
+                               json_string_value(json_array_get(timing, i)));
+        batch->timing |= bit < MARK_TIMING_COUNT ? 1U << bit : 0;
+    }
+    for (size_t i = 0; i < MARK_FAULT_COUNT; i++)
+        batch->faults[i] +=
+            (uint64_t)fmax(number_within(json_object_get(faults, MARK_FAULT_NAMES[i]), 0, 1e18), 0);
 }
 
 static void take_end(struct record *record, const json_t *end)
@@ -85,7 +178,7 @@ static bool parse_line(struct reader *reader, const char *text, size_t length)
     }
     json_t *object = reader_parse_json(reader, text, length);
     double format = json_number_value(json_object_get(object, "format"));
-    const char *type = text_of(object, "type");
+    const char *type = member_text(object, "type");
     if (format > JSONL_FORMAT)
         return reader_refuse_line(
             reader, "has format %g, and this ergtop reads up to format %d; use a newer ergtop",
@@ -95,16 +188,14 @@ static bool parse_line(struct reader *reader, const char *text, size_t length)
         return false;
     }
     reader->has_seen_record = true;
-    for (record->type = 0;
-         record->type < RECORD_TYPE_COUNT && !text_equal(type, TYPE_NAMES[record->type]);)
-        record->type++;
+    record->type = (enum record_type)find_name(TYPE_NAMES, RECORD_TYPE_COUNT, type);
     record->text = text;
     if (record->type == RECORD_START)
         take_start(record, object);
     else if (record->type == RECORD_SAMPLE)
         record->snapshot = sample_from_json(reader, reader->state, object);
     else if (record->type == RECORD_REGIONS)
-        marks_from_json(object, &record->marks);
+        take_marks(&record->marks, object);
     else if (record->type == RECORD_END)
         take_end(record, object);
     return record->type < RECORD_TYPE_COUNT;

@@ -1,5 +1,6 @@
 /* jansson's values live in one arena, which is faster than the heap and bounds a line's memory. */
 #include <errno.h>
+#include <math.h>
 #include <string.h>
 
 #include "formats/read/reader.h"
@@ -44,4 +45,19 @@ json_t *reader_parse_json(struct reader *reader, const char *text, size_t length
 void reader_release_json(void)
 {
     arena_release(&arena);
+}
+
+const char *member_text(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+bool member_flag(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}
+
+double number_of_json(const json_t *value)
+{
+    return json_is_number(value) ? json_number_value(value) : NAN;
 }

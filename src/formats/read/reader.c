@@ -26,12 +26,10 @@ static const struct {
     {"timestamp_ns,domain,", "is one file of a Kokkos trace; give its folder"},
 };
 
-static void describe_place(struct line_place place, struct buffer *out)
+static struct short_text name_place(struct line_place place)
 {
-    if (place.number)
-        buffer_format(out, "line %" PRIu64, place.number);
-    else
-        buffer_format(out, "the line at byte %" PRId64, place.offset);
+    return place.number ? short_text("line %" PRIu64, place.number)
+                        : short_text("the line at byte %" PRId64, place.offset);
 }
 
 bool reader_failed(const struct reader *reader)
@@ -46,10 +44,9 @@ bool reader_refuse_line(struct reader *reader, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(fault, sizeof fault, format, arguments);
     va_end(arguments);
-    if (reader_failed(reader))
-        return false;
-    describe_place(reader->input.place, &reader->error);
-    buffer_format(&reader->error, " of '%s' %s", reader->path, fault);
+    if (!reader_failed(reader))
+        buffer_format(&reader->error, "%s of '%s' %s", name_place(reader->input.place).text,
+                      reader->path, fault);
     return false;
 }
 
@@ -224,9 +221,7 @@ void reader_describe_damage(const struct reader *reader, struct buffer *out)
     if (count)
         buffer_format(out, "skipped %" PRIu64 " damaged line%s of '%s'", count,
                       count == 1 ? "" : "s", reader->path);
-    for (uint64_t i = 0; i < count && i < READER_LISTED_DAMAGE; i++) {
-        buffer_add(out, i ? ", " : ": ");
-        describe_place(reader->damage.first[i], out);
-    }
+    for (uint64_t i = 0; i < count && i < READER_LISTED_DAMAGE; i++)
+        buffer_format(out, "%s%s", i ? ", " : ": ", name_place(reader->damage.first[i]).text);
     buffer_add(out, count > READER_LISTED_DAMAGE ? " and more" : "");
 }

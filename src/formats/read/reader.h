@@ -91,5 +91,10 @@ void reader_note_damage(struct reader *reader, struct line_place place);
 json_t *reader_parse_json(struct reader *reader, const char *text, size_t length);
 void reader_release_json(void);
 
+/* These give NULL, false and NaN for what is missing or of another type. */
+const char *member_text(const json_t *object, const char *key);
+bool member_flag(const json_t *object, const char *key);
+double number_of_json(const json_t *value);
+
 /* Whether the snapshot is within the limits, and had enough memory. If not, the reader fails. */
 bool reader_accepts(struct reader *reader, const struct erg_snapshot *snapshot);

@@ -53,8 +53,8 @@ static void take_value(struct erg_values *values, enum metric metric, const char
         value.text = json_is_array(json) ? join_words(values->arena, json) : NULL;
     else if (unit == UNIT_FLAG && json_is_boolean(json))
         value.number = json_is_true(json);
-    else if (unit != UNIT_FLAG && json_is_number(json))
-        value.number = json_number_value(json);
+    else if (unit != UNIT_FLAG)
+        value.number = number_of_json(json);
     if (value.text || metric_is_plausible(metric, value.number))
         values_add_new(values, value);
 }
@@ -90,12 +90,12 @@ static void take_points(struct erg_device *device, const json_t *pairs, const js
 {
     size_t next_gap = 0;
     for (size_t i = 0; i < json_array_size(pairs); i++) {
-        const json_t *joules = json_array_get(json_array_get(pairs, i), 1);
+        double joules = number_of_json(json_array_get(json_array_get(pairs, i), 1));
         double time_s = json_number_value(json_array_get(json_array_get(pairs, i), 0));
-        if (!(time_s > 0 && time_s < LATEST_MONOTONIC_S) || !json_is_number(joules) ||
-            !metric_is_plausible(METRIC_ENERGY, json_number_value(joules)))
+        if (!(time_s > 0 && time_s < LATEST_MONOTONIC_S) ||
+            !metric_is_plausible(METRIC_ENERGY, joules))
             continue;
-        struct energy_point point = {ns_of_written(time_s), json_number_value(joules), false};
+        struct energy_point point = {ns_of_written(time_s), joules, false};
         for (; next_gap < json_array_size(gap_ends) &&
                json_number_value(json_array_get(gap_ends, next_gap)) <= time_s;
              next_gap++)
@@ -140,8 +140,8 @@ struct erg_snapshot *sample_from_json(struct reader *reader, struct sample_keys 
     for (size_t i = 0;
          i < json_array_size(devices) && snapshot->devices.count <= READER_MOST_DEVICES; i++) {
         json_t *member = json_array_get(devices, i);
-        bool has_id = json_is_string(json_object_get(member, "id"));
-        struct erg_device *device = has_id ? snapshot_add_device(snapshot) : NULL;
+        struct erg_device *device =
+            member_text(member, "id") ? snapshot_add_device(snapshot) : NULL;
         if (device)
             take_device(&taker, device, member);
     }

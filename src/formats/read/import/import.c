@@ -219,22 +219,11 @@ void import_keys(struct erg_values *values, const struct tool_key *keys, const c
 
 double import_number(const json_t *object, const char *key)
 {
-    const json_t *member = json_object_get(object, key);
-    if (json_is_number(member))
-        return json_number_value(member);
-    const char *text = json_string_value(member);
+    const char *text = member_text(object, key);
     double number;
-    return text && scan_real(&text, &number) && !*text ? number : NAN;
-}
-
-const char *import_text(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
-bool import_flag(const json_t *object, const char *key)
-{
-    return json_is_true(json_object_get(object, key));
+    if (text && scan_real(&text, &number) && !*text)
+        return number;
+    return number_of_json(json_object_get(object, key));
 }
 
 double import_unless_0(const json_t *object, const char *key)

@@ -50,10 +50,8 @@ void import_set(struct erg_values *values, enum metric metric, const char *label
 void import_keys(struct erg_values *values, const struct tool_key *keys, const char *label,
                  const json_t *object);
 
-/* Members of an object, which may be NULL. A number may be in a string, and else is NaN. */
+/* A member of an object, which may be NULL. The number may be in a string, and else is NaN. */
 double import_number(const json_t *object, const char *key);
-const char *import_text(const json_t *object, const char *key);
-bool import_flag(const json_t *object, const char *key);
 
 /* For tools that write 0 for what they could not read: NaN for that. */
 double import_unless_0(const json_t *object, const char *key);

@@ -37,7 +37,7 @@ static void add_client(struct intel_sample *sample, json_t *object)
     json_t *classes = json_object_get(object, "engine-classes");
     const json_t *memory = json_object_get(object, "memory");
     import_set(client, METRIC_PID, NULL, import_number(object, "pid"));
-    values_set_text(client, METRIC_NAME, import_text(object, "name"));
+    values_set_text(client, METRIC_NAME, member_text(object, "name"));
     import_keys(client, INTEL_MEMORY, "system", json_object_get(memory, "system"));
     import_keys(client, INTEL_MEMORY, "vram", json_object_get(memory, "local"));
     for (void *at = json_object_iter(classes); at; at = json_object_iter_next(classes, at)) {
@@ -62,7 +62,7 @@ static void add_object(struct intel_sample *sample, json_t *object)
     for (void *at = json_object_iter(clients); at && count++ <= READER_MOST_CLIENTS;
          at = json_object_iter_next(clients, at))
         add_client(sample, json_object_iter_value(at));
-    if (import_flag(object, "simulated"))
+    if (member_flag(object, "simulated"))
         snapshot_set_simulated(sample->snapshot);
 }
 
@@ -78,7 +78,7 @@ static struct erg_snapshot *next_sample(struct reader *reader)
             continue;
         }
         struct intel_sample sample = {snapshot_new(),
-                                      .is_discrete = import_flag(object, "discrete")};
+                                      .is_discrete = member_flag(object, "discrete")};
         if (!reader_accepts(reader, sample.snapshot))
             return NULL;
         add_object(&sample, object);

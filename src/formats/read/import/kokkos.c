@@ -1,5 +1,4 @@
 /* A folder in the Kokkos "v1" format, as the recording of a run. */
-#include <errno.h>
 #include <math.h>
 #include <string.h>
 
@@ -12,17 +11,8 @@ static const int64_t LONGEST_RUN_NS = NS_PER_S * 3600 * 24 * 31;
 /* Readings that are this many polls apart have a gap between them. */
 static const int64_t GAP_POLLS = 25;
 
-struct sensor_progress {
-    int64_t poll_ns;
-    int64_t period_ns; /* with which its value changes */
-    int64_t lag_ns;    /* 0 unless it is polled faster than that */
-    size_t next;
-    double joules;
-};
-
 struct state {
     struct kokkos_tables tables;
-    struct sensor_progress *sensors;
     enum record_type next_type;
     int64_t from_ns;
     int64_t done_ns;
@@ -58,15 +48,14 @@ static int64_t usual_step_ns(const struct kokkos_sensor *sensor, bool of_changes
  * The file does not say what a reading is the mean of, so a sensor that repeats its value is taken
  * to average over its period. As under `run`, such readings are dated back to their middle.
  */
-static struct sensor_progress study(struct kokkos_sensor *sensor)
+static void study(struct kokkos_sensor *sensor)
 {
     ARRAY_SORT(&sensor->readings, by_time);
-    struct sensor_progress progress = {.poll_ns = usual_step_ns(sensor, false)};
+    sensor->poll_ns = usual_step_ns(sensor, false);
     int64_t change_ns = min_ns(usual_step_ns(sensor, true), NS_PER_S);
-    bool repeats = change_ns > 2 * progress.poll_ns;
-    progress.period_ns = repeats ? change_ns : progress.poll_ns;
-    progress.lag_ns = repeats ? change_ns - progress.poll_ns / 2 : 0;
-    return progress;
+    bool repeats = change_ns > 2 * sensor->poll_ns;
+    sensor->period_ns = repeats ? change_ns : sensor->poll_ns;
+    sensor->lag_ns = repeats ? change_ns - sensor->poll_ns / 2 : 0;
 }
 
 static void include_time(struct state *state, int64_t from_ns, int64_t to_ns)
@@ -80,17 +69,11 @@ static bool prepare(struct reader *reader, struct state *state)
     struct kokkos_tables *tables = &state->tables;
     if (!kokkos_tables_read(tables, reader))
         return false;
-    state->sensors =
-        arena_alloc(&tables->arena, (tables->sensors.count + 1) * sizeof *state->sensors);
-    if (!state->sensors)
-        return reader_fail(reader, ENOMEM);
     state->from_ns = INT64_MAX;
-    for (size_t i = 0; i < tables->sensors.count; i++) {
-        struct kokkos_sensor *sensor = &tables->sensors.items[i];
-        state->sensors[i] = study(sensor);
-        include_time(state, sensor->readings.items[0].time_ns - state->sensors[i].lag_ns,
-                     sensor->readings.items[sensor->readings.count - 1].time_ns -
-                         state->sensors[i].lag_ns);
+    ARRAY_EACH(struct kokkos_sensor, sensor, &tables->sensors) {
+        study(sensor);
+        include_time(state, sensor->readings.items[0].time_ns - sensor->lag_ns,
+                     sensor->readings.items[sensor->readings.count - 1].time_ns - sensor->lag_ns);
     }
     ARRAY_EACH(const struct call, call, &tables->calls.list)
         include_time(state, call->from_ns, call->to_ns);
@@ -107,7 +90,7 @@ static void start(struct record *record, struct state *state, const char *folder
 {
     struct kokkos_tables *tables = &state->tables;
     tables->program = tables->program ? tables->program : folder;
-    int64_t poll_ns = tables->sensors.count ? state->sensors[0].poll_ns : 0;
+    int64_t poll_ns = tables->sensors.count ? tables->sensors.items->poll_ns : 0;
     record->header = (struct run_header){
         .kind = RECORDING_RUN,
         .host = tables->host,
@@ -121,43 +104,41 @@ static void start(struct record *record, struct state *state, const char *folder
 }
 
 /* Gives the mean power of the steps that it has added. */
-static double add_points(struct erg_device *device, const struct kokkos_sensor *sensor,
-                         struct sensor_progress *progress, int64_t until_ns)
+static double add_points(struct erg_device *device, struct kokkos_sensor *sensor, int64_t until_ns)
 {
-    double joules_before = progress->joules, measured_s = 0;
-    for (; progress->next < sensor->readings.count; progress->next++) {
-        const struct kokkos_reading *reading = &sensor->readings.items[progress->next];
-        int64_t step_ns = progress->next ? reading->time_ns - reading[-1].time_ns : 0;
-        int64_t time_ns = (reading->time_ns - progress->lag_ns) / NS_PER_US * NS_PER_US;
-        bool follows_gap = step_ns > max_ns(GAP_POLLS * progress->poll_ns, 2 * progress->period_ns);
+    double joules_before = sensor->joules, measured_s = 0;
+    for (; sensor->next < sensor->readings.count; sensor->next++) {
+        const struct kokkos_reading *reading = &sensor->readings.items[sensor->next];
+        int64_t step_ns = sensor->next ? reading->time_ns - reading[-1].time_ns : 0;
+        int64_t time_ns = (reading->time_ns - sensor->lag_ns) / NS_PER_US * NS_PER_US;
+        bool follows_gap = step_ns > max_ns(GAP_POLLS * sensor->poll_ns, 2 * sensor->period_ns);
         if (time_ns > until_ns)
             break;
         if (step_ns && !follows_gap) {
             double watts =
-                progress->lag_ns ? reading->watts : (reading->watts + reading[-1].watts) / 2;
-            progress->joules += watts * seconds_of(step_ns);
+                sensor->lag_ns ? reading->watts : (reading->watts + reading[-1].watts) / 2;
+            sensor->joules += watts * seconds_of(step_ns);
             measured_s += seconds_of(step_ns);
         }
-        device_add_point(device, (struct energy_point){time_ns, progress->joules, follows_gap});
+        device_add_point(device, (struct energy_point){time_ns, sensor->joules, follows_gap});
     }
-    return (progress->joules - joules_before) / measured_s;
+    return (sensor->joules - joules_before) / measured_s;
 }
 
-static void add_sensor(struct erg_snapshot *snapshot, struct state *state, size_t place)
+static void add_sensor(struct erg_snapshot *snapshot, struct kokkos_sensor *sensor,
+                       int64_t until_ns)
 {
-    const struct kokkos_sensor *sensor = &state->tables.sensors.items[place];
-    struct sensor_progress *progress = &state->sensors[place];
     struct erg_device *device = import_device(snapshot, sensor->id, sensor->kind);
     if (!device)
         return;
     struct erg_values *values = &device->values;
-    import_set(values, METRIC_POWER, NULL, add_points(device, sensor, progress, state->done_ns));
-    values_set(values, METRIC_ENERGY, NULL, progress->joules);
+    import_set(values, METRIC_POWER, NULL, add_points(device, sensor, until_ns));
+    values_set(values, METRIC_ENERGY, NULL, sensor->joules);
     device_set_energy_method(device, ENERGY_INTEGRATED);
     device_set_role(device, sensor->kind == DEVICE_KIND_GPU ? ROLE_USED : ROLE_ALWAYS);
-    values_set(values, METRIC_SENSOR_PERIOD, NULL, seconds_of(progress->period_ns));
+    values_set(values, METRIC_SENSOR_PERIOD, NULL, seconds_of(sensor->period_ns));
     values_set(values, METRIC_SENSOR_WINDOW, NULL,
-               progress->lag_ns ? seconds_of(progress->period_ns) : 0);
+               sensor->lag_ns ? seconds_of(sensor->period_ns) : 0);
 }
 
 static struct erg_snapshot *make_sample(struct state *state, int64_t until_ns)
@@ -171,8 +152,8 @@ static struct erg_snapshot *make_sample(struct state *state, int64_t until_ns)
     if (state->tables.is_simulated)
         snapshot_set_simulated(snapshot);
     state->done_ns = until_ns;
-    for (size_t i = 0; i < state->tables.sensors.count; i++)
-        add_sensor(snapshot, state, i);
+    ARRAY_EACH(struct kokkos_sensor, sensor, &state->tables.sensors)
+        add_sensor(snapshot, sensor, until_ns);
     totals_add_up(snapshot);
     return snapshot;
 }

@@ -152,20 +152,20 @@ static void read_metadata(struct kokkos_tables *tables, struct reader *reader)
     tables->arena.failed |= text.failed;
     const json_t *object = reader_parse_json(reader, buffer_text(&text), text.length);
     buffer_release(&text);
-    const char *version = import_text(object, "spec_version");
+    const char *version = member_text(object, "spec_version");
     double rank = import_number(object, "mpi_rank");
     if (!object)
         reader_note_damage(reader, reader->input.place);
     if (version && !text_after(version, "1."))
         reader_refuse_line(reader, "is of version %.20s, and this ergtop reads 1.x", version);
-    tables->program = arena_copy(&tables->arena, import_text(object, "app_name"));
-    tables->host = arena_copy(&tables->arena, import_text(object, "hostname"));
+    tables->program = arena_copy(&tables->arena, member_text(object, "app_name"));
+    tables->host = arena_copy(&tables->arena, member_text(object, "hostname"));
     static const char *const host_backends[] = {"Serial", "OpenMP", "Threads", "HPX"};
-    const char *backend = import_text(object, "kokkos_backend");
+    const char *backend = member_text(object, "kokkos_backend");
     for (size_t i = 0; backend && i < COUNT_OF(host_backends); i++)
         tables->runs_on_host |= strcasecmp(backend, host_backends[i]) == 0;
     tables->rank = rank >= 0 && rank <= READER_MOST_RANKS ? (int)rank : -1;
-    tables->is_simulated = import_flag(object, "simulated");
+    tables->is_simulated = member_flag(object, "simulated");
 }
 
 /* While it is read, the reader names the file, and its damage goes into the remark. */

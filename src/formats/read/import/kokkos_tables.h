@@ -11,6 +11,13 @@ struct kokkos_sensor {
         int64_t time_ns;
         double watts;
     }) readings;
+
+    /* The rest is worked out from the readings. */
+    int64_t poll_ns;
+    int64_t period_ns; /* with which its value changes */
+    int64_t lag_ns;    /* 0 unless it is polled faster than that */
+    size_t next;       /* the first reading that no sample has taken */
+    double joules;     /* up to there */
 };
 
 /* All zeroes is empty. */

@@ -22,20 +22,19 @@ struct state {
     struct timed_line ahead[LINES_AHEAD];
     size_t count;
     int64_t last_wall_ns;
-    struct pace pace;
+    double usual_s;
 };
 
 static double pair_member(const json_t *line, const char *key, size_t place)
 {
-    const json_t *member = json_array_get(json_object_get(line, key), place);
-    return json_is_number(member) ? json_number_value(member) : NAN;
+    return number_of_json(json_array_get(json_object_get(line, key), place));
 }
 
 /* Before "cpu_tiers" there were two, each with a pair of a frequency and a ratio. */
 static void add_pair(struct erg_values *cpu, const json_t *line, const char *tier,
                      const char *usual_label)
 {
-    const char *label = import_text(json_object_get(line, "soc"), TEXT("%s_label", tier));
+    const char *label = member_text(json_object_get(line, "soc"), TEXT("%s_label", tier));
     label = label ? label : usual_label;
     import_set(cpu, METRIC_FREQUENCY, label, pair_member(line, TEXT("%s_usage", tier), 0) * 1e6);
     import_set(cpu, METRIC_ENGINE_SCALED_BUSY, label, pair_member(line, TEXT("%s_usage", tier), 1));
@@ -55,7 +54,7 @@ static void add_cpu(struct erg_values *cpu, const json_t *line)
                import_unless_0(json_object_get(line, "temp"), "cpu_temp_avg"));
     const json_t *tiers = json_object_get(line, "cpu_tiers"), *tier;
     for (size_t i = 0; (tier = json_array_get(tiers, i)); i++)
-        import_keys(cpu, MACMON_TIER, import_text(tier, "label"), tier);
+        import_keys(cpu, MACMON_TIER, member_text(tier, "label"), tier);
     if (!json_array_size(tiers)) {
         add_pair(cpu, line, "ecpu", "E");
         add_pair(cpu, line, "pcpu", "P");
@@ -80,7 +79,7 @@ static void add_system(struct erg_values *system, const json_t *line)
     import_set(system, METRIC_POWER, NULL, import_unless_0(line, "sys_power"));
     import_keys(system, MACMON_MEMORY, "system", json_object_get(line, "memory"));
     for (size_t i = 0; i < json_array_size(fans); i++)
-        import_set(system, METRIC_FAN, import_text(json_array_get(fans, i), "name"),
+        import_set(system, METRIC_FAN, member_text(json_array_get(fans, i), "name"),
                    import_number(json_array_get(fans, i), "rpm"));
 }
 
@@ -99,11 +98,11 @@ static void add_line(struct erg_snapshot *snapshot, const json_t *line)
                  {"npu0", "ANE", DEVICE_KIND_NPU, add_npu},
                  {IMPORT_PACKAGE_ID, "CPU", DEVICE_KIND_CPU, add_cpu},
                  {"system", "System", DEVICE_KIND_SYSTEM, add_system}};
-    const char *chip = import_text(json_object_get(line, "soc"), "chip_name");
-    double wall_s = calendar_parse_s(import_text(line, "timestamp"));
+    const char *chip = member_text(json_object_get(line, "soc"), "chip_name");
+    double wall_s = calendar_parse_s(member_text(line, "timestamp"));
     if (wall_s > 0 && wall_s < LATEST_MONOTONIC_S)
         snapshot_set_wall_time(snapshot, ns_of_written(wall_s));
-    if (import_flag(line, "simulated"))
+    if (member_flag(line, "simulated"))
         snapshot_set_simulated(snapshot);
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         struct erg_device *device = import_device(snapshot, parts[i].id, parts[i].kind);
@@ -142,11 +141,9 @@ static double find_interval_s(struct state *state, double given_interval_s)
     for (size_t i = 0; i < LINES_AHEAD; i++)
         steps_s[i] = i < state->count ? state->ahead[i].step_s : NAN;
     const double after_s[] = {steps_s[1], steps_s[2]};
-    if (!(state->pace.usual_s > 0)) {
-        state->pace.usual_s = given_interval_s;
-        pace_begin(&state->pace, steps_s, LINES_AHEAD);
-    }
-    return pace_interval_s(&state->pace, state->ahead[0].step_s, after_s);
+    if (!(state->usual_s > 0))
+        state->usual_s = pace_usual_s(steps_s, LINES_AHEAD, given_interval_s);
+    return pace_interval_s(&state->usual_s, state->ahead[0].step_s, after_s);
 }
 
 static struct erg_snapshot *next_sample(struct reader *reader)

@@ -17,7 +17,7 @@ static int compare_steps(const void *a, const void *b)
     return ORDER_OF(*(const double *)a, *(const double *)b);
 }
 
-void pace_begin(struct pace *pace, double *steps_s, size_t count)
+double pace_usual_s(double *steps_s, size_t count, double otherwise_s)
 {
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
@@ -26,8 +26,7 @@ void pace_begin(struct pace *pace, double *steps_s, size_t count)
     }
     array_sort(steps_s, kept, sizeof *steps_s, compare_steps);
     /* The lower third, as holes may outnumber the samples between them. */
-    if (kept)
-        pace->usual_s = steps_s[(kept - 1) / 3];
+    return kept ? steps_s[(kept - 1) / 3] : otherwise_s;
 }
 
 static bool are_alike(double a_s, double b_s)
@@ -35,12 +34,12 @@ static bool are_alike(double a_s, double b_s)
     return a_s < STEADY_RATIO * b_s && b_s < STEADY_RATIO * a_s;
 }
 
-double pace_interval_s(struct pace *pace, double step_s, const double beside_s[2])
+double pace_interval_s(double *usual_s, double step_s, const double beside_s[2])
 {
     if (step_s <= LONGEST_NEW_INTERVAL_S && are_alike(step_s, beside_s[0]) &&
         are_alike(step_s, beside_s[1]))
-        pace->usual_s = step_s;
-    if (!(pace->usual_s > 0))
+        *usual_s = step_s;
+    if (!(*usual_s > 0))
         return NAN;
-    return step_s > 0 && step_s <= HOLE_INTERVALS * pace->usual_s ? step_s : pace->usual_s;
+    return step_s > 0 && step_s <= HOLE_INTERVALS * *usual_s ? step_s : *usual_s;
 }

@@ -3,16 +3,12 @@
 
 #include <stddef.h>
 
-/* NaN or 0 is an interval that is not known. */
-struct pace {
-    double usual_s;
-};
-
-/* Takes the usual interval from the first steps of a file, which it sorts, if they tell it. */
-void pace_begin(struct pace *pace, double *steps_s, size_t count);
+/* The usual interval by the first steps of a file, which it sorts; `otherwise_s` if none tells. */
+double pace_usual_s(double *steps_s, size_t count, double otherwise_s);
 
 /*
  * How much of the step between two samples the later one stands for; NaN if nothing tells.
+ * `*usual_s` follows a new pace, and is NaN or 0 while none is known.
  * `beside_s` are the two steps before it, or after it, and NaN where there are none.
  */
-double pace_interval_s(struct pace *pace, double step_s, const double beside_s[2]);
+double pace_interval_s(double *usual_s, double step_s, const double beside_s[2]);

@@ -17,7 +17,7 @@ static const double LATEST_TIME_S = 1e8;
 
 struct state {
     struct import import;
-    struct pace pace;
+    double usual_s;
     double last_time_s; /* of the state before; 0 for none */
 };
 
@@ -28,7 +28,7 @@ static json_t *last_of(const json_t *series)
 
 static double last_number(const json_t *series)
 {
-    return json_is_number(last_of(series)) ? json_number_value(last_of(series)) : NAN;
+    return number_of_json(last_of(series));
 }
 
 static void add_engines(struct erg_values *values, json_t *engines)
@@ -41,7 +41,7 @@ static void add_engines(struct erg_values *values, json_t *engines)
 
 static void add_throttle(struct erg_values *gpu, const char *clock, json_t *reasons)
 {
-    const char *slowed = import_flag(reasons, "status") ? "unspecified" : NULL;
+    const char *slowed = member_flag(reasons, "status") ? "unspecified" : NULL;
     size_t count = 0;
     for (void *at = json_object_iter(reasons); at && count++ < 32;
          at = json_object_iter_next(reasons, at)) {
@@ -62,7 +62,7 @@ static void add_clocks(struct erg_values *gpu, const json_t *limits, const json_
 {
     for (size_t i = 0; i < json_array_size(limits) && i < MOST_CLOCKS; i++) {
         const json_t *limit = json_array_get(limits, i), *clock = json_array_get(clocks, i);
-        const char *name = import_text(limit, "name");
+        const char *name = member_text(limit, "name");
         import_set(gpu, METRIC_FREQUENCY, name, import_number(clock, "act_freq") * 1e6);
         if (!name || !(import_number(clock, "max_freq") > 0) ||
             text_equal(values_text(gpu, METRIC_DRIVER), "amdgpu"))
@@ -77,7 +77,7 @@ static void add_sensors(struct erg_values *gpu, enum metric metric, const json_t
                         const char *key)
 {
     for (size_t i = 0; i < json_array_size(sensors); i++)
-        import_set(gpu, metric, import_text(json_array_get(sensors, i), "name"),
+        import_set(gpu, metric, member_text(json_array_get(sensors, i), "name"),
                    import_number(json_array_get(sensors, i), key));
 }
 
@@ -105,12 +105,12 @@ static double add_power(struct erg_device *device, const json_t *power)
 static void describe(struct erg_values *gpu, const json_t *device)
 {
     const json_t *type = json_object_get(device, "dev_type");
-    const char *name = import_text(device, "vdr_dev"), *nodes = import_text(device, "dev_nodes");
-    values_set_text(gpu, METRIC_NAME, name ? name : import_text(device, "vdr_dev_rev"));
-    values_set_text(gpu, METRIC_DRIVER, import_text(device, "drv_name"));
-    values_set_text(gpu, METRIC_PCI_REVISION, import_text(device, "revision"));
+    const char *name = member_text(device, "vdr_dev"), *nodes = member_text(device, "dev_nodes");
+    values_set_text(gpu, METRIC_NAME, name ? name : member_text(device, "vdr_dev_rev"));
+    values_set_text(gpu, METRIC_DRIVER, member_text(device, "drv_name"));
+    values_set_text(gpu, METRIC_PCI_REVISION, member_text(device, "revision"));
     for (const struct tool_word *form = QMASSA_FORMS; form->ours; form++) {
-        const char *word = import_text(type, form->theirs);
+        const char *word = member_text(type, form->theirs);
         if (word || text_equal(json_string_value(type), form->theirs))
             values_set_text(gpu, METRIC_FORM, form->ours);
         for (const struct tool_word *role = QMASSA_ROLES; role->ours; role++)
@@ -134,8 +134,8 @@ static void add_client(struct erg_values *client, const json_t *object, bool has
                       : import_number(object, "drm_minor"));
     import_set(client, METRIC_CLIENT_ID, NULL,
                is_one ? last_number(pair) : import_number(object, "client_id"));
-    values_set_text(client, METRIC_NAME, import_text(object, "comm"));
-    values_set_text(client, METRIC_COMMAND_LINE, import_text(object, "cmdline"));
+    values_set_text(client, METRIC_NAME, member_text(object, "comm"));
+    values_set_text(client, METRIC_COMMAND_LINE, member_text(object, "cmdline"));
     const json_t *cpu = json_object_get(object, "cpu_usage");
     if (has_rates && json_array_size(cpu) > 1) {
         import_set(client, METRIC_CPU, NULL, last_number(cpu) / 100);
@@ -189,7 +189,7 @@ static void finish_state(struct state *state, struct erg_snapshot *snapshot, con
         const double earlier_s[] = {before_s - time_s(times_ms, 2),
                                     time_s(times_ms, 2) - time_s(times_ms, 3)};
         double step_s = now_s - before_s;
-        interval_s = fmin(pace_interval_s(&state->pace, step_s, earlier_s), step_s);
+        interval_s = fmin(pace_interval_s(&state->usual_s, step_s, earlier_s), step_s);
         if (step_s < interval_s + SCAN_S)
             interval_s = step_s;
         gap_s =
@@ -208,14 +208,14 @@ static struct erg_snapshot *take_state(struct reader *reader, const json_t *obje
     const json_t *devices = json_object_get(object, "devs_state");
     double package_w = NAN;
     for (size_t i = 0; i < json_array_size(devices) && i <= READER_MOST_DEVICES; i++) {
-        const char *id = import_text(json_array_get(devices, i), "pci_dev");
+        const char *id = member_text(json_array_get(devices, i), "pci_dev");
         struct erg_device *gpu = id ? import_device(snapshot, id, DEVICE_KIND_GPU) : NULL;
         if (gpu)
             package_w = fmax(package_w, add_device(gpu, json_array_get(devices, i),
                                                    json_array_size(times_ms) > 1));
     }
     import_package_power(snapshot, package_w);
-    if (import_flag(object, "simulated"))
+    if (member_flag(object, "simulated"))
         snapshot_set_simulated(snapshot);
     finish_state(reader->state, snapshot, times_ms);
     return snapshot;
@@ -241,7 +241,7 @@ static struct erg_snapshot *next_sample(struct reader *reader)
             !isnan(last_number(json_object_get(value, "timestamps"))))
             return take_state(reader, value);
         if (json_object_get(value, "ms_interval"))
-            state->pace.usual_s = import_number(value, "ms_interval") / 1000;
+            state->usual_s = import_number(value, "ms_interval") / 1000;
         else if (!version)
             reader_note_damage(reader, reader->input.place);
     }
