@@ -1,6 +1,7 @@
 /* ergtop in the place of another tool: with its flags, its formats and its habits. */
 #pragma once
 
+#include "analysis/clients.h"
 #include "cli/stream.h"
 
 struct tool {
@@ -51,6 +52,10 @@ const char *compat_text(const struct erg_values *values, enum metric metric);
 
 /* "8086:9A49", or "" for a device that is not on PCI. */
 struct short_text compat_pci_id(const struct erg_values *device);
+
+/* A device's clients that have a PID. With `merges`, those of one process are added up. */
+client_groups compat_list_processes(const struct erg_device *device, struct arena *arena,
+                                    bool merges);
 
 /* NULL and "-" are standard output. */
 int compat_open_output(struct out_file *file, const char *path, enum output_kind kind,

@@ -55,7 +55,6 @@ static int choose_gpu(struct settings *settings, struct options *options)
 struct printer {
     struct out_file file;
     struct intel_figures first;
-    struct intel_figures figures;
     uint64_t count;
 };
 
@@ -64,22 +63,22 @@ static bool print_sample(struct printer *printer, const struct settings *setting
 {
     struct buffer *out = &printer->file.text;
     bool as_csv = settings->format == 'c';
-    intel_figures_make(&printer->figures, snapshot, settings->id, settings->by_instance);
+    struct intel_figures figures;
+    intel_figures_make(&figures, snapshot, settings->id, settings->by_instance);
     if (!printer->count) {
-        printer->first = printer->figures;
-        const struct erg_device *gpu = printer->figures.gpu;
-        if (gpu && gpu->engine_busy_method == BUSY_FROM_VISIBLE_CLIENTS)
+        printer->first = figures;
+        if (figures.gpu && figures.gpu->engine_busy_method == BUSY_FROM_VISIBLE_CLIENTS)
             print_error("warning: the engines' load leaves out other users' processes; "
                         "'ergtop doctor' has the remedy");
     }
     if (settings->format == 'J') {
         buffer_add(out, printer->count ? ",\n" : "");
-        intel_add_json(out, &printer->figures);
+        intel_add_json(out, &figures);
     } else {
         if (!printer->count ||
             (!as_csv && printer->count % ROWS_PER_HEADER == 0 && isatty(printer->file.fd)))
             intel_add_header(out, &printer->first, as_csv);
-        intel_add_row(out, &printer->first, &printer->figures, as_csv);
+        intel_add_row(out, &printer->first, &figures, as_csv);
     }
     printer->count++;
     return out_file_flush(&printer->file);

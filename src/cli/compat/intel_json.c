@@ -1,8 +1,8 @@
 /* intel_gpu_top's JSON: one member a line, as scripts count braces line by line. */
 #include <math.h>
 
+#include "cli/compat/compat.h"
 #include "cli/compat/intel_figures.h"
-#include "cli/compat/processes.h"
 #include "formats/write/json.h"
 
 struct writer {
@@ -102,9 +102,8 @@ static void add_process(struct writer *writer, const struct erg_device *gpu,
                         const struct erg_values *process)
 {
     double pid = values_number(process, METRIC_PID);
-    const char *name = values_text(process, METRIC_NAME);
     open_object(writer, TEXT("%.0f", 0x1p32 - pid));
-    add_text(writer, "name", name ? name : "");
+    add_text(writer, "name", compat_text(process, METRIC_NAME));
     add_text(writer, "pid", TEXT("%.0f", pid));
     open_object(writer, "memory");
     add_pool(writer, process, "system", "system");

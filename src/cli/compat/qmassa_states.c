@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "cli/compat/compat.h"
-#include "cli/compat/processes.h"
 #include "formats/write/json.h"
 #include "formats/write/tool_keys.h"
 
@@ -51,8 +50,7 @@ static void add_engines(struct writer *writer, const struct erg_values *values,
                         const struct erg_values *gpu)
 {
     struct value_range engines = values_of(gpu, METRIC_ENGINE_BUSY);
-    json_key(writer->out, "eng_usage");
-    buffer_add(writer->out, "{");
+    json_begin_object_member(writer->out, "eng_usage");
     ARRAY_EACH(const struct erg_value, engine, &engines) {
         buffer_add_number(&writer->element,
                           100 * fmax(values_get(values, METRIC_ENGINE_BUSY, engine->label), 0), 4);
@@ -204,10 +202,8 @@ static void add_names(struct buffer *out, const struct erg_values *gpu)
     struct value_range engines = values_of(gpu, METRIC_ENGINE_BUSY),
                        clocks = values_of(gpu, METRIC_FREQUENCY);
     json_begin_array(out, "eng_names");
-    ARRAY_EACH(const struct erg_value, engine, &engines) {
-        json_separate(out);
-        json_text(out, engine->label);
-    }
+    ARRAY_EACH(const struct erg_value, engine, &engines)
+        json_text_element(out, engine->label);
     buffer_add(out, "],\"freq_limits\":[");
     ARRAY_EACH(const struct erg_value, clock, &clocks) {
         json_begin_object(out);
