@@ -42,8 +42,10 @@ static struct energy_domain *find_or_add_domain(struct energy_account *account,
     char key[DOMAIN_NAME_MAX];
     text_copy(key, sizeof key, raw->domain);
     struct energy_domain *domain = find_domain(account, key);
-    if (!domain && (domain = ARRAY_INSERT(&account->domains, place_for(account, reading, raw))))
-        domain_init(domain, key);
+    if (!domain && (domain = ARRAY_INSERT(&account->domains, place_for(account, reading, raw)))) {
+        text_copy(domain->name, sizeof domain->name, key);
+        domain->reported_w = NAN;
+    }
     return domain;
 }
 
@@ -116,49 +118,42 @@ static struct energy_step credit(struct energy_account *account, struct energy_p
                                  const struct energy_gain *gain)
 {
     if (!part->measured) {
-        bool from_the_start = gain->from_ns - account->opened_ns < READ_SKEW_NS;
+        bool from_the_start = gain->step.from_ns - account->opened_ns < READ_SKEW_NS;
         /* A long window moves some of a command's energy to before its start. */
         int64_t earliest_ns = account->keeps_steps && from_the_start ? 0 : account->opened_ns;
-        part->covered_until_ns = max_ns(from_the_start ? gain->from_ns : 0, earliest_ns);
+        part->covered_until_ns = max_ns(from_the_start ? gain->step.from_ns : 0, earliest_ns);
         part->measured = true;
     }
     /* After a change of domain, the new one's gain may reach back into time that is paid for. */
-    struct energy_step whole = {gain->from_ns, gain->to_ns, gain->joules};
-    if (gain->to_ns <= part->covered_until_ns)
+    if (gain->step.to_ns <= part->covered_until_ns)
         return (struct energy_step){0};
-    struct energy_step step = step_clip(&whole, part->covered_until_ns, gain->to_ns);
+    struct energy_step step = step_clip(&gain->step, part->covered_until_ns, gain->step.to_ns);
     cross_gap(account, part, &step);
     part->covered_until_ns = step.to_ns;
     part->credited_ns += step.to_ns - step.from_ns;
     note_power(&part->recent, &step);
     if (gain->span_ns >= READ_SKEW_NS / 2 && !gain->is_first)
-        account->peak_w = fmax(account->peak_w, gain->joules / seconds_of(gain->span_ns));
+        account->peak_w = fmax(account->peak_w, gain->step.joules / seconds_of(gain->span_ns));
     account->energy_j += step.joules;
     account->integrated_j += gain->integrated ? step.joules : 0;
     return step;
 }
 
 /* The main part sets the pace of the steps, and the others' energy goes with it. */
-static void add_steps(struct energy_account *account, const struct energy_domain *domain,
-                      const struct energy_step *credited)
+static void add_gain(struct energy_account *account, const struct energy_domain *domain,
+                     const struct energy_gain *gain, struct energy_step *main_step)
 {
+    struct energy_step credited = {0};
+    if (gain->known)
+        credited = credit(account, &account->parts[domain->part], gain);
     ARRAY_EACH(const struct energy_step, step, &domain->paced.settled)
         add_step(account, *step, 0);
-    if (domain->is_paced || credited->to_ns == credited->from_ns)
+    if (domain->is_paced)
         return;
     if (domain->part == PART_MAIN)
-        account->main_step = *credited;
+        *main_step = credited;
     else
-        account->unstepped_j += credited->joules;
-}
-
-static void end_step(struct energy_account *account)
-{
-    if (account->main_step.to_ns == account->main_step.from_ns)
-        return;
-    add_step(account, account->main_step, account->unstepped_j);
-    account->main_step = (struct energy_step){0};
-    account->unstepped_j = 0;
+        account->unstepped_j += credited.joules;
 }
 
 static void note_time(struct energy_account *account, int64_t time_ns)
@@ -188,6 +183,7 @@ void account_feed(struct energy_account *account, const struct reading *reading)
         domain->present = false;
 
     bool part_is_served[PART_LIMIT] = {false};
+    struct energy_step main_step = {0};
     ARRAY_EACH(const struct raw_energy, raw, &reading->energies) {
         struct energy_domain *domain = find_or_add_domain(account, reading, raw);
         if (!domain || domain->present)
@@ -201,11 +197,12 @@ void account_feed(struct energy_account *account, const struct reading *reading)
             continue;
         part_is_served[raw->part] = true;
         text_copy(part->domain, sizeof part->domain, domain->name);
-        struct energy_step credited =
-            gain.known ? credit(account, part, &gain) : (struct energy_step){0};
-        add_steps(account, domain, &credited);
+        add_gain(account, domain, &gain, &main_step);
     }
-    end_step(account);
+    if (main_step.to_ns != main_step.from_ns) {
+        add_step(account, main_step, account->unstepped_j);
+        account->unstepped_j = 0;
+    }
     ARRAY_EACH(struct energy_domain, domain, &account->domains) {
         if (!domain->present)
             domain_miss(domain);
@@ -329,7 +326,7 @@ void account_report(struct energy_account *account, int64_t time_ns, struct erg_
 void account_release(struct energy_account *account)
 {
     ARRAY_EACH(struct energy_domain, domain, &account->domains)
-        domain_release(domain);
+        paced_release(&domain->paced);
     free(account->domains.items);
     free(account->points.items);
 }

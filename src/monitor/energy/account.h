@@ -43,7 +43,6 @@ struct energy_account {
     energy_points points; /* since the last report */
     struct energy_point last_point;
     struct recent_power recent_steps;
-    struct energy_step main_step;
     double unstepped_j; /* of the lesser parts, until the main one moves */
 };
 

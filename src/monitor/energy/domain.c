@@ -19,17 +19,6 @@ static const int64_t USUAL_SPAN_NS = 25 * NS_PER_MS;
 /* Over less than this, the age of a count can pass for disagreement. */
 static const int64_t SHORTEST_TRIAL_NS = 10 * NS_PER_MS;
 
-void domain_init(struct energy_domain *domain, const char *name)
-{
-    *domain = (struct energy_domain){.reported_w = NAN};
-    text_copy(domain->name, sizeof domain->name, name);
-}
-
-void domain_release(struct energy_domain *domain)
-{
-    paced_release(&domain->paced);
-}
-
 static struct counter_step advance(struct energy_domain *domain, const struct raw_energy *raw)
 {
     struct counter_traits traits = raw->traits;
@@ -60,12 +49,11 @@ static struct energy_gain count(struct energy_domain *domain, const struct raw_e
     }
     struct counter before = domain->counter;
     struct counter_step step = advance(domain, raw);
-    struct energy_gain gain = {.known = step.event == COUNTER_MOVED,
-                               .is_first = !before.has_moved && !raw->traits.may_stand_still,
-                               .joules = (double)step.gained * raw->joules_per_count,
-                               .from_ns = step.from_ns,
-                               .to_ns = raw->time_ns,
-                               .span_ns = step.span_ns};
+    struct energy_gain gain = {
+        .known = step.event == COUNTER_MOVED,
+        .is_first = !before.has_moved && !raw->traits.may_stand_still,
+        .step = {step.from_ns, raw->time_ns, (double)step.gained * raw->joules_per_count},
+        .span_ns = step.span_ns};
     if (!gain.known || raw->traits.may_stand_still)
         return gain;
     gain = stall_judge(&domain->stall, &before, step.gained, gain);
@@ -99,14 +87,11 @@ static struct energy_gain integrate(struct energy_domain *domain, const struct r
     struct energy_gain gain = {
         .known = domain->has_power && has_power && span_ns <= LONGEST_INTEGRATION_NS,
         .integrated = true,
-        .joules = mean_w * seconds_of(span_ns),
-        .from_ns = domain->fed_ns,
-        .to_ns = raw->time_ns,
+        .step = {domain->fed_ns, raw->time_ns, mean_w * seconds_of(span_ns)},
         .span_ns = span_ns,
     };
-    domain->is_filtered = raw->filter_ns;
-    if (gain.known && domain->is_filtered)
-        gain.joules = undo_filter(domain, raw, gain.joules);
+    if (gain.known && raw->filter_ns)
+        gain.step.joules = undo_filter(domain, raw, gain.step.joules);
     domain->is_steady = fabs(raw->power_w - domain->power_w) < STEADY_RATIO * raw->power_w;
     domain->has_power = has_power;
     domain->power_w = raw->power_w;
@@ -117,23 +102,24 @@ static void compare(struct energy_domain *domain, const struct energy_gain *coun
                     const struct energy_gain *integrated)
 {
     /* Time that only one of the two covers would count as disagreement. */
-    bool counter_covers =
-        counted->known ? counted->from_ns <= integrated->from_ns &&
-                             counted->to_ns - counted->from_ns <= integrated->span_ns + STUCK_NS
-                       : domain->counter.waited;
+    const struct energy_step *step = &counted->step;
+    bool counter_covers = domain->counter.waited;
+    if (counted->known)
+        counter_covers = step->from_ns <= integrated->step.from_ns &&
+                         step->to_ns - step->from_ns <= integrated->span_ns + STUCK_NS;
     if (!integrated->known || !counter_covers)
         return;
     double kept = 1 - seconds_of(integrated->span_ns) / AGREEMENT_MEMORY_S;
-    domain->counted_j = domain->counted_j * kept + counted->joules;
-    domain->integrated_j = domain->integrated_j * kept + integrated->joules;
+    domain->counted_j = domain->counted_j * kept + step->joules;
+    domain->integrated_j = domain->integrated_j * kept + integrated->step.joules;
     if (domain->integrates || !counted->known)
         return;
-    domain->believed_j += counted->joules;
-    if (domain->is_steady && counted->from_ns == integrated->from_ns &&
+    domain->believed_j += step->joules;
+    if (domain->is_steady && step->from_ns == integrated->step.from_ns &&
         !counter_period_ns(&domain->counter)) {
-        domain->steady_j += counted->joules;
-        domain->lead_j += counted->joules - integrated->joules;
-        domain->lead_square_sum += pow(counted->joules - integrated->joules, 2);
+        domain->steady_j += step->joules;
+        domain->lead_j += step->joules - integrated->step.joules;
+        domain->lead_square_sum += pow(step->joules - integrated->step.joules, 2);
     }
 }
 
@@ -166,7 +152,7 @@ static void add_to_window(struct energy_domain *domain, const struct energy_gain
         domain->window_has_first && !domain->integrates && domain->counter.waited;
     domain->window_has_first = gain->is_first;
     if (gain->known && gain->span_ns) {
-        domain->window_j += gain->joules;
+        domain->window_j += gain->step.joules;
         domain->window_ns += gain->span_ns;
     } else if (gain->known || !awaiting_update) {
         domain->window_has_gap = true;
@@ -177,8 +163,8 @@ static struct energy_gain feed_paced(struct energy_domain *domain, const struct 
 {
     struct counter_step step = raw->has_count ? advance(domain, raw) : (struct counter_step){0};
     struct paced_energy *paced = &domain->paced;
-    paced->limit_w = domain->limit_w;
-    struct energy_gain gain = paced_feed(paced, raw, raw->has_count ? &step : NULL);
+    struct energy_gain gain =
+        paced_feed(paced, raw, raw->has_count ? &step : NULL, domain->limit_w);
     bool has_shape = raw->time_ns - paced->shape_until_ns < STUCK_NS;
     if (paced->disagrees)
         domain->warning = "energy_disagreement";
@@ -186,8 +172,8 @@ static struct energy_gain feed_paced(struct energy_domain *domain, const struct 
         domain->warning = "power_spike";
     /* A gain that does not begin where the last ended leaves a hole in the interval. */
     domain->window_has_gap |=
-        gain.known && domain->gained_until_ns && gain.from_ns > domain->gained_until_ns;
-    domain->gained_until_ns = gain.known ? gain.to_ns : domain->gained_until_ns;
+        gain.known && domain->gained_until_ns && gain.step.from_ns > domain->gained_until_ns;
+    domain->gained_until_ns = gain.known ? gain.step.to_ns : domain->gained_until_ns;
     domain->is_paced = true;
     domain->fed_ns = raw->time_ns;
     domain->works = has_shape || paced->anchor.is_set;
@@ -202,24 +188,22 @@ static struct energy_gain feed_paced(struct energy_domain *domain, const struct 
 static void note_gap(struct energy_domain *domain, const struct energy_gain *counted,
                      int64_t last_move_ns)
 {
-    int64_t gap_ns = counted->to_ns - max_ns(counted->from_ns, last_move_ns);
+    int64_t gap_ns = counted->step.to_ns - max_ns(counted->step.from_ns, last_move_ns);
     if (counted->known && gap_ns < STUCK_NS / 2 &&
         (!domain->shortest_gap_ns || gap_ns < domain->shortest_gap_ns))
         domain->shortest_gap_ns = gap_ns;
 }
 
-static void measure_period(struct energy_domain *domain, const struct energy_gain *gain)
+static void measure_period(struct energy_domain *domain, int64_t span_ns, bool is_filtered)
 {
     int64_t period_ns = counter_period_ns(&domain->counter);
     /* One late read is not a slower sensor. */
-    int64_t span_ns = gain->to_ns - gain->from_ns;
     if (domain->integrates)
         period_ns = max_ns(min_ns(span_ns, max_ns(domain->last_span_ns, USUAL_SPAN_NS)),
                            domain->sensor_period_ns * 7 / 8);
     domain->last_span_ns = span_ns;
     domain->sensor_period_ns = period_ns ? period_ns : domain->shortest_gap_ns;
-    domain->sensor_window_ns =
-        domain->integrates && !domain->is_filtered ? 0 : domain->sensor_period_ns;
+    domain->sensor_window_ns = domain->integrates && !is_filtered ? 0 : domain->sensor_period_ns;
 }
 
 /* Holds both gains back until they are long enough to judge the counter by. */
@@ -230,7 +214,7 @@ static bool is_on_trial(struct energy_domain *domain, struct energy_gain *counte
         return false;
     *counted = domain->held_counted = gain_join(domain->held_counted, *counted);
     *integrated = domain->held_integrated = gain_join(domain->held_integrated, *integrated);
-    domain->is_tried = integrated->to_ns - integrated->from_ns >= SHORTEST_TRIAL_NS;
+    domain->is_tried = integrated->step.to_ns - integrated->step.from_ns >= SHORTEST_TRIAL_NS;
     return !domain->is_tried;
 }
 
@@ -261,7 +245,7 @@ struct energy_gain domain_feed(struct energy_domain *domain, const struct raw_en
     struct energy_gain gain = believed ? counted : integrated;
     add_to_window(domain, &gain);
     if (gain.known)
-        measure_period(domain, &gain);
+        measure_period(domain, gain.step.to_ns - gain.step.from_ns, raw->filter_ns);
     return gain;
 }
 

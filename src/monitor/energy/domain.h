@@ -26,7 +26,6 @@ struct energy_domain {
     bool is_paced;
     bool is_tried;  /* the counter has been compared with the power */
     bool is_steady; /* between the latest two readings of power */
-    bool is_filtered;
     double power_w;
     double filter_debt_j; /* by which undoing a filter has gone below zero */
 
@@ -55,11 +54,9 @@ struct energy_domain {
     bool window_has_gap;
     bool window_is_fed;
     bool window_has_first; /* its latest gain is a counter's first */
-    double reported_w;
+    double reported_w;     /* NaN at first */
 };
 
-void domain_init(struct energy_domain *domain, const char *name);
-void domain_release(struct energy_domain *domain);
 struct energy_gain domain_feed(struct energy_domain *domain, const struct raw_energy *raw);
 
 /* A reading came without this domain, or none came. */

@@ -1,17 +1,13 @@
-/* Energy that came between two instants. */
+/* A step of energy, with how it was obtained. */
 #pragma once
 
-#include <math.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "model/step.h"
 
 struct energy_gain {
     bool known;
     bool integrated;
     bool is_first; /* of a counter, whose count before was of unknown age */
-    double joules;
-    int64_t from_ns;
-    int64_t to_ns;
+    struct energy_step step;
     int64_t span_ns; /* joules / span is the power; 0 after a gap */
 };
 
@@ -28,9 +24,9 @@ static inline double power_bound_w(double limit_w)
 static inline struct energy_gain gain_join(struct energy_gain first, struct energy_gain second)
 {
     if (first.known && second.known) {
-        second.joules += first.joules;
+        second.step.joules += first.step.joules;
         second.span_ns = first.span_ns && second.span_ns ? first.span_ns + second.span_ns : 0;
-        second.from_ns = first.from_ns;
+        second.step.from_ns = first.step.from_ns;
     }
     return second.known ? second : first;
 }

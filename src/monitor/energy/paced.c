@@ -46,11 +46,11 @@ static void drop_around_spike(struct paced_energy *paced, int64_t time_ns, int64
 }
 
 /* Gives the joules that it has added. */
-static double add_shape(struct paced_energy *paced, const struct raw_energy *raw)
+static double add_shape(struct paced_energy *paced, const struct raw_energy *raw, double limit_w)
 {
-    double added_j = 0, highest_w = power_bound_w(paced->limit_w);
+    double added_j = 0, highest_w = power_bound_w(limit_w);
     if (raw->window_ns >= NS_PER_S && isfinite(highest_w))
-        highest_w = paced->limit_w * LONG_MEAN_HEADROOM;
+        highest_w = limit_w * LONG_MEAN_HEADROOM;
     highest_w = fmin(highest_w, HIGHEST_POWER_W);
     if (raw->shape.count)
         paced->is_part_time = raw->window_ns < raw->shape_period_ns * 9 / 10;
@@ -288,12 +288,11 @@ static double temper(const struct paced_energy *paced, double due_j, double read
 }
 
 struct energy_gain paced_feed(struct paced_energy *paced, const struct raw_energy *raw,
-                              const struct counter_step *counted)
+                              const struct counter_step *counted, double limit_w)
 {
-    paced->settled.count = 0;
     paced->has_spiked = false;
     bool was_paid_up = paced->paid_until_ns && paced->paid_until_ns == paced->shape_until_ns;
-    double read_j = add_shape(paced, raw);
+    double read_j = add_shape(paced, raw, limit_w);
     bool lacked_shape = settle(paced, raw, counted);
 
     /* What is still pending is paid ahead, and the next gain makes up for any difference. */
@@ -310,12 +309,10 @@ struct energy_gain paced_feed(struct paced_energy *paced, const struct raw_energ
     struct energy_gain gain = {
         .known = true,
         .integrated = !paced->anchor.is_set || is_overruled,
-        .joules = fmax(due_j, 0),
-        .from_ns = paced->paid_until_ns,
-        .to_ns = ahead.until_ns,
+        .step = {paced->paid_until_ns, ahead.until_ns, fmax(due_j, 0)},
         .span_ns = lacked_shape && span_ns < SHORTEST_COUNTED_SPAN_NS ? 0 : span_ns};
-    paced->unpaid_j -= gain.joules;
-    paced->paid_until_ns = gain.to_ns;
+    paced->unpaid_j -= gain.step.joules;
+    paced->paid_until_ns = gain.step.to_ns;
     return gain;
 }
 
@@ -323,5 +320,4 @@ void paced_release(struct paced_energy *paced)
 {
     free(paced->pending.items);
     free(paced->settled.items);
-    *paced = (struct paced_energy){0};
 }

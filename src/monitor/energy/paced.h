@@ -22,12 +22,11 @@ struct count_mark {
 
 /* All zeroes has seen nothing. */
 struct paced_energy {
-    double limit_w;    /* of the device; 0 if unknown */
     bool is_part_time; /* the readings are blind between their windows */
     int64_t shape_until_ns;
     int64_t spoilt_until_ns; /* by a spike */
     energy_steps pending;    /* as the readings of power have it */
-    energy_steps settled;    /* scaled, by the latest feed */
+    energy_steps settled;    /* scaled; the caller empties it before each feed */
     struct count_mark anchor;
     struct count_mark waiting; /* for the shape to reach it */
     int64_t counted_ns;        /* when the latest count was read */
@@ -55,8 +54,8 @@ struct paced_energy {
     bool counter_is_wrong;
 };
 
-/* `counted` is what the counter did, if `raw` has a count. The gain ends at the newest data. */
+/* `counted` is NULL without a count; `limit_w` may be 0. The gain ends at the newest data. */
 struct energy_gain paced_feed(struct paced_energy *paced, const struct raw_energy *raw,
-                              const struct counter_step *counted);
+                              const struct counter_step *counted, double limit_w);
 
 void paced_release(struct paced_energy *paced);

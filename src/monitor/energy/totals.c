@@ -1,6 +1,9 @@
 #include "monitor/energy/totals.h"
 
-#include "monitor/energy/overlap.h"
+enum {
+    CPU_DRAW = TRAIT_MAY_REPEAT_CPU,
+    GPU_DRAW = TRAIT_MAY_REPEAT_GPU
+};
 
 /* Bounds the walk up through holders, which a recording could make circular. */
 enum {
@@ -12,17 +15,12 @@ static bool draws_own_share(const struct erg_device *device)
     return device->kind != DEVICE_KIND_SYSTEM && !(device->traits & TRAIT_DISPLAY_ONLY);
 }
 
-static bool covers(const struct erg_device *wider, const char *id)
-{
-    return values_lists(&wider->values, METRIC_COVERS, id);
-}
-
 bool totals_encloses(const struct erg_snapshot *snapshot, const struct erg_device *outer,
                      const struct erg_device *inner)
 {
     const char *id = inner->id;
     for (int depth = 0; id && depth < DEEPEST_NESTING; depth++) {
-        if ((depth && text_equal(id, outer->id)) || covers(outer, id))
+        if ((depth && text_equal(id, outer->id)) || values_lists(&outer->values, METRIC_COVERS, id))
             return true;
         const struct erg_device *device = snapshot_find_device(snapshot, id);
         id = device ? device->part_of : NULL;
@@ -59,6 +57,96 @@ static bool counts(const struct erg_snapshot *snapshot, const struct erg_device 
     return true;
 }
 
+/* Its sensor is a part of the package's, and so no figure for a GPU elsewhere repeats it. */
+static bool is_inside_cpu(const struct erg_device *device)
+{
+    return device->traits & TRAIT_IN_CPU && !device->covered_cpu_count;
+}
+
+static unsigned draw_of(const struct erg_device *device)
+{
+    if (device_is_node_sensor(device))
+        return device->traits & (CPU_DRAW | GPU_DRAW);
+    if (device->kind == DEVICE_KIND_CPU || is_inside_cpu(device))
+        return CPU_DRAW;
+    return device->covered_cpu_count ? CPU_DRAW | GPU_DRAW : GPU_DRAW;
+}
+
+/* Whether the node sensor's figure may hold some of the device's draw. */
+static bool may_repeat(const struct erg_device *node_sensor, const struct erg_device *device)
+{
+    unsigned shared = draw_of(node_sensor) & draw_of(device);
+    const char *vendor = values_text(&node_sensor->values, METRIC_PCI_VENDOR_ID);
+    const char *other_vendor = values_text(&device->values, METRIC_PCI_VENDOR_ID);
+    bool may_be_same_gpu = !vendor || !other_vendor || text_equal(vendor, other_vendor);
+    return shared & CPU_DRAW || (shared && may_be_same_gpu);
+}
+
+/* How many packages or GPUs its sensor measures. */
+static unsigned weight_of(const struct erg_device *device)
+{
+    if (device->kind == DEVICE_KIND_CPU && device->covered_cpu_count)
+        return device->covered_cpu_count;
+    return !is_inside_cpu(device);
+}
+
+static bool is_in_group(const struct erg_device *node_sensor, const struct erg_device *device)
+{
+    return device_is_node_sensor(device) && device->kind == node_sensor->kind &&
+           text_equal(values_text(&device->values, METRIC_DRIVER),
+                      values_text(&node_sensor->values, METRIC_DRIVER));
+}
+
+struct weights {
+    unsigned group;    /* the node sensors of one source and kind */
+    unsigned measured; /* those of the group that give energy */
+    unsigned others;   /* the devices that count now, and that the group may repeat */
+};
+
+static struct weights weigh(const struct erg_snapshot *snapshot,
+                            const struct erg_device *node_sensor)
+{
+    struct weights weights = {0};
+    ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
+        if (is_in_group(node_sensor, device)) {
+            weights.group += weight_of(device);
+            weights.measured += values_has(&device->values, METRIC_ENERGY) ? weight_of(device) : 0;
+        } else if (values_flag(&device->values, METRIC_IN_TOTAL) &&
+                   may_repeat(node_sensor, device)) {
+            weights.others += weight_of(device);
+        }
+    }
+    return weights;
+}
+
+static void let_group_count(struct erg_snapshot *snapshot, const struct erg_device *node_sensor)
+{
+    ARRAY_EACH(struct erg_device, device, &snapshot->devices) {
+        if (is_in_group(node_sensor, device))
+            values_set(&device->values, METRIC_IN_TOTAL, NULL,
+                       values_has(&device->values, METRIC_ENERGY));
+        else if (may_repeat(node_sensor, device))
+            values_set(&device->values, METRIC_IN_TOTAL, NULL, false);
+    }
+}
+
+/*
+ * One source's node sensors of one kind form a group. Either the group counts or the devices that
+ * it may repeat do, never some of each: whichever measure more, and the devices themselves in a
+ * tie.
+ */
+static void choose_node_sensors(struct erg_snapshot *snapshot)
+{
+    ARRAY_EACH(const struct erg_device, node_sensor, &snapshot->devices) {
+        if (!device_is_node_sensor(node_sensor) ||
+            values_flag(&node_sensor->values, METRIC_IN_TOTAL) || node_sensor->role == ROLE_HIDDEN)
+            continue;
+        struct weights weights = weigh(snapshot, node_sensor);
+        if (weights.measured > weights.others)
+            let_group_count(snapshot, node_sensor);
+    }
+}
+
 static bool adds_power(const struct erg_device *device)
 {
     return values_flag(&device->values, METRIC_IN_TOTAL) &&
@@ -85,14 +173,13 @@ static bool has_some_node_sensor(const struct erg_snapshot *snapshot, const stru
     size_t node_sensors = 0, gpus = 0;
     ARRAY_EACH(const struct erg_device, other, &snapshot->devices) {
         if (device_is_node_sensor(other) && other->kind == DEVICE_KIND_GPU && adds_power(other) &&
-            overlap_may_repeat(other, gpu)) {
+            may_repeat(other, gpu)) {
             node_sensor = other;
             node_sensors++;
         }
     }
     ARRAY_EACH(const struct erg_device, other, &snapshot->devices)
-        gpus +=
-            node_sensor && overlap_may_repeat(node_sensor, other) && is_whole_gpu(snapshot, other);
+        gpus += node_sensor && may_repeat(node_sensor, other) && is_whole_gpu(snapshot, other);
     return node_sensor && node_sensors >= gpus;
 }
 
@@ -102,8 +189,11 @@ static bool is_in_power_total(const struct erg_snapshot *snapshot, const struct 
         if (adds_power(other) && (other == device || totals_encloses(snapshot, other, device)))
             return true;
     }
-    if (device_is_node_sensor(device))
-        return !overlap_node_sensor_is_missed(snapshot, device);
+    /* A group of node sensors is not missed if the devices that count measure as much. */
+    if (device_is_node_sensor(device)) {
+        struct weights weights = weigh(snapshot, device);
+        return weights.group <= weights.others;
+    }
     return device->kind != DEVICE_KIND_CPU && has_some_node_sensor(snapshot, device);
 }
 
@@ -112,12 +202,11 @@ void totals_add_up(struct erg_snapshot *snapshot)
     struct erg_values *total = &snapshot->values;
     ARRAY_EACH(struct erg_device, device, &snapshot->devices)
         values_set(&device->values, METRIC_IN_TOTAL, NULL, counts(snapshot, device));
-    overlap_choose(snapshot);
+    choose_node_sensors(snapshot);
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
         if (values_flag(&device->values, METRIC_IN_TOTAL)) {
-            values_add(total, METRIC_POWER, NULL, values_get(&device->values, METRIC_POWER, NULL));
-            values_add(total, METRIC_ENERGY, NULL,
-                       values_get(&device->values, METRIC_ENERGY, NULL));
+            values_add(total, METRIC_POWER, NULL, values_number(&device->values, METRIC_POWER));
+            values_add(total, METRIC_ENERGY, NULL, values_number(&device->values, METRIC_ENERGY));
         }
     }
     values_add_word(total, METRIC_UNMEASURED, NULL, NULL);
