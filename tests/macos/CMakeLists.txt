@@ -25,7 +25,7 @@ if(TARGET test_support)
   target_link_libraries(test_darwin PRIVATE darwin_wait rt)
 
   add_executable(test_darwin_processes on_linux/test_darwin_processes.c)
-  link_darwin_files(test_darwin_processes native proc_files)
+  link_darwin_files(test_darwin_processes native)
   foreach(name test_darwin test_darwin_processes)
     target_link_libraries(${name} PRIVATE test_support)
     add_test(NAME macos/${name} COMMAND ${name})

@@ -17,7 +17,7 @@
 
 #include "base/array.h"
 #include "base/os/clock.h"
-#include "base/os/linux/native.h"
+#include "base/os/posix/native.h"
 #include "base/os/self.h"
 #include "base/text.h"
 

@@ -1,10 +1,13 @@
-/* The native os: ioctls, and perf events but for opening them. */
+/* The native os: ioctls, vendors' libraries, and perf events but for opening them. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/os/posix/native.h"
+#include "base/text.h"
 
 enum {
     IOCTL_TRIES = 8
@@ -52,6 +55,40 @@ static void close_perf_event(struct os *os, int handle)
     close(handle);
 }
 
+static int open_library(struct os *os, const char *name, struct os_library *library)
+{
+    /* This machine's library would tell of this machine's GPUs, not of a saved tree's. */
+    if (!((const struct native *)os->state)->is_this_machine) {
+        library->handle = NULL;
+        text_format(library->path, sizeof library->path, "%s: not loaded for a saved tree", name);
+        return -ENOENT;
+    }
+    char resolved[PATH_MAX];
+    library->handle = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    if (!library->handle) {
+        text_copy(library->path, sizeof library->path, dlerror());
+        return -ENOENT;
+    }
+    bool found = native_locate_library(library->handle, resolved);
+    text_copy(library->path, sizeof library->path, found ? resolved : name);
+    return 0;
+}
+
+static os_function *find_function(struct os *os, const struct os_library *library, const char *name)
+{
+    (void)os;
+    void *address = dlsym(library->handle, name);
+    os_function *function;
+    memcpy(&function, &address, sizeof function);
+    return function;
+}
+
+static void close_library(struct os *os, struct os_library *library)
+{
+    (void)os;
+    dlclose(library->handle);
+}
+
 void native_attach_drivers(struct os *os)
 {
     os->query = ask_driver;
@@ -59,4 +96,7 @@ void native_attach_drivers(struct os *os)
     os->perf_open = refuse_perf_event;
     os->perf_read = read_perf_group;
     os->perf_close = close_perf_event;
+    os->open_library = open_library;
+    os->find_function = find_function;
+    os->close_library = close_library;
 }

@@ -8,7 +8,23 @@
 #include <unistd.h>
 
 #include "base/os/clock.h"
-#include "base/text.h"
+#include "base/os/files.h"
+
+enum {
+    MOST_KEPT = 64
+};
+
+struct kept_file {
+    struct short_text path;
+    int fd;
+};
+
+/* The files that this thread keeps open: finding one in sysfs costs more than reading it. */
+static _Thread_local struct {
+    bool is_wanted;
+    ARRAY(struct kept_file) files;
+    size_t next; /* they are read in the same order each time */
+} kept;
 
 const char *native_path(const struct os *os, const char *path, char out[PATH_MAX])
 {
@@ -17,6 +33,56 @@ const char *native_path(const struct os *os, const char *path, char out[PATH_MAX
         return path;
     text_format(out, PATH_MAX, "%s%s", native->root, path);
     return out;
+}
+
+static void keep_files_open(bool wanted)
+{
+    ARRAY_EACH(const struct kept_file, file, &kept.files)
+        close(file->fd);
+    free(kept.files.items);
+    kept.files.items = NULL;
+    kept.files.count = kept.files.capacity = 0;
+    kept.is_wanted = wanted;
+}
+
+static struct kept_file *find_or_open(const struct os *os, const char *path)
+{
+    for (size_t tries = kept.files.count; tries; tries--) {
+        struct kept_file *file = &kept.files.items[kept.next++ % kept.files.count];
+        if (text_equal(file->path.text, path))
+            return file;
+    }
+    char full[PATH_MAX];
+    int fd = kept.files.count < MOST_KEPT
+                 ? open(native_path(os, path, full), O_RDONLY | O_CLOEXEC | O_NOCTTY)
+                 : -1;
+    struct kept_file *file = fd >= 0 ? ARRAY_PUSH(&kept.files) : NULL;
+    if (file)
+        *file = (struct kept_file){short_text("%s", path), fd};
+    else if (fd >= 0)
+        close(fd);
+    return file;
+}
+
+/*
+ * Gives -ENOENT where the file must be read afresh. In sysfs a file that has gone gives an error.
+ * Under another root it may have been replaced.
+ */
+static int read_kept(const struct os *os, const char *path, size_t offset, void *out, size_t size)
+{
+    const struct native *native = os->state;
+    struct kept_file *file =
+        kept.is_wanted && text_after(path, "/sys/") ? find_or_open(os, path) : NULL;
+    if (!file)
+        return -ENOENT;
+    struct stat status;
+    bool is_replaced = *native->root && (fstat(file->fd, &status) != 0 || !status.st_nlink);
+    ssize_t length = is_replaced ? -1 : pread(file->fd, out, size, (off_t)offset);
+    if (length >= 0)
+        return (int)length;
+    close(file->fd);
+    ARRAY_REMOVE(&kept.files, (size_t)(file - kept.files.items));
+    return -ENOENT;
 }
 
 /* Few descriptors outlive a call, so the limit on open files never bounds what can be watched. */
@@ -34,7 +100,7 @@ static int read_path(const char *path, size_t offset, void *out, size_t size)
 int native_read_file(struct os *os, const char *path, size_t offset, void *out, size_t size)
 {
     char full[PATH_MAX];
-    int result = native_read_kept(os, path, offset, out, size);
+    int result = read_kept(os, path, offset, out, size);
     if (result < 0)
         result = read_path(native_path(os, path, full), offset, out, size);
     /* The lists of PCI names describe no machine, so ours serve a root that has none. */
@@ -124,7 +190,7 @@ int os_open_native(const char *root, struct os **os)
     }
     native->os = (struct os){
         .read = native_read_file,
-        .keep_files_open = native_keep_files_open,
+        .keep_files_open = keep_files_open,
         .list = native_list_directory,
         .resolve = resolve_path,
         .now_ns = now_ns,
@@ -136,6 +202,7 @@ int os_open_native(const char *root, struct os **os)
         .state = native,
         .references = 1,
     };
+    native->is_this_machine = !*native->root;
     native_attach_processes(&native->os);
     native_attach_drivers(&native->os);
     native_attach_platform(&native->os);

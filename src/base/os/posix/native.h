@@ -5,13 +5,12 @@
 
 #include "base/os/os.h"
 
-/* Says which character device the entry of a folder of descriptors is. */
-typedef int native_identify_fn(int directory_fd, const char *name, struct os_device_fd *descriptor);
-
 struct native {
     struct os os;
     char root[PATH_MAX - OS_PATH_MAX]; /* without a trailing slash, so empty for this machine */
-    native_identify_fn *identify;
+    bool is_this_machine;              /* there is no root, or it has the real /sys */
+    /* Says which character device the entry of a folder of descriptors is. */
+    int (*identify)(int directory_fd, const char *name, struct os_device_fd *descriptor);
 };
 
 /* Puts the root in front of `path`, and returns `out`. */
@@ -20,15 +19,12 @@ const char *native_path(const struct os *os, const char *path, char out[PATH_MAX
 int native_read_file(struct os *os, const char *path, size_t offset, void *out, size_t size);
 int native_list_directory(struct os *os, const char *path, os_entry_fn *visit, void *context);
 
-/* Reading gives -ENOENT where the file is not kept open, and must be read afresh. */
-void native_keep_files_open(bool wanted);
-int native_read_kept(const struct os *os, const char *path, size_t offset, void *out, size_t size);
-
 /* These fill in their parts of the table as for a saved tree. */
 void native_attach_processes(struct os *os);
 void native_attach_drivers(struct os *os);
 
-void native_attach_libraries(struct os *os, bool is_this_machine);
+/* Only Linux has helper programs. */
+void native_attach_helpers(struct os *os);
 
 /* Each platform defines the rest. */
 

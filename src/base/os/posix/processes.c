@@ -17,14 +17,6 @@ static int no_cpu_clock(struct os *os, int pid, uint64_t *cpu_ns)
     return -ENOTSUP;
 }
 
-static int open_fd_directory(struct os *os, int pid)
-{
-    char full[PATH_MAX];
-    int fd =
-        open(native_path(os, PATH("/proc/%d/fd", pid), full), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return fd < 0 ? -errno : fd;
-}
-
 static int no_fd_count(struct os *os, int pid)
 {
     (void)os, (void)pid;
@@ -57,8 +49,8 @@ static int identify_by_link(int directory_fd, const char *name, struct os_device
 }
 
 struct sweep {
+    const struct native *native;
     int directory_fd;
-    native_identify_fn *identify;
     os_device_fd_fn *visit;
     void *context;
     size_t examined;
@@ -70,37 +62,33 @@ static void examine_fd(void *context, const char *name, uint64_t inode)
     (void)inode;
     struct sweep *sweep = context;
     struct os_device_fd descriptor = {.fd = parse_numbered(name, "", "")};
-    int error = sweep->identify(sweep->directory_fd, name, &descriptor);
+    int error = sweep->native->identify(sweep->directory_fd, name, &descriptor);
     sweep->examined++;
     sweep->denied += error == -EACCES;
     if (!error && descriptor.fd >= 0)
         sweep->visit(sweep->context, &descriptor);
 }
 
-static native_identify_fn *identifier(const struct os *os)
-{
-    return ((const struct native *)os->state)->identify;
-}
-
 static int list_device_fds(struct os *os, int pid, os_device_fd_fn *visit, void *context)
 {
-    struct sweep sweep = {.directory_fd = open_fd_directory(os, pid),
-                          .identify = identifier(os),
-                          .visit = visit,
-                          .context = context};
-    if (sweep.directory_fd < 0)
-        return sweep.directory_fd;
-    int error = native_list(sweep.directory_fd, examine_fd, &sweep);
-    close(sweep.directory_fd);
+    char full[PATH_MAX];
+    int fd =
+        open(native_path(os, PATH("/proc/%d/fd", pid), full), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    struct sweep sweep = {os->state, fd, visit, .context = context};
+    int error = native_list(fd, examine_fd, &sweep);
+    close(fd);
     /* Without CAP_SYS_PTRACE, even root can list the descriptors and follow none of them. */
     return sweep.denied && sweep.denied == sweep.examined ? -EACCES : error;
 }
 
 static int identify_fd(struct os *os, int pid, struct os_device_fd *descriptor)
 {
+    const struct native *native = os->state;
     char full[PATH_MAX];
     struct short_text path = short_text("/proc/%d/fd/%d", pid, descriptor->fd);
-    return identifier(os)(AT_FDCWD, native_path(os, path.text, full), descriptor);
+    return native->identify(AT_FDCWD, native_path(os, path.text, full), descriptor);
 }
 
 static int look_up_user(struct os *os, unsigned uid, char out[OS_NAME_MAX])

@@ -1,9 +1,31 @@
+/* This process's descriptors, limits and wakers, where POSIX has all that is needed. */
 #include "base/os/self.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/os/clock.h"
 #include "base/os/descriptors.h"
+#include "base/os/memory_file.h"
+#include "base/parse.h"
+
+int descriptors_find(bool (*test)(void *context, int fd), void *context)
+{
+    DIR *open_files = opendir(DESCRIPTORS_FOLDER);
+    if (!open_files)
+        return -1;
+    int found = -1;
+    for (const struct dirent *entry; found < 0 && (entry = readdir(open_files));) {
+        int fd = parse_numbered(entry->d_name, "", "");
+        if (fd >= 0 && fd != dirfd(open_files) && test(context, fd))
+            found = fd;
+    }
+    closedir(open_files);
+    return found;
+}
 
 struct kept_fds {
     const int *fds;
@@ -29,4 +51,40 @@ void self_close_other_files(const int *kept, size_t count)
 bool self_knows_gone(int pid)
 {
     return pid > 0 && kill(pid, 0) != 0 && errno == ESRCH;
+}
+
+bool memory_file_may_have(size_t size_bytes)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur >= size_bytes;
+}
+
+int waker_open(struct waker *waker)
+{
+    int fds[2];
+    if (descriptors_open_pipe(fds, O_NONBLOCK) != 0)
+        return -errno;
+    *waker = (struct waker){.read_fd = fds[0], .write_fd = fds[1]};
+    return 0;
+}
+
+void waker_wake(const struct waker *waker)
+{
+    int saved_errno = errno;
+    /* Only a full pipe refuses the byte, and that wakes the waiter just as well. */
+    if (write(waker->write_fd, "", 1) < 0)
+        errno = saved_errno;
+}
+
+void waker_clear(const struct waker *waker)
+{
+    char bytes[64];
+    while (read(waker->read_fd, bytes, sizeof bytes) > 0)
+        continue;
+}
+
+void waker_close(struct waker *waker)
+{
+    close(waker->read_fd);
+    close(waker->write_fd);
 }
