@@ -159,24 +159,15 @@ static int open_scenario(erg_monitor *monitor, const char *path, struct buffer *
     return sim ? sim->open_scenario(path, &monitor->os, cause) : -ENOTSUP;
 }
 
-static void wrap(erg_monitor *monitor, struct os *wrapper)
-{
-    os_release(monitor->os);
-    monitor->os = wrapper;
-}
-
 static int open_folder(erg_monitor *monitor, struct buffer *cause)
 {
-    struct os *replay;
     int error = os_open_native(monitor->root, &monitor->os);
     if (error)
         return error;
-    error = replay_open(monitor->os, &replay);
+    error = replay_open(&monitor->os);
     if (error == -ENOENT) /* It is a plain tree of files, and no capture. */
         return 0;
-    if (!error)
-        wrap(monitor, replay);
-    else if (error == -EBADMSG)
+    if (error == -EBADMSG)
         buffer_add(cause, "its file ergtop-capture is damaged");
     else if (error == -EPROTONOSUPPORT)
         buffer_add(cause, "it is a capture by a newer ergtop");
@@ -206,13 +197,10 @@ static int open_root(erg_monitor *monitor)
 
 static int begin_capture(erg_monitor *monitor)
 {
-    struct os *capture;
-    int error = capture_open(monitor->os, monitor->capture_directory, &capture);
+    int error = capture_open(&monitor->os, monitor->capture_directory);
     if (error)
         buffer_format(&monitor->error, "cannot capture into '%s': %s", monitor->capture_directory,
                       strerror(-error));
-    else
-        wrap(monitor, capture);
     return error;
 }
 

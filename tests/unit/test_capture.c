@@ -59,17 +59,16 @@ static struct sampler *start_on(struct os *os, const struct sampler_settings *se
 
 static struct os *open_capture(struct studio *studio)
 {
-    assert_int_equal(capture_open(&studio->rig->sim->os, studio->folder.text, &studio->capture), 0);
+    studio->capture = os_retain(&studio->rig->sim->os);
+    assert_int_equal(capture_open(&studio->capture, studio->folder.text), 0);
     return studio->capture;
 }
 
 static struct os *finish_and_open_replay(struct studio *studio)
 {
-    struct os *native = NULL;
     assert_int_equal(capture_finish(studio->capture), 0);
-    assert_int_equal(os_open_native(studio->folder.text, &native), 0);
-    assert_int_equal(replay_open(native, &studio->replay), 0);
-    os_release(native);
+    assert_int_equal(os_open_native(studio->folder.text, &studio->replay), 0);
+    assert_int_equal(replay_open(&studio->replay), 0);
     return studio->replay;
 }
 

@@ -84,17 +84,19 @@ static int read_file(struct os *os, const char *path, size_t offset, void *out, 
     return result;
 }
 
-struct entry_relay {
+/* Passes each entry of a folder on to the caller, through whichever function the call takes. */
+struct relay {
     struct capture *capture;
     const char *directory;
     os_entry_fn *visit;
+    os_device_fd_fn *visit_fd;
     void *context;
 };
 
 /* In sysfs a name alone can be a fact, such as an engine. Elsewhere it can be private. */
 static void save_entry(void *context, const char *name, uint64_t inode)
 {
-    struct entry_relay *relay = context;
+    struct relay *relay = context;
     if (text_after(relay->directory, "/sys/"))
         save_presence(relay->capture, PATH("%s/%s", relay->directory, name));
     relay->visit(relay->context, name, inode);
@@ -103,7 +105,7 @@ static void save_entry(void *context, const char *name, uint64_t inode)
 static int list_directory(struct os *os, const char *path, os_entry_fn *visit, void *context)
 {
     struct capture *capture = (struct capture *)os;
-    struct entry_relay relay = {capture, path, visit, context};
+    struct relay relay = {capture, path, visit, .context = context};
     int error = capture->inner->list(capture->inner, path, save_entry, &relay);
     if (!error)
         save_presence(capture, path);
@@ -118,13 +120,6 @@ static int resolve_path(struct os *os, const char *path, char out[OS_PATH_MAX])
         save_presence(capture, path);
     return type;
 }
-
-struct fd_relay {
-    struct capture *capture;
-    int pid;
-    os_device_fd_fn *visit;
-    void *context;
-};
 
 /* What the node's name has before its minor number; NULL if it is no GPU's. */
 static const char *node_prefix(const struct os_device_fd *descriptor)
@@ -146,27 +141,28 @@ static const char *node_prefix(const struct os_device_fd *descriptor)
 
 static void save_device_fd(void *context, const struct os_device_fd *descriptor)
 {
-    struct fd_relay *relay = context;
+    struct relay *relay = context;
     const char *prefix = node_prefix(descriptor);
     if (prefix) {
-        struct short_text path = short_text("/proc/%d/fd/%d", relay->pid, descriptor->fd);
+        struct short_text path = short_text("%s/%d", relay->directory, descriptor->fd);
         struct buffer target = {0};
         buffer_format(&target, "../../../dev/%s%u", prefix, descriptor->minor);
         keep(relay->capture, (struct capture_entry){.kind = ENTRY_LINK, .path = path.text},
              &target);
         buffer_release(&target);
     }
-    relay->visit(relay->context, descriptor);
+    relay->visit_fd(relay->context, descriptor);
 }
 
 static int list_device_fds(struct os *os, int pid, os_device_fd_fn *visit, void *context)
 {
     struct capture *capture = (struct capture *)os;
-    struct fd_relay relay = {capture, pid, visit, context};
+    struct short_text directory = short_text("/proc/%d/fd", pid);
+    struct relay relay = {capture, directory.text, .visit_fd = visit, .context = context};
     int error = capture->inner->list_device_fds(capture->inner, pid, save_device_fd, &relay);
     /* One refusal stands for all, and keeps the machine's other processes out of the capture. */
     if (error == -EACCES && !atomic_exchange(&capture->saved_denial, true))
-        save(capture, PATH("/proc/%d/fd", pid), error, NULL);
+        save(capture, directory.text, error, NULL);
     return error;
 }
 
@@ -268,7 +264,7 @@ static int open_empty_directory(const char *path)
     return error;
 }
 
-int capture_open(struct os *inner, const char *directory, struct os **os)
+int capture_open(struct os **os, const char *directory)
 {
     int directory_fd = open_empty_directory(directory);
     if (directory_fd < 0)
@@ -278,7 +274,7 @@ int capture_open(struct os *inner, const char *directory, struct os **os)
         close(directory_fd);
         return -ENOMEM;
     }
-    os_inherit(&capture->os, inner);
+    os_inherit(&capture->os, *os);
     capture->os.read = read_file;
     capture->os.list = list_directory;
     capture->os.resolve = resolve_path;
@@ -290,7 +286,7 @@ int capture_open(struct os *inner, const char *directory, struct os **os)
     capture->os.wait_until = wait_until;
     capture->os.begin_reads = begin_reads;
     capture->os.destroy = destroy;
-    capture->inner = os_retain(inner);
+    capture->inner = *os;
     capture->directory_fd = directory_fd;
     pthread_mutex_init(&capture->mutex, NULL);
     *os = &capture->os;

@@ -31,17 +31,21 @@ enum {
 };
 struct short_text capture_perf_path(const struct os_perf_event *event, const char *suffix);
 
-/* Wraps `inner`, which it retains, and saves into `directory`, which must be empty or absent. */
-int capture_open(struct os *inner, const char *directory, struct os **os);
+/* Errors are saved by Linux's numbers, whichever system writes or reads them. All are positive. */
+int saved_error_number(int error);
+int saved_error_meaning(int number);
+
+/* Replaces *os by a wrapper that owns it, and saves into `directory`, which is empty or absent. */
+int capture_open(struct os **os, const char *directory);
 
 /* Writes out all that was read, and gives the first error. Until then the directory is empty. */
 int capture_finish(struct os *os);
 
 /*
- * Wraps `inner`, which it retains, so that it plays the capture at its root back. Gives -ENOENT
+ * Replaces *os by a wrapper that owns it, and plays the capture at its root back. Gives -ENOENT
  * if there is none, -EBADMSG for a damaged manifest and -EPROTONOSUPPORT for a newer format.
  */
-int replay_open(struct os *inner, struct os **os);
+int replay_open(struct os **os);
 
 /* Whether the path itself identifies something, so that neither it nor its content is saved. */
 bool capture_path_is_private(const char *path);

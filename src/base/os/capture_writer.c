@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
-#include "base/os/saved_errors.h"
 
 struct writer {
     struct os *machine;
@@ -50,13 +49,9 @@ static void write_file(struct writer *writer, const char *path, int flags, const
         note_failure(writer, -errno);
 }
 
-/* Releases the text. */
-static void write_text(struct writer *writer, const char *path, struct buffer *text)
+static void write_text(struct writer *writer, const char *path, const char *text)
 {
-    if (text->failed)
-        note_failure(writer, -ENOMEM);
-    write_file(writer, path, O_TRUNC, buffer_text(text), text->length);
-    buffer_release(text);
+    write_file(writer, path, O_TRUNC, text, strlen(text));
 }
 
 /* Links are made relative, so that a capture can be moved. */
@@ -117,9 +112,7 @@ static void write_read(struct writer *writer, const struct capture_entry *entry)
         return;
 
     if (entry->result < 0) {
-        struct buffer number = {0};
-        buffer_format(&number, "%d\n", saved_error_number(-entry->result));
-        write_text(writer, error_place.text, &number);
+        write_text(writer, error_place.text, TEXT("%d\n", saved_error_number(-entry->result)));
     } else {
         unlinkat(writer->directory_fd, error_place.text + 1, 0);
         write_file(writer, place.text, O_TRUNC, entry->bytes, (size_t)entry->result);
@@ -144,13 +137,12 @@ static void write_presence(struct writer *writer, const struct capture_entry *en
 static void write_manifest(struct writer *writer, const struct capture_journal *journal)
 {
     const struct os *machine = writer->machine;
-    struct buffer manifest = {0};
-    buffer_format(&manifest,
-                  "format %d\nfirst_ns %" PRId64 "\nlater_ns %" PRId64
-                  "\nsimulated %d\nhides_processes %d\nforeign_pids %d\n",
-                  CAPTURE_FORMAT, journal->first_ns, journal->later_ns, machine->simulated,
-                  machine->hides_processes, machine->foreign_pids);
-    write_text(writer, CAPTURE_MANIFEST, &manifest);
+    struct short_text manifest =
+        short_text("format %d\nfirst_ns %" PRId64 "\nlater_ns %" PRId64
+                   "\nsimulated %d\nhides_processes %d\nforeign_pids %d\n",
+                   CAPTURE_FORMAT, journal->first_ns, journal->later_ns, machine->simulated,
+                   machine->hides_processes, machine->foreign_pids);
+    write_text(writer, CAPTURE_MANIFEST, manifest.text);
 }
 
 int capture_write(const struct capture_journal *journal, struct os *machine, int directory_fd)
@@ -168,6 +160,9 @@ int capture_write(const struct capture_journal *journal, struct os *machine, int
         else
             make_link(&writer, entry->path, entry->bytes);
     }
-    write_text(&writer, CAPTURE_TIMES, &writer.times);
+    if (writer.times.failed)
+        note_failure(&writer, -ENOMEM);
+    write_text(&writer, CAPTURE_TIMES, buffer_text(&writer.times));
+    buffer_release(&writer.times);
     return writer.error;
 }

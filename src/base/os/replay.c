@@ -6,7 +6,6 @@
 
 #include "base/arena.h"
 #include "base/os/capture.h"
-#include "base/os/saved_errors.h"
 #include "base/parse.h"
 
 enum {
@@ -236,22 +235,23 @@ static int load_times(struct replay *replay)
     return replay->arena.failed ? -ENOMEM : 0;
 }
 
-int replay_open(struct os *inner, struct os **os)
+int replay_open(struct os **os)
 {
     char manifest[1024];
-    int length = os_read_text(inner, CAPTURE_MANIFEST, manifest, sizeof manifest);
+    int length = os_read_text(*os, CAPTURE_MANIFEST, manifest, sizeof manifest);
     if (length < 0)
         return length;
     struct replay *replay = calloc(1, sizeof *replay);
     if (!replay)
         return -ENOMEM;
-    os_inherit(&replay->os, inner);
-    replay->inner = os_retain(inner);
+    os_inherit(&replay->os, *os);
+    replay->inner = *os;
     int error = load_manifest(replay, manifest);
     if (!error)
         error = load_times(replay);
     if (error) {
-        destroy(&replay->os);
+        arena_release(&replay->arena);
+        free(replay);
         return error;
     }
     replay->os.read = read_file;

@@ -1,8 +1,6 @@
-#include "base/os/saved_errors.h"
-
 #include <errno.h>
 
-#include "base/array.h"
+#include "base/os/capture.h"
 
 /* Those that a driver gives, and that macOS numbers otherwise. */
 static const struct {

@@ -7,9 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/os/capture.h"
 #include "base/os/clock.h"
 #include "base/os/descriptors.h"
-#include "base/os/saved_errors.h"
 #include "base/os/self.h"
 #include "run/marks/shared_marks.h"
 #include "support.h"
