@@ -24,7 +24,8 @@ enum {
     DEEPEST_ANCESTRY = 256
 };
 
-static int split_fields(char *cursor, uint64_t fields[FIELD_ARGUMENTS_ADDRESS + 1], bool *hides_cpu)
+static bool split_fields(char *cursor, uint64_t fields[FIELD_ARGUMENTS_ADDRESS + 1],
+                         bool *hides_cpu)
 {
     int number = FIELD_STATE;
     for (char *field; number <= FIELD_ARGUMENTS_ADDRESS && (field = text_next(&cursor, ' '));
@@ -35,9 +36,9 @@ static int split_fields(char *cursor, uint64_t fields[FIELD_ARGUMENTS_ADDRESS + 
         if (is_cpu && text_equal(field, HIDDEN_TICKS))
             *hides_cpu = true;
         else if (is_cpu || number == FIELD_PARENT || number == FIELD_START_TIME)
-            return -EBADMSG;
+            return false;
     }
-    return number > FIELD_START_TIME ? 0 : -EBADMSG;
+    return number > FIELD_START_TIME;
 }
 
 int process_read_status(struct os *os, int pid, struct process_status *status)
@@ -56,8 +57,7 @@ int process_read_status(struct os *os, int pid, struct process_status *status)
     char state = name_end[2];
     uint64_t fields[FIELD_ARGUMENTS_ADDRESS + 1] = {0};
     status->hides_cpu = false;
-    error = split_fields(name_end + 2, fields, &status->hides_cpu);
-    if (error || fields[FIELD_PARENT] > INT_MAX)
+    if (!split_fields(name_end + 2, fields, &status->hides_cpu) || fields[FIELD_PARENT] > INT_MAX)
         return -EBADMSG;
 
     text_copy(status->name, sizeof status->name, name + 1);

@@ -23,7 +23,7 @@ struct worker {
     bool dismissed;
     bool finished;
     bool abandoned;
-    int64_t last_duration_ns;
+    _Atomic int64_t last_duration_ns;
 };
 
 static void free_worker(struct worker *worker)
@@ -98,10 +98,7 @@ int worker_create(void (*run)(void *job), void (*finish)(void *job), void *job,
 
 bool worker_is_idle(struct worker *worker)
 {
-    pthread_mutex_lock(&worker->mutex);
-    bool idle = !worker->busy;
-    pthread_mutex_unlock(&worker->mutex);
-    return idle;
+    return worker_wait(worker, 0, NULL);
 }
 
 void worker_start(struct worker *worker)
@@ -146,10 +143,7 @@ bool worker_wait(struct worker *worker, int64_t deadline_ns, const atomic_bool *
 
 int64_t worker_last_duration_ns(struct worker *worker)
 {
-    pthread_mutex_lock(&worker->mutex);
-    int64_t duration_ns = worker->last_duration_ns;
-    pthread_mutex_unlock(&worker->mutex);
-    return duration_ns;
+    return worker->last_duration_ns;
 }
 
 void worker_dismiss(struct worker *worker, int64_t deadline_ns)
