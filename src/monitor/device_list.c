@@ -1,15 +1,14 @@
 #include "monitor/device_list.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/duration.h"
 #include "base/os/clock.h"
 #include "base/text.h"
-#include "monitor/sampler.h"
 
-static const int64_t CLOSE_PATIENCE_NS = 250 * NS_PER_MS;
 /* A lost device stays in view for this long; for good if it has energy, which totals must keep. */
 static const int64_t LOST_DEVICE_KEPT_NS = 60 * NS_PER_S;
 
@@ -26,7 +25,6 @@ struct scanner {
 static void run_scan(void *job)
 {
     struct open_source *opened = job;
-    opened->scan.os = opened->os;
     opened->source->scan(opened->state, &opened->scan);
 }
 
@@ -58,6 +56,7 @@ int device_list_add_source(struct device_list *list, const struct source *source
         list->scanners.count--;
         return error;
     }
+    scanner->opened->place = list->scanners.count;
     if (source->is_node_sensor)
         link_node_sensor(list, scanner->opened);
     return 0;
@@ -74,16 +73,6 @@ void device_list_close(struct device_list *list)
     *list = (struct device_list){0};
 }
 
-static bool comes_before(const struct device_list *list, const struct open_source *a,
-                         const struct open_source *b)
-{
-    ARRAY_EACH(const struct scanner, scanner, &list->scanners) {
-        if (scanner->opened == a || scanner->opened == b)
-            return scanner->opened != b;
-    }
-    return false;
-}
-
 static int add_or_update(struct device_list *list, struct open_source *opened,
                          const struct found_device *found)
 {
@@ -91,14 +80,14 @@ static int add_or_update(struct device_list *list, struct open_source *opened,
     ARRAY_EACH(struct device_sampler, known, &list->devices) {
         if (!text_equal(known->id, id))
             continue;
-        if (known->found && comes_before(list, known->opened, opened))
+        if (known->found && known->opened->place < opened->place)
             return 0;
         return device_sampler_update(known, opened, found);
     }
     struct device_sampler *added = ARRAY_PUSH(&list->devices);
     if (!added)
         return -ENOMEM;
-    device_sampler_init(added);
+    *added = (struct device_sampler){.index = -1, .last_busy_ratio = NAN, .last_awake_ratio = NAN};
     int error = device_sampler_update(added, opened, found);
     if (error)
         list->devices.count--;
@@ -134,8 +123,10 @@ static void start_scan(struct scanner *scanner, int64_t interval_ns, bool is_hur
         return;
     struct scan *scan = &scanner->opened->scan;
     arena_reset(&scan->arena);
-    *scan =
-        (struct scan){.arena = scan->arena, .interval_ns = interval_ns, .is_hurried = is_hurried};
+    *scan = (struct scan){.arena = scan->arena,
+                          .os = scanner->opened->os,
+                          .interval_ns = interval_ns,
+                          .is_hurried = is_hurried};
     scanner->pending = true;
     worker_start(scanner->worker);
 }
@@ -203,16 +194,17 @@ static bool await_scans(struct device_list *list, int64_t deadline_ns, const ato
     return have_ended;
 }
 
-int device_list_refresh(struct device_list *list, int64_t now_ns, int64_t interval_ns,
-                        int64_t patience_ns, const atomic_bool *cancel)
+int device_list_refresh(struct device_list *list, const struct sampler_settings *settings,
+                        int64_t now_ns, const atomic_bool *cancel)
 {
     int64_t start_ns = clock_monotonic_ns();
+    bool is_first = !list->has_scanned;
+    list->has_scanned = true;
     ARRAY_EACH(struct scanner, scanner, &list->scanners)
-        start_scan(scanner, interval_ns, list->is_hurried);
-    list->is_hurried = false;
-    if (list->on_delay && !await_scans(list, start_ns + SLOW_START_NS, cancel))
-        list->on_delay();
-    list->on_delay = NULL;
+        start_scan(scanner, settings->interval_ns, is_first && settings->energy_period_ns);
+    if (is_first && settings->on_slow_start && !await_scans(list, start_ns + SLOW_START_NS, cancel))
+        settings->on_slow_start();
+    int64_t patience_ns = is_first ? settings->start_patience_ns : settings->patience_ns;
     await_scans(list, start_ns + patience_ns, cancel);
     int error = 0;
     for (size_t i = 0; i < list->scanners.count && !error; i++)

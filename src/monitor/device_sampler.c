@@ -9,8 +9,6 @@
 #include "base/os/clock.h"
 #include "sources/pools.h"
 
-static const int64_t CLOSE_PATIENCE_NS = 250 * NS_PER_MS;
-
 /* All that the worker touches. It outlives the device's sampler if the driver hangs. */
 struct read_job {
     struct open_source *opened;
@@ -74,12 +72,6 @@ static void finish_reads(void *argument)
     open_source_release(job->opened);
     free(job->detail);
     free(job);
-}
-
-void device_sampler_init(struct device_sampler *sampler)
-{
-    *sampler =
-        (struct device_sampler){.index = -1, .last_busy_ratio = NAN, .last_awake_ratio = NAN};
 }
 
 void device_sampler_close(struct device_sampler *sampler)

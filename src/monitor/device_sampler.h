@@ -39,7 +39,6 @@ struct device_sampler {
     double last_awake_ratio;
 };
 
-void device_sampler_init(struct device_sampler *sampler);
 void device_sampler_release(struct device_sampler *sampler);
 
 /* Takes over what a scan found. */

@@ -2,6 +2,9 @@
 
 #include <math.h>
 
+/* The driver gives whole percents. */
+static const double ROUNDING_RATIO = 0.005;
+
 static size_t count_engine_counters(const struct raw_client *client)
 {
     size_t count = 0;
@@ -10,13 +13,51 @@ static size_t count_engine_counters(const struct raw_client *client)
     return count;
 }
 
-/* Sets the client's load, and says whether every engine that it counts has a rate. */
-static bool sum_up_client(const struct raw_client *raw, struct erg_values *values)
+/*
+ * Each of the driver's notes gives all of the device's load to one client, so a share is binomial.
+ * The interval is Agresti and Coull's, which holds for few notes and near the ends.
+ */
+static double half_interval(double ratio, double device_ratio, double note_count)
+{
+    double whole = fmax(fmax(device_ratio, ratio), ROUNDING_RATIO);
+    double share = (ratio / whole * note_count + 2) / (note_count + 4);
+    return fmax(1.96 * whole * sqrt(share * (1 - share) / (note_count + 4)), ROUNDING_RATIO);
+}
+
+static void add_busy_time(struct busy_time *sum, const struct reading *reading, double interval_s,
+                          struct erg_values *client)
+{
+    double ratio = values_get(client, METRIC_BUSY, NULL);
+    double device_ratio = values_get(&reading->values, METRIC_BUSY, NULL);
+    if (!isnan(ratio) && interval_s > 0) {
+        sum->busy_s += ratio * interval_s;
+        sum->known_s += interval_s;
+        sum->device_busy_s += fmax(device_ratio, ratio) * interval_s;
+    }
+    if (sum->known_s > 0) {
+        values_set(client, METRIC_BUSY_TIME, NULL, sum->busy_s);
+        values_set(client, METRIC_MEAN_BUSY, NULL, fmin(sum->busy_s / sum->known_s, 1));
+    }
+    if (reading->load_notes_per_s == 0)
+        return;
+    if (!isnan(ratio))
+        values_set(
+            client, METRIC_BUSY_UNCERTAINTY, NULL,
+            half_interval(ratio, device_ratio, reading->load_notes_per_s * reading->load_window_s));
+    if (sum->known_s > 0)
+        values_set(client, METRIC_MEAN_BUSY_UNCERTAINTY, NULL,
+                   half_interval(sum->busy_s / sum->known_s, sum->device_busy_s / sum->known_s,
+                                 reading->load_notes_per_s * sum->known_s));
+}
+
+bool load_sum_up_client(const struct reading *reading, const struct raw_client *raw,
+                        double interval_s, struct busy_time *sum, struct erg_values *client)
 {
     bool complete = !raw->load_unknown &&
-                    values_of(values, METRIC_ENGINE_BUSY).count >= count_engine_counters(raw);
-    if (complete && !values_has(values, METRIC_BUSY))
-        values_set(values, METRIC_BUSY, NULL, values_highest(values, METRIC_ENGINE_BUSY));
+                    values_of(client, METRIC_ENGINE_BUSY).count >= count_engine_counters(raw);
+    if (complete && !values_has(client, METRIC_BUSY))
+        values_set(client, METRIC_BUSY, NULL, values_highest(client, METRIC_ENGINE_BUSY));
+    add_busy_time(sum, reading, interval_s, client);
     return complete;
 }
 
@@ -43,12 +84,8 @@ static bool lacks_an_engine(const struct reading *reading, const struct erg_valu
     return false;
 }
 
-void load_sum_up(const struct reading *reading, struct erg_device *device)
+void load_sum_up(const struct reading *reading, bool complete, struct erg_device *device)
 {
-    bool complete = reading->client_view == CLIENTS_ALL;
-    for (size_t i = 0; i < device->clients.count; i++)
-        complete &= sum_up_client(&reading->clients.items[i], &device->clients.items[i].values);
-
     struct erg_values *values = &device->values;
     enum busy_method method = BUSY_FROM_DRIVER;
     bool from_clients =

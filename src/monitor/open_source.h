@@ -3,10 +3,14 @@
 
 #include "sources/source.h"
 
+/* How long closing waits for the worker of a source or of a device. */
+#define CLOSE_PATIENCE_NS (250 * NS_PER_MS)
+
 struct open_source {
     const struct source *source;
     struct os *os;
     void *state;
+    size_t place;     /* in the order in which the sources were added */
     struct scan scan; /* the latest search for devices, which only its scanner touches */
     /* The first node sensor among the later sources, retained; see sources/node_sensor.h. */
     struct open_source *next_node_sensor;

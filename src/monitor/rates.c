@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/duration.h"
-#include "monitor/busy_time.h"
 #include "monitor/load.h"
 
 /* A ratio can pass 1 where a driver reports late or sums several rings, but not by this much. */
@@ -121,90 +120,70 @@ static int compare_keys(const void *a, const void *b)
     return ORDER_OF(((const struct client_memory *)a)->key, ((const struct client_memory *)b)->key);
 }
 
-static const struct client_memory *recall(const struct rates *rates, uint64_t key)
+static struct client_memory recall(const struct rates *rates, const struct raw_client *raw)
 {
-    struct client_memory wanted = {.key = key};
-    size_t index = ARRAY_LOWER_BOUND(&rates->clients, &wanted, compare_keys);
-    bool found = index < rates->clients.count && rates->clients.items[index].key == key;
-    return found ? &rates->clients.items[index] : NULL;
+    struct client_memory fresh = {.key = raw->key, .owner = raw->owner};
+    size_t index = ARRAY_LOWER_BOUND(&rates->clients, &fresh, compare_keys);
+    bool found = index < rates->clients.count && rates->clients.items[index].key == raw->key;
+    return found ? rates->clients.items[index] : fresh;
 }
 
-static void report_client(const struct rates *before, struct rates *after,
+/* Gives whether the client's load is wholly known. */
+static bool report_client(const struct rates *before, struct rates *after,
                           const struct reading *reading, const struct raw_client *raw,
-                          struct erg_client *client)
+                          struct erg_values *client)
 {
-    struct arena *arena = &after->arena;
-    const struct client_memory *known = recall(before, raw->key);
-    values_merge(&client->values, &raw->values);
-    struct counter_set *counters = follow_all(arena, known ? known->counters : NULL, &raw->counters,
-                                              reading->time_ns, &client->values);
+    struct client_memory memory = recall(before, raw);
+    values_merge(client, &raw->values);
+    memory.counters =
+        follow_all(&after->arena, memory.counters, &raw->counters, reading->time_ns, client);
     /* The engine counters pass to the next holder, but CPU time is each process's own. */
-    if (known && known->owner != raw->owner)
-        values_remove(&client->values, METRIC_CPU);
+    if (memory.owner != raw->owner)
+        values_remove(client, METRIC_CPU);
+    memory.owner = raw->owner;
+    double interval_s = before->device ? seconds_of(reading->time_ns - before->time_ns) : 0;
+    bool complete = load_sum_up_client(reading, raw, interval_s, &memory.busy_time, client);
 
-    struct client_memory *memory = ARENA_PUSH(arena, &after->clients);
-    if (memory)
-        *memory = (struct client_memory){raw->key, raw->owner, counters,
-                                         known ? known->busy_time : (struct busy_time){0}};
-}
-
-/* The clients are still in the reading's order. */
-static void add_busy_times(struct rates *rates, const struct reading *reading, double interval_s,
-                           struct erg_device *device)
-{
-    for (size_t i = 0; i < rates->clients.count; i++)
-        busy_time_add(&rates->clients.items[i].busy_time, reading, interval_s,
-                      &device->clients.items[i].values);
+    struct client_memory *kept = ARENA_PUSH(&after->arena, &after->clients);
+    if (kept)
+        *kept = memory;
+    return complete;
 }
 
 /* Unknown is not idle: some drivers tell only who has the device open. */
-static bool is_idle(const struct erg_client *client, const struct raw_client *raw)
+static bool is_idle(const struct erg_values *values, const struct raw_client *raw)
 {
-    const struct erg_values *values = &client->values;
     double most = fmax(values_highest(values, METRIC_ENGINE_BUSY),
                        fmax(values_highest(values, METRIC_MEMORY_RESIDENT),
                             values_highest(values, METRIC_MEMORY_TOTAL)));
     return most == 0 && !raw->load_unknown;
 }
 
-static void mark_clients(const struct reading *reading, bool all, struct erg_device *device)
-{
-    for (size_t i = 0; i < device->clients.count; i++) {
-        const struct raw_client *raw = &reading->clients.items[i];
-        struct erg_client *client = &device->clients.items[i];
-        client->key = raw->key;
-        client->serves_others = raw->serves_others;
-        client->is_unwanted = raw->excluded || (!all && is_idle(client, raw));
-    }
-}
-
 void rates_report(struct rates *rates, const struct reading *reading, bool all,
                   struct erg_device *device)
 {
     struct rates before = *rates;
-    *rates = (struct rates){0};
+    *rates = (struct rates){.time_ns = reading->time_ns};
     struct arena *arena = &rates->arena;
 
     values_merge(&device->values, &reading->values);
     rates->device =
         follow_all(arena, before.device, &reading->counters, reading->time_ns, &device->values);
+    bool complete = reading->client_view == CLIENTS_ALL;
     ARRAY_EACH(const struct raw_client, raw, &reading->clients) {
         struct erg_client *client = device_add_client(device);
         if (!client)
             break;
-        report_client(&before, rates, reading, raw, client);
+        complete &= report_client(&before, rates, reading, raw, &client->values);
+        client->key = raw->key;
+        client->serves_others = raw->serves_others;
+        client->is_unwanted = raw->excluded || (!all && is_idle(&client->values, raw));
     }
-    load_sum_up(reading, device);
-    rates->time_ns = reading->time_ns;
-    if (!arena->failed)
-        add_busy_times(rates, reading,
-                       before.device ? seconds_of(reading->time_ns - before.time_ns) : 0, device);
+    load_sum_up(reading, complete, device);
     ARRAY_SORT(&rates->clients, compare_keys);
     if (arena->failed)
         rates_release(rates);
     rates_release(&before);
-
-    mark_clients(reading, all, device);
 }
 
 void rates_forget(struct rates *rates)

@@ -58,8 +58,6 @@ int sampler_new(struct os *os, const struct sampler_settings *settings, struct s
     sampler->settings = *settings;
     sampler->lists_idle_clients = settings->all;
     sampler->hastened_ns = INT64_MAX;
-    sampler->list.is_hurried = settings->energy_period_ns;
-    sampler->list.on_delay = settings->on_slow_start;
     sampler->probing_reads_left = settings->energy_period_ns ? PROBING_READS : 0;
     if (!settings->patience_ns)
         sampler->settings.patience_ns =
@@ -204,11 +202,10 @@ static int read_and_report(struct sampler *sampler, struct erg_snapshot **result
     return 0;
 }
 
-static int find_devices(struct sampler *sampler, int64_t patience_ns)
+static int find_devices(struct sampler *sampler)
 {
-    int error =
-        device_list_refresh(&sampler->list, sampler->os->now_ns(sampler->os),
-                            sampler->settings.interval_ns, patience_ns, &sampler->interrupted);
+    int error = device_list_refresh(&sampler->list, &sampler->settings,
+                                    sampler->os->now_ns(sampler->os), &sampler->interrupted);
     selection_apply(&sampler->list, sampler->settings.devices, sampler->settings.all);
     return error;
 }
@@ -237,7 +234,7 @@ static int open_devices(struct sampler *sampler, struct buffer *message)
     error = selection_open_sources(&sampler->list, sampler->os, settings->sources);
     if (error)
         return error;
-    error = find_devices(sampler, settings->start_patience_ns);
+    error = find_devices(sampler);
     if (error)
         return error;
     return selection_check_devices(&sampler->list, settings->devices, message);
@@ -272,7 +269,7 @@ struct erg_snapshot *sampler_take_baseline(struct sampler *sampler)
 
 int sampler_sample(struct sampler *sampler, struct erg_snapshot **snapshot)
 {
-    int error = find_devices(sampler, sampler->settings.patience_ns);
+    int error = find_devices(sampler);
     if (error)
         return error;
     error = read_and_report(sampler, snapshot);
