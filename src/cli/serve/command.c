@@ -11,15 +11,6 @@ static const bool HAS_WEB_SERVER = true;
 static const bool HAS_WEB_SERVER = false;
 #endif
 
-static const struct service_settings DEFAULTS = {
-    .address = "127.0.0.1:9835",
-    .idle_s = 30,
-    .exporter = {.interval_s = 1,
-                 .groupings =
-                     GROUPING_BIT(GROUP_USER) | GROUPING_BIT(GROUP_JOB) | GROUPING_BIT(GROUP_POD),
-                 .limits = {.most_named = 256, .keep_s = 300}},
-};
-
 static const double LONGEST_IDLE_S = 24 * 3600;
 
 static bool parse_groupings(const char *list, unsigned *groupings)
@@ -46,24 +37,27 @@ static double or_default(double given, double fallback)
     return given > 0 ? given : fallback;
 }
 
-static int choose_settings(const struct options *options, struct service_settings *settings)
+/* Gives false once it has said what is wrong. */
+static bool choose_settings(const struct options *options, struct service_settings *settings)
 {
-    struct exporter_settings *exporter = &settings->exporter;
-    settings->address = options->listen ? options->listen : settings->address;
-    settings->idle_s = or_default(options->idle_timeout_s, settings->idle_s);
-    exporter->interval_s = or_default(options->interval_s, exporter->interval_s);
-    exporter->limits.keep_s = or_default(options->keep_s, exporter->limits.keep_s);
-    if (options->max_groups)
-        exporter->limits.most_named = (size_t)options->max_groups;
-    exporter->shows_command_lines = options->command_lines;
-    if (settings->idle_s > LONGEST_IDLE_S)
+    *settings = (struct service_settings){
+        .address = options->listen ? options->listen : "127.0.0.1:9835",
+        .idle_s = or_default(options->idle_timeout_s, 30),
+        .exporter.interval_s = or_default(options->interval_s, 1),
+        .exporter.limits.most_named = options->max_groups ? (size_t)options->max_groups : 256,
+        .exporter.limits.keep_s = or_default(options->keep_s, 300),
+        .exporter.shows_command_lines = options->command_lines,
+    };
+    if (settings->idle_s > LONGEST_IDLE_S) {
         print_error("option '--idle-timeout' needs a time of at most 24 hours");
-    else if (options->by && !parse_groupings(options->by, &exporter->groupings))
+        return false;
+    }
+    const char *by = options->by ? options->by : "user,job,pod";
+    bool is_valid = parse_groupings(by, &settings->exporter.groupings);
+    if (!is_valid)
         print_error("option '--by' needs some of user, job, pod and process, or none, not '%s'",
-                    options->by);
-    else
-        return EXIT_SUCCESS;
-    return EXIT_USAGE;
+                    by);
+    return is_valid;
 }
 
 static int publish_samples(struct service *service, struct stream *stream)
@@ -102,9 +96,8 @@ static int run(const struct options *options)
                     "and build again");
         return EXIT_FAILURE;
     }
-    struct service_settings settings = DEFAULTS;
-    int status = choose_settings(options, &settings);
-    return status ? status : serve(options, &settings);
+    struct service_settings settings;
+    return choose_settings(options, &settings) ? serve(options, &settings) : EXIT_USAGE;
 }
 
 const struct command SERVE_COMMAND = {

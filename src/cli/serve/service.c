@@ -65,11 +65,6 @@ static void run_server(void *job)
     service->module->run(service->server);
 }
 
-static void finish_nothing(void *job)
-{
-    (void)job;
-}
-
 /* Gives 0 or a negative errno. The server takes the listener's socket. */
 static int open_server(struct service *service, double idle_s)
 {
@@ -100,7 +95,7 @@ int service_open(struct service *service, const struct service_settings *setting
     if (error)
         close(service->listener.fd);
     else
-        error = worker_create(run_server, finish_nothing, service, &service->worker);
+        error = worker_create(run_server, NULL, service, &service->worker);
     if (error) {
         print_error("cannot start the web server: %s", strerror(-error));
         return EXIT_FAILURE;

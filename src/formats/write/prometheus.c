@@ -114,10 +114,18 @@ static struct short_text write_heading(struct buffer *out, const struct metric_s
     return name;
 }
 
+static int compare_series(const void *first, const void *second)
+{
+    const struct metric_series *a = first, *b = second;
+    if (a->kind != b->kind)
+        return ORDER_OF(a->kind, b->kind);
+    return a->metric != b->metric ? ORDER_OF(a->metric, b->metric) : ORDER_OF(a->place, b->place);
+}
+
 void prometheus_write(struct buffer *out, struct series_list *list)
 {
     struct short_text name;
-    series_list_sort(list);
+    ARRAY_SORT(&list->all, compare_series);
     ARRAY_EACH(const struct metric_series, series, &list->all) {
         if (series == list->all.items || series[-1].kind != series->kind ||
             series[-1].metric != series->metric)

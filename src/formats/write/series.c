@@ -76,16 +76,3 @@ void series_list_add_value(struct series_list *list, enum series_kind kind,
     for (const char *word; words && (word = text_next(&words, ' '));)
         add(list, kind, value->metric, labels_add(list->arena, labels, info->word_label, word), 1);
 }
-
-static int compare_series(const void *first, const void *second)
-{
-    const struct metric_series *a = first, *b = second;
-    if (a->kind != b->kind)
-        return ORDER_OF(a->kind, b->kind);
-    return a->metric != b->metric ? ORDER_OF(a->metric, b->metric) : ORDER_OF(a->place, b->place);
-}
-
-void series_list_sort(struct series_list *list)
-{
-    ARRAY_SORT(&list->all, compare_series);
-}

@@ -57,6 +57,3 @@ void series_list_add(struct series_list *list, enum series_kind kind, const stru
 /* Adds a series for a number, or one for each word of a text whose metric has a label for words. */
 void series_list_add_value(struct series_list *list, enum series_kind kind,
                            const struct label *labels, const struct erg_value *value);
-
-/* Sorts by kind and then by metric, and otherwise keeps the order. */
-void series_list_sort(struct series_list *list);
