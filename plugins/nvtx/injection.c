@@ -69,8 +69,9 @@ static uint32_t tag_of(const struct nvtx_name *domain)
 static int push(uint32_t tag, const char *name)
 {
     marks_note_timing(MARK_HOST_TIMES);
+    struct utf8_name room;
     int depth = (int)mark_depth(tag);
-    mark_begin(tag, MARK_NVTX_RANGE, TARGET_ALL, name);
+    mark_begin(tag, MARK_NVTX_RANGE, TARGET_ALL, name_without_counters(name, &room));
     return depth;
 }
 

@@ -1,12 +1,13 @@
 #include "plugins/nvtx/names.h"
 
 #include <pthread.h>
+#include <string.h>
 
 #include "base/index.h"
 #include "run/marks/mark.h"
 
 enum {
-    MOST_NAMES = 4 * MARK_PATH_LIMIT,
+    MOST_NAMES = 2 * MARK_PATH_LIMIT,
     LONGEST_CHARACTER = 4
 };
 
@@ -58,5 +59,37 @@ const char *name_from_wide(const wchar_t *wide, struct utf8_name *out)
             *end++ = (char)(0x80 | (code >> 6 * more & 0x3F));
     }
     *end = '\0';
+    return out->text;
+}
+
+/* As emit_nvtx() writes them; the last two are those of PyTorch 1.0. Its sizes repeat, and stay. */
+static size_t counter_length(const char *text)
+{
+    static const char *const labels[] = {", seq = ", ", op_id = ", ", seq=", ", stashed seq="};
+    const char *value = text_after(text, ", input_op_ids = [");
+    if (value) {
+        value += strspn(value, "0123456789(),- ");
+        return (size_t)(value - text) + (*value == ']');
+    }
+    for (size_t i = 0; !value && i < COUNT_OF(labels); i++)
+        value = text_after(text, labels[i]);
+    size_t digit_count = value ? strspn(value, "0123456789") : 0;
+    if (!digit_count || (value[digit_count] && value[digit_count] != ','))
+        return 0;
+    return (size_t)(value - text) + digit_count;
+}
+
+const char *name_without_counters(const char *text, struct utf8_name *out)
+{
+    if (!text || !strchr(text, '='))
+        return text;
+    size_t length = 0;
+    while (*text && length < MARK_NAME_MAX) {
+        size_t skipped = *text == ',' ? counter_length(text) : 0;
+        text += skipped;
+        if (!skipped)
+            out->text[length++] = *text++;
+    }
+    out->text[length] = '\0';
     return out->text;
 }

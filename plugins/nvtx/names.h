@@ -20,3 +20,6 @@ struct utf8_name {
 const struct nvtx_name *name_register(const char *text);
 
 const char *name_from_wide(const wchar_t *wide, struct utf8_name *out);
+
+/* Drops what PyTorch adds to make each call's name unique. Gives `text` if it has none of that. */
+const char *name_without_counters(const char *text, struct utf8_name *out);

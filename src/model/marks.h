@@ -15,7 +15,7 @@
 
 enum {
     MARK_ROOT = 0, /* the parent of outermost paths */
-    MARK_PATH_LIMIT = 16384,
+    MARK_PATH_LIMIT = 32768,
     MARK_DEPTH_LIMIT = 64,
     MARK_TRACK_LIMIT = 512,
     MARK_NAME_MAX = 1024

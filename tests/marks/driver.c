@@ -190,6 +190,42 @@ static void run_kernels(char *line)
     }
 }
 
+/* NVTX's callback ids for a push of plain text, and for a pop. */
+enum {
+    NVTX_PUSH = 9,
+    NVTX_POP = 11
+};
+static void (*nvtx_handlers[NVTX_POP + 1])(void);
+
+static int get_nvtx_module(int module, void (****slots)(void), unsigned *count)
+{
+    static void (**core[NVTX_POP + 1])(void) = {
+        [NVTX_PUSH] = &nvtx_handlers[NVTX_PUSH], [NVTX_POP] = &nvtx_handlers[NVTX_POP]};
+    *slots = core;
+    *count = NVTX_POP + 1;
+    return module == 1;
+}
+
+static const void *get_nvtx_table(uint32_t id)
+{
+    static const struct {
+        size_t size;
+        int (*get_module)(int module, void (****slots)(void), unsigned *count);
+    } table = {sizeof table, get_nvtx_module};
+    return id == 1 ? &table : NULL;
+}
+
+static void mark_nvtx_range(const char *name)
+{
+    const char *path = getenv("NVTX_INJECTION64_PATH");
+    void *address = dlsym(dlopen(path, RTLD_NOW), "InitializeInjectionNvtx2");
+    int (*initialise)(const void *(*get_table)(uint32_t id));
+    memcpy(&initialise, &address, sizeof address);
+    initialise(get_nvtx_table);
+    ((int (*)(const char *))nvtx_handlers[NVTX_PUSH])(name);
+    ((int (*)(void))nvtx_handlers[NVTX_POP])();
+}
+
 static void print_signals(void)
 {
     enum {
@@ -216,6 +252,8 @@ static void act(char *line)
         in_child(rest);
     else if ((rest = after(line, "kernels ")))
         run_kernels(rest);
+    else if ((rest = after(line, "nvtx ")))
+        mark_nvtx_range(rest);
     else if ((rest = after(line, "C begin ")))
         erg_region_begin(rest);
     else if (after(line, "C end"))

@@ -162,12 +162,17 @@ class MisuseTest(MarksTestCase):
         self.assertEqual(rows["child"]["calls"], 1)
         self.assertLess(rows["child"]["time_s"], rows["parent"]["time_s"] - 0.5)
 
-    def test_a_million_names_are_pooled_past_the_limit(self):
-        result = self.drive(["kernels 1000000 1000000"], machine=None)
+    def test_a_million_names_are_pooled_within_their_parents(self):
+        result = self.drive(["push train", "kernels 1000000 1000000", "pop", "push validate",
+                             "push new", *kernel("newer", 50), "pop", "pop"], machine=None)
         counts = calls(result)
-        self.assertEqual(sum(counts.values()), 1000000)
-        self.assertEqual(counts["(too many names)"], result["region_faults"]["too_many_names"])
-        self.assertEqual(len(counts), 16382)
+        self.assertEqual(sum(count for path, count in counts.items() if path.startswith("train/")),
+                         1000000)
+        self.assertEqual(counts["validate/(too many names)"], 2)
+        self.assertEqual(counts["train/(too many names)"] + 2,
+                         result["region_faults"]["too_many_names"])
+        self.assertGreaterEqual(by_path(result)["validate"]["time_s"], 0.05)
+        self.assertEqual(len(counts), 16381 + 3)
 
     def test_nesting_past_the_limit_unwinds(self):
         result = self.drive(["push r"] * 70 + ["pop"] * 70 + kernel("k"))

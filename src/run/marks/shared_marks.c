@@ -10,6 +10,13 @@
 #include "base/os/self.h"
 
 #define FILE_NAME "ergtop-marks"
+#define OVERFLOW_NAME "(too many names)"
+
+/* A flood of names within one phase leaves room for later phases, and for each parent's pool. */
+enum {
+    NESTED_PATH_LIMIT = MARK_PATH_LIMIT / 2,
+    OUTERMOST_PATH_LIMIT = NESTED_PATH_LIMIT + 1024
+};
 
 /* Raise it with any change to the structs or their meaning. */
 static const uint64_t LAYOUT = UINT64_C(0x6572676D61726B01);
@@ -38,7 +45,9 @@ struct shared_marks *shared_marks_create(bool keeps_events, bool is_for_others,
     shared->layout = LAYOUT;
     shared->keeps_events = keeps_events;
     shared->path_count = OVERFLOW_PATH;
-    shared_marks_intern(shared, MARK_ROOT, MARK_OVERFLOW, TARGET_ALL, "(too many names)");
+    shared->name_bytes = sizeof OVERFLOW_NAME;
+    memcpy(shared->names, OVERFLOW_NAME, sizeof OVERFLOW_NAME);
+    shared_marks_intern(shared, MARK_ROOT, MARK_OVERFLOW, TARGET_ALL, OVERFLOW_NAME);
     return shared;
 }
 
@@ -108,23 +117,35 @@ static uint32_t reserve(_Atomic uint32_t *used, uint32_t count, uint32_t limit)
     return start + count < limit ? start : limit;
 }
 
-/* Gives 0 if the shared memory is full. */
+static uint32_t path_limit(const struct stored_path *path)
+{
+    if (path->kind == MARK_OVERFLOW)
+        return MARK_PATH_LIMIT;
+    return path->parent == MARK_ROOT ? OUTERMOST_PATH_LIMIT : NESTED_PATH_LIMIT;
+}
+
+/* Gives 0 if the shared memory is full. All pools have the name that was stored first. */
 static uint16_t add_path(struct shared_marks *shared, struct stored_path path, const char *name)
 {
-    uint32_t id = reserve(&shared->path_count, 1, MARK_PATH_LIMIT);
-    if (id == MARK_PATH_LIMIT)
+    uint32_t limit = path_limit(&path);
+    if (shared->path_count + 1 >= limit)
         return 0;
-    path.name_offset = reserve(&shared->name_bytes, path.name_length + 1, NAME_POOL_BYTES);
-    if (path.name_offset == NAME_POOL_BYTES)
+    if (path.kind != MARK_OVERFLOW) {
+        path.name_offset = reserve(&shared->name_bytes, path.name_length + 1, NAME_POOL_BYTES);
+        if (path.name_offset == NAME_POOL_BYTES)
+            return 0;
+        memcpy(shared->names + path.name_offset, name, path.name_length);
+    }
+    uint32_t id = reserve(&shared->path_count, 1, limit);
+    if (id == limit)
         return 0;
-    memcpy(shared->names + path.name_offset, name, path.name_length);
     shared->paths[id] = path;
     return (uint16_t)id;
 }
 
 /* Of two threads that add the same path, one leaves an entry that nothing names. */
-uint32_t shared_marks_intern(struct shared_marks *shared, uint32_t parent, enum mark_kind kind,
-                             uint64_t target, const char *name)
+static uint32_t find_or_add(struct shared_marks *shared, uint32_t parent, enum mark_kind kind,
+                            uint64_t target, const char *name)
 {
     struct stored_path wanted = {.target = target,
                                  .parent = parent,
@@ -136,13 +157,25 @@ uint32_t shared_marks_intern(struct shared_marks *shared, uint32_t parent, enum 
     for (uint16_t own = 0;; slot++) {
         _Atomic uint16_t *place = &shared->path_slots[slot % PATH_SLOTS];
         uint16_t id = atomic_load_explicit(place, memory_order_acquire);
-        if (!id && !own && !(own = add_path(shared, wanted, name))) {
-            count_fault(shared, MARK_TOO_MANY_NAMES, 1);
-            return OVERFLOW_PATH;
-        }
+        if (!id && !own && !(own = add_path(shared, wanted, name)))
+            return 0;
         if (!id && atomic_compare_exchange_strong(place, &id, own))
             return own;
         if (is_path(shared, id, &wanted, name))
             return id;
     }
+}
+
+/* What is nested in a pool stays in it. With no room even for a pool, the parent is the pool. */
+uint32_t shared_marks_intern(struct shared_marks *shared, uint32_t parent, enum mark_kind kind,
+                             uint64_t target, const char *name)
+{
+    bool is_in_pool = shared->paths[parent].kind == MARK_OVERFLOW;
+    uint32_t id = is_in_pool ? 0 : find_or_add(shared, parent, kind, target, name);
+    if (id)
+        return id;
+    count_fault(shared, MARK_TOO_MANY_NAMES, 1);
+    if (!is_in_pool)
+        id = find_or_add(shared, parent, MARK_OVERFLOW, TARGET_ALL, OVERFLOW_NAME);
+    return id ? id : parent;
 }

@@ -17,7 +17,7 @@
 #define POKE(variable, value) atomic_store_explicit(&(variable), value, memory_order_relaxed)
 
 enum {
-    OVERFLOW_PATH = 1, /* takes the names for which there is no room */
+    OVERFLOW_PATH = 1, /* takes the outermost names for which there is no room */
     PATH_SLOTS = 2 * MARK_PATH_LIMIT,
     NAME_POOL_BYTES = 4 << 20,
     RING_ENTRIES = 1 << 16, /* 300 ms of 200 different kernels in every millisecond */
@@ -109,7 +109,10 @@ void shared_marks_close(struct shared_marks *shared, struct memory_file *file);
 /* The shared memory that the environment names, else one that this process has made; else NULL. */
 struct shared_marks *shared_marks_find(void);
 
-/* Finds or adds a path. A name is cut at MARK_NAME_MAX bytes, and stored with a NUL. */
+/*
+ * Finds or adds a path. A name is cut at MARK_NAME_MAX bytes, and stored with a NUL. Names for
+ * which there is no room share one path within their parent.
+ */
 uint32_t shared_marks_intern(struct shared_marks *shared, uint32_t parent, enum mark_kind kind,
                              uint64_t target, const char *name);
 

@@ -122,7 +122,7 @@ RARE static void move_down(struct shared_marks *shared, struct thread_buffer *th
 {
     struct frame *frame = &thread->frames[index];
     const struct stored_path *path = &shared->paths[PEEK(frame[1].path)];
-    uint32_t parent = path->kind == MARK_OVERFLOW ? MARK_ROOT : path_below(thread, index);
+    uint32_t parent = path_below(thread, index);
     POKE(frame->path, shared_marks_intern(shared, parent, path->kind, path->target,
                                           shared->names + path->name_offset));
     POKE(frame->from_ns, now_ns);
