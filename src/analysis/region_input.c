@@ -186,6 +186,14 @@ static void pass_steps(struct run_device *device, int64_t until_ns)
     }
 }
 
+/* A bin of another host begins anywhere within one of ours, so its mean instant chooses ours. */
+static void pass_bin(struct fit *fit, uint32_t id, const struct mark_sum *bin)
+{
+    int64_t mean_ns = bin->from_ns + bin->mean_offset_us * NS_PER_US;
+    fit_add_bin(fit, id, mean_ns / MARK_BIN_NS, bin->length_ns,
+                bin->mean_offset_us ? mean_ns % MARK_BIN_NS : -1);
+}
+
 static void pass_sum(struct run_state *run, const struct mark_sum *sum, bool is_bin)
 {
     struct run_path *path = &run->marks.paths.items[sum->path];
@@ -195,7 +203,7 @@ static void pass_sum(struct run_state *run, const struct mark_sum *sum, bool is_
         const struct device_fit *fit = &device->fit;
         uint32_t id = sum->path < fit->charged.count ? fit->charged.items[sum->path] : MARK_ROOT;
         if (id != MARK_ROOT && is_bin)
-            fit_add_bin(fit->fit, id, sum->from_ns / MARK_BIN_NS, sum->length_ns);
+            pass_bin(fit->fit, id, sum);
         else if (id != MARK_ROOT)
             fit_add_span(fit->fit, id, sum->from_ns, sum->from_ns + sum->length_ns);
     }

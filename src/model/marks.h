@@ -76,12 +76,13 @@ struct time_range {
 /* The shortest range that holds both. */
 struct time_range time_range_join(struct time_range a, struct time_range b);
 
-/* Time in a path and in none of its children. A bin's lies anywhere in the 1 ms from `from_ns`. */
+/* Time in a path and in none of its children. A bin's lies within the 1 ms from `from_ns`. */
 struct mark_sum {
     int64_t from_ns;
     int64_t length_ns;
     uint32_t path;
     uint32_t calls;
+    int64_t mean_offset_us; /* of a bin: the mean instant of its time, from 1 up; 0 if unknown */
 };
 
 typedef ARRAY(struct mark_sum) mark_sums;

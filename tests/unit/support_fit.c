@@ -134,7 +134,8 @@ static void feed_event(struct fit *fit, const struct scene_event *event, double 
     while (from_ns < to_ns) {
         int64_t bin = from_ns / FIT_BIN_NS;
         int64_t end_ns = min_ns(to_ns, (bin + 1) * FIT_BIN_NS);
-        fit_add_bin(fit, event->path, bin, end_ns - from_ns);
+        fit_add_bin(fit, event->path, bin, end_ns - from_ns,
+                    (from_ns + end_ns) / 2 - bin * FIT_BIN_NS);
         from_ns = end_ns;
     }
 }

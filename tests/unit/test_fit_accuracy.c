@@ -20,7 +20,7 @@ struct setting {
 
 #define HINTS(period_ms, window_ms)                                                                \
     {                                                                                              \
-        (period_ms) * NS_PER_MS, (window_ms)*NS_PER_MS, 0, 0                                       \
+        (period_ms) * NS_PER_MS, (window_ms)*NS_PER_MS, 0, 0, 0                                    \
     }
 
 /* The sensor's fields: period, window, lag, noise, poll, wander, integrated. */

@@ -37,7 +37,7 @@ static void test_overlapping_regions_split_their_time_equally(void **state)
     struct fit *fit = create();
     fit_add_span(fit, 0, at(0), at(10));
     for (int64_t bin = at(0) / FIT_BIN_NS; bin < at(10) / FIT_BIN_NS; bin++)
-        fit_add_bin(fit, 1, bin, 2 * FIT_BIN_NS);
+        fit_add_bin(fit, 1, bin, 2 * FIT_BIN_NS, -1);
     draw(fit, 0, 10, 300);
     draw(fit, 10, 20, 50);
     struct fit_result result = finish(fit, 20, 3500);
@@ -131,9 +131,9 @@ static void test_nonsense_is_left_out(void **state)
     fit_add_span(fit, 0, at(0), at(5));
     fit_add_span(fit, 1, at(4), at(3));
     fit_add_span(fit, 1, INT64_MIN, INT64_MAX);
-    fit_add_bin(fit, 1, INT64_MAX, 1);
-    fit_add_bin(fit, 1, at(1) / FIT_BIN_NS, -5);
-    fit_add_bin(fit, FIT_NONE, at(1) / FIT_BIN_NS, 5);
+    fit_add_bin(fit, 1, INT64_MAX, 1, -1);
+    fit_add_bin(fit, 1, at(1) / FIT_BIN_NS, -5, -1);
+    fit_add_bin(fit, FIT_NONE, at(1) / FIT_BIN_NS, 5, -1);
     draw(fit, 0, 5, 100);
     draw(fit, 2, 3, 900);
     fit_add_step(fit, &(struct fit_step){at(5), at(5.1), NAN, false});

@@ -117,7 +117,7 @@ static void test_dbscan_on_an_h100_matches_the_published_energy(void **state)
     struct table table;
     open_table(&table, "hpc/h100_arborx_fdbscan", "events.csv");
     struct poller poller = {.fit = fit_create(&(struct fit_hints){100 * NS_PER_MS, 25 * NS_PER_MS,
-                                                                  20 * NS_PER_MS, 400})};
+                                                                  20 * NS_PER_MS, 400, 0})};
     add_events(poller.fit, &table);
     open_table(&table, "hpc/h100_arborx_fdbscan", "power_samples.csv");
     while (next_row(&table))

@@ -130,8 +130,10 @@ static void add_late(struct fit *fit, uint32_t slot, int64_t from_ns, int64_t to
         fit_evidence_add(&paths[above].tree.evidence, &taken, 1);
 }
 
-void fit_add_bin(struct fit *fit, uint32_t path, int64_t bin, int64_t self_ns)
+void fit_add_bin(struct fit *fit, uint32_t path, int64_t bin, int64_t self_ns,
+                 int64_t mean_offset_ns)
 {
+    (void)mean_offset_ns;
     if (self_ns <= 0 || bin < 0 || bin > LATEST_NS / FIT_BIN_NS || !path_at(fit, (size_t)path + 1))
         return;
     if (bin < fit->closed_bin) {

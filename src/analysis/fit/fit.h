@@ -17,10 +17,11 @@
 
 /* What is known beforehand. Each is 0 if unknown. */
 struct fit_hints {
-    int64_t period_ns; /* between the sensor's updates */
-    int64_t window_ns; /* that one update is the mean of */
-    int64_t poll_ns;   /* between the poller's looks; 20 ms is assumed */
-    double limit_w;    /* the most that the device can draw */
+    int64_t period_ns;     /* between the sensor's updates */
+    int64_t window_ns;     /* that one update is the mean of */
+    int64_t poll_ns;       /* between the poller's looks; 20 ms is assumed */
+    double limit_w;        /* the most that the device can draw */
+    int64_t mark_doubt_ns; /* how long after its marks a path's work may run on the device */
 };
 
 /* The sensor was seen to move at `to_ns`, and before that at `from_ns`. */
@@ -98,8 +99,10 @@ void fit_set_hints(struct fit *fit, const struct fit_hints *hints);
  * never added has no parent. A path keeps its first parent. */
 void fit_add_path(struct fit *fit, uint32_t path, uint32_t parent);
 
-/* Self time in the bin that starts at `bin` * FIT_BIN_NS. Marks of all threads and ranks add up. */
-void fit_add_bin(struct fit *fit, uint32_t path, int64_t bin, int64_t self_ns);
+/* Self time in the bin that starts at `bin` * FIT_BIN_NS. Marks of all threads and ranks add up.
+ * `mean_offset_ns` is the mean instant of that time, from the bin's start; negative if unknown. */
+void fit_add_bin(struct fit *fit, uint32_t path, int64_t bin, int64_t self_ns,
+                 int64_t mean_offset_ns);
 
 /* Unbroken self time. Report a region that is still open in pieces, about once a second: what comes
  * more than FIT_MOST_SKEW_NS late can only take energy that had gone to `outside`, coarsely. */

@@ -15,6 +15,7 @@ static const char *const TYPE_NAMES[RECORD_TYPE_COUNT] = {
 };
 
 enum {
+    LAST_OFFSET_US = MARK_BIN_NS / NS_PER_US - 1,
     SUM_FIELDS = 4,  /* path, start, length and calls */
     EVENT_FIELDS = 5 /* path, start, length, track and depth */
 };
@@ -104,11 +105,12 @@ static bool take_call(const json_t *list, size_t at, double origin_s, struct mar
     if (isnan(path + from_ns + length_ns))
         return false;
     *call = (struct mark_sum){(int64_t)origin_s * NS_PER_S + (int64_t)from_ns, (int64_t)length_ns,
-                              (uint32_t)path, 0};
+                              (uint32_t)path, 0, 0};
     return true;
 }
 
-static void add_sums(struct mark_batch *batch, mark_sums *sums, const json_t *list, double origin_s)
+static void add_sums(struct mark_batch *batch, mark_sums *sums, const json_t *list,
+                     const json_t *offsets, double origin_s)
 {
     for (size_t at = 0; at < json_array_size(list); at += SUM_FIELDS) {
         struct mark_sum sum;
@@ -117,7 +119,10 @@ static void add_sums(struct mark_batch *batch, mark_sums *sums, const json_t *li
             batch->faults[MARK_LOST_SUMS]++;
             continue;
         }
+        double offset_us =
+            number_within(json_array_get(offsets, at / SUM_FIELDS), 0, LAST_OFFSET_US);
         sum.calls = (uint32_t)calls;
+        sum.mean_offset_us = isnan(offset_us) ? 0 : (int64_t)offset_us;
         mark_batch_add_sum(batch, sums, sum);
     }
 }
@@ -145,8 +150,9 @@ static void take_marks(struct mark_batch *batch, const json_t *line)
     double origin_s = number_within(json_object_get(line, "origin_s"), 0, LATEST_MONOTONIC_S);
     for (size_t i = 0; i < json_array_size(paths); i++)
         add_path(batch, json_array_get(paths, i));
-    add_sums(batch, &batch->bins, json_object_get(line, "bins"), origin_s);
-    add_sums(batch, &batch->spans, json_object_get(line, "spans"), origin_s);
+    add_sums(batch, &batch->bins, json_object_get(line, "bins"),
+             json_object_get(line, "bin_offsets_us"), origin_s);
+    add_sums(batch, &batch->spans, json_object_get(line, "spans"), NULL, origin_s);
     add_events(batch, json_object_get(line, "events"), origin_s);
     for (size_t i = 0; i < json_array_size(timing); i++) {
         size_t bit = find_name(MARK_TIMING_NAMES, MARK_TIMING_COUNT,

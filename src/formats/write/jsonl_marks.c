@@ -28,6 +28,20 @@ static void add_sums(struct buffer *out, const char *key, const mark_sums *sums,
     buffer_add(out, "]");
 }
 
+/* These have a list of their own, so that `bins` keeps the four fields that its readers expect. */
+static void add_bin_offsets(struct buffer *out, const mark_sums *bins)
+{
+    bool is_any_known = false;
+    ARRAY_EACH(const struct mark_sum, bin, bins)
+        is_any_known |= bin->mean_offset_us > 0;
+    if (!is_any_known)
+        return;
+    json_begin_array(out, "bin_offsets_us");
+    ARRAY_EACH(const struct mark_sum, bin, bins)
+        json_whole(out, bin->mean_offset_us);
+    buffer_add(out, "]");
+}
+
 static void add_events(struct buffer *out, const struct mark_batch *batch, int64_t origin_ns)
 {
     json_begin_array(out, "events");
@@ -59,6 +73,7 @@ void jsonl_add_marks(struct buffer *out, const struct mark_batch *batch)
     if (batch->paths.count)
         add_paths(out, batch);
     add_sums(out, "bins", &batch->bins, origin_s * NS_PER_S);
+    add_bin_offsets(out, &batch->bins);
     add_sums(out, "spans", &batch->spans, origin_s * NS_PER_S);
     if (batch->events.count)
         add_events(out, batch, origin_s * NS_PER_S);

@@ -100,14 +100,27 @@ static void add(struct collector *collector, size_t track, enum entry_type type,
         add_event(collector, track, sum);
 }
 
+static void unpack_bin(struct mark_sum *bin)
+{
+    int64_t moment = bin->length_ns >> BIN_LENGTH_BITS;
+    bin->length_ns &= (1 << BIN_LENGTH_BITS) - 1;
+    if (!bin->length_ns)
+        return;
+    int64_t offset_us = (moment / (2 * bin->length_ns) + NS_PER_US / 2) / NS_PER_US;
+    bin->mean_offset_us = min_ns(max_ns(offset_us, 1), MARK_BIN_NS / NS_PER_US - 1);
+}
+
 static void take_entries(struct collector *collector, size_t track, uint32_t end)
 {
     struct thread_buffer *thread = &collector->shared->threads[track];
     for (uint32_t at = PEEK(thread->collected); at != end && end - at <= RING_ENTRIES; at++) {
         const struct entry *entry = mark_entry(collector->shared, thread, at);
-        add(collector, track, PEEK(entry->type),
-            (struct mark_sum){PEEK(entry->from_ns), PEEK(entry->length_ns), PEEK(entry->path),
-                              PEEK(entry->count)});
+        enum entry_type type = PEEK(entry->type);
+        struct mark_sum sum = {PEEK(entry->from_ns), PEEK(entry->length_ns), PEEK(entry->path),
+                               PEEK(entry->count), 0};
+        if (type == ENTRY_BIN)
+            unpack_bin(&sum);
+        add(collector, track, type, sum);
     }
     thread->collected = end;
 }
@@ -134,7 +147,8 @@ static void end_frames(struct collector *collector, size_t track, int64_t end_ns
     while (collector->shared->keeps_events && depth--) {
         int64_t from_ns = max_ns(PEEK(thread->frames[depth].from_ns), 0);
         add(collector, track, ENTRY_EVENT,
-            (struct mark_sum){from_ns, end_ns - from_ns, PEEK(thread->frames[depth].path), depth});
+            (struct mark_sum){from_ns, end_ns - from_ns, PEEK(thread->frames[depth].path), depth,
+                              0});
     }
 }
 

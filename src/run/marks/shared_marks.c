@@ -19,7 +19,7 @@ enum {
 };
 
 /* Raise it with any change to the structs or their meaning. */
-static const uint64_t LAYOUT = UINT64_C(0x6572676D61726B01);
+static const uint64_t LAYOUT = UINT64_C(0x6572676D61726B02);
 
 static struct shared_marks *map(int fd)
 {

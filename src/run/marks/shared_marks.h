@@ -45,6 +45,11 @@ enum entry_type {
     ENTRY_EVENT
 };
 
+/* Above these bits, a bin's length holds the sum of each piece's length times twice its middle. */
+enum {
+    BIN_LENGTH_BITS = 21
+};
+
 struct entry {
     _Atomic int64_t from_ns;
     _Atomic int64_t length_ns;

@@ -52,16 +52,26 @@ static void publish(struct thread_buffer *thread)
     atomic_store_explicit(&thread->published, PEEK(thread->written), memory_order_release);
 }
 
+/* One addition keeps both the length and the place, and a reader never sees one without the other.
+ */
+EVERY_KERNEL uint64_t pack_piece(const struct thread_buffer *thread, int64_t now_ns)
+{
+    uint64_t bin_ns = (uint64_t)(thread->bin_end_ns - MARK_BIN_NS);
+    uint64_t from_ns = (uint64_t)PEEK(thread->since_ns) - bin_ns, to_ns = (uint64_t)now_ns - bin_ns;
+    return (to_ns - from_ns) * ((from_ns + to_ns) << BIN_LENGTH_BITS | 1);
+}
+
 /* For a path's first time in a bin, and for time that runs into another bin. */
 RARE static void add_entry(struct shared_marks *shared, struct thread_buffer *thread,
                            int64_t now_ns)
 {
     int64_t since_ns = PEEK(thread->since_ns);
     struct mark_sum piece = {since_ns, now_ns - since_ns, PEEK(thread->top_path),
-                             PEEK(thread->top_calls)};
+                             PEEK(thread->top_calls), 0};
     if (now_ns < thread->bin_end_ns) {
         thread->bin_entries[piece.path % HINT_SLOTS] = PEEK(thread->written);
         piece.from_ns = thread->bin_end_ns - MARK_BIN_NS;
+        piece.length_ns = (int64_t)pack_piece(thread, now_ns);
         append(shared, thread, ENTRY_BIN, piece);
         return;
     }
@@ -79,7 +89,8 @@ EVERY_KERNEL bool add_to_bin(struct shared_marks *shared, struct thread_buffer *
     if (position - published >= PEEK(thread->written) - published || PEEK(entry->path) != path ||
         PEEK(entry->type) != ENTRY_BIN)
         return false;
-    POKE(entry->length_ns, PEEK(entry->length_ns) + now_ns - PEEK(thread->since_ns));
+    POKE(entry->length_ns,
+         (int64_t)((uint64_t)PEEK(entry->length_ns) + pack_piece(thread, now_ns)));
     POKE(entry->count, PEEK(entry->count) + PEEK(thread->top_calls));
     return true;
 }
@@ -112,7 +123,7 @@ RARE static void add_events(struct shared_marks *shared, struct thread_buffer *t
     for (uint32_t i = PEEK(thread->depth); i-- > first;) {
         int64_t from_ns = PEEK(thread->frames[i].from_ns);
         append(shared, thread, ENTRY_EVENT,
-               (struct mark_sum){from_ns, now_ns - from_ns, PEEK(thread->frames[i].path), i});
+               (struct mark_sum){from_ns, now_ns - from_ns, PEEK(thread->frames[i].path), i, 0});
     }
 }
 
