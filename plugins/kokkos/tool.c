@@ -4,6 +4,7 @@
 
 #include "base/output.h"
 #include "plugins/kokkos/chain.h"
+#include "plugins/kokkos/fences.h"
 #include "plugins/kokkos/sections.h"
 #include "plugins/kokkos/targets.h"
 #include "run/marks/mark.h"
@@ -12,15 +13,8 @@
 static bool is_initialised;
 /* Before 3.4, Kokkos does not ask, and always fences. */
 static bool kernels_are_fenced = true;
-static void (*kokkos_fence)(uint32_t device);
+static bool follows_other_tool;
 static _Thread_local bool copy_needs_fence;
-
-/* The first thread launches nearly every kernel, and counts its own without a locked addition. */
-static _Atomic int first_threads_host_kernels, other_threads_host_kernels;
-static _Thread_local struct {
-    bool is_first;
-    uint64_t host_bits; /* of its open kernels, the newest lowest */
-} thread;
 
 static bool wants_kernels_fenced(void)
 {
@@ -35,7 +29,8 @@ void kokkosp_init_library(int sequence, uint64_t version, uint32_t device_count,
 {
     if (is_initialised)
         return;
-    is_initialised = thread.is_first = true;
+    is_initialised = true;
+    follows_other_tool = sequence > 0;
     sequence = chain_load(sequence);
     targets_start(version);
     FORWARD(init_library, (sequence, version, device_count, devices));
@@ -48,20 +43,20 @@ void kokkosp_finalize_library(void)
     FORWARD(finalize_library, ());
 }
 
-/* A tool that does not say otherwise relies on the fences. */
+/* A tool that does not say otherwise relies on fences. One before us may withhold the means. */
 void kokkosp_request_tool_settings(uint32_t count, struct tool_settings *settings)
 {
     struct tool_settings next = {.requires_global_fencing = next_tool.begin_parallel_for ||
                                                             next_tool.request_tool_settings};
     FORWARD(request_tool_settings, (count, &next));
     kernels_are_fenced = wants_kernels_fenced() || next.requires_global_fencing;
-    settings->requires_global_fencing = kernels_are_fenced;
+    settings->requires_global_fencing = kernels_are_fenced && follows_other_tool;
 }
 
 void kokkosp_provide_tool_programming_interface(uint32_t count,
                                                 struct programming_interface interface)
 {
-    kokkos_fence = interface.fence;
+    fences_use(interface.fence);
     FORWARD(provide_tool_programming_interface, (count, interface));
 }
 
@@ -72,63 +67,45 @@ void kokkosp_declare_metadata(const char *key, const char *value)
     FORWARD(declare_metadata, (key, value));
 }
 
-/* Unfenced, a GPU kernel's interval is that of its launch, which is the host's work. */
 static void begin(uint32_t tag, enum mark_kind kind, uint64_t target, const char *name)
 {
     marks_note_timing(kernels_are_fenced ? MARK_FENCED_KERNELS : MARK_FENCED_REGIONS);
-    mark_begin(tag, kind, kernels_are_fenced || target == TARGET_ALL ? target : TARGET_HOST, name);
+    mark_begin(tag, kind, target, name);
 }
 
-static void count_host_kernel(int change)
-{
-    if (thread.is_first)
-        POKE(first_threads_host_kernels, PEEK(first_threads_host_kernels) + change);
-    else
-        other_threads_host_kernels += change;
-}
-
-static bool is_host_kernel_open(void)
-{
-    return PEEK(first_threads_host_kernels) || PEEK(other_threads_host_kernels);
-}
-
-/* With no host kernel open the bits are all 0, and reaching `thread` would cost a call. */
-static void begin_kernel(enum mark_kind kind, uint32_t device, const char *name)
+/* Gives its target. Unfenced, a GPU kernel's interval is that of its launch: the host's work. */
+static uint64_t prepare_kernel(uint32_t device, const char *name)
 {
     uint64_t target = target_of(device, name);
-    if (target == TARGET_HOST || is_host_kernel_open())
-        thread.host_bits = thread.host_bits << 1 | (target == TARGET_HOST);
-    if (target == TARGET_HOST)
-        count_host_kernel(1);
-    begin(TAG_KOKKOS_KERNEL, kind, target, name);
+    bool can_fence = fence_before_kernel(kernels_are_fenced, target == TARGET_HOST);
+    return kernels_are_fenced && can_fence ? target : TARGET_HOST;
 }
 
 static void end_kernel(void)
 {
+    fence_after_kernel(kernels_are_fenced);
     mark_end(TAG_KOKKOS_KERNEL);
-    if (!is_host_kernel_open())
-        return;
-    if (thread.host_bits & 1)
-        count_host_kernel(-1);
-    thread.host_bits >>= 1;
 }
 
 void kokkosp_begin_parallel_for(const char *name, uint32_t device, uint64_t *id)
 {
+    uint64_t target = prepare_kernel(device, name);
     FORWARD(begin_parallel_for, (name, device, id));
-    begin_kernel(MARK_PARALLEL_FOR, device, name);
+    begin(TAG_KOKKOS_KERNEL, MARK_PARALLEL_FOR, target, name);
 }
 
 void kokkosp_begin_parallel_reduce(const char *name, uint32_t device, uint64_t *id)
 {
+    uint64_t target = prepare_kernel(device, name);
     FORWARD(begin_parallel_reduce, (name, device, id));
-    begin_kernel(MARK_PARALLEL_REDUCE, device, name);
+    begin(TAG_KOKKOS_KERNEL, MARK_PARALLEL_REDUCE, target, name);
 }
 
 void kokkosp_begin_parallel_scan(const char *name, uint32_t device, uint64_t *id)
 {
+    uint64_t target = prepare_kernel(device, name);
     FORWARD(begin_parallel_scan, (name, device, id));
-    begin_kernel(MARK_PARALLEL_SCAN, device, name);
+    begin(TAG_KOKKOS_KERNEL, MARK_PARALLEL_SCAN, target, name);
 }
 
 void kokkosp_end_parallel_for(uint64_t id)
@@ -149,22 +126,16 @@ void kokkosp_end_parallel_scan(uint64_t id)
     FORWARD(end_parallel_scan, (id));
 }
 
-static void fence_if(bool is_needed)
-{
-    if (is_needed && kokkos_fence)
-        kokkos_fence(0);
-}
-
 void kokkosp_push_profile_region(const char *name)
 {
-    fence_if(!kernels_are_fenced);
+    fence_if(true);
     FORWARD(push_profile_region, (name));
     begin(TAG_KOKKOS_REGION, MARK_REGION, TARGET_ALL, name);
 }
 
 void kokkosp_pop_profile_region(void)
 {
-    fence_if(!kernels_are_fenced);
+    fence_if(true);
     mark_end(TAG_KOKKOS_REGION);
     FORWARD(pop_profile_region, ());
 }
@@ -174,8 +145,7 @@ static bool is_host(const struct space_handle *space)
     return strncmp(space->name, "Host", sizeof space->name) == 0;
 }
 
-/* Kokkos does not fence for these. Other libraries' work may be queued, and a copy may return
- * early. */
+/* Other libraries' work may be queued, and a copy may return early. */
 void kokkosp_begin_deep_copy(struct space_handle to_space, const char *to_label, const void *to,
                              struct space_handle from_space, const char *from_label,
                              const void *from, uint64_t bytes)
@@ -187,7 +157,7 @@ void kokkosp_begin_deep_copy(struct space_handle to_space, const char *to_label,
     char name[MARK_NAME_MAX];
     text_format(name, sizeof name, "%.500s <- %.500s", to_label ? to_label : "",
                 from_label ? from_label : "");
-    begin(TAG_KOKKOS_COPY, MARK_DEEP_COPY, is_on_host ? TARGET_HOST : target_of_copy(), name);
+    begin(TAG_KOKKOS_COPY, MARK_DEEP_COPY, copy_needs_fence ? target_of_copy() : TARGET_HOST, name);
 }
 
 void kokkosp_end_deep_copy(void)
@@ -203,13 +173,10 @@ void kokkosp_create_profile_section(const char *name, uint32_t *id)
     *id = section_create(name, next_tool.create_profile_section ? *id : 0);
 }
 
-/*
- * Kokkos never fences for a section, which may hold other libraries' GPU work. From 4.4 on, a fence
- * in the body of a host kernel would wait for a lock that this kernel holds.
- */
+/* A section may hold other libraries' GPU work. */
 static void fence_for_section(void)
 {
-    fence_if((!kernels_are_fenced || targets_have_seen_gpu()) && !is_host_kernel_open());
+    fence_if(!kernels_are_fenced || targets_have_seen_gpu());
 }
 
 void kokkosp_start_profile_section(uint32_t id)

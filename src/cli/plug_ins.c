@@ -5,12 +5,15 @@
 
 #include "base/os/self.h"
 #include "base/output.h"
+#include "cli/scripts.h"
 
 #define KOKKOS_PLUG_IN "libergtop-kokkos.so"
 #define NVTX_PLUG_IN "libergtop-nvtx.so"
 #define KOKKOS_VARIABLE "KOKKOS_TOOLS_LIBS"
 #define OLD_KOKKOS_VARIABLE "KOKKOS_PROFILE_LIBRARY"
 #define NVTX_VARIABLE "NVTX_INJECTION64_PATH"
+
+static bool command_sets_tools;
 
 static bool find(const char *name, char path[PATH_MAX])
 {
@@ -30,34 +33,56 @@ static void add_users_tools(struct buffer *chain, const char *list)
     free(copy);
 }
 
+static void set_if(bool is_set, const char *name, const char *value)
+{
+    if (is_set)
+        setenv(name, value, true);
+    else
+        unsetenv(name);
+}
+
 /*
  * Kokkos loads only the first tool. Up to 3.6 it reads the old variable, and later it aborts if the
- * two differ. It also warns of the old one, which a user can avoid by leaving that empty.
+ * two differ. So a command that may set one itself, as a module of kokkos-tools does, is given only
+ * that one. Kokkos also warns of the old one, which a user can avoid by leaving that empty.
  */
-static void enable_kokkos(const char *plug_in)
+static void enable_kokkos(const char *plug_in, char *const *words)
 {
     const char *list = getenv(KOKKOS_VARIABLE), *old_list = getenv(OLD_KOKKOS_VARIABLE);
-    struct buffer chain = {0};
+    struct buffer chain = {0}, scripts = {0};
     buffer_add(&chain, plug_in);
     add_users_tools(&chain, list && *list ? list : old_list);
-    if (old_list && !*old_list)
-        unsetenv(OLD_KOKKOS_VARIABLE);
-    else
-        setenv(OLD_KOKKOS_VARIABLE, buffer_text(&chain), true);
-    setenv(KOKKOS_VARIABLE, buffer_text(&chain), true);
+    scripts_read(words, &scripts);
+    const char *text = buffer_text(&scripts);
+    bool sets_old = strstr(text, OLD_KOKKOS_VARIABLE);
+    bool sets_new = strstr(text, KOKKOS_VARIABLE) || (!sets_old && strstr(text, "kokkos-tools"));
+    bool wants_old = !sets_new && (!old_list || *old_list);
+    set_if(wants_old, OLD_KOKKOS_VARIABLE, buffer_text(&chain));
+    set_if(!wants_old || !sets_old, KOKKOS_VARIABLE, buffer_text(&chain));
+    command_sets_tools = sets_new || sets_old;
+    buffer_release(&scripts);
     buffer_release(&chain);
 }
 
-int plug_ins_enable(void)
+int plug_ins_enable(char *const *words)
 {
     char kokkos[PATH_MAX], nvtx[PATH_MAX];
     if (!find(KOKKOS_PLUG_IN, kokkos) || !find(NVTX_PLUG_IN, nvtx))
         return EXIT_FAILURE;
-    enable_kokkos(kokkos);
+    enable_kokkos(kokkos, words);
     const char *injection = getenv(NVTX_VARIABLE);
     if (!injection || !*injection)
         setenv(NVTX_VARIABLE, nvtx, true);
     else if (!text_equal(text_base_name(injection), NVTX_PLUG_IN))
         print_error("%s names another tool, which gets the NVTX ranges", NVTX_VARIABLE);
     return EXIT_SUCCESS;
+}
+
+void plug_ins_tell_of_no_regions(void)
+{
+    print_error("the command marked no regions through Kokkos, NVTX or libergtop");
+    if (command_sets_tools)
+        print_error("if it sets Kokkos's tools itself, keep ours first, as in " KOKKOS_VARIABLE
+                    "=\"$" KOKKOS_VARIABLE
+                    ";other.so\"; before 3.7, Kokkos reads only " OLD_KOKKOS_VARIABLE);
 }

@@ -286,7 +286,7 @@ static void finish(struct invocation *invocation)
     run_print(run, result, invocation->options->tree);
     if (result && invocation->options->regions && !result->regions.rows.count &&
         run->launch.rank <= 0)
-        print_error("the command marked no regions through Kokkos, NVTX or libergtop");
+        plug_ins_tell_of_no_regions();
 }
 
 /* Each step gives an exit status, once it has said what is wrong. */
@@ -301,7 +301,8 @@ static int prepare(struct invocation *invocation)
     /* The sampler has its own rights, and this process will share memory with the command. */
     if ((status = rights_drop()))
         return status;
-    if (invocation->options->regions && (status = plug_ins_enable()))
+    const struct options *options = invocation->options;
+    if (options->regions && (status = plug_ins_enable(options->arguments.items)))
         return status;
     return open_files(invocation);
 }

@@ -20,6 +20,7 @@ static struct kokkos_tool tool;
 static uint64_t ids[256];
 static size_t id_count;
 static uint32_t section_id;
+static bool shows_fences;
 
 static void perform(char *line);
 
@@ -47,7 +48,8 @@ static struct space_handle space(const char *name)
 
 static void tell_of_fence(uint32_t device)
 {
-    printf("tool fence %u\n", device);
+    if (shows_fences)
+        printf("tool fence %u\n", device);
 }
 
 static void begin(char *kind)
@@ -93,8 +95,11 @@ static bool set_up_tool(char *line)
         tool.init_library(0, strtoull(rest, NULL, 10), 0, NULL);
     else if ((rest = after(line, "settings"))) {
         tool.request_tool_settings(1, &settings);
-        fprintf(stderr, "fencing=%d\n", settings.requires_global_fencing);
-    } else if ((rest = after(line, "tpi")))
+        if (settings.requires_global_fencing)
+            puts("Kokkos is asked to fence");
+    } else if ((rest = after(line, "show fences")))
+        shows_fences = true;
+    else if ((rest = after(line, "tpi")))
         tool.provide_tool_programming_interface(1,
                                                 (struct programming_interface){tell_of_fence, {0}});
     else if ((rest = after(line, "arg[0]=")))
@@ -264,6 +269,8 @@ static void act(char *line)
         exit((int)strtol(rest, NULL, 10));
     else if (after(line, "kill"))
         raise(SIGKILL);
+    else if ((rest = after(line, "say ")))
+        puts(rest);
     else if (after(line, "signals"))
         print_signals();
     else

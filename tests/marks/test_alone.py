@@ -24,7 +24,7 @@ class PlugInTest(MarksTestCase):
             "ERGTOP_ENERGY_PERIOD": "5ms", "ERGTOP_OUTPUT": "out", "ERGTOP_FILES": "jsonl,trace"})
         self.assertEqual(sorted(os.listdir(self.folder)), ["out.jsonl", "out.trace.json"])
         self.assertEqual(read_lines(self.folder / "out.jsonl")[0]["energy_period_s"], 0.005)
-        self.assertEqual(self.printed.stderr, "fencing=1\n")
+        self.assertEqual(self.printed.stderr, "")
 
     def test_wrong_settings_are_named_and_cost_no_calls(self):
         self.drive_alone(kernel("k"), env={"ERGTOP_ENERGY_PERIOD": "fast", "ERGTOP_DEVICES": "99",
@@ -92,7 +92,7 @@ class PlugInTest(MarksTestCase):
     def test_each_rank_has_its_files_and_only_the_first_prints(self):
         self.drive_alone(kernel("k"), env={"ERGTOP_OUTPUT": "o", "PMI_RANK": "1", "PMI_SIZE": "2"})
         self.assertEqual(sorted(os.listdir(self.folder)), ["o-1.csv", "o-1.json", "o-1.jsonl"])
-        self.assertEqual(self.printed.stderr, "fencing=1\n")
+        self.assertEqual(self.printed.stderr, "")
 
 
 class LibraryTest(MarksTestCase):

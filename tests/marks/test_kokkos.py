@@ -108,19 +108,34 @@ class EnergyTest(MarksTestCase):
         self.assertGreaterEqual(region["time_s"], 0.1)
         self.assertEqual(region.keys(), {"name", "path", "kind", "calls", "time_s", "self_time_s"})
 
-    def test_it_fences_and_says_so(self):
-        self.drive(["copy Cuda:a <- Host:b 8", "endcopy"])
-        self.assertRegex(self.printed.stderr, "(?s)fencing=1.*fenced around each kernel")
-        self.assertEqual(self.printed.stdout, "tool fence 0\n" * 2)
+    def count_fences(self, *steps, **settings):
+        """Gives how often each step has waited for the GPU. Kokkos's own fences could hang."""
+        self.drive(["show fences", *(line for step in steps for line in (step, "say next"))],
+                   **settings)
+        self.assertNotIn("asked to fence", self.printed.stdout)
+        return [text.count("tool fence") for text in self.printed.stdout.split("next")[:-1]]
 
-    def test_a_section_waits_for_the_gpu_but_never_inside_a_host_kernel(self):
-        edges = ["start", "stop"]
-        script = [*kernel("k", 0, ON_CUDA), "mksec s", "begin parallel_for 'host' dev=1", *edges,
-                  "threads 1 start; stop", "end parallel_for", *edges]
-        for fence in "kernels", "regions":
+    def test_it_fences_and_says_so(self):
+        steps = ["copy Cuda:a <- Host:b 8", "endcopy", "push r", "pop"]
+        for device in ON_CUDA, 1:
+            steps += [f"begin parallel_for 'k' dev={device}", "end parallel_for"]
+        self.assertEqual(self.count_fences(*steps), [1] * 8)
+        self.assertIn("fenced around each kernel", self.printed.stderr)
+
+    def test_nothing_waits_inside_a_host_kernel(self):
+        edges = ["start", "stop", "push r", "pop"]
+        inside = [*edges, *kernel("nested"), "copy Cuda:a <- Host:b 8", "endcopy"]
+        inside += ["threads 1 " + "; ".join(inside), *kernel("launch", 0, ON_CUDA)]
+        for fence, at_kernels in ("kernels", 1), ("regions", 0):
             with self.subTest(fence):
-                self.drive(script, env={"ERGTOP_KOKKOS_FENCE": fence})
-                self.assertEqual(self.printed.stdout, "tool fence 0\n" * 2)
+                counts = self.count_fences(
+                    *kernel("k", 0, ON_CUDA), "mksec s", "begin parallel_for 'host' dev=1", *inside,
+                    "end parallel_for", *edges, env={"ERGTOP_KOKKOS_FENCE": fence})
+                self.assertEqual(counts[4:], [at_kernels, *[0] * len(inside), at_kernels, *[1] * 4])
+
+    def test_a_gpu_kernel_beside_another_threads_host_kernel_is_fenced(self):
+        beside = "threads 1 " + "; ".join(kernel("k", 0, ON_CUDA))
+        self.assertEqual(self.count_fences("begin parallel_for 'host' dev=1", beside), [1, 2])
 
     def test_before_3_5_a_kernel_of_device_0_may_be_the_gpus(self):
         view = "Kokkos::View::initialization [a]"
@@ -135,14 +150,16 @@ class EnergyTest(MarksTestCase):
 
     def test_fenced_at_regions_only_a_launch_gets_no_gpu_energy(self):
         fence = {"ERGTOP_KOKKOS_FENCE": "regions"}
-        rows = by_path(self.drive(["push r", *kernel("k", 50, ON_CUDA), "pop"], env=fence))
-        self.assertRegex(self.printed.stderr, "(?s)fencing=0.*only at the edges of regions")
+        rows = by_path(self.drive(["show fences", "push r", *kernel("k", 50, ON_CUDA), "pop"],
+                                  env=fence))
+        self.assertIn("only at the edges of regions", self.printed.stderr)
         self.assertEqual(self.printed.stdout, "tool fence 0\n" * 2)
         self.assertNotIn(CARD, rows["r/k"]["energy_by_device_j"])
         self.assertIn(CARD, rows["r"]["energy_by_device_j"])
 
-        self.drive(kernel("k"), env={**fence, "KOKKOS_TOOLS_LIBS": str(LOGGING_TOOL)})
-        self.assertIn("fencing=1", self.printed.stderr)
+        self.drive(["show fences", *kernel("k")],
+                   env={**fence, "KOKKOS_TOOLS_LIBS": str(LOGGING_TOOL)})
+        self.assertRegex(self.printed.stdout, "tool fence 0\nbegin .*\ntool fence 0\nend ")
 
 
 class MisuseTest(MarksTestCase):
@@ -181,8 +198,9 @@ class MisuseTest(MarksTestCase):
 
 
 class EnvironmentTest(MarksTestCase):
-    def variables(self, **given):
-        lines = run("run", "--regions", "env", env=given).stdout.splitlines()
+    def variables(self, *command, **given):
+        self.printed = run("run", "--regions", *command, "env", env=given, cwd=self.folder)
+        lines = self.printed.stdout.splitlines()
         found = dict(line.split("=", 1) for line in lines if "=" in line)
         return [found.get(name) for name in
                 ("KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LIBRARY", "NVTX_INJECTION64_PATH")]
@@ -195,6 +213,19 @@ class EnvironmentTest(MarksTestCase):
                          [f"{kokkos};a.so;b.so"] * 2 + ["nsys.so"])
         self.assertEqual(self.variables(KOKKOS_PROFILE_LIBRARY="a.so")[:2], [f"{kokkos};a.so"] * 2)
         self.assertEqual(self.variables(KOKKOS_PROFILE_LIBRARY="")[:2], [kokkos, None])
+
+    def test_a_script_that_sets_one_variable_leaves_no_other_to_differ_from_it(self):
+        kokkos = os.path.realpath(KOKKOS_PLUG_IN)
+        scripts = {"new.sh": 'export KOKKOS_TOOLS_LIBS="$KOKKOS_TOOLS_LIBS;a.so"',
+                   "old.sh": "export KOKKOS_PROFILE_LIBRARY=a.so", "job": ". ./new.sh",
+                   "loop.sh": ": ./loop.sh"}
+        for name, text in scripts.items():
+            (self.folder / name).write_text(f'{text}\n"$@"\n')
+        self.assertEqual(self.variables("sh", "loop.sh")[:2], [kokkos, kokkos])
+        self.assertEqual(self.variables("sh", "old.sh")[:2], [None, "a.so"])
+        self.assertEqual(self.variables("env", "KOKKOS_TOOLS_LIBS=a.so")[:2], ["a.so", None])
+        self.assertIn("keep ours first", self.printed.stderr)
+        self.assertEqual(self.variables("sh", "job")[:2], [f"{kokkos};a.so", None])
 
     def test_the_plug_ins_export_only_their_entry_points(self):
         patterns = {KOKKOS_PLUG_IN: r"kokkosp_\w+", NVTX_PLUG_IN: "InitializeInjectionNvtx2"}
