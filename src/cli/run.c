@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,7 @@
 #include "cli/plug_ins.h"
 #include "cli/stream.h"
 #include "cli/witness.h"
+#include "run/marks/delivery.h"
 #include "run/run.h"
 #include "run/sampler_process/client.h"
 #include "run/sampler_process/server.h"
@@ -36,6 +38,7 @@ struct invocation {
     struct sampler_process sampler;
     struct run run;
     struct launchers launchers;
+    bool has_isolated_process;
 };
 
 static const char *find_misuse(const struct options *options)
@@ -152,8 +155,11 @@ static bool begin(struct invocation *invocation, int repetition)
 static void offer_marks(struct invocation *invocation)
 {
     struct run *run = &invocation->run;
-    bool is_shared = run_take_marks(run, true) && run->marks_file.fd >= 0;
-    setenv(MARKS_VARIABLE, is_shared ? run->marks_file.path.text : "", true);
+    handover_open(&run->marks_socket,
+                  TEXT("ergtop-marks-%d-%" PRIx64, getpid(), (uint64_t)clock_monotonic_ns()));
+    const struct shared_marks *shared = run_take_marks(run, true);
+    bool is_shared = shared && run->marks_file.fd >= 0;
+    delivery_offer(shared, &run->marks_file);
     if (!is_shared && invocation->options->regions && !run->has_run)
         analysis_note_loss(run->analysis, "the regions, as no memory could be shared for them; "
                                           "check 'ulimit -f' and 'ulimit -v'");
@@ -168,6 +174,8 @@ static void see_member(void *context, int pid, const char *name)
 {
     struct invocation *invocation = context;
     launchers_check_process(&invocation->launchers, invocation->run.os, pid, name);
+    if (!invocation->has_isolated_process)
+        invocation->has_isolated_process = delivery_cannot_reach(invocation->run.os, pid);
 }
 
 /* The time that the sensors get after an end has passed by then, so none would be waited for. */
@@ -184,6 +192,10 @@ static void note_losses(struct invocation *invocation)
     if (invocation->sampler.own_failures && invocation->sampler.stream.fd >= 0)
         analysis_note_loss(invocation->run.analysis,
                            "the reader of the sensors died, and was replaced");
+    if (invocation->has_isolated_process && !invocation->options->pid)
+        analysis_note_loss(invocation->run.analysis,
+                           "any marks of a process in another PID namespace, which was not given "
+                           "the variable " MARKS_VARIABLE);
     launchers_note(&invocation->launchers, invocation->run.analysis);
 }
 

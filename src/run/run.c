@@ -6,6 +6,7 @@
 
 #include "base/os/clock.h"
 #include "formats/write/privacy.h"
+#include "run/marks/delivery.h"
 
 static const int64_t GATHERING_PERIOD_NS = 50 * NS_PER_MS;
 static const int64_t FIRST_MARK_PERIOD_NS = 150 * NS_PER_MS;
@@ -31,10 +32,17 @@ static bool takes_marks(const struct run *run)
     return run->collector && run->collector->shared && run->measurement.phase == PHASE_RUNNING;
 }
 
+static void hand_out_marks(struct run *run)
+{
+    struct shared_marks *shared = run->collector ? run->collector->shared : NULL;
+    delivery_serve(shared, &run->marks_file, &run->marks_socket, run->os);
+}
+
 /* A long fit calls this now and then, so that the program's buffers of marks do not overflow. */
 static void gather_during_fit(void *context)
 {
     struct run *run = context;
+    hand_out_marks(run);
     if (takes_marks(run))
         collector_gather(run->collector, clock_monotonic_ns());
 }
@@ -45,13 +53,16 @@ struct shared_marks *run_take_marks(struct run *run, bool of_command)
     run->collector = calloc(1, sizeof *run->collector);
     if (!run->collector)
         return NULL;
-    run->collector->shared =
+    struct shared_marks *shared =
         shared_marks_create(run->trace_file.is_open || run->kokkos, of_command, &run->marks_file);
-    return run->collector->shared;
+    if (shared)
+        text_copy(shared->socket_name, sizeof shared->socket_name, run->marks_socket.name);
+    return run->collector->shared = shared;
 }
 
 void run_drop_marks(struct run *run)
 {
+    handover_close(&run->marks_socket);
     if (run->collector)
         shared_marks_close(run->collector->shared, &run->marks_file);
     free(run->collector);
@@ -61,9 +72,11 @@ void run_drop_marks(struct run *run)
 bool run_wait(struct run *run, int fd, int64_t deadline_ns)
 {
     struct snapshot_stream *stream = run->stream;
+    int socket_fd = *run->marks_socket.name ? run->marks_socket.fd : -1;
     struct pollfd events[] = {{.fd = run->waker->read_fd, .events = POLLIN},
                               {.fd = stream->fd, .events = POLLIN},
-                              {.fd = fd, .events = POLLIN}};
+                              {.fd = fd, .events = POLLIN},
+                              {.fd = socket_fd, .events = POLLIN}};
     int64_t longest_ns = 3600 * NS_PER_S;
     if (takes_marks(run))
         longest_ns =
@@ -74,6 +87,8 @@ bool run_wait(struct run *run, int fd, int64_t deadline_ns)
         waker_clear(run->waker);
     if (events[1].revents)
         stream->receive(stream);
+    if (events[3].revents)
+        hand_out_marks(run);
     return events[2].revents;
 }
 
@@ -183,6 +198,11 @@ void run_end(struct run *run, int64_t end_ns, double cpu_s, int exit_status)
     measurement_end(measurement, end_ns, cpu_s);
     if (has_marks)
         collector_finish(run->collector, measurement->end_ns);
+    if (has_marks && run->collector->shared->lacks_process)
+        analysis_note_loss(run->analysis,
+                           "the marks of a process that was another user's, or had no "
+                           "room for them under 'ulimit -v'");
+    handover_close(&run->marks_socket);
     pass_on_marks(run);
     run_catch_up(run);
     while (stream->fd >= 0 && !measurement_is_settled(measurement, clock_monotonic_ns())) {
@@ -204,6 +224,7 @@ void run_end(struct run *run, int64_t end_ns, double cpu_s, int exit_status)
 
 void run_release(struct run *run)
 {
+    handover_close(&run->marks_socket);
     free(run->collector);
     measurement_release(&run->measurement);
     tree_close(&run->tree);

@@ -45,6 +45,7 @@ struct run {
     struct kokkos_files *kokkos;
     struct collector *collector;
     struct memory_file marks_file;
+    struct handover marks_socket; /* the caller may open it before run_take_marks() */
     int64_t passed_on_ns;
     char host[OS_NAME_MAX];
     bool is_simulated;

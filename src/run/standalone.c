@@ -1,14 +1,17 @@
 #include "run/standalone.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/os/privilege.h"
 #include "base/output.h"
 #include "base/parse.h"
+#include "run/marks/delivery.h"
 #include "run/marks/mark.h"
 #include "run/run_thread.h"
 
@@ -19,6 +22,8 @@ static struct {
     struct run_thread *_Atomic thread;
     int pid;
     struct shared_marks *shared;
+    struct handover socket; /* until the run has it */
+    char prefix[PATH_MAX];  /* of the files' names */
     char files[256];
     char bad_period[64];
 } standalone;
@@ -51,26 +56,84 @@ static void print_settings_error(void)
 static const char *name_file(struct arena *arena, const char *prefix, const char *file,
                              const char *extension)
 {
-    return prefix && is_wanted(file) ? arena_format(arena, "%s.%s", prefix, extension) : NULL;
+    return is_wanted(file) ? arena_format(arena, "%s.%s", prefix, extension) : NULL;
+}
+
+static const char *output_folder(void)
+{
+    const char *folder = setting("KOKKOS_TOOLS_OUTPUT_PATH");
+    return folder ? folder : ".";
+}
+
+static void add_to_prefix(const char *text)
+{
+    size_t length = strlen(standalone.prefix);
+    text_copy(standalone.prefix + length, sizeof standalone.prefix - length, text);
+}
+
+static void choose_prefix(void)
+{
+    const char *prefix = setting("ERGTOP_OUTPUT");
+    text_copy(standalone.prefix, sizeof standalone.prefix, prefix ? prefix : output_folder());
+    if (!prefix)
+        add_to_prefix("/ergtop-%h-%p");
+    if (launch_from_environment().ranks > 1 && !path_prepare(standalone.prefix).is_own)
+        add_to_prefix("-%r");
+}
+
+/* The same for all of a user's processes that would write the same files, by whatever path. */
+static struct short_text name_socket(void)
+{
+    struct file_path folder = path_prepare(standalone.prefix);
+    size_t folder_length = (size_t)(text_base_name(folder.text) - folder.text);
+    uint64_t name_hash = text_hash(folder.text + folder_length);
+    text_copy(folder.text + folder_length, sizeof folder.text - folder_length, ".");
+    struct stat status;
+    if (stat(folder.text, &status) != 0)
+        return short_text("ergtop-output-%d-%" PRIx64, getpid(), (uint64_t)clock_monotonic_ns());
+    return short_text("ergtop-output-%" PRIx64,
+                      text_hash(TEXT("%u %ju %ju %" PRIx64, geteuid(), (uintmax_t)status.st_dev,
+                                     (uintmax_t)status.st_ino, name_hash)));
+}
+
+/*
+ * Workers inherit ERGTOP_OUTPUT. One that the files' writer has started sends its marks there, and
+ * gives true. Any other gets files of its own.
+ */
+static bool join_or_claim_files(void)
+{
+    choose_prefix();
+    struct short_text name = name_socket();
+    if (handover_open(&standalone.socket, name.text) != -EADDRINUSE)
+        return false;
+    struct shared_marks *shared = delivery_ask(name.text);
+    marks_use(shared);
+    if (shared)
+        return true;
+    add_to_prefix("-%p");
+    print_error("another process has the name in ERGTOP_OUTPUT, so this one uses '%s'",
+                path_prepare(standalone.prefix).text);
+    return false;
+}
+
+/* The name must not stay taken by a fork that outlives us. */
+static void close_socket_in_child(void)
+{
+    struct run_thread *thread = standalone.thread;
+    if (thread)
+        handover_close(&thread->run.marks_socket);
 }
 
 /* Where a file cannot be written, the summary is still worth having. */
 static void open_files(struct run *run)
 {
     struct arena arena = {0};
-    const char *folder = setting("KOKKOS_TOOLS_OUTPUT_PATH");
-    if (!folder)
-        folder = ".";
-    const char *prefix = setting("ERGTOP_OUTPUT");
-    if (!prefix)
-        prefix = arena_format(&arena, "%s/ergtop-%%h-%%p", folder);
-    if (prefix && run->launch.ranks > 1 && !path_prepare(prefix).is_own)
-        prefix = arena_format(&arena, "%s-%%r", prefix);
+    const char *prefix = standalone.prefix;
     struct file_requests requests = {.record = name_file(&arena, prefix, "jsonl", "jsonl"),
                                      .json = name_file(&arena, prefix, "json", "json"),
                                      .csv = name_file(&arena, prefix, "csv", "csv"),
                                      .trace = name_file(&arena, prefix, "trace", "trace.json"),
-                                     .kokkos_folder = is_wanted("kokkos") ? folder : NULL,
+                                     .kokkos_folder = is_wanted("kokkos") ? output_folder() : NULL,
                                      .keeps_going = true};
     if (requests.record && access(path_prepare(requests.record).text, F_OK) == 0) {
         print_error("'%s' exists, so this run is not recorded", path_prepare(requests.record).text);
@@ -129,6 +192,10 @@ static void start(bool is_plug_in)
     text_copy(standalone.files, sizeof standalone.files, files);
     erg_monitor *monitor = make_monitor();
     struct run_thread *thread = monitor ? run_thread_new(monitor, &hooks) : NULL;
+    if (thread)
+        thread->run.marks_socket = standalone.socket;
+    else
+        handover_close(&standalone.socket);
     if (!thread || run_thread_start(thread) != 0) {
         run_thread_free(thread);
         return;
@@ -136,13 +203,14 @@ static void start(bool is_plug_in)
     standalone.pid = getpid();
     standalone.thread = thread;
     marks_use(standalone.shared);
+    pthread_atfork(NULL, NULL, close_socket_in_child);
     atexit(standalone_finish);
 }
 
 void standalone_start_unless_joined(bool is_plug_in)
 {
     int saved_errno = errno;
-    if (!marks_join() && (is_plug_in || setting("ERGTOP_OUTPUT")))
+    if (!marks_join() && (is_plug_in || setting("ERGTOP_OUTPUT")) && !join_or_claim_files())
         start(is_plug_in);
     errno = saved_errno;
 }

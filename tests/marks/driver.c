@@ -182,6 +182,14 @@ static void in_child(char *commands)
     waitpid(child, NULL, 0);
 }
 
+static void in_shell(const char *command)
+{
+    pid_t child = fork();
+    if (!child)
+        _exit(execl("/bin/sh", "sh", "-c", command, NULL));
+    waitpid(child, NULL, 0);
+}
+
 /* "COUNT NAMES" */
 static void run_kernels(char *line)
 {
@@ -269,6 +277,8 @@ static void act(char *line)
         exit((int)strtol(rest, NULL, 10));
     else if (after(line, "kill"))
         raise(SIGKILL);
+    else if ((rest = after(line, "system ")))
+        in_shell(rest);
     else if ((rest = after(line, "say ")))
         puts(rest);
     else if (after(line, "signals"))

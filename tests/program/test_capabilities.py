@@ -133,7 +133,8 @@ class RunTest(LentCase):
         env = {"LD_LIBRARY_PATH": "/a:/b", "TMPDIR": self.home, "MALLOC_ARENA_MAX": 2, "x": "Y=z"}
         plain, lent = (
             sorted(self.call(program, "run", "sh", "-c",
-                             'test -w "$ERGTOP_MARKS" && exec env -u ERGTOP_MARKS',
+                             'test -w "${ERGTOP_MARKS%:*}" && '
+                             "exec env -u ERGTOP_MARKS -u APPTAINERENV_ERGTOP_MARKS",
                              env=env).stdout.splitlines())
             for program in (self.plain, self.lent))
         self.assertIn("LD_LIBRARY_PATH=/a:/b", lent)

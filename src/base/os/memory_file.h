@@ -17,6 +17,7 @@ void memory_file_close(struct memory_file *file);
 /* These give a new descriptor for a file of that size, or -1. */
 int memory_file_open(const char *path, size_t size_bytes);
 int memory_file_open_own(const char *name, size_t size_bytes); /* one that this process holds */
+int memory_file_open_ancestors(const char *name, size_t size_bytes); /* the nearest one's */
 
 /* Passing the limit on a file's size would raise a signal. */
 bool memory_file_may_have(size_t size_bytes);

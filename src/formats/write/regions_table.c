@@ -139,7 +139,8 @@ static void warn_of_faults(struct canvas *canvas, const uint64_t *faults)
         [MARK_NEVER_ENDED] = "regions that were still open when their thread or process ended",
         [MARK_TOO_DEEP] = "calls nested more than 64 deep, which count for the region around them",
         [MARK_TOO_MANY_NAMES] = "calls past the limit on distinct names, which are pooled",
-        [MARK_TOO_MANY_THREADS] = "threads or open ranges beyond 512 at once, which are missing",
+        [MARK_TOO_MANY_THREADS] =
+            "threads or open ranges past the limit on those at once, which are missing",
         [MARK_LOST_SUMS] = "marks that were lost, so calls and times are too low",
         [MARK_LOST_EVENTS] = "calls that came too fast for the trace, and are missing only there"};
     for (size_t i = 0; i < MARK_FAULT_COUNT; i++) {

@@ -189,7 +189,7 @@ static void gather_thread_buffer(struct collector *collector, size_t track, int6
 static size_t track_count(const struct collector *collector)
 {
     uint32_t count = collector->shared->thread_count;
-    return count < MARK_TRACK_LIMIT ? count : MARK_TRACK_LIMIT;
+    return count < shared_marks_track_limit() ? count : shared_marks_track_limit();
 }
 
 static void gather_notes(struct collector *collector)

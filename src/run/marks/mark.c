@@ -1,10 +1,10 @@
 #include "run/marks/mark.h"
 
 #include <pthread.h>
-#include <unistd.h>
 
 #include "base/os/clock.h"
 #include "base/os/self.h"
+#include "run/marks/delivery.h"
 
 /* In the lower half of an owner. Thread ids are far below both. */
 static const uint32_t RANGE_BIT = UINT32_C(1) << 31;
@@ -28,7 +28,7 @@ static void leave_thread_buffer(void *opaque)
 /* The parent keeps its thread buffer, and so its open regions. */
 static void start_afresh_in_child(void)
 {
-    own_process = (uint64_t)getpid() << 32;
+    own_process = (uint64_t)delivery_own_pid(current_marks) << 32;
     own_thread_buffer = NULL;
     pthread_setspecific(thread_key, NULL);
 }
@@ -41,17 +41,18 @@ __attribute__((destructor)) static void leave_at_exit(void)
 
 void marks_use(struct shared_marks *shared)
 {
-    if (!shared || current_marks || pthread_key_create(&thread_key, leave_thread_buffer) != 0 ||
-        pthread_atfork(NULL, NULL, start_afresh_in_child) != 0)
+    if (!shared || current_marks || pthread_key_create(&thread_key, leave_thread_buffer) != 0)
         return;
-    own_process = (uint64_t)getpid() << 32;
+    own_process = (uint64_t)delivery_own_pid(shared) << 32;
     current_marks = shared;
+    if (pthread_atfork(NULL, NULL, start_afresh_in_child) != 0)
+        current_marks = NULL;
 }
 
 bool marks_join(void)
 {
     if (!current_marks)
-        marks_use(shared_marks_find());
+        marks_use(delivery_find());
     return current_marks;
 }
 
@@ -75,7 +76,7 @@ static struct thread_buffer *find_thread_buffer(struct shared_marks *shared)
         return NULL;
     uint64_t owner = own_process | self_thread_id();
     struct thread_buffer *thread = NULL;
-    for (uint32_t i = 0; !thread && i < shared->thread_count; i++)
+    for (uint32_t i = 0; !thread && i < shared->thread_count && i < shared_marks_track_limit(); i++)
         thread = shared->threads[i].owner == owner ? &shared->threads[i] : NULL;
     own_thread_buffer = thread ? thread : thread_buffer_claim(shared, owner);
     found_no_thread_buffer = !own_thread_buffer;

@@ -1,15 +1,13 @@
 #include "run/marks/shared_marks.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-#include "base/os/privilege.h"
 #include "base/os/self.h"
 
-#define FILE_NAME "ergtop-marks"
 #define OVERFLOW_NAME "(too many names)"
 
 /* A flood of names within one phase leaves room for later phases, and for each parent's pool. */
@@ -19,22 +17,54 @@ enum {
 };
 
 /* Raise it with any change to the structs or their meaning. */
-static const uint64_t LAYOUT = UINT64_C(0x6572676D61726B02);
+static const uint64_t LAYOUT = UINT64_C(0x6572676D61726B03);
+
+/* A process maps one shared memory at a time. */
+static uint32_t track_limit;
+
+uint32_t shared_marks_track_limit(void)
+{
+    return track_limit;
+}
+
+static size_t mapped_bytes(uint32_t track_count)
+{
+    return offsetof(struct shared_marks, rings) + track_count * sizeof(struct entry[RING_ENTRIES]);
+}
+
+/* Under `ulimit -v`, what is mapped here is taken from the program. */
+static uint32_t affordable_tracks(void)
+{
+    enum {
+        PARTS_OF_LIMIT = 8
+    };
+    struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
+    getrlimit(RLIMIT_AS, &limit);
+    uint32_t count = MARK_TRACK_LIMIT;
+    while (count > 1 && mapped_bytes(count) > limit.rlim_cur / PARTS_OF_LIMIT)
+        count--;
+    return count;
+}
 
 static struct shared_marks *map(int fd)
 {
     int flags = MAP_SHARED | MAP_NORESERVE | (fd < 0 ? MAP_ANONYMOUS : 0);
-    void *shared = mmap(NULL, sizeof(struct shared_marks), PROT_READ | PROT_WRITE, flags, fd, 0);
-    if (shared == MAP_FAILED)
-        return NULL;
-    self_keep_out_of_core_dumps(shared, sizeof(struct shared_marks));
-    return shared;
+    for (uint32_t count = affordable_tracks(); count; count /= 2) {
+        void *shared = mmap(NULL, mapped_bytes(count), PROT_READ | PROT_WRITE, flags, fd, 0);
+        if (shared == MAP_FAILED)
+            continue;
+        self_keep_out_of_core_dumps(shared, mapped_bytes(count));
+        track_limit = count;
+        return shared;
+    }
+    return NULL;
 }
 
 struct shared_marks *shared_marks_create(bool keeps_events, bool is_for_others,
                                          struct memory_file *file)
 {
-    memory_file_make(file, FILE_NAME, sizeof(struct shared_marks), is_for_others);
+    const char *name = is_for_others ? RUN_MARKS_FILE_NAME : OWN_MARKS_FILE_NAME;
+    memory_file_make(file, name, sizeof(struct shared_marks), is_for_others);
     struct shared_marks *shared = map(file->fd);
     if (!shared) {
         int error = errno;
@@ -43,6 +73,8 @@ struct shared_marks *shared_marks_create(bool keeps_events, bool is_for_others,
         return NULL;
     }
     shared->layout = LAYOUT;
+    shared->pid_namespace = handover_pid_namespace(0);
+    shared->track_limit = track_limit;
     shared->keeps_events = keeps_events;
     shared->path_count = OVERFLOW_PATH;
     shared->name_bytes = sizeof OVERFLOW_NAME;
@@ -55,28 +87,32 @@ void shared_marks_close(struct shared_marks *shared, struct memory_file *file)
 {
     if (!shared)
         return;
-    munmap(shared, sizeof *shared);
+    munmap(shared, mapped_bytes(track_limit));
     memory_file_close(file);
 }
 
-/* Closes the descriptor. */
-static struct shared_marks *adopt(int fd)
+/* This needs no address space, and every layout must keep the flag in this place. */
+static void tell_of_loss(int fd)
+{
+    if (pwrite(fd, "\1", 1, offsetof(struct shared_marks, lacks_process)) < 0)
+        return;
+}
+
+struct shared_marks *shared_marks_adopt(int fd)
 {
     if (fd < 0)
         return NULL;
     struct shared_marks *shared = map(fd);
+    if (shared && shared->layout != LAYOUT) {
+        munmap(shared, mapped_bytes(track_limit));
+        shared = NULL;
+    }
+    if (!shared)
+        tell_of_loss(fd);
+    else if (shared->track_limit < track_limit)
+        track_limit = shared->track_limit;
     close(fd);
-    if (!shared || shared->layout == LAYOUT)
-        return shared;
-    munmap(shared, sizeof *shared);
-    return NULL;
-}
-
-struct shared_marks *shared_marks_find(void)
-{
-    const char *path = privilege_is_lent() ? NULL : getenv(MARKS_VARIABLE);
-    struct shared_marks *shared = path ? adopt(memory_file_open(path, sizeof *shared)) : NULL;
-    return shared ? shared : adopt(memory_file_open_own(FILE_NAME, sizeof *shared));
+    return shared;
 }
 
 static uint64_t mix(uint64_t hash, uint64_t word)

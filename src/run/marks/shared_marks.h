@@ -6,11 +6,13 @@
 
 #include <stdatomic.h>
 
+#include "base/os/handover.h"
 #include "base/os/memory_file.h"
 #include "model/marks.h"
 
-/* Names the shared memory's file for the processes of a command. */
-#define MARKS_VARIABLE "ERGTOP_MARKS"
+/* Every process below a `run` may use its file, but not that of a program that measures itself. */
+#define RUN_MARKS_FILE_NAME "ergtop-marks"
+#define OWN_MARKS_FILE_NAME "ergtop-own-marks"
 
 /* Where the order of accesses is kept by other means, or does not matter. */
 #define PEEK(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
@@ -92,18 +94,22 @@ struct thread_buffer {
 
 struct shared_marks {
     uint64_t layout;
-    uint8_t keeps_events; /* no bool, as a stray write may leave any value here */
+    uint8_t keeps_events;          /* no bool, as a stray write may leave any value here */
+    _Atomic uint8_t lacks_process; /* one had marks, and could not use this memory */
     _Atomic uint32_t timing;
     _Atomic uint32_t thread_count;
     _Atomic uint32_t path_count;
     _Atomic uint32_t name_bytes;
+    char socket_name[HANDOVER_NAME_MAX]; /* these three are the collector's */
+    uint32_t track_limit;
+    uint64_t pid_namespace;
     _Alignas(64) _Atomic uint32_t last_tag;
     _Atomic uint64_t faults[MARK_FAULT_COUNT];
     _Atomic uint16_t path_slots[PATH_SLOTS];
     struct stored_path paths[MARK_PATH_LIMIT];
     char names[NAME_POOL_BYTES];
     struct thread_buffer threads[MARK_TRACK_LIMIT];
-    struct entry rings[MARK_TRACK_LIMIT][RING_ENTRIES];
+    struct entry rings[MARK_TRACK_LIMIT][RING_ENTRIES]; /* last, as only some may be mapped */
 };
 
 /* NULL, with errno, on failure. If the file could not be made, only forks of ours can share it. */
@@ -111,8 +117,12 @@ struct shared_marks *shared_marks_create(bool keeps_events, bool is_for_others,
                                          struct memory_file *file);
 void shared_marks_close(struct shared_marks *shared, struct memory_file *file);
 
-/* The shared memory that the environment names, else one that this process has made; else NULL. */
-struct shared_marks *shared_marks_find(void);
+/* Maps another's file, and closes the descriptor, which may be -1. NULL on failure. */
+struct shared_marks *shared_marks_adopt(int fd);
+
+/* How many thread buffers this process may use: all of them, unless its address space is limited.
+ */
+uint32_t shared_marks_track_limit(void);
 
 /*
  * Finds or adds a path. A name is cut at MARK_NAME_MAX bytes, and stored with a NUL. Names for

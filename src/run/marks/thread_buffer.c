@@ -15,7 +15,7 @@ enum {
 
 struct thread_buffer *thread_buffer_claim(struct shared_marks *shared, uint64_t owner)
 {
-    for (uint32_t i = 0; i < MARK_TRACK_LIMIT; i++) {
+    for (uint32_t i = 0; i < shared_marks_track_limit(); i++) {
         struct thread_buffer *thread = &shared->threads[i];
         if (PEEK(thread->owner) ||
             !atomic_compare_exchange_strong(&thread->owner, &(uint64_t){0}, owner))

@@ -11,7 +11,7 @@
 #include "base/os/clock.h"
 #include "base/os/descriptors.h"
 #include "base/os/self.h"
-#include "run/marks/shared_marks.h"
+#include "run/marks/delivery.h"
 #include "support.h"
 
 int darwin_wait_until(int64_t deadline_ns, int wake_fd);
@@ -62,7 +62,7 @@ static bool has_name(const struct memory_file *file)
 
 static void assert_found(struct shared_marks *store)
 {
-    struct shared_marks *found = shared_marks_find();
+    struct shared_marks *found = delivery_find();
     assert_non_null(found);
     store->last_tag = 7;
     assert_int_equal(found->last_tag, 7);
@@ -82,7 +82,7 @@ static void a_commands_marks_are_found_by_a_short_name_that_goes_with_them(void 
     setenv(MARKS_VARIABLE, file.path.text, true);
     assert_found(store);
     shared_marks_close(store, &file);
-    assert_null(shared_marks_find());
+    assert_null(delivery_find());
     assert_false(has_name(&file));
     assert_int_equal(waitpid(-1, NULL, WNOHANG), -1);
     unsetenv(MARKS_VARIABLE);
@@ -97,7 +97,7 @@ static void a_programs_own_marks_have_no_name_and_its_other_libraries_find_them(
     assert_int_equal(waitpid(-1, NULL, WNOHANG), -1);
     assert_found(store);
     shared_marks_close(store, &file);
-    assert_null(shared_marks_find());
+    assert_null(delivery_find());
 }
 
 static _Noreturn void share_until_killed(int report_fd)

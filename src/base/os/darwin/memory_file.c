@@ -107,3 +107,11 @@ int memory_file_open_own(const char *name, size_t size_bytes)
     int fd = descriptors_find(is_nameless_and_of_size, &size_bytes);
     return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
 }
+
+/* macOS does not open another process's descriptors. */
+int memory_file_open_ancestors(const char *name, size_t size_bytes)
+{
+    (void)name;
+    (void)size_bytes;
+    return -1;
+}
