@@ -135,6 +135,7 @@ static void carry_missing(struct walk *walk, missing_readings *missing)
     CARRY_LENGTH(walk, missing);
     ARRAY_EACH(struct missing_reading, item, missing) {
         item->metric = carry_number(walk, item->metric) % METRIC_COUNT;
+        item->label = carry_text(walk, item->label);
         item->title = carry_text(walk, item->title);
         item->cause = carry_text(walk, item->cause);
     }
