@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "analysis/analysis.h"
 #include "formats/write/jsonl.h"
 #include "monitor/monitor.h"
 #include "run/measure/measurement.h"

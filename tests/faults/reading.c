@@ -15,7 +15,7 @@ struct trial {
 /* Gives false for an error. */
 static bool add_up(char *path, struct buffer *json)
 {
-    struct options options = {.command = COMMAND_REPORT, .arguments = {&path, 1}};
+    struct options options = {.command = COMMAND_REPORT, .arguments = {.items = &path, .count = 1}};
     struct parts parts = {.lists_usage = true};
     bool has_result = reading_take_parts(&options, &parts) == EXIT_SUCCESS;
     if (has_result)

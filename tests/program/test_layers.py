@@ -23,5 +23,6 @@ class LayerTest(unittest.TestCase):
                 self.assertEqual(forbidden_includes(folder.name, path.read_text()), [], path)
 
     def test_a_later_folder_and_a_way_round_are_noticed(self):
-        text = '#include "base/os/os.h"\n#include "monitor/sampler.h"\n#include "../cli/options.h"\n'
+        text = ('#include "base/os/os.h"\n#include "monitor/sampler.h"\n'
+                '#include "../cli/options.h"\n')
         self.assertEqual(forbidden_includes("sources", text), ["monitor", ".."])

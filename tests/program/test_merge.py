@@ -158,7 +158,7 @@ class LongerPowerTest(MergeTestCase):
 
     @unittest.skipIf(SANITIZED or sys.platform != "linux", "needs a limit on memory")
     def test_memory_does_not_grow_with_the_marks(self):
-        # Held at once, these 600,000 spans would take 14 MB, beside the 12 MB that the fit reserves.
+        # Held at once, these 600,000 spans would take 14 MB, beside the fit's 12 MB.
         busy = marks(1000, 1600)
         for line in busy[1:-1]:
             line["spans"] = [n for i in range(1000) for n in (1, i * 10**6, 500_000, 1)]
