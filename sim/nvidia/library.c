@@ -1,6 +1,8 @@
 /* The library as a file that can be opened, and what happens around each of its calls. */
 #include <errno.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/os/clock.h"
 #include "sim/nvidia/internal.h"
@@ -11,13 +13,19 @@ static const char SONAME[] = "libnvidia-ml.so.1";
 
 static struct sim_nvidia *_Atomic current_driver;
 
+static int compare_names(const void *a, const void *b)
+{
+    const struct sim_nvml_function *first = a, *second = b;
+    return strcmp(first->name, second->name);
+}
+
+/* Every simulated call looks up its own entry, so the entries are sorted. */
 struct sim_nvml_function *sim_nvml_function(const struct sim_nvidia *driver, const char *name)
 {
-    ARRAY_EACH(struct sim_nvml_function, function, &driver->functions) {
-        if (text_equal(function->name, name))
-            return function;
-    }
-    return NULL;
+    if (!driver->functions.count)
+        return NULL;
+    return bsearch(&(struct sim_nvml_function){.name = name}, driver->functions.items,
+                   driver->functions.count, sizeof *driver->functions.items, compare_names);
 }
 
 unsigned long sim_nvml_call_count(const struct sim_nvidia *driver)
@@ -112,6 +120,7 @@ void sim_nvml_attach(struct sim_nvidia *driver)
                 *added = *function;
         }
     }
+    ARRAY_SORT(&driver->functions, compare_names);
     sim->os.open_library = open_library;
     sim->os.find_function = find_function;
     sim->os.close_library = close_library;

@@ -166,7 +166,7 @@ struct os *inject_into(struct sim *sim)
 /* The simulator's own allocations are made under its lock, and never fail. */
 static bool allocation_fails(enum fault_kind kind, const char *call)
 {
-    if (!turn.is_armed || is_in_apples_library)
+    if (!turn.is_armed || turn.number || is_in_apples_library)
         return false;
     if (machine && !is_in_visitor &&
         (pthread_mutex_trylock(&machine->mutex) != 0 || pthread_mutex_unlock(&machine->mutex) != 0))
