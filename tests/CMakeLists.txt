@@ -33,6 +33,8 @@ if(CMOCKA_INCLUDE_DIR AND CMOCKA_LIBRARY)
   endif()
   if(ERGTOP_SANITIZE)
     target_compile_definitions(test_support INTERFACE SANITIZED)
+    # The tests' own files take longer to optimise than to run.
+    target_compile_options(test_support INTERFACE -O0)
   endif()
   # Under TSan these take minutes. The fit has one thread, and the others repeat test_run's threads
   # for many seeds.
