@@ -268,6 +268,9 @@ static int count_repetitions(const struct result *result)
 
 const struct result *analysis_finish(struct analysis *analysis)
 {
+    /* A run may then lack its job's name, by which the runs are sorted. */
+    if (analysis->arena.failed)
+        return NULL;
     struct result *result = &analysis->result;
     ARRAY_SORT(&result->runs, compare_runs);
     ARRAY_SORT(&analysis->nodes, compare_nodes);

@@ -2,8 +2,11 @@
  * Usage: fail_reading FILE...
  * Where an allocation fails, a recording gives an error, or just what it gives otherwise.
  */
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/output.h"
 #include "cli/reading.h"
 #include "turns.h"
 
@@ -40,6 +43,11 @@ static void report(void *context, struct buffer *faults)
 int main(int argc, char **argv)
 {
     int wrong_count = argc < 2;
+    /*
+     * The C library keeps memory from the first message. In a trial that would look like a leak,
+     * and start a search that takes several times as long as the trial.
+     */
+    print_error("many trials will say '%s', as they should", strerror(ENOMEM));
     for (int i = 1; i < argc; i++) {
         struct trial trial = {.path = argv[i]};
         wrong_count += fail_in_turn(argv[i], report, &trial);
