@@ -145,6 +145,10 @@ static struct record *read_record(struct walk *walk, struct reader *reader)
     if (privacy_mask_command(&record->header, &record->marks.arena) ||
         privacy_mask_clients(record->snapshot))
         record->text = NULL;
+    if (record->marks.arena.failed) {
+        reader_fail(reader, ENOMEM);
+        return NULL;
+    }
     show_progress(&walk->progress, reader);
     return record;
 }

@@ -21,6 +21,7 @@ bool privacy_mask_command(struct run_header *header, struct arena *arena)
         struct buffer masked = {0};
         secrets_add_masked_word(&masked, header->command, i);
         words[i] = masked.failed ? NULL : arena_copy(arena, buffer_text(&masked));
+        arena->failed |= masked.failed;
         if (!words[i])
             words[i] = "";
         has_changed |= !text_equal(words[i], header->command[i]);
