@@ -27,6 +27,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -159,8 +160,26 @@ const char *erg_key_help(const char *key);
 /** The name is copied, and cut at 1,024 bytes. Nothing waits for the GPU. */
 void erg_region_begin(const char *name);
 
-/** Ends this thread's innermost region. With none open, it is ignored and counted. */
+/** Ends this thread's innermost erg_region_begin(). With none open, it is ignored and counted. */
 void erg_region_end(void);
+
+/** For regions that overlap, or end on another thread. 0 is none, and is safe to pass anywhere. */
+typedef uint64_t erg_region;
+
+/**
+ * Opens a region within `parent`; for 0, within what erg_region_begin() or a plug-in has open.
+ * `device` is the PCI address of the one GPU that it and its children are charged on, "host" for no
+ * GPU, or NULL for those of the process. Close it before the calling thread ends.
+ */
+erg_region erg_region_open(const char *name, erg_region parent, const char *device);
+
+/** The same, but `interrupted`, such as a suspended coroutine's, gets no time while this is open.
+ */
+erg_region erg_region_interrupt(const char *name, erg_region parent, const char *device,
+                                erg_region interrupted);
+
+/** In any order, and from any thread. Its children go on under their paths. */
+void erg_region_close(erg_region region);
 
 /*
  * A meter gives the program itself what `ergtop run` would give for a window of its time. Windows

@@ -3,9 +3,8 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "base/parse.h"
 #include "base/text.h"
-#include "run/marks/shared_marks.h"
+#include "run/marks/mark.h"
 
 enum backend {
     SERIAL,
@@ -70,18 +69,6 @@ static enum backend backend_of(uint32_t device_id, const char *name)
     return may_be_unnamed ? unnamed_backend : (enum backend)(device_id >> 24);
 }
 
-/* "0000:3B:00.0" */
-static uint64_t parse_address(const char *text)
-{
-    uint64_t domain, bus, slot, function;
-    bool is_address = scan_hex(&text, &domain) && *text++ == ':' && scan_hex(&text, &bus) &&
-                      *text++ == ':' && scan_hex(&text, &slot) && *text++ == '.' &&
-                      scan_hex(&text, &function) && domain <= UINT32_MAX && bus < 256 &&
-                      slot < 32 && function < 8;
-    return is_address ? TARGET_PCI | domain << 16 | bus << 8 | slot << 3 | function
-                      : TARGET_SOME_GPU;
-}
-
 /* The ordinal is the runtime's, which CUDA_VISIBLE_DEVICES and its like have renumbered. */
 static uint64_t resolve(enum backend backend, int ordinal)
 {
@@ -97,7 +84,7 @@ static uint64_t resolve(enum backend backend, int ordinal)
     if (!find_function(backend, name, &get_address) ||
         get_address(text, sizeof text - 1, ordinal) != 0)
         return TARGET_SOME_GPU;
-    return parse_address(text);
+    return mark_target_of(text);
 }
 
 uint64_t target_of(uint32_t device_id, const char *name)

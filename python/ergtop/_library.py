@@ -4,7 +4,7 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
-from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_size_t, c_void_p
+from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +26,8 @@ _PROTOTYPES: dict[str, list[Any]] = {
     "erg_snapshot_json": [c_size_t, _HANDLE, c_char_p, c_size_t],
     "erg_snapshot_free": [None, _HANDLE],
     "erg_key_help": [c_char_p, c_char_p],
-    "erg_region_begin": [None, c_char_p],
-    "erg_region_end": [None],
+    "erg_region_interrupt": [c_uint64, c_char_p, c_uint64, c_char_p, c_uint64],
+    "erg_region_close": [None, c_uint64],
     "erg_meter_start": [c_int, _HANDLE, POINTER(_HANDLE)],
     "erg_meter_stop": [c_int, _HANDLE],
     "erg_meter_json": [c_char_p, _HANDLE],

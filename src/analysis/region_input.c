@@ -10,6 +10,10 @@ enum {
 };
 /* Well within the skew that a fit allows. */
 static const int64_t SLICE_NS = 2 * NS_PER_S;
+/* In real timelines a kernel starts up to 421 ms after its launch. */
+static const int64_t LONGEST_QUEUE_NS = 500 * NS_PER_MS;
+/* A process that has been neither listed nor heard of for this long is forgotten. */
+static const int64_t PROCESS_MEMORY_NS = 30 * NS_PER_S;
 /* Steps are rounded to microseconds, so two of one reading differ a little. */
 static const double SAME_READING_RATIO = 1e-4;
 
@@ -27,6 +31,8 @@ static void add_path(struct run_marks *marks, struct mark_path path)
     path.parent = is_known(marks, path.parent) ? path.parent : MARK_ROOT;
     path.name = arena_format(&marks->arena, "%.*s", MARK_NAME_MAX, path.name);
     path.device = arena_copy(&marks->arena, path.device);
+    if (!path.device && path.parent && marks->paths.items[path.parent].mark.kind == MARK_REGION)
+        path.device = marks->paths.items[path.parent].mark.device;
     uint32_t *listed = marks->arena.failed ? NULL : ARENA_PUSH(&marks->arena, &marks->order);
     if (!listed)
         return;
@@ -63,6 +69,8 @@ void regions_add_marks(struct analysis *analysis, const struct mark_batch *batch
         add_path(marks, *path);
     add_sums(marks, &marks->bins, &batch->bins);
     add_sums(marks, &marks->spans, &batch->spans);
+    region_users_add_sums(&analysis->run, &batch->bins);
+    region_users_add_sums(&analysis->run, &batch->spans);
     for (size_t i = 0; i < MARK_FAULT_COUNT; i++)
         marks->faults[i] += batch->faults[i];
     marks->timing |= batch->timing;
@@ -88,10 +96,15 @@ static bool is_device_here(const struct run_state *run, const char *address)
 }
 
 /* The CPU works for every kernel, if only by waiting for it. An APU's sensor holds the CPU's. */
+static bool holds_cpu(const struct device_totals *totals)
+{
+    return totals->result.kind == DEVICE_KIND_CPU || totals->covers_cpu;
+}
+
 static bool is_charged(const struct run_state *run, struct run_device *device, const char *target)
 {
     const struct device_totals *totals = device->totals;
-    if (!target || totals->result.kind == DEVICE_KIND_CPU || totals->covers_cpu)
+    if (!target || holds_cpu(totals))
         return true;
     if (text_equal(target, MARK_ON_HOST))
         return false;
@@ -105,7 +118,8 @@ static void follow_paths(struct analysis *analysis, struct run_device *device)
 {
     struct run_marks *marks = &analysis->run.marks;
     struct device_fit *fit = &device->fit;
-    while (fit->charged.count < marks->paths.count && ARENA_PUSH(&marks->arena, &fit->charged))
+    while (fit->charged.count < marks->paths.count && ARENA_PUSH(&marks->arena, &fit->shares) &&
+           ARENA_PUSH(&marks->arena, &fit->charged))
         continue;
     for (; !marks->arena.failed && fit->known_path_count < marks->order.count;
          fit->known_path_count++) {
@@ -114,6 +128,8 @@ static void follow_paths(struct analysis *analysis, struct run_device *device)
         uint32_t around = fit->charged.items[path->parent];
         bool is_own = is_charged(&analysis->run, device, path->device);
         fit->charged.items[path->id] = is_own ? path->id : around;
+        fit->has_host_times |= is_own && mark_path_has_host_times(path) &&
+                               device->totals->result.kind != DEVICE_KIND_CPU;
         if (is_own)
             fit_add_path(fit->fit, path->id, around == MARK_ROOT ? FIT_NONE : around);
     }
@@ -133,13 +149,14 @@ static void prepare_fit(struct analysis *analysis, struct run_device *device)
     }
     if (!fit->fit)
         return;
-    fit_set_pause(fit->fit, analysis->regions.pause);
-    fit_set_hints(fit->fit, &(struct fit_hints){.period_ns = series->sensor.period_ns,
-                                                .window_ns = series->sensor.window_ns,
-                                                .poll_ns = fit->poll_ns ? fit->poll_ns
-                                                                        : series->sensor.poll_ns,
-                                                .limit_w = device->totals->limit_w});
     follow_paths(analysis, device);
+    fit_set_pause(fit->fit, analysis->regions.pause);
+    fit_set_hints(fit->fit, &(struct fit_hints){
+                                .period_ns = series->sensor.period_ns,
+                                .window_ns = series->sensor.window_ns,
+                                .poll_ns = fit->poll_ns ? fit->poll_ns : series->sensor.poll_ns,
+                                .limit_w = device->totals->limit_w,
+                                .mark_doubt_ns = fit->has_host_times ? LONGEST_QUEUE_NS : 0});
 }
 
 /*
@@ -194,26 +211,49 @@ static void pass_bin(struct fit *fit, uint32_t id, const struct mark_sum *bin)
                 bin->mean_offset_us ? mean_ns % MARK_BIN_NS : -1);
 }
 
+/* A path that names its GPU knows best, and one that is on some GPU is not a CPU-only worker's. */
+static bool is_refused(const struct run_state *run, struct run_device *device, const char *target,
+                       const struct mark_sum *sum)
+{
+    if (holds_cpu(device->totals) || (target && measures(device->totals, target)))
+        return false;
+    enum gpu_claim claim = region_users_judge(run, device, sum);
+    return claim == CLAIM_WORKS_ELSEWHERE || (claim == CLAIM_OUTDONE && !target);
+}
+
+static void note_share(const struct run_marks *marks, struct device_fit *fit, uint32_t id,
+                       enum path_share share)
+{
+    for (; id != MARK_ROOT && fit->shares.items[id] < share;
+         id = marks->paths.items[id].mark.parent)
+        fit->shares.items[id] = share;
+}
+
 static void pass_sum(struct run_state *run, const struct mark_sum *sum, bool is_bin)
 {
     struct run_path *path = &run->marks.paths.items[sum->path];
     path->calls += sum->calls;
     path->self_ns += min_ns(sum->length_ns, INT64_MAX - path->self_ns);
     EACH_LIVE_DEVICE(device, run) {
-        const struct device_fit *fit = &device->fit;
+        struct device_fit *fit = &device->fit;
         uint32_t id = sum->path < fit->charged.count ? fit->charged.items[sum->path] : MARK_ROOT;
-        if (id != MARK_ROOT && is_bin)
+        if (id == MARK_ROOT)
+            continue;
+        bool is_charged = !is_refused(run, device, run->marks.paths.items[id].mark.device, sum);
+        note_share(&run->marks, fit, id, is_charged ? PATH_CHARGED : PATH_REFUSED);
+        if (is_charged && is_bin)
             pass_bin(fit->fit, id, sum);
-        else if (id != MARK_ROOT)
+        else if (is_charged)
             fit_add_span(fit->fit, id, sum->from_ns, sum->from_ns + sum->length_ns);
     }
 }
 
-static void pass_sums(struct run_state *run, mark_sums *waiting, int64_t until_ns)
+static void pass_sums(struct run_state *run, mark_sums *waiting, int64_t until_ns,
+                      int64_t known_until_ns)
 {
     size_t kept = 0;
     ARRAY_EACH(const struct mark_sum, sum, waiting) {
-        if (sum->from_ns > until_ns)
+        if (sum->from_ns > until_ns || (sum->pid && sum->from_ns > known_until_ns))
             waiting->items[kept++] = *sum;
         else
             pass_sum(run, sum, waiting == &run->marks.bins);
@@ -221,7 +261,9 @@ static void pass_sums(struct run_state *run, mark_sums *waiting, int64_t until_n
     waiting->count = kept;
 }
 
-void regions_add_input(struct analysis *analysis, int64_t from_ns, int64_t until_ns)
+/* Who used which GPU is known up to `known_until_ns`. */
+static void pass_input(struct analysis *analysis, int64_t from_ns, int64_t until_ns,
+                       int64_t known_until_ns)
 {
     struct run_state *run = &analysis->run;
     if (!run->marks.order.count)
@@ -231,21 +273,37 @@ void regions_add_input(struct analysis *analysis, int64_t from_ns, int64_t until
     int64_t slice_ns = max_ns(SLICE_NS, (until_ns - from_ns) / MOST_SLICES);
     do {
         from_ns += min_ns(slice_ns, until_ns - from_ns);
-        pass_sums(run, &run->marks.bins, from_ns);
-        pass_sums(run, &run->marks.spans, from_ns);
+        pass_sums(run, &run->marks.bins, from_ns, known_until_ns);
+        pass_sums(run, &run->marks.spans, from_ns, known_until_ns);
         EACH_LIVE_DEVICE(device, run)
             pass_steps(device, from_ns);
     } while (from_ns < until_ns);
 }
 
+void regions_add_input(struct analysis *analysis, int64_t from_ns, int64_t until_ns)
+{
+    pass_input(analysis, from_ns, until_ns, until_ns - REGION_USERS_DELAY_NS);
+    region_users_forget_before(&analysis->run, analysis->run.span.to_ns - PROCESS_MEMORY_NS);
+}
+
+/* A path of processes that are all elsewhere has no figure for the device, as a host kernel has. */
+static void drop_refused_paths(struct device_fit *fit)
+{
+    for (size_t id = 0; id < fit->charged.count; id++) {
+        if (fit->shares.items[id] == PATH_REFUSED)
+            fit->charged.items[id] = MARK_ROOT;
+    }
+}
+
 void regions_add_last_input(struct analysis *analysis)
 {
     struct run_state *run = &analysis->run;
-    regions_add_input(analysis, run->span.to_ns, run->span.to_ns);
+    pass_input(analysis, run->span.to_ns, run->span.to_ns, INT64_MAX);
     ARRAY_EACH(struct run_device, device, &run->devices) {
         struct sensor sensor = device->series.sensor;
         pass_steps(device, run->span.to_ns + max_ns(sensor.period_ns, sensor.poll_ns) +
                                sensor.window_ns / 2);
+        drop_refused_paths(&device->fit);
     }
 }
 

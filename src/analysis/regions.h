@@ -3,6 +3,7 @@
 
 #include "analysis/energy_series.h"
 #include "analysis/fit/fit.h"
+#include "analysis/region_users.h"
 #include "analysis/result.h"
 #include "base/index.h"
 
@@ -24,15 +25,26 @@ struct run_marks {
     ARRAY(uint32_t) order; /* the ids as they came */
     mark_sums bins;        /* that wait for a sample */
     mark_sums spans;
+    ARRAY(struct marking_process) processes;
     uint64_t faults[MARK_FAULT_COUNT];
     unsigned timing;
+};
+
+/* What has become of a path's time on a device, as that of some processes does not count there. */
+enum path_share {
+    PATH_WITHOUT_TIME,
+    PATH_REFUSED,
+    PATH_CHARGED
 };
 
 /* One device's fit in that run. All zeroes has not begun. */
 struct device_fit {
     struct fit *fit;
     ARRAY(uint32_t) charged; /* by id: the path that takes its time on this device, or MARK_ROOT */
+    ARRAY(enum path_share) shares; /* by id */
+    struct gpu_users users;
     size_t known_path_count;
+    bool has_host_times;
     bool has_unknown_gpu;
     int64_t from_ns;
     double energy_before_j;

@@ -1,6 +1,7 @@
 #include <pthread.h>
 
 #include "ergtop.h"
+#include "run/marks/handles.h"
 #include "run/marks/mark.h"
 #include "run/standalone.h"
 
@@ -21,4 +22,21 @@ void erg_region_end(void)
 {
     pthread_once(&started, start);
     mark_end(TAG_C_REGION);
+}
+
+erg_region erg_region_interrupt(const char *name, erg_region parent, const char *device,
+                                erg_region interrupted)
+{
+    pthread_once(&started, start);
+    return handle_open(mark_target_of(device), name ? name : "", parent, interrupted);
+}
+
+erg_region erg_region_open(const char *name, erg_region parent, const char *device)
+{
+    return erg_region_interrupt(name, parent, device, parent);
+}
+
+void erg_region_close(erg_region region)
+{
+    handle_close(region);
 }

@@ -93,7 +93,7 @@ void mark_batch_clip_sums(struct mark_batch *batch, struct time_range range)
         bool has_start = from_ns == span->from_ns;
         if (from_ns < range.to_ns && (to_ns > from_ns || has_start))
             batch->spans.items[span_count++] = (struct mark_sum){
-                from_ns, to_ns - from_ns, span->path, has_start ? span->calls : 0, 0};
+                from_ns, to_ns - from_ns, span->path, has_start ? span->calls : 0, 0, span->pid};
     }
     batch->bins.count = bin_count;
     batch->spans.count = span_count;

@@ -9,7 +9,7 @@
 
 #define MARK_BIN_NS NS_PER_MS
 
-/* A path's `device` is NULL for a region, which is charged on all, or a PCI address, or these. */
+/* A path's `device` is NULL if it is charged on all of its process, or a PCI address, or these. */
 #define MARK_ON_HOST "host"
 #define MARK_ON_SOME_GPU "gpu"
 
@@ -67,6 +67,12 @@ struct mark_path {
 
 typedef ARRAY(struct mark_path) mark_paths;
 
+/* Nothing waits for the GPU at the ends of such a path, so its work there may run later. */
+static inline bool mark_path_has_host_times(const struct mark_path *path)
+{
+    return path->kind == MARK_NVTX_RANGE;
+}
+
 /* All zeroes is no time at all. */
 struct time_range {
     int64_t from_ns;
@@ -82,7 +88,8 @@ struct mark_sum {
     int64_t length_ns;
     uint32_t path;
     uint32_t calls;
-    int64_t mean_offset_us; /* of a bin: the mean instant of its time, from 1 up; 0 if unknown */
+    int mean_offset_us; /* of a bin: the mean instant of its time, from 1 up; 0 if unknown */
+    int pid;            /* of the process that marked it; 0 if unknown */
 };
 
 typedef ARRAY(struct mark_sum) mark_sums;

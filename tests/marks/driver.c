@@ -20,6 +20,8 @@ static struct kokkos_tool tool;
 static uint64_t ids[256];
 static size_t id_count;
 static uint32_t section_id;
+static erg_region handles[16];
+static size_t handle_count;
 static bool shows_fences;
 
 static void perform(char *line);
@@ -254,6 +256,14 @@ static void print_signals(void)
     putchar('\n');
 }
 
+/* "PARENT NAME", with "@DEVICE" or without. */
+static void open_handle(char *line)
+{
+    char *name = split(line, " "), *device = split(name, "@");
+    erg_region parent = handles[strtol(line, NULL, 10)];
+    handles[++handle_count] = erg_region_open(name, parent, *device ? device : NULL);
+}
+
 static void act(char *line)
 {
     char *rest;
@@ -269,6 +279,10 @@ static void act(char *line)
         mark_nvtx_range(rest);
     else if ((rest = after(line, "C begin ")))
         erg_region_begin(rest);
+    else if ((rest = after(line, "C open ")))
+        open_handle(rest);
+    else if ((rest = after(line, "C close ")))
+        erg_region_close(handles[strtol(rest, NULL, 10)]);
     else if (after(line, "C end"))
         erg_region_end();
     else if ((rest = after(line, "locale ")))

@@ -1,12 +1,13 @@
 """The regions' table and files, and `report` over them."""
 
+import collections
 import itertools
 import json
 import os
 import subprocess
 import time
 
-from support import CARD, FIXTURES, parse_json, run
+from support import CARD, FIXTURES, parse_json, parse_lines, run
 from support_marks import (ARC_W, DRIVER, ON_CUDA, START, MarksTestCase, by_path, calls, kernel,
                            read_csv)
 
@@ -123,6 +124,27 @@ class ReportTest(MarksTestCase):
         report = self.report(path, copy)
         for key in "regions", "region_groups", "region_faults", "region_timing":
             self.assertEqual(report.get(key), result.get(key))
+
+    def test_a_bin_says_where_its_calls_lay_and_whose_they_are(self):
+        path = self.folder / "a.jsonl"
+        self.drive(["kernels 9000 3"], "--record", path, "--trace", self.folder / "t.json")
+        lines = parse_lines(path.read_text())
+        bins, pieces, pids = {}, collections.defaultdict(list), set()
+        for line in (line for line in lines if line["type"] == "regions"):
+            origin_ns, events = line["origin_s"] * 10**9, line.get("events", [])
+            pids.update(line.get("bin_pids", [])[::2])
+            for index, offset_us in enumerate(line.get("bin_offsets_us", [])):
+                bins[line["bins"][4 * index], origin_ns + line["bins"][4 * index + 1]] = offset_us
+            for number, from_ns, length_ns in zip(events[::5], events[1::5], events[2::5]):
+                offset_ns = from_ns % 10**6
+                if offset_ns + length_ns < 10**6:
+                    pieces[number, origin_ns + from_ns - offset_ns].append((offset_ns, length_ns))
+        self.assertEqual(len(pids), 1)
+        self.assertEqual(bins.keys(), pieces.keys())
+        for key, offset_us in bins.items():
+            moment = sum((at_ns + length_ns / 2) * length_ns for at_ns, length_ns in pieces[key])
+            length_ns = sum(length_ns for _, length_ns in pieces[key])
+            self.assertAlmostEqual(offset_us, moment / max(length_ns, 1) / 1000, delta=1.01)
 
     def test_a_rank_without_marks_gives_the_time_outside_no_mean_power(self):
         paths = [self.folder / name for name in ("regions-format-1.jsonl", "run-format-1.jsonl")]

@@ -6,8 +6,8 @@ import sys
 import time
 
 import ergtop
-from support import CARD, PROJECT, wait_for
-from support_marks import ARC_W, MarksTestCase, calls
+from support import CARD, PROJECT, run, wait_for
+from support_marks import ARC_W, MarksTestCase, by_path, calls
 
 MARKED = """
 import ergtop, multiprocessing
@@ -25,6 +25,58 @@ with ergtop.region("epoch \\udcff\\0"):
 child = multiprocessing.get_context("fork").Process(target=step, args=(1,))
 child.start()
 child.join()
+"""
+
+TASKS = """
+import asyncio, ergtop, time
+
+@ergtop.region("job")
+async def job(pause_s):
+    with ergtop.region("inner"):
+        await asyncio.sleep(pause_s)
+
+async def fetch():
+    with ergtop.region("fetch"):
+        await asyncio.sleep(0)
+
+async def main():
+    with ergtop.region("main"):
+        await asyncio.gather(fetch(), job(0.2), job(0.1))
+
+loop = asyncio.new_event_loop()
+task = loop.create_task(main())
+start_s = time.monotonic()
+with ergtop.region("all"):
+    loop.run_until_complete(task)
+print(time.monotonic() - start_s)
+"""
+
+GENERATORS = """
+import contextlib, ergtop, threading, time
+
+def held(name):
+    with ergtop.region(name):
+        yield
+        with ergtop.region("resumed"):
+            pass
+
+@contextlib.contextmanager
+def wrapped(name):
+    with ergtop.region(name):
+        yield
+
+start_s = time.monotonic()
+with wrapped("all"), contextlib.ExitStack() as stack:
+    stack.enter_context(ergtop.region("stacked"))
+    first, second, third = held("first"), held("second"), held("third")
+    next(first), next(second), next(first, None)
+    time.sleep(0.1)
+    with ergtop.region("step"):
+        time.sleep(0.1)
+    next(second, None), next(third)
+    thread = threading.Thread(target=third.close)
+    thread.start(), thread.join()
+print(time.monotonic() - start_s)
 """
 
 
@@ -89,6 +141,27 @@ class RegionTest(MarksTestCase):
         self.measure("--demo=arc", sys.executable, "-c", MARKED)
         name = "epoch ?\ufffd"
         self.assertEqual(calls(self.result()), {name: 1, f"{name}/step": 2, "step": 1})
+
+    def overlap(self, script):
+        """Gives the rows, and how long the script says that it took."""
+        printed = run("run", "--demo=arc", "--json", self.json, sys.executable, "-c", script)
+        self.assertFalse(self.result().get("region_faults"))
+        return by_path(self.result()), float(printed.stdout)
+
+    def test_each_task_has_its_own_and_their_parent_waits(self):
+        rows, took_s = self.overlap(TASKS)
+        self.assertEqual(calls(self.result()), {"all": 1, "all/main": 1, "all/main/fetch": 1,
+                                                "all/main/job": 2, "all/main/job/inner": 2})
+        self.assertGreater(rows["all/main/job/inner"]["time_s"], 0.29)
+        self.assertLess(rows["all/main"]["self_time_s"], took_s - 0.19)
+
+    def test_a_generator_that_has_yielded_is_no_parent(self):
+        rows, took_s = self.overlap(GENERATORS)
+        inner = "", "/first", "/first/resumed", "/second", "/second/resumed", "/step", "/third"
+        self.assertEqual(calls(self.result()),
+                         {"all": 1, **{f"all/stacked{path}": 1 for path in inner}})
+        self.assertGreater(rows["all/stacked/second"]["time_s"], 0.099)
+        self.assertLess(rows["all/stacked/second"]["time_s"], took_s - 0.099)
 
     def test_they_work_without_run(self):
         output = subprocess.check_output([sys.executable, "-uc", MARKED], text=True)

@@ -105,7 +105,7 @@ static bool take_call(const json_t *list, size_t at, double origin_s, struct mar
     if (isnan(path + from_ns + length_ns))
         return false;
     *call = (struct mark_sum){(int64_t)origin_s * NS_PER_S + (int64_t)from_ns, (int64_t)length_ns,
-                              (uint32_t)path, 0, 0};
+                              .path = (uint32_t)path};
     return true;
 }
 
@@ -122,8 +122,25 @@ static void add_sums(struct mark_batch *batch, mark_sums *sums, const json_t *li
         double offset_us =
             number_within(json_array_get(offsets, at / SUM_FIELDS), 0, LAST_OFFSET_US);
         sum.calls = (uint32_t)calls;
-        sum.mean_offset_us = isnan(offset_us) ? 0 : (int64_t)offset_us;
+        sum.mean_offset_us = isnan(offset_us) ? 0 : (int)offset_us;
         mark_batch_add_sum(batch, sums, sum);
+    }
+}
+
+/* Pairs of a PID and a count. They mean nothing once a damaged sum has been left out. */
+static void add_pids(mark_sums *sums, const json_t *pairs, const json_t *list)
+{
+    size_t index = 0;
+    if (sums->count * SUM_FIELDS != json_array_size(list))
+        return;
+    for (size_t at = 0; at < json_array_size(pairs); at += 2) {
+        double pid = number_within(json_array_get(pairs, at), 0, INT_MAX);
+        double count =
+            number_within(json_array_get(pairs, at + 1), 0, (double)(sums->count - index));
+        if (isnan(pid + count))
+            return;
+        for (size_t end = index + (size_t)count; index < end; index++)
+            sums->items[index].pid = (int)pid;
     }
 }
 
@@ -153,6 +170,8 @@ static void take_marks(struct mark_batch *batch, const json_t *line)
     add_sums(batch, &batch->bins, json_object_get(line, "bins"),
              json_object_get(line, "bin_offsets_us"), origin_s);
     add_sums(batch, &batch->spans, json_object_get(line, "spans"), NULL, origin_s);
+    add_pids(&batch->bins, json_object_get(line, "bin_pids"), json_object_get(line, "bins"));
+    add_pids(&batch->spans, json_object_get(line, "span_pids"), json_object_get(line, "spans"));
     add_events(batch, json_object_get(line, "events"), origin_s);
     for (size_t i = 0; i < json_array_size(timing); i++) {
         size_t bit = find_name(MARK_TIMING_NAMES, MARK_TIMING_COUNT,

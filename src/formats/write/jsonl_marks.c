@@ -42,6 +42,23 @@ static void add_bin_offsets(struct buffer *out, const mark_sums *bins)
     buffer_add(out, "]");
 }
 
+static void add_pids(struct buffer *out, const char *key, const mark_sums *sums)
+{
+    bool is_any_known = false;
+    ARRAY_EACH(const struct mark_sum, sum, sums)
+        is_any_known |= sum->pid > 0;
+    if (!is_any_known)
+        return;
+    json_begin_array(out, key);
+    for (size_t first = 0, end = 0; first < sums->count; first = end) {
+        while (end < sums->count && sums->items[end].pid == sums->items[first].pid)
+            end++;
+        json_whole(out, sums->items[first].pid);
+        json_whole(out, (int64_t)(end - first));
+    }
+    buffer_add(out, "]");
+}
+
 static void add_events(struct buffer *out, const struct mark_batch *batch, int64_t origin_ns)
 {
     json_begin_array(out, "events");
@@ -75,6 +92,8 @@ void jsonl_add_marks(struct buffer *out, const struct mark_batch *batch)
     add_sums(out, "bins", &batch->bins, origin_s * NS_PER_S);
     add_bin_offsets(out, &batch->bins);
     add_sums(out, "spans", &batch->spans, origin_s * NS_PER_S);
+    add_pids(out, "bin_pids", &batch->bins);
+    add_pids(out, "span_pids", &batch->spans);
     if (batch->events.count)
         add_events(out, batch, origin_s * NS_PER_S);
     json_names_member(out, "timing", MARK_TIMING_NAMES, MARK_TIMING_COUNT, batch->timing);

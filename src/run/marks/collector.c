@@ -92,6 +92,7 @@ static void add(struct collector *collector, size_t track, enum entry_type type,
     if (sum.from_ns <= 0 || sum.from_ns > latest_ns || sum.length_ns < 0)
         return;
     sum.length_ns = min_ns(sum.length_ns, latest_ns - sum.from_ns);
+    sum.pid = collector->pids[track];
     if (type == ENTRY_BIN)
         add_sum(collector, &collector->batch.bins, sum);
     else if (type == ENTRY_SPAN)
@@ -107,7 +108,7 @@ static void unpack_bin(struct mark_sum *bin)
     if (!bin->length_ns)
         return;
     int64_t offset_us = (moment / (2 * bin->length_ns) + NS_PER_US / 2) / NS_PER_US;
-    bin->mean_offset_us = min_ns(max_ns(offset_us, 1), MARK_BIN_NS / NS_PER_US - 1);
+    bin->mean_offset_us = (int)min_ns(max_ns(offset_us, 1), MARK_BIN_NS / NS_PER_US - 1);
 }
 
 static void take_entries(struct collector *collector, size_t track, uint32_t end)
@@ -117,10 +118,13 @@ static void take_entries(struct collector *collector, size_t track, uint32_t end
         const struct entry *entry = mark_entry(collector->shared, thread, at);
         enum entry_type type = PEEK(entry->type);
         struct mark_sum sum = {PEEK(entry->from_ns), PEEK(entry->length_ns), PEEK(entry->path),
-                               PEEK(entry->count), 0};
+                               .calls = PEEK(entry->count)};
         if (type == ENTRY_BIN)
             unpack_bin(&sum);
-        add(collector, track, type, sum);
+        if (type == ENTRY_PROCESS)
+            collector->pids[track] = sum.calls <= INT32_MAX ? (int)sum.calls : 0;
+        else
+            add(collector, track, type, sum);
     }
     thread->collected = end;
 }
@@ -129,12 +133,20 @@ static void take_entries(struct collector *collector, size_t track, uint32_t end
 static struct mark_sum find_open_piece(const struct thread_buffer *thread, int64_t until_ns)
 {
     struct mark_sum piece = {.path = thread->top_path};
-    int64_t ended_ns = thread->ended_ns;
-    if (ended_ns > 0)
-        until_ns = min_ns(ended_ns, until_ns);
+    const struct foreign_note *note = &thread->notes[thread->notes_taken % NOTE_SLOTS];
+    if (note->tag)
+        until_ns = min_ns(note->at_ns, until_ns);
     piece.from_ns = max_ns(thread->since_ns, 0);
     piece.length_ns = max_ns(until_ns, piece.from_ns) - piece.from_ns;
     return piece;
+}
+
+static uint32_t count_foreign_ends(const struct thread_buffer *thread)
+{
+    uint32_t count = 0;
+    for (size_t i = 0; i < NOTE_SLOTS; i++)
+        count += thread->notes[i].tag && !thread->notes[i].resumes;
+    return count;
 }
 
 static void end_frames(struct collector *collector, size_t track, int64_t end_ns)
@@ -143,12 +155,13 @@ static void end_frames(struct collector *collector, size_t track, int64_t end_ns
     uint32_t depth = thread->depth;
     if (depth > MARK_DEPTH_LIMIT)
         return;
-    collector->batch.faults[MARK_NEVER_ENDED] += depth - (depth && thread->ended_tag);
+    uint32_t ended_count = count_foreign_ends(thread);
+    collector->batch.faults[MARK_NEVER_ENDED] += depth > ended_count ? depth - ended_count : 0;
     while (collector->shared->keeps_events && depth--) {
         int64_t from_ns = max_ns(PEEK(thread->frames[depth].from_ns), 0);
         add(collector, track, ENTRY_EVENT,
-            (struct mark_sum){from_ns, end_ns - from_ns, PEEK(thread->frames[depth].path), depth,
-                              0});
+            (struct mark_sum){from_ns, end_ns - from_ns, PEEK(thread->frames[depth].path),
+                              .calls = depth});
     }
 }
 
@@ -166,8 +179,9 @@ static void take_all(struct collector *collector, size_t track, int64_t end_ns)
 static void free_thread_buffer(struct thread_buffer *thread)
 {
     thread->published = thread->written;
-    thread->top_path = thread->depth = thread->ended_tag = 0;
-    thread->ended_ns = 0;
+    thread->top_path = thread->depth = thread->notes_posted = thread->notes_taken = 0;
+    for (size_t i = 0; i < NOTE_SLOTS; i++)
+        thread->notes[i].tag = 0;
     thread->owner = 0;
 }
 

@@ -10,6 +10,7 @@ struct collector {
     int64_t end_ns;          /* nothing later counts; 0 while that is not known */
     bool is_path_told[MARK_PATH_LIMIT];
     int64_t told_until_ns[MARK_TRACK_LIMIT];
+    int pids[MARK_TRACK_LIMIT];
     uint64_t told_faults[MARK_FAULT_COUNT];
     unsigned told_timing;
 };

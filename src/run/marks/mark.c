@@ -4,6 +4,8 @@
 
 #include "base/os/clock.h"
 #include "base/os/self.h"
+#include "base/parse.h"
+#include "base/text.h"
 #include "run/marks/delivery.h"
 
 /* In the lower half of an owner. Thread ids are far below both. */
@@ -54,6 +56,31 @@ bool marks_join(void)
     if (!current_marks)
         marks_use(delivery_find());
     return current_marks;
+}
+
+struct shared_marks *marks_in_use(void)
+{
+    return current_marks;
+}
+
+uint64_t marks_aside_owner(void)
+{
+    return own_process | RANGE_BIT | ENDING;
+}
+
+uint64_t mark_target_of(const char *device)
+{
+    if (!device)
+        return TARGET_ALL;
+    if (text_equal(device, MARK_ON_HOST))
+        return TARGET_HOST;
+    uint64_t domain, bus, slot, function;
+    bool is_address = scan_hex(&device, &domain) && *device++ == ':' && scan_hex(&device, &bus) &&
+                      *device++ == ':' && scan_hex(&device, &slot) && *device++ == '.' &&
+                      scan_hex(&device, &function) && domain <= UINT32_MAX && bus < 256 &&
+                      slot < 32 && function < 8;
+    return is_address ? TARGET_PCI | domain << 16 | bus << 8 | slot << 3 | function
+                      : TARGET_SOME_GPU;
 }
 
 void marks_note_timing(enum mark_timing timing)

@@ -9,6 +9,15 @@ bool marks_join(void);
 /* Uses shared memory that stays for as long as the process. */
 void marks_use(struct shared_marks *shared);
 
+/* NULL while there is none. */
+struct shared_marks *marks_in_use(void);
+
+/* The owner of this process's buffers for regions that lie aside from their thread's. */
+uint64_t marks_aside_owner(void);
+
+/* Of NULL, "host" or an address such as "0000:3B:00.0". Any other text is some GPU. */
+uint64_t mark_target_of(const char *device);
+
 void marks_note_timing(enum mark_timing timing);
 
 /* A tag for a stack of regions that end apart from all others. */

@@ -23,6 +23,7 @@ enum {
     PATH_SLOTS = 2 * MARK_PATH_LIMIT,
     NAME_POOL_BYTES = 4 << 20,
     RING_ENTRIES = 1 << 16, /* 300 ms of 200 different kernels in every millisecond */
+    NOTE_SLOTS = 2 * MARK_DEPTH_LIMIT,
     HINT_SLOTS = 512
 };
 
@@ -44,7 +45,8 @@ struct stored_path {
 enum entry_type {
     ENTRY_BIN,
     ENTRY_SPAN,
-    ENTRY_EVENT
+    ENTRY_EVENT,
+    ENTRY_PROCESS /* its count is the PID of the records that follow */
 };
 
 /* Above these bits, a bin's length holds the sum of each piece's length times twice its middle. */
@@ -55,7 +57,7 @@ enum {
 struct entry {
     _Atomic int64_t from_ns;
     _Atomic int64_t length_ns;
-    _Atomic uint32_t count; /* calls, or an event's depth */
+    _Atomic uint32_t count; /* calls, an event's depth or a PID */
     _Atomic uint16_t path;
     _Atomic uint16_t type;
 };
@@ -64,6 +66,14 @@ struct frame {
     _Atomic int64_t from_ns;
     _Atomic uint32_t path;
     uint32_t tag;
+    uint32_t pause_count; /* of the regions in other buffers that take its time */
+};
+
+/* What another thread has done to a frame, for the owner to carry out. */
+struct foreign_note {
+    _Atomic int64_t at_ns;
+    _Atomic uint32_t tag;     /* comes last; 0 until then */
+    _Atomic uint32_t resumes; /* else it ends the frame */
 };
 
 /* The regions of one thread, or one range that belongs to no thread. */
@@ -71,15 +81,16 @@ struct thread_buffer {
     _Alignas(64) _Atomic uint64_t owner; /* the PID, then the thread or range; 0 if free */
     uint32_t user_count;                 /* each of our libraries has its own copy of this code */
     uint32_t excess_depth;
+    uint32_t told_pid;
     _Atomic uint32_t depth;
     /* The piece of time that has no record yet. */
     _Atomic uint32_t top_path;
     _Atomic uint32_t top_calls;
     _Atomic int64_t since_ns;
     int64_t bin_end_ns;
-    /* A frame that another thread has ended, for the owner to take off. */
-    _Atomic uint32_t ended_tag;
-    _Atomic int64_t ended_ns;
+    _Atomic uint32_t notes_posted;
+    _Atomic uint32_t notes_taken;
+    uint64_t paused_handle; /* to resume when a buffer that lies aside is empty */
 
     /* Records from `published` up to `written` are of the present bin, and may still grow. */
     _Atomic uint32_t written;
@@ -90,6 +101,7 @@ struct thread_buffer {
     uint32_t last_begun;
     uint16_t successors[HINT_SLOTS];
     struct frame frames[MARK_DEPTH_LIMIT];
+    struct foreign_note notes[NOTE_SLOTS];
 };
 
 struct shared_marks {

@@ -13,22 +13,6 @@ enum {
     EVENT_ROOM = RING_ENTRIES / 4 * 3
 };
 
-struct thread_buffer *thread_buffer_claim(struct shared_marks *shared, uint64_t owner)
-{
-    for (uint32_t i = 0; i < shared_marks_track_limit(); i++) {
-        struct thread_buffer *thread = &shared->threads[i];
-        if (PEEK(thread->owner) ||
-            !atomic_compare_exchange_strong(&thread->owner, &(uint64_t){0}, owner))
-            continue;
-        uint32_t count = shared->thread_count;
-        while (count <= i && !atomic_compare_exchange_weak(&shared->thread_count, &count, i + 1))
-            continue;
-        thread->user_count = thread->excess_depth = 0;
-        return thread;
-    }
-    return NULL;
-}
-
 static void append(struct shared_marks *shared, struct thread_buffer *thread, enum entry_type type,
                    struct mark_sum sum)
 {
@@ -52,8 +36,33 @@ static void publish(struct thread_buffer *thread)
     atomic_store_explicit(&thread->published, PEEK(thread->written), memory_order_release);
 }
 
-/* One addition keeps both the length and the place, and a reader never sees one without the other.
- */
+/* Records outlast their owner, so the ring itself says whose they are. */
+static void tell_process(struct shared_marks *shared, struct thread_buffer *thread, uint32_t pid)
+{
+    if (thread->told_pid != pid)
+        append(shared, thread, ENTRY_PROCESS, (struct mark_sum){.calls = pid});
+    thread->told_pid = pid;
+    publish(thread);
+}
+
+struct thread_buffer *thread_buffer_claim(struct shared_marks *shared, uint64_t owner)
+{
+    for (uint32_t i = 0; i < shared_marks_track_limit(); i++) {
+        struct thread_buffer *thread = &shared->threads[i];
+        if (PEEK(thread->owner) ||
+            !atomic_compare_exchange_strong(&thread->owner, &(uint64_t){0}, owner))
+            continue;
+        uint32_t count = shared->thread_count;
+        while (count <= i && !atomic_compare_exchange_weak(&shared->thread_count, &count, i + 1))
+            continue;
+        thread->user_count = thread->excess_depth = 0;
+        tell_process(shared, thread, (uint32_t)(owner >> 32));
+        return thread;
+    }
+    return NULL;
+}
+
+/* One addition keeps both length and place, so a reader never sees one without the other. */
 EVERY_KERNEL uint64_t pack_piece(const struct thread_buffer *thread, int64_t now_ns)
 {
     uint64_t bin_ns = (uint64_t)(thread->bin_end_ns - MARK_BIN_NS);
@@ -67,7 +76,7 @@ RARE static void add_entry(struct shared_marks *shared, struct thread_buffer *th
 {
     int64_t since_ns = PEEK(thread->since_ns);
     struct mark_sum piece = {since_ns, now_ns - since_ns, PEEK(thread->top_path),
-                             PEEK(thread->top_calls), 0};
+                             .calls = PEEK(thread->top_calls)};
     if (now_ns < thread->bin_end_ns) {
         thread->bin_entries[piece.path % HINT_SLOTS] = PEEK(thread->written);
         piece.from_ns = thread->bin_end_ns - MARK_BIN_NS;
@@ -112,9 +121,11 @@ static inline uint32_t path_below(const struct thread_buffer *thread, uint32_t d
 /* The path comes last, so that whoever sees it also sees since when. */
 static inline void set_depth(struct thread_buffer *thread, uint32_t depth, uint32_t calls)
 {
+    bool is_paused = depth && thread->frames[depth - 1].pause_count;
     POKE(thread->depth, depth);
     POKE(thread->top_calls, calls);
-    atomic_store_explicit(&thread->top_path, path_below(thread, depth), memory_order_release);
+    atomic_store_explicit(&thread->top_path, is_paused ? MARK_ROOT : path_below(thread, depth),
+                          memory_order_release);
 }
 
 RARE static void add_events(struct shared_marks *shared, struct thread_buffer *thread,
@@ -122,22 +133,27 @@ RARE static void add_events(struct shared_marks *shared, struct thread_buffer *t
 {
     for (uint32_t i = PEEK(thread->depth); i-- > first;) {
         int64_t from_ns = PEEK(thread->frames[i].from_ns);
-        append(shared, thread, ENTRY_EVENT,
-               (struct mark_sum){from_ns, now_ns - from_ns, PEEK(thread->frames[i].path), i, 0});
+        append(
+            shared, thread, ENTRY_EVENT,
+            (struct mark_sum){from_ns, now_ns - from_ns, PEEK(thread->frames[i].path), .calls = i});
     }
 }
 
-/* The frame above `index` takes its place, and so gets another path. */
+/* The frame above `index` takes its place, and so another path, unless both are handles. */
 RARE static void move_down(struct shared_marks *shared, struct thread_buffer *thread,
                            uint32_t index, int64_t now_ns)
 {
     struct frame *frame = &thread->frames[index];
     const struct stored_path *path = &shared->paths[PEEK(frame[1].path)];
     uint32_t parent = path_below(thread, index);
-    POKE(frame->path, shared_marks_intern(shared, parent, path->kind, path->target,
-                                          shared->names + path->name_offset));
+    if (frame->tag & frame[1].tag & TAG_OF_HANDLE)
+        POKE(frame->path, PEEK(frame[1].path));
+    else
+        POKE(frame->path, shared_marks_intern(shared, parent, path->kind, path->target,
+                                              shared->names + path->name_offset));
     POKE(frame->from_ns, now_ns);
     frame->tag = frame[1].tag;
+    frame->pause_count = frame[1].pause_count;
 }
 
 EVERY_KERNEL bool remove_frame(struct shared_marks *shared, struct thread_buffer *thread,
@@ -157,61 +173,144 @@ EVERY_KERNEL bool remove_frame(struct shared_marks *shared, struct thread_buffer
     return true;
 }
 
-RARE static void take_foreign_end(struct shared_marks *shared, struct thread_buffer *thread)
+static void add_pause(struct shared_marks *shared, struct thread_buffer *thread, uint32_t tag,
+                      int change, int64_t now_ns)
 {
-    uint32_t tag = thread->ended_tag;
-    if (tag) {
-        remove_frame(shared, thread, tag, max_ns(thread->ended_ns, PEEK(thread->since_ns)));
-        thread->ended_tag = 0;
-        thread->ended_ns = 0;
+    settle(shared, thread, now_ns);
+    for (uint32_t i = 0; i < PEEK(thread->depth); i++) {
+        if (thread->frames[i].tag == tag)
+            thread->frames[i].pause_count += (uint32_t)change;
     }
+    set_depth(thread, PEEK(thread->depth), 0);
+}
+
+RARE static void take_notes(struct shared_marks *shared, struct thread_buffer *thread)
+{
+    for (struct foreign_note *note; (note = &thread->notes[thread->notes_taken % NOTE_SLOTS])->tag;
+         thread->notes_taken++) {
+        int64_t at_ns = max_ns(note->at_ns, PEEK(thread->since_ns));
+        if (note->resumes)
+            add_pause(shared, thread, note->tag, -1, at_ns);
+        else if (!remove_frame(shared, thread, note->tag, at_ns))
+            count_fault(shared, MARK_SURPLUS_ENDS, 1);
+        note->tag = 0;
+    }
+}
+
+EVERY_KERNEL void catch_up(struct shared_marks *shared, struct thread_buffer *thread)
+{
+    if (PEEK(thread->notes_posted) != PEEK(thread->notes_taken))
+        take_notes(shared, thread);
+}
+
+static bool post_note(struct thread_buffer *thread, uint32_t tag, bool resumes)
+{
+    uint32_t position;
+    do {
+        uint32_t taken = thread->notes_taken;
+        position = thread->notes_posted;
+        if (position - taken >= NOTE_SLOTS)
+            return false;
+    } while (!atomic_compare_exchange_weak(&thread->notes_posted, &position, position + 1));
+    struct foreign_note *note = &thread->notes[position % NOTE_SLOTS];
+    note->at_ns = clock_monotonic_ns();
+    note->resumes = resumes;
+    note->tag = tag;
+    return true;
 }
 
 bool thread_buffer_end_from_afar(struct thread_buffer *thread, uint32_t tag)
 {
-    if (!atomic_compare_exchange_strong(&thread->ended_ns, &(int64_t){0}, clock_monotonic_ns()))
-        return false;
-    thread->ended_tag = tag;
-    return true;
+    return post_note(thread, tag, false);
 }
 
-static inline uint32_t find_path(struct shared_marks *shared, struct thread_buffer *thread,
-                                 enum mark_kind kind, uint64_t target, const char *name)
+bool thread_buffer_resume_from_afar(struct thread_buffer *thread, uint32_t tag)
+{
+    return post_note(thread, tag, true);
+}
+
+void thread_buffer_pause(struct shared_marks *shared, struct thread_buffer *thread, uint32_t tag)
+{
+    catch_up(shared, thread);
+    add_pause(shared, thread, tag, 1, clock_monotonic_ns());
+}
+
+void thread_buffer_resume(struct shared_marks *shared, struct thread_buffer *thread, uint32_t tag)
+{
+    catch_up(shared, thread);
+    add_pause(shared, thread, tag, -1, clock_monotonic_ns());
+}
+
+EVERY_KERNEL uint32_t find_path(struct shared_marks *shared, struct thread_buffer *thread,
+                                uint32_t parent, enum mark_kind kind, uint64_t target,
+                                const char *name)
 {
     uint16_t *guess = &thread->successors[thread->last_begun % HINT_SLOTS];
     const struct stored_path *path = &shared->paths[*guess];
-    uint32_t parent = PEEK(thread->top_path);
     if (!*guess || path->parent != parent || path->kind != kind || path->target != target ||
         strcmp(shared->names + path->name_offset, name) != 0)
         *guess = (uint16_t)shared_marks_intern(shared, parent, kind, target, name);
     return thread->last_begun = *guess;
 }
 
+EVERY_KERNEL void add_frame(struct shared_marks *shared, struct thread_buffer *thread, uint32_t tag,
+                            uint32_t path)
+{
+    uint32_t depth = PEEK(thread->depth);
+    struct frame *frame = &thread->frames[depth];
+    int64_t now_ns = clock_monotonic_ns();
+    settle(shared, thread, now_ns);
+    POKE(frame->path, path);
+    POKE(frame->from_ns, now_ns);
+    frame->tag = tag;
+    frame->pause_count = 0;
+    set_depth(thread, depth + 1, 1);
+}
+
 void thread_buffer_push(struct shared_marks *shared, struct thread_buffer *thread, uint32_t tag,
                         enum mark_kind kind, uint64_t target, const char *name)
 {
-    if (PEEK(thread->ended_tag))
-        take_foreign_end(shared, thread);
+    catch_up(shared, thread);
     uint32_t depth = PEEK(thread->depth);
     if (depth >= MARK_DEPTH_LIMIT) {
         thread->excess_depth++;
         count_fault(shared, MARK_TOO_DEEP, 1);
         return;
     }
-    struct frame *frame = &thread->frames[depth];
-    POKE(frame->path, find_path(shared, thread, kind, target, name));
-    int64_t now_ns = clock_monotonic_ns();
-    settle(shared, thread, now_ns);
-    POKE(frame->from_ns, now_ns);
-    frame->tag = tag;
-    set_depth(thread, depth + 1, 1);
+    add_frame(shared, thread, tag,
+              find_path(shared, thread, path_below(thread, depth), kind, target, name));
+}
+
+uint32_t thread_buffer_push_handle(struct shared_marks *shared, struct thread_buffer *thread,
+                                   uint32_t tag, uint32_t parent, uint64_t target, const char *name)
+{
+    if (PEEK(thread->depth) >= MARK_DEPTH_LIMIT) {
+        count_fault(shared, MARK_TOO_DEEP, 1);
+        return 0;
+    }
+    uint32_t path = find_path(shared, thread, parent, MARK_REGION, target, name);
+    add_frame(shared, thread, tag, path);
+    return path;
+}
+
+struct open_handles thread_buffer_handles(struct shared_marks *shared, struct thread_buffer *thread)
+{
+    struct open_handles open = {0};
+    catch_up(shared, thread);
+    for (uint32_t i = 0; i < PEEK(thread->depth); i++) {
+        open.innermost_path = PEEK(thread->frames[i].path);
+        if (thread->frames[i].tag & TAG_OF_HANDLE)
+            open.innermost_tag = thread->frames[i].tag;
+        if (!open.innermost_tag)
+            open.path_around = open.innermost_path;
+    }
+    return open;
 }
 
 bool thread_buffer_pop(struct shared_marks *shared, struct thread_buffer *thread, uint32_t tag)
 {
-    if (PEEK(thread->ended_tag))
-        take_foreign_end(shared, thread);
-    if (!thread->excess_depth)
+    catch_up(shared, thread);
+    if (!thread->excess_depth || tag & TAG_OF_HANDLE)
         return remove_frame(shared, thread, tag, clock_monotonic_ns());
     thread->excess_depth--;
     return true;
@@ -228,7 +327,7 @@ uint32_t thread_buffer_count_frames(const struct thread_buffer *thread, uint32_t
 void thread_buffer_release(struct shared_marks *shared, struct thread_buffer *thread,
                            int64_t now_ns)
 {
-    take_foreign_end(shared, thread);
+    catch_up(shared, thread);
     if (PEEK(thread->depth)) {
         count_fault(shared, MARK_NEVER_ENDED, PEEK(thread->depth));
         settle(shared, thread, now_ns);

@@ -10,7 +10,8 @@ enum {
     TAG_KOKKOS_KERNEL,
     TAG_KOKKOS_COPY,
     TAG_NVTX_DEFAULT,
-    LAST_FIXED_TAG = TAG_NVTX_DEFAULT
+    LAST_FIXED_TAG = TAG_NVTX_DEFAULT,
+    TAG_OF_HANDLE = 1 << 30 /* a bit, with a new tag below it */
 };
 
 /* A free thread buffer, or NULL. */
@@ -28,5 +29,24 @@ bool thread_buffer_pop(struct shared_marks *shared, struct thread_buffer *thread
 
 uint32_t thread_buffer_count_frames(const struct thread_buffer *thread, uint32_t tag);
 
-/* For any other thread. False if the owner has yet to take off the frame that was ended before. */
+/* Gives the path, or 0 if the frames are too deep. */
+uint32_t thread_buffer_push_handle(struct shared_marks *shared, struct thread_buffer *thread,
+                                   uint32_t tag, uint32_t parent, uint64_t target,
+                                   const char *name);
+
+struct open_handles {
+    uint32_t innermost_tag;  /* of a handle, or 0 */
+    uint32_t innermost_path; /* of any frame */
+    uint32_t path_around;    /* all handles */
+};
+
+struct open_handles thread_buffer_handles(struct shared_marks *shared,
+                                          struct thread_buffer *thread);
+
+/* A frame gets no time until it has been resumed as often as paused. Those within it do. */
+void thread_buffer_pause(struct shared_marks *shared, struct thread_buffer *thread, uint32_t tag);
+void thread_buffer_resume(struct shared_marks *shared, struct thread_buffer *thread, uint32_t tag);
+
+/* For any other thread. False if too many such wait for the owner's next mark. */
 bool thread_buffer_end_from_afar(struct thread_buffer *thread, uint32_t tag);
+bool thread_buffer_resume_from_afar(struct thread_buffer *thread, uint32_t tag);
