@@ -74,14 +74,14 @@ static void begin(uint32_t tag, enum mark_kind kind, uint64_t target, const char
 }
 
 /* Gives its target. Unfenced, a GPU kernel's interval is that of its launch: the host's work. */
-static uint64_t prepare_kernel(uint32_t device, const char *name)
+static inline uint64_t prepare_kernel(uint32_t device, const char *name)
 {
     uint64_t target = target_of(device, name);
     bool can_fence = fence_before_kernel(kernels_are_fenced, target == TARGET_HOST);
     return kernels_are_fenced && can_fence ? target : TARGET_HOST;
 }
 
-static void end_kernel(void)
+static inline void end_kernel(void)
 {
     fence_after_kernel(kernels_are_fenced);
     mark_end(TAG_KOKKOS_KERNEL);
