@@ -156,7 +156,7 @@ RARE static void move_down(struct shared_marks *shared, struct thread_buffer *th
     frame->pause_count = frame[1].pause_count;
 }
 
-EVERY_KERNEL bool remove_frame(struct shared_marks *shared, struct thread_buffer *thread,
+RARE static bool remove_frame(struct shared_marks *shared, struct thread_buffer *thread,
                                uint32_t tag, int64_t now_ns)
 {
     uint32_t depth = PEEK(thread->depth), above = depth;
@@ -310,9 +310,15 @@ struct open_handles thread_buffer_handles(struct shared_marks *shared, struct th
 bool thread_buffer_pop(struct shared_marks *shared, struct thread_buffer *thread, uint32_t tag)
 {
     catch_up(shared, thread);
-    if (!thread->excess_depth || tag & TAG_OF_HANDLE)
+    uint32_t depth = PEEK(thread->depth);
+    if (thread->excess_depth && !(tag & TAG_OF_HANDLE)) {
+        thread->excess_depth--;
+        return true;
+    }
+    if (!depth || thread->frames[depth - 1].tag != tag || shared->keeps_events)
         return remove_frame(shared, thread, tag, clock_monotonic_ns());
-    thread->excess_depth--;
+    settle(shared, thread, clock_monotonic_ns());
+    set_depth(thread, depth - 1, 0);
     return true;
 }
 
