@@ -35,5 +35,13 @@ add_library(ergtop_recording STATIC ${recording_sources} ${PROJECT_BINARY_DIR}/e
 target_compile_definitions(ergtop_recording PUBLIC ERGTOP_JANSSON)
 target_include_directories(ergtop_recording SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR})
 target_link_libraries(ergtop_recording PUBLIC ergtop_view ${JANSSON_LIBRARY} ZLIB::ZLIB)
-target_sources(ergtop_program PRIVATE ${file_commands} src/cli/tui/player.c)
-target_link_libraries(ergtop_program PRIVATE ergtop_recording)
+
+# A second program, so that the commands that sample load none of the readers' libraries.
+add_executable(ergtop-reader ${file_commands} src/cli/tui/player.c)
+target_link_libraries(ergtop-reader PRIVATE ergtop_commands ergtop_recording)
+add_dependencies(ergtop_program ergtop-reader)
+
+target_sources(ergtop_commands PRIVATE src/cli/gzip.c)
+target_link_libraries(ergtop_commands PRIVATE ZLIB::ZLIB)
+set_property(SOURCE src/cli/main.c src/cli/file_commands.c APPEND PROPERTY
+             COMPILE_DEFINITIONS ERGTOP_JANSSON)

@@ -33,7 +33,8 @@ _$XDG_CONFIG_HOME/ergtop/view.conf_
 	The live view's settings, by default under _~/.config_.
 
 _PREFIX/lib/ergtop_
-	The plug-ins for Kokkos and NVTX, the simulator for *--demo*, and
+	The plug-ins for Kokkos and NVTX, the simulator for *--demo*,
+	_ergtop-reader_, which runs the commands that read recordings, and
 	_signal-witness_, through which a signal reaches the command of *run* once.
 	Its folder _compat_ has the drop-in names *intel_gpu_top*, *macmon* and
 	*qmassa*, which take effect once it is on *PATH*.

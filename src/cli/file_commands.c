@@ -11,12 +11,7 @@ static int run(const struct options *options)
         return EXIT_USAGE;
     }
 #ifdef ERGTOP_JANSSON
-    static int (*const runners[COMMAND_COUNT])(const struct options *options) = {
-        [COMMAND_REPLAY] = replay_run,
-        [COMMAND_REPORT] = report_run,
-        [COMMAND_PLOT] = plot_run,
-        [COMMAND_EXPORT] = export_run};
-    return runners[options->command](options);
+    return file_command_run(options);
 #else
     print_error("'%s' was left out of this build; install libjansson-dev and zlib1g-dev "
                 "(or jansson-devel and zlib-devel) and build again",

@@ -68,7 +68,7 @@ int main(int argc, char **argv)
 #ifdef ERGTOP_JANSSON
     gzip_enable();
 #endif
-    struct options options = {0};
+    struct options options = {.argv = argv};
     const struct tool *tool = argc ? compat_find(text_base_name(argv[0])) : NULL;
     if (tool)
         load_encoding();

@@ -29,6 +29,7 @@ enum command_id {
 /* A text is NULL, and a number 0, where its option was not given. */
 struct options {
     struct arena arena;
+    char **argv;             /* as main() got it */
     ARRAY(char *) arguments; /* the words after the command's name, and then NULL */
     double interval_s;
     double baseline_s;
@@ -93,7 +94,8 @@ extern const struct command *const COMMANDS[COMMAND_COUNT];
 extern const struct command LIVE_COMMAND, LIST_COMMAND, PIPE_COMMAND, RUN_COMMAND, REPLAY_COMMAND,
     REPORT_COMMAND, PLOT_COMMAND, EXPORT_COMMAND, SERVE_COMMAND, DOCTOR_COMMAND, AS_COMMAND;
 
-/* Only in a build that reads recordings. */
+/* In ergtop-reader this calls one of the four below. In the program it starts ergtop-reader. */
+int file_command_run(const struct options *options);
 int replay_run(const struct options *options);
 int report_run(const struct options *options);
 int plot_run(const struct options *options);

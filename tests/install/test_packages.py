@@ -62,7 +62,8 @@ class DebTest(PackageChecks, TestCase):
 
     def test_it_depends_on_the_package_of_each_library_that_it_loads(self):
         fields = call("dpkg-deb", "--field", self.deb, "Depends").split(",")
-        binaries = [self.program, *self.prefix.rglob("lib*.so")]
+        binaries = [self.program, *self.prefix.rglob("ergtop-reader"),
+                    *self.prefix.rglob("lib*.so")]
         sonames = set(re.findall(r"NEEDED +(\S+)", call("objdump", "-p", *binaries)))
         for library in "event", "jansson", "ncursesw", "z.so":
             self.assertIn(f"lib{library}", " ".join(sonames))

@@ -56,9 +56,13 @@ class BareProgramTest(MachOTestCase):
 
 
 class WholeBuildTest(MachOTestCase):
-    def test_the_program_has_the_live_view_and_reads_recordings(self):
+    def test_the_program_has_the_live_view_and_gzip(self):
         self.assert_arm64("ergtop", "EXECUTE")
-        self.assertEqual(needs("ergtop"), {SYSTEM} | borrowed("ncursesw", "jansson", "z"))
+        self.assertEqual(needs("ergtop"), {SYSTEM} | borrowed("ncursesw", "z"))
+
+    def test_the_reader_has_the_libraries_for_files(self):
+        self.assert_arm64("ergtop-reader", "EXECUTE")
+        self.assertEqual(needs("ergtop-reader"), {SYSTEM} | borrowed("ncursesw", "jansson", "z"))
 
     def test_only_the_web_server_needs_libevent(self):
         self.assert_arm64("libergtop-http.so", "BUNDLE")

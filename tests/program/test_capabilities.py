@@ -92,6 +92,7 @@ class FilesTest(LentCase):
     @reads_recordings
     def test_a_file_that_the_user_cannot_read_stays_closed(self):
         secret = shutil.copy(FIXTURES / "run-format-1.jsonl", self.vault)
+        shutil.copy(BUILD / "ergtop-reader", self.bin)
         for command in ["export"], ["report"], ["plot", "-o", "chart"], ["replay"]:
             self.assert_denied(*command, secret)
 

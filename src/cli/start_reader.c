@@ -1,0 +1,21 @@
+/* Files are read by a second program, so that this one loads none of the libraries for that. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/os/self.h"
+#include "cli/options.h"
+
+#define READER_PROGRAM "ergtop-reader"
+
+int file_command_run(const struct options *options)
+{
+    char path[PATH_MAX];
+    int error = self_find_companion(READER_PROGRAM, path);
+    if (!error && execv(path, options->argv) != 0)
+        error = -errno;
+    print_error("'%s' needs " READER_PROGRAM ", which is installed with ergtop: %s",
+                COMMANDS[options->command]->name, strerror(-error));
+    return EXIT_FAILURE;
+}
