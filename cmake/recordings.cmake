@@ -41,7 +41,7 @@ add_executable(ergtop-reader ${file_commands} src/cli/tui/player.c)
 target_link_libraries(ergtop-reader PRIVATE ergtop_commands ergtop_recording)
 add_dependencies(ergtop_program ergtop-reader)
 
-target_sources(ergtop_commands PRIVATE src/cli/gzip.c)
-target_link_libraries(ergtop_commands PRIVATE ZLIB::ZLIB)
+find_loader_name(ZLIB_FILE z zlibVersion ${ZLIB_LIBRARIES})
+load_late(src/cli/gzip.c ZLIB_FILE ZLIB::ZLIB)
 set_property(SOURCE src/cli/main.c src/cli/file_commands.c APPEND PROPERTY
              COMPILE_DEFINITIONS ERGTOP_JANSSON)

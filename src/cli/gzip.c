@@ -6,6 +6,13 @@
 #include <zlib.h>
 
 #include "base/files/gzip_hooks.h"
+#include "base/os/self.h"
+
+#define ZLIB_FUNCTIONS(X) X(deflateInit2_) X(deflate) X(deflateEnd) X(gzdopen) X(gzread) X(gzclose)
+
+static struct {
+    ZLIB_FUNCTIONS(FUNCTION_POINTER)
+} zlib;
 
 enum {
     GZIP_WINDOW = 16 + MAX_WBITS,
@@ -15,8 +22,9 @@ enum {
 static void *begin(void)
 {
     z_stream *stream = calloc(1, sizeof *stream);
-    if (stream && deflateInit2(stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
-                               Z_DEFAULT_STRATEGY) == Z_OK)
+    if (stream &&
+        zlib.deflateInit2_(stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
+                           Z_DEFAULT_STRATEGY, ZLIB_VERSION, sizeof *stream) == Z_OK)
         return stream;
     free(stream);
     return NULL;
@@ -32,29 +40,31 @@ static void compress_text(void *state, const struct buffer *text, struct buffer 
         Bytef block[4096];
         stream->next_out = block;
         stream->avail_out = sizeof block;
-        deflate(stream, text ? Z_SYNC_FLUSH : Z_FINISH);
+        zlib.deflate(stream, text ? Z_SYNC_FLUSH : Z_FINISH);
         buffer_add_bytes(compressed, block, sizeof block - stream->avail_out);
     } while (!stream->avail_out);
     if (!text) {
-        deflateEnd(stream);
+        zlib.deflateEnd(stream);
         free(stream);
     }
 }
 
 static void read_start(int fd, char *out, size_t size)
 {
-    gzFile file = gzdopen(fd, "r");
+    gzFile file = zlib.gzdopen(fd, "r");
     if (!file) {
         close(fd);
         return;
     }
-    if (gzread(file, out, (unsigned)size) <= 0)
+    if (zlib.gzread(file, out, (unsigned)size) <= 0)
         *out = '\0';
-    gzclose(file);
+    zlib.gzclose(file);
 }
 
 void gzip_enable(void)
 {
     static const struct gzip_hooks hooks = {begin, compress_text, read_start};
-    gzip_hooks = &hooks;
+    static const char *const names[] = {ZLIB_FUNCTIONS(FUNCTION_NAME) NULL};
+    if (!self_load_functions(ZLIB_FILE, names, &zlib))
+        gzip_hooks = &hooks;
 }

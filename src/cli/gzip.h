@@ -1,4 +1,4 @@
 #pragma once
 
-/* After this call, a file whose name ends in .gz is written in gzip. */
+/* Loads zlib. If that works, a file whose name ends in .gz is from then on written in gzip. */
 void gzip_enable(void);

@@ -111,6 +111,9 @@ static bool finds_no_gpu(const struct options *options)
 
 static int run(const struct options *given)
 {
+    bool has_terminal = isatty(STDOUT_FILENO);
+    if (has_terminal && !watch_prepare())
+        return EXIT_FAILURE;
     struct options options = *given;
     options.demo_if_no_gpu = given->demo_if_no_gpu && !given->demo && finds_no_gpu(given);
     if (options.demo_if_no_gpu) {
@@ -118,7 +121,6 @@ static int run(const struct options *given)
         options.root = NULL;
         options.demo = "";
     }
-    bool has_terminal = isatty(STDOUT_FILENO);
     if (!has_terminal && !options.count)
         options.count = 1;
     return stream_run(&options, has_terminal ? use_terminal : print_tables);

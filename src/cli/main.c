@@ -34,10 +34,17 @@ static void occupy_closed_streams(void)
         close(fd);
 }
 
-/* Numbers keep their point in every locale, so the rest of it is left alone. */
-static void load_encoding(void)
+/* `pipe` writes only UTF-8, and is 300 KiB smaller without the locale's tables and zlib. */
+static void load_extras(const struct options *options)
 {
-    setlocale(LC_CTYPE, "");
+    bool is_pipe = options->command == COMMAND_PIPE;
+    /* Numbers keep their point in every locale, so the rest of it is left alone. */
+    if (!is_pipe)
+        setlocale(LC_CTYPE, "");
+#ifdef ERGTOP_JANSSON
+    if (!is_pipe || options->record)
+        gzip_enable();
+#endif
 }
 
 static int run(const struct options *options)
@@ -45,9 +52,7 @@ static int run(const struct options *options)
     bool reads_files = COMMANDS[options->command]->arguments == ARGUMENTS_FILES;
     if ((reads_files || options->root || options->demo) && rights_drop())
         return EXIT_FAILURE;
-    /* `pipe` writes only UTF-8, and is 200 KiB smaller without the locale's tables. */
-    if (options->command != COMMAND_PIPE)
-        load_encoding();
+    load_extras(options);
     if (options->command_lines)
         privacy_keep_command_lines();
     if (options->help)
@@ -65,13 +70,10 @@ int main(int argc, char **argv)
     if (rights_confine(argc, argv))
         return EXIT_FAILURE;
     self_use_one_heap();
-#ifdef ERGTOP_JANSSON
-    gzip_enable();
-#endif
     struct options options = {.argv = argv};
     const struct tool *tool = argc ? compat_find(text_base_name(argv[0])) : NULL;
     if (tool)
-        load_encoding();
+        load_extras(&options);
     int status =
         tool ? compat_run(tool, argc, argv, &options) : options_parse(argc, argv, &options);
     if (!status && !tool)

@@ -82,7 +82,7 @@ int replay_run(const struct options *options)
     const char *path = options->arguments.items[0];
     struct stat file;
     struct reader reader = {0};
-    if (inputs_check_output(path))
+    if (inputs_check_output(path) || (isatty(STDOUT_FILENO) && !watch_prepare()))
         return EXIT_FAILURE;
     if (isatty(STDOUT_FILENO))
         privacy_keep_command_lines();

@@ -65,6 +65,8 @@ class DebTest(PackageChecks, TestCase):
         binaries = [self.program, *self.prefix.rglob("ergtop-reader"),
                     *self.prefix.rglob("lib*.so")]
         sonames = set(re.findall(r"NEEDED +(\S+)", call("objdump", "-p", *binaries)))
+        loaded_late = rb"lib(?:ncursesw|z)\.so\.\d+"
+        sonames.update(map(bytes.decode, re.findall(loaded_late, self.program.read_bytes())))
         for library in "event", "jansson", "ncursesw", "z.so":
             self.assertIn(f"lib{library}", " ".join(sonames))
         for soname in sonames:

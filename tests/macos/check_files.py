@@ -56,13 +56,15 @@ class BareProgramTest(MachOTestCase):
 
 
 class WholeBuildTest(MachOTestCase):
-    def test_the_program_has_the_live_view_and_gzip(self):
+    def test_the_program_itself_loads_the_libraries_for_the_live_view_and_gzip(self):
         self.assert_arm64("ergtop", "EXECUTE")
-        self.assertEqual(needs("ergtop"), {SYSTEM} | borrowed("ncursesw", "z"))
+        self.assertEqual(needs("ergtop"), {SYSTEM})
+        for name in borrowed("ncursesw", "z"):
+            self.assertTrue(f"\0{name}\0".encode() in (BUILD / "ergtop").read_bytes(), name)
 
     def test_the_reader_has_the_libraries_for_files(self):
         self.assert_arm64("ergtop-reader", "EXECUTE")
-        self.assertEqual(needs("ergtop-reader"), {SYSTEM} | borrowed("ncursesw", "jansson", "z"))
+        self.assertEqual(needs("ergtop-reader"), {SYSTEM} | borrowed("jansson", "z"))
 
     def test_only_the_web_server_needs_libevent(self):
         self.assert_arm64("libergtop-http.so", "BUNDLE")

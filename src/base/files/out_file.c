@@ -90,7 +90,7 @@ int out_file_open(struct out_file *file, const char *path, unsigned mode, enum o
         return EXIT_FAILURE;
     int error = open_path(file, path, mode);
     if (error == -ENOTSUP)
-        print_error("cannot write to '%s': gzip needs a build with zlib and jansson", path);
+        print_error("cannot write to '%s': gzip needs zlib, and a build with it and jansson", path);
     else if (error && !*path)
         print_error("cannot write to a file whose name is empty or too long");
     else if (error)

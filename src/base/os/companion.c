@@ -74,3 +74,17 @@ const void *self_load_module(const char *name, const char *symbol, struct buffer
         buffer_format(error, "cannot load %s: %s", name, dlerror());
     return address;
 }
+
+const char *self_load_functions(const char *library, const char *const *names, void *pointers)
+{
+    void *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
+    if (!handle)
+        return dlerror();
+    for (size_t i = 0; names[i]; i++) {
+        void *address = dlsym(handle, names[i]);
+        if (!address)
+            return dlerror();
+        memcpy((char *)pointers + i * sizeof address, &address, sizeof address);
+    }
+    return NULL;
+}

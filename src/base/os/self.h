@@ -56,5 +56,15 @@ int self_find_companion(const char *name, char path[PATH_MAX]);
  */
 const void *self_load_module(const char *name, const char *symbol, struct buffer *error);
 
+/* Given a list of a library's functions, these make a struct of pointers and an array of names. */
+#define FUNCTION_POINTER(name) __typeof__(name) *(name);
+#define FUNCTION_NAME(name) #name,
+
+/*
+ * Loads a library of the system for good, and fills such a struct. The names end with NULL. Gives
+ * NULL, or the loader's message.
+ */
+const char *self_load_functions(const char *library, const char *const *names, void *pointers);
+
 /* Has all threads share one heap, where each would keep free memory of its own. For programs. */
 void self_use_one_heap(void);

@@ -12,6 +12,12 @@ struct channel {
     bool has_ended;
 };
 
+/*
+ * Loads what the screen needs, or says what is wrong. Call it before any driver is loaded, as one
+ * that hangs there would hold up the loader.
+ */
+bool watch_prepare(void);
+
 /* Gives an exit status, once it has said what is wrong. The caller releases the view. */
 int watch_on_terminal(struct view *view, struct channel *channel);
 

@@ -1,4 +1,6 @@
 /* The live view on the screen, with the keyboard and the mouse, through ncurses. */
+#define NCURSES_NOMACROS
+
 #include <errno.h>
 #include <langinfo.h>
 #include <ncurses.h>
@@ -6,10 +8,24 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/os/self.h"
 #include "base/output.h"
 #include "cli/signals.h"
 #include "cli/tui/draw/draw.h"
 #include "cli/tui/watch.h"
+
+/* clang-format off */
+#define CURSES_FUNCTIONS(X) \
+    X(COLOR_PAIR) X(cbreak) X(clearok) X(curs_set) X(delscreen) X(endwin) X(getmaxx) X(getmaxy) \
+    X(getmouse) X(has_colors) X(init_pair) X(keypad) X(leaveok) X(mouseinterval) X(mousemask) \
+    X(mvwaddnstr) X(newterm) X(newwin) X(nodelay) X(noecho) X(set_escdelay) X(start_color) \
+    X(termname) X(tigetnum) X(tigetstr) X(typeahead) X(ungetch) X(use_default_colors) X(wattrset) \
+    X(werase) X(wgetch) X(wrefresh)
+/* clang-format on */
+
+static struct {
+    CURSES_FUNCTIONS(FUNCTION_POINTER)
+} curses;
 
 enum {
     OWN = -1, /* the terminal's colour */
@@ -67,6 +83,7 @@ static const struct {
 /* As in ncurses itself, there is one terminal for the whole process. */
 static struct {
     SCREEN *screen;
+    WINDOW *window; /* ours, as some builds of ncurses have no variable stdscr to look up */
     bool has_keyboard;
     bool has_colour;
 } terminal;
@@ -74,13 +91,14 @@ static struct {
 static bool choose_colours(void)
 {
     const char *no_colour = getenv("NO_COLOR");
-    if ((no_colour && *no_colour) || !has_colors() || start_color() == ERR ||
-        use_default_colors() == ERR)
+    if ((no_colour && *no_colour) || !curses.has_colors() || curses.start_color() == ERR ||
+        curses.use_default_colors() == ERR)
         return false;
+    bool has_256 = curses.tigetnum("colors") >= 256;
     for (int style = 1; style < STYLE_COUNT; style++)
-        init_pair((short)style,
-                  (short)(COLORS >= 256 ? LOOKS[style].colour_of_256 : LOOKS[style].colour_of_8),
-                  OWN);
+        curses.init_pair((short)style,
+                         (short)(has_256 ? LOOKS[style].colour_of_256 : LOOKS[style].colour_of_8),
+                         OWN);
     return true;
 }
 
@@ -88,7 +106,7 @@ static enum alphabet choose_alphabet(void)
 {
     if (!text_equal(nl_langinfo(CODESET), "UTF-8"))
         return ALPHABET_ASCII;
-    return text_after(termname(), "linux") ? ALPHABET_CONSOLE : ALPHABET_FULL;
+    return text_after(curses.termname(), "linux") ? ALPHABET_CONSOLE : ALPHABET_FULL;
 }
 
 static struct sigaction curses_suspension;
@@ -112,63 +130,67 @@ static void wrap_suspension(void)
 
 static void close_terminal(void)
 {
-    endwin();
-    delscreen(terminal.screen);
+    curses.endwin();
+    curses.delscreen(terminal.screen);
 }
 
 /* Gives false if this kind of terminal cannot be driven. */
 static bool open_terminal(void)
 {
-    terminal.screen = newterm(NULL, stdout, stdin);
+    terminal.screen = curses.newterm(NULL, stdout, stdin);
     if (!terminal.screen)
         return false;
-    if (!tigetstr("cup")) {
+    terminal.window = curses.newwin(0, 0, 0, 0);
+    if (!terminal.window || !curses.tigetstr("cup")) {
         close_terminal();
         return false;
     }
     /* Until it has been suspended once, ncurses makes a system call for each move of the cursor. */
-    endwin();
-    refresh();
+    curses.endwin();
+    curses.wrefresh(terminal.window);
     wrap_suspension();
     terminal.has_keyboard = isatty(STDIN_FILENO);
     terminal.has_colour = choose_colours();
-    cbreak();
-    noecho();
-    curs_set(0);
-    keypad(stdscr, TRUE);
-    nodelay(stdscr, TRUE);
-    leaveok(stdscr, TRUE);
-    typeahead(-1);
-    set_escdelay(25);
-    mouseinterval(0);
+    curses.cbreak();
+    curses.noecho();
+    curses.curs_set(0);
+    curses.keypad(terminal.window, TRUE);
+    curses.nodelay(terminal.window, TRUE);
+    curses.leaveok(terminal.window, TRUE);
+    curses.typeahead(-1);
+    curses.set_escdelay(25);
+    curses.mouseinterval(0);
     if (terminal.has_keyboard)
-        mousemask(ALL_MOUSE_EVENTS, NULL);
+        curses.mousemask(ALL_MOUSE_EVENTS, NULL);
     return true;
 }
 
 static void emit(struct canvas *canvas, enum style style, const char *bytes, size_t length)
 {
     attr_t without_colour = style == STYLE_HEADER ? A_UNDERLINE : A_NORMAL;
-    attrset(LOOKS[style].attributes | (terminal.has_colour ? COLOR_PAIR(style) : without_colour));
+    attr_t colour = terminal.has_colour ? (attr_t)curses.COLOR_PAIR(style) : without_colour;
+    curses.wattrset(terminal.window, (int)(LOOKS[style].attributes | colour));
     if (bytes)
-        mvaddnstr(canvas->top + canvas->row, canvas->left + canvas->column, bytes, (int)length);
+        curses.mvwaddnstr(terminal.window, canvas->top + canvas->row, canvas->left + canvas->column,
+                          bytes, (int)length);
 }
 
-/* Nothing shows until refresh(). */
+/* Nothing shows until it is refreshed. */
 static void draw(struct view *view, struct layout *layout, struct painter *painter)
 {
-    attrset(A_NORMAL);
-    erase();
+    curses.wattrset(terminal.window, A_NORMAL);
+    curses.werase(terminal.window);
+    int width = curses.getmaxx(terminal.window), height = curses.getmaxy(terminal.window);
     painter->screen =
-        (struct canvas){.width = COLS, .height = LINES, .is_screen = true, .emit = emit};
-    layout_make(layout, view, COLS, LINES);
+        (struct canvas){.width = width, .height = height, .is_screen = true, .emit = emit};
+    layout_make(layout, view, width, height);
     draw_screen(painter);
 }
 
 /* Gives the key that a turn of the wheel stands for, or 0. */
 static int read_mouse(MEVENT *mouse)
 {
-    if (getmouse(mouse) != OK)
+    if (curses.getmouse(mouse) != OK)
         mouse->bstate = 0;
 #ifdef BUTTON5_PRESSED
     if (mouse->bstate & BUTTON5_PRESSED)
@@ -180,13 +202,13 @@ static int read_mouse(MEVENT *mouse)
 /* A key that terminfo lacks would otherwise be taken letter by letter. */
 static int read_after_escape(void)
 {
-    int next = getch();
+    int next = curses.wgetch(terminal.window);
     if (next != '[' && next != 'O') {
         if (next != ERR)
-            ungetch(next);
+            curses.ungetch(next);
         return PRESS_ESCAPE;
     }
-    while ((next = getch()) != ERR && (next < '@' || next == '['))
+    while ((next = curses.wgetch(terminal.window)) != ERR && (next < '@' || next == '['))
         continue;
     if (next == 'H' || next == 'F')
         return next == 'H' ? PRESS_HOME : PRESS_END;
@@ -199,7 +221,7 @@ static int read_key(int code)
     if (code == PRESS_ESCAPE)
         return read_after_escape();
     if (code == CONTROL_L)
-        clearok(curscr, TRUE);
+        curses.clearok(terminal.window, TRUE);
     for (size_t i = 0; i < COUNT_OF(KEYS); i++) {
         if (KEYS[i].code == code)
             return KEYS[i].key;
@@ -211,7 +233,7 @@ static int read_key(int code)
 static void take_input(struct view *view, struct layout *layout, struct painter *painter)
 {
     bool has_acted = false;
-    for (int code; terminal.has_keyboard && (code = getch()) != ERR;) {
+    for (int code; terminal.has_keyboard && (code = curses.wgetch(terminal.window)) != ERR;) {
         MEVENT mouse = {0};
         int key = code == KEY_MOUSE ? read_mouse(&mouse) : read_key(code);
         /* A press and a release that come together, as from a tap, are given as one click. */
@@ -252,7 +274,7 @@ static void run(struct view *view, struct channel *channel)
         if (channel->has_ended)
             break;
         draw(view, &layout, &painter);
-        refresh();
+        curses.wrefresh(terminal.window);
         watch_wait(channel, terminal.has_keyboard ? STDIN_FILENO : -1);
         take_input(view, &layout, &painter);
     }
@@ -272,6 +294,15 @@ static void keep_choices(struct preferences now, struct preferences at_start,
     if (now.grouping == at_start.grouping)
         now.grouping = loaded.grouping;
     preferences_save(&now);
+}
+
+bool watch_prepare(void)
+{
+    static const char *const names[] = {CURSES_FUNCTIONS(FUNCTION_NAME) NULL};
+    const char *problem = self_load_functions(CURSES_FILE, names, &curses);
+    if (problem)
+        print_error("the live view needs ncurses: %s", problem);
+    return !problem;
 }
 
 int watch_on_terminal(struct view *view, struct channel *channel)

@@ -7,6 +7,11 @@
 #include "cli/tui/draw/overview_text.h"
 #include "cli/tui/watch.h"
 
+bool watch_prepare(void)
+{
+    return true;
+}
+
 int watch_on_terminal(struct view *view, struct channel *channel)
 {
     int error = 0;
