@@ -5,6 +5,7 @@
 
 #include "base/calendar.h"
 #include "base/duration.h"
+#include "base/powers.h"
 
 /* Nanoseconds since 1970 fit in 64 bits until the year 2262. */
 static const double LATEST_WALL_S = 9e9;
@@ -83,7 +84,7 @@ void snapshot_parse_values(struct erg_snapshot *snapshot)
 static void round_values(struct erg_values *values)
 {
     ARRAY_EACH(struct erg_value, value, &values->list) {
-        double scale = pow(10, metric_unit(value->metric)->decimals);
+        double scale = power_of(10, metric_unit(value->metric)->decimals);
         value->number = round(value->number * scale) / scale;
     }
 }

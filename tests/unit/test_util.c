@@ -6,6 +6,7 @@
 #include "base/arena.h"
 #include "base/buffer.h"
 #include "base/parse.h"
+#include "base/powers.h"
 #include "support.h"
 
 static void whole_numbers_are_parsed_to_their_limits(void **state)
@@ -246,6 +247,23 @@ static void an_arena_gives_aligned_zeroes_even_after_a_reset(void **state)
     arena_release(&arena);
 }
 
+static void powers_agree_with_libm(void **state)
+{
+    (void)state;
+    const double bases[] = {1e-3, 0.5, 1, 37.25, 999999};
+    for (int i = -10; i <= 4000; i++) {
+        double exponent = i / 100.0;
+        assert_true(fabs(faded(3 * exponent, 3) / exp(-exponent) - 1) < 1e-13);
+        for (size_t k = 0; k < COUNT_OF(bases); k++)
+            assert_true(fabs(power_of(bases[k], exponent) / pow(bases[k], exponent) - 1) < 1e-13);
+    }
+    for (int decimals = 0, scale = 1; decimals < 9; decimals++, scale *= 10)
+        assert_true(power_of(10, decimals) == scale);
+    assert_true(power_of(0, 0.25) == 0 && power_of(0, 0) == 1 && faded(INFINITY, 1) == 0);
+    assert_true(isnan(power_of(2, NAN)) && isnan(power_of(NAN, 0.5)));
+    assert_true(root_of_squares(-3, 4) == 5);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -257,6 +275,7 @@ int main(void)
         cmocka_unit_test(keys_are_found_at_the_start_of_a_line_only),
         cmocka_unit_test(binary_fields_need_no_alignment),
         cmocka_unit_test(text_that_is_cut_says_so),
+        cmocka_unit_test(powers_agree_with_libm),
         cmocka_unit_test(lists_are_of_whole_words),
         cmocka_unit_test(names_sort_by_their_numbers),
         cmocka_unit_test(utf8_is_decoded_strictly),

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/duration.h"
+#include "base/powers.h"
 
 /* Readings of power that lie further apart leave the time between them to the counter. */
 static const int64_t LONGEST_PIECE_NS = 1600 * NS_PER_MS;
@@ -139,7 +140,7 @@ static double beyond(double value, double width)
 static void compare(struct paced_energy *paced, double counted_j, double shaped_j, double span_s,
                     double band_j)
 {
-    double kept = exp(-span_s / MEMORY_S);
+    double kept = faded(span_s, MEMORY_S);
     paced->counted_j = paced->counted_j * kept + counted_j;
     paced->shaped_j = paced->shaped_j * kept + shaped_j;
     paced->scale = 1 + beyond(paced->counted_j - paced->shaped_j, band_j) / paced->shaped_j;
@@ -151,7 +152,7 @@ static double factor_for(struct paced_energy *paced, const struct raw_energy *ra
                          const struct shape_sum *shape)
 {
     double span_s = seconds_of(paced->waiting.time_ns - paced->anchor.time_ns);
-    paced->recent_peak_w = fmax(paced->recent_peak_w * exp(-span_s / PEAK_MEMORY_S), shape->peak_w);
+    paced->recent_peak_w = fmax(paced->recent_peak_w * faded(span_s, PEAK_MEMORY_S), shape->peak_w);
     if (paced->first_w == 0)
         paced->first_w = sum_shape(paced, paced->anchor.time_ns, paced->anchor.time_ns + 1).peak_w;
     /* A mean over a long window also moves up to an eighth of that window's energy in time. */

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/powers.h"
+
 /* The doubts here are standard deviations, relative to the value. */
 static const double RANGE_DOUBT = 0.9;
 /* Data-centre and desktop cards idle at 5% to 20% of their limit. */
@@ -33,7 +35,8 @@ struct guess {
 static struct guess combine(struct guess a, struct guess b)
 {
     double weight = b.doubt * b.doubt / (a.doubt * a.doubt + b.doubt * b.doubt);
-    return (struct guess){pow(a.watts, weight) * pow(b.watts, 1 - weight), a.doubt * sqrt(weight)};
+    double watts = power_of(a.watts, weight) * power_of(b.watts, 1 - weight);
+    return (struct guess){watts, a.doubt * sqrt(weight)};
 }
 
 /* A device that gives no load is taken to be half busy while a client has it open. */
@@ -51,7 +54,7 @@ static struct guess guess_idle(const struct model_traits *traits, const struct t
     if (traits->twin_idle_w > 0)
         guess = combine(guess, (struct guess){traits->twin_idle_w, TWIN_DOUBT});
     return (struct guess){fmin(guess.watts, sums_power_w(sums)),
-                          hypot(guess.doubt, LEAST_PRIOR_DOUBT)};
+                          root_of_squares(guess.doubt, LEAST_PRIOR_DOUBT)};
 }
 
 /* Where clients come and go, energy and load are least in step, so other mixes are preferred. */
@@ -110,8 +113,9 @@ static void add_row(struct power_model *model, const struct time_sums *row, doub
 static double noise_w2(const struct power_model *model, const struct time_sums *row, double lag_s)
 {
     double working_w = model->common_w * sums_load(row);
-    return pow(sums_power_w(row) * hypot(STEADY_DOUBT, READ_JITTER_S / row->measured_s), 2) +
-           pow(working_w * hypot(LINE_DOUBT, lag_s / row->span_s), 2);
+    return pow(sums_power_w(row) * root_of_squares(STEADY_DOUBT, READ_JITTER_S / row->measured_s),
+               2) +
+           pow(working_w * root_of_squares(LINE_DOUBT, lag_s / row->span_s), 2);
 }
 
 static void add_calmest(struct power_model *model)

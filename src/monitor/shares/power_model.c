@@ -1,6 +1,7 @@
 /* Gathers the evidence: mixes, the calmest stretch, and the hidden load. */
 #include <math.h>
 
+#include "base/powers.h"
 #include "monitor/shares/power_fit.h"
 
 enum {
@@ -135,7 +136,7 @@ static void follow_hidden(struct power_model *model, const struct model_interval
         hidden->busy_s = hidden->span_s = 0;
         hidden->is_apart = interval->is_apart;
     }
-    double kept = exp(-interval->sums.span_s / HIDDEN_MEMORY_S);
+    double kept = faded(interval->sums.span_s, HIDDEN_MEMORY_S);
     if (can_tell) {
         hidden->busy_s = hidden->busy_s * kept + interval->sums.excess_s;
         hidden->span_s = hidden->span_s * kept + interval->sums.span_s;

@@ -103,7 +103,7 @@ static bool follow_device(struct shares *shares, const struct erg_device *device
     share->is_listed = true;
     share->is_coarse |= values_number(&device->values, METRIC_SENSOR_PERIOD) > COARSE_PERIOD_S &&
                         !device_energy_follows_power(device) && share->drawn.joules > 0 &&
-                        fabs(remainder(share->drawn.joules, 1)) < 1e-6;
+                        fabs(share->drawn.joules - round(share->drawn.joules)) < 1e-6;
     return follow_clients(share, device);
 }
 
