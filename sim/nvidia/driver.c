@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "sim/nvidia/internal.h"
+#include "sources/nvidia/clients.h"
 
 static const int64_t CLOCK_STEP_NS = 100 * NS_PER_MS;
 static const double ENERGY_SINCE_BOOT_J = 5e6;

@@ -12,6 +12,7 @@
 #include "base/os/self.h"
 #include "sim/module.h"
 #include "sources/apple/scenario.h"
+#include "sources/source.h"
 
 static const double SHORTEST_INTERVAL_S = 0.001;
 static const double LONGEST_INTERVAL_S = 24 * 3600;
@@ -164,6 +165,7 @@ static int open_folder(erg_monitor *monitor, struct buffer *cause)
     int error = os_open_native(monitor->root, &monitor->os);
     if (error)
         return error;
+    monitor->os->driver_files = sources_driver_files;
     error = replay_open(&monitor->os);
     if (error == -ENOENT) /* It is a plain tree of files, and no capture. */
         return 0;
@@ -197,7 +199,7 @@ static int open_root(erg_monitor *monitor)
 
 static int begin_capture(erg_monitor *monitor)
 {
-    int error = capture_open(&monitor->os, monitor->capture_directory);
+    int error = capture_open(&monitor->os, monitor->capture_directory, sources_driver_files);
     if (error)
         buffer_format(&monitor->error, "cannot capture into '%s': %s", monitor->capture_directory,
                       strerror(-error));

@@ -73,6 +73,7 @@ struct source {
     bool is_node_sensor; /* see sources/node_sensor.h */
     bool only_on_request;
     bool frees_itself; /* `close` sees to it, as a thread of the source may outlive the call */
+    struct driver_files files;
     /* Whether it suits this machine, and so is used without being asked for. It may not block. */
     bool (*is_default)(struct os *os);
     /* `open` may not block. Both it and `open_device` give false without memory. */
@@ -90,6 +91,8 @@ struct source {
 
 /* In that order, and then NULL. */
 extern const struct source *const SOURCES[];
+
+driver_files_fn sources_driver_files;
 
 /* Adds a copy of the device, and gives its facts so that more can be set; NULL without memory. */
 struct erg_values *scan_add_device(struct scan *scan, const struct found_device *device);

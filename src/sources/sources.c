@@ -9,6 +9,11 @@ const struct source *const SOURCES[] = {
     NULL,
 };
 
+const struct driver_files *sources_driver_files(size_t index)
+{
+    return SOURCES[index] ? &SOURCES[index]->files : NULL;
+}
+
 struct erg_values *scan_add_device(struct scan *scan, const struct found_device *device)
 {
     struct erg_values *facts = arena_alloc(&scan->arena, sizeof *facts);

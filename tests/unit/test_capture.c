@@ -9,6 +9,7 @@
 #include "base/buffer.h"
 #include "base/os/capture.h"
 #include "sim/machines.h"
+#include "sources/nvidia/clients.h"
 #include "support.h"
 
 struct studio {
@@ -60,7 +61,7 @@ static struct sampler *start_on(struct os *os, const struct sampler_settings *se
 static struct os *open_capture(struct studio *studio)
 {
     studio->capture = os_retain(&studio->rig->sim->os);
-    assert_int_equal(capture_open(&studio->capture, studio->folder.text), 0);
+    assert_int_equal(capture_open(&studio->capture, studio->folder.text, sources_driver_files), 0);
     return studio->capture;
 }
 
@@ -68,6 +69,7 @@ static struct os *finish_and_open_replay(struct studio *studio)
 {
     assert_int_equal(capture_finish(studio->capture), 0);
     assert_int_equal(os_open_native(studio->folder.text, &studio->replay), 0);
+    studio->replay->driver_files = sources_driver_files;
     assert_int_equal(replay_open(&studio->replay), 0);
     return studio->replay;
 }
@@ -279,7 +281,7 @@ static void descriptors_of_nvidia_nodes_are_replayed(void **state)
 static void assert_scrubbed(const char *path, const char *text, const char *expected)
 {
     struct buffer kept = {0};
-    assert_true(capture_scrub(path, text, strlen(text), &kept));
+    assert_true(capture_scrub(sources_driver_files, path, text, strlen(text), &kept));
     assert_string_equal(buffer_text(&kept), expected);
     buffer_release(&kept);
 }

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "base/os/capture.h"
+#include "sources/source.h"
 #include "support.h"
 
 #define ID "3f1c9a7be2d04c58a6b1f0e97d2c4b8a5e6f7091c2d3e4f5a6b7c8d9e0f1a2b3"
@@ -132,8 +133,8 @@ static void a_capture_holds_neither_file(void **state)
 {
     (void)state;
     struct buffer kept = {0};
-    assert_false(capture_scrub("/proc/4001/cgroup", "0::/", 4, &kept));
-    assert_false(capture_scrub("/proc/4001/environ", "A=1", 3, &kept));
+    assert_false(capture_scrub(sources_driver_files, "/proc/4001/cgroup", "0::/", 4, &kept));
+    assert_false(capture_scrub(sources_driver_files, "/proc/4001/environ", "A=1", 3, &kept));
 }
 
 int main(void)

@@ -58,7 +58,8 @@ static void save(struct capture *capture, const char *path, int result, const vo
         .kind = ENTRY_READ, .time_ns = capture->inner->reading_ns(capture->inner), .path = path};
     struct buffer content = {0};
     size_t length = result > 0 ? (size_t)result : 0;
-    if (*path && result != -ENOENT && capture_scrub(path, length ? bytes : "", length, &content)) {
+    if (*path && result != -ENOENT &&
+        capture_scrub(capture->os.driver_files, path, length ? bytes : "", length, &content)) {
         entry.result = result < 0 ? result : (int)content.length;
         keep(capture, entry, &content);
     }
@@ -122,27 +123,24 @@ static int resolve_path(struct os *os, const char *path, char out[OS_PATH_MAX])
 }
 
 /* What the node's name has before its minor number; NULL if it is no GPU's. */
-static const char *node_prefix(const struct os_device_fd *descriptor)
+static const char *node_prefix(const struct os *os, const struct os_device_fd *descriptor)
 {
-    enum {
-        FIRST_RENDER_MINOR = 128
-    };
-    switch (descriptor->major) {
-    case DRM_MAJOR:
-        return descriptor->minor >= FIRST_RENDER_MINOR ? "dri/renderD" : "dri/card";
-    case ACCEL_MAJOR:
-        return "accel/accel";
-    case NVIDIA_MAJOR:
-        return "nvidia";
-    default:
-        return NULL;
+    const struct driver_files *files;
+    for (size_t i = 0; (files = os->driver_files(i)); i++) {
+        for (size_t k = 0; k < COUNT_OF(files->nodes); k++) {
+            const struct node_kind *kind = &files->nodes[k];
+            if (kind->prefix && kind->major == descriptor->major &&
+                kind->first_minor <= descriptor->minor)
+                return kind->prefix;
+        }
     }
+    return NULL;
 }
 
 static void save_device_fd(void *context, const struct os_device_fd *descriptor)
 {
     struct relay *relay = context;
-    const char *prefix = node_prefix(descriptor);
+    const char *prefix = node_prefix(&relay->capture->os, descriptor);
     if (prefix) {
         struct short_text path = short_text("%s/%d", relay->directory, descriptor->fd);
         struct buffer target = {0};
@@ -264,7 +262,7 @@ static int open_empty_directory(const char *path)
     return error;
 }
 
-int capture_open(struct os **os, const char *directory)
+int capture_open(struct os **os, const char *directory, driver_files_fn *driver_files)
 {
     int directory_fd = open_empty_directory(directory);
     if (directory_fd < 0)
@@ -275,6 +273,7 @@ int capture_open(struct os **os, const char *directory)
         return -ENOMEM;
     }
     os_inherit(&capture->os, *os);
+    capture->os.driver_files = driver_files;
     capture->os.read = read_file;
     capture->os.list = list_directory;
     capture->os.resolve = resolve_path;

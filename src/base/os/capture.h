@@ -9,7 +9,7 @@
  *     PATH.errno            the error that reading PATH gave, by Linux's number
  *     dev/dri/NODE.QUERY    a driver's reply to an ioctl
  *     perf/EVENT[.read]     that a perf event opened, and what its group counted
- *     proc/PID/fd/N         a link that names a GPU's node; /dev/nvidiactl is dev/nvidia255
+ *     proc/PID/fd/N         a link that names a GPU's node by its kind and minor number
  *
  * A vendor's library leaves no files, so its source saves each reply under a path of its choice.
  */
@@ -36,7 +36,7 @@ int saved_error_number(int error);
 int saved_error_meaning(int number);
 
 /* Replaces *os by a wrapper that owns it, and saves into `directory`, which is empty or absent. */
-int capture_open(struct os **os, const char *directory);
+int capture_open(struct os **os, const char *directory, driver_files_fn *driver_files);
 
 /* Writes out all that was read, and gives the first error. Until then the directory is empty. */
 int capture_finish(struct os *os);
@@ -52,4 +52,5 @@ bool capture_path_is_private(const char *path);
 
 /* Takes what identifies a person or a machine out of a file. False: save nothing of it. */
 struct buffer;
-bool capture_scrub(const char *path, const char *bytes, size_t length, struct buffer *out);
+bool capture_scrub(driver_files_fn *driver_files, const char *path, const char *bytes,
+                   size_t length, struct buffer *out);

@@ -10,16 +10,9 @@ static const char *const PRIVATE_FILES[] = {
     "*/unique_id",     "*/serial_number", "/usr/*",         "/etc/*",
 };
 
-static const struct line_rule {
-    const char *files;
-    const char *lines[4]; /* by how they start */
-    bool keep;            /* only these; else all but these */
-} LINE_RULES[] = {
-    {"/proc/cpuinfo", {"vendor_id", "model name"}, true},
-    {"/proc/*/status", {"Uid:"}, true},
-    {"/proc/*/fdinfo/*", {"drm-client-name"}, false},
-    {"*/kfd/topology/*/properties", {"unique_id", "hive_id"}, false},
-    {"/proc/driver/nvidia/gpus/*/information", {"GPU UUID"}, false},
+static const struct line_rule LINE_RULES[] = {
+    {"/proc/cpuinfo", {"vendor_id", "model name"}, .keep = true},
+    {"/proc/*/status", {"Uid:"}, .keep = true},
 };
 
 /* A wireless device's battery has a hwmon folder, and is named after its Bluetooth address. */
@@ -51,8 +44,7 @@ static void filter_lines(const struct line_rule *rule, const char *line, size_t 
     }
 }
 
-/* A module that was built on the machine says by whom, as "(user@host)". */
-static void drop_builder(const char *bytes, size_t length, struct buffer *out)
+static void drop_address(const char *bytes, size_t length, struct buffer *out)
 {
     const char *at = memchr(bytes, '@', length);
     size_t kept = at ? (size_t)(at - bytes) : length;
@@ -62,20 +54,31 @@ static void drop_builder(const char *bytes, size_t length, struct buffer *out)
     buffer_add(out, at ? "\n" : "");
 }
 
-bool capture_scrub(const char *path, const char *bytes, size_t length, struct buffer *out)
+static const struct line_rule *find_rule(const struct line_rule *rules, size_t count,
+                                         const char *path)
+{
+    for (size_t i = 0; i < count && rules[i].files; i++) {
+        if (fnmatch(rules[i].files, path, 0) == 0)
+            return &rules[i];
+    }
+    return NULL;
+}
+
+bool capture_scrub(driver_files_fn *driver_files, const char *path, const char *bytes,
+                   size_t length, struct buffer *out)
 {
     for (size_t i = 0; i < COUNT_OF(PRIVATE_FILES); i++) {
         if (fnmatch(PRIVATE_FILES[i], path, 0) == 0)
             return false;
     }
-    for (size_t i = 0; i < COUNT_OF(LINE_RULES); i++) {
-        if (fnmatch(LINE_RULES[i].files, path, 0) == 0) {
-            filter_lines(&LINE_RULES[i], bytes, length, out);
-            return true;
-        }
-    }
-    if (text_equal(path, "/proc/driver/nvidia/version"))
-        drop_builder(bytes, length, out);
+    const struct line_rule *rule = find_rule(LINE_RULES, COUNT_OF(LINE_RULES), path);
+    const struct driver_files *files;
+    for (size_t i = 0; !rule && (files = driver_files(i)); i++)
+        rule = find_rule(files->private_lines, COUNT_OF(files->private_lines), path);
+    if (rule && rule->ends_at_address)
+        drop_address(bytes, length, out);
+    else if (rule)
+        filter_lines(rule, bytes, length, out);
     else
         buffer_add_bytes(out, bytes, length);
     return true;

@@ -18,7 +18,6 @@ enum {
 };
 enum {
     MISC_MAJOR = 10,
-    NVIDIA_MAJOR = 195,
     DRM_MAJOR = 226,
     ACCEL_MAJOR = 261
 };
@@ -35,6 +34,31 @@ struct os_device_fd {
     unsigned major;
     unsigned minor;
 };
+
+/* Device nodes that are named by a prefix and their minor number. */
+struct node_kind {
+    const char *prefix; /* below /dev */
+    unsigned major;
+    unsigned first_minor; /* of two kinds with one major, the higher comes first */
+};
+
+/* Which lines of some files a capture may hold. */
+struct line_rule {
+    const char *files;    /* a pattern */
+    const char *lines[2]; /* by how they start */
+    bool keep;            /* only these; else all but these */
+    bool ends_at_address; /* The file is cut before a word such as "user@host". */
+};
+
+/* What a source tells the layers below it of its driver's files. All of it is optional. */
+struct driver_files {
+    struct node_kind nodes[3];
+    const char *granted_nodes[2]; /* patterns of those that a batch system may withhold */
+    struct line_rule private_lines[2];
+};
+
+/* Gives each source's in turn, and then NULL. */
+typedef const struct driver_files *driver_files_fn(size_t index);
 
 /* A question for a driver. `ask` makes the ioctls on the open node, and returns the reply's size.
  */
@@ -72,6 +96,7 @@ struct os {
     int (*count_fds)(struct os *os, int pid);
     int (*list_device_fds)(struct os *os, int pid, os_device_fd_fn *visit, void *context);
     int (*identify_fd)(struct os *os, int pid, struct os_device_fd *descriptor);
+    driver_files_fn *driver_files; /* needed to identify descriptors in a saved tree */
     int (*user_name)(struct os *os, unsigned uid, char out[OS_NAME_MAX]);
 
     /* Drivers. A perf group is read through its leader; the first event has leader -1. */

@@ -8,7 +8,7 @@
 #include "base/buffer.h"
 #include "base/os/files.h"
 
-/* Adds a text that two processes share only if they would see the same devices and PIDs. */
+/* Adds a text that two processes share only if they would see the same files and PIDs. */
 void self_describe_view(struct buffer *out);
 
 /* Closes every descriptor above the standard streams but these. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -17,6 +18,7 @@
 #include "base/os/privilege.h"
 #include "base/os/self.h"
 #include "run/sampler_process/server.h"
+#include "sources/source.h"
 
 enum {
     MOST_OWN_FAILURES = 3,
@@ -38,6 +40,22 @@ static bool is_private_folder(const char *path)
            !(status.st_mode & (S_IRWXG | S_IRWXO));
 }
 
+/* A batch system may give each rank its own GPU, through the cgroup that access() obeys. */
+static void add_granted_nodes(struct buffer *key)
+{
+    glob_t nodes = {0};
+    for (const struct source *const *source = SOURCES; *source; source++) {
+        const struct driver_files *files = &(*source)->files;
+        for (size_t i = 0; i < COUNT_OF(files->granted_nodes) && files->granted_nodes[i]; i++)
+            glob(files->granted_nodes[i], nodes.gl_pathv ? GLOB_APPEND : 0, NULL, &nodes);
+    }
+    for (size_t i = 0; i < nodes.gl_pathc; i++) {
+        if (access(nodes.gl_pathv[i], R_OK) == 0)
+            buffer_format(key, "%s ", nodes.gl_pathv[i]);
+    }
+    globfree(&nodes);
+}
+
 /* All that decides what a sampler's snapshots hold. */
 static uint64_t hash_settings(const erg_monitor *monitor)
 {
@@ -57,6 +75,7 @@ static uint64_t hash_settings(const erg_monitor *monitor)
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         buffer_format(&key, "%s%s\n", texts[i] ? "=" : "", texts[i] ? texts[i] : "");
     self_describe_view(&key);
+    add_granted_nodes(&key);
     uint64_t hash = text_hash(buffer_text(&key));
     buffer_release(&key);
     return hash;

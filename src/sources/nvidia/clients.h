@@ -6,6 +6,10 @@
 #include "sources/owners.h"
 #include "sources/source.h"
 
+enum {
+    NVIDIA_MAJOR = 195
+};
+
 struct nv_clients {
     struct owners owners;
     struct nv_process_load load;

@@ -266,6 +266,11 @@ const struct source NVIDIA_SOURCE = {
     .name = "nvidia",
     .size = sizeof(struct nvidia_source),
     .device_size = sizeof(struct nv_device),
+    .files.nodes = {{"nvidia", NVIDIA_MAJOR, 0}}, /* A capture has nvidiactl as nvidia255. */
+    .files.granted_nodes = {"/dev/nvidia[0-9]*", "/dev/nvidia-caps/*"},
+    /* A module that was built on the machine says by whom. */
+    .files.private_lines = {{"/proc/driver/nvidia/version", .ends_at_address = true},
+                            {"/proc/driver/nvidia/gpus/*/information", .lines = {"GPU UUID"}}},
     .is_default = os_is_linux,
     .open = open_source,
     .scan = scan_source,

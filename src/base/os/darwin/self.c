@@ -13,7 +13,7 @@ enum {
     HIGHEST_THREAD_ID = (1 << 30) - 1
 };
 
-/* Every process of a Mac sees the same devices and PIDs. */
+/* Every process of a Mac sees the same files and PIDs. */
 void self_describe_view(struct buffer *out)
 {
     (void)out;

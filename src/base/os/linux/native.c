@@ -110,8 +110,10 @@ static int count_fds_by_listing(struct os *os, int pid)
     return error ? error : count;
 }
 
-static int identify_by_status(int directory_fd, const char *name, struct os_device_fd *descriptor)
+static int identify_by_status(struct os *os, int directory_fd, const char *name,
+                              struct os_device_fd *descriptor)
 {
+    (void)os;
     /* Without DONT_SYNC, a file that someone has open on a dead NFS server would hang the scan. */
     struct statx status;
     if (statx(directory_fd, name, AT_STATX_DONT_SYNC, STATX_TYPE, &status) != 0)

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <link.h>
 #include <malloc.h>
 #include <stdlib.h>
@@ -14,7 +13,6 @@
 
 #include "base/array.h"
 
-/* A batch system may give each rank its own GPU, through the cgroup that access() obeys. */
 void self_describe_view(struct buffer *out)
 {
     static const char *const spaces[] = {"/proc/self/ns/pid", "/proc/self/ns/mnt",
@@ -24,13 +22,6 @@ void self_describe_view(struct buffer *out)
         if (stat(spaces[i], &status) == 0)
             buffer_format(out, "%ju ", (uintmax_t)status.st_ino);
     }
-    glob_t nodes = {0};
-    glob("/dev/{nvidia[0-9]*,nvidia-caps/*,dri/render*,accel/*}", GLOB_BRACE, NULL, &nodes);
-    for (size_t i = 0; i < nodes.gl_pathc; i++) {
-        if (access(nodes.gl_pathv[i], R_OK) == 0)
-            buffer_format(out, "%s ", nodes.gl_pathv[i]);
-    }
-    globfree(&nodes);
 }
 
 int self_watch_process(int pid)

@@ -10,7 +10,8 @@ struct native {
     char root[PATH_MAX - OS_PATH_MAX]; /* without a trailing slash, so empty for this machine */
     bool is_this_machine;              /* there is no root, or it has the real /sys */
     /* Says which character device the entry of a folder of descriptors is. */
-    int (*identify)(int directory_fd, const char *name, struct os_device_fd *descriptor);
+    int (*identify)(struct os *os, int directory_fd, const char *name,
+                    struct os_device_fd *descriptor);
 };
 
 /* Puts the root in front of `path`, and returns `out`. */

@@ -24,32 +24,29 @@ static int no_fd_count(struct os *os, int pid)
 }
 
 /* A saved tree can hold no device nodes, so there the link's target says which one is meant. */
-static int identify_by_link(int directory_fd, const char *name, struct os_device_fd *descriptor)
+static int identify_by_link(struct os *os, int directory_fd, const char *name,
+                            struct os_device_fd *descriptor)
 {
-    static const struct {
-        const char *prefix;
-        unsigned major;
-    } nodes[] = {{"card", DRM_MAJOR},
-                 {"renderD", DRM_MAJOR},
-                 {"accel", ACCEL_MAJOR},
-                 {"nvidia", NVIDIA_MAJOR}};
-
     char target[OS_PATH_MAX] = {0};
     if (readlinkat(directory_fd, name, target, sizeof target - 1) < 0)
         return -errno;
-    for (size_t i = 0; i < COUNT_OF(nodes); i++) {
-        int minor = parse_numbered(text_base_name(target), nodes[i].prefix, "");
-        if (minor >= 0) {
-            descriptor->major = nodes[i].major;
-            descriptor->minor = (unsigned)minor;
-            return 0;
+    const struct driver_files *files;
+    for (size_t i = 0; os->driver_files && (files = os->driver_files(i)); i++) {
+        for (size_t k = 0; k < COUNT_OF(files->nodes) && files->nodes[k].prefix; k++) {
+            const char *prefix = text_base_name(files->nodes[k].prefix);
+            int minor = parse_numbered(text_base_name(target), prefix, "");
+            if (minor >= 0) {
+                descriptor->major = files->nodes[k].major;
+                descriptor->minor = (unsigned)minor;
+                return 0;
+            }
         }
     }
     return -ENODEV;
 }
 
 struct sweep {
-    const struct native *native;
+    struct os *os;
     int directory_fd;
     os_device_fd_fn *visit;
     void *context;
@@ -62,7 +59,8 @@ static void examine_fd(void *context, const char *name, uint64_t inode)
     (void)inode;
     struct sweep *sweep = context;
     struct os_device_fd descriptor = {.fd = parse_numbered(name, "", "")};
-    int error = sweep->native->identify(sweep->directory_fd, name, &descriptor);
+    const struct native *native = sweep->os->state;
+    int error = native->identify(sweep->os, sweep->directory_fd, name, &descriptor);
     sweep->examined++;
     sweep->denied += error == -EACCES;
     if (!error && descriptor.fd >= 0)
@@ -76,7 +74,7 @@ static int list_device_fds(struct os *os, int pid, os_device_fd_fn *visit, void 
         open(native_path(os, PATH("/proc/%d/fd", pid), full), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return -errno;
-    struct sweep sweep = {os->state, fd, visit, .context = context};
+    struct sweep sweep = {os, fd, visit, .context = context};
     int error = native_list(fd, examine_fd, &sweep);
     close(fd);
     /* Without CAP_SYS_PTRACE, even root can list the descriptors and follow none of them. */
@@ -88,7 +86,7 @@ static int identify_fd(struct os *os, int pid, struct os_device_fd *descriptor)
     const struct native *native = os->state;
     char full[PATH_MAX];
     struct short_text path = short_text("/proc/%d/fd/%d", pid, descriptor->fd);
-    return native->identify(AT_FDCWD, native_path(os, path.text, full), descriptor);
+    return native->identify(os, AT_FDCWD, native_path(os, path.text, full), descriptor);
 }
 
 static int look_up_user(struct os *os, unsigned uid, char out[OS_NAME_MAX])
