@@ -33,13 +33,13 @@ endif()
 find_package(Threads REQUIRED)
 
 # The core needs only the C library, as it is loaded into other people's programs.
-file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
-     src/model/*.c src/sources/*.c src/monitor/*.c src/analysis/*.c src/formats/write/*.c
-     src/api/*.c)
-file(GLOB core_folders CONFIGURE_DEPENDS
-     src/base/*.c src/base/files/*.c src/base/os/*.c src/base/os/posix/*.c
-     src/base/os/${platform}/*.c src/run/*.c src/run/marks/*.c src/run/measure/*.c)
-list(APPEND core_sources ${core_folders})
+file(GLOB core_sources CONFIGURE_DEPENDS src/base/*.c src/base/files/*.c src/base/os/*.c
+     src/base/os/posix/*.c src/base/os/${platform}/*.c)
+file(GLOB_RECURSE sampling_sources CONFIGURE_DEPENDS
+     src/model/*.c src/sources/*.c src/monitor/*.c src/formats/write/*.c)
+file(GLOB_RECURSE analysis_sources CONFIGURE_DEPENDS src/analysis/*.c src/api/*.c)
+file(GLOB run_sources CONFIGURE_DEPENDS src/run/*.c src/run/marks/*.c src/run/measure/*.c)
+list(APPEND core_sources ${sampling_sources} ${analysis_sources} ${run_sources})
 list(FILTER core_sources EXCLUDE REGEX "/src/(sources/variorum/helper/|base/rights\\.c$)")
 add_library(ergtop_objects OBJECT ${core_sources})
 target_include_directories(ergtop_objects PUBLIC include src .)
@@ -70,7 +70,8 @@ list(FILTER program_sources EXCLUDE REGEX "/src/cli/(gzip|start_reader)\\.c$")
 add_library(ergtop_commands OBJECT ${program_sources})
 target_link_libraries(ergtop_commands PUBLIC ergtop_view)
 add_executable(ergtop_program src/cli/start_reader.c)
-target_link_libraries(ergtop_program PRIVATE ergtop_commands)
+# Linked in their order, the files that sample lie together, and fewer pages become resident.
+target_link_libraries(ergtop_program PRIVATE ergtop_commands ergtop_objects)
 set_target_properties(ergtop_program PROPERTIES OUTPUT_NAME ergtop)
 
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/compat)

@@ -43,5 +43,8 @@ add_dependencies(ergtop_program ergtop-reader)
 
 find_loader_name(ZLIB_FILE z zlibVersion ${ZLIB_LIBRARIES})
 load_late(src/cli/gzip.c ZLIB_FILE ZLIB::ZLIB)
+if(NOT ZLIB_FILE)
+  message(STATUS "Left out: writing gzip, for which zlib must be a shared library.")
+endif()
 set_property(SOURCE src/cli/main.c src/cli/file_commands.c APPEND PROPERTY
              COMPILE_DEFINITIONS ERGTOP_JANSSON)

@@ -36,7 +36,7 @@ endif()
 if(PYTHON_PROGRAM)
   add_executable(ergtop_like_mac $<TARGET_OBJECTS:ergtop_program>)
   link_darwin_files(ergtop_like_mac children descriptors)
-  target_link_libraries(ergtop_like_mac PRIVATE $<TARGET_PROPERTY:ergtop_program,LINK_LIBRARIES>)
+  target_link_libraries(ergtop_like_mac PRIVATE ergtop_commands)
   add_dependencies(ergtop_like_mac ergtop_program)
   put_simulator_beside(ergtop_like_mac)
   list(APPEND environment ERGTOP=$<TARGET_FILE:ergtop_like_mac>
