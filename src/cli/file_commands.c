@@ -1,6 +1,7 @@
 /* The commands that read recordings. A build without jansson and zlib still describes them. */
 #include <stdlib.h>
 
+#include "base/rights.h"
 #include "cli/options.h"
 
 static int run(const struct options *options)
@@ -11,7 +12,7 @@ static int run(const struct options *options)
         return EXIT_USAGE;
     }
 #ifdef ERGTOP_JANSSON
-    return file_command_run(options);
+    return rights_drop() ? EXIT_FAILURE : file_command_run(options);
 #else
     print_error("'%s' was left out of this build; install libjansson-dev and zlib1g-dev "
                 "(or jansson-devel and zlib-devel) and build again",

@@ -49,8 +49,7 @@ static void load_extras(const struct options *options)
 
 static int run(const struct options *options)
 {
-    bool reads_files = COMMANDS[options->command]->arguments == ARGUMENTS_FILES;
-    if ((reads_files || options->root || options->demo) && rights_drop())
+    if ((options->root || options->demo) && rights_drop())
         return EXIT_FAILURE;
     load_extras(options);
     if (options->command_lines)

@@ -325,16 +325,6 @@ static int walk_inputs(const struct options *options, struct reading_plan plan, 
     return is_fine ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-int file_command_run(const struct options *options)
-{
-    static int (*const runners[COMMAND_COUNT])(const struct options *options) = {
-        [COMMAND_REPLAY] = replay_run,
-        [COMMAND_REPORT] = report_run,
-        [COMMAND_PLOT] = plot_run,
-        [COMMAND_EXPORT] = export_run};
-    return runners[options->command](options);
-}
-
 int reading_run(const struct options *options, struct reading_plan plan)
 {
     return walk_inputs(options, plan, NULL);

@@ -204,7 +204,8 @@ static int run_as(const struct options *given)
         print_error("'as' needs a tool: intel_gpu_top, macmon or qmassa");
         return EXIT_USAGE;
     }
-    struct options options = {.demo = given->demo,
+    struct options options = {.argv = given->argv,
+                              .demo = given->demo,
                               .root = given->root,
                               .force = given->force,
                               .command_lines = given->command_lines};
