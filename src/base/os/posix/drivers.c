@@ -67,6 +67,7 @@ static int open_library(struct os *os, const char *name, struct os_library *libr
     library->handle = dlopen(name, RTLD_NOW | RTLD_LOCAL);
     if (!library->handle) {
         text_copy(library->path, sizeof library->path, dlerror());
+        dlerror(); /* frees that text, which a thread that is never joined would keep */
         return -ENOENT;
     }
     bool found = native_locate_library(library->handle, resolved);
