@@ -154,12 +154,12 @@ class Machine:
         uuid = self.nvml.text("nvmlDeviceGetUUID", [*self.nvml.slices(), self.nvml.device][0])
         return {"CUDA_VISIBLE_DEVICES": uuid, "CUDA_CACHE_DISABLE": "1"}
 
-    def run_marked(self, alone_s: float, mixed_s: float, *options: str) -> Sample:
+    def run_marked(self, alone_s: float, loop_s: float, *options: str) -> Sample:
         """The result of `ergtop run` for marked_load.py, on this GPU alone."""
         here = Path(__file__).resolve().parent
         command = [str(self.build / "ergtop"), "run", "--json", "-", "-d", self.nvml.uuid(),
                    *options, sys.executable, "-B", str(here / "marked_load.py"),
-                   str(alone_s), str(mixed_s)]
+                   str(alone_s), str(loop_s)]
         with start("ergtop run", command, PYTHONPATH=str(here.parents[1] / "python"),
                    ERGTOP_LIBRARY=str(self.build / "libergtop.so"),
                    **self.cuda_environment()) as child:

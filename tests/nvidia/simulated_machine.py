@@ -66,6 +66,7 @@ class SimulatedMachine(Machine):
         self.events: list[tuple[float, int, Callable[[], object]]] = []
         self.event_numbers = itertools.count()
         self.edit_gpu: Callable[[Sample], object] = lambda gpu: None
+        self.edit_kernel: Callable[[Sample], object] = lambda region: None
         self.kernels_w = {"gemm": 380, "fft": 300, "spmv": 210, "axpy": 150, "halo_wait": 70}
         super().__init__(Path(), Nvml(cache(self.find), 0))
 
@@ -133,14 +134,17 @@ class SimulatedMachine(Machine):
             if "energy_j" in client:
                 result.update(command_energy_j=client["energy_j"])
 
-    def run_marked(self, alone_s: float, mixed_s: float, *options: str) -> Sample:
-        """The stored figures of a mix. Alone, the kernels draw what the simulator says."""
-        self.sleep(4 * alone_s + mixed_s)
+    def run_marked(self, alone_s: float, loop_s: float, *options: str) -> Sample:
+        """In the loop, stored figures. Alone, the kernels draw what the simulator says."""
+        self.sleep(4 * alone_s + loop_s)
         stored = Path(__file__).parents[1] / "fixtures/kernels-result.json"
         result = json.loads(stored.read_text())
         result["regions"] = [each for each in result["regions"] if each["name"] in self.kernels_w]
-        for region in result["regions"] if alone_s else []:
-            region["mean_power_w"] = self.kernels_w[region["name"]]
+        for region in result["regions"]:
+            if alone_s:
+                region["mean_power_w"] = self.kernels_w[region["name"]]
+            else:
+                self.edit_kernel(region)
         return result
 
     @contextmanager

@@ -93,12 +93,13 @@ class ProcessTest(unittest.TestCase):
     def test_the_marked_load_runs_under_ergtop(self) -> None:
         self.gpu.uuid = lambda: "0"
         machine = Machine(Path(os.environ["ERGTOP"]).parent, self.gpu)
-        alone, mixed = ({region["name"]: region["calls"] for region in
-                         machine.run_marked(*times, "--demo=nvidia-h100")["regions"]
-                         if region["path"]}
-                        for times in ((0.1, 0), (0, 0.5)))
+        alone, looped = ({region["name"]: region["calls"] for region in
+                          machine.run_marked(*times, "--demo=nvidia-h100")["regions"]
+                          if region["path"]}
+                         for times in ((0.1, 0), (0, 0.5)))
         self.assertEqual(alone, {"all": 1, "half": 1, "few": 1})
-        self.assertGreater(sum(mixed.values()), 10)
+        self.assertEqual(looped, dict.fromkeys(alone, looped["all"]))
+        self.assertGreater(looped["all"], 1)
         os.environ["STAND_IN_GPU"] = "MIG-"
         with self.assertRaisesRegex(ChildProcessError, "CUDA_ERROR_NO_DEVICE|status 1"):
             machine.run_marked(0, 1, "--demo=nvidia-h100")

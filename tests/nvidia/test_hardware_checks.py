@@ -268,6 +268,15 @@ class FitTest(CheckCase):
         self.machine.kernels_w["spmv"] = 260
         self.assert_fails("fit", "'spmv' draws 260 W alone")
 
+    def test_a_kernel_that_was_not_separated_fails(self) -> None:
+        self.machine.edit_kernel = lambda region: region.update(method="apportioned")
+        self.assert_fails("fit", "'gemm' is apportioned")
+
+    def test_one_power_for_all_fails_however_wide_its_interval(self) -> None:
+        self.machine.edit_kernel = lambda region: region.update(
+            mean_power_w=200, uncertainty_j=region["energy_j"])
+        self.assert_fails("fit", "over half as much as sharing by time")
+
     def test_kernels_of_one_power_prove_nothing(self) -> None:
         self.machine.kernels_w = dict.fromkeys(self.machine.kernels_w, 200)
         self.perform("fit", "skipped")
