@@ -120,7 +120,7 @@ foreach(name kokkos nvtx)
   add_dependencies(ergtop_program ergtop-${name})
 endforeach()
 
-add_executable(example_kernels examples/kernels.c sim/kernel_schedule.c src/base/os/${platform}/clock.c)
+add_executable(example_kernels examples/kernels.c src/base/os/${platform}/clock.c)
 target_include_directories(example_kernels PRIVATE . src)
 target_link_libraries(example_kernels PRIVATE ergtop m Threads::Threads)
 

@@ -1,36 +1,70 @@
 /*
- * A marked program for `ergtop run --demo=kernels`. A real one would launch each kernel and wait
- * for it; this one waits while the simulated GPU runs it. It prints each kernel's true joules.
+ * The marked program of `make demo`: five kernels in a steady loop. It launches each on the GPU of
+ * `ergtop run --demo=kernels` and waits for it, and at the end prints each kernel's true joules.
  *
- * Usage: example_kernels [SECONDS]
+ * Usage: ERGTOP_DEMO_LAUNCHES=EMPTY_FILE ergtop run --demo=kernels -- example_kernels [SECONDS]
  */
 #include <ergtop.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/duration.h"
 #include "base/os/clock.h"
-#include "sim/kernel_schedule.h"
+#include "sim/kernel_launch.h"
+
+enum {
+    KERNEL_COUNT = 5
+};
+
+static const double IDLE_W = 70;
+static const double CALL_SPREAD = 0.02;
+
+/* The kernels of a real workload differ in power by 1.2 to 2.4 times. This GPU's limit is 700 W. */
+static const struct kernel {
+    const char *name;
+    double length_s;
+    double watts;
+} KERNELS[KERNEL_COUNT] = {{"gemm", 1.2e-3, 660},
+                           {"fft", 0.6e-3, 560},
+                           {"spmv", 1.8e-3, 450},
+                           {"axpy", 0.7e-3, 390},
+                           {"halo", 3e-3, 300}};
+
+/* Gives the joules that the GPU drew meanwhile. */
+static double launch_and_wait(FILE *gpu, const struct kernel *kernel)
+{
+    double length_s = kernel->length_s * (1 + CALL_SPREAD * (2 * drand48() - 1));
+    int64_t now_ns = clock_monotonic_ns();
+    struct kernel_launch launch = {now_ns, now_ns + ns_of(length_s), kernel->watts - IDLE_W};
+    if (gpu && (fwrite(&launch, sizeof launch, 1, gpu) != 1 || fflush(gpu) != 0)) {
+        perror(LAUNCHES_VARIABLE);
+        exit(1);
+    }
+    while (now_ns < launch.to_ns)
+        now_ns = clock_monotonic_ns();
+    return launch.above_idle_w * length_s + IDLE_W * seconds_of(now_ns - launch.from_ns);
+}
 
 int main(int count, char **words)
 {
-    int64_t end_ns =
-        clock_monotonic_ns() + (int64_t)((count > 1 ? strtod(words[1], NULL) : 10) * 1e9);
-    struct kernel_schedule schedule = {0};
-    double true_j[SCHEDULE_KERNELS] = {0};
+    int64_t end_ns = clock_monotonic_ns() + ns_of(count > 1 ? strtod(words[1], NULL) : 10);
+    const char *path = getenv(LAUNCHES_VARIABLE);
+    FILE *gpu = path ? fopen(path, "ab") : NULL;
+    double true_j[KERNEL_COUNT] = {0};
 
     erg_region_begin("solve");
-    for (int64_t start_ns; (start_ns = clock_monotonic_ns()) < end_ns;) {
-        schedule_seek(&schedule, start_ns);
-        const struct scheduled_kernel *kernel = &SCHEDULED_KERNELS[schedule.kernel];
-        erg_region_begin(kernel->name);
-        while (clock_monotonic_ns() < schedule.to_ns)
-            continue;
-        erg_region_end();
-        true_j[schedule.kernel] += kernel->watts * (double)(clock_monotonic_ns() - start_ns) / 1e9;
+    while (clock_monotonic_ns() < end_ns) {
+        for (int i = 0; i < KERNEL_COUNT; i++) {
+            erg_region_begin(KERNELS[i].name);
+            true_j[i] += launch_and_wait(gpu, &KERNELS[i]);
+            erg_region_end();
+        }
     }
     erg_region_end();
 
-    for (int i = 0; i < SCHEDULE_KERNELS; i++)
-        printf("%s %.3f\n", SCHEDULED_KERNELS[i].name, true_j[i]);
-    return 0;
+    if (!gpu)
+        return 0;
+    for (int i = 0; i < KERNEL_COUNT; i++)
+        printf("%s %.3f\n", KERNELS[i].name, true_j[i]);
+    return fclose(gpu) != 0;
 }

@@ -3,8 +3,10 @@
 
 Runs the marked example on a simulated GPU, and sets the fit beside the truth."""
 import json
+import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 GPU = "0000:03:00.0"
@@ -16,9 +18,12 @@ def run_example(build: Path, seconds: str) -> dict[str, float]:
                "--record", str(build / "demo.jsonl"), "--json", str(build / "demo.json"),
                "--trace", str(build / "demo.trace.json"),
                "--", str(build / "example_kernels"), seconds]
-    print(f"Five kernels of 0.3 to 3 ms run for {seconds} s on a simulated GPU, "
-          "whose sensor moves every 100 ms.\n", flush=True)
-    lines = subprocess.check_output([build / "ergtop", *command], text=True).splitlines()
+    print(f"Five kernels of 0.6 to 3 ms and 300 to 660 W repeat in one order for {seconds} s,\n"
+          "on a simulated H100 whose sensor gives a mean every 20 ms.\n", flush=True)
+    with tempfile.NamedTemporaryFile(dir=build) as launches:
+        environment = {**os.environ, "ERGTOP_DEMO_LAUNCHES": launches.name}
+        lines = subprocess.check_output([build / "ergtop", *command], env=environment,
+                                        text=True).splitlines()
     return {name: float(joules) for name, joules in map(str.split, lines)}
 
 

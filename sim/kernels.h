@@ -2,8 +2,5 @@
 
 #include "sim/sim.h"
 
-/* From now on the first GPU runs the kernels of kernel_schedule.h. This takes the alarm. */
-void sim_run_kernels(struct sim *sim);
-
-/* One GPU that does so, and whose counter of energy moves every 100 ms. */
+/* One H100. It runs what a program launches through kernel_launch.h, or else a steady job. */
 void sim_equip_kernels(struct sim *sim);

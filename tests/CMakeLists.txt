@@ -39,8 +39,13 @@ if(CMOCKA_INCLUDE_DIR AND CMOCKA_LIBRARY)
   # Under TSan these take minutes. The fit has one thread, and the others repeat test_run's threads
   # for many seeds.
   if(ERGTOP_SANITIZE STREQUAL thread)
-    list(FILTER unit_tests EXCLUDE REGEX "/test_(fit|fit_input|fit_loops|truth|region_truth|run_shares|(fit|run|region)_accuracy)\\.c$")
+    list(FILTER unit_tests EXCLUDE REGEX "/test_(fit|fit_input|fit_loops|fit_plug_in|truth|region_truth|run_shares|(fit|run|region)_accuracy)\\.c$")
   endif()
+  # On a Mac, a program cannot give its own clock to a plug-in.
+  if(NOT platform STREQUAL linux)
+    list(FILTER unit_tests EXCLUDE REGEX "/test_fit_plug_in\\.c$")
+  endif()
+  target_compile_definitions(test_support INTERFACE KOKKOS_PLUG_IN="$<TARGET_FILE:ergtop-kokkos>")
   foreach(source ${unit_tests})
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source})

@@ -120,7 +120,7 @@ class FleetTest(ServeCase):
 
     def test_every_query_of_the_dashboard_and_the_manual_gives_data_and_the_rules_run(self):
         servers = [self.serve(f"--demo={machine}", "-i250")
-                   for machine in ("nvidia-node", "nvidia-l40s", "kernels")]
+                   for machine in ("nvidia-node", "nvidia-l40s", "arc")]
         prometheus = self.start_prometheus(servers)
         for query in [*self.dashboard_queries(), *QUERIES]:
             wait_for(lambda: prometheus.query(query), f"data for {query}")

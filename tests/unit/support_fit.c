@@ -231,7 +231,12 @@ static void feed_event(struct binner *binner, const struct scene *scene,
     int64_t to_ns = clock_ns(fmin(event->to_s, until_s));
     if (event->path == FIT_NONE)
         return;
-    if (scene->is_in_spans || to_ns - from_ns > 10 * FIT_BIN_NS) {
+    if (scene->marking.mark) {
+        if (event->to_s <= until_s)
+            scene->marking.mark(binner->fit, event);
+        return;
+    }
+    if (scene->marking.is_in_spans || to_ns - from_ns > 10 * FIT_BIN_NS) {
         fit_add_span(binner->fit, event->path, from_ns, to_ns);
         return;
     }
@@ -276,6 +281,8 @@ struct fit_result scene_fit(const struct scene *scene, const struct fit_hints *h
         while (step < scene->steps.count && scene->steps.items[step].to_ns <= clock_ns(second))
             fit_add_step(fit, &scene->steps.items[step++]);
     }
+    if (scene->marking.mark)
+        scene->marking.mark(fit, NULL);
     struct fit_result result;
     double total_j = sensed_total_j(scene);
     assert_int_equal(fit_finish(fit, SCENE_START_NS, clock_ns(scene->end_s), total_j, &result), 0);

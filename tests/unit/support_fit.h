@@ -22,6 +22,13 @@ struct scene_event {
     double sensed_w; /* at its start, behind the scene's time constant */
 };
 
+/* How events become marks. With all zeroes, they are summed by the millisecond. */
+struct marking {
+    bool is_in_spans;
+    /* Marks one event in place of that. After the last, it is called with NULL. */
+    void (*mark)(struct fit *fit, const struct scene_event *event);
+};
+
 /* All zeroes is an empty scene. Before and after its events, the device idles. */
 struct scene {
     uint64_t random;
@@ -37,7 +44,7 @@ struct scene {
     double time_constant_s; /* with which the sensor follows the power */
     double jitter_s;        /* the standard deviation of each window's end */
     double variation;       /* the same of a call's length, as a part of it; 0 for up to 5% */
-    bool is_in_spans;       /* marks are exact, and not summed by the millisecond */
+    struct marking marking;
 };
 
 struct scene_sensor {

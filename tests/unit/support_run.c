@@ -27,9 +27,11 @@ static void start_kernel(struct sim *sim, struct trial_run *run)
     schedule_seek(&run->schedule, sim->now_ns);
     int kernel = run->schedule.kernel;
     sim->alarm_ns = min_ns(run->schedule.to_ns, run->end_ns);
-    run->gpu->stray_w = SCHEDULED_KERNELS[kernel].watts - run->gpu->model->full_w;
-    run->truth.kernel_j[kernel] +=
-        SCHEDULED_KERNELS[kernel].watts * seconds_of(sim->alarm_ns - sim->now_ns);
+    const struct sim_model *model = run->gpu->model;
+    double watts =
+        model->idle_w + SCHEDULED_KERNELS[kernel].effort * (model->full_w - model->idle_w);
+    run->gpu->stray_w = watts - model->full_w;
+    run->truth.kernel_j[kernel] += watts * seconds_of(sim->alarm_ns - sim->now_ns);
     struct mark_path *path = ARENA_PUSH(&run->marks.arena, &run->marks.paths);
     *path = (struct mark_path){.id = (uint32_t)kernel + 1, .name = SCHEDULED_KERNELS[kernel].name};
     struct mark_sum *span = ARENA_PUSH(&run->marks.arena, &run->marks.spans);

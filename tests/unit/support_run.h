@@ -3,8 +3,8 @@
 
 #include "analysis/analysis.h"
 #include "run/measure/measurement.h"
-#include "sim/kernel_schedule.h"
 #include "support_nvidia.h"
+#include "support_schedule.h"
 
 struct truth {
     double gpu_j;

@@ -5,13 +5,10 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "support_fit.h"
-#include "support_seeds.h"
+#include "support_loops.h"
 
 enum {
-    MOST_SEEDS = 100,
-    MOST_NAMES = 128,
-    RUN_S = 30
+    MOST_NAMES = 128
 };
 
 struct call {
@@ -27,40 +24,11 @@ struct step {
     uint32_t name_count;
 };
 
-struct workload {
-    const char *title;
-    void (*play)(struct scene *scene, const struct workload *workload);
-    double stretch;
-    const struct step *step;
-    bool is_in_spans;
-};
-
-static void play_loop(struct scene *scene, const struct workload *workload)
-{
-    struct scene_kernel kernels[SCENE_KERNEL_COUNT];
-    scene_draw_kernels(scene, kernels, workload->stretch);
-    scene_loop(scene, kernels, SCENE_KERNEL_COUNT, RUN_S);
-}
-
 static void play_mix(struct scene *scene, const struct workload *workload)
 {
     struct scene_kernel kernels[SCENE_KERNEL_COUNT];
     scene_draw_kernels(scene, kernels, workload->stretch);
     scene_mix(scene, kernels, SCENE_KERNEL_COUNT, RUN_S);
-}
-
-/* One call in 40 of the first kernel returns 8 ms late, with the GPU idle. */
-static void play_stalls(struct scene *scene, const struct workload *workload)
-{
-    struct scene_kernel kernels[SCENE_KERNEL_COUNT];
-    scene_draw_kernels(scene, kernels, workload->stretch);
-    while (scene->end_s < RUN_S) {
-        scene_launch(scene, kernels, 0);
-        if (scene_uniform(scene, 0, 40) < 1)
-            scene_run(scene, 0, 0.008, SCENE_IDLE_W);
-        scene_launch(scene, kernels, 1);
-        scene_launch(scene, kernels, 2);
-    }
 }
 
 /* Kernels that overlapped in the trace follow each other here. */
@@ -81,80 +49,23 @@ static void play_step(struct scene *scene, const struct workload *workload)
     }
 }
 
-/* A history of 20 ms, or a counter of 100 ms that is polled. The fit is told no lag. */
-static struct fit_result sense_and_fit(struct scene *scene, int period_ms)
-{
-    struct scene_sensor sensor = {.period_s = period_ms / 1e3,
-                                  .window_s = period_ms / 1e3,
-                                  .lag_s = scene_uniform(scene, 0, 0.006),
-                                  .noise = 0.003,
-                                  .poll_s = period_ms > 20 ? 0.02 : 0,
-                                  .integrated = period_ms == 20};
-    scene_sense(scene, &sensor);
-    int64_t period_ns = period_ms * NS_PER_MS;
-    return scene_fit(scene, &(struct fit_hints){.period_ns = period_ns, .window_ns = period_ns}, 0);
-}
-
-/* A real step has a million calls. */
-static size_t count_seeds(const struct workload *workload)
-{
-    const char *text = getenv("ERGTOP_SEEDS");
-    if (text)
-        return (size_t)fmax(fmin(strtod(text, NULL), MOST_SEEDS), 1);
-    return workload->step ? 1 : REPEATS(5, 1);
-}
-
-static void check(struct workload workload, int period_ms, double most_misplaced)
-{
-    size_t seeds = count_seeds(&workload);
-    double misplaced[MOST_SEEDS];
-    double by_time[MOST_SEEDS];
-    double covered = 0;
-    for (int seed = 0; seed < (int)seeds; seed++) {
-        struct scene scene = scene_of_real_gpu(seed);
-        scene.is_in_spans = workload.is_in_spans;
-        workload.play(&scene, &workload);
-        struct fit_result result = sense_and_fit(&scene, period_ms);
-        misplaced[seed] = scene_misplaced(&scene, &result);
-        by_time[seed] = scene_misplaced_by_time(&scene, &result);
-        covered += scene_covered(&scene, &result) / (double)seeds;
-        assert_true(misplaced[seed] < 1.25 * by_time[seed] + 0.02);
-        fit_result_release(&result);
-        scene_release(&scene);
-    }
-    double median = median_of(misplaced, seeds);
-    print_message(
-        "%-22s %3d ms: misplaced %5.2f%% (worst %5.2f%%, by time %4.1f%%), %.0f%% covered\n",
-        workload.title, period_ms, 100 * median, 100 * misplaced[seeds - 1],
-        100 * median_of(by_time, seeds), 100 * covered);
-    assert_statistic(median <= most_misplaced);
-    assert_statistic(covered >= 0.9);
-}
-
-static void check_loops(bool is_in_spans)
-{
-    check((struct workload){"a steady loop", play_loop, 1, NULL, is_in_spans}, 20, 0.05);
-    check((struct workload){"a steady loop", play_loop, 1, NULL, is_in_spans}, 100, 0.12);
-    check((struct workload){"ten times as long", play_loop, 10, NULL, is_in_spans}, 20, 0.01);
-    check((struct workload){"a loop with stalls", play_stalls, 1, NULL, is_in_spans}, 100, 0.08);
-}
-
 static void test_loops_are_separated_from_sums_by_the_millisecond(void **state)
 {
     (void)state;
-    check_loops(false);
+    check_loops((struct marking){0});
 }
 
 static void test_loops_are_separated_from_spans(void **state)
 {
     (void)state;
-    check_loops(true);
+    check_loops((struct marking){.is_in_spans = true});
 }
 
 static void test_a_changing_mix_is_separated(void **state)
 {
     (void)state;
-    check((struct workload){.title = "a changing mix", .play = play_mix, .stretch = 1}, 100, 0.005);
+    check_workload((struct workload){.title = "a changing mix", .play = play_mix, .stretch = 1},
+                   100, 0.005);
 }
 
 static uint32_t name_number(struct step *step, const char *name)
@@ -214,7 +125,8 @@ static void check_trace(const char *title, const char *file, double most_misplac
     struct step step = {0};
     read_step(&step, trace);
     assert_int_equal(pclose(trace), 0);
-    check((struct workload){.title = title, .play = play_step, .step = &step}, 20, most_misplaced);
+    check_workload((struct workload){.title = title, .play = play_step, .step = &step}, 20,
+                   most_misplaced);
     for (uint32_t name = 0; name < step.name_count; name++)
         free(step.names[name]);
     free(step.calls.items);

@@ -1,15 +1,15 @@
-#include "sim/kernel_schedule.h"
+#include "support_schedule.h"
 
 #include <math.h>
 
 /* The dice are seeded afresh this often, so that nobody has to replay more than this. */
 static const int64_t EPOCH_NS = 2000000000;
 
-const struct scheduled_kernel SCHEDULED_KERNELS[SCHEDULE_KERNELS] = {{"gemm", 1.2, 380},
-                                                                     {"fft", 0.6, 300},
-                                                                     {"spmv", 1.8, 210},
-                                                                     {"axpy", 0.3, 150},
-                                                                     {"halo_wait", 3, 70}};
+const struct scheduled_kernel SCHEDULED_KERNELS[SCHEDULE_KERNELS] = {{"gemm", 1.2, 1},
+                                                                     {"fft", 0.6, 0.75},
+                                                                     {"spmv", 1.8, 0.45},
+                                                                     {"axpy", 0.3, 0.25},
+                                                                     {"halo_wait", 3, 0}};
 
 static double uniform(struct kernel_schedule *schedule)
 {

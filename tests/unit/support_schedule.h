@@ -1,7 +1,4 @@
-/*
- * Five kernels, in a mix that changes every 50 to 500 ms. Which runs when depends only on the
- * clock, so a real program can mark the kernels that a simulated GPU is running.
- */
+/* Five kernels, in a mix that changes every 50 to 500 ms. The clock decides which runs when. */
 #pragma once
 
 #include <stdint.h>
@@ -13,7 +10,7 @@ enum {
 struct scheduled_kernel {
     const char *name;
     double duration_ms;
-    double watts;
+    double effort; /* 0 at idle power, and 1 at the limit */
 };
 
 extern const struct scheduled_kernel SCHEDULED_KERNELS[SCHEDULE_KERNELS];
