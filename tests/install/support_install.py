@@ -138,7 +138,13 @@ class ProgramChecks:
 
 
 class ServeChecks:
-    """For a build that found libevent."""
+    """For a build that found libevent, jansson and zlib."""
+
+    def test_a_recording_in_gzip_is_written_and_read(self):
+        written = self.ergtop("pipe", "--demo", "-n", 1, "-i", "100ms", "--record", "r.jsonl.gz")
+        [sample] = parse_lines(written)
+        _, copy, _ = parse_lines(self.ergtop("export", "r.jsonl.gz"))
+        self.assertEqual(copy["power_w"], sample["power_w"])
 
     def test_serve_finds_its_web_server(self):
         with subprocess.Popen(["timeout", str(PATIENCE_S), self.program, "serve", "--demo",
