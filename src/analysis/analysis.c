@@ -57,14 +57,6 @@ const char *analysis_key(struct analysis *analysis, const char *format, ...)
     return analysis->key;
 }
 
-static void add_word(struct analysis *analysis, text_list *words, const char *word)
-{
-    const char *copy = arena_copy(&analysis->arena, word);
-    const char **added = copy ? ARENA_PUSH(&analysis->arena, words) : NULL;
-    if (added)
-        *added = copy;
-}
-
 void analysis_note_loss(struct analysis *analysis, const char *format, ...)
 {
     char text[1024];
@@ -77,7 +69,7 @@ void analysis_note_loss(struct analysis *analysis, const char *format, ...)
             return;
     }
     if (analysis->result.losses.count < MOST_LOSSES)
-        add_word(analysis, &analysis->result.losses, text);
+        text_list_add(&analysis->result.losses, &analysis->arena, text);
 }
 
 const text_list *analysis_losses(const struct analysis *analysis)
@@ -103,7 +95,7 @@ static void begin_run(struct analysis *analysis, const struct run_header *header
     result->is_of_run = true;
     result->pid = header->pid;
     for (size_t i = 0; i < header->word_count; i++)
-        add_word(analysis, &result->command, header->command[i]);
+        text_list_add(&result->command, arena, header->command[i]);
 }
 
 static bool is_same_boot(const struct node_totals *node, const char *boot_id, double booted_s)
@@ -116,15 +108,14 @@ static bool is_same_boot(const struct node_totals *node, const char *boot_id, do
 static struct node_totals *add_node(struct analysis *analysis, const char *host, double booted_s)
 {
     struct node_totals *node = arena_alloc(&analysis->arena, sizeof *node);
-    struct node_totals **listed = node ? ARENA_PUSH(&analysis->arena, &analysis->nodes) : NULL;
-    if (!listed)
+    if (!node || !ARENA_APPEND(&analysis->arena, &analysis->nodes, &node))
         return NULL;
     *node = (struct node_totals){.host = arena_copy(&analysis->arena, host),
                                  .boot_id = analysis->run.header.boot_id,
                                  .booted_s = booted_s,
                                  .gpu_role = ROLE_OTHER,
                                  .number = analysis->nodes.count};
-    return *listed = node;
+    return node;
 }
 
 static struct node_totals *find_node(struct analysis *analysis, const struct erg_snapshot *sample)

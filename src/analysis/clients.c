@@ -70,13 +70,6 @@ const char *client_group_key(const struct erg_values *client, enum grouping grou
     }
 }
 
-void group_members_add(group_members *members, struct arena *arena, struct group_member member)
-{
-    struct group_member *added = ARENA_PUSH(arena, members);
-    if (added)
-        *added = member;
-}
-
 /* Gives the place that the key has in the list of groups. A new key gets `next`. */
 static size_t place_of(struct index *places, struct arena *arena, const char *key, size_t next)
 {
@@ -98,15 +91,13 @@ client_groups group_clients(const group_members *clients, enum grouping grouping
         if (key || (grouping != GROUP_NONE && grouping != GROUP_PROCESS))
             place = place_of(&places, arena, key ? key : "", groups.count);
         if (place < groups.count) {
-            group_members_add(&groups.items[place].members, arena, clients->items[i]);
+            ARENA_APPEND(arena, &groups.items[place].members, &clients->items[i]);
             continue;
         }
         struct client_group group = {arena_copy(arena, key), i, .sums.arena = arena};
-        group_members_add(&group.members, arena, clients->items[i]);
-        struct client_group *added = group.members.count ? ARENA_PUSH(arena, &groups) : NULL;
-        if (!added)
+        if (!ARENA_APPEND(arena, &group.members, &clients->items[i]) ||
+            !ARENA_APPEND(arena, &groups, &group))
             break;
-        *added = group;
     }
     index_release(&places);
     return groups;

@@ -58,8 +58,6 @@ struct group_member {
 
 typedef ARRAY(struct group_member) group_members;
 
-void group_members_add(group_members *members, struct arena *arena, struct group_member member);
-
 struct client_group {
     const char *key;
     size_t first; /* the place of its first member among all the clients */

@@ -8,21 +8,13 @@ static const int64_t STALL_NS = 150 * NS_PER_MS;
 static const double LOWEST_PART_OF_FLOOR = 0.9;
 static const double HIGHEST_PART_OF_LIMIT = 1.1;
 
-static bool push(energy_steps *steps, struct energy_step step)
-{
-    struct energy_step *added = ARRAY_PUSH(steps);
-    if (added)
-        *added = step;
-    return added;
-}
-
 bool series_add_step(struct energy_series *series, struct energy_step step)
 {
     if (step.to_ns <= step.from_ns || step.from_ns < series->last.time_ns || !(step.joules >= 0))
         return true;
     series->last.time_ns = step.to_ns;
     series->has_fractions |= step.joules != round(step.joules);
-    return push(&series->tail, step);
+    return ARRAY_APPEND(&series->tail, &step);
 }
 
 /* A counter that stalls may do so within a step, which then seems to have had little power. */
@@ -93,7 +85,7 @@ static bool count_step(struct energy_series *series, struct energy_step *step, s
     if (series->first_inner_w == 0 && step->from_ns >= run.from_ns && step->to_ns <= run.to_ns)
         series->first_inner_w = sensor_power_w(series->sensor, step);
     bool is_at_start = step->from_ns <= run.from_ns && step->to_ns > run.from_ns - HEAD_REACH_NS;
-    return !is_at_start || push(&series->head, *step);
+    return !is_at_start || ARRAY_APPEND(&series->head, step);
 }
 
 bool series_count_steps(struct energy_series *series, struct span run, int64_t until_ns,

@@ -168,9 +168,8 @@ static void finish_node(struct analysis *analysis, const struct node_totals *nod
     double duration_s = coverage_length_s(&node->spans) / result->repetitions;
     sum.figures.mean_power_w = (sum.figures.energy_j + sum.missed_j) / duration_s;
     result->duration_s = fmax(result->duration_s, duration_s);
-    struct node_result *added = ARENA_PUSH(&analysis->arena, &result->nodes);
-    if (added)
-        *added = (struct node_result){node->host, duration_s, sum.figures};
+    ARENA_APPEND(&analysis->arena, &result->nodes,
+                 &(struct node_result){node->host, duration_s, sum.figures});
 }
 
 static int compare_nodes(const void *first, const void *second)
@@ -192,10 +191,9 @@ static int compare_runs(const void *first, const void *second)
 
 static void note_missing(struct analysis *analysis, const char *job, int first, int last)
 {
-    struct missing_ranks *missing =
-        first <= last ? ARENA_PUSH(&analysis->arena, &analysis->result.missing_ranks) : NULL;
-    if (missing)
-        *missing = (struct missing_ranks){job, first, last};
+    if (first <= last)
+        ARENA_APPEND(&analysis->arena, &analysis->result.missing_ranks,
+                     &(struct missing_ranks){job, first, last});
 }
 
 /* The runs are in order of job and rank. */

@@ -14,8 +14,7 @@ static struct device_totals *add_totals(struct analysis *analysis, const char *k
     struct arena *arena = &analysis->arena;
     struct node_totals *node = analysis->run.node;
     struct device_totals *totals = index_add(&analysis->devices, arena, key, sizeof *totals);
-    struct device_totals **listed = totals ? ARENA_PUSH(arena, &node->devices) : NULL;
-    if (!listed)
+    if (!totals || !ARENA_APPEND(arena, &node->devices, &totals))
         return NULL;
     *totals = (struct device_totals){
         .node = node, .role = ROLE_HIDDEN, .command_energy_j = NAN, .extremes = {NAN, NAN}};
@@ -24,7 +23,7 @@ static struct device_totals *add_totals(struct analysis *analysis, const char *k
                                             .baseline_w = NAN,
                                             .sensor_period_s = NAN,
                                             .figures = NO_FIGURES};
-    return *listed = totals;
+    return totals;
 }
 
 /* A sleeping NVIDIA GPU has no UUID yet, so totals that lack one are found by the id as well. */
@@ -70,9 +69,7 @@ static struct run_device *add_run_device(struct run_state *run, struct device_to
 
 static bool wake(struct run_state *run, struct run_device *device)
 {
-    size_t *added = device->is_live ? NULL : ARRAY_PUSH(&run->live);
-    if (added) {
-        *added = device->totals->run_index;
+    if (!device->is_live && ARRAY_APPEND(&run->live, &device->totals->run_index)) {
         run->resting_counts[device->role] -= device->counts_in_samples;
         device->is_live = true;
     }

@@ -184,8 +184,7 @@ static void add_usage(usages *list, struct arena *arena, struct usage who, struc
     who.energy_j = used.energy_j;
     who.cpu_energy_j = used.cpu_energy_j;
     who.gpu_time_s = used.busy_s;
-    if (ARENA_PUSH(arena, list))
-        list->items[list->count - 1] = who;
+    ARENA_APPEND(arena, list, &who);
 }
 
 static int compare_usages(const void *first, const void *second)
@@ -222,8 +221,8 @@ void usage_finish(struct analysis *analysis)
         if (!process)
             continue;
         add_usage(&result->processes, arena, process->who, process->used);
-        group_members_add(&processes, arena,
-                          (struct group_member){&process->owners, .gain = process->used});
+        ARENA_APPEND(arena, &processes,
+                     &(struct group_member){&process->owners, .gain = process->used});
     }
     ARRAY_SORT(&result->processes, compare_usages);
     list_groups(&result->users, arena, &processes, GROUP_USER);

@@ -39,6 +39,19 @@ void *array_insert(struct arena *arena, void *items_address, size_t *count, size
     return memset(slot, 0, item_size);
 }
 
+void *array_append(struct arena *arena, void *items_address, size_t *count, size_t *capacity,
+                   size_t item_size, const void *item)
+{
+    void *slot = array_insert(arena, items_address, count, capacity, item_size, *count);
+    return slot ? memcpy(slot, item, item_size) : NULL;
+}
+
+bool text_list_add(text_list *list, struct arena *arena, const char *text)
+{
+    const char *copy = arena_copy(arena, text);
+    return copy && ARENA_APPEND(arena, list, &copy);
+}
+
 void array_remove(void *items, size_t *count, size_t item_size, size_t index)
 {
     char *slot = (char *)items + index * item_size;

@@ -1,6 +1,7 @@
 /* Growable arrays of any element type, on the heap or in an arena. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 struct arena;
@@ -12,6 +13,8 @@ struct arena;
         size_t count;                                                                              \
         size_t capacity;                                                                           \
     }
+
+typedef ARRAY(const char *) text_list;
 
 #define COUNT_OF(fixed_array) (sizeof(fixed_array) / sizeof((fixed_array)[0]))
 
@@ -25,6 +28,12 @@ struct arena;
 #define ARENA_PUSH(arena, array) ARENA_INSERT(arena, array, (array)->count)
 #define ARRAY_INSERT(array, index) ARENA_INSERT(NULL, array, index)
 #define ARRAY_PUSH(array) ARENA_PUSH(NULL, array)
+
+/* The same for a copy of *item, which lies outside the array. The `?:` only checks its type. */
+#define ARENA_APPEND(arena, array, ...)                                                            \
+    array_append(arena, &(array)->items, &(array)->count, &(array)->capacity,                      \
+                 ARRAY_ITEM_SIZE(array), 1 ? (__VA_ARGS__) : (array)->items)
+#define ARRAY_APPEND(array, ...) ARENA_APPEND(NULL, array, __VA_ARGS__)
 
 #define ARRAY_REMOVE(array, index)                                                                 \
     array_remove((array)->items, &(array)->count, ARRAY_ITEM_SIZE(array), index)
@@ -49,8 +58,13 @@ typedef int compare_fn(const void *a, const void *b);
 
 void *array_insert(struct arena *arena, void *items_address, size_t *count, size_t *capacity,
                    size_t item_size, size_t index);
+void *array_append(struct arena *arena, void *items_address, size_t *count, size_t *capacity,
+                   size_t item_size, const void *item);
 void array_remove(void *items, size_t *count, size_t item_size, size_t index);
 void array_remove_first(void *items, size_t *count, size_t item_size, size_t how_many);
 void array_sort(void *items, size_t count, size_t item_size, compare_fn *compare);
 size_t array_lower_bound(const void *items, size_t count, size_t item_size, const void *key,
                          compare_fn *compare);
+
+/* Adds a copy of the text, unless that is NULL. Gives whether it did. */
+bool text_list_add(text_list *list, struct arena *arena, const char *text);

@@ -19,12 +19,11 @@ static void add_file(struct inputs *inputs, const char *path, const struct stat 
     if (index_find(&inputs->known, key.text) ||
         !index_add(&inputs->known, &inputs->arena, key.text, 1))
         return;
-    struct input *added = ARENA_PUSH(&inputs->arena, &inputs->files);
     /* On a Mac, opening a descriptor's name again does not go back to the file's start. */
     bool is_stream = !(S_ISREG(status->st_mode) || S_ISDIR(status->st_mode)) ||
                      text_equal(path, "/dev/stdin") || text_after(path, "/dev/fd/");
-    if (added)
-        *added = (struct input){path, status->st_size, .is_stream = is_stream};
+    struct input input = {path, status->st_size, .is_stream = is_stream};
+    ARENA_APPEND(&inputs->arena, &inputs->files, &input);
     inputs->size_bytes += status->st_size;
 }
 

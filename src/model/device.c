@@ -103,28 +103,20 @@ void device_parse_values(struct erg_device *device)
 
 struct erg_client *device_add_client(struct erg_device *device)
 {
-    struct erg_client *client = ARENA_PUSH(device->values.arena, &device->clients);
-    if (!client)
-        return NULL;
-    *client = (struct erg_client){.values.arena = device->values.arena};
-    values_reserve(&client->values, USUAL_CLIENT_VALUES);
-    return client;
+    struct erg_client client = {.values.arena = device->values.arena};
+    values_reserve(&client.values, USUAL_CLIENT_VALUES);
+    return ARENA_APPEND(device->values.arena, &device->clients, &client);
 }
 
 struct erg_client *device_add_correction(struct erg_device *device)
 {
-    struct erg_client *correction = ARENA_PUSH(device->values.arena, &device->corrections);
-    if (correction)
-        correction->values.arena = device->values.arena;
-    return correction;
+    struct erg_client correction = {.values.arena = device->values.arena};
+    return ARENA_APPEND(device->values.arena, &device->corrections, &correction);
 }
 
 bool device_add_point(struct erg_device *device, struct energy_point point)
 {
-    struct energy_point *added = ARENA_PUSH(device->values.arena, &device->points);
-    if (added)
-        *added = point;
-    return added;
+    return ARENA_APPEND(device->values.arena, &device->points, &point);
 }
 
 bool device_has_tiers(const struct erg_device *device)
@@ -176,7 +168,6 @@ void missing_add(missing_readings *missing, struct arena *arena, const struct mi
     copy.title = arena_copy(arena, item->title);
     copy.cause = arena_copy(arena, item->cause);
     copy.remedy = arena_copy(arena, item->remedy);
-    struct missing_reading *added = copy.cause ? ARENA_PUSH(arena, missing) : NULL;
-    if (added)
-        *added = copy;
+    if (copy.cause)
+        ARENA_APPEND(arena, missing, &copy);
 }

@@ -28,23 +28,18 @@ void reading_put(struct reading *reading, enum metric metric, const char *label,
 void reading_put_counter(struct reading *reading, raw_counters *counters,
                          const struct raw_counter *counter)
 {
-    const char *label = arena_copy(&reading->arena, counter->label);
-    struct raw_counter *added =
-        reading->arena.failed ? NULL : ARENA_PUSH(&reading->arena, counters);
-    if (!added)
-        return;
-    *added = *counter;
-    added->label = label;
+    struct raw_counter copy = *counter;
+    copy.label = arena_copy(&reading->arena, counter->label);
+    if (!reading->arena.failed)
+        ARENA_APPEND(&reading->arena, counters, &copy);
 }
 
 void reading_put_energy(struct reading *reading, const struct raw_energy *energy)
 {
-    const char *domain = arena_copy(&reading->arena, energy->domain);
-    struct raw_energy *added = domain ? ARENA_PUSH(&reading->arena, &reading->energies) : NULL;
-    if (!added)
-        return;
-    *added = *energy;
-    added->domain = domain;
+    struct raw_energy copy = *energy;
+    copy.domain = arena_copy(&reading->arena, energy->domain);
+    if (copy.domain)
+        ARENA_APPEND(&reading->arena, &reading->energies, &copy);
 }
 
 void reading_put_missing(struct reading *reading, const struct missing_reading *missing)
@@ -62,17 +57,10 @@ struct raw_client reading_draft_client(struct reading *reading, uint64_t key)
     return client;
 }
 
-struct raw_client *reading_keep_client(struct reading *reading, struct raw_client draft)
-{
-    struct raw_client *client = ARENA_PUSH(&reading->arena, &reading->clients);
-    if (client)
-        *client = draft;
-    return client;
-}
-
 struct raw_client *reading_add_client(struct reading *reading, uint64_t key)
 {
-    return reading_keep_client(reading, reading_draft_client(reading, key));
+    struct raw_client client = reading_draft_client(reading, key);
+    return ARENA_APPEND(&reading->arena, &reading->clients, &client);
 }
 
 static const char *describe_error(int error)

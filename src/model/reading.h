@@ -113,9 +113,8 @@ void reading_put_missing(struct reading *reading, const struct missing_reading *
 /* NULL without memory. Older clients may move. */
 struct raw_client *reading_add_client(struct reading *reading, uint64_t key);
 
-/* The same in two steps, for a client that may turn out to be gone or a repeat. */
+/* One that is not listed yet, for a client that may turn out to be gone or a repeat. */
 struct raw_client reading_draft_client(struct reading *reading, uint64_t key);
-struct raw_client *reading_keep_client(struct reading *reading, struct raw_client draft);
 
 /* Records that reading `path` failed. `remedy` is given only if permission was the cause. */
 void reading_put_failure(struct reading *reading, enum metric metric, const char *label,

@@ -7,8 +7,6 @@
 #include "model/marks.h"
 #include "model/snapshot.h"
 
-typedef ARRAY(const char *) text_list;
-
 enum recording_kind {
     RECORDING_STREAM, /* of `pipe` or the live view, which watch no command */
     RECORDING_RUN,    /* of one command, with each step of its sensors */

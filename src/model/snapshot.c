@@ -21,11 +21,10 @@ struct erg_snapshot *snapshot_new(void)
 
 struct erg_device *snapshot_add_device(struct erg_snapshot *snapshot)
 {
-    struct erg_device *device = ARENA_PUSH(&snapshot->arena, &snapshot->devices);
-    if (device)
-        *device = (struct erg_device){
-            .state = STATE_UNKNOWN, .role = ROLE_ALWAYS, .values.arena = &snapshot->arena};
-    return device;
+    return ARENA_APPEND(&snapshot->arena, &snapshot->devices,
+                        &(struct erg_device){.state = STATE_UNKNOWN,
+                                             .role = ROLE_ALWAYS,
+                                             .values.arena = &snapshot->arena});
 }
 
 void snapshot_free(struct erg_snapshot *snapshot)

@@ -84,10 +84,10 @@ static int add_or_update(struct device_list *list, struct open_source *opened,
             return 0;
         return device_sampler_update(known, opened, found);
     }
-    struct device_sampler *added = ARRAY_PUSH(&list->devices);
+    struct device_sampler fresh = {.index = -1, .last_busy_ratio = NAN, .last_awake_ratio = NAN};
+    struct device_sampler *added = ARRAY_APPEND(&list->devices, &fresh);
     if (!added)
         return -ENOMEM;
-    *added = (struct device_sampler){.index = -1, .last_busy_ratio = NAN, .last_awake_ratio = NAN};
     int error = device_sampler_update(added, opened, found);
     if (error)
         list->devices.count--;

@@ -144,9 +144,7 @@ static bool report_client(const struct rates *before, struct rates *after,
     double interval_s = before->device ? seconds_of(reading->time_ns - before->time_ns) : 0;
     bool complete = load_sum_up_client(reading, raw, interval_s, &memory.busy_time, client);
 
-    struct client_memory *kept = ARENA_PUSH(&after->arena, &after->clients);
-    if (kept)
-        *kept = memory;
+    ARENA_APPEND(&after->arena, &after->clients, &memory);
     return complete;
 }
 

@@ -18,7 +18,8 @@ struct erg_values *scan_add_device(struct scan *scan, const struct found_device 
 {
     struct erg_values *facts = arena_alloc(&scan->arena, sizeof *facts);
     void *detail = arena_alloc(&scan->arena, device->detail_size);
-    struct found_device *added = facts && detail ? ARENA_PUSH(&scan->arena, &scan->devices) : NULL;
+    struct found_device *added =
+        facts && detail ? ARENA_APPEND(&scan->arena, &scan->devices, device) : NULL;
     if (!added)
         return NULL;
     facts->arena = &scan->arena;
@@ -29,7 +30,6 @@ struct erg_values *scan_add_device(struct scan *scan, const struct found_device 
     values_set_text(facts, METRIC_NAME, device->name);
     if (device->detail)
         memcpy(detail, device->detail, device->detail_size);
-    *added = *device;
     added->facts = facts;
     added->detail = detail;
     return facts;

@@ -221,10 +221,9 @@ static bool load_time(void *context, const char *line)
     if (!scan_u64(&line, &time_ns) || time_ns > INT64_MAX / 2)
         return true;
     const char *path = arena_copy(&replay->arena, text_skip_blanks(line));
-    struct read_time *time = path ? ARENA_PUSH(&replay->arena, &replay->times) : NULL;
-    if (time)
-        *time = (struct read_time){path, (int64_t)time_ns};
-    return time;
+    return path ? ARENA_APPEND(&replay->arena, &replay->times,
+                               &(struct read_time){path, (int64_t)time_ns})
+                : NULL;
 }
 
 /* A file without a time of its own counts as read at the manifest's instant. */

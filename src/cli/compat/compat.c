@@ -174,7 +174,7 @@ client_groups compat_list_processes(const struct erg_device *device, struct aren
     group_members clients = {0};
     ARRAY_EACH(const struct erg_client, client, &device->clients) {
         if (values_has(&client->values, METRIC_PID))
-            group_members_add(&clients, arena, (struct group_member){.values = &client->values});
+            ARENA_APPEND(arena, &clients, &(struct group_member){.values = &client->values});
     }
     client_groups processes = group_clients(&clients, merges ? GROUP_PROCESS : GROUP_NONE, arena);
     /* Engines and pools are the values with names, and add up. The rest is the first client's. */

@@ -123,7 +123,7 @@ static void list_clients(struct device_counts *counts, const struct erg_device *
         const struct erg_client *client = &device->clients.items[i];
         now[i] = recall(counts, client->key);
         struct consumption gain = client_gain(&client->values, &now[i].counted);
-        group_members_add(clients, arena, (struct group_member){&client->values, device, gain});
+        ARENA_APPEND(arena, clients, &(struct group_member){&client->values, device, gain});
     }
     free(counts->clients.items);
     counts->clients.items = now;
@@ -139,7 +139,7 @@ static void list_corrections(const struct erg_device *device, struct arena *aren
         struct consumption gain = correction_gain(&correction->values);
         if (gain.energy_j < 0 || gain.cpu_energy_j < 0)
             gain = UNKNOWN_CONSUMPTION;
-        group_members_add(clients, arena, (struct group_member){&correction->values, device, gain});
+        ARENA_APPEND(arena, clients, &(struct group_member){&correction->values, device, gain});
     }
 }
 

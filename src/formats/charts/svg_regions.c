@@ -98,9 +98,8 @@ bool svg_add_regions(struct buffer *out, const struct result *result)
 {
     region_list bars = {0};
     ARRAY_EACH(struct region_result *const, row, &result->regions.rows) {
-        const struct region_result **bar = isfinite((*row)->self.joules) ? ARRAY_PUSH(&bars) : NULL;
-        if (bar)
-            *bar = *row;
+        if (isfinite((*row)->self.joules))
+            ARRAY_APPEND(&bars, &(const struct region_result *){*row});
     }
     ARRAY_SORT(&bars, by_own_energy);
     size_t count = bars.count;

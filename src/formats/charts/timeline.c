@@ -63,10 +63,7 @@ static void add_value(struct timeline *timeline, struct timeline_series *series,
     }
     if (series->slots.count == TIMELINE_MOST_SLOTS)
         timeline_thin(series);
-    struct slot *added = ARRAY_PUSH(&series->slots);
-    timeline->is_incomplete |= !added;
-    if (added)
-        *added = slot;
+    timeline->is_incomplete |= !ARRAY_APPEND(&series->slots, &slot);
 }
 
 static struct timeline_series *find_series(struct timeline *timeline,
@@ -103,11 +100,8 @@ static struct timeline_device *find_device(struct timeline *timeline,
     struct timeline_device *device = index_find(&timeline->by_key, key.text);
     if (!device && timeline->devices.count < TIMELINE_MOST_SERIES) {
         device = index_add(&timeline->by_key, &timeline->arena, key.text, sizeof *device);
-        struct timeline_device **listed =
-            device ? ARENA_PUSH(&timeline->arena, &timeline->devices) : NULL;
-        if (!listed)
+        if (!device || !ARENA_APPEND(&timeline->arena, &timeline->devices, &device))
             return NULL;
-        *listed = device;
         keep_text(timeline, &device->host, host ? host : "");
         keep_text(timeline, &device->id, source->id);
         timeline->has_several_hosts |= !text_equal(device->host, timeline->devices.items[0]->host);

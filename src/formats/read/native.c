@@ -88,12 +88,12 @@ static void add_path(struct mark_batch *batch, const json_t *object)
     double parent = number_within(json_object_get(object, "parent"), 0, MARK_PATH_LIMIT);
     size_t kind = find_name(MARK_KIND_NAMES, MARK_KIND_COUNT, member_text(object, "kind"));
     const char *name = member_text(object, "name");
-    struct mark_path *path =
-        name && !isnan(id + parent) ? ARENA_PUSH(&batch->arena, &batch->paths) : NULL;
-    if (path)
-        *path = (struct mark_path){(uint32_t)id, (uint32_t)parent,
-                                   kind < MARK_KIND_COUNT ? (enum mark_kind)kind : MARK_REGION,
-                                   name, member_text(object, "device")};
+    if (name && !isnan(id + parent))
+        ARENA_APPEND(
+            &batch->arena, &batch->paths,
+            &(struct mark_path){(uint32_t)id, (uint32_t)parent,
+                                kind < MARK_KIND_COUNT ? (enum mark_kind)kind : MARK_REGION, name,
+                                member_text(object, "device")});
 }
 
 /* Takes the three fields that sums and events begin with. False if one is damaged. */
@@ -188,7 +188,8 @@ static void take_end(struct record *record, const json_t *end)
     const json_t *losses = json_object_get(end, "losses");
     record->exit_status = whole_of(end, "exit_status", UCHAR_MAX, -1);
     for (size_t i = 0; i < json_array_size(losses); i++)
-        record_add_loss(record, json_string_value(json_array_get(losses, i)));
+        text_list_add(&record->losses, &record->marks.arena,
+                      json_string_value(json_array_get(losses, i)));
 }
 
 /* Gives whether the line is a record for the caller. */

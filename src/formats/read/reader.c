@@ -140,13 +140,6 @@ void reader_close(struct reader *reader)
     *reader = (struct reader){0};
 }
 
-void record_add_loss(struct record *record, const char *loss)
-{
-    const char **added = loss ? ARENA_PUSH(&record->marks.arena, &record->losses) : NULL;
-    if (added)
-        *added = arena_copy(&record->marks.arena, loss);
-}
-
 void reader_note_damage(struct reader *reader, struct line_place place)
 {
     if (reader->damage.count < READER_LISTED_DAMAGE)

@@ -76,10 +76,7 @@ bool reader_seek(struct reader *reader, struct line_place place);
 /* Adds "skipped 2 damaged lines of 'FILE': line 7, line 90", or nothing if there was none. */
 void reader_describe_damage(const struct reader *reader, struct buffer *out);
 
-/* For the formats. The text is copied, and NULL is none. */
-void record_add_loss(struct record *record, const char *loss);
-
-/* These two give false. A fault follows "line 7 of 'FILE' ". */
+/* The rest is for the formats. These two give false. A fault follows "line 7 of 'FILE' ". */
 bool reader_refuse_line(struct reader *reader, const char *format, ...) PRINTF_LIKE(2, 3);
 bool reader_fail(struct reader *reader, int error);
 void reader_note_damage(struct reader *reader, struct line_place place);

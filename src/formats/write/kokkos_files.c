@@ -236,9 +236,7 @@ static void add_power_row(struct kokkos_files *files, struct series *series,
     if (series->kind != DEVICE_KIND_GPU)
         return;
     series->until_ns = step.to_ns;
-    struct energy_step *kept = ARRAY_PUSH(&series->unsummed);
-    if (kept)
-        *kept = step;
+    ARRAY_APPEND(&series->unsummed, &step);
 }
 
 static void add_device(struct kokkos_files *files, const struct erg_device *device)

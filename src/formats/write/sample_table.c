@@ -28,11 +28,10 @@ static struct sample_column *find_column(struct sample_table *table, const char 
         return NULL;
     }
     column = index_add(&table->by_title, &table->arena, title, sizeof *column);
-    struct sample_column **listed = column ? ARENA_PUSH(&table->arena, &table->columns) : NULL;
-    if (!listed)
+    if (!column || !ARENA_APPEND(&table->arena, &table->columns, &column))
         return NULL;
     column->title = arena_copy(&table->arena, title);
-    return *listed = column;
+    return column;
 }
 
 /* These come first in every table, whether they are known or not. */

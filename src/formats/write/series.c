@@ -51,9 +51,8 @@ const struct label *labels_add_facts(struct arena *arena, const struct label *la
 static void add(struct series_list *list, enum series_kind kind, enum metric metric,
                 const struct label *labels, double number)
 {
-    struct metric_series *series = ARENA_PUSH(list->arena, &list->all);
-    if (series)
-        *series = (struct metric_series){kind, metric, labels, number, list->all.count};
+    struct metric_series series = {kind, metric, labels, number, list->all.count};
+    ARENA_APPEND(list->arena, &list->all, &series);
 }
 
 void series_list_add(struct series_list *list, enum series_kind kind, const struct label *labels,

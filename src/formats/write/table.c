@@ -7,10 +7,8 @@ enum {
 
 void table_add(struct table *table, const char *text)
 {
-    const char *copy = arena_copy(&table->arena, text ? text : "-");
-    const char **cell = table->arena.failed ? NULL : ARENA_PUSH(&table->arena, &table->cells);
-    if (cell)
-        *cell = copy;
+    if (!table->arena.failed)
+        text_list_add(&table->cells, &table->arena, text ? text : "-");
 }
 
 static void measure_columns(const struct table *table, int widths[TABLE_COLUMN_LIMIT])

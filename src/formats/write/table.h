@@ -20,7 +20,7 @@ struct table {
     const struct table_column *columns;
     size_t column_count;
     struct arena arena;
-    ARRAY(const char *) cells; /* row by row */
+    text_list cells; /* row by row */
 };
 
 /* Adds the next cell. NULL is shown as a dash. */

@@ -51,9 +51,7 @@ static struct energy_domain *find_or_add_domain(struct energy_account *account,
 
 static void add_point(struct energy_account *account, struct energy_point point)
 {
-    struct energy_point *added = ARRAY_PUSH(&account->points);
-    if (added)
-        *added = point;
+    ARRAY_APPEND(&account->points, &point);
     account->last_point = point;
 }
 

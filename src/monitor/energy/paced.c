@@ -66,12 +66,10 @@ static double add_shape(struct paced_energy *paced, const struct raw_energy *raw
             drop_around_spike(paced, power->end_ns, max_ns(raw->window_ns, raw->shape_period_ns));
         bool is_sound = power->end_ns > paced->spoilt_until_ns &&
                         power->end_ns - paced->shape_until_ns <= LONGEST_PIECE_NS;
-        struct energy_step *piece = is_sound ? ARRAY_PUSH(&paced->pending) : NULL;
-        if (piece) {
-            *piece = (struct energy_step){from_ns, power->end_ns,
-                                          power->watts * seconds_of(power->end_ns - from_ns)};
-            added_j += piece->joules;
-        }
+        struct energy_step piece = {from_ns, power->end_ns,
+                                    power->watts * seconds_of(power->end_ns - from_ns)};
+        if (is_sound && ARRAY_APPEND(&paced->pending, &piece))
+            added_j += piece.joules;
         paced->shape_until_ns = power->end_ns;
     }
     return added_j;
@@ -109,9 +107,7 @@ static void add_settled(struct paced_energy *paced, struct energy_step step)
     }
     paced->unpaid_j += step.joules;
     paced->settled_until_ns = step.to_ns;
-    struct energy_step *added = ARRAY_PUSH(&paced->settled);
-    if (added)
-        *added = step;
+    ARRAY_APPEND(&paced->settled, &step);
 }
 
 /* Takes the pending pieces up to `until_ns`. With a NaN factor they are dropped. */

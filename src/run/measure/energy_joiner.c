@@ -17,10 +17,10 @@ static bool emit(struct energy_joiner *joiner, struct energy_point point)
     point.joules = round(point.joules * 1e6) / 1e6;
     if (point.time_ns <= joiner->last.time_ns)
         return true;
-    struct energy_point *added = ARRAY_PUSH(&joiner->points);
-    if (added)
-        *added = joiner->last = point;
-    return added;
+    if (!ARRAY_APPEND(&joiner->points, &point))
+        return false;
+    joiner->last = point;
+    return true;
 }
 
 /* `point` ends the new sampler's first step. Gives the joules since our last point. */

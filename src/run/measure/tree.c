@@ -57,9 +57,7 @@ static void list_processes(struct tree *tree)
 
 static void note_departure(struct tree *tree, int pid)
 {
-    struct tree_departure *departure = ARRAY_PUSH(&tree->departed);
-    if (departure)
-        *departure = (struct tree_departure){pid, tree->os->now_ns(tree->os)};
+    ARRAY_APPEND(&tree->departed, &(struct tree_departure){pid, tree->os->now_ns(tree->os)});
 }
 
 /* Gives the CPU time of the process and of the children that it has waited for. */

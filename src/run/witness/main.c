@@ -111,10 +111,7 @@ static void take_signal_of_run(struct witness *witness, struct witness_request r
         witness->matched_ns[number] = now_ns;
     if (now_ns - witness->matched_ns[number] < ECHO_NS)
         return;
-    struct held_signal *held = ARRAY_PUSH(&witness->held);
-    if (held)
-        *held = (struct held_signal){number, now_ns + PATIENCE_NS};
-    else
+    if (!ARRAY_APPEND(&witness->held, &(struct held_signal){number, now_ns + PATIENCE_NS}))
         pass_on(witness, number);
 }
 

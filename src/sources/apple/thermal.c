@@ -46,10 +46,8 @@ static void list_keys(struct thermal *thermal)
         if (zone == ZONE_COUNT)
             continue;
         struct smc_key key = smc_find(thermal->smc, name.text);
-        struct smc_key *added =
-            key.type == smc_code_of("flt ") ? ARRAY_PUSH(&thermal->zones[zone].keys) : NULL;
-        if (added)
-            *added = key;
+        if (key.type == smc_code_of("flt "))
+            ARRAY_APPEND(&thermal->zones[zone].keys, &key);
     }
 }
 
@@ -58,10 +56,8 @@ static void list_hid_sensors(struct thermal *thermal)
     thermal->hid = hid_open(thermal->smc->library);
     for (long i = 0; i < thermal->hid.count; i++) {
         enum thermal_zone zone = zone_of_product(hid_name(&thermal->hid, i).text);
-        bool is_wanted = zone < ZONE_COUNT && !thermal->zones[zone].keys.count;
-        long *added = is_wanted ? ARRAY_PUSH(&thermal->zones[zone].hid_places) : NULL;
-        if (added)
-            *added = i;
+        if (zone < ZONE_COUNT && !thermal->zones[zone].keys.count)
+            ARRAY_APPEND(&thermal->zones[zone].hid_places, &i);
     }
 }
 

@@ -89,12 +89,8 @@ static bool survey(struct cray *cray, struct os *os)
     ARRAY_EACH(const struct os_name, file, &files) {
         struct cray_counter counter = {.file = *file};
         cray->has_superchips |= text_equal(file->text, "cpu0_energy");
-        if (!classify(cray, file->text, &counter))
-            continue;
-        struct cray_counter *added = ARRAY_PUSH(&cray->counters);
-        has_memory &= added != NULL;
-        if (added)
-            *added = counter;
+        if (classify(cray, file->text, &counter) && !ARRAY_APPEND(&cray->counters, &counter))
+            has_memory = false;
     }
     free(files.items);
     return has_memory;

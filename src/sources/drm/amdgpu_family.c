@@ -54,9 +54,8 @@ static kfd_nodes list_nodes(struct os *os)
     os_names names = os_list_names(os, KFD_NODES);
     ARRAY_EACH(const struct os_name, name, &names) {
         struct kfd_node node;
-        struct kfd_node *kept = read_node(os, name->text, &node) ? ARRAY_PUSH(&nodes) : NULL;
-        if (kept)
-            *kept = node;
+        if (read_node(os, name->text, &node))
+            ARRAY_APPEND(&nodes, &node);
     }
     free(names.items);
     return nodes;

@@ -83,9 +83,8 @@ static void add_sighting(struct census *census, const struct drm_holder *holder)
     if (!values_has(&client.values, METRIC_CLIENT_ID) && !is_still_open(census->device->os, holder))
         return;
     values_set(&client.values, METRIC_MINOR, NULL, holder->minor);
-    struct sighting *sighting = ARENA_PUSH(arena, &census->sightings);
-    if (sighting)
-        *sighting = (struct sighting){.client = client, .pid = holder->pid, .fd = holder->fd};
+    ARENA_APPEND(arena, &census->sightings,
+                 &(struct sighting){.client = client, .pid = holder->pid, .fd = holder->fd});
 }
 
 /* `holders` are all of one process. False if it was not the same one before and after the reads. */
@@ -154,7 +153,7 @@ static void keep_one_of_each(struct census *census)
     ARRAY_SORT(&census->sightings, compare_sightings);
     ARRAY_EACH(const struct sighting, sighting, &census->sightings) {
         if (sighting == census->sightings.items || sighting[-1].client.key != sighting->client.key)
-            reading_keep_client(census->reading, sighting->client);
+            ARENA_APPEND(&census->reading->arena, &census->reading->clients, &sighting->client);
     }
 }
 

@@ -92,10 +92,7 @@ static void note_gpu_fd(void *context, const struct os_device_fd *descriptor)
     struct tracked_process *process = context;
     if (descriptor->major != DRM_MAJOR && descriptor->major != ACCEL_MAJOR)
         return;
-    struct os_device_fd *kept = ARRAY_PUSH(&process->gpu_fds);
-    if (kept)
-        *kept = *descriptor;
-    else
+    if (!ARRAY_APPEND(&process->gpu_fds, descriptor))
         process->is_new = true;
 }
 

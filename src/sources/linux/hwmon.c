@@ -153,10 +153,8 @@ static void add_domain(const struct chip *chip, int number, hwmon_domains *domai
     if (domain.energy_path)
         domain.traits = (struct counter_traits){.turn = ENERGY_TURN_UJ,
                                                 .most_per_s = highest_power_w(chip) * 1e6};
-    bool measures = domain.energy_path || domain.power_paths[0] || domain.power_paths[1];
-    struct hwmon_domain *added = measures ? ARENA_PUSH(arena, domains) : NULL;
-    if (added)
-        *added = domain;
+    if (domain.energy_path || domain.power_paths[0] || domain.power_paths[1])
+        ARENA_APPEND(arena, domains, &domain);
 }
 
 static void probe_chip(struct os *os, const char *path, struct sensors *sensors,

@@ -9,10 +9,8 @@ void sensors_add(struct sensors *sensors, const struct sensor *sensor)
     struct sensor copy = *sensor;
     copy.label = arena_copy(&sensors->arena, sensor->label);
     copy.path = arena_copy(&sensors->arena, sensor->path);
-    struct sensor *added =
-        sensors->arena.failed ? NULL : ARENA_PUSH(&sensors->arena, &sensors->list);
-    if (added)
-        *added = copy;
+    if (!sensors->arena.failed)
+        ARENA_APPEND(&sensors->arena, &sensors->list, &copy);
 }
 
 void sensors_add_files(struct sensors *sensors, struct os *os, const char *directory,

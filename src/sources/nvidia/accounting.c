@@ -96,12 +96,8 @@ static void read_ring(struct nv_accounts *accounts, struct nv_caller *caller,
     report_newcomers(accounts, caller, list, &ring, reading);
     accounts->has_baseline = true;
     accounts->seen.count = 0;
-    for (size_t i = 0; i < ring.count; i++) {
-        unsigned *pid = ARRAY_PUSH(&accounts->seen);
-        accounts->has_baseline &= pid != NULL;
-        if (pid)
-            *pid = ring.pids[i];
-    }
+    for (size_t i = 0; i < ring.count; i++)
+        accounts->has_baseline &= ARRAY_APPEND(&accounts->seen, &ring.pids[i]) != NULL;
 }
 
 static int compare_ages(const void *a, const void *b)
@@ -118,10 +114,8 @@ static void refresh_running(struct nv_accounts *accounts, struct nv_caller *call
             ARRAY_REMOVE(&accounts->running, i);
     }
     ARRAY_EACH(const struct nv_listed_process, process, &list->items) {
-        struct nv_account *added =
-            NV_FIND_PID(&accounts->running, process->pid) ? NULL : ARRAY_PUSH(&accounts->running);
-        if (added)
-            added->pid = process->pid;
+        if (!NV_FIND_PID(&accounts->running, process->pid))
+            ARRAY_APPEND(&accounts->running, &(struct nv_account){.pid = process->pid});
     }
     ARRAY_SORT(&accounts->running, compare_ages);
     for (size_t i = 0; i < accounts->running.count && i < RUNNING_PER_SAMPLE; i++) {

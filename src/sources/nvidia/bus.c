@@ -39,9 +39,7 @@ static void add_gpu(struct nv_bus *bus, const struct os_name *address)
     struct pci_function function;
     pci_describe(bus->os, gpu.path.text, &function, &gpu.facts);
     add_drm_nodes(bus->os, &gpu);
-    struct nv_function_on_bus *added = ARENA_PUSH(&bus->arena, &bus->gpus);
-    if (added)
-        *added = gpu;
+    ARENA_APPEND(&bus->arena, &bus->gpus, &gpu);
 }
 
 static bool is_nvidia_gpu(struct os *os, const char *address)

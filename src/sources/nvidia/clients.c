@@ -44,9 +44,8 @@ static bool is_proved(struct nv_clients *clients, unsigned pid)
     /* We have the nodes open ourselves, and gVisor gives every process as PID 1. */
     bool is_us_by_chance = !os->simulated && !os->is_replay && (pid_t)pid == getpid() && pid == 1;
     bool has_node = !is_us_by_chance && has_node_open(os, (int)pid, major_of_nodes(os));
-    unsigned *added = has_node ? ARRAY_PUSH(&clients->proved) : NULL;
-    if (added)
-        *added = pid;
+    if (has_node)
+        ARRAY_APPEND(&clients->proved, &pid);
     return has_node;
 }
 

@@ -52,9 +52,9 @@ void nv_power_start(struct nv_power *power, struct nv_caller *caller)
 static void add_power(struct reading *reading, struct raw_energy *energy, int64_t end_ns,
                       double watts)
 {
-    struct raw_power *power = watts > 0 ? ARENA_PUSH(&reading->arena, &energy->shape) : NULL;
-    if (power)
-        *power = (struct raw_power){.end_ns = end_ns, .watts = watts};
+    if (watts > 0)
+        ARENA_APPEND(&reading->arena, &energy->shape,
+                     &(struct raw_power){.end_ns = end_ns, .watts = watts});
 }
 
 static int compare_times(const void *a, const void *b)

@@ -63,9 +63,8 @@ static bool is_sound(const struct nv_process_utilization *row, int64_t since_us,
 static struct nv_busy_process *find_or_add(struct nv_load_window *window, unsigned pid)
 {
     struct nv_busy_process *process = NV_FIND_PID(&window->processes, pid);
-    if (!process && (process = ARRAY_PUSH(&window->processes)))
-        process->pid = pid;
-    return process;
+    return process ? process
+                   : ARRAY_APPEND(&window->processes, &(struct nv_busy_process){.pid = pid});
 }
 
 /* The cursor moves past idle time too, or that would dilute the next mean. */

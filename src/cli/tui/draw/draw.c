@@ -25,10 +25,8 @@ struct canvas painter_canvas(const struct painter *painter, struct area area)
 void painter_add_target(struct painter *painter, const struct canvas *canvas, int width,
                         enum target_kind kind, int argument)
 {
-    struct target *target = ARRAY_PUSH(&painter->targets);
     struct area area = {canvas->left + canvas->column, canvas->top + canvas->row, width, 1};
-    if (target)
-        *target = (struct target){area, kind, argument};
+    ARRAY_APPEND(&painter->targets, &(struct target){area, kind, argument});
 }
 
 const struct target *painter_find_target(const struct painter *painter, int column, int row)

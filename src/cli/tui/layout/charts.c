@@ -49,10 +49,8 @@ static void add_chart(const struct chart_maker *maker, enum chart_id id, const c
                 chart.throttle = series;
         }
     }
-    struct chart *added =
-        chart.line_count && chart.title ? ARENA_PUSH(maker->arena, maker->charts) : NULL;
-    if (added)
-        *added = chart;
+    if (chart.line_count && chart.title)
+        ARENA_APPEND(maker->arena, maker->charts, &chart);
 }
 
 static void turn_to_device(struct chart_maker *maker, const struct erg_device *device)

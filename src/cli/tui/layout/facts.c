@@ -57,9 +57,8 @@ static void add(struct facts *facts, struct fact fact)
 {
     fact.label = arena_copy(facts->arena, fact.label);
     fact.text = arena_copy(facts->arena, fact.text);
-    struct fact *added = fact.label && fact.text ? ARENA_PUSH(facts->arena, &facts->list) : NULL;
-    if (added)
-        *added = fact;
+    if (fact.label && fact.text)
+        ARENA_APPEND(facts->arena, &facts->list, &fact);
 }
 
 static bool is_alarm(const struct erg_value *value)

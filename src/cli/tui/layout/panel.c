@@ -14,9 +14,8 @@ void panel_add_text(struct panel *panel, const char *keys, const char *text, enu
     do {
         size_t length = canvas_wrap(text, width);
         const char *piece = arena_format(panel->arena, "%.*s", (int)length, text);
-        struct text_line *added = piece ? ARENA_PUSH(panel->arena, &panel->lines) : NULL;
-        if (added)
-            *added = (struct text_line){keys, piece, style};
+        if (piece)
+            ARENA_APPEND(panel->arena, &panel->lines, &(struct text_line){keys, piece, style});
         keys = keys ? "" : NULL;
         text += length;
     } while (*text);

@@ -92,8 +92,8 @@ void groups_merge(struct client_rows *rows, enum grouping grouping)
     ARRAY_SORT(&rows->list, by_process);
     group_members clients = {0};
     ARRAY_EACH(const struct client_row, row, &rows->list)
-        group_members_add(&clients, &rows->arena,
-                          (struct group_member){row->values, .device = row->device});
+        ARENA_APPEND(&rows->arena, &clients,
+                     &(struct group_member){row->values, .device = row->device});
 
     client_groups groups = group_clients(&clients, grouping, &rows->arena);
     rows->list.count = 0;

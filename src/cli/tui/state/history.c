@@ -124,11 +124,8 @@ static double number_reason(struct history *history, const char *reason)
         if (text_equal(history->reasons.items[i], reason))
             return (double)i + 1;
     }
-    const char *copy = arena_copy(&history->arena, reason);
-    const char **place = copy ? ARENA_PUSH(&history->arena, &history->reasons) : NULL;
-    if (!place)
+    if (!text_list_add(&history->reasons, &history->arena, reason))
         return NAN;
-    *place = copy;
     return (double)history->reasons.count;
 }
 

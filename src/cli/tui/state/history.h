@@ -42,7 +42,7 @@ struct history {
     track_list devices; /* and the total */
     track_list clients;
     struct arena arena;
-    ARRAY(const char *) reasons; /* a throttle series holds a place in this, from 1; 0 for none */
+    text_list reasons; /* a throttle series holds a place in this, from 1; 0 for none */
 };
 
 /* The charts on a device's screen and on a client's, up to CHART_NONE. History serves only these.

@@ -84,10 +84,8 @@ static void add_clients(struct client_rows *rows, const struct erg_device *devic
              group_identity(&row, view->preferences.grouping) != view->within_group))
             continue;
         rows->client_count++;
-        bool is_wanted = !*view->filter || matches(values, view->filter);
-        struct client_row *added = is_wanted ? ARRAY_PUSH(&rows->list) : NULL;
-        if (added)
-            *added = row;
+        if (!*view->filter || matches(values, view->filter))
+            ARRAY_APPEND(&rows->list, &row);
     }
 }
 

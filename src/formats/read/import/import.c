@@ -37,7 +37,7 @@ bool import_next(struct reader *reader)
     if (!snapshot) {
         import->has_ended = true;
         reader->record.type = RECORD_END;
-        record_add_loss(&reader->record, import->loss);
+        text_list_add(&reader->record.losses, &reader->record.marks.arena, import->loss);
         return import->has_started && !reader->input.error;
     }
     if (import->has_started) {

@@ -79,10 +79,9 @@ static struct kokkos_sensor *find_sensor(struct kokkos_tables *tables, const cha
         if (text_equal(sensor->id, id))
             return sensor;
     }
-    struct kokkos_sensor *sensor = ARENA_PUSH(&tables->arena, &tables->sensors);
-    if (sensor)
-        *sensor = (struct kokkos_sensor){.id = arena_copy(&tables->arena, id), .kind = kind};
-    return sensor;
+    return ARENA_APPEND(
+        &tables->arena, &tables->sensors,
+        &(struct kokkos_sensor){.id = arena_copy(&tables->arena, id), .kind = kind});
 }
 
 static bool add_reading(struct kokkos_tables *tables, struct reader *reader,
@@ -111,10 +110,7 @@ static bool add_reading(struct kokkos_tables *tables, struct reader *reader,
     if (tables->sensors.count > READER_MOST_DEVICES || tables->reading_count++ == MOST_ROWS)
         return reader_refuse_line(reader, "is past the limit of %d devices or %d readings",
                                   READER_MOST_DEVICES, MOST_ROWS);
-    struct kokkos_reading *added = sensor ? ARRAY_PUSH(&sensor->readings) : NULL;
-    if (added)
-        *added = reading;
-    return added || reader_fail(reader, ENOMEM);
+    return (sensor && ARRAY_APPEND(&sensor->readings, &reading)) || reader_fail(reader, ENOMEM);
 }
 
 static bool find_columns(struct reader *reader, const struct table_file *file,
