@@ -64,12 +64,9 @@ void analysis_note_loss(struct analysis *analysis, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    ARRAY_EACH(const char *const, known, &analysis->result.losses) {
-        if (text_equal(*known, text))
-            return;
-    }
-    if (analysis->result.losses.count < MOST_LOSSES)
-        text_list_add(&analysis->result.losses, &analysis->arena, text);
+    text_list *losses = &analysis->result.losses;
+    if (losses->count < MOST_LOSSES && !ARRAY_FIND(losses, &(const char *){text}, order_texts))
+        text_list_add(losses, &analysis->arena, text);
 }
 
 const text_list *analysis_losses(const struct analysis *analysis)

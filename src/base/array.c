@@ -1,5 +1,6 @@
 #include "base/array.h"
 
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -86,4 +87,47 @@ size_t array_lower_bound(const void *items, size_t count, size_t item_size, cons
             high = middle;
     }
     return low;
+}
+
+void *array_search(const void *items, size_t count, size_t item_size, const void *key,
+                   compare_fn *compare)
+{
+    return count ? bsearch(key, items, count, item_size, compare) : NULL;
+}
+
+void *array_find(const void *items, size_t count, size_t item_size, const void *key,
+                 compare_fn *compare)
+{
+    for (const char *item = items; count--; item += item_size) {
+        if (compare(item, key) == 0)
+            return (void *)item;
+    }
+    return NULL;
+}
+
+int order_ints(const void *a, const void *b)
+{
+    return ORDER_OF(*(const int *)a, *(const int *)b);
+}
+
+int order_i64s(const void *a, const void *b)
+{
+    return ORDER_OF(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+int order_u64s(const void *a, const void *b)
+{
+    return ORDER_OF(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+/* NULL comes first. */
+int order_texts(const void *a, const void *b)
+{
+    const char *first = *(const char *const *)a, *second = *(const char *const *)b;
+    return first && second ? strcmp(first, second) : !second - !first;
+}
+
+int order_names(const void *a, const void *b)
+{
+    return strcmp(a, b);
 }

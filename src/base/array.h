@@ -46,6 +46,14 @@ typedef ARRAY(const char *) text_list;
 #define ARRAY_LOWER_BOUND(array, key, compare)                                                     \
     array_lower_bound((array)->items, (array)->count, ARRAY_ITEM_SIZE(array), key, compare)
 
+/* The element that equals *key, or NULL. ARRAY_SEARCH is for a sorted array. */
+#define ARRAY_SEARCH(array, key, compare)                                                          \
+    array_search((array)->items, (array)->count, ARRAY_ITEM_SIZE(array), key, compare)
+#define ARRAY_FIND(array, key, compare)                                                            \
+    array_find((array)->items, (array)->count, ARRAY_ITEM_SIZE(array), key, compare)
+#define TABLE_FIND(table, key, compare)                                                            \
+    array_find(table, COUNT_OF(table), sizeof *(table), key, compare)
+
 /* NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot have them */
 #define ARRAY_EACH(type, item, array)                                                              \
     for (type *item = (array)->items; item && item < (array)->items + (array)->count; item++)
@@ -56,6 +64,9 @@ typedef ARRAY(const char *) text_list;
 
 typedef int compare_fn(const void *a, const void *b);
 
+/* These also order structs by their first member. A text is a pointer, and a name a char array. */
+compare_fn order_ints, order_i64s, order_u64s, order_texts, order_names;
+
 void *array_insert(struct arena *arena, void *items_address, size_t *count, size_t *capacity,
                    size_t item_size, size_t index);
 void *array_append(struct arena *arena, void *items_address, size_t *count, size_t *capacity,
@@ -65,6 +76,10 @@ void array_remove_first(void *items, size_t *count, size_t item_size, size_t how
 void array_sort(void *items, size_t count, size_t item_size, compare_fn *compare);
 size_t array_lower_bound(const void *items, size_t count, size_t item_size, const void *key,
                          compare_fn *compare);
+void *array_search(const void *items, size_t count, size_t item_size, const void *key,
+                   compare_fn *compare);
+void *array_find(const void *items, size_t count, size_t item_size, const void *key,
+                 compare_fn *compare);
 
 /* Adds a copy of the text, unless that is NULL. Gives whether it did. */
 bool text_list_add(text_list *list, struct arena *arena, const char *text);

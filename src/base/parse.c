@@ -129,18 +129,16 @@ uint64_t load_little_endian(const void *bytes, unsigned offset, unsigned width)
 
 bool parse_duration(const char *text, double *duration_s)
 {
-    static const struct {
+    static const struct time_unit {
         const char *suffix;
         double seconds;
     } units[] = {{"", 1e-3}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
     double number;
     if (!scan_real(&text, &number) || number <= 0)
         return false;
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        if (text_equal(text_skip_blanks(text), units[i].suffix)) {
-            *duration_s = number * units[i].seconds;
-            return true;
-        }
-    }
-    return false;
+    const char *suffix = text_skip_blanks(text);
+    const struct time_unit *unit = TABLE_FIND(units, &suffix, order_texts);
+    if (unit)
+        *duration_s = number * unit->seconds;
+    return unit;
 }

@@ -90,6 +90,15 @@ bool text_lists(const char *list, char separator, const char *word)
     return false;
 }
 
+int text_place(const char *word, const char *const *words, size_t count, int otherwise)
+{
+    for (size_t i = 0; word && i < count; i++) {
+        if (text_equal(words[i], word))
+            return (int)i;
+    }
+    return otherwise;
+}
+
 int text_compare_naturally(const char *a, const char *b)
 {
     static const char digits[] = "0123456789";

@@ -38,6 +38,9 @@ char *text_next(char **cursor, char separator);
 /* Whether `word` is one of the pieces of `list`. */
 bool text_lists(const char *list, char separator, const char *word);
 
+/* The place of `word` among `words`, or else `otherwise`. NULL is none of them. */
+int text_place(const char *word, const char *const *words, size_t count, int otherwise);
+
 uint64_t text_hash(const char *text);
 
 /* Like strcmp, but "temp2" comes before "temp10". */

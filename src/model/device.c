@@ -58,17 +58,8 @@ void device_set_role(struct erg_device *device, enum command_role role)
     values_set_text(&device->values, METRIC_COMMAND_ROLE, ROLES[role]);
 }
 
-static int find_word(const char *word, const char *const *words, size_t count, int otherwise)
-{
-    for (size_t i = 0; word && i < count; i++) {
-        if (text_equal(words[i], word))
-            return (int)i;
-    }
-    return otherwise;
-}
-
 #define PARSE(metric, words, otherwise)                                                            \
-    find_word(values_text(values, metric), words, COUNT_OF(words), otherwise)
+    text_place(values_text(values, metric), words, COUNT_OF(words), otherwise)
 
 /* The id of a CPU package is "cpu" and its number. */
 static unsigned count_cpus_in(const char *ids)

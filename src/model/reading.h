@@ -63,9 +63,9 @@ struct raw_energy {
 };
 
 struct raw_client {
-    uint64_t key;       /* the same in each reading, and unique on the device */
-    uint64_t owner;     /* changes when another process takes the client over */
-    bool excluded;      /* outside the process tree that was asked for */
+    uint64_t key;   /* first, to be found by it; the same in each reading, unique on the device */
+    uint64_t owner; /* changes when another process takes the client over */
+    bool excluded;  /* outside the process tree that was asked for */
     bool load_unknown;  /* it has work that its engine counters do not see */
     bool serves_others; /* see struct erg_client */
     struct erg_values values;

@@ -18,7 +18,7 @@ typedef ARRAY(struct energy_step) energy_steps;
 
 /* The same as a running sum, which is how a snapshot and a recording have it. */
 struct energy_point {
-    int64_t time_ns;
+    int64_t time_ns; /* first, to be found by it */
     double joules;
     bool follows_gap; /* the time since the point before was not measured */
 };

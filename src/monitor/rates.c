@@ -22,7 +22,7 @@ struct counter_set {
 };
 
 struct client_memory {
-    uint64_t key;
+    uint64_t key; /* first, to be found by it */
     uint64_t owner;
     struct counter_set *counters;
     struct busy_time busy_time;
@@ -115,17 +115,10 @@ static struct counter_set *follow_all(struct arena *arena, const struct counter_
     return set;
 }
 
-static int compare_keys(const void *a, const void *b)
-{
-    return ORDER_OF(((const struct client_memory *)a)->key, ((const struct client_memory *)b)->key);
-}
-
 static struct client_memory recall(const struct rates *rates, const struct raw_client *raw)
 {
-    struct client_memory fresh = {.key = raw->key, .owner = raw->owner};
-    size_t index = ARRAY_LOWER_BOUND(&rates->clients, &fresh, compare_keys);
-    bool found = index < rates->clients.count && rates->clients.items[index].key == raw->key;
-    return found ? rates->clients.items[index] : fresh;
+    const struct client_memory *known = ARRAY_SEARCH(&rates->clients, &raw->key, order_u64s);
+    return known ? *known : (struct client_memory){.key = raw->key, .owner = raw->owner};
 }
 
 /* Gives whether the client's load is wholly known. */
@@ -178,7 +171,7 @@ void rates_report(struct rates *rates, const struct reading *reading, bool all,
         client->is_unwanted = raw->excluded || (!all && is_idle(&client->values, raw));
     }
     load_sum_up(reading, complete, device);
-    ARRAY_SORT(&rates->clients, compare_keys);
+    ARRAY_SORT(&rates->clients, order_u64s);
     if (arena->failed)
         rates_release(rates);
     rates_release(&before);

@@ -8,18 +8,6 @@
 /* An exec is noticed at once; a change of title, user or cgroup, within this time. */
 static const int64_t DESCRIPTION_LIFE_NS = 10 * NS_PER_S;
 
-static int compare_pids(const void *owner, const void *pid)
-{
-    return ORDER_OF(((const struct owner *)owner)->pid, *(const int *)pid);
-}
-
-static struct owner *find(const struct owners *owners, int pid)
-{
-    size_t index = ARRAY_LOWER_BOUND(&owners->list, &pid, compare_pids);
-    bool found = index < owners->list.count && owners->list.items[index].pid == pid;
-    return found ? &owners->list.items[index] : NULL;
-}
-
 static void name_user(struct owner *owner, struct os *os)
 {
     unsigned uid;
@@ -46,12 +34,12 @@ static void read_description(struct owner *owner, struct os *os)
 
 struct owner *owners_meet(struct owners *owners, int pid)
 {
-    struct owner *owner = find(owners, pid);
+    struct owner *owner = ARRAY_SEARCH(&owners->list, &pid, order_ints);
     if (!owner) {
         struct process_status status;
         if (process_read_status(owners->os, pid, &status) != 0)
             return NULL;
-        size_t index = ARRAY_LOWER_BOUND(&owners->list, &pid, compare_pids);
+        size_t index = ARRAY_LOWER_BOUND(&owners->list, &pid, order_ints);
         if (!(owner = ARRAY_INSERT(&owners->list, index)))
             return NULL;
         owner->pid = pid;
@@ -68,7 +56,7 @@ struct owner *owners_meet(struct owners *owners, int pid)
 
 struct owner *owners_confirm(struct owners *owners, int pid)
 {
-    struct owner *owner = find(owners, pid);
+    struct owner *owner = ARRAY_SEARCH(&owners->list, &pid, order_ints);
     struct process_status status;
     if (!owner || !owner->met)
         return NULL;

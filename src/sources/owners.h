@@ -9,7 +9,7 @@
 #include "sources/cgroup.h"
 
 struct owner {
-    int pid;
+    int pid; /* first, to be found by it */
     struct process_status status;
     int64_t status_ns;
     bool in_tree; /* of the process that was asked for; an orphan stays in it */

@@ -4,18 +4,14 @@
 static const char *const HOST_POOLS[] = {"gtt", "system"};
 
 /* A device's own memory comes first. */
-static size_t place_of(const char *name)
+static int place_of(const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(HOST_POOLS); i++) {
-        if (text_equal(name, HOST_POOLS[i]))
-            return i + 1;
-    }
-    return 0;
+    return text_place(name, HOST_POOLS, COUNT_OF(HOST_POOLS), -1);
 }
 
 bool pool_is_host_memory(const char *name)
 {
-    return place_of(name) > 0;
+    return place_of(name) >= 0;
 }
 
 void pools_choose_main(struct erg_device *device)

@@ -3,7 +3,7 @@
 #include "base/os/capture.h"
 
 /* Those that a driver gives, and that macOS numbers otherwise. */
-static const struct {
+static const struct saved_error {
     int error;
     int number;
 } NUMBERS[] = {
@@ -14,11 +14,8 @@ static const struct {
 
 int saved_error_number(int error)
 {
-    for (size_t i = 0; i < COUNT_OF(NUMBERS); i++) {
-        if (NUMBERS[i].error == error)
-            return NUMBERS[i].number;
-    }
-    return error;
+    const struct saved_error *known = TABLE_FIND(NUMBERS, &error, order_ints);
+    return known ? known->number : error;
 }
 
 int saved_error_meaning(int number)

@@ -21,10 +21,8 @@ static bool parse_groupings(const char *list, unsigned *groupings)
     do {
         size_t length = strcspn(list, ",");
         struct short_text word = short_text("%.*s", (int)length, list);
-        enum grouping grouping = GROUP_PROCESS;
-        while (grouping < GROUPING_COUNT && !text_equal(word.text, GROUPING_NAMES[grouping]))
-            grouping++;
-        if (grouping == GROUPING_COUNT)
+        enum grouping grouping = text_place(word.text, GROUPING_NAMES, GROUPING_COUNT, GROUP_NONE);
+        if (grouping == GROUP_NONE)
             return false;
         *groupings |= GROUPING_BIT(grouping);
         list += length;

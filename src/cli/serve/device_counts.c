@@ -95,19 +95,6 @@ static bool has_answered(const struct device_counts *counts, const struct erg_de
     return !had_any || !device->missing.count;
 }
 
-static int compare_keys(const void *a, const void *b)
-{
-    return ORDER_OF(((const struct client_count *)a)->key, ((const struct client_count *)b)->key);
-}
-
-static struct client_count recall(const struct device_counts *counts, uint64_t key)
-{
-    struct client_count fresh = {.key = key};
-    size_t index = ARRAY_LOWER_BOUND(&counts->clients, &fresh, compare_keys);
-    bool found = index < counts->clients.count && counts->clients.items[index].key == key;
-    return found ? counts->clients.items[index] : fresh;
-}
-
 /* A client is forgotten just when monitor/shares/shares.c forgets its totals. */
 static void list_clients(struct device_counts *counts, const struct erg_device *device,
                          struct arena *arena, group_members *clients)
@@ -121,14 +108,15 @@ static void list_clients(struct device_counts *counts, const struct erg_device *
     }
     for (size_t i = 0; i < device->clients.count; i++) {
         const struct erg_client *client = &device->clients.items[i];
-        now[i] = recall(counts, client->key);
+        const struct client_count *known = ARRAY_SEARCH(&counts->clients, &client->key, order_u64s);
+        now[i] = known ? *known : (struct client_count){.key = client->key};
         struct consumption gain = client_gain(&client->values, &now[i].counted);
         ARENA_APPEND(arena, clients, &(struct group_member){&client->values, device, gain});
     }
     free(counts->clients.items);
     counts->clients.items = now;
     counts->clients.count = counts->clients.capacity = device->clients.count;
-    ARRAY_SORT(&counts->clients, compare_keys);
+    ARRAY_SORT(&counts->clients, order_u64s);
 }
 
 /* A correction can be negative, and a counter must not fall. */

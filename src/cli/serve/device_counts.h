@@ -6,12 +6,12 @@
 #include "model/snapshot.h"
 
 struct client_count {
-    uint64_t key;
+    uint64_t key; /* first, to be found by it */
     struct consumption counted;
 };
 
 struct device_counts {
-    const char *id;
+    const char *id; /* first, to be found by it */
     const struct label *labels;
     struct erg_values sums;
     struct erg_values energy_sums[2]; /* by `in_total` at the time */

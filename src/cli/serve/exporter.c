@@ -22,10 +22,8 @@ void exporter_release(struct exporter *exporter)
 
 static void add_device_if_new(struct exporter *exporter, const struct erg_device *device)
 {
-    ARRAY_EACH(const struct device_counts, counts, &exporter->devices) {
-        if (text_equal(counts->id, device->id))
-            return;
-    }
+    if (ARRAY_FIND(&exporter->devices, &device->id, order_texts))
+        return;
     struct device_counts *counts = ARENA_PUSH(&exporter->arena, &exporter->devices);
     if (counts)
         device_counts_init(counts, &exporter->arena, device);

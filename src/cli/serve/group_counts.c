@@ -32,11 +32,6 @@ static const struct label *labels_of(const struct client_group *group, enum grou
     return values_has(process, METRIC_PID) ? labels : NULL;
 }
 
-static int compare_keys(const void *count, const void *key)
-{
-    return strcmp(((const struct group_count *)count)->key, key);
-}
-
 /* One that finds no room stays in "other", as a series that began late would look complete. */
 static struct group_count *find_or_add(struct group_counts *counts, const struct label *labels,
                                        const char *time, struct arena *arena)
@@ -49,7 +44,7 @@ static struct group_count *find_or_add(struct group_counts *counts, const struct
     if (arena->failed)
         return NULL;
 
-    size_t index = ARRAY_LOWER_BOUND(&counts->list, key, compare_keys);
+    size_t index = ARRAY_LOWER_BOUND(&counts->list, &key, order_texts);
     if (index < counts->list.count && text_equal(counts->list.items[index].key, key))
         return &counts->list.items[index];
     struct group_count *count = ARENA_INSERT(arena, &counts->list, index);

@@ -11,7 +11,7 @@ struct group_limits {
 };
 
 struct group_count {
-    const char *key; /* its labels as they are printed */
+    const char *key; /* first, to be found by it; its labels as they are printed */
     const struct label *labels;
     const char *since; /* NULL for one that counts towards "other" */
     int64_t seen_ns;

@@ -56,7 +56,7 @@ static const struct look {
     {244, OWN, A_NORMAL},
 };
 
-static const struct {
+static const struct key_code {
     int code;
     int key;
 } KEYS[] = {
@@ -222,10 +222,9 @@ static int read_key(int code)
         return read_after_escape();
     if (code == CONTROL_L)
         curses.clearok(terminal.window, TRUE);
-    for (size_t i = 0; i < COUNT_OF(KEYS); i++) {
-        if (KEYS[i].code == code)
-            return KEYS[i].key;
-    }
+    const struct key_code *known = TABLE_FIND(KEYS, &code, order_ints);
+    if (known)
+        return known->key;
     return code < PRESS_UP ? code : 0;
 }
 

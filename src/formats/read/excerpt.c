@@ -69,12 +69,6 @@ static void sort_marks(struct excerpt *excerpt, int64_t now_ns)
     mark_batch_clear(passed);
 }
 
-static int compare_points(const void *a, const void *b)
-{
-    return ORDER_OF(((const struct energy_point *)a)->time_ns,
-                    ((const struct energy_point *)b)->time_ns);
-}
-
 /* So that the steps across the ends of the range are whole. */
 static void borrow_points(struct erg_snapshot *to, const struct erg_snapshot *from)
 {
@@ -84,7 +78,7 @@ static void borrow_points(struct erg_snapshot *to, const struct erg_snapshot *fr
             continue;
         ARRAY_EACH(const struct energy_point, point, &other->points)
             device_add_point(device, *point);
-        ARRAY_SORT(&device->points, compare_points);
+        ARRAY_SORT(&device->points, order_i64s);
     }
 }
 

@@ -28,15 +28,6 @@ static double number_within(const json_t *value, double lowest, double highest)
     return number >= lowest && number <= highest ? number : NAN;
 }
 
-/* Gives `count` for a name that is not there. */
-static size_t find_name(const char *const *names, size_t count, const char *text)
-{
-    size_t index = 0;
-    while (index < count && !text_equal(names[index], text))
-        index++;
-    return index;
-}
-
 static int whole_of(const json_t *object, const char *key, int highest, int otherwise)
 {
     double number = number_within(json_object_get(object, key), 0, highest);
@@ -86,14 +77,13 @@ static void add_path(struct mark_batch *batch, const json_t *object)
 {
     double id = number_within(json_object_get(object, "id"), 1, MARK_PATH_LIMIT);
     double parent = number_within(json_object_get(object, "parent"), 0, MARK_PATH_LIMIT);
-    size_t kind = find_name(MARK_KIND_NAMES, MARK_KIND_COUNT, member_text(object, "kind"));
+    enum mark_kind kind =
+        text_place(member_text(object, "kind"), MARK_KIND_NAMES, MARK_KIND_COUNT, MARK_REGION);
     const char *name = member_text(object, "name");
     if (name && !isnan(id + parent))
-        ARENA_APPEND(
-            &batch->arena, &batch->paths,
-            &(struct mark_path){(uint32_t)id, (uint32_t)parent,
-                                kind < MARK_KIND_COUNT ? (enum mark_kind)kind : MARK_REGION, name,
-                                member_text(object, "device")});
+        ARENA_APPEND(&batch->arena, &batch->paths,
+                     &(struct mark_path){(uint32_t)id, (uint32_t)parent, kind, name,
+                                         member_text(object, "device")});
 }
 
 /* Takes the three fields that sums and events begin with. False if one is damaged. */
@@ -174,9 +164,9 @@ static void take_marks(struct mark_batch *batch, const json_t *line)
     add_pids(&batch->spans, json_object_get(line, "span_pids"), json_object_get(line, "spans"));
     add_events(batch, json_object_get(line, "events"), origin_s);
     for (size_t i = 0; i < json_array_size(timing); i++) {
-        size_t bit = find_name(MARK_TIMING_NAMES, MARK_TIMING_COUNT,
-                               json_string_value(json_array_get(timing, i)));
-        batch->timing |= bit < MARK_TIMING_COUNT ? 1U << bit : 0;
+        const char *name = json_string_value(json_array_get(timing, i));
+        int bit = text_place(name, MARK_TIMING_NAMES, MARK_TIMING_COUNT, -1);
+        batch->timing |= bit >= 0 ? 1U << bit : 0;
     }
     for (size_t i = 0; i < MARK_FAULT_COUNT; i++)
         batch->faults[i] +=
@@ -214,7 +204,7 @@ static bool parse_line(struct reader *reader, const char *text, size_t length)
         return false;
     }
     reader->has_seen_record = true;
-    record->type = (enum record_type)find_name(TYPE_NAMES, RECORD_TYPE_COUNT, type);
+    record->type = text_place(type, TYPE_NAMES, RECORD_TYPE_COUNT, RECORD_TYPE_COUNT);
     record->text = text;
     if (record->type == RECORD_START)
         take_start(record, object);

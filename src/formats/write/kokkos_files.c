@@ -46,7 +46,7 @@ static const struct {
 
 /* The power of one device. */
 struct series {
-    struct os_name id;
+    struct os_name id; /* first, to be found by it */
     struct energy_point last;
     enum device_kind kind; /* unknown until it has a row */
     int number;            /* among those of its kind */
@@ -202,12 +202,8 @@ static void add_marks(struct kokkos_files *files, const struct mark_batch *batch
 
 static struct series *find_series(struct kokkos_files *files, const char *id)
 {
-    ARRAY_EACH(struct series, series, &files->series) {
-        if (text_equal(series->id.text, id))
-            return series;
-    }
-    struct series *series = ARRAY_PUSH(&files->series);
-    if (series)
+    struct series *series = ARRAY_FIND(&files->series, id, order_names);
+    if (!series && (series = ARRAY_PUSH(&files->series)))
         text_copy(series->id.text, sizeof series->id.text, id);
     return series;
 }

@@ -7,16 +7,9 @@
 static const enum metric IDENTITY[IDENTITY_TEXTS] = {METRIC_NAME, METRIC_USER, METRIC_JOB,
                                                      METRIC_POD, METRIC_CONTAINER};
 
-static int compare_keys(const void *member, const void *key)
-{
-    return ORDER_OF(((const struct member *)member)->key, *(const uint64_t *)key);
-}
-
 struct member *member_list_find(const struct member_list *list, uint64_t key)
 {
-    size_t index = ARRAY_LOWER_BOUND(&list->members, &key, compare_keys);
-    bool found = index < list->members.count && list->members.items[index].key == key;
-    return found ? &list->members.items[index] : NULL;
+    return ARRAY_SEARCH(&list->members, &key, order_u64s);
 }
 
 void member_list_advance(struct member_list *list, double span_s)
@@ -35,8 +28,7 @@ bool member_list_add(struct member_list *list, uint64_t key, struct erg_client *
 {
     struct member *member = member_list_find(list, key);
     if (!member) {
-        member =
-            ARRAY_INSERT(&list->members, ARRAY_LOWER_BOUND(&list->members, &key, compare_keys));
+        member = ARRAY_INSERT(&list->members, ARRAY_LOWER_BOUND(&list->members, &key, order_u64s));
         if (!member)
             return false;
         *member = (struct member){.key = key,

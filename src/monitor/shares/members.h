@@ -16,7 +16,7 @@ struct stake {
 
 /* A client of a GPU, or a process on the CPUs, as it is remembered between intervals. */
 struct member {
-    uint64_t key;
+    uint64_t key; /* first, to be found by it */
 
     /* These are of the present interval. */
     struct erg_client *client; /* NULL if the driver has not given it */

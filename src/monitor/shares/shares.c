@@ -10,11 +10,7 @@ static const double POLLING_JITTER_S = 0.04;
 
 struct device_share *shares_find(const struct shares *shares, const char *id)
 {
-    ARRAY_EACH(struct device_share, share, &shares->devices) {
-        if (text_equal(share->id, id))
-            return share;
-    }
-    return NULL;
+    return id ? ARRAY_FIND(&shares->devices, id, order_names) : NULL;
 }
 
 static struct device_share *share_of(const struct shares *shares, const struct erg_device *device)
@@ -22,18 +18,10 @@ static struct device_share *share_of(const struct shares *shares, const struct e
     return shares_find(shares, device->id);
 }
 
-static int compare_keys(const void *a, const void *b)
-{
-    return ORDER_OF(((const struct client_share *)a)->key, ((const struct client_share *)b)->key);
-}
-
 /* NULL if the client has none yet. */
 static struct client_share *find_client(const struct device_share *share, uint64_t key)
 {
-    struct client_share wanted = {.key = key};
-    size_t index = ARRAY_LOWER_BOUND(&share->clients, &wanted, compare_keys);
-    bool found = index < share->clients.count && share->clients.items[index].key == key;
-    return found ? &share->clients.items[index] : NULL;
+    return ARRAY_SEARCH(&share->clients, &key, order_u64s);
 }
 
 /* A device that has not answered lists no clients, and they have not gone for that. */
@@ -52,7 +40,7 @@ static bool follow_clients(struct device_share *share, const struct erg_device *
     free(share->clients.items);
     share->clients.items = now;
     share->clients.count = share->clients.capacity = device->clients.count;
-    ARRAY_SORT(&share->clients, compare_keys);
+    ARRAY_SORT(&share->clients, order_u64s);
     return true;
 }
 

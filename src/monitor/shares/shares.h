@@ -9,12 +9,12 @@
 
 /* The CPU energy of a client's process, since that client appeared. */
 struct client_share {
-    uint64_t key;
+    uint64_t key; /* first, to be found by it */
     double cpu_energy_j;
 };
 
 struct device_share {
-    char id[OS_NAME_MAX];
+    char id[OS_NAME_MAX]; /* first, to be found by it */
     bool is_listed;
     struct charges charges;
     ARRAY(struct client_share) clients; /* by key */

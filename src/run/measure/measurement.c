@@ -25,11 +25,7 @@ static const int64_t LONGEST_AFTERMATH_NS = 800 * NS_PER_MS;
 static struct measured_device *find(const struct measurement *measurement,
                                     const struct erg_device *device)
 {
-    ARRAY_EACH(struct measured_device, measured, &measurement->devices) {
-        if (text_equal(measured->id, device->id))
-            return measured;
-    }
-    return NULL;
+    return device->id ? ARRAY_FIND(&measurement->devices, device->id, order_names) : NULL;
 }
 
 static bool join_devices(struct measurement *measurement, struct erg_snapshot *snapshot)

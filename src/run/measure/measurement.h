@@ -11,7 +11,7 @@
 #include "run/measure/energy_joiner.h"
 
 struct measured_device {
-    char id[OS_NAME_MAX];
+    char id[OS_NAME_MAX]; /* first, to be found by it */
     struct energy_joiner joiner;
     struct energy_point baseline_origin;
     double baseline_w;

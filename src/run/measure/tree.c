@@ -7,22 +7,15 @@
 #include "base/os/process.h"
 #include "base/parse.h"
 
-static int compare_pids(const void *process, const void *pid)
-{
-    return ORDER_OF(((const struct tree_process *)process)->pid, *(const int *)pid);
-}
-
 static struct tree_process *find(const struct tree *tree, int pid)
 {
-    size_t index = ARRAY_LOWER_BOUND(&tree->processes, &pid, compare_pids);
-    bool found = index < tree->processes.count && tree->processes.items[index].pid == pid;
-    return found ? &tree->processes.items[index] : NULL;
+    return ARRAY_SEARCH(&tree->processes, &pid, order_ints);
 }
 
 static struct tree_process *find_or_add(struct tree *tree, int pid)
 {
     struct tree_process *process = find(tree, pid);
-    size_t index = ARRAY_LOWER_BOUND(&tree->processes, &pid, compare_pids);
+    size_t index = ARRAY_LOWER_BOUND(&tree->processes, &pid, order_ints);
     if (!process && (process = ARRAY_INSERT(&tree->processes, index)))
         process->pid = pid;
     return process;
@@ -179,10 +172,8 @@ static bool has_process(const struct process_set *process_set, int pid)
 {
     const struct tree *tree = (const struct tree *)process_set;
     const struct tree_process *process = find(tree, pid);
-    ARRAY_EACH(const struct tree_departure, departure, &tree->departed) {
-        if (departure->pid == pid)
-            return true;
-    }
+    if (ARRAY_FIND(&tree->departed, &pid, order_ints))
+        return true;
     return process && process->parent_pid ? process->is_member : pid == tree->root_pid;
 }
 

@@ -5,7 +5,7 @@
 #include "monitor/shares/process_set.h"
 
 struct tree_process {
-    int pid;
+    int pid; /* first, to be found by it */
     int parent_pid;
     uint64_t inode; /* of its directory; a change may mean that the PID has been given out again */
     uint64_t start_time;
@@ -19,7 +19,7 @@ struct tree_process {
 };
 
 struct tree_departure {
-    int pid;
+    int pid; /* first, to be found by it */
     int64_t noticed_ns;
 };
 

@@ -139,21 +139,13 @@ static void describe_process(struct apple_gpu *gpu, io_handle entry, struct read
     values_set_text(&client->values, METRIC_NAME, name);
 }
 
-static bool is_listed(const struct reading *reading, uint64_t id)
-{
-    ARRAY_EACH(const struct raw_client, client, &reading->clients) {
-        if (client->key == id)
-            return true;
-    }
-    return false;
-}
-
 /* Gives false without memory. */
 static bool read_client(struct apple_gpu *gpu, io_handle entry, struct reading *reading)
 {
     const struct apple_library *library = gpu->library;
     uint64_t id;
-    if (library->IORegistryEntryGetRegistryEntryID(entry, &id) != 0 || is_listed(reading, id))
+    if (library->IORegistryEntryGetRegistryEntryID(entry, &id) != 0 ||
+        ARRAY_FIND(&reading->clients, &id, order_u64s))
         return true;
     struct raw_client *client = reading_add_client(reading, id);
     if (!client)

@@ -12,14 +12,9 @@ enum {
     MOST_PIDS_TO_TRY = 4096
 };
 
-static int compare_pids(const void *process, const void *pid)
-{
-    return ORDER_OF(((const struct tracked_process *)process)->pid, *(const int *)pid);
-}
-
 static struct tracked_process *find_or_add(struct holders *holders, int pid)
 {
-    size_t index = ARRAY_LOWER_BOUND(&holders->processes, &pid, compare_pids);
+    size_t index = ARRAY_LOWER_BOUND(&holders->processes, &pid, order_ints);
     if (index < holders->processes.count && holders->processes.items[index].pid == pid)
         return &holders->processes.items[index];
     struct tracked_process *process = ARRAY_INSERT(&holders->processes, index);

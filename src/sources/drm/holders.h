@@ -14,7 +14,7 @@
 #define HOLDERS_SWEEP_PERIOD_NS (INT64_C(25) * 1000000000)
 
 struct tracked_process {
-    int pid;
+    int pid;      /* first, to be found by it */
     int fd_count; /* or the error that counting gave */
     uint64_t cpu_ns;
     int64_t sweep_due_ns;

@@ -47,11 +47,7 @@ struct chip {
 
 static bool has_file(const struct chip *chip, const char *name)
 {
-    ARRAY_EACH(const struct os_name, file, &chip->files) {
-        if (text_equal(file->text, name))
-            return true;
-    }
-    return false;
+    return ARRAY_FIND(&chip->files, name, order_names);
 }
 
 static bool read_label(const struct chip *chip, const char *channel, int number,

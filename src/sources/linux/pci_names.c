@@ -8,7 +8,7 @@ static const char *const PCI_ID_LISTS[] = {"/usr/share/misc/pci.ids", "/usr/shar
 static const char AMD_ID_LIST[] = "/usr/share/libdrm/amdgpu.ids";
 
 /* pci.ids has the full legal names, which are too long to head a product's. */
-static const struct {
+static const struct vendor {
     int id;
     const char *name;
 } SHORT_VENDOR_NAMES[] = {
@@ -75,10 +75,9 @@ static void keep_marketing_name(char *product)
 
 static const char *short_name(int id, const char *full_name)
 {
-    for (size_t i = 0; i < COUNT_OF(SHORT_VENDOR_NAMES); i++) {
-        if (SHORT_VENDOR_NAMES[i].id == id)
-            return SHORT_VENDOR_NAMES[i].name;
-    }
+    const struct vendor *vendor = TABLE_FIND(SHORT_VENDOR_NAMES, &id, order_ints);
+    if (vendor)
+        return vendor->name;
     return *full_name ? full_name : NULL;
 }
 

@@ -15,12 +15,6 @@ enum {
 static const char BOUND_FUNCTIONS[] = "/sys/bus/pci/drivers/nvidia";
 static const char ALL_FUNCTIONS[] = "/sys/bus/pci/devices";
 
-static int compare_addresses(const void *a, const void *b)
-{
-    return strcmp(((const struct nv_function_on_bus *)a)->address.text,
-                  ((const struct nv_function_on_bus *)b)->address.text);
-}
-
 static void add_drm_nodes(struct os *os, struct nv_function_on_bus *gpu)
 {
     os_names names = os_list_names(os, PATH("%s/drm", gpu->path.text));
@@ -85,7 +79,7 @@ static void fill(struct nv_bus *bus)
             add_gpu(bus, name);
     }
     free(names.items);
-    ARRAY_SORT(&bus->gpus, compare_addresses);
+    ARRAY_SORT(&bus->gpus, order_names);
     if (!bus->has_driver)
         explain_absence(bus);
 }
@@ -127,13 +121,4 @@ bool nv_bus_is_all_asleep(const struct nv_bus *bus)
             return false;
     }
     return bus->gpus.count > 0;
-}
-
-const struct nv_function_on_bus *nv_bus_find(const struct nv_bus *bus, const char *address)
-{
-    ARRAY_EACH(const struct nv_function_on_bus, gpu, &bus->gpus) {
-        if (text_equal(gpu->address.text, address))
-            return gpu;
-    }
-    return NULL;
 }

@@ -5,7 +5,7 @@
 #include "model/snapshot.h"
 
 struct nv_function_on_bus {
-    struct os_name address;
+    struct os_name address; /* first, to be found by it */
     struct short_text path;
     struct erg_values facts;
 };
@@ -27,5 +27,3 @@ bool nv_bus_refresh(struct nv_bus *bus);
 
 /* False without any GPU on the bus, as under WSL2. */
 bool nv_bus_is_all_asleep(const struct nv_bus *bus);
-
-const struct nv_function_on_bus *nv_bus_find(const struct nv_bus *bus, const char *address);

@@ -182,7 +182,8 @@ static void add_slices(struct scan *scan, const struct nv_identity *identity,
 static void add_probed_gpu(const struct nvidia_source *source, const struct nv_identity *identity,
                            int index, struct scan *scan)
 {
-    const struct nv_function_on_bus *function = nv_bus_find(&source->bus, identity->address.text);
+    const struct nv_function_on_bus *function =
+        ARRAY_FIND(&source->bus.gpus, identity->address.text, order_names);
     struct nv_detail detail = {.nvml = source->nvml,
                                .id = identity->address,
                                .address = identity->address,

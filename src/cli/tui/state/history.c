@@ -39,16 +39,9 @@ uint64_t client_identity(uint64_t device, const struct erg_values *client)
     return identity ? identity : 1;
 }
 
-static int compare_tracks(const void *track, const void *identity)
-{
-    return ORDER_OF(((const struct track *)track)->identity, *(const uint64_t *)identity);
-}
-
 const struct track *history_find(const track_list *tracks, uint64_t identity)
 {
-    size_t place = ARRAY_LOWER_BOUND(tracks, &identity, compare_tracks);
-    bool is_there = place < tracks->count && tracks->items[place].identity == identity;
-    return is_there ? &tracks->items[place] : NULL;
+    return ARRAY_SEARCH(tracks, &identity, order_u64s);
 }
 
 const struct moment *history_moment(const struct history *history, int64_t sample)
@@ -146,7 +139,7 @@ static void add_values(struct history *history, track_list *tracks, uint64_t ide
     bool is_client = tracks == &history->clients;
     size_t most_tracks = is_client ? HISTORY_CLIENT_LIMIT : DEVICE_LIMIT;
     int length = is_client ? HISTORY_CLIENT_SAMPLES : HISTORY_DEVICE_SAMPLES;
-    size_t place = ARRAY_LOWER_BOUND(tracks, &identity, compare_tracks);
+    size_t place = ARRAY_LOWER_BOUND(tracks, &identity, order_u64s);
     if (!history_find(tracks, identity) &&
         (tracks->count >= most_tracks || !ARRAY_INSERT(tracks, place)))
         return;

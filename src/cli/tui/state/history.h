@@ -24,7 +24,7 @@ struct series {
 
 /* The series of one device or client. */
 struct track {
-    uint64_t identity;
+    uint64_t identity; /* first, to be found by it */
     int64_t last_seen;
     ARRAY(struct series) series;
 };

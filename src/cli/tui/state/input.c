@@ -276,11 +276,8 @@ static int usual_key(int key)
         {'=', '+'},         {'_', '-'},        {PRESS_BACKSPACE, PRESS_ESCAPE}};
     if (key < PRESS_BACKSPACE)
         key = tolower(key);
-    for (size_t i = 0; i < COUNT_OF(synonyms); i++) {
-        if (synonyms[i][0] == key)
-            return synonyms[i][1];
-    }
-    return key;
+    const int *pair = TABLE_FIND(synonyms, &key, order_ints);
+    return pair ? pair[1] : key;
 }
 
 void input_press(struct view *view, int key)

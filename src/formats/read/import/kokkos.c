@@ -19,11 +19,6 @@ struct state {
     int64_t to_ns;
 };
 
-static int by_time(const void *a, const void *b)
-{
-    return ORDER_OF(*(const int64_t *)a, *(const int64_t *)b);
-}
-
 /* The lower quartile of the times between readings, or between changes; else 0. */
 static int64_t usual_step_ns(const struct kokkos_sensor *sensor, bool of_changes)
 {
@@ -40,7 +35,7 @@ static int64_t usual_step_ns(const struct kokkos_sensor *sensor, bool of_changes
             steps_ns[count++] = reading->time_ns - last_ns;
         last_ns = reading->time_ns;
     }
-    array_sort(steps_ns, count, sizeof *steps_ns, by_time);
+    array_sort(steps_ns, count, sizeof *steps_ns, order_i64s);
     return count > (of_changes ? 3 : 0) ? steps_ns[count / 4] : 0;
 }
 
@@ -50,7 +45,7 @@ static int64_t usual_step_ns(const struct kokkos_sensor *sensor, bool of_changes
  */
 static void study(struct kokkos_sensor *sensor)
 {
-    ARRAY_SORT(&sensor->readings, by_time);
+    ARRAY_SORT(&sensor->readings, order_i64s);
     sensor->poll_ns = usual_step_ns(sensor, false);
     int64_t change_ns = min_ns(usual_step_ns(sensor, true), NS_PER_S);
     bool repeats = change_ns > 2 * sensor->poll_ns;

@@ -75,10 +75,9 @@ static bool add_event(struct kokkos_tables *tables, struct reader *reader,
 static struct kokkos_sensor *find_sensor(struct kokkos_tables *tables, const char *id,
                                          enum device_kind kind)
 {
-    ARRAY_EACH(struct kokkos_sensor, sensor, &tables->sensors) {
-        if (text_equal(sensor->id, id))
-            return sensor;
-    }
+    struct kokkos_sensor *known = ARRAY_FIND(&tables->sensors, &id, order_texts);
+    if (known)
+        return known;
     return ARENA_APPEND(
         &tables->arena, &tables->sensors,
         &(struct kokkos_sensor){.id = arena_copy(&tables->arena, id), .kind = kind});

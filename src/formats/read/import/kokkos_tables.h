@@ -5,7 +5,7 @@
 #include "formats/read/reader.h"
 
 struct kokkos_sensor {
-    const char *id;
+    const char *id; /* first, to be found by it */
     enum device_kind kind;
     ARRAY(struct kokkos_reading {
         int64_t time_ns;
