@@ -100,8 +100,7 @@ int output_status(int error, const char *destination)
 {
     if (!error || error == -EPIPE || error == -EINTR)
         return EXIT_SUCCESS;
-    print_error("cannot write to %s: %s", destination, strerror(-error));
-    return EXIT_FAILURE;
+    return FAIL_WITH("cannot write to %s: %s", destination, strerror(-error));
 }
 
 int output_print(struct buffer *text)

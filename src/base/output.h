@@ -1,6 +1,8 @@
 /* Writing to the user: whole lines to a stream, and one-line errors. */
 #pragma once
 
+#include <stdlib.h>
+
 #include "base/buffer.h"
 
 enum {
@@ -9,6 +11,10 @@ enum {
 
 /* Prints "ergtop: " and the message on standard error, as one line of plain text. */
 void print_error(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* The same, and then the exit status of a failure, or of a command line that cannot be used. */
+#define FAIL_WITH(...) (print_error(__VA_ARGS__), EXIT_FAILURE)
+#define REFUSE_WITH(...) (print_error(__VA_ARGS__), EXIT_USAGE)
 
 /*
  * Writes all of the text. If that fails, a regular file is cut back to where the text began, so it

@@ -10,8 +10,8 @@
 static int status_of(int error)
 {
     if (error)
-        print_error("cannot lower the program's capabilities: %s", strerror(-error));
-    return error ? EXIT_FAILURE : EXIT_SUCCESS;
+        return FAIL_WITH("cannot lower the program's capabilities: %s", strerror(-error));
+    return EXIT_SUCCESS;
 }
 
 /* Another user's or group's id would count for every file that the caller names. */
@@ -19,10 +19,9 @@ int rights_confine(int argc, char **argv)
 {
     if (getuid() == geteuid() && getgid() == getegid())
         return status_of(privilege_set_aside(argc, argv));
-    print_error(
+    return FAIL_WITH(
         "this program must not be set-user-ID or set-group-ID; use setcap, as install.md in "
         "its manual shows");
-    return EXIT_FAILURE;
 }
 
 int rights_drop(void)

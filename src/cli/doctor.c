@@ -115,10 +115,8 @@ static void write_report(const struct erg_snapshot *snapshot, struct canvas *can
 static int finish_capture(struct os *capture, const char *directory, struct canvas *canvas)
 {
     int error = capture_finish(capture);
-    if (error) {
-        print_error("the capture in '%s' is incomplete: %s", directory, strerror(-error));
-        return EXIT_FAILURE;
-    }
+    if (error)
+        return FAIL_WITH("the capture in '%s' is incomplete: %s", directory, strerror(-error));
     canvas_end_line(canvas);
     canvas_format(canvas, STYLE_PLAIN, "Saved. Replay it with: ergtop --root %s", directory);
     canvas_end_line(canvas);

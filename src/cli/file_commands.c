@@ -7,10 +7,8 @@
 static int run(const struct options *options)
 {
     const char *name = COMMANDS[options->command]->name;
-    if (!options->arguments.count) {
-        print_error("'%s' needs a recording, or a folder of them", name);
-        return EXIT_USAGE;
-    }
+    if (!options->arguments.count)
+        return REFUSE_WITH("'%s' needs a recording, or a folder of them", name);
 #ifdef ERGTOP_JANSSON
     return rights_drop() ? EXIT_FAILURE : file_command_run(options);
 #else

@@ -94,8 +94,8 @@ int inputs_check_output(const char *path)
     if (fstat(STDOUT_FILENO, &output) != 0 || !S_ISREG(output.st_mode) ||
         !(input_file_is(path, &output) || (output.st_size && input_folder_includes(path, &output))))
         return EXIT_SUCCESS;
-    print_error("standard output is also an input, by way of '%s'; send it to another file", path);
-    return EXIT_FAILURE;
+    return FAIL_WITH("standard output is also an input, by way of '%s'; send it to another file",
+                     path);
 }
 
 int inputs_add(struct inputs *inputs, const char *path)
@@ -112,10 +112,8 @@ int inputs_add(struct inputs *inputs, const char *path)
     if (inputs->arena.failed)
         found = -ENOMEM;
     if (found < 0)
-        print_error("cannot read '%s': %s", path, strerror(-found));
-    else if (!found)
-        print_error("the folder '%s' has no files", path);
-    return found > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+        return FAIL_WITH("cannot read '%s': %s", path, strerror(-found));
+    return found ? EXIT_SUCCESS : FAIL_WITH("the folder '%s' has no files", path);
 }
 
 void inputs_release(struct inputs *inputs)

@@ -97,10 +97,8 @@ static int refuse_code(int code, const char *word, enum command_id command)
     if (!row)
         return refuse_option(optopt ? TEXT("-%c", optopt) : word, "is unknown", command);
     if (code == ':')
-        print_error("option '--%s' needs a value: %s", row->name, row->value);
-    else
-        print_error("option '--%s' takes no value", row->name);
-    return EXIT_USAGE;
+        return REFUSE_WITH("option '--%s' needs a value: %s", row->name, row->value);
+    return REFUSE_WITH("option '--%s' takes no value", row->name);
 }
 
 static int take_command(const char *word, struct options *options)
@@ -131,10 +129,8 @@ static int take_word(char *word, struct options *options)
         return take_command(word, options);
     /* The arena zeroes what it gives, so room for one more is the NULL at the end. */
     for (int i = 0; i < 2; i++) {
-        if (!ARENA_PUSH(&options->arena, &options->arguments)) {
-            print_error("%s", strerror(ENOMEM));
-            return EXIT_FAILURE;
-        }
+        if (!ARENA_PUSH(&options->arena, &options->arguments))
+            return FAIL_WITH("%s", strerror(ENOMEM));
     }
     options->arguments.items[--options->arguments.count - 1] = word;
     return 0;
@@ -189,10 +185,8 @@ int options_parse(int argc, char **argv, struct options *options)
         status = take_word(argv[optind], options);
     if (!status)
         status = check_options(given, options->command);
-    if (!status && options->table && options->format && !text_equal(options->format, "csv")) {
-        print_error("option '--table' applies only to '-f csv'");
-        return EXIT_USAGE;
-    }
+    if (!status && options->table && options->format && !text_equal(options->format, "csv"))
+        return REFUSE_WITH("option '--table' applies only to '-f csv'");
     return status;
 }
 
@@ -210,10 +204,8 @@ int options_check_output(const struct options *options, const char *path, enum o
 {
     struct file_path folder;
     text_copy(folder.text, sizeof folder.text, path);
-    if (access(path, W_OK) != 0 && (errno != ENOENT || access(dirname(folder.text), W_OK) != 0)) {
-        print_error("cannot write to '%s': %s", path, strerror(errno));
-        return EXIT_FAILURE;
-    }
+    if (access(path, W_OK) != 0 && (errno != ENOENT || access(dirname(folder.text), W_OK) != 0))
+        return FAIL_WITH("cannot write to '%s': %s", path, strerror(errno));
     struct overwrite_rules rules = options_overwrite_rules(options);
     return overwrite_check(path, kind, &rules);
 }

@@ -37,11 +37,9 @@ static int write_samples(struct stream *stream)
 
 static int run(const struct options *options)
 {
-    if (text_equal(options->format, "trace") || text_equal(options->table, "regions")) {
-        print_error("'pipe' cannot write %s; 'export' makes that of a recording",
-                    options->table ? "regions" : "a trace");
-        return EXIT_USAGE;
-    }
+    if (text_equal(options->format, "trace") || text_equal(options->table, "regions"))
+        return REFUSE_WITH("'pipe' cannot write %s; 'export' makes that of a recording",
+                           options->table ? "regions" : "a trace");
     return stream_run(options, write_samples);
 }
 

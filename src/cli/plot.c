@@ -143,17 +143,14 @@ static int save_all(struct plotting *plotting, const struct parts *parts, bool i
     }
     if (plotting->file_count || is_trial)
         return plotting->status;
-    print_error("the recording has no values for %s",
-                plotting->options->charts ? "these charts" : "a chart");
-    return EXIT_FAILURE;
+    return FAIL_WITH("the recording has no values for %s",
+                     plotting->options->charts ? "these charts" : "a chart");
 }
 
 int plot_run(const struct options *options)
 {
-    if (!options->output) {
-        print_error("'plot' needs -o PREFIX, with which the files' names begin");
-        return EXIT_USAGE;
-    }
+    if (!options->output)
+        return REFUSE_WITH("'plot' needs -o PREFIX, with which the files' names begin");
     struct plotting plotting = {.options = options};
     if (choose_charts(&plotting))
         return EXIT_USAGE;

@@ -41,25 +41,27 @@ struct invocation {
     bool has_isolated_process;
 };
 
-static const char *find_misuse(const struct options *options)
+static int check_options(const struct options *options)
 {
     if (!options->arguments.count == !options->pid)
-        return "'run' needs either a command, as in 'ergtop run -- ./train.sh', or --pid";
+        return REFUSE_WITH(
+            "'run' needs either a command, as in 'ergtop run -- ./train.sh', or --pid");
     if (options->pid && (options->repeat || options->baseline_s > 0 || options->demo))
-        return "--pid measures a process that is running, so it goes with none of --repeat, "
-               "--baseline and --demo";
+        return REFUSE_WITH("--pid measures a process that is running, so it goes with none of "
+                           "--repeat, --baseline and --demo");
     if (options->pid && (options->regions || options->csv))
-        return "a process that is running cannot be given marks, so --pid has no regions";
+        return REFUSE_WITH(
+            "a process that is running cannot be given marks, so --pid has no regions");
     if (options->repeat > MOST_REPETITIONS)
-        return "--repeat can be at most 100000";
+        return REFUSE_WITH("--repeat can be at most 100000");
     if (options->interval_s > LONGEST_INTERVAL_S)
-        return "under 'run', the interval can be at most 1 minute";
+        return REFUSE_WITH("under 'run', the interval can be at most 1 minute");
     if (options->baseline_s > LONGEST_BASELINE_S)
-        return "--baseline can be at most 1 hour";
+        return REFUSE_WITH("--baseline can be at most 1 hour");
     if (options->energy_period_s > 1 ||
         (options->energy_period_s > 0 && options->energy_period_s < 0.001))
-        return "--energy-period must be from 1 ms to 1 s";
-    return NULL;
+        return REFUSE_WITH("--energy-period must be from 1 ms to 1 s");
+    return EXIT_SUCCESS;
 }
 
 /* The sampler lists every process, as the others' work decides the command's share. */
@@ -74,10 +76,7 @@ static int set_up(struct invocation *invocation)
     int error = child_catch_signals(&invocation->run.waker);
     if (!error)
         error = run_open(&invocation->run, invocation->monitor);
-    if (!error)
-        return EXIT_SUCCESS;
-    print_error("%s", strerror(-error));
-    return EXIT_FAILURE;
+    return error ? FAIL_WITH("%s", strerror(-error)) : EXIT_SUCCESS;
 }
 
 static int check_process(const struct invocation *invocation)
@@ -86,8 +85,7 @@ static int check_process(const struct invocation *invocation)
     int pid = invocation->options->pid;
     if (!pid || (process_read_status(invocation->run.os, pid, &status) == 0 && !status.ended))
         return EXIT_SUCCESS;
-    print_error("there is no process %d", pid);
-    return EXIT_FAILURE;
+    return FAIL_WITH("there is no process %d", pid);
 }
 
 /*
@@ -120,8 +118,7 @@ static int connect_to_sampler(struct invocation *invocation)
     }
     if (!invocation->sampler.is_refused)
         return EXIT_SUCCESS;
-    print_error("%s", invocation->sampler.stream.error);
-    return EXIT_USAGE;
+    return REFUSE_WITH("%s", invocation->sampler.stream.error);
 }
 
 static int open_files(struct invocation *invocation)
@@ -321,11 +318,8 @@ static int prepare(struct invocation *invocation)
 
 static int run_with(const struct options *options)
 {
-    const char *misuse = find_misuse(options);
-    if (misuse) {
-        print_error("%s", misuse);
+    if (check_options(options))
         return EXIT_USAGE;
-    }
     struct invocation invocation = {
         .options = options, .sampler.stream.fd = -1, .run.stream = &invocation.sampler.stream};
     int status = prepare(&invocation);

@@ -37,11 +37,9 @@ static int check_apart(const struct run *run)
 
 int run_open_files(struct run *run, const struct file_requests *requests)
 {
-    if (requests->record && run->launch.ranks > 1 && !path_prepare(requests->record).is_own) {
-        print_error("each of the %d ranks needs its own recording; put %%r in the name",
-                    run->launch.ranks);
-        return EXIT_USAGE;
-    }
+    if (requests->record && run->launch.ranks > 1 && !path_prepare(requests->record).is_own)
+        return REFUSE_WITH("each of the %d ranks needs its own recording; put %%r in the name",
+                           run->launch.ranks);
     const struct overwrite_rules *rules = &requests->rules;
     run->trace = (struct trace){.out = &run->trace_file.text, .is_live = true};
     bool stops = !requests->keeps_going;

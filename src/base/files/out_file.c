@@ -90,12 +90,11 @@ int out_file_open(struct out_file *file, const char *path, unsigned mode, enum o
         return EXIT_FAILURE;
     int error = open_path(file, path, mode);
     if (error == -ENOTSUP)
-        print_error("cannot write to '%s': gzip needs zlib, and a build with it and jansson", path);
-    else if (error && !*path)
-        print_error("cannot write to a file whose name is empty or too long");
-    else if (error)
-        print_error("cannot write to '%s': %s", path, strerror(-error));
-    return error ? EXIT_FAILURE : EXIT_SUCCESS;
+        return FAIL_WITH("cannot write to '%s': gzip needs zlib, and a build with it and jansson",
+                         path);
+    if (error && !*path)
+        return FAIL_WITH("cannot write to a file whose name is empty or too long");
+    return error ? FAIL_WITH("cannot write to '%s': %s", path, strerror(-error)) : EXIT_SUCCESS;
 }
 
 void out_file_open_stdout(struct out_file *file)
@@ -128,9 +127,8 @@ int out_file_check_apart(const struct out_file *first, const char *first_option,
 {
     if (!second->is_open || !out_file_is(first, second->fd))
         return EXIT_SUCCESS;
-    print_error("%s and %s cannot both write to '%s'", first_option, second_option,
-                *second->path.text ? second->path.text : "-");
-    return EXIT_USAGE;
+    return REFUSE_WITH("%s and %s cannot both write to '%s'", first_option, second_option,
+                       *second->path.text ? second->path.text : "-");
 }
 
 /* Whether the name is still that of our file, which is empty or as it was. */

@@ -112,19 +112,18 @@ static bool is_replaceable(const char *path, enum output_kind found, enum output
     return kind != OUTPUT_KOKKOS_TABLE || has_kokkos_metadata(path);
 }
 
-static void refuse(const char *path, enum output_kind found, enum output_kind kind,
-                   const struct overwrite_rules *rules)
+static int refuse(const char *path, enum output_kind found, enum output_kind kind,
+                  const struct overwrite_rules *rules)
 {
     const char *remedy = rules->offers_force ? "choose another name, or --force overwrites it"
                                              : "remove it, or choose another name";
     if (found == OUTPUT_RECORDING && kind == OUTPUT_RECORDING)
-        print_error("'%s' exists; %s", path, remedy);
-    else if (found < OUTPUT_KIND_COUNT && found != kind)
-        print_error("'%s' is %s, which %s must not replace; %s", path, KINDS[found].name,
-                    KINDS[kind].name, remedy);
-    else
-        print_error("'%s' exists, and is not %s that ergtop wrote; %s", path, KINDS[kind].name,
-                    remedy);
+        return FAIL_WITH("'%s' exists; %s", path, remedy);
+    if (found < OUTPUT_KIND_COUNT && found != kind)
+        return FAIL_WITH("'%s' is %s, which %s must not replace; %s", path, KINDS[found].name,
+                         KINDS[kind].name, remedy);
+    return FAIL_WITH("'%s' exists, and is not %s that ergtop wrote; %s", path, KINDS[kind].name,
+                     remedy);
 }
 
 /* An earlier report in a folder of recordings is no input, as it holds no samples. */
@@ -154,15 +153,12 @@ int overwrite_check(const char *path, enum output_kind kind, const struct overwr
         return EXIT_SUCCESS;
     enum output_kind found = recognise(path);
     bool is_spare = !file.st_size || is_replaceable(path, found, kind);
-    if (is_input(&file, is_spare, rules)) {
-        print_error("'%s' is also an input, which not even --force overwrites; choose another name",
-                    path);
-        return EXIT_FAILURE;
-    }
+    if (is_input(&file, is_spare, rules))
+        return FAIL_WITH(
+            "'%s' is also an input, which not even --force overwrites; choose another name", path);
     /* The file behind standard output or error is only ever added to. */
     if (is_spare || rules->force || input_stream_is(STDOUT_FILENO, &file) ||
         input_stream_is(STDERR_FILENO, &file))
         return EXIT_SUCCESS;
-    refuse(path, found, kind, rules);
-    return EXIT_FAILURE;
+    return refuse(path, found, kind, rules);
 }

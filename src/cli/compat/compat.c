@@ -58,20 +58,17 @@ static int refuse_flag(const struct tool *tool, int code, const char *word)
                                  ? short_text("%.*s", (int)strcspn(word, "="), word)
                                  : short_text("-%c", optopt);
     if (code == ':')
-        print_error("option '%s' needs a value", name.text);
-    else
-        print_error("as %s, ergtop does not support the option '%s'; -h lists those that it does",
-                    tool->name, name.text);
-    return EXIT_USAGE;
+        return REFUSE_WITH("option '%s' needs a value", name.text);
+    return REFUSE_WITH(
+        "as %s, ergtop does not support the option '%s'; -h lists those that it does", tool->name,
+        name.text);
 }
 
 static int take_word(const struct tool *tool, struct compat_syntax *syntax)
 {
-    if (syntax->word || !text_lists(tool->words, ' ', optarg)) {
-        print_error("as %s, ergtop does not support '%s'; -h lists what it does", tool->name,
-                    optarg);
-        return EXIT_USAGE;
-    }
+    if (syntax->word || !text_lists(tool->words, ' ', optarg))
+        return REFUSE_WITH("as %s, ergtop does not support '%s'; -h lists what it does", tool->name,
+                           optarg);
     syntax->word = optarg;
     return EXIT_SUCCESS;
 }
@@ -81,16 +78,12 @@ static int take_flag(const struct tool *tool, const struct compat_syntax *syntax
     const struct compat_flag *flag = syntax->flags;
     while (code != flag->letter && code != LONG_CODE + (flag - syntax->flags))
         flag++;
-    if (flag->follows && !text_equal(flag->follows, syntax->word)) {
-        print_error("as %s, ergtop supports the option '-%c' only after '%s'", tool->name,
-                    flag->letter, flag->follows);
-        return EXIT_USAGE;
-    }
-    if (flag->number && (!parse_i64(optarg, flag->number) || *flag->number < flag->least)) {
-        print_error("option '-%c' needs a whole number%s, not '%s'", flag->letter,
-                    flag->least > 0 ? " above 0" : "", optarg);
-        return EXIT_USAGE;
-    }
+    if (flag->follows && !text_equal(flag->follows, syntax->word))
+        return REFUSE_WITH("as %s, ergtop supports the option '-%c' only after '%s'", tool->name,
+                           flag->letter, flag->follows);
+    if (flag->number && (!parse_i64(optarg, flag->number) || *flag->number < flag->least))
+        return REFUSE_WITH("option '-%c' needs a whole number%s, not '%s'", flag->letter,
+                           flag->least > 0 ? " above 0" : "", optarg);
     if (flag->is_set)
         *flag->is_set = true;
     if (flag->choice)
@@ -200,10 +193,8 @@ static int run_as(const struct options *given)
 {
     const struct tool *tool =
         given->arguments.count ? compat_find(given->arguments.items[0]) : NULL;
-    if (!tool) {
-        print_error("'as' needs a tool: intel_gpu_top, macmon or qmassa");
-        return EXIT_USAGE;
-    }
+    if (!tool)
+        return REFUSE_WITH("'as' needs a tool: intel_gpu_top, macmon or qmassa");
     struct options options = {.argv = given->argv,
                               .demo = given->demo,
                               .root = given->root,

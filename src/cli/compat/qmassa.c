@@ -84,10 +84,8 @@ static int run(const struct tool *tool, int argc, char **argv, struct options *o
     int status = compat_parse(tool, &syntax, argc, argv, options);
     if (status || options->help || options->version)
         return status;
-    if (!syntax.word != !json_in) {
-        print_error("'replay' and 'plot' need -j FILE, and nothing else takes it");
-        return EXIT_USAGE;
-    }
+    if (!syntax.word != !json_in)
+        return REFUSE_WITH("'replay' and 'plot' need -j FILE, and nothing else takes it");
     if (json_in)
         return read_file(json_in, syntax.word, options);
     options->interval_s = (double)interval_ms / 1000;

@@ -35,8 +35,8 @@ static double or_default(double given, double fallback)
     return given > 0 ? given : fallback;
 }
 
-/* Gives false once it has said what is wrong. */
-static bool choose_settings(const struct options *options, struct service_settings *settings)
+/* Gives an exit status, once it has said what is wrong. */
+static int choose_settings(const struct options *options, struct service_settings *settings)
 {
     *settings = (struct service_settings){
         .address = options->listen ? options->listen : "127.0.0.1:9835",
@@ -46,16 +46,13 @@ static bool choose_settings(const struct options *options, struct service_settin
         .exporter.limits.keep_s = or_default(options->keep_s, 300),
         .exporter.shows_command_lines = options->command_lines,
     };
-    if (settings->idle_s > LONGEST_IDLE_S) {
-        print_error("option '--idle-timeout' needs a time of at most 24 hours");
-        return false;
-    }
+    if (settings->idle_s > LONGEST_IDLE_S)
+        return REFUSE_WITH("option '--idle-timeout' needs a time of at most 24 hours");
     const char *by = options->by ? options->by : "user,job,pod";
-    bool is_valid = parse_groupings(by, &settings->exporter.groupings);
-    if (!is_valid)
-        print_error("option '--by' needs some of user, job, pod and process, or none, not '%s'",
-                    by);
-    return is_valid;
+    if (parse_groupings(by, &settings->exporter.groupings))
+        return EXIT_SUCCESS;
+    return REFUSE_WITH("option '--by' needs some of user, job, pod and process, or none, not '%s'",
+                       by);
 }
 
 static int publish_samples(struct service *service, struct stream *stream)
@@ -89,13 +86,12 @@ static int serve(const struct options *options, const struct service_settings *s
 
 static int run(const struct options *options)
 {
-    if (!HAS_WEB_SERVER) {
-        print_error("'serve' was left out of this build; install libevent-dev (or libevent-devel) "
-                    "and build again");
-        return EXIT_FAILURE;
-    }
+    if (!HAS_WEB_SERVER)
+        return FAIL_WITH(
+            "'serve' was left out of this build; install libevent-dev (or libevent-devel) "
+            "and build again");
     struct service_settings settings;
-    return choose_settings(options, &settings) ? serve(options, &settings) : EXIT_USAGE;
+    return choose_settings(options, &settings) ? EXIT_USAGE : serve(options, &settings);
 }
 
 const struct command SERVE_COMMAND = {

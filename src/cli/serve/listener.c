@@ -62,28 +62,22 @@ int listener_open(struct listener *listener, const char *address)
 {
     char host[HOST_MAX];
     int port = split(address, host);
-    if (port < 0) {
-        print_error(
+    if (port < 0)
+        return REFUSE_WITH(
             "option '--listen' needs HOST:PORT, such as 127.0.0.1:9835, [::1]:9835 or :9835, "
             "not '%s'",
             address);
-        return EXIT_USAGE;
-    }
     struct addrinfo *places;
     struct addrinfo hints = {.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
     int error = getaddrinfo(*host ? host : "0.0.0.0", TEXT("%d", port), &hints, &places);
-    if (error) {
-        print_error("cannot listen on %s: %s", address, gai_strerror(error));
-        return EXIT_FAILURE;
-    }
+    if (error)
+        return FAIL_WITH("cannot listen on %s: %s", address, gai_strerror(error));
     int fd = listen_at(places);
     freeaddrinfo(places);
-    if (fd < 0) {
-        print_error("cannot listen on %s: %s%s", address, strerror(-fd),
-                    fd == -EADDRINUSE ? "; stop what uses the port, or name another with --listen"
-                                      : "");
-        return EXIT_FAILURE;
-    }
+    if (fd < 0)
+        return FAIL_WITH(
+            "cannot listen on %s: %s%s", address, strerror(-fd),
+            fd == -EADDRINUSE ? "; stop what uses the port, or name another with --listen" : "");
     *listener = (struct listener){fd, describe(fd)};
     return EXIT_SUCCESS;
 }

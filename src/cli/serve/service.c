@@ -96,10 +96,8 @@ int service_open(struct service *service, const struct service_settings *setting
         close(service->listener.fd);
     else
         error = worker_create(run_server, NULL, service, &service->worker);
-    if (error) {
-        print_error("cannot start the web server: %s", strerror(-error));
-        return EXIT_FAILURE;
-    }
+    if (error)
+        return FAIL_WITH("cannot start the web server: %s", strerror(-error));
     worker_start(service->worker);
     return EXIT_SUCCESS;
 }
@@ -113,9 +111,7 @@ int service_publish(struct service *service, struct erg_snapshot *snapshot)
     service->has_sample = is_written;
     service->published_ns = clock_monotonic_ns();
     pthread_mutex_unlock(&service->mutex);
-    if (!is_written)
-        print_error("%s", strerror(ENOMEM));
-    return is_written ? EXIT_SUCCESS : EXIT_FAILURE;
+    return is_written ? EXIT_SUCCESS : FAIL_WITH("%s", strerror(ENOMEM));
 }
 
 void service_close(struct service *service)

@@ -308,9 +308,8 @@ int watch_on_terminal(struct view *view, struct channel *channel)
 {
     if (!open_terminal()) {
         const char *name = getenv("TERM");
-        print_error("cannot drive a terminal of type '%s'; try TERM=xterm, or 'ergtop pipe'",
-                    name ? name : "");
-        return EXIT_FAILURE;
+        return FAIL_WITH("cannot drive a terminal of type '%s'; try TERM=xterm, or 'ergtop pipe'",
+                         name ? name : "");
     }
     if (view->notice.length)
         buffer_add(&view->notice, " ");

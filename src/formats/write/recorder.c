@@ -31,8 +31,7 @@ int recorder_open(struct out_file *recording, const char *pattern,
     recording->error = -EEXIST;
     out_file_close(recording);
     recording->error = 0;
-    print_error("another ergtop is recording to '%s'; put %%p in the name", path.text);
-    return EXIT_FAILURE;
+    return FAIL_WITH("another ergtop is recording to '%s'; put %%p in the name", path.text);
 }
 
 bool recorder_add(struct out_file *recording, const struct record *record)
