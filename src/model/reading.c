@@ -21,8 +21,7 @@ void reading_put(struct reading *reading, enum metric metric, const char *label,
     }
     const char *cause = arena_format(&reading->arena, "the driver says %g %s, which is impossible",
                                      number, metric_unit(metric)->symbol);
-    reading_put_missing(
-        reading, &(struct missing_reading){.metric = metric, .label = label, .cause = cause});
+    reading_put_cause(reading, metric, label, cause);
 }
 
 void reading_put_counter(struct reading *reading, raw_counters *counters,
@@ -45,6 +44,12 @@ void reading_put_energy(struct reading *reading, const struct raw_energy *energy
 void reading_put_missing(struct reading *reading, const struct missing_reading *missing)
 {
     missing_add(&reading->missing, &reading->arena, missing);
+}
+
+void reading_put_cause(struct reading *reading, enum metric metric, const char *label,
+                       const char *cause)
+{
+    reading_put_missing(reading, &(struct missing_reading){metric, label, .cause = cause});
 }
 
 struct raw_client reading_draft_client(struct reading *reading, uint64_t key)

@@ -110,6 +110,10 @@ void reading_put_counter(struct reading *reading, raw_counters *counters,
 void reading_put_energy(struct reading *reading, const struct raw_energy *energy);
 void reading_put_missing(struct reading *reading, const struct missing_reading *missing);
 
+/* For a value that is missing for a cause that has no remedy. */
+void reading_put_cause(struct reading *reading, enum metric metric, const char *label,
+                       const char *cause);
+
 /* NULL without memory. Older clients may move. */
 struct raw_client *reading_add_client(struct reading *reading, uint64_t key);
 

@@ -190,10 +190,7 @@ static struct usage_sum put_tier(const struct core *first, unsigned count,
     if (!isnan(sum.usage.mhz))
         values_set(values, METRIC_FREQUENCY, label,
                    fmax(floor(sum.usage.mhz / count), first->levels->mhz[0]) * 1e6);
-    reading_put_missing(
-        reading, &(struct missing_reading){.metric = METRIC_FREQUENCY,
-                                           .label = label,
-                                           .cause = "no table of frequencies fits these cores"});
+    reading_put_cause(reading, METRIC_FREQUENCY, label, "no table of frequencies fits these cores");
     return sum;
 }
 
@@ -224,7 +221,5 @@ void cores_read(struct cores *cores, struct reading *reading)
     cf_release(cores->report.library, gains);
     if (census.has_ticks && !census.is_partial)
         put_tiers(cores, &census, reading);
-    reading_put_missing(
-        reading, &(struct missing_reading){.metric = METRIC_BUSY,
-                                           .cause = "IOReport gives no states of the CPU's cores"});
+    reading_put_cause(reading, METRIC_BUSY, NULL, "IOReport gives no states of the CPU's cores");
 }

@@ -229,10 +229,7 @@ static void put_part(struct chip_energy *energy, enum chip_part part, struct rea
         raw.count = group->nanojoules[part];
         reading_put_energy(reading, &raw);
     } else if (raw.part != PART_DETAIL || chip_energy_lists(energy, part)) {
-        reading_put_missing(reading,
-                            &(struct missing_reading){.metric = METRIC_DOMAIN_POWER,
-                                                      .label = raw.domain,
-                                                      .cause = explain_absence(energy, part)});
+        reading_put_cause(reading, METRIC_DOMAIN_POWER, raw.domain, explain_absence(energy, part));
     }
 }
 

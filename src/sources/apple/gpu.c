@@ -60,11 +60,9 @@ static void put_usage(struct usage usage, struct reading *reading)
     values_set(&reading->values, METRIC_BUSY, NULL, usage.active_ratio);
     values_set(&reading->values, METRIC_SCALED_BUSY, NULL, usage.scaled_ratio);
     values_set(&reading->values, METRIC_FREQUENCY, GPU_LABEL, usage.mhz * 1e6);
-    reading_put_missing(
-        reading, &(struct missing_reading){.metric = METRIC_FREQUENCY,
-                                           .cause = isnan(usage.active_ratio)
-                                                        ? "IOReport gives no states of the GPU"
-                                                        : "no table of frequencies fits the GPU"});
+    reading_put_cause(reading, METRIC_FREQUENCY, NULL,
+                      isnan(usage.active_ratio) ? "IOReport gives no states of the GPU"
+                                                : "no table of frequencies fits the GPU");
 }
 
 /* The load is in percent. The others are bytes of the system's memory. */
@@ -72,14 +70,13 @@ static void put_statistic(const struct apple_library *library, cf_ref statistics
                           enum metric metric, struct reading *reading)
 {
     bool is_load = metric == METRIC_BUSY;
-    struct missing_reading value = {.metric = metric, .label = is_load ? NULL : "system"};
+    const char *label = is_load ? NULL : "system";
     int64_t number;
-    if (cf_number(library, cf_member(library, statistics, key), &number)) {
-        reading_put(reading, metric, value.label, (double)number * (is_load ? 0.01 : 1));
-        return;
-    }
-    value.cause = arena_format(&reading->arena, ACCELERATOR_CLASS " does not give '%s'", key);
-    reading_put_missing(reading, &value);
+    if (cf_number(library, cf_member(library, statistics, key), &number))
+        reading_put(reading, metric, label, (double)number * (is_load ? 0.01 : 1));
+    else
+        reading_put_cause(reading, metric, label,
+                          TEXT(ACCELERATOR_CLASS " does not give '%s'", key));
 }
 
 static void read_statistics(const struct apple_gpu *gpu, struct reading *reading)

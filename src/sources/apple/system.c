@@ -52,9 +52,7 @@ void apple_system_read_power(const struct apple_system *system, struct reading *
     if (raw.power_w > 0 && metric_is_plausible(METRIC_POWER, raw.power_w))
         reading_put_energy(reading, &raw);
     else
-        reading_put_missing(
-            reading, &(struct missing_reading){.metric = METRIC_POWER,
-                                               .cause = "the SMC gives no power of the system"});
+        reading_put_cause(reading, METRIC_POWER, NULL, "the SMC gives no power of the system");
 }
 
 /* macOS 27 may refuse the short form and name the length that it wants. A longer one it logs. */
@@ -76,8 +74,7 @@ static void put_or_explain(struct reading *reading, enum metric metric, const ch
                            double number, const char *cause)
 {
     if (isnan(number))
-        reading_put_missing(
-            reading, &(struct missing_reading){.metric = metric, .label = label, .cause = cause});
+        reading_put_cause(reading, metric, label, cause);
     else
         reading_put(reading, metric, label, number);
 }

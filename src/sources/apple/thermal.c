@@ -96,13 +96,12 @@ static double read_mean_c(struct thermal *thermal, const struct zone_sensors *se
 void thermal_read(struct thermal *thermal, enum thermal_zone zone, struct reading *reading)
 {
     const struct zone_sensors *sensors = &thermal->zones[zone];
-    struct missing_reading missing = {.metric = METRIC_TEMPERATURE,
-                                      .cause = "the sensors are still being listed"};
+    const char *cause = "the sensors are still being listed";
     if (thermal->is_listed) {
         values_set(&reading->values, METRIC_TEMPERATURE, "mean", read_mean_c(thermal, sensors));
-        missing.cause = sensors->keys.count || sensors->hid_places.count
-                            ? "its sensors are powered down, or do not answer"
-                            : "neither the SMC nor IOHID has a sensor that is known to be its own";
+        cause = sensors->keys.count || sensors->hid_places.count
+                    ? "its sensors are powered down, or do not answer"
+                    : "neither the SMC nor IOHID has a sensor that is known to be its own";
     }
-    reading_put_missing(reading, &missing);
+    reading_put_cause(reading, METRIC_TEMPERATURE, NULL, cause);
 }

@@ -233,10 +233,9 @@ static void read_device(struct drm_device *device, const struct read_request *re
     if (amdgpu->link_is_from_firmware && !values_has(&reading->values, METRIC_PCIE_SPEED))
         read_link_level(device, reading);
     if (has_false_power(&device->identity))
-        reading_put_missing(
-            reading, &(struct missing_reading){.metric = METRIC_DOMAIN_POWER,
-                                               .cause = "this CPU's firmware gives no true figure; "
-                                                        "the package's RAPL includes the GPU"});
+        reading_put_cause(reading, METRIC_DOMAIN_POWER, NULL,
+                          "this CPU's firmware gives no true figure; "
+                          "the package's RAPL includes the GPU");
     /* The size of GTT is a limit that can be set above the RAM that there is. */
     if (values_get(&reading->values, METRIC_MEMORY_TOTAL, "gtt") > amdgpu->main_memory_bytes)
         values_set(&reading->values, METRIC_MEMORY_TOTAL, "gtt", amdgpu->main_memory_bytes);

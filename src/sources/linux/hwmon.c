@@ -196,9 +196,7 @@ static bool read_power_w(struct os *os, const struct hwmon_domain *domain, struc
         if (*power_w > 0 && *power_w <= HIGHEST_CARD_POWER_W)
             return true;
         const char *cause = arena_format(&reading->arena, "%s says %g W", path, *power_w);
-        reading_put_missing(reading, &(struct missing_reading){.metric = METRIC_DOMAIN_POWER,
-                                                               .label = domain->name,
-                                                               .cause = cause});
+        reading_put_cause(reading, METRIC_DOMAIN_POWER, domain->name, cause);
     }
     return false;
 }
@@ -214,9 +212,7 @@ static bool read_energy_uj(struct os *os, const struct hwmon_domain *domain,
     /* xe gives 0 and no error when the card's telemetry does not answer, and then counts on. */
     const char *cause = arena_format(
         &reading->arena, "%s says 0 J: it does not move, or the card did not answer", path);
-    reading_put_missing(reading, &(struct missing_reading){.metric = METRIC_DOMAIN_POWER,
-                                                           .label = domain->name,
-                                                           .cause = cause});
+    reading_put_cause(reading, METRIC_DOMAIN_POWER, domain->name, cause);
     return false;
 }
 
@@ -244,9 +240,7 @@ void hwmon_check_fan_duty(struct reading *reading)
     if (!is_false)
         return;
     values_remove(&reading->values, METRIC_FAN_DUTY);
-    reading_put_missing(
-        reading, &(struct missing_reading){.metric = METRIC_FAN_DUTY,
-                                           .cause = "the driver says 0 while the fan turns"});
+    reading_put_cause(reading, METRIC_FAN_DUTY, NULL, "the driver says 0 while the fan turns");
 }
 
 static os_names list_chips(struct os *os, const char *name)

@@ -177,11 +177,9 @@ static void put_link(const struct pci_link *link, enum metric speed, enum metric
 void pci_read_link(struct os *os, struct pci_port *port, struct reading *reading)
 {
     if (!*port->path.text) {
-        struct missing_reading missing = {
-            .metric = METRIC_PCIE_SPEED,
-            .cause = "the GPU gives only the link inside the card, and the card's "
-                     "own bridge is not visible"};
-        reading_put_missing(reading, &missing);
+        reading_put_cause(reading, METRIC_PCIE_SPEED, NULL,
+                          "the GPU gives only the link inside the card, and the card's own bridge "
+                          "is not visible");
         return;
     }
     struct pci_link current;

@@ -89,12 +89,11 @@ void nv_gpm_read(struct nv_gpm *gpm, struct nv_caller *caller, struct reading *r
 
 void nv_gpm_skip_shared(struct nv_gpm *gpm, struct reading *reading)
 {
-    static const struct missing_reading missing = {
-        .metric = METRIC_BUSY,
-        .cause = "the driver measures a whole GPU instance, and other slices share this one"};
     gpm->has_earlier = false;
     if (gpm->is_supported)
-        reading_put_missing(reading, &missing);
+        reading_put_cause(
+            reading, METRIC_BUSY, NULL,
+            "the driver measures a whole GPU instance, and other slices share this one");
 }
 
 void nv_gpm_stop(struct nv_gpm *gpm, struct nv_caller *caller)
