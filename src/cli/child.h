@@ -30,6 +30,9 @@ int child_start(char *const *words);
 /* Call it after each wake. It also reaps the command's orphans. */
 bool child_has_ended(struct tree *tree, struct child_end *end);
 
+/* 0 if there is none. */
+pid_t child_witness_pid(void);
+
 /* The signal that has asked for an end, or 0. */
 int child_stop_signal(void);
 

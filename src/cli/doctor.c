@@ -148,9 +148,7 @@ static int examine(struct stream *stream)
 
 static int run(const struct options *options)
 {
-    struct options with_all = *options;
-    with_all.all = true;
-    return stream_run(&with_all, examine);
+    return stream_run(options, examine);
 }
 
 const struct command DOCTOR_COMMAND = {

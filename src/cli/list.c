@@ -59,9 +59,7 @@ static int print_devices(struct stream *stream)
 
 static int run(const struct options *options)
 {
-    struct options with_all = *options;
-    with_all.all = true;
-    return stream_run(&with_all, print_devices);
+    return stream_run(options, print_devices);
 }
 
 const struct command LIST_COMMAND = {

@@ -14,7 +14,6 @@
 #include "cli/launchers.h"
 #include "cli/plug_ins.h"
 #include "cli/stream.h"
-#include "cli/witness.h"
 #include "run/marks/delivery.h"
 #include "run/run.h"
 #include "run/sampler_process/client.h"
@@ -164,7 +163,8 @@ static void offer_marks(struct invocation *invocation)
 
 static bool is_helper(void *invocation, int pid)
 {
-    return pid == witness_pid() || pid == ((struct invocation *)invocation)->sampler.own_sampler;
+    return pid == child_witness_pid() ||
+           pid == ((struct invocation *)invocation)->sampler.own_sampler;
 }
 
 static void see_member(void *context, int pid, const char *name)

@@ -25,7 +25,8 @@ int stream_new_monitor(const struct options *options, erg_monitor **created)
     monitor->settings.devices = options->devices;
     monitor->settings.sources = options->sources;
     monitor->settings.only_pid = options->pid;
-    monitor->settings.all = options->all;
+    monitor->settings.all =
+        options->all || options->command == COMMAND_LIST || options->command == COMMAND_DOCTOR;
     monitor->root = options->root;
     monitor->demo = options->demo;
     monitor->capture_directory = options->capture;

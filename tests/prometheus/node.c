@@ -129,7 +129,7 @@ static void stop(struct node *node)
 static void obey(struct node *node, const char *order)
 {
     if (text_equal(order, "restart\n")) {
-        struct short_text address = node->service.listener.address;
+        struct short_text address = node->service.address;
         stop(node);
         start(node, address.text);
     }
@@ -151,7 +151,7 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     struct node node = {.sim = build(argv[1])};
     start(&node, "127.0.0.1:0");
-    print_error("serving http://%s/metrics", node.service.listener.address.text);
+    print_error("serving http://%s/metrics", node.service.address.text);
     for (char order[32]; fgets(order, sizeof order, stdin);)
         obey(&node, order);
     stop(&node);

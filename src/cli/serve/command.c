@@ -59,8 +59,7 @@ static int publish_samples(struct service *service, struct stream *stream)
 {
     sampler_list_idle_clients(stream->monitor->sampler, true);
     print_error("serving %shttp://%s/metrics",
-                stream->monitor->os->simulated ? "SIMULATED data at " : "",
-                service->listener.address.text);
+                stream->monitor->os->simulated ? "SIMULATED data at " : "", service->address.text);
     int status = EXIT_SUCCESS;
     for (struct erg_snapshot *snapshot; !status && (snapshot = stream_next(stream));) {
         status = service_publish(service, snapshot);

@@ -18,11 +18,6 @@ void device_counts_init(struct device_counts *counts, struct arena *arena,
     };
 }
 
-void device_counts_release(struct device_counts *counts)
-{
-    free(counts->clients.items);
-}
-
 /* Watts and joules can be added up over the devices that are `in_total`. */
 static bool adds_up(enum metric metric)
 {

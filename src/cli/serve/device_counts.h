@@ -20,13 +20,12 @@ struct device_counts {
 
     struct erg_values counted; /* how much of each of the sampler's totals is in the sums */
     struct erg_values given;   /* 1 for each value that the device has ever given */
-    ARRAY(struct client_count) clients; /* by key */
+    ARRAY(struct client_count) clients; /* by key; the owner frees its items */
 };
 
 /* The arena must last as long as the counts. It fails if memory runs out. */
 void device_counts_init(struct device_counts *counts, struct arena *arena,
                         const struct erg_device *device);
-void device_counts_release(struct device_counts *counts);
 
 /*
  * Takes in every sample in turn, and adds the device's series and its clients to the lists, in the

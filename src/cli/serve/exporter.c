@@ -1,5 +1,7 @@
 #include "cli/serve/exporter.h"
 
+#include <stdlib.h>
+
 #include "base/duration.h"
 #include "formats/write/jsonl.h"
 #include "formats/write/prometheus.h"
@@ -14,7 +16,7 @@ void exporter_init(struct exporter *exporter, const struct exporter_settings *se
 void exporter_release(struct exporter *exporter)
 {
     ARRAY_EACH(struct device_counts, counts, &exporter->devices)
-        device_counts_release(counts);
+        free(counts->clients.items);
     for (enum grouping grouping = 0; grouping < GROUPING_COUNT; grouping++)
         arena_release(&exporter->groups[grouping].arena);
     arena_release(&exporter->arena);

@@ -4,10 +4,10 @@
 #include <pthread.h>
 
 #include "base/os/clock.h"
+#include "base/os/files.h"
 #include "base/os/worker.h"
 #include "cli/serve/exporter.h"
 #include "cli/serve/http.h"
-#include "cli/serve/listener.h"
 
 struct service_settings {
     const char *address;
@@ -16,7 +16,8 @@ struct service_settings {
 };
 
 struct service {
-    struct listener listener;
+    int listener_fd;
+    struct short_text address; /* in numbers, with the port that 0 has become */
     const struct http_module *module;
     struct http_server *server;
     struct worker *worker;

@@ -59,11 +59,3 @@ void draw_devices(struct painter *painter);
 void draw_clients(struct painter *painter);
 void draw_panel(struct painter *painter);
 void draw_charts(struct painter *painter);
-
-/* The lines of a chart are braille dots in their colours, or else each has a sign of its own. */
-bool plot_has_dots(const struct painter *painter);
-const char *plot_sign(const struct painter *painter, int line);
-int plot_column(const struct painter *painter, const struct chart_scale *scale, int64_t sample,
-                int columns);
-void plot_draw(const struct painter *painter, struct canvas *canvas, const struct chart *chart,
-               const struct chart_scale *scale);

@@ -81,7 +81,6 @@ struct layout {
 void layout_make(struct layout *layout, struct view *view, int width, int height);
 
 /* The parts, for layout.c. */
-const char *describe_missing(const struct erg_snapshot *snapshot, int width, struct arena *arena);
 void help_list_hints(const struct view *view, struct key_hint hints[KEY_HINT_LIMIT]);
 void help_fill_panel(struct panel *panel, const struct view *view);
 void panel_add_text(struct panel *panel, const char *keys, const char *text, enum style style);

@@ -35,7 +35,3 @@ const char *row_cell(const struct client_row *row, const struct column_id *colum
 
 /* Its command line, or else what is known in place of one. */
 const char *client_command(const struct erg_values *client, struct human_text *room);
-
-/* In groups.c. The second replaces the rows, which are single clients, with one for each group. */
-uint64_t group_identity(const struct client_row *client, enum grouping grouping);
-void groups_merge(struct client_rows *rows, enum grouping grouping);
