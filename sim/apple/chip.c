@@ -5,7 +5,7 @@
 
 #include "sim/apple/agx.h"
 #include "sim/apple/stand_in.h"
-#include "sources/apple/clpc.h"
+#include "sources/apple/energy.h"
 #include "sources/apple/gpu.h"
 #include "sources/apple/system.h"
 

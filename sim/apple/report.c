@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "sim/apple/stand_in.h"
-#include "sources/apple/clpc.h"
+#include "sources/apple/energy.h"
 
 static struct object *new_channel(struct sim_channel *channel)
 {

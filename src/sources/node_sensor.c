@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "sources/drm/discovery.h"
-#include "sources/host/parts.h"
 
 enum {
     PART_MEMORY = 1 /* as RAPL has it; later parts are further dies */

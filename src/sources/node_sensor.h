@@ -22,6 +22,7 @@ struct node_survey {
 };
 
 struct node_survey node_sensor_survey(struct os *os);
+unsigned host_count_packages(struct os *os); /* the host source's part of it */
 
 /* Both give the facts, or NULL without memory. The second is for what matches no device for sure.
  */

@@ -1,4 +1,4 @@
-#include "sources/apple/clpc.h"
+#include "sources/apple/energy.h"
 
 #include "sources/apple/registry.h"
 
@@ -38,7 +38,8 @@ static const struct {
 };
 /* clang-format on */
 
-uint64_t clpc_channel_id(const char *bundle, const char *name)
+/* The id of the counter for such a name, or 0. */
+static uint64_t clpc_channel_id(const char *bundle, const char *name)
 {
     const char *driver = text_after(bundle, "com.apple.driver.Apple");
     for (size_t row = 0; row < COUNT_OF(DRIVERS); row++) {

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/parse.h"
+#include "sources/apple/levels.h"
 #include "sources/apple/registry.h"
-#include "sources/apple/residency.h"
 
 static const char TAGS[TIER_COUNT][5] = {"ECPU", "MCPU", "PCPU"};
 

@@ -4,7 +4,6 @@
 
 #include "base/duration.h"
 #include "base/parse.h"
-#include "sources/apple/clpc.h"
 #include "sources/apple/registry.h"
 
 static const double MOST_WATTS = 500;

@@ -65,3 +65,11 @@ bool chip_energy_lists(const struct chip_energy *energy, enum chip_part part);
 /* Reports the parts from `first` to `last`, or why not. */
 void chip_energy_read(struct chip_energy *energy, enum chip_part first, enum chip_part last,
                       const struct read_request *request, struct reading *reading);
+
+/* The energy counters of the AppleCLPC driver, which no group lists. They work on macOS 27. */
+
+#define CLPC_CLASS "AppleCLPC"
+#define CLPC_GROUP "CLPC"
+
+/* Its channels have the names of Energy Model's. It has none for an unknown driver or macOS. */
+struct report clpc_open(const struct apple_library *library);

@@ -3,8 +3,8 @@
 #include <limits.h>
 
 #include "base/parse.h"
+#include "sources/apple/levels.h"
 #include "sources/apple/registry.h"
-#include "sources/apple/residency.h"
 
 static bool is_gpu_channel(const char *name)
 {

@@ -9,11 +9,11 @@
 #include <string.h>
 
 #include "base/duration.h"
-#include "sources/apple/clpc.h"
+#include "sources/apple/energy.h"
 #include "sources/apple/gpu.h"
-#include "sources/apple/hid.h"
 #include "sources/apple/registry.h"
 #include "sources/apple/system.h"
+#include "sources/apple/thermal.h"
 
 static const int64_t INTERVAL_NS = NS_PER_S;
 enum {

@@ -1,4 +1,4 @@
-#include "sources/drm/clients.h"
+#include "sources/drm/device.h"
 
 #include <errno.h>
 

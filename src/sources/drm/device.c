@@ -3,9 +3,8 @@
 
 #include <stdlib.h>
 
-#include "sources/drm/clients.h"
 #include "sources/drm/drivers.h"
-#include "sources/linux/runtime_pm.h"
+#include "sources/linux/pci.h"
 
 bool drm_has_node(const struct drm_identity *identity, unsigned major, unsigned minor)
 {

@@ -96,11 +96,16 @@ struct drm_driver {
     void (*close)(struct drm_device *device);
 };
 
-/* Never NULL: a driver that is not known here still gets hwmon, devfreq and its clients. */
-const struct drm_driver *drm_driver_find(const char *name);
-
 bool drm_has_node(const struct drm_identity *identity, unsigned major, unsigned minor);
 
 bool drm_device_open(void *opaque, const struct read_request *request);
 void drm_device_read(void *opaque, const struct read_request *request, struct reading *reading);
 void drm_device_close(void *opaque);
+
+/* The clients of a DRM device: each once, however many descriptors and processes hold it. */
+
+/* The key of a client that is known only by its process. */
+uint64_t drm_client_key_of_process(int pid);
+
+void drm_clients_read(struct drm_device *device, const struct read_request *request,
+                      struct reading *reading);

@@ -3,7 +3,22 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/duration.h"
 #include "base/parse.h"
+#include "sources/drm/drivers.h"
+
+static const struct drm_expectation OTHER_EXPECTATIONS[] = {
+    {METRIC_BUSY, ANY_FORM, "ergtop knows of no load figure that this driver gives", NULL},
+    {METRIC_MEMORY_USED, ANY_FORM, "ergtop knows of no memory figure that this driver gives", NULL},
+    {METRIC_DOMAIN_POWER, ANY_FORM, "the driver has no hwmon file for power or energy", NULL},
+    {0},
+};
+
+/* nouveau and radeon wait 5 s, and their sensors wake the device. */
+static const struct drm_driver OTHER_DRIVER = {
+    .sleep_delay_ns = 5 * NS_PER_S,
+    .expectations = OTHER_EXPECTATIONS,
+};
 
 static const char DRM_CLASS[] = "/sys/class/drm";
 static const char ACCEL_CLASS[] = "/sys/class/accel";
@@ -17,6 +32,19 @@ static const char *const WATCHED_DIRECTORIES[] = {
 static const char DISPLAY_DRIVERS[] =
     "virtio-pci virtio-mmio virtio_gpu bochs bochs-drm qxl vmwgfx hyperv_drm simpledrm "
     "simple-framebuffer ast mgag200 vboxvideo cirrus cirrus-qemu vgem vkms evdi udl vc4-drm";
+
+/* Never NULL: a driver that is not known here still gets hwmon, devfreq and its clients. */
+static const struct drm_driver *drm_driver_find(const char *name)
+{
+    static const struct drm_driver *const drivers[] = {
+        &I915_DRIVER,    &XE_DRIVER,  &AMDGPU_DRIVER,    &MSM_DRIVER,    &PANFROST_DRIVER,
+        &PANTHOR_DRIVER, &V3D_DRIVER, &INTEL_NPU_DRIVER, &AMD_NPU_DRIVER};
+    for (size_t i = 0; i < COUNT_OF(drivers); i++) {
+        if (text_equal(name, drivers[i]->name) || text_lists(drivers[i]->aliases, ' ', name))
+            return drivers[i];
+    }
+    return &OTHER_DRIVER;
+}
 
 /* An odd factor loses no bit of the name's hash. */
 static uint64_t hash_of(const char *name, uint64_t number)

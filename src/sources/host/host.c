@@ -1,13 +1,72 @@
 /*
- * The CPU packages, and the machine as a whole.
- * The host source's scan, which sorts the logical CPUs into packages.
+ * The CPU packages, with their load and temperature, and the machine as a whole: memory, swap, the
+ * memory controllers' traffic and platform power. The scan sorts the logical CPUs into packages.
  */
+#include <errno.h>
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/parse.h"
-#include "sources/host/parts.h"
+#include "sources/linux/hwmon.h"
+#include "sources/linux/memory.h"
 #include "sources/linux/pci.h"
+#include "sources/linux/rapl.h"
+#include "sources/linux/remedies.h"
+#include "sources/linux/sensors.h"
+#include "sources/node_sensor.h"
 #include "sources/source.h"
+
+enum {
+    CPU_LIMIT = 8192,
+    MEMORY_CONTROLLER_LIMIT = 4
+};
+
+struct host_detail {
+    bool is_system;
+    unsigned package_id;
+    unsigned package_count;      /* of the machine; at least 1 */
+    uint8_t cpus[CPU_LIMIT / 8]; /* a bit for each logical CPU of the package */
+};
+
+/* A memory controller's PMU, with its events for reads and for writes. */
+struct memory_controller {
+    struct pmu pmu;
+    double bytes_per_count;
+};
+
+struct host_device {
+    struct os *os;
+    struct host_detail detail;
+    struct rapl rapl;
+    struct sensors sensors;
+    char *stat_text;
+    size_t stat_size;
+    struct memory_controller controllers[MEMORY_CONTROLLER_LIMIT];
+    size_t controller_count;
+    int controller_error;
+};
+
+/* Columns of /proc/stat. Later ones, for guests, repeat time that is already in USER and NICE. */
+enum {
+    USER,
+    NICE,
+    SYSTEM,
+    IDLE,
+    IO_WAIT,
+    IRQ,
+    SOFT_IRQ,
+    STEAL,
+    COLUMNS
+};
+enum {
+    FIRST_STAT_BYTES = 4096,
+    MOST_STAT_BYTES = CPU_LIMIT * 256
+};
+
+enum {
+    DIRECTIONS = 2
+};
 
 struct host_source {
     struct os *os; /* NULL until the first scan */
@@ -16,6 +75,179 @@ struct host_source {
     ARRAY(struct host_detail) packages; /* by their physical id */
     bool has_system;
 };
+
+/*
+ * Reads /proc/stat into a buffer that grows until it holds the lines of all CPUs. The long lines
+ * after those of the CPUs are not needed.
+ */
+static int cpu_read_stat(struct os *os, char **text, size_t *size)
+{
+    for (size_t wanted = *size ? *size : FIRST_STAT_BYTES;; wanted *= 2) {
+        if (wanted > *size) {
+            char *larger = realloc(*text, wanted);
+            if (!larger)
+                return -ENOMEM;
+            *text = larger;
+            *size = wanted;
+        }
+        int length = os_read_text(os, "/proc/stat", *text, *size);
+        if (length < (int)*size - 1 || strstr(*text, "\nintr"))
+            return length < 0 ? length : 0;
+        if (wanted >= MOST_STAT_BYTES)
+            return -EFBIG;
+    }
+}
+
+/* Gives the N of its next "cpuN" line, and the text after that name; -1 at the end. */
+static int cpu_next_line(char **cursor, const char **ticks)
+{
+    for (char *line; (line = text_next(cursor, '\n'));) {
+        const char *name = text_next(&line, ' ');
+        int cpu = name ? parse_numbered(name, "cpu", "") : -1;
+        *ticks = line;
+        if (cpu >= 0 && cpu < CPU_LIMIT)
+            return cpu;
+    }
+    return -1;
+}
+
+/* Gives false for a garbled line. */
+static bool add_ticks(struct raw_counter *busy, const char *text)
+{
+    uint64_t ticks;
+    int column = USER;
+    for (; column < COLUMNS && scan_u64(&text, &ticks); column++) {
+        busy->clock += ticks;
+        busy->count += column == IDLE || column == IO_WAIT || column == STEAL ? 0 : ticks;
+    }
+    return column > IDLE;
+}
+
+static int read_load(struct host_device *device, struct reading *reading)
+{
+    struct os *os = device->os;
+    int error = cpu_read_stat(os, &device->stat_text, &device->stat_size);
+    struct raw_counter busy = {.metric = METRIC_BUSY, .time_ns = os->reading_ns(os), .scale = 1};
+    if (error)
+        return error;
+    unsigned cpu_count = 0;
+    char *cursor = device->stat_text;
+    const char *ticks;
+    for (int cpu; (cpu = cpu_next_line(&cursor, &ticks)) >= 0;) {
+        if (!(device->detail.cpus[cpu / 8] >> cpu % 8 & 1))
+            continue;
+        if (!add_ticks(&busy, ticks))
+            return -EBADMSG;
+        cpu_count++;
+    }
+    if (!busy.clock)
+        return -EBADMSG;
+    reading_put_counter(reading, &reading->counters, &busy);
+    reading_put(reading, METRIC_CPU_COUNT, NULL, cpu_count);
+    return 0;
+}
+
+static void cpu_probe(struct host_device *device)
+{
+    rapl_probe(&device->rapl, device->os, RAPL_CPU, device->detail.package_id);
+    hwmon_probe_cpu_temperature(device->os, device->detail.package_id, device->detail.package_count,
+                                &device->sensors);
+}
+
+static void cpu_read(struct host_device *device, struct reading *reading)
+{
+    int error = read_load(device, reading);
+    if (error)
+        reading_put_failure(reading, METRIC_BUSY, NULL, "/proc/stat", error, NULL);
+    sensors_read(&device->sensors, device->os, false, reading);
+    struct missing_reading no_rapl = {
+        .metric = METRIC_DOMAIN_POWER,
+        .cause = "the kernel shows no RAPL counter for this package",
+        .remedy = "on Intel or AMD: sudo modprobe intel_rapl_msr; most virtual "
+                  "machines and Arm CPUs have none"};
+    if (!device->rapl.counters.count)
+        reading_put_missing(reading, &no_rapl);
+}
+
+/* The scale leads to MiB. */
+static int open_controller(struct host_device *device, const char *name, const char *event_suffix)
+{
+    static const char *const events[DIRECTIONS] = {"data_read", "data_write"};
+    struct memory_controller *controller = &device->controllers[device->controller_count];
+    int error = pmu_find(&controller->pmu, device->os, name);
+    for (size_t i = 0; error >= 0 && i < DIRECTIONS; i++) {
+        uint64_t config;
+        double scale = 0;
+        error = pmu_describe_event(&controller->pmu, PATH("%s%s", events[i], event_suffix), &config,
+                                   &scale);
+        if (!error)
+            error = pmu_add_event(&controller->pmu, config);
+        controller->bytes_per_count = scale * 1024 * 1024;
+    }
+    if (error >= 0) {
+        device->controller_count++;
+        return 0;
+    }
+    pmu_close(&controller->pmu);
+    if (error != -ENOENT)
+        device->controller_error = error;
+    return error;
+}
+
+static void system_probe(struct host_device *device)
+{
+    rapl_probe(&device->rapl, device->os, RAPL_PLATFORM, 0);
+    if (open_controller(device, "uncore_imc", "s") != -ENOENT)
+        return;
+    for (int i = 0; i < MEMORY_CONTROLLER_LIMIT; i++)
+        open_controller(device, PATH("uncore_imc_free_running_%d", i), "");
+}
+
+static int read_traffic(const struct host_device *device, struct reading *reading)
+{
+    struct raw_counter sums[DIRECTIONS] = {{.label = "read"}, {.label = "write"}};
+    for (size_t i = 0; i < device->controller_count; i++) {
+        struct pmu_counts counts;
+        int error = pmu_read(&device->controllers[i].pmu, &counts);
+        if (error)
+            return error;
+        for (size_t direction = 0; direction < DIRECTIONS; direction++) {
+            struct raw_counter *sum = &sums[direction];
+            sum->metric = METRIC_MEMORY_TRAFFIC;
+            sum->count += counts.values[direction];
+            sum->clock = counts.enabled_ns;
+            sum->time_ns = counts.time_ns;
+            sum->scale = device->controllers[i].bytes_per_count * 1e9;
+        }
+    }
+    for (size_t direction = 0; device->controller_count && direction < DIRECTIONS; direction++)
+        reading_put_counter(reading, &reading->counters, &sums[direction]);
+    return 0;
+}
+
+static void put_known(struct reading *reading, enum metric metric, const char *label, double bytes)
+{
+    if (!isnan(bytes))
+        reading_put(reading, metric, label, bytes);
+}
+
+static void system_read(struct host_device *device, struct reading *reading)
+{
+    struct main_memory memory;
+    int error = main_memory_read(device->os, &memory);
+    put_known(reading, METRIC_MEMORY_TOTAL, "system", memory.total_bytes);
+    put_known(reading, METRIC_MEMORY_USED, "system", memory.total_bytes - memory.available_bytes);
+    put_known(reading, METRIC_SWAP_TOTAL, NULL, memory.swap_total_bytes);
+    put_known(reading, METRIC_SWAP_USED, NULL, memory.swap_total_bytes - memory.swap_free_bytes);
+    if (!values_has(&reading->values, METRIC_MEMORY_USED))
+        reading_put_failure(reading, METRIC_MEMORY_USED, NULL, "/proc/meminfo",
+                            error ? error : -EBADMSG, NULL);
+
+    error = device->controller_error ? device->controller_error : read_traffic(device, reading);
+    if (error)
+        reading_put_failure(reading, METRIC_MEMORY_TRAFFIC, NULL, "the perf PMU 'uncore_imc'",
+                            error, REMEDY_PERF_EVENTS);
+}
 
 static int compare_package_ids(const void *package, const void *id)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/os/files.h"
+#include "base/os/os.h"
 #include "model/reading.h"
 
 enum {
@@ -53,3 +54,11 @@ struct short_text pci_find_package(struct os *os, const char *path);
 /* The function whose link is the card's; empty if there is none. Both calls wake the device. */
 struct short_text pci_find_link(struct os *os, const char *path, int vendor);
 void pci_read_link(struct os *os, struct pci_port *port, struct reading *reading);
+
+/*
+ * Sets the reading's state, epoch and sleep delay, and never wakes the device. An awake one is
+ * STATE_RESTING if `rest` asks for that. `usual_delay_ns` stands in where the kernel does not tell
+ * the idle delay.
+ */
+void runtime_pm_read(struct os *os, const char *device_path, int64_t usual_delay_ns, bool rest,
+                     struct reading *reading);

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "sources/linux/pci.h"
-#include "sources/linux/runtime_pm.h"
 #include "sources/nvidia/library.h"
 
 enum {

@@ -1,14 +1,24 @@
 /* One GPU or MIG slice: taking hold of it, letting it go, and the order of its reads. */
 #pragma once
 
+#include "sources/nvidia/caller.h"
 #include "sources/nvidia/clients.h"
-#include "sources/nvidia/gpm.h"
-#include "sources/nvidia/links.h"
-#include "sources/nvidia/power.h"
+#include "sources/nvidia/parts.h"
 #include "sources/nvidia/probe.h"
-#include "sources/nvidia/sensors.h"
-#include "sources/nvidia/xid.h"
 #include "sources/source.h"
+
+/* Xid errors. NVML gives events, not a state, so the counts outlast a recovery. */
+struct nv_xid {
+    unsigned long long number;
+    unsigned long count;
+    int64_t last_wall_us;
+};
+
+struct nv_xids {
+    bool is_listening;
+    nvml_event_set set;
+    ARRAY(struct nv_xid) seen; /* free its items */
+};
 
 struct nv_detail {
     struct nvml *nvml;

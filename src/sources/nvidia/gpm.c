@@ -1,4 +1,4 @@
-#include "sources/nvidia/gpm.h"
+#include "sources/nvidia/parts.h"
 
 #include <math.h>
 #include <stdlib.h>

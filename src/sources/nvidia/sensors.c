@@ -1,4 +1,4 @@
-#include "sources/nvidia/sensors.h"
+#include "sources/nvidia/parts.h"
 
 #include <math.h>
 
