@@ -142,3 +142,12 @@ bool device_energy_follows_power(const struct erg_device *device);
 void missing_add(missing_readings *missing, struct arena *arena,
                  const struct missing_reading *item);
 const char *missing_title(const struct missing_reading *item);
+
+/* The words of `warnings`, and what they mean. */
+struct sensor_warning {
+    const char *word;
+    const char *meaning;
+};
+
+/* It ends with a NULL word. */
+extern const struct sensor_warning SENSOR_WARNINGS[];

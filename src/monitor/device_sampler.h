@@ -2,10 +2,24 @@
 #pragma once
 
 #include "base/os/worker.h"
+#include "model/reading.h"
 #include "monitor/energy/account.h"
 #include "monitor/open_source.h"
 #include "monitor/rates.h"
-#include "monitor/rest.h"
+
+/*
+ * Lets an idle device fall asleep. Most reads restart the driver's idle timer, so a monitor that
+ * merely spares sleeping GPUs still keeps an awake one awake for ever. It starts as all zeroes.
+ */
+struct rest {
+    bool idle;
+    bool resting;
+    int64_t idle_since_ns;
+    int64_t until_ns;
+    int64_t not_before_ns;
+    int64_t backoff_ns;
+    size_t holder_count;
+};
 
 struct device_sampler {
     struct arena arena;

@@ -1,10 +1,57 @@
 #include "formats/charts/svg.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
+#include "base/calendar.h"
 #include "formats/charts/markup.h"
 
-struct axis axis_make(double low, double high, bool widens, double start, double end)
+enum {
+    SVG_WIDTH = 720,
+    SVG_HEADER_HEIGHT = 58,
+    RIGHT = SVG_WIDTH - 24
+};
+
+/* From `low` at the pixel `start` to `high` at `end`, with ticks at multiples of `step`. */
+struct axis {
+    double low;
+    double high;
+    double step;
+    double start;
+    double end;
+};
+
+/* Of a chart over time. */
+enum {
+LEFT = 76,
+    BOTTOM = SVG_HEADER_HEIGHT + 270,
+    LEGEND_TOP = BOTTOM + 64,
+    LEGEND_PITCH = 20,
+    LETTER_WIDTH = 7,
+    SWATCH_WIDTH = 22
+};
+
+struct frame {
+    const struct time_chart *chart;
+    struct axis_unit time_unit;
+    struct axis across;
+    struct axis upward;
+};
+
+/* Of the chart of regions. */
+enum {
+MOST_BARS = 20,
+    BARS_LEFT = 285,
+    BARS_TOP = SVG_HEADER_HEIGHT + 6,
+    BAR_PITCH = 24,
+    NAME_WIDTH = 33
+};
+
+typedef ARRAY(const struct region_result *) region_list;
+
+/* With `widens`, its ends are ticks too. */
+static struct axis axis_make(double low, double high, bool widens, double start, double end)
 {
     high = high > low ? high : low + 1;
     double rough = (high - low) / (fabs(end - start) > 400 ? 9 : 6);
@@ -18,13 +65,13 @@ struct axis axis_make(double low, double high, bool widens, double start, double
                          widens ? ceil(high / step - 1e-6) * step : high, step, start, end};
 }
 
-double axis_place(const struct axis *axis, double value)
+static double axis_place(const struct axis *axis, double value)
 {
     return axis->start + (value - axis->low) / (axis->high - axis->low) * (axis->end - axis->start);
 }
 
-void svg_add_text(struct buffer *out, double x, double y, const char *attributes, const char *text,
-                  int most_width)
+static void svg_add_text(struct buffer *out, double x, double y, const char *attributes,
+                         const char *text, int most_width)
 {
     buffer_format(out, "<text x=\"%.1f\" y=\"%.1f\"%s%s>", x, y, *attributes ? " " : "",
                   attributes);
@@ -32,7 +79,7 @@ void svg_add_text(struct buffer *out, double x, double y, const char *attributes
     buffer_add(out, "</text>\n");
 }
 
-void svg_begin(struct buffer *out, int height, const char *title, const char *subtitle)
+static void svg_begin(struct buffer *out, int height, const char *title, const char *subtitle)
 {
     buffer_format(out,
                   "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
@@ -56,8 +103,9 @@ static void add_rule(struct buffer *out, bool is_upright, double along, double f
                       colour);
 }
 
-void svg_add_axis(struct buffer *out, const struct axis *axis, bool is_upright, double at,
-                  double across, const char *title)
+/* Its ticks and title, and a grid line from each tick that reaches to the pixel `across`. */
+static void svg_add_axis(struct buffer *out, const struct axis *axis, bool is_upright, double at,
+                         double across, const char *title)
 {
     enum {
         MOST_TICKS = 20
@@ -83,4 +131,198 @@ void svg_add_axis(struct buffer *out, const struct axis *axis, bool is_upright, 
                      90);
     else
         svg_add_text(out, middle, at + 39, "text-anchor=\"middle\"", title, 90);
+}
+
+static void add_stroke(struct buffer *out, const struct time_line *line, double width)
+{
+    buffer_format(out,
+                  "\" fill=\"none\" stroke=\"%s\" stroke-width=\"%g\" stroke-linejoin=\"round\" "
+                  "stroke-linecap=\"round\"%s/>\n",
+                  line->colour, width, line->is_dashed ? " stroke-dasharray=\"5 5\"" : "");
+}
+
+/* A point between two gaps is a dot. */
+static void add_line(struct buffer *out, const struct frame *frame, const struct time_line *line,
+                     double width)
+{
+    struct buffer dots = {0};
+    struct chart_point point, next;
+    bool has_begun = false;
+    buffer_add(out, "<path d=\"");
+    for (size_t cursor = 0; timeline_next_point(line->series, &cursor, &point);) {
+        double x = axis_place(&frame->across, (point.time_s - frame->chart->timeline->origin_s) /
+                                                  frame->time_unit.scale);
+        double y = axis_place(&frame->upward, point.value / frame->chart->unit.scale);
+        if (!(x > LEFT - 0.1 && x < RIGHT + 0.1))
+            continue;
+        bool begins = point.follows_gap || !has_begun;
+        if (begins &&
+            (!timeline_next_point(line->series, &(size_t){cursor}, &next) || next.follows_gap))
+            buffer_format(&dots, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"2\" fill=\"%s\"/>", x, y,
+                          line->colour);
+        buffer_add(out, begins ? "M" : "L");
+        buffer_add_number(out, x, 1);
+        buffer_add(out, " ");
+        buffer_add_number(out, y, 1);
+        has_begun = true;
+    }
+    add_stroke(out, line, width);
+    buffer_add(out, buffer_text(&dots));
+    buffer_release(&dots);
+}
+
+/* Gives how many rows it takes. */
+static int add_legend(struct buffer *out, const struct time_chart *chart)
+{
+    int x = LEFT, rows = 1;
+    for (size_t i = 0; i < chart->line_count + (chart->left_out > 0); i++) {
+        struct short_text name = i < chart->line_count
+                                     ? short_text("%s", chart->lines[i].name.text)
+                                     : short_text("and %zu more", chart->left_out);
+        int width = SWATCH_WIDTH + 6 + LETTER_WIDTH * markup_measure(name.text);
+        if (x + width > RIGHT) {
+            x = LEFT;
+            rows++;
+        }
+        int y = LEGEND_TOP + (rows - 1) * LEGEND_PITCH;
+        if (i < chart->line_count) {
+            buffer_format(out, "<path d=\"M%d %dh%d", x, y - 4, SWATCH_WIDTH);
+            add_stroke(out, &chart->lines[i], 2.5);
+        }
+        svg_add_text(out, x + SWATCH_WIDTH + 6, y, "", name.text, 80);
+        x += width + 16;
+    }
+    return rows;
+}
+
+static struct short_text title_time_axis(const struct timeline *timeline, const char *symbol)
+{
+    if (!timeline->has_dates ||
+        !(timeline->origin_s > 0 && timeline->origin_s < LATEST_MONOTONIC_S))
+        return short_text("Time (%s)", symbol);
+    struct calendar_text start = calendar_text(ns_of(timeline->origin_s));
+    return short_text("Time (%s) since %.10s %.8s UTC", symbol, start.text, start.text + 11);
+}
+
+void svg_add_time_chart(struct buffer *out, const struct time_chart *chart)
+{
+    const struct timeline *timeline = chart->timeline;
+    struct frame frame = {
+        chart, .time_unit = axis_unit_for(UNIT_SECONDS, timeline->to_s - timeline->from_s)};
+    frame.across = axis_make((timeline->from_s - timeline->origin_s) / frame.time_unit.scale,
+                             (timeline->to_s - timeline->origin_s) / frame.time_unit.scale, false,
+                             LEFT, RIGHT);
+    frame.upward = axis_make(chart->lowest / chart->unit.scale, chart->highest / chart->unit.scale,
+                             true, BOTTOM, SVG_HEADER_HEIGHT + 6);
+    struct buffer legend = {0};
+    int rows = chart->line_count > 1 || chart->lines[0].series->label || chart->lines[0].is_dashed
+                   ? add_legend(&legend, chart)
+                   : 0;
+    svg_begin(out, LEGEND_TOP - 8 + rows * LEGEND_PITCH, chart->kind->file_title,
+              chart->subtitle.text);
+    svg_add_axis(out, &frame.upward, true, LEFT, RIGHT,
+                 TEXT("%s (%s)", chart->kind->file_title, chart->unit.symbol));
+    svg_add_axis(out, &frame.across, false, BOTTOM, BOTTOM,
+                 title_time_axis(timeline, frame.time_unit.symbol).text);
+    for (size_t i = 0; i < chart->line_count; i++)
+        add_line(out, &frame, &chart->lines[i],
+                 chart->line_count > 1 && chart->lines[i].series->metric == METRIC_BUSY ? 4.5
+                                                                                        : 1.5);
+    buffer_format(out, "%s</svg>\n", buffer_text(&legend));
+    buffer_release(&legend);
+}
+
+static int by_own_energy(const void *a, const void *b)
+{
+    return ORDER_OF((*(const struct region_result *const *)b)->self.joules,
+                    (*(const struct region_result *const *)a)->self.joules);
+}
+
+/* A share by time is pale, as it is no measurement. */
+static void add_box(struct buffer *out, enum fit_method method, double x, double y, double width)
+{
+    const char *colours[FIT_METHOD_COUNT] = {[FIT_MEASURED] = chart_colour(5),
+                                             [FIT_FITTED] = chart_colour(4),
+                                             [FIT_APPORTIONED] = "#ccc"};
+    buffer_format(out, "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"16\" fill=\"%s\"/>\n",
+                  x, y, width, colours[method]);
+}
+
+/* With its parent's name, where another bar has the same. */
+static struct short_text name_bar(const region_list *bars, const struct region_result *region)
+{
+    ARRAY_EACH(const struct region_result *const, other, bars) {
+        if (*other != region && region->parent && text_equal((*other)->name, region->name))
+            return short_text("%.200s in %.200s", region->name, region->parent->name);
+    }
+    return short_text("%.400s", region->name);
+}
+
+/* Kokkos's names differ at their ends. */
+static void add_name(struct buffer *out, const char *name, double y)
+{
+    const char *end = name;
+    for (uint32_t character; markup_measure(end) > NAME_WIDTH;)
+        end += text_decode(end, &character);
+    svg_add_text(out, BARS_LEFT - 8, y, "text-anchor=\"end\"",
+                 TEXT("%s%s", end > name ? "…" : "", end), NAME_WIDTH + 2);
+}
+
+static void add_bar(struct buffer *out, const struct axis *axis, struct fit_energy energy,
+                    double scale, int top)
+{
+    add_box(out, energy.method, BARS_LEFT, top + 4,
+            axis_place(axis, fmax(energy.joules, 0) / scale) - BARS_LEFT);
+    if (isnan(energy.uncertainty_j))
+        return;
+    double low = axis_place(axis, fmax(energy.joules - energy.uncertainty_j, 0) / scale);
+    double high = axis_place(axis, fmax(energy.joules + energy.uncertainty_j, 0) / scale);
+    buffer_format(out,
+                  "<path d=\"M%.1f %dv10m0 -5H%.1fm0 -5v10\" stroke=\"#1a1a1a\" fill=\"none\"/>\n",
+                  low, top + 7, high);
+}
+
+static void add_chart(struct buffer *out, const region_list *bars, size_t all_count,
+                      bool is_simulated)
+{
+    double highest_j = 0;
+    ARRAY_EACH(const struct region_result *const, bar, bars)
+        highest_j = fmax(highest_j, (*bar)->self.joules + fmax((*bar)->self.uncertainty_j, 0));
+    struct axis_unit unit = axis_unit_for(UNIT_JOULES, highest_j);
+    struct axis axis = axis_make(0, highest_j / unit.scale, true, BARS_LEFT, RIGHT);
+    int bottom = BARS_TOP + BAR_PITCH * (int)bars->count;
+    struct short_text largest = all_count > bars->count
+                                    ? short_text("; the largest %zu of %zu", bars->count, all_count)
+                                    : short_text("%s", "");
+    svg_begin(out, bottom + 80, "Energy by region",
+              TEXT("Each without its children, with its 95%% interval%s%s", largest.text,
+                   is_simulated ? " (simulated)" : ""));
+    svg_add_axis(out, &axis, false, bottom, BARS_TOP, TEXT("Energy (%s)", unit.symbol));
+    for (size_t i = 0; i < bars->count; i++) {
+        add_name(out, name_bar(bars, bars->items[i]).text, BARS_TOP + BAR_PITCH * (double)i + 16.5);
+        add_bar(out, &axis, bars->items[i]->self, unit.scale, BARS_TOP + BAR_PITCH * (int)i);
+    }
+    for (enum fit_method method = 0; method < FIT_METHOD_COUNT; method++) {
+        double x = BARS_LEFT + 120 * (double)method;
+        add_box(out, method, x, bottom + 52, 16);
+        svg_add_text(out, x + 22, bottom + 65, "", fit_method_name(method), 20);
+    }
+    buffer_add(out, "</svg>\n");
+}
+
+/* Each bar is a region without its children, so that no joule is drawn twice. */
+bool svg_add_regions(struct buffer *out, const struct result *result)
+{
+    region_list bars = {0};
+    ARRAY_EACH(struct region_result *const, row, &result->regions.rows) {
+        if (isfinite((*row)->self.joules))
+            ARRAY_APPEND(&bars, &(const struct region_result *){*row});
+    }
+    ARRAY_SORT(&bars, by_own_energy);
+    size_t count = bars.count;
+    bars.count = count < MOST_BARS ? count : MOST_BARS;
+    if (count)
+        add_chart(out, &bars, count, result->is_simulated);
+    free(bars.items);
+    return count;
 }

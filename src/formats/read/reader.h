@@ -86,7 +86,6 @@ void reader_note_damage(struct reader *reader, struct line_place place);
  * NULL for a damaged text, and for one past a limit, which is also a failure.
  */
 json_t *reader_parse_json(struct reader *reader, const char *text, size_t length);
-void reader_release_json(void);
 
 /* These give NULL, false and NaN for what is missing or of another type. */
 const char *member_text(const json_t *object, const char *key);

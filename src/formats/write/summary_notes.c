@@ -3,7 +3,7 @@
 
 #include "formats/write/human.h"
 #include "formats/write/summary.h"
-#include "monitor/energy/warnings.h"
+#include "model/device.h"
 
 enum {
     LISTED_NOTES = 20

@@ -1,8 +1,19 @@
 /* Turns the readings of one energy domain into joules and a mean power. */
 #pragma once
 
+#include "model/counter.h"
+#include "monitor/energy/gain.h"
 #include "monitor/energy/paced.h"
-#include "monitor/energy/stall.h"
+
+/* Tells a counter that has left out some time from one that is only slow, or late. Starts at 0. */
+struct stall_state {
+    double last_move_w;
+    double recent_w; /* the higher of the latest two moves, as the last may be only a part of one */
+    double least_w;
+    struct energy_gain held; /* until the next move shows what to make of it */
+    bool has_restarted;
+    bool has_frozen; /* as the latest move showed */
+};
 
 enum {
     DOMAIN_NAME_MAX = 32

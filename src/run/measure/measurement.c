@@ -6,9 +6,7 @@
 
 #include "analysis/edges.h"
 #include "monitor/energy/totals.h"
-#include "run/measure/command_share.h"
 #include "run/measure/describe.h"
-#include "run/measure/roles.h"
 
 /* The command's first clients, and the idle power before its work, are seen by these samples. */
 static const int64_t EARLY_SAMPLES_NS[] = {50 * NS_PER_MS, 150 * NS_PER_MS, 400 * NS_PER_MS};

@@ -1,4 +1,4 @@
-#include "run/measure/roles.h"
+#include "run/measure/describe.h"
 
 #include <stdlib.h>
 #include <string.h>

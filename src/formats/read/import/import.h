@@ -1,6 +1,8 @@
 /* What the readers of other tools' samples share. */
 #pragma once
 
+#include <stddef.h>
+
 #include "formats/read/import/csv_rows.h"
 #include "formats/read/import/objects.h"
 #include "formats/write/tool_keys.h"
@@ -55,3 +57,15 @@ double import_number(const json_t *object, const char *key);
 
 /* For tools that write 0 for what they could not read: NaN for that. */
 double import_unless_0(const json_t *object, const char *key);
+
+/* Tells a tool's samples from the holes between them, where it was stopped or the machine slept. */
+
+/* The usual interval by the first steps of a file, which it sorts; `otherwise_s` if none tells. */
+double pace_usual_s(double *steps_s, size_t count, double otherwise_s);
+
+/*
+ * How much of the step between two samples the later one stands for; NaN if nothing tells.
+ * `*usual_s` follows a new pace, and is NaN or 0 while none is known.
+ * `beside_s` are the two steps before it, or after it, and NaN where there are none.
+ */
+double pace_interval_s(double *usual_s, double step_s, const double beside_s[2]);

@@ -4,7 +4,6 @@
 
 #include "base/calendar.h"
 #include "formats/read/import/import.h"
-#include "formats/read/import/pace.h"
 
 static const double DEFAULT_INTERVAL_S = 1;
 enum {

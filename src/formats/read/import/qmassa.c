@@ -4,7 +4,6 @@
 
 #include "base/parse.h"
 #include "formats/read/import/import.h"
-#include "formats/read/import/pace.h"
 
 enum {
     NEWEST_MAJOR_VERSION = 2,
