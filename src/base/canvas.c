@@ -118,6 +118,12 @@ void canvas_end_line(struct canvas *canvas)
     canvas->column = 0;
 }
 
+void canvas_put_line(struct canvas *canvas, enum style style, const char *text)
+{
+    canvas_put(canvas, style, text);
+    canvas_end_line(canvas);
+}
+
 void canvas_repeat(struct canvas *canvas, enum style style, const char *glyph, int count)
 {
     put_until(canvas, style, glyph, count, canvas->width);

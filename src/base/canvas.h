@@ -51,6 +51,7 @@ void canvas_put(struct canvas *canvas, enum style style, const char *text);
 void canvas_format(struct canvas *canvas, enum style style, const char *format, ...)
     PRINTF_LIKE(3, 4);
 void canvas_end_line(struct canvas *canvas);
+void canvas_put_line(struct canvas *canvas, enum style style, const char *text); /* and ends it */
 
 /* Fills exactly `width` columns, with the text at the right or the left, cut if need be. */
 void canvas_cell(struct canvas *canvas, enum style style, const char *text, int width, bool right);

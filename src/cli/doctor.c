@@ -16,8 +16,7 @@ enum {
 static void write_field(struct canvas *canvas, const char *name, const char *text)
 {
     canvas_format(canvas, STYLE_PLAIN, "%*s: ", TEXT_COLUMN - 2, name);
-    canvas_put(canvas, STYLE_PLAIN, text);
-    canvas_end_line(canvas);
+    canvas_put_line(canvas, STYLE_PLAIN, text);
 }
 
 static bool share_an_explanation(const struct missing_reading *a, const struct missing_reading *b)
@@ -59,8 +58,7 @@ static void write_readings(const struct erg_device *device, struct canvas *canva
         canvas_format(canvas, STYLE_PLAIN, " %s", info->title);
         any = true;
     }
-    canvas_put(canvas, STYLE_PLAIN, any ? "" : " nothing");
-    canvas_end_line(canvas);
+    canvas_put_line(canvas, STYLE_PLAIN, any ? "" : " nothing");
 }
 
 static const char *explain_state(const struct erg_device *device)
@@ -125,10 +123,9 @@ static int finish_capture(struct os *capture, const char *directory, struct canv
                       directory);
         canvas_end_line(canvas);
     }
-    canvas_put(canvas, STYLE_PLAIN,
-               "It names the processes that use a GPU, but holds no serial number, "
-               "user name or command line.");
-    canvas_end_line(canvas);
+    canvas_put_line(canvas, STYLE_PLAIN,
+                    "It names the processes that use a GPU, but holds no serial number, "
+                    "user name or command line.");
     return EXIT_SUCCESS;
 }
 

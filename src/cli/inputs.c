@@ -37,20 +37,13 @@ static int compare_entries(const struct dirent **a, const struct dirent **b)
     return text_compare_naturally((*a)->d_name, (*b)->d_name);
 }
 
-static bool is_kokkos_trace(const char *folder)
-{
-    struct file_path events;
-    return text_format(events.text, sizeof events.text, "%s/events.csv", folder) &&
-           access(events.text, F_OK) == 0;
-}
-
 /* Beside the traces of its ranks lie CSV files of the same run, which are passed over. */
 static bool holds_ranks(const char *folder, struct dirent **entries, int count)
 {
     for (int i = 0; i < count; i++) {
         struct file_path path;
         if (text_format(path.text, sizeof path.text, "%s/%s", folder, entries[i]->d_name) &&
-            is_kokkos_trace(path.text))
+            input_is_kokkos_trace(path.text))
             return true;
     }
     return false;
@@ -78,7 +71,7 @@ static int add_folder(struct inputs *inputs, const char *folder)
         struct stat status;
         if (path && stat(path, &status) == 0 && !is_new_output(&status) &&
             (S_ISREG(status.st_mode) ? !has_ranks || !text_equal(strrchr(path, '.'), ".csv")
-                                     : is_kokkos_trace(path))) {
+                                     : input_is_kokkos_trace(path))) {
             add_file(inputs, path, &status);
             file_count++;
         }
@@ -105,7 +98,7 @@ int inputs_add(struct inputs *inputs, const char *path)
         return EXIT_FAILURE;
     path = text_equal(path, "-") ? "/dev/stdin" : path;
     int found = stat(path, &status) == 0 ? 1 : -errno;
-    if (found > 0 && S_ISDIR(status.st_mode) && !is_kokkos_trace(path))
+    if (found > 0 && S_ISDIR(status.st_mode) && !input_is_kokkos_trace(path))
         found = add_folder(inputs, path);
     else if (found > 0)
         add_file(inputs, path, &status);

@@ -68,16 +68,19 @@ struct raw_client *reading_add_client(struct reading *reading, uint64_t key)
     return ARENA_APPEND(&reading->arena, &reading->clients, &client);
 }
 
+size_t raw_client_count_engines(const struct raw_client *client)
+{
+    size_t count = 0;
+    ARRAY_EACH(const struct raw_counter, counter, &client->counters)
+        count += counter->metric == METRIC_ENGINE_BUSY;
+    return count;
+}
+
 static const char *describe_error(int error)
 {
-    switch (error) {
-    case -EBADMSG:
+    if (error == -EBADMSG)
         return "Not in the expected form";
-    case -ENODATA:
-        return "Empty";
-    default:
-        return strerror(-error);
-    }
+    return error == -ENODATA ? "Empty" : strerror(-error);
 }
 
 void reading_put_failure(struct reading *reading, enum metric metric, const char *label,

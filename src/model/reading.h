@@ -120,6 +120,9 @@ struct raw_client *reading_add_client(struct reading *reading, uint64_t key);
 /* One that is not listed yet, for a client that may turn out to be gone or a repeat. */
 struct raw_client reading_draft_client(struct reading *reading, uint64_t key);
 
+/* How many of the client's counters are of an engine's load. */
+size_t raw_client_count_engines(const struct raw_client *client);
+
 /* Records that reading `path` failed. `remedy` is given only if permission was the cause. */
 void reading_put_failure(struct reading *reading, enum metric metric, const char *label,
                          const char *path, int error, const char *remedy);

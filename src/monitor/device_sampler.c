@@ -29,12 +29,6 @@ struct read_job {
     struct reading reading;
 };
 
-/* Whether a read at `now_ns` must leave the device alone. */
-static bool rest_is_due(const struct rest *rest, int64_t now_ns)
-{
-    return rest->resting && now_ns < rest->until_ns;
-}
-
 static bool is_in_use(const struct erg_device *device)
 {
     const struct erg_values *values = &device->values;
@@ -241,7 +235,7 @@ bool device_sampler_prepare_read(struct device_sampler *sampler, struct read_req
     request.os = job->opened->os;
     request.source = job->opened->state;
     request.detail = job->detail;
-    request.rest = rest_is_due(&sampler->rest, request.sample_ns);
+    request.rest = sampler->rest.resting && request.sample_ns < sampler->rest.until_ns;
     request.last_busy_ratio = sampler->last_busy_ratio;
     request.last_awake_ratio = sampler->last_awake_ratio;
     job->request = request;

@@ -39,14 +39,6 @@ struct client_memory {
     struct busy_time busy_time;
 };
 
-static size_t count_engine_counters(const struct raw_client *client)
-{
-    size_t count = 0;
-    ARRAY_EACH(const struct raw_counter, counter, &client->counters)
-        count += counter->metric == METRIC_ENGINE_BUSY;
-    return count;
-}
-
 /*
  * Each of the driver's notes gives all of the device's load to one client, so a share is binomial.
  * The interval is Agresti and Coull's, which holds for few notes and near the ends.
@@ -92,7 +84,7 @@ static bool load_sum_up_client(const struct reading *reading, const struct raw_c
                                double interval_s, struct busy_time *sum, struct erg_values *client)
 {
     bool complete = !raw->load_unknown &&
-                    values_of(client, METRIC_ENGINE_BUSY).count >= count_engine_counters(raw);
+                    values_of(client, METRIC_ENGINE_BUSY).count >= raw_client_count_engines(raw);
     if (complete && !values_has(client, METRIC_BUSY))
         values_set(client, METRIC_BUSY, NULL, values_highest(client, METRIC_ENGINE_BUSY));
     add_busy_time(sum, reading, interval_s, client);

@@ -50,12 +50,16 @@ static bool has_entry(const char *folder, bool (*test)(const char *, const struc
     return found;
 }
 
-static bool is_file_or_its_trace(const char *path, const struct stat *file)
+bool input_is_kokkos_trace(const char *folder)
 {
     char events[PATH_MAX];
+    return text_format(events, sizeof events, "%s/events.csv", folder) && access(events, F_OK) == 0;
+}
+
+static bool is_file_or_its_trace(const char *path, const struct stat *file)
+{
     return path_names_file(path, file) ||
-           (text_format(events, sizeof events, "%s/events.csv", path) &&
-            access(events, F_OK) == 0 && has_entry(path, path_names_file, file));
+           (input_is_kokkos_trace(path) && has_entry(path, path_names_file, file));
 }
 
 bool input_folder_includes(const char *path, const struct stat *file)

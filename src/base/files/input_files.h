@@ -11,6 +11,8 @@ bool input_stream_is(int fd, const struct stat *file);
 /* "-" is standard input. */
 bool input_file_is(const char *path, const struct stat *file);
 
+bool input_is_kokkos_trace(const char *folder);
+
 /* A folder of recordings stands for its files, and for the Kokkos traces in it. */
 bool input_folder_includes(const char *path, const struct stat *file);
 

@@ -70,14 +70,6 @@ static void list_device(const struct erg_snapshot *snapshot, const struct erg_de
         buffer_format(out, "%s%-22s\n", *cursor ? "├─" : "└─", node);
 }
 
-static void intel_devices_list(const struct erg_snapshot *snapshot, struct buffer *out)
-{
-    ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
-        if (is_gpu(device))
-            list_device(snapshot, device, out);
-    }
-}
-
 static bool is_hex(const char *text, const char *id)
 {
     uint64_t a, b;
@@ -205,7 +197,10 @@ static int choose_gpu(struct settings *settings, struct options *options)
     struct erg_snapshot *snapshot = status ? NULL : stream_glance(&stream);
     if (snapshot && settings->lists) {
         struct buffer list = {0};
-        intel_devices_list(snapshot, &list);
+        ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
+            if (is_gpu(device))
+                list_device(snapshot, device, &list);
+        }
         status = output_print(&list);
     } else if (snapshot) {
         const struct erg_device *gpu = intel_devices_choose(snapshot, settings->filter);

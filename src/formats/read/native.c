@@ -246,10 +246,5 @@ static bool recognises(const char *start)
     return strstr(start, "\"format\"") && strstr(start, "\"type\"");
 }
 
-static void release(void *state)
-{
-    sample_keys_release(state);
-}
-
 const struct format NATIVE_FORMAT = {"ergtop", recognises, next, sizeof(struct sample_keys),
-                                     .release = release};
+                                     .release = sample_keys_release};

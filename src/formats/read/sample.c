@@ -22,8 +22,9 @@ bool sample_keys_prepare(struct sample_keys *keys)
     return true;
 }
 
-void sample_keys_release(struct sample_keys *keys)
+void sample_keys_release(void *state)
 {
+    struct sample_keys *keys = state;
     index_release(&keys->metrics);
     arena_release(&keys->arena);
 }

@@ -23,4 +23,4 @@ struct erg_snapshot *sample_from_text(struct reader *reader, struct sample_keys 
                                       const char *text, size_t length);
 
 bool sample_keys_prepare(struct sample_keys *keys); /* false without memory */
-void sample_keys_release(struct sample_keys *keys);
+void sample_keys_release(void *state);

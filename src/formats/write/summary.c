@@ -13,12 +13,10 @@ enum {
 
 void summary_say(struct canvas *canvas, const char *text)
 {
-    if (canvas->emit_line) {
+    if (canvas->emit_line)
         canvas->emit_line(canvas, text);
-        return;
-    }
-    canvas_put(canvas, STYLE_PLAIN, text);
-    canvas_end_line(canvas);
+    else
+        canvas_put_line(canvas, STYLE_PLAIN, text);
 }
 
 static void write_title(struct canvas *canvas, const struct result *result, bool is_report)

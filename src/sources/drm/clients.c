@@ -157,22 +157,14 @@ static void keep_one_of_each(struct census *census)
     }
 }
 
-static bool counts_engine_time(const struct raw_client *client)
-{
-    ARRAY_EACH(const struct raw_counter, counter, &client->counters) {
-        if (counter->metric == METRIC_ENGINE_BUSY)
-            return true;
-    }
-    return values_has(&client->values, METRIC_ENGINE_BUSY);
-}
-
 static enum client_view judge_view(const struct census *census, const struct drm_detail *detail)
 {
     const struct drm_driver *driver = detail->identity.driver;
     bool any_counts = false;
     bool all_count = true;
     ARRAY_EACH(const struct raw_client, client, &census->reading->clients) {
-        bool counts = counts_engine_time(client);
+        bool counts =
+            raw_client_count_engines(client) || values_has(&client->values, METRIC_ENGINE_BUSY);
         any_counts |= counts;
         all_count &= counts || driver->omits_unused_engines;
     }

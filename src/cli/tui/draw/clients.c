@@ -77,11 +77,9 @@ void draw_clients(struct painter *painter)
     const struct view *view = painter->view;
     struct canvas canvas = painter_canvas(painter, painter->layout->client_grid.area);
     draw_titles(painter, &canvas);
-    if (!view->rows.list.count) {
-        canvas_put(&canvas, STYLE_FAINT,
-                   *view->filter ? "No client matches." : "No client to show.");
-        canvas_end_line(&canvas);
-    }
+    if (!view->rows.list.count)
+        canvas_put_line(&canvas, STYLE_FAINT,
+                        *view->filter ? "No client matches." : "No client to show.");
     for (int i = view->first_row; i < (int)view->rows.list.count && canvas.row < canvas.height;
          i++) {
         painter_add_target(painter, &canvas, canvas.width, TARGET_ROW, i);

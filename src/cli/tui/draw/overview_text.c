@@ -20,10 +20,8 @@ static void draw_title(const struct erg_snapshot *snapshot, const char *notice,
         canvas_put(canvas, STYLE_NOTICE, unmeasured);
     }
     canvas_end_line(canvas);
-    if (notice) {
-        canvas_put(canvas, STYLE_NOTICE, notice);
-        canvas_end_line(canvas);
-    }
+    if (notice)
+        canvas_put_line(canvas, STYLE_NOTICE, notice);
 }
 
 /* Text has no key to open a device's screen, so the main facts of that screen are added here. */

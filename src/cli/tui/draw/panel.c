@@ -47,8 +47,7 @@ static void draw_lines(const struct painter *painter)
             canvas.column = 1;
             canvas_cell(&canvas, STYLE_STRONG, line->keys, HELP_KEYS_WIDTH - 1, false);
         }
-        canvas_put(&canvas, line->style, line->text);
-        canvas_end_line(&canvas);
+        canvas_put_line(&canvas, line->style, line->text);
     }
 }
 
