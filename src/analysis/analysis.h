@@ -6,7 +6,6 @@
  */
 #pragma once
 
-#include "analysis/fit/fit.h"
 #include "analysis/result.h"
 
 struct analysis;

@@ -1,8 +1,6 @@
 /* What the parts of the analysis share. */
 #pragma once
 
-#include <math.h>
-
 #include "analysis/analysis.h"
 #include "analysis/clients.h"
 #include "analysis/regions.h"

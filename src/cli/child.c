@@ -19,8 +19,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/duration.h"
-#include "base/os/clock.h"
 #include "base/os/descriptors.h"
 #include "base/os/self.h"
 #include "base/output.h"

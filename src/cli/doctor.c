@@ -4,7 +4,6 @@
 
 #include "base/canvas.h"
 #include "base/os/capture.h"
-#include "base/output.h"
 #include "cli/stream.h"
 #include "sources/apple/scenario.h"
 

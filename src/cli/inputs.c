@@ -8,9 +8,6 @@
 #include <unistd.h>
 
 #include "base/files/input_files.h"
-#include "base/files/paths.h"
-#include "base/output.h"
-#include "base/text.h"
 
 static void add_file(struct inputs *inputs, const char *path, const struct stat *status)
 {

@@ -5,7 +5,6 @@
 #include <sys/types.h>
 
 #include "base/files/out_file.h"
-#include "base/index.h"
 #include "cli/options.h"
 
 struct input {

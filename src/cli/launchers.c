@@ -4,7 +4,6 @@
 
 #include "base/buffer.h"
 #include "base/os/clock.h"
-#include "base/os/files.h"
 #include "base/os/process.h"
 #include "base/parse.h"
 

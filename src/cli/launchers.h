@@ -2,7 +2,6 @@
 #pragma once
 
 #include "analysis/analysis.h"
-#include "base/os/os.h"
 
 /* All zeroes has met none. */
 struct launchers {

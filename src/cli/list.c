@@ -1,7 +1,5 @@
 #include <stdlib.h>
 
-#include "base/output.h"
-#include "base/text.h"
 #include "cli/stream.h"
 #include "formats/write/human.h"
 #include "formats/write/table.h"

@@ -3,10 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/duration.h"
 #include "base/os/clock.h"
 #include "base/os/worker.h"
-#include "base/output.h"
 #include "cli/stream.h"
 #include "cli/tui/draw/overview_text.h"
 #include "cli/tui/watch.h"

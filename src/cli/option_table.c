@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/text.h"
-
 enum {
     PAGE_WIDTH = 80,
     HELP_COLUMN = 24

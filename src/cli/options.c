@@ -3,14 +3,11 @@
 #include <errno.h>
 #include <getopt.h>
 #include <libgen.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/files/paths.h"
-#include "base/output.h"
 #include "base/parse.h"
-#include "base/text.h"
 #include "cli/option_table.h"
 
 /* What getopt gives for a word that is no option, and for the first long option. */

@@ -4,8 +4,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/arena.h"
-#include "base/array.h"
 #include "base/calendar.h"
 #include "base/files/overwrite.h"
 #include "base/output.h"

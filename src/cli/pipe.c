@@ -1,6 +1,5 @@
 #include <stdlib.h>
 
-#include "base/output.h"
 #include "cli/stream.h"
 #include "formats/write/jsonl.h"
 

@@ -1,7 +1,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/files/out_file.h"
 #include "cli/reading.h"
 #include "formats/charts/svg.h"
 #include "monitor/selection.h"

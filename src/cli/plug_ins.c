@@ -6,8 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
-#include "base/os/files.h"
 #include "base/os/self.h"
 #include "base/output.h"
 

@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/files/out_file.h"
 #include "cli/reading.h"
 #include "cli/signals.h"
 #include "cli/tui/draw/overview_text.h"

@@ -1,14 +1,11 @@
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "base/os/clock.h"
 #include "base/os/process.h"
 #include "base/os/self.h"
-#include "base/output.h"
 #include "base/rights.h"
 #include "cli/child.h"
 #include "cli/launchers.h"

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/os/process.h"
-#include "base/output.h"
 #include "cli/signals.h"
 #include "formats/write/privacy.h"
 

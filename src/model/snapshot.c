@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/calendar.h"
-#include "base/duration.h"
 #include "base/powers.h"
 
 /* Nanoseconds since 1970 fit in 64 bits until the year 2262. */

@@ -5,9 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/duration.h"
 #include "base/os/clock.h"
-#include "base/text.h"
 
 /* A lost device stays in view for this long; for good if it has energy, which totals must keep. */
 static const int64_t LOST_DEVICE_KEPT_NS = 60 * NS_PER_S;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/os/worker.h"
-#include "model/reading.h"
 #include "monitor/energy/account.h"
 #include "monitor/open_source.h"
 #include "monitor/rates.h"

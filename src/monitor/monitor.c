@@ -6,7 +6,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/duration.h"
 #include "base/os/capture.h"
 #include "base/os/privilege.h"
 #include "base/os/self.h"

@@ -2,10 +2,6 @@
 #include "monitor/rates.h"
 
 #include <math.h>
-#include <stdlib.h>
-
-#include "base/duration.h"
-#include "model/reading.h"
 
 /* A client's load added up over time. All zeroes is a client that has just appeared. */
 struct busy_time {

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/duration.h"
 #include "base/os/clock.h"
 #include "base/os/process.h"
 #include "monitor/energy/totals.h"

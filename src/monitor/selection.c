@@ -6,7 +6,6 @@
 #include <strings.h>
 
 #include "base/parse.h"
-#include "sources/source.h"
 
 #define SOURCES_VARIABLE "ERGTOP_SOURCES"
 #define DEFAULT_SOURCES "default"

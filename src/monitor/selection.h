@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "base/buffer.h"
 #include "monitor/device_list.h"
 
 int selection_open_sources(struct device_list *list, struct os *os, const char *sources);

@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <stdlib.h>
 
-#include "base/os/clock.h"
 #include "formats/write/privacy.h"
 #include "run/marks/delivery.h"
 

@@ -1,7 +1,6 @@
 /* One measuring of a command or a program: its snapshots and marks, and where they go. */
 #pragma once
 
-#include "analysis/analysis.h"
 #include "base/launcher.h"
 #include "base/os/clock.h"
 #include "formats/write/kokkos_files.h"

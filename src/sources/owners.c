@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/duration.h"
-
 /* An exec is noticed at once; a change of title, user or cgroup, within this time. */
 static const int64_t DESCRIPTION_LIFE_NS = 10 * NS_PER_S;
 

@@ -9,7 +9,6 @@
 
 #include "base/parse.h"
 #include "base/rights.h"
-#include "ergtop.h"
 #include "formats/write/privacy.h"
 
 /* What getopt_long() gives, beside letters. */

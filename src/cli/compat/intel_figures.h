@@ -1,7 +1,6 @@
 /* A sample in intel_gpu_top's terms, and in each of its formats. NaN is unknown. */
 #pragma once
 
-#include "base/buffer.h"
 #include "formats/write/tool_keys.h"
 #include "model/snapshot.h"
 

@@ -5,12 +5,10 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
 #include "base/os/clock.h"
 #include "base/parse.h"
 #include "cli/compat/compat.h"
 #include "cli/compat/intel_figures.h"
-#include "model/snapshot.h"
 
 static const char INTEL[] = "8086";
 

@@ -5,13 +5,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/buffer.h"
-#include "base/calendar.h"
 #include "base/parse.h"
 #include "cli/compat/compat.h"
 #include "formats/write/json.h"
 #include "formats/write/tool_keys.h"
-#include "model/snapshot.h"
 
 /* A sum that is unknown if any of its parts is. */
 struct sum {

@@ -5,12 +5,9 @@
 #include <limits.h>
 #include <math.h>
 
-#include "base/buffer.h"
-#include "base/index.h"
 #include "cli/compat/compat.h"
 #include "formats/write/json.h"
 #include "formats/write/tool_keys.h"
-#include "model/snapshot.h"
 
 #define QMASSA_VERSION "2.1"
 

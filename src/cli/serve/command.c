@@ -1,7 +1,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/output.h"
 #include "cli/serve/service.h"
 #include "cli/stream.h"
 

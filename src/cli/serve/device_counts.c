@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/duration.h"
-
 void device_counts_init(struct device_counts *counts, struct arena *arena,
                         const struct erg_device *device)
 {

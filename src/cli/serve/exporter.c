@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/duration.h"
 #include "formats/write/jsonl.h"
 #include "formats/write/prometheus.h"
 

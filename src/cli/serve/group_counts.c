@@ -1,8 +1,5 @@
 #include "cli/serve/group_counts.h"
 
-#include <string.h>
-
-#include "base/duration.h"
 #include "formats/write/prometheus.h"
 
 /* Prometheus gives its targets the labels `job` and, under Kubernetes, `pod`. */

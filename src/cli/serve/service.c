@@ -10,7 +10,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/duration.h"
 #include "base/os/self.h"
 #include "base/output.h"
 #include "base/parse.h"

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "base/duration.h"
 #include "base/os/clock.h"
 
 /* After a jump, the charts are filled from at most this much of the file. */

@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <sys/select.h>
 
-#include "base/duration.h"
 #include "base/os/clock.h"
 #include "cli/signals.h"
 

@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/calendar.h"
 #include "formats/charts/markup.h"
@@ -24,7 +23,7 @@ struct axis {
 
 /* Of a chart over time. */
 enum {
-LEFT = 76,
+    LEFT = 76,
     BOTTOM = SVG_HEADER_HEIGHT + 270,
     LEGEND_TOP = BOTTOM + 64,
     LEGEND_PITCH = 20,
@@ -41,7 +40,7 @@ struct frame {
 
 /* Of the chart of regions. */
 enum {
-MOST_BARS = 20,
+    MOST_BARS = 20,
     BARS_LEFT = 285,
     BARS_TOP = SVG_HEADER_HEIGHT + 6,
     BAR_PITCH = 24,

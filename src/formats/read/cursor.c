@@ -4,8 +4,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/calendar.h"
-
 int64_t cursor_size_bytes(const struct reader *reader)
 {
     struct stat status;

@@ -1,7 +1,5 @@
 #include "formats/write/sample_table.h"
 
-#include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/os/files.h"

@@ -1,9 +1,7 @@
 /* What a reader must know before quoting the figures. */
-#include <math.h>
 
 #include "formats/write/human.h"
 #include "formats/write/summary.h"
-#include "model/device.h"
 
 enum {
     LISTED_NOTES = 20

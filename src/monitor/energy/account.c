@@ -3,8 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/duration.h"
-
 /* The sensors of one reading are read one after another; that is no hole in the record. */
 static const int64_t READ_SKEW_NS = 20 * NS_PER_MS;
 /* With more than this share of its energy integrated, a device's method is "integrated". */

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "base/duration.h"
-
 /* A counter has stalled once it has missed this many moves, and at least this long. */
 static const double STALL_MOVES = 2.5;
 static const int64_t SHORTEST_STALL_NS = 150 * NS_PER_MS;

@@ -1,8 +1,6 @@
 /* Turns the readings of one energy domain into joules and a mean power. */
 #pragma once
 
-#include "model/counter.h"
-#include "monitor/energy/gain.h"
 #include "monitor/energy/paced.h"
 
 /* Tells a counter that has left out some time from one that is only slow, or late. Starts at 0. */

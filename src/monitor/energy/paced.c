@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/duration.h"
 #include "base/powers.h"
 
 /* Readings of power that lie further apart leave the time between them to the counter. */

@@ -2,9 +2,6 @@
 
 #include <math.h>
 
-#include "base/text.h"
-#include "model/device.h"
-
 enum {
     ALWAYS_NAMED_NEIGHBOURS = 8
 };

@@ -1,8 +1,6 @@
 /* The keys that a device has only in the records of a run. */
 #pragma once
 
-#include "model/snapshot.h"
-#include "monitor/shares/shares.h"
 #include "run/measure/measurement.h"
 
 /* Makes the unmeasured time count from the command's start, and notes why power is missing. */

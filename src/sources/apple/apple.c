@@ -4,7 +4,6 @@
  */
 #include <stdlib.h>
 
-#include "base/duration.h"
 #include "base/os/clock.h"
 #include "base/os/worker.h"
 #include "sources/apple/cores.h"
@@ -14,7 +13,6 @@
 #include "sources/apple/scenario.h"
 #include "sources/apple/system.h"
 #include "sources/apple/thermal.h"
-#include "sources/source.h"
 
 static const int64_t CLOSE_PATIENCE_NS = 250 * NS_PER_MS;
 

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/parse.h"
-#include "sources/apple/levels.h"
 #include "sources/apple/registry.h"
 
 static const char TAGS[TIER_COUNT][5] = {"ECPU", "MCPU", "PCPU"};

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/duration.h"
 #include "base/parse.h"
 #include "sources/apple/registry.h"
 

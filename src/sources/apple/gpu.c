@@ -3,7 +3,6 @@
 #include <limits.h>
 
 #include "base/parse.h"
-#include "sources/apple/levels.h"
 #include "sources/apple/registry.h"
 
 static bool is_gpu_channel(const char *name)

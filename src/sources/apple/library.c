@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "base/array.h"
-
 enum function_id {
 #define APPLE_FUNCTION(library, name, ...) ID_##name,
 #include "sources/apple/functions.def"

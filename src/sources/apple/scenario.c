@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/duration.h"
 #include "sources/apple/energy.h"
 #include "sources/apple/gpu.h"
 #include "sources/apple/registry.h"

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/duration.h"
 #include "sources/apple/registry.h"
 
 /* The SMC's figure moves about once a second. */

@@ -4,7 +4,6 @@
 #include <pthread.h>
 
 #include "model/reading.h"
-#include "sources/apple/cf.h"
 #include "sources/apple/smc.h"
 
 /* The temperature sensors of IOHID, which older systems have in place of the SMC's. */

@@ -2,11 +2,9 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/duration.h"
 #include "base/os/files.h"
 #include "base/parse.h"
 #include "sources/node_sensor.h"
-#include "sources/source.h"
 
 #define COUNTERS "/sys/cray/pm_counters"
 #define ALL_CPUS "cpus"

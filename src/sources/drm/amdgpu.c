@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/duration.h"
 #include "base/parse.h"
 #include "sources/drm/drivers.h"
 #include "sources/drm/gpu_metrics.h"

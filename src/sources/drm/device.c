@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "sources/drm/drivers.h"
-#include "sources/linux/pci.h"
 
 bool drm_has_node(const struct drm_identity *identity, unsigned major, unsigned minor)
 {

@@ -7,7 +7,6 @@
 #include "sources/drm/discovery.h"
 #include "sources/drm/holders.h"
 #include "sources/linux/remedies.h"
-#include "sources/source.h"
 
 struct drm_source {
     struct drm_catalogue catalogue;

@@ -6,9 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/array.h"
 #include "base/parse.h"
-#include "model/metric.h"
 
 enum field_role {
     ROLE_VALUE,           /* goes straight to its metric */

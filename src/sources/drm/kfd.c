@@ -8,7 +8,6 @@
 #include <string.h>
 
 #include "base/parse.h"
-#include "sources/drm/device.h"
 #include "sources/drm/discovery.h"
 #include "sources/drm/drivers.h"
 

@@ -1,5 +1,4 @@
 /* The NPUs of Intel and AMD processors. */
-#include "base/duration.h"
 #include "sources/drm/drivers.h"
 
 /* Reading the busy time contends with job submission. This lets through one read a second. */

@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/duration.h"
 #include "base/parse.h"
 #include "sources/drm/drivers.h"
 #include "sources/drm/intel.h"

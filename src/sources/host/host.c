@@ -13,9 +13,7 @@
 #include "sources/linux/pci.h"
 #include "sources/linux/rapl.h"
 #include "sources/linux/remedies.h"
-#include "sources/linux/sensors.h"
 #include "sources/node_sensor.h"
-#include "sources/source.h"
 
 enum {
     CPU_LIMIT = 8192,

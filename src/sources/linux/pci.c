@@ -1,10 +1,7 @@
 #include "sources/linux/pci.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-#include "base/duration.h"
-#include "base/os/files.h"
 #include "base/parse.h"
 
 enum {

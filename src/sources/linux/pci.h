@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/os/files.h"
-#include "base/os/os.h"
 #include "model/reading.h"
 
 enum {

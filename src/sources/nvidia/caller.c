@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/duration.h"
 #include "base/os/clock.h"
 
 /* How long a job's thread is given to let go of the library. */

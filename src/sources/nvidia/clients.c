@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/os/files.h"
 #include "base/parse.h"
 
 enum {

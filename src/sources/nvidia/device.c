@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/calendar.h"
-#include "base/duration.h"
 #include "base/parse.h"
 #include "sources/linux/pci.h"
 

@@ -1,11 +1,8 @@
 /* One GPU or MIG slice: taking hold of it, letting it go, and the order of its reads. */
 #pragma once
 
-#include "sources/nvidia/caller.h"
 #include "sources/nvidia/clients.h"
 #include "sources/nvidia/parts.h"
-#include "sources/nvidia/probe.h"
-#include "sources/source.h"
 
 /* Xid errors. NVML gives events, not a state, so the counts outlast a recovery. */
 struct nv_xid {

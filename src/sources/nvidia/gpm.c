@@ -3,8 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/duration.h"
-
 /* The driver refuses samples that are not over 100 ms apart. */
 static const int64_t SHORTEST_SPAN_NS = 150 * NS_PER_MS;
 

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "base/duration.h"
-
 static const int64_t TRAFFIC_PERIOD_NS = 5 * NS_PER_S;
 static const char *const DIRECTIONS[] = {
     [NV_PCIE_UTIL_TX_BYTES] = "tx", [NV_PCIE_UTIL_RX_BYTES] = "rx"};

@@ -4,11 +4,9 @@
  */
 #include <stdlib.h>
 
-#include "base/duration.h"
 #include "base/os/clock.h"
 #include "sources/nvidia/bus.h"
 #include "sources/nvidia/device.h"
-#include "sources/source.h"
 
 enum {
     GPU_LIMIT = 256

@@ -1,7 +1,6 @@
 /* The parts of a GPU's reading that need no process. Each has a file of its own. */
 #pragma once
 
-#include "sources/nvidia/caller.h"
 #include "sources/nvidia/probe.h"
 
 enum {

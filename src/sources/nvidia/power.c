@@ -3,8 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/duration.h"
-
 enum {
     HISTORY_ROOM = 512
 };

@@ -3,8 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/duration.h"
-
 enum {
     ROW_ROOM = 320 /* the driver's ring has at most 100 notes, of three engines each */
 };

@@ -2,13 +2,10 @@
  * sources/node_sensor.h. */
 #include <errno.h>
 #include <pthread.h>
-#include <stdlib.h>
 
-#include "base/duration.h"
 #include "base/os/files.h"
 #include "base/parse.h"
 #include "sources/node_sensor.h"
-#include "sources/source.h"
 #include "sources/variorum/link.h"
 #include "sources/variorum/protocol.h"
 

@@ -9,17 +9,13 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/array.h"
 #include "base/os/clock.h"
 #include "base/os/posix/native.h"
 #include "base/os/self.h"
-#include "base/text.h"
 
 /* These two give a positive errno, as posix_spawn does. */
 static int plan_streams(posix_spawn_file_actions_t *actions, int socket_fd)

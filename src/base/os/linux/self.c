@@ -11,8 +11,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/array.h"
-
 void self_describe_view(struct buffer *out)
 {
     static const char *const spaces[] = {"/proc/self/ns/pid", "/proc/self/ns/mnt",

@@ -1,7 +1,5 @@
 #include "cli/tui/state/view.h"
 
-#include <math.h>
-
 #include "cli/tui/state/figures.h"
 
 const struct erg_device *view_device(const struct view *view)

@@ -5,7 +5,6 @@
 #include <math.h>
 #include <stdbool.h>
 
-#include "base/array.h"
 #include "base/parse.h"
 #include "monitor/energy/totals.h"
 #include "sources/pools.h"

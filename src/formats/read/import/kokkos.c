@@ -1,5 +1,4 @@
 /* A folder in the Kokkos "v1" format, as the recording of a run. */
-#include <math.h>
 #include <string.h>
 
 #include "formats/read/import/import.h"

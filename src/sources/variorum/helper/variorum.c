@@ -22,7 +22,6 @@
 #include "base/duration.h"
 #include "base/os/clock.h"
 #include "base/os/self.h"
-#include "base/text.h"
 #include "sources/variorum/protocol.h"
 
 enum {
