@@ -9,6 +9,11 @@ const char *const MARK_KIND_NAMES[MARK_KIND_COUNT] = {
     [MARK_SECTION] = "section",
     [MARK_NVTX_RANGE] = "nvtx_range",
     [MARK_OVERFLOW] = "overflow",
+    [MARK_ANNOTATION] = "annotation",
+    [MARK_MODULE] = "module",
+    [MARK_OPERATOR] = "operator",
+    [MARK_KERNEL] = "kernel",
+    [MARK_COPY] = "copy",
 };
 
 const char *const MARK_FAULT_NAMES[MARK_FAULT_COUNT] = {

@@ -30,6 +30,12 @@ enum mark_kind {
     MARK_SECTION,
     MARK_NVTX_RANGE,
     MARK_OVERFLOW,
+    /* Those of a profiler's timeline, in the order in which they nest. */
+    MARK_ANNOTATION,
+    MARK_MODULE,
+    MARK_OPERATOR,
+    MARK_KERNEL,
+    MARK_COPY,
     MARK_KIND_COUNT
 };
 
@@ -71,6 +77,18 @@ typedef ARRAY(struct mark_path) mark_paths;
 static inline bool mark_path_has_host_times(const struct mark_path *path)
 {
     return path->kind == MARK_NVTX_RANGE;
+}
+
+/* Its times are those at which it ran on the GPU that its path names, and on no other device. */
+static inline bool mark_kind_is_gpu_work(enum mark_kind kind)
+{
+    return kind == MARK_KERNEL || kind == MARK_COPY;
+}
+
+/* Such a path names no device, and its sums have only calls, unless it is MARK_ON_HOST. */
+static inline bool mark_kind_launches(enum mark_kind kind)
+{
+    return kind == MARK_ANNOTATION || kind == MARK_MODULE || kind == MARK_OPERATOR;
 }
 
 /* All zeroes is no time at all. */

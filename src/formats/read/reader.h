@@ -40,6 +40,8 @@ struct reader {
     bool is_no_recording; /* that is the failure */
 };
 
+struct builder;
+
 /* One kind of file. */
 struct format {
     const char *name;
@@ -48,6 +50,8 @@ struct format {
     size_t state_size;                   /* it starts zeroed */
     void (*release)(void *state);        /* optional */
     struct erg_snapshot *(*next_sample)(struct reader *reader); /* only for import_next() */
+    /* Only for timeline_next(). It gives false once the reader or the builder has failed. */
+    bool (*fill_timeline)(struct reader *reader, struct builder *builder);
 };
 
 extern const struct format NATIVE_FORMAT, INTEL_JSON_FORMAT, INTEL_CSV_FORMAT, MACMON_FORMAT,

@@ -161,6 +161,20 @@ char *text_input_next(struct text_input *input, size_t *length)
     return line;
 }
 
+const char *text_input_next_block(struct text_input *input, size_t *length)
+{
+    while (input->taken == input->waiting.length) {
+        if (!read_more(input))
+            return NULL;
+    }
+    const char *block = input->waiting.bytes + input->taken;
+    *length = input->waiting.length - input->taken;
+    input->taken = input->waiting.length;
+    input->place = input->next;
+    input->next.offset += (int64_t)*length;
+    return block;
+}
+
 bool text_input_seek(struct text_input *input, struct line_place place)
 {
     /* The byte before says whether a line begins here. */

@@ -48,5 +48,8 @@ char *text_input_next(struct text_input *input, size_t *length);
 /* The same, with blank lines, for text in which they may matter. */
 char *text_input_next_any(struct text_input *input, size_t *length);
 
+/* The next bytes, whatever lines they hold, until the next call. NULL as above. */
+const char *text_input_next_block(struct text_input *input, size_t *length);
+
 /* In a plain file: goes on from the first line that begins at or after the offset. */
 bool text_input_seek(struct text_input *input, struct line_place place);
