@@ -135,5 +135,6 @@ static bool recognises(const char *start)
     return strcasestr(start, " MHz act") && strcasestr(start, " MHz req");
 }
 
-const struct format INTEL_CSV_FORMAT = {"intel_gpu_top",      recognises,     import_next,
-                                        sizeof(struct state), import_release, next_sample};
+const struct format INTEL_CSV_FORMAT = {"intel_gpu_top", recognises,
+                                        import_next,     sizeof(struct state),
+                                        import_release,  .next_sample = next_sample};

@@ -93,5 +93,6 @@ static bool recognises(const char *start)
     return strstr(start, "\"period\"") && strstr(start, "\"duration\"");
 }
 
-const struct format INTEL_JSON_FORMAT = {"intel_gpu_top",       recognises,     import_next,
-                                         sizeof(struct import), import_release, next_sample};
+const struct format INTEL_JSON_FORMAT = {"intel_gpu_top", recognises,
+                                         import_next,     sizeof(struct import),
+                                         import_release,  .next_sample = next_sample};

@@ -181,5 +181,5 @@ static void release(void *opaque)
         snapshot_free(state->ahead[i].snapshot);
 }
 
-const struct format MACMON_FORMAT = {"macmon", recognises, import_next, sizeof(struct state),
-                                     release,  next_sample};
+const struct format MACMON_FORMAT = {
+    "macmon", recognises, import_next, sizeof(struct state), release, .next_sample = next_sample};

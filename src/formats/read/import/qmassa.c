@@ -253,5 +253,6 @@ static bool recognises(const char *start)
     return strstr(start, "\"ms_interval\"") || strstr(start, "\"devs_state\"");
 }
 
-const struct format QMASSA_FORMAT = {"qmassa",       recognises, import_next, sizeof(struct state),
-                                     import_release, next_sample};
+const struct format QMASSA_FORMAT = {"qmassa",       recognises,
+                                     import_next,    sizeof(struct state),
+                                     import_release, .next_sample = next_sample};

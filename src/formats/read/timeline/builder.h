@@ -103,7 +103,7 @@ struct builder {
     int ranks; /* 0 if the file has no rank */
 
     struct arena arena;
-    const char *refusal; /* the limit that the file is past, as in "has ..." */
+    const char *refusal;  /* the limit that the file is past, as in "has ..." */
     struct index numbers; /* of names, threads, GPUs and paths */
     ARRAY(struct kept_name) names;
     ARRAY(struct kept_thread) threads;

@@ -20,12 +20,12 @@ struct timeline_state {
 
 #define TIMELINE_FORMAT(name, recognises, fill)                                                    \
     {                                                                                              \
-        name, recognises, timeline_next, sizeof(struct timeline_state), timeline_release,          \
+        name, recognises, timeline_next, sizeof(struct timeline_state), timeline_release_state,    \
             .fill_timeline = (fill)                                                                \
     }
 
 bool timeline_next(struct reader *reader);
-void timeline_release(void *state);
+void timeline_release_state(void *state);
 
 /* Fails the reader with "'FILE' " and the reason, and gives false. */
 bool timeline_refuse(struct reader *reader, const char *format, ...) PRINTF_LIKE(2, 3);
