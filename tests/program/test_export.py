@@ -88,6 +88,51 @@ class ExportTest(RecordingCase):
         self.assertIn({"ph": "C", "name": f"{CARD} power", "pid": 2, "ts": 1e6,
                        "args": {"W": 102}}, events)
 
+    def trace_of(self, lines):
+        return parse_json(run("export", self.record(lines), "-ftrace").stdout)["traceEvents"]
+
+    def counter(self, events, name):
+        return [(each["ts"] / 1e6, *each["args"].values()) for each in events
+                if each["name"] == name]
+
+    def test_slices_of_several_threads_keep_their_time_and_never_cross(self):
+        marks = {"format": 1, "type": "regions", "origin_s": 0,
+                 "paths": [{"id": 1, "parent": 0, "name": "work", "kind": "region"}],
+                 "spans": [1, 3_000_000, 5_200_000, 1, 1, 1_000_000, 4_000_000, 1],
+                 "bins": [1, 8_000_000, 500_000, 3, 1, 9_000_000, 2_500_000, 9]}
+        slices = [(each["tid"], each["ts"], each["ts"] + each["dur"])
+                  for each in self.trace_of([marks, sample(1)]) if each["ph"] == "X"]
+        slices.sort()
+        for (track, _, end), (next_track, start, _) in zip(slices, slices[1:]):
+            self.assertTrue(track != next_track or end <= start, slices)
+        self.assertEqual(sum(end - start for _, start, end in slices), 12200)
+        self.assertEqual(len({track for track, _, _ in slices}), 3)
+
+    def test_a_sleeping_gpu_does_not_keep_its_last_watts(self):
+        samples = [sample(second) for second in range(1, 7)]
+        for second in 2, 3, 6:
+            card = samples[second - 1]["devices"][0]
+            card["state"] = "asleep"
+            del card["power_w"]
+        events = self.trace_of(samples)
+        self.assertEqual(self.counter(events, f"{CARD} power"),
+                         [(0, 101), (1, 0), (3, 104), (4, 105), (5, 0)])
+        self.assertEqual(self.counter(events, f"{CARD} power unmeasured"), [(1, 1), (3, 0), (5, 1)])
+        self.assertEqual(self.counter(events, "cpu0 power"), [(second, 20) for second in range(6)])
+
+    def test_the_steps_of_a_run_end_where_its_gpu_sleeps(self):
+        lines = parse_lines((FIXTURES / "regions-format-1.jsonl").read_text())
+        self.assertEqual(self.counter(self.trace_of(lines), f"{CARD} power unmeasured"), [])
+        last = [line for line in lines if line["type"] == "sample"][-1]
+        asleep = {**last, "interval_s": 5, "elapsed_s": last["elapsed_s"] + 5,
+                  "monotonic_s": last["monotonic_s"] + 5,
+                  "devices": [{"id": CARD, "kind": "gpu", "state": "asleep"}]}
+        events = self.trace_of(lines[:lines.index(last) + 1] + [asleep])
+        end_s, watts = self.counter(events, f"{CARD} power")[-1]
+        self.assertEqual(watts, 0)
+        self.assertAlmostEqual(end_s, last["elapsed_s"], delta=0.1)
+        self.assertEqual(self.counter(events, f"{CARD} power unmeasured"), [(end_s, 1)])
+
 
 class RangeTest(RecordingCase):
     def test_every_way_to_give_a_time_selects_the_same_samples(self):

@@ -1,10 +1,14 @@
 #include "formats/write/trace.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "analysis/edges.h"
 #include "base/os/clock.h"
 #include "formats/write/json.h"
+
+/* Samples' times are rounded, and a sensor's last step comes some time after it was taken. */
+static const int64_t SAMPLE_SLACK_NS = 2 * NS_PER_MS, STEP_SLACK_NS = 150 * NS_PER_MS;
 
 /* Times are written from whole numbers, as rounding could let a call outlast the one around it. */
 static void add_microseconds(struct buffer *out, const char *key, int64_t time_ns)
@@ -21,17 +25,55 @@ static void begin_event(struct trace *trace, const char *phase, const char *name
     json_number_member(trace->out, "pid", trace->process, 0);
 }
 
-static void add_counter(struct trace *trace, const char *track, int64_t time_ns, const char *unit,
-                        double value)
+static void add_value(struct trace *trace, const char *track, int64_t time_ns, const char *unit,
+                      double value)
 {
-    if (!isfinite(value))
-        return;
     buffer_add(trace->out, ",");
     begin_event(trace, "C", track);
     add_microseconds(trace->out, "ts", time_ns);
     json_begin_object_member(trace->out, "args");
     json_number_member(trace->out, unit, value, 3);
     buffer_add(trace->out, "}}");
+}
+
+/*
+ * A viewer holds a counter's last value, and the format has none for "unknown". So the track falls
+ * to 0, and one beside it says that this is no measurement. Gives whether there is such a gap.
+ */
+static bool add_gap_before(struct trace *trace, const struct trace_counter *counter,
+                           int64_t time_ns)
+{
+    if (time_ns <= counter->until_ns + counter->slack_ns)
+        return false;
+    add_value(trace, counter->name, counter->until_ns, counter->unit, 0);
+    add_value(trace, TEXT("%s unmeasured", counter->name), counter->until_ns, "flag", 1);
+    return true;
+}
+
+/* The value holds from `from_ns` until the time that `next` gives. */
+static void add_counter(struct trace *trace, struct trace_counter next, int64_t from_ns,
+                        double value)
+{
+    struct trace_run *run = &trace->run;
+    struct trace_counter *counter =
+        isfinite(value) ? index_get(&run->counters, &run->arena, next.name, sizeof *counter) : NULL;
+    if (!counter)
+        return;
+    if (counter->name && add_gap_before(trace, counter, from_ns))
+        add_value(trace, TEXT("%s unmeasured", next.name), from_ns, "flag", 0);
+    add_value(trace, next.name, from_ns, next.unit, value);
+    next.name = counter->name ? counter->name : arena_copy(&run->arena, next.name);
+    *counter = next;
+}
+
+static void end_counters(struct trace *trace)
+{
+    const struct index *counters = &trace->run.counters;
+    for (size_t i = 0; i < counters->slot_count; i++) {
+        const struct trace_counter *counter = counters->slots[i].value;
+        if (counter && counter->name)
+            add_gap_before(trace, counter, trace->run.end_ns);
+    }
 }
 
 static void add_slice(struct trace *trace, int64_t track, uint32_t path_id, int64_t from_ns,
@@ -50,19 +92,80 @@ static void add_slice(struct trace *trace, int64_t track, uint32_t path_id, int6
     buffer_add(trace->out, "}");
 }
 
-/* Without single calls, each path has a track of the time in it and in none of its children. */
+/* The path's first track that is free by then, or a new one. NULL past the limit on threads. */
+static struct trace_lane *find_lane(struct trace_run *run, uint32_t path, int64_t by_ns)
+{
+    while (run->lanes.count <= path) {
+        if (!ARENA_PUSH(&run->arena, &run->lanes))
+            return NULL;
+    }
+    trace_lanes *lanes = &run->lanes.items[path];
+    ARRAY_EACH(struct trace_lane, lane, lanes) {
+        if (lane->free_ns <= by_ns)
+            return lane;
+    }
+    struct trace_lane *lane =
+        lanes->count < MARK_TRACK_LIMIT ? ARENA_PUSH(&run->arena, lanes) : NULL;
+    if (lane)
+        lane->track = MARK_TRACK_LIMIT + run->lane_count++;
+    return lane;
+}
+
+/* Time that lies anywhere within a range. What several threads spent there may exceed it. */
+struct loose_sum {
+    struct time_range range;
+    int64_t length_ns;
+    uint32_t path;
+};
+
+static void add_sum(struct trace *trace, struct loose_sum sum)
+{
+    while (sum.length_ns > 0 && mark_paths_find(&trace->paths, sum.path)) {
+        int64_t length_ns = min_ns(sum.length_ns, sum.range.to_ns - sum.range.from_ns);
+        struct trace_lane *lane = find_lane(&trace->run, sum.path, sum.range.to_ns - length_ns);
+        if (!lane)
+            return;
+        int64_t from_ns = max_ns(sum.range.from_ns, lane->free_ns);
+        add_slice(trace, lane->track, sum.path, from_ns, length_ns);
+        lane->free_ns = from_ns + length_ns;
+        sum.length_ns -= length_ns;
+    }
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+    return ORDER_OF(((const struct loose_sum *)a)->range.from_ns,
+                    ((const struct loose_sum *)b)->range.from_ns);
+}
+
+/* Each path has tracks of the time in it and in none of its children: one for each at a time. */
+static void add_sums(struct trace *trace, const struct mark_batch *batch)
+{
+    ARRAY(struct loose_sum) sums = {0};
+    for (size_t i = 0; i < batch->spans.count + batch->bins.count; i++) {
+        bool is_bin = i < batch->bins.count;
+        struct mark_sum sum =
+            is_bin ? batch->bins.items[i] : batch->spans.items[i - batch->bins.count];
+        struct time_range range = {sum.from_ns,
+                                   sum.from_ns + (is_bin ? MARK_BIN_NS : sum.length_ns)};
+        struct loose_sum *added = ARRAY_PUSH(&sums);
+        trace->out->failed |= !added;
+        if (added)
+            *added = (struct loose_sum){range, sum.length_ns, sum.path};
+    }
+    ARRAY_SORT(&sums, compare_starts);
+    ARRAY_EACH(const struct loose_sum, sum, &sums)
+        add_sum(trace, *sum);
+    free(sums.items);
+}
+
 static void add_marks(struct trace *trace, const struct mark_batch *batch)
 {
     trace->run.has_calls |= trace->is_live || batch->events.count > 0;
     ARRAY_EACH(const struct mark_event, call, &batch->events)
         add_slice(trace, call->track, call->path, call->from_ns, call->length_ns);
-    if (trace->run.has_calls)
-        return;
-    ARRAY_EACH(const struct mark_sum, span, &batch->spans)
-        add_slice(trace, MARK_TRACK_LIMIT + span->path, span->path, span->from_ns, span->length_ns);
-    ARRAY_EACH(const struct mark_sum, bin, &batch->bins)
-        add_slice(trace, MARK_TRACK_LIMIT + bin->path, bin->path, bin->from_ns,
-                  min_ns(bin->length_ns, MARK_BIN_NS));
+    if (!trace->run.has_calls)
+        add_sums(trace, batch);
 }
 
 static void add_steps(struct trace *trace, const struct erg_device *device, const char *track)
@@ -70,24 +173,28 @@ static void add_steps(struct trace *trace, const struct erg_device *device, cons
     struct trace_run *run = &trace->run;
     struct energy_point *last = index_get(&run->last_points, &run->arena, device->id, sizeof *last);
     struct sensor sensor = sensor_of(device, run->poll_ns);
+    int64_t lag_ns = sensor.period_ns + sensor.window_ns + STEP_SLACK_NS + 2 * sensor.poll_ns;
     ARRAY_EACH(const struct energy_point, point, &device->points) {
         struct energy_step step;
         if (last && step_to_point(last, *point, &step) && step.to_ns > run->origin_ns)
-            add_counter(trace, track, max_ns(step.from_ns - run->origin_ns, 0), "W",
-                        sensor_power_w(sensor, &step));
+            add_counter(trace,
+                        (struct trace_counter){track, "W", step.to_ns - run->origin_ns, lag_ns},
+                        max_ns(step.from_ns - run->origin_ns, 0), sensor_power_w(sensor, &step));
     }
 }
 
 static void add_devices(struct trace *trace, const struct erg_snapshot *snapshot, int64_t from_ns)
 {
+    int64_t to_ns = trace->run.end_ns = from_ns + max_ns(snapshot->interval_ns, 0);
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
         struct short_text track = short_text("%s power", device->id);
         if (trace->run.poll_ns)
             add_steps(trace, device, track.text);
         else
-            add_counter(trace, track.text, from_ns, "W",
-                        values_number(&device->values, METRIC_POWER));
-        add_counter(trace, TEXT("%s load", device->id), from_ns, "%",
+            add_counter(trace, (struct trace_counter){track.text, "W", to_ns, SAMPLE_SLACK_NS},
+                        from_ns, values_number(&device->values, METRIC_POWER));
+        track = short_text("%s load", device->id);
+        add_counter(trace, (struct trace_counter){track.text, "%", to_ns, SAMPLE_SLACK_NS}, from_ns,
                     100 * values_number(&device->values, METRIC_BUSY));
     }
 }
@@ -182,11 +289,13 @@ void trace_add(struct trace *trace, const struct record *record)
 void trace_end_run(struct trace *trace)
 {
     struct trace_run *run = &trace->run;
+    end_counters(trace);
     forget_paths(trace);
     trace->out->failed |= run->arena.failed;
     buffer_release(&run->title);
     mark_batch_clear(&run->early);
     index_release(&run->last_points);
+    index_release(&run->counters);
     arena_release(&run->arena);
     *run = (struct trace_run){0};
 }

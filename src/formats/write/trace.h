@@ -5,15 +5,34 @@
 #include "base/index.h"
 #include "model/record.h"
 
+struct trace_counter {
+    const char *name;
+    const char *unit;
+    int64_t until_ns; /* the end of its latest value */
+    int64_t slack_ns; /* a longer time without a value is a gap */
+};
+
+/* One of a path's tracks. Slices that crossed on a track would be lost to the viewer. */
+struct trace_lane {
+    int64_t track;
+    int64_t free_ns;
+};
+
+typedef ARRAY(struct trace_lane) trace_lanes;
+
 /* What is known of the run that the records are of. The trace shows it as a process. */
 struct trace_run {
     bool has_begun;
     int64_t origin_ns; /* the monotonic time that the trace calls 0 */
+    int64_t end_ns;    /* of its latest sample, in the trace's time */
     int64_t poll_ns;   /* 0 if the samples have no steps of energy */
     bool has_calls;
     struct buffer title;
     struct mark_batch early;  /* the marks that came before the origin was known */
     struct index last_points; /* by device */
+    struct index counters;    /* by name */
+    ARRAY(trace_lanes) lanes; /* by path */
+    int64_t lane_count;
     struct arena arena;
 };
 
