@@ -7,8 +7,9 @@ import shutil
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
 
-from support import FIXTURES, TestCase, run, wait_for
+from support import FIXTURES, TestCase, parse_json, parse_lines, run, wait_for
 from support_view import sample
 
 NAME = "</script><img src=x onerror=\"document.title='run'\">&amp;"
@@ -100,4 +101,58 @@ class PageTest(TestCase):
         self.show(self.browser.find_element(By.CLASS_NAME, "chart"))
         self.assertIn("solve / spmv", self.browser.find_element(By.TAG_NAME, "main").text)
         self.assertIn("Permission is hereby granted", self.browser.page_source)
+        self.assert_quiet()
+
+    def boxes(self):
+        """Each box's share of the graph's width, by its name."""
+        return dict(self.browser.execute_script(
+            "return [...document.querySelectorAll('.frames button')].map((box) => [box.ariaLabel, "
+            "box.getBoundingClientRect().width / box.parentNode.clientWidth])"))
+
+    def click(self, name):
+        self.browser.find_element(By.CSS_SELECTOR, f".frames [aria-label='{name}']").click()
+
+    def search(self, text):
+        field = self.browser.find_element(By.CSS_SELECTOR, ".flame input")
+        field.clear()
+        field.send_keys(text)
+        return self.browser.find_element(By.TAG_NAME, "output").text
+
+    def test_the_flame_graph_is_as_wide_as_the_joules_and_zooms(self):
+        path = FIXTURES / "regions-format-1.jsonl"
+        result = parse_json(run("report", path, "--json", "-").stdout)
+        joules = {row["name"]: row["energy_j"] for row in result["regions"]}
+        self.open_page(path)
+        whole = self.boxes()
+        for name in "solve", "spmv":
+            self.assertAlmostEqual(whole[name], joules[name] / result["energy_j"], 3)
+        self.click("spmv")
+        self.assertEqual(self.boxes(), {"All": 1, "solve": 1, "spmv": 1})
+        self.assertIn(f"{joules['spmv']:.4g} J",
+                      self.browser.find_element(By.CLASS_NAME, "details").text)
+        self.click("All")
+        self.assertEqual(self.boxes(), whole)
+        # Both have a "v", and the outer one holds the other's joules.
+        self.assertIn(f"{joules['spmv']:.4g} J", self.search("SPM"))
+        self.assertIn(f"found: {joules['solve']:.4g} J", self.search("v"))
+        self.assert_quiet()
+
+    def test_a_flame_graph_of_30000_times_draws_few_boxes_and_finds_any(self):
+        start = parse_lines((FIXTURES / "regions-format-1.jsonl").read_text())[0]
+        names = [NAME, *(f"kernel {number}" for number in range(2, 30001))]
+        paths = [{"id": number, "parent": min(number - 1, 1), "name": name, "kind": "region"}
+                 for number, name in enumerate(names, 1)]
+        spans = [value for number in range(2, 30001) for value in (number, number * 1000, 1000, 1)]
+        marks = {"format": 1, "type": "regions", "origin_s": 0, "paths": paths, "spans": spans}
+        unmeasured = {**sample(1), "devices": []}
+        path = self.folder / "many.jsonl"
+        path.write_text("".join(json.dumps(each) + "\n" for each in (start, marks, unmeasured)))
+        self.open_page(path)
+        self.assertIn("widths are time", self.browser.find_element(By.CLASS_NAME, "flame").text)
+        self.assertEqual(self.boxes(), {"All": 1, NAME: 1, "29,999 smaller": 1})
+        self.click("29,999 smaller")
+        self.assertEqual(len(self.boxes()), 102)
+        self.assertIn("1 found: 1 µs", self.search("kernel 23456" + Keys.ENTER))
+        self.assertEqual(self.boxes(), {"All": 1, NAME: 1, "kernel 23456": 1})
+        self.assertEqual(self.browser.find_elements(By.TAG_NAME, "img"), [])
         self.assert_quiet()

@@ -136,6 +136,7 @@ static void add_tables(struct buffer *out, const struct result *result, bool as_
     add_section(out, "Processes", &body);
     summary_draw_job(&canvas, result);
     add_section(out, "Nodes and ranks", &body);
+    page_add_flame(&body, &result->regions);
     svg_add_regions(&body, result);
     regions_draw(&canvas, result, as_tree);
     add_section(out, "Regions", &body);
@@ -178,9 +179,11 @@ static void begin_section(struct buffer *out, const struct parts *parts, const s
 void page_write(struct buffer *out, struct parts *parts, bool as_tree)
 {
     bool has_sections = parts->list.count > 1;
-    size_t series_count = 0;
-    ARRAY_EACH(const struct part, part, &parts->list)
+    size_t series_count = 0, region_count = 0;
+    ARRAY_EACH(const struct part, part, &parts->list) {
         series_count += part->timeline.series_count;
+        region_count += part->result->regions.rows.count;
+    }
     begin_page(out, has_sections ? TEXT("Energy of %zu separate runs", parts->list.count)
                                  : title_of(parts->list.items->result).text);
     ARRAY_EACH(struct part, part, &parts->list) {
@@ -195,5 +198,7 @@ void page_write(struct buffer *out, struct parts *parts, bool as_tree)
     }
     if (series_count)
         page_add_scripts(out);
+    if (region_count)
+        buffer_format(out, "<script type=\"module\">\n%s</script>\n", FLAME_SCRIPT);
     buffer_format(out, "<footer>Made by ergtop %s.</footer>\n</main>\n</html>\n", erg_version());
 }

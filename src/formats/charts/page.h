@@ -9,7 +9,12 @@ void page_write(struct buffer *out, struct parts *parts, bool as_tree);
 /* In page_charts.c. `series_count` is that of the whole page, whose charts the scripts follow. */
 void page_add_charts(struct buffer *out, struct timeline *timeline, size_t series_count);
 void page_add_scripts(struct buffer *out);
+/* As an element that a script reads. It releases the JSON. */
+void page_add_json(struct buffer *out, struct buffer *json);
+
+/* In page_flame.c. It stays hidden until FLAME_SCRIPT has drawn it. */
+void page_add_flame(struct buffer *out, const struct regions_result *regions);
 
 /* Files that the build embeds. Those of dygraphs are empty where it was not found. */
-extern const char PAGE_STYLE[], PAGE_SCRIPT[], DYGRAPHS_STYLE[], DYGRAPHS_SCRIPT[],
+extern const char PAGE_STYLE[], PAGE_SCRIPT[], FLAME_SCRIPT[], DYGRAPHS_STYLE[], DYGRAPHS_SCRIPT[],
     DYGRAPHS_LICENCE[];

@@ -41,6 +41,17 @@ static void add_points(struct buffer *out, const struct time_chart *chart,
     buffer_add(out, "]");
 }
 
+void page_add_json(struct buffer *out, struct buffer *json)
+{
+    buffer_add(out, "<script type=\"application/json\">");
+    /* A "<" can stand only within a string, where it could end the element. */
+    for (char *cursor = json->bytes, *piece; cursor && (piece = text_next(&cursor, '<'));)
+        buffer_format(out, "%s%s", piece, *cursor ? "\\u003c" : "");
+    buffer_add(out, "</script>");
+    out->failed |= json->failed;
+    buffer_release(json);
+}
+
 static void add_data(struct buffer *out, const struct time_chart *chart)
 {
     const struct timeline *timeline = chart->timeline;
@@ -64,14 +75,10 @@ static void add_data(struct buffer *out, const struct time_chart *chart)
     buffer_add(&json, "]}");
     buffer_format(out,
                   "<figure><figcaption>%s (%s)</figcaption><div class=\"chart\"></div>"
-                  "<div class=\"legend\"></div>\n<script type=\"application/json\">",
+                  "<div class=\"legend\"></div>\n",
                   chart->kind->file_title, chart->unit.symbol);
-    /* A "<" can stand only within a string, where it could end the element. */
-    for (char *cursor = json.bytes, *piece; cursor && (piece = text_next(&cursor, '<'));)
-        buffer_format(out, "%s%s", piece, *cursor ? "\\u003c" : "");
-    buffer_add(out, "</script></figure>\n");
-    out->failed |= json.failed;
-    buffer_release(&json);
+    page_add_json(out, &json);
+    buffer_add(out, "</figure>\n");
 }
 
 static void add_device(struct buffer *out, const struct timeline *timeline,

@@ -12,5 +12,8 @@ void regions_add_csv(struct buffer *out, const struct result *result);
 /* The table and its notes; nothing without regions. */
 void regions_draw(struct canvas *canvas, const struct result *result, bool as_tree);
 
+/* Each comes before its children. NULL after the last. */
+const struct region_result *region_next_in_tree(const struct region_result *region);
+
 /* "solve / spmv" */
 void region_add_path(struct buffer *out, const struct region_result *region);

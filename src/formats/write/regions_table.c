@@ -56,7 +56,7 @@ static void add_row(struct table *table, const struct result *result,
     add_name(table, region, as_tree);
 }
 
-static const struct region_result *next_in_tree(const struct region_result *region)
+const struct region_result *region_next_in_tree(const struct region_result *region)
 {
     if (region->first_child)
         return region->first_child;
@@ -88,7 +88,7 @@ static void draw_table(struct canvas *canvas, const struct result *result, bool 
     for (size_t i = 0; !as_tree && i < regions->rows.count && i < LISTED_ROWS; i++)
         add_row(&table, result, regions->rows.items[i], false);
     for (const struct region_result *region = regions->first_outermost; as_tree && region;
-         region = next_in_tree(region)) {
+         region = region_next_in_tree(region)) {
         if (is_listed(regions, region))
             add_row(&table, result, region, true);
     }
