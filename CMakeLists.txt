@@ -104,7 +104,11 @@ target_link_libraries(signal-witness PRIVATE ergtop_core)
 add_dependencies(ergtop_program signal-witness)
 
 # Each has its own copy of the core, so that it is one file to name in a variable.
-foreach(name kokkos nvtx)
+set(plug_ins kokkos nvtx)
+if(platform STREQUAL linux)
+  list(APPEND plug_ins cupti)
+endif()
+foreach(name ${plug_ins})
   file(GLOB plug_in_sources CONFIGURE_DEPENDS plugins/${name}/*.c)
   add_library(ergtop-${name} MODULE ${plug_in_sources})
   target_link_libraries(ergtop-${name} PRIVATE ergtop_core)

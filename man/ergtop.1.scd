@@ -24,6 +24,13 @@ of a signal that ended it.
 *ERGTOP_DEMO*, *ERGTOP_ROOT*
 	As *--demo* and *--root*, for the drop-in names and the plug-ins.
 
+*ERGTOP_CUPTI*
+	The libcupti that *run --kernels* uses, in place of the one that it finds.
+
+*CUDA_INJECTION64_PATH*, *NVTX_INJECTION64_PATH*
+	*run* sets these for its plug-ins. One that names another tool is left alone,
+	with a message.
+
 *NO_COLOR*
 	Draws the live view without colour.
 
@@ -33,7 +40,7 @@ _$XDG_CONFIG_HOME/ergtop/view.conf_
 	The live view's settings, by default under _~/.config_.
 
 _PREFIX/lib/ergtop_
-	The plug-ins for Kokkos and NVTX, the simulator for *--demo*, and
+	The plug-ins for Kokkos, NVTX and CUPTI, the simulator for *--demo*, and
 	_signal-witness_, through which a signal reaches the command of *run* once.
 	Its folder _compat_ has the drop-in names *intel_gpu_top*, *macmon* and
 	*qmassa*, which take effect once it is on *PATH*.

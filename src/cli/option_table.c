@@ -55,6 +55,8 @@ const struct option_row OPTION_ROWS[] = {
      "also write the result as JSON; - is standard output"},
     {"regions", 0, OPTION_FLAG, NULL, MEMBER(regions), RUN,
      "also take Kokkos's kernels and NVTX's ranges"},
+    {"kernels", 0, OPTION_FLAG, NULL, MEMBER(kernels), RUN,
+     "give each CUDA kernel's energy, under its NVTX ranges"},
     {"tree", 0, OPTION_FLAG, NULL, MEMBER(tree), RUN | REPORT,
      "show the regions as a tree"},
     {"csv", 0, OPTION_TEXT, "FILE", MEMBER(csv), RUN | REPORT,

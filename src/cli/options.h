@@ -66,6 +66,7 @@ struct options {
     bool force;
     bool demo_if_no_gpu;
     bool regions;
+    bool kernels;
     bool tree;
     bool command_lines;
     bool groups_by_process;

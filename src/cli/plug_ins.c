@@ -9,17 +9,18 @@
 
 #define KOKKOS_PLUG_IN "libergtop-kokkos.so"
 #define NVTX_PLUG_IN "libergtop-nvtx.so"
+#define CUPTI_PLUG_IN "libergtop-cupti.so"
 #define KOKKOS_VARIABLE "KOKKOS_TOOLS_LIBS"
 #define OLD_KOKKOS_VARIABLE "KOKKOS_PROFILE_LIBRARY"
 #define NVTX_VARIABLE "NVTX_INJECTION64_PATH"
 
 static bool command_sets_tools;
 
-static bool find(const char *name, char path[PATH_MAX])
+static bool find(const char *option, const char *name, char path[PATH_MAX])
 {
     int error = self_find_companion(name, path);
     if (error)
-        print_error("--regions needs %s beside the program: %s", name, strerror(-error));
+        print_error("%s needs %s beside the program: %s", option, name, strerror(-error));
     return !error;
 }
 
@@ -64,17 +65,34 @@ static void enable_kokkos(const char *plug_in, char *const *words)
     buffer_release(&chain);
 }
 
+/* Such a variable has room for one tool, and the user's own stays. */
+static bool inject(const char *variable, const char *plug_in, const char *prize)
+{
+    const char *tool = getenv(variable);
+    if (!tool || !*tool || text_equal(text_base_name(tool), text_base_name(plug_in)))
+        return setenv(variable, plug_in, true) == 0;
+    print_error("%s names another tool, which gets the %s", variable, prize);
+    return false;
+}
+
 int plug_ins_enable(char *const *words)
 {
     char kokkos[PATH_MAX], nvtx[PATH_MAX];
-    if (!find(KOKKOS_PLUG_IN, kokkos) || !find(NVTX_PLUG_IN, nvtx))
+    if (!find("--regions", KOKKOS_PLUG_IN, kokkos) || !find("--regions", NVTX_PLUG_IN, nvtx))
         return EXIT_FAILURE;
     enable_kokkos(kokkos, words);
-    const char *injection = getenv(NVTX_VARIABLE);
-    if (!injection || !*injection)
-        setenv(NVTX_VARIABLE, nvtx, true);
-    else if (!text_equal(text_base_name(injection), NVTX_PLUG_IN))
-        print_error("%s names another tool, which gets the NVTX ranges", NVTX_VARIABLE);
+    inject(NVTX_VARIABLE, nvtx, "NVTX ranges");
+    return EXIT_SUCCESS;
+}
+
+int plug_ins_enable_kernels(bool *is_enabled)
+{
+    char cupti[PATH_MAX], nvtx[PATH_MAX];
+    if (!find("--kernels", CUPTI_PLUG_IN, cupti) || !find("--kernels", NVTX_PLUG_IN, nvtx))
+        return EXIT_FAILURE;
+    *is_enabled = inject(CUDA_VARIABLE, cupti, "kernels");
+    if (*is_enabled)
+        inject(NVTX_VARIABLE, nvtx, "NVTX ranges");
     return EXIT_SUCCESS;
 }
 

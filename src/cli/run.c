@@ -39,6 +39,7 @@ struct invocation {
     struct run run;
     struct launchers launchers;
     bool has_isolated_process;
+    bool takes_kernels;
 };
 
 static const char *find_misuse(const struct options *options)
@@ -48,7 +49,7 @@ static const char *find_misuse(const struct options *options)
     if (options->pid && (options->repeat || options->baseline_s > 0 || options->demo))
         return "--pid measures a process that is running, so it goes with none of --repeat, "
                "--baseline and --demo";
-    if (options->pid && (options->regions || options->csv))
+    if (options->pid && (options->regions || options->kernels || options->csv))
         return "a process that is running cannot be given marks, so --pid has no regions";
     if (options->repeat > MOST_REPETITIONS)
         return "--repeat can be at most 100000";
@@ -160,7 +161,11 @@ static void offer_marks(struct invocation *invocation)
     const struct shared_marks *shared = run_take_marks(run, true);
     bool is_shared = shared && run->marks_file.fd >= 0;
     delivery_offer(shared, &run->marks_file);
-    if (!is_shared && invocation->options->regions && !run->has_run)
+    if (is_shared && invocation->takes_kernels)
+        collector_take_gpu_work(run->collector);
+    if (invocation->options->kernels && !invocation->takes_kernels)
+        analysis_note_loss(run->analysis, "the kernels, as " CUDA_VARIABLE " names another tool");
+    if (!is_shared && (invocation->options->regions || invocation->takes_kernels) && !run->has_run)
         analysis_note_loss(run->analysis, "the regions, as no memory could be shared for them; "
                                           "check 'ulimit -f' and 'ulimit -v'");
 }
@@ -296,8 +301,8 @@ static void finish(struct invocation *invocation)
         note_losses(invocation);
     const struct result *result = run_finish(run);
     run_print(run, result, invocation->options->tree);
-    if (result && invocation->options->regions && !result->regions.rows.count &&
-        run->launch.rank <= 0)
+    if (result && invocation->options->regions && !invocation->takes_kernels &&
+        !result->regions.rows.count && run->launch.rank <= 0)
         plug_ins_tell_of_no_regions();
 }
 
@@ -315,6 +320,8 @@ static int prepare(struct invocation *invocation)
         return status;
     const struct options *options = invocation->options;
     if (options->regions && (status = plug_ins_enable(options->arguments.items)))
+        return status;
+    if (options->kernels && (status = plug_ins_enable_kernels(&invocation->takes_kernels)))
         return status;
     return open_files(invocation);
 }
@@ -346,6 +353,7 @@ const struct command RUN_COMMAND = {
     .examples = "  ergtop run -- ./train.sh\n"
                 "  ergtop run --repeat 10 --baseline 5s --json result.json -- ./solver\n"
                 "  ergtop run --regions --tree -- ./kokkos_app\n"
+                "  ergtop run --kernels -- python train.py\n"
                 "  ergtop run -p 4242                    a process that is running\n"
                 "  mpirun -n 64 ergtop run --record job/%r.jsonl -- ./app\n",
     .arguments = ARGUMENTS_COMMAND,

@@ -196,8 +196,10 @@ void run_end(struct run *run, int64_t end_ns, double cpu_s, int exit_status)
     const struct snapshot_stream *stream = run->stream;
     bool has_marks = takes_marks(run);
     measurement_end(measurement, end_ns, cpu_s);
-    if (has_marks)
+    if (has_marks) {
         collector_finish(run->collector, measurement->end_ns);
+        collector_note_missing_gpu_work(run->collector, run->analysis);
+    }
     if (has_marks && run->collector->shared->lacks_process)
         analysis_note_loss(run->analysis,
                            "the marks of a process that was another user's, or had no "

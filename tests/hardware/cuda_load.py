@@ -121,12 +121,15 @@ class Gpu:
             self.library.cuGetErrorName(result, byref(text))
             sys.exit(f"{name} gave {result} {(text.value or b'').decode()}")
 
-    def spin(self, duration_s: float, sm_share: float = 1) -> None:
+    def launch(self, duration_s: float, sm_share: float = 1) -> None:
         duration_ns = c_uint64(round(duration_s * 1e9))
         parameters = (c_void_p * 2)(ctypes.addressof(duration_ns), ctypes.addressof(self.memory))
         blocks = max(round(self.sm_count.value * sm_share), 1)
         self.call("cuLaunchKernel", self.kernel, blocks, 1, 1, THREADS_PER_SM, 1, 1, 0, None,
                   parameters, None)
+
+    def spin(self, duration_s: float, sm_share: float = 1) -> None:
+        self.launch(duration_s, sm_share)
         self.call("cuCtxSynchronize")
 
     def stretch(self) -> float:

@@ -168,6 +168,24 @@ class Machine:
                 child.receive()  # raises, with the load's last words
         return result
 
+    def kernels_command(self, count: int, kernel_s: float) -> list[str]:
+        return [sys.executable, "-B", str(Path(__file__).with_name("kernel_load.py")), str(count),
+                str(kernel_s)]
+
+    def time_kernels(self, count: int, kernel_s: float) -> float:
+        """The seconds that kernel_load.py takes without ergtop."""
+        with start("the load", self.kernels_command(count, kernel_s),
+                   **self.cuda_environment()) as child:
+            return child.receive()
+
+    def trace_kernels(self, count: int, kernel_s: float, *options: str) -> tuple[float, Sample]:
+        """The same under `ergtop run --kernels`, and its result."""
+        command = [str(self.build / "ergtop"), "run", "--json", "-", "-d", self.nvml.uuid(),
+                   "--kernels", *options, *self.kernels_command(count, kernel_s)]
+        with start("ergtop run", command, **self.cuda_environment()) as child:
+            took_s = child.receive()
+            return took_s, child.receive()  # after a failure, this raises with its last words
+
     @contextmanager
     def pipe(self, interval_s: float, *options: str) -> Iterator[list[Sample]]:
         """The lines of `ergtop pipe --all`, as a list that has the first one, and grows."""

@@ -19,6 +19,7 @@ import check_command
 import check_costs
 import check_fields
 import check_fit
+import check_kernels
 import check_sensors
 import check_shares
 from findings import Findings, Skip
@@ -55,6 +56,7 @@ CHECKS = [
     Check("shares", check_shares.shares, 130),
     Check("command-share", check_command.command_share, 80),
     Check("fit", check_fit.fit, 60),
+    Check("kernels", check_kernels.kernels, 60),
     Check("counter-retention", check_sensors.counter_retention, 130),
     Check("counter-blind-spot", check_sensors.counter_blind_spot, 75),
 ]

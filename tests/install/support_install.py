@@ -125,6 +125,10 @@ class ProgramChecks:
                          [f"{self.prefix}/{self.libdir}/ergtop/libergtop-{name}.so"
                           for name in ("kokkos", "nvtx")])
 
+    def test_the_program_finds_its_plug_in_for_kernels(self):
+        path = self.ergtop("run", "--demo", "--kernels", "printenv", "CUDA_INJECTION64_PATH")
+        self.assertEqual(path, f"{self.prefix}/{self.libdir}/ergtop/libergtop-cupti.so\n")
+
     def test_the_program_finds_its_witness(self):
         children = self.ergtop("run", "--demo", "--", "sh", "-c",
                                'grep -hs "^[0-9]* ([^)]*) . $PPID " /proc/[0-9]*/stat || true')

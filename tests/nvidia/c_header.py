@@ -16,8 +16,8 @@ def without_comments(text: str) -> str:
     return re.sub(r"/\*.*?\*/|//[^\n]*", " ", text, flags=re.S)
 
 
-def preprocess(source: str) -> str:
-    return subprocess.run([COMPILER, "-E", "-P", "-xc", "-"], input=source, text=True,
+def preprocess(source: str, *options: str) -> str:
+    return subprocess.run([COMPILER, "-E", "-P", *options, "-xc", "-"], input=source, text=True,
                           stdout=subprocess.PIPE, check=True).stdout
 
 
@@ -44,11 +44,11 @@ def same_type(one: str, other: str) -> str:
     return f"__builtin_types_compatible_p({one}, {other})"
 
 
-def false_claims(preamble: str, claims: list[tuple[str, str]]) -> list[str]:
+def false_claims(preamble: str, claims: list[tuple[str, str]], *options: str) -> list[str]:
     """Compiles (subject, condition) pairs, and gives the subjects of those that do not hold."""
     lines = [f'#line {number} "claim"\n_Static_assert({condition}, "");'
              for number, (_, condition) in enumerate(claims, 1)]
-    result = subprocess.run([COMPILER, "-fsyntax-only", "-w", "-xc", "-"], text=True,
+    result = subprocess.run([COMPILER, "-fsyntax-only", "-w", *options, "-xc", "-"], text=True,
                             input="\n".join([preamble, *lines]), stderr=subprocess.PIPE)
     numbers = re.findall(r"^claim:(\d+):", result.stderr, flags=re.M)
     subjects = sorted({claims[int(number) - 1][0] for number in numbers})

@@ -67,6 +67,8 @@ class SimulatedMachine(Machine):
         self.event_numbers = itertools.count()
         self.edit_gpu: Callable[[Sample], object] = lambda gpu: None
         self.kernels_w = {"gemm": 380, "fft": 300, "spmv": 210, "axpy": 150, "halo_wait": 70}
+        self.traced_result: Sample = {}
+        self.tracing_stretch = 1.01
         super().__init__(Path(), Nvml(cache(self.find), 0))
 
     def find(self, name: str) -> Callable[..., int] | None:
@@ -142,6 +144,16 @@ class SimulatedMachine(Machine):
         for region in result["regions"] if alone_s else []:
             region["mean_power_w"] = self.kernels_w[region["name"]]
         return result
+
+    def time_kernels(self, count: int, kernel_s: float) -> float:
+        return self.time_s(lambda: self.sleep(1.1 * count * kernel_s))
+
+    def trace_kernels(self, count: int, kernel_s: float, *options: str) -> tuple[float, Sample]:
+        """test_cuda_load.py has the real load under the real plug-in."""
+        took_s = self.time_kernels(count, kernel_s) * self.tracing_stretch
+        self.sleep(2)
+        row = {"kind": "kernel", "calls": count, "time_s": count * kernel_s, "energy_j": 300}
+        return took_s, {"regions": [row], **self.traced_result}
 
     @contextmanager
     def sampler(self, interval_s: float = 1) -> Iterator[Callable[[], Sample]]:

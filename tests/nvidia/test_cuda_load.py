@@ -9,9 +9,11 @@ from pathlib import Path
 from unittest import mock
 
 import c_header
+import check_kernels
 import cuda_load
 import toolkit
 from cuda_load import Pulse
+from findings import Findings
 from machine import Machine
 
 POINTER_CLASS = "__builtin_classify_type((void *)0)"
@@ -58,8 +60,9 @@ class ProcessTest(unittest.TestCase):
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
         subprocess.run([c_header.COMPILER, "-shared", "-fPIC", "-isystem", include, "-o",
-                        f"{folder.name}/libcuda.so.1", Path(__file__).with_name("stand_in_cuda.c")],
-                       check=True)
+                        f"{folder.name}/libcuda.so.1", "-Wl,-soname,libcuda.so.1",
+                        "stand_in_cuda.c", "../cupti/stand_in_driver.c", "-ldl"],
+                       cwd=Path(__file__).parent, check=True)
         environment = mock.patch.dict(os.environ, LD_LIBRARY_PATH=folder.name, STAND_IN_GPU="GPU-")
         environment.start()
         self.addCleanup(environment.stop)
@@ -102,3 +105,15 @@ class ProcessTest(unittest.TestCase):
         os.environ["STAND_IN_GPU"] = "MIG-"
         with self.assertRaisesRegex(ChildProcessError, "CUDA_ERROR_NO_DEVICE|status 1"):
             machine.run_marked(0, 1, "--demo=nvidia-h100")
+
+    @unittest.skipIf(os.environ.get("ERGTOP_SANITIZE"), "Python cannot load a sanitizer's code")
+    def test_every_kernel_of_the_short_load_reaches_ergtop(self) -> None:
+        build, findings = Path(os.environ["ERGTOP"]).parent, Findings()
+        self.gpu.uuid = lambda: "0"
+        os.environ["ERGTOP_CUPTI"] = str(build / "tests/cupti/libstand_in_cupti.so")
+        machine = Machine(build, self.gpu)
+        self.assertGreater(machine.time_kernels(11, 0.001), 0.01)
+        took_s, result = machine.trace_kernels(check_kernels.COUNT, check_kernels.KERNEL_S,
+                                               "--demo=arc")
+        check_kernels.check_result(result, took_s, findings)
+        self.assertEqual(findings.failures, [])

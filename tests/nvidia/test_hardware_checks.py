@@ -271,3 +271,19 @@ class FitTest(CheckCase):
     def test_kernels_of_one_power_prove_nothing(self) -> None:
         self.machine.kernels_w = dict.fromkeys(self.machine.kernels_w, 200)
         self.perform("fit", "skipped")
+
+
+class KernelsTest(CheckCase):
+    def test_the_added_time_is_held_to_its_target(self) -> None:
+        self.assertIn("adds 1.0%", self.perform("kernels").answer)
+        self.machine.tracing_stretch = 1.03
+        self.assert_fails("kernels", "adds 3.0% to the time")
+
+    def test_missing_kernels_and_impossible_times_fail(self) -> None:
+        self.machine.traced_result = {"regions": [{"kind": "kernel", "calls": 7, "time_s": 9}],
+                                      "losses": ["some"]}
+        self.assert_fails("kernels", "lost some\n7 of 40000 .*\n.* 9.000 s of .*\n.* no energy")
+
+    def test_without_cupti_it_skips(self) -> None:
+        self.machine.traced_result = {"losses": ["the kernels, as libcupti was not found"]}
+        self.perform("kernels", "skipped")

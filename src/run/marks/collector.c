@@ -1,5 +1,8 @@
 #include "run/marks/collector.h"
 
+#include <math.h>
+
+#include "analysis/analysis.h"
 #include "base/os/self.h"
 
 /* A thread may have read the clock this long ago, and not yet have said that its region ended. */
@@ -33,6 +36,11 @@ static void add_path(struct collector *collector, uint32_t id, struct stored_pat
     struct arena *arena = &collector->batch.arena;
     const char *name = arena_format(arena, "%.*s", (int)stored.name_length,
                                     collector->shared->names + stored.name_offset);
+    if (collector->takes_gpu_work && !mark_kind_is_gpu_work(stored.kind) &&
+        stored.kind != MARK_OVERFLOW) {
+        stored.kind = MARK_ANNOTATION;
+        stored.target = TARGET_ALL;
+    }
     struct mark_path *path = name ? ARENA_PUSH(arena, &collector->batch.paths) : NULL;
     if (path)
         *path = (struct mark_path){id, stored.parent, stored.kind, name,
@@ -85,6 +93,58 @@ static void add_event(struct collector *collector, size_t track, struct mark_sum
                                                  (uint16_t)track, (uint16_t)call.calls});
 }
 
+/* A short call joins the others of its path and millisecond, so that recordings stay small. */
+static void add_work_to_bin(struct collector *collector, struct mark_sum work)
+{
+    mark_sums *bins = &collector->batch.bins;
+    int64_t offset_ns = work.from_ns % MARK_BIN_NS;
+    work.from_ns -= offset_ns;
+    work.mean_offset_us = (int)max_ns((offset_ns + work.length_ns / 2) / NS_PER_US, 1);
+    uint32_t *last = &collector->last_bins[work.path];
+    struct mark_sum *bin = *last < bins->count ? &bins->items[*last] : NULL;
+    if (!bin || bin->path != work.path || bin->from_ns != work.from_ns || bin->pid != work.pid) {
+        *last = (uint32_t)bins->count;
+        mark_batch_add_sum(&collector->batch, bins, work);
+        return;
+    }
+    bin->calls++;
+    bin->length_ns += work.length_ns;
+    double weight = (double)work.length_ns / (double)max_ns(bin->length_ns, 1);
+    bin->mean_offset_us += (int)lround(weight * (work.mean_offset_us - bin->mean_offset_us));
+}
+
+static void add_work(struct collector *collector, size_t track, struct mark_sum work)
+{
+    if (!tell_path(collector, work.path))
+        return;
+    if (work.calls)
+        add_event(collector, track,
+                  (struct mark_sum){work.from_ns, work.length_ns, work.path, .calls = 0});
+    work.calls = 1;
+    if (work.from_ns % MARK_BIN_NS + work.length_ns < MARK_BIN_NS)
+        add_work_to_bin(collector, work);
+    else
+        mark_batch_add_sum(&collector->batch, &collector->batch.spans, work);
+}
+
+/* What the host does runs ahead of the GPU, so its time would take energy from the kernels. */
+static void hold_calls(struct collector *collector, enum entry_type type, struct mark_sum sum)
+{
+    if ((type == ENTRY_BIN || type == ENTRY_SPAN) && sum.path < MARK_PATH_LIMIT)
+        collector->held_calls[sum.path] += sum.calls;
+}
+
+static void release_calls(struct collector *collector, int64_t at_ns)
+{
+    for (uint32_t id = 0; collector->takes_gpu_work && id < MARK_PATH_LIMIT; id++) {
+        if (!collector->held_calls[id] || !collector->is_path_told[id])
+            continue;
+        add_sum(collector, &collector->batch.spans,
+                (struct mark_sum){at_ns, 0, id, .calls = collector->held_calls[id]});
+        collector->held_calls[id] = 0;
+    }
+}
+
 static void add(struct collector *collector, size_t track, enum entry_type type,
                 struct mark_sum sum)
 {
@@ -93,7 +153,11 @@ static void add(struct collector *collector, size_t track, enum entry_type type,
         return;
     sum.length_ns = min_ns(sum.length_ns, latest_ns - sum.from_ns);
     sum.pid = collector->pids[track];
-    if (type == ENTRY_BIN)
+    if (type == ENTRY_WORK)
+        add_work(collector, track, sum);
+    else if (collector->takes_gpu_work)
+        hold_calls(collector, type, sum);
+    else if (type == ENTRY_BIN)
         add_sum(collector, &collector->batch.bins, sum);
     else if (type == ENTRY_SPAN)
         add_span(collector, track, sum);
@@ -214,6 +278,8 @@ static void gather_notes(struct collector *collector)
         collector->told_faults[i] = count;
     }
     unsigned timing = collector->shared->timing;
+    if (collector->takes_gpu_work)
+        timing &= 1U << MARK_FENCED_KERNELS;
     collector->batch.timing |= timing & ~collector->told_timing;
     collector->told_timing |= timing;
 }
@@ -222,6 +288,7 @@ void collector_gather(struct collector *collector, int64_t now_ns)
 {
     for (size_t track = 0; track < track_count(collector); track++)
         gather_thread_buffer(collector, track, now_ns);
+    release_calls(collector, now_ns - WRITER_DELAY_NS);
     gather_notes(collector);
 }
 
@@ -230,5 +297,30 @@ void collector_finish(struct collector *collector, int64_t end_ns)
     collector->end_ns = end_ns;
     for (size_t track = 0; track < track_count(collector); track++)
         take_all(collector, track, end_ns);
+    release_calls(collector, end_ns - NS_PER_US);
     gather_notes(collector);
+}
+
+void collector_take_gpu_work(struct collector *collector)
+{
+    collector->takes_gpu_work = true;
+    collector->shared->takes_gpu_work = true;
+}
+
+void collector_note_missing_gpu_work(const struct collector *collector, struct analysis *analysis)
+{
+    const struct shared_marks *shared = collector->shared;
+    const _Atomic uint32_t *counts = shared->gpu_work_stages;
+    if (!collector->takes_gpu_work)
+        return;
+    for (size_t i = 0; i < shared->gpu_work_loss_count && i < GPU_WORK_LOSS_SLOTS; i++)
+        analysis_note_loss(analysis, "%.*s", GPU_WORK_LOSS_BYTES, shared->gpu_work_losses[i]);
+    if (!counts[GPU_WORK_LOADED])
+        analysis_note_loss(analysis, "any kernels, as no process started NVIDIA's CUDA with the "
+                                     "CUDA_INJECTION64_PATH that 'run' set");
+    else if (!counts[GPU_WORK_LAUNCHED] && !shared->gpu_work_loss_count)
+        analysis_note_loss(analysis, "any kernels, as CUPTI saw the command launch none");
+    if (counts[GPU_WORK_LAUNCHED] > counts[GPU_WORK_FINISHED])
+        analysis_note_loss(analysis, "any last kernels of a process that was killed, left by "
+                                     "_exit() or outlived the command");
 }

@@ -13,6 +13,11 @@ struct collector {
     int pids[MARK_TRACK_LIMIT];
     uint64_t told_faults[MARK_FAULT_COUNT];
     unsigned told_timing;
+
+    /* Then only kernels and copies have time. Any other path is told once it has launched one. */
+    bool takes_gpu_work;
+    uint32_t held_calls[MARK_PATH_LIMIT];
+    uint32_t last_bins[MARK_PATH_LIMIT]; /* where in the batch each may have its latest bin */
 };
 
 /* Whether any thread has made a mark. */
@@ -23,3 +28,11 @@ void collector_gather(struct collector *collector, int64_t now_ns);
 
 /* The last call: takes all that there is, and ends what is open. */
 void collector_finish(struct collector *collector, int64_t end_ns);
+
+/* Makes kernels and copies the rows. Call it before the command starts. */
+void collector_take_gpu_work(struct collector *collector);
+
+struct analysis;
+
+/* At the end: says why any of those are missing. */
+void collector_note_missing_gpu_work(const struct collector *collector, struct analysis *analysis);

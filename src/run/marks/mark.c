@@ -143,6 +143,12 @@ uint32_t mark_depth(uint32_t tag)
     return own_thread_buffer ? thread_buffer_count_frames(own_thread_buffer, tag) : 0;
 }
 
+uint32_t mark_current_path(void)
+{
+    struct thread_buffer *thread = mark_thread();
+    return thread ? thread_buffer_handles(current_marks, thread).innermost_path : MARK_ROOT;
+}
+
 void mark_end_on(struct thread_buffer *thread, uint32_t tag)
 {
     if (!thread || thread == own_thread_buffer)

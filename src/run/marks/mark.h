@@ -27,6 +27,7 @@ uint32_t marks_new_tag(void);
 void mark_begin(uint32_t tag, enum mark_kind kind, uint64_t target, const char *name);
 bool mark_end(uint32_t tag);
 uint32_t mark_depth(uint32_t tag);
+uint32_t mark_current_path(void);
 
 /* Names the calling thread, for another that will end one of its regions. */
 struct thread_buffer *mark_thread(void);

@@ -17,7 +17,7 @@ enum {
 };
 
 /* Raise it with any change to the structs or their meaning. */
-static const uint64_t LAYOUT = UINT64_C(0x6572676D61726B13);
+static const uint64_t LAYOUT = UINT64_C(0x6572676D61726B14);
 
 /* A process maps one shared memory at a time. */
 static uint32_t track_limit;

@@ -24,7 +24,17 @@ enum {
     NAME_POOL_BYTES = 4 << 20,
     RING_ENTRIES = 1 << 16, /* 300 ms of 200 different kernels in every millisecond */
     NOTE_SLOTS = 2 * MARK_DEPTH_LIMIT,
-    HINT_SLOTS = 512
+    HINT_SLOTS = 512,
+    GPU_WORK_LOSS_SLOTS = 16,
+    GPU_WORK_LOSS_BYTES = 500
+};
+
+/* How far a process has come that has the plug-in for kernels. */
+enum gpu_work_stage {
+    GPU_WORK_LOADED,
+    GPU_WORK_LAUNCHED,
+    GPU_WORK_FINISHED, /* it has launched, and has given all of its work */
+    GPU_WORK_STAGE_COUNT
 };
 
 /* What a path's work runs on: one of these, or TARGET_PCI with an address in the bits below. */
@@ -46,7 +56,8 @@ enum entry_type {
     ENTRY_BIN,
     ENTRY_SPAN,
     ENTRY_EVENT,
-    ENTRY_PROCESS /* its count is the PID of the records that follow */
+    ENTRY_PROCESS, /* its count is the PID of the records that follow */
+    ENTRY_WORK     /* one kernel or copy; its count is 1 if it is also an event */
 };
 
 /* Above these bits, a bin's length holds the sum of each piece's length times twice its middle. */
@@ -108,6 +119,7 @@ struct shared_marks {
     uint64_t layout;
     uint8_t keeps_events;          /* no bool, as a stray write may leave any value here */
     _Atomic uint8_t lacks_process; /* one had marks, and could not use this memory */
+    uint8_t takes_gpu_work;
     _Atomic uint32_t timing;
     _Atomic uint32_t thread_count;
     _Atomic uint32_t path_count;
@@ -117,6 +129,9 @@ struct shared_marks {
     uint64_t pid_namespace;
     _Alignas(64) _Atomic uint32_t last_tag;
     _Atomic uint64_t faults[MARK_FAULT_COUNT];
+    _Atomic uint32_t gpu_work_stages[GPU_WORK_STAGE_COUNT]; /* counts of processes */
+    _Atomic uint32_t gpu_work_loss_count;
+    char gpu_work_losses[GPU_WORK_LOSS_SLOTS][GPU_WORK_LOSS_BYTES];
     _Atomic uint16_t path_slots[PATH_SLOTS];
     struct stored_path paths[MARK_PATH_LIMIT];
     char names[NAME_POOL_BYTES];

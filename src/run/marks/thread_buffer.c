@@ -36,6 +36,18 @@ static void publish(struct thread_buffer *thread)
     atomic_store_explicit(&thread->published, PEEK(thread->written), memory_order_release);
 }
 
+bool thread_buffer_has_room(const struct thread_buffer *thread)
+{
+    return PEEK(thread->written) - thread->collected < RING_ENTRIES;
+}
+
+void thread_buffer_add_work(struct shared_marks *shared, struct thread_buffer *thread,
+                            struct mark_sum work)
+{
+    append(shared, thread, ENTRY_WORK, work);
+    publish(thread);
+}
+
 /* Records outlast their owner, so the ring itself says whose they are. */
 static void tell_process(struct shared_marks *shared, struct thread_buffer *thread, uint32_t pid)
 {
@@ -157,7 +169,7 @@ RARE static void move_down(struct shared_marks *shared, struct thread_buffer *th
 }
 
 RARE static bool remove_frame(struct shared_marks *shared, struct thread_buffer *thread,
-                               uint32_t tag, int64_t now_ns)
+                              uint32_t tag, int64_t now_ns)
 {
     uint32_t depth = PEEK(thread->depth), above = depth;
     while (above && thread->frames[above - 1].tag != tag)

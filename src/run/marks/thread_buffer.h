@@ -47,6 +47,11 @@ struct open_handles thread_buffer_handles(struct shared_marks *shared,
 void thread_buffer_pause(struct shared_marks *shared, struct thread_buffer *thread, uint32_t tag);
 void thread_buffer_resume(struct shared_marks *shared, struct thread_buffer *thread, uint32_t tag);
 
+/* For a buffer that holds only work of GPUs. */
+bool thread_buffer_has_room(const struct thread_buffer *thread);
+void thread_buffer_add_work(struct shared_marks *shared, struct thread_buffer *thread,
+                            struct mark_sum work);
+
 /* For any other thread. False if too many such wait for the owner's next mark. */
 bool thread_buffer_end_from_afar(struct thread_buffer *thread, uint32_t tag);
 bool thread_buffer_resume_from_afar(struct thread_buffer *thread, uint32_t tag);
