@@ -38,3 +38,15 @@ target_include_directories(ergtop_recording SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR}
 target_link_libraries(ergtop_recording PUBLIC ergtop_view ${JANSSON_LIBRARY} ZLIB::ZLIB)
 target_sources(ergtop_program PRIVATE ${file_commands} src/cli/tui/player.c)
 target_link_libraries(ergtop_program PRIVATE ergtop_recording)
+
+option(ERGTOP_WITH_YAJL "Read timelines in JSON, if yajl is found" ON)
+find_path(YAJL_INCLUDE_DIR yajl/yajl_parse.h)
+find_library(YAJL_LIBRARY yajl)
+if(ERGTOP_WITH_YAJL AND YAJL_INCLUDE_DIR AND YAJL_LIBRARY)
+  target_compile_definitions(ergtop_recording PUBLIC ERGTOP_YAJL)
+  target_include_directories(ergtop_recording SYSTEM PRIVATE ${YAJL_INCLUDE_DIR})
+  target_link_libraries(ergtop_recording PUBLIC ${YAJL_LIBRARY})
+else()
+  message(STATUS "Left out: the timelines of PyTorch and of rocprofv3 in JSON. The package "
+                 "libyajl-dev (or yajl-devel) brings them.")
+endif()

@@ -116,7 +116,7 @@ struct usage_totals {
 
 struct analysis {
     struct arena arena;
-    char key[2 * MARK_NAME_MAX];
+    char key[MARK_LONG_NAME_MAX + 64];
     bool lists_usage;
     bool is_in_recording;
     struct index hosts;

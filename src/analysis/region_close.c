@@ -2,7 +2,7 @@
 #include "analysis/internal.h"
 
 enum {
-    MOST_REGIONS = 4 * MARK_PATH_LIMIT
+    MOST_REGIONS = MARK_ID_LIMIT
 };
 
 static struct region_totals *add_region(struct analysis *analysis, const char *key,

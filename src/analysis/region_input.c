@@ -24,12 +24,12 @@ static bool is_known(const struct run_marks *marks, uint32_t id)
 
 static void add_path(struct run_marks *marks, struct mark_path path)
 {
-    if (path.id == MARK_ROOT || path.id >= MARK_PATH_LIMIT || is_known(marks, path.id))
+    if (path.id == MARK_ROOT || path.id >= MARK_ID_LIMIT || is_known(marks, path.id))
         return;
     while (marks->paths.count <= path.id && ARENA_PUSH(&marks->arena, &marks->paths))
         continue;
     path.parent = is_known(marks, path.parent) ? path.parent : MARK_ROOT;
-    path.name = arena_format(&marks->arena, "%.*s", MARK_NAME_MAX, path.name);
+    path.name = arena_format(&marks->arena, "%.*s", MARK_LONG_NAME_MAX, path.name);
     path.device = arena_copy(&marks->arena, path.device);
     if (!path.device && path.parent && marks->paths.items[path.parent].mark.kind == MARK_REGION)
         path.device = marks->paths.items[path.parent].mark.device;

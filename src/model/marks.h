@@ -18,7 +18,10 @@ enum {
     MARK_PATH_LIMIT = 32768,
     MARK_DEPTH_LIMIT = 64,
     MARK_TRACK_LIMIT = 512,
-    MARK_NAME_MAX = 1024
+    MARK_NAME_MAX = 1024,
+    /* A timeline has more paths than a program can mark, and its kernels have longer names. */
+    MARK_ID_LIMIT = 8 * MARK_PATH_LIMIT,
+    MARK_LONG_NAME_MAX = 8192
 };
 
 enum mark_kind {

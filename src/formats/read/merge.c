@@ -35,11 +35,11 @@ static bool renumber_path(struct merge *merge, path_ids *ids, struct mark_batch 
         continue;
     path->parent = merged_id(ids, path->parent);
     const char *key = arena_format(&batch->arena, "%u %d %s\n%.*s", path->parent, path->kind,
-                                   path->device ? path->device : "", MARK_NAME_MAX, path->name);
+                                   path->device ? path->device : "", MARK_LONG_NAME_MAX, path->name);
     if (!key || merge->arena.failed)
         return false;
     uint32_t *id = index_find(&merge->paths, key);
-    bool is_new = !id && merge->paths.count + 1 < MARK_PATH_LIMIT;
+    bool is_new = !id && merge->paths.count + 1 < MARK_ID_LIMIT;
     if (is_new && (id = index_add(&merge->paths, &merge->arena, key, sizeof *id)))
         *id = (uint32_t)merge->paths.count;
     if (!id) {

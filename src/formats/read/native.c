@@ -84,8 +84,8 @@ static void take_start(struct record *record, const json_t *start)
 
 static void add_path(struct mark_batch *batch, const json_t *object)
 {
-    double id = number_within(json_object_get(object, "id"), 1, MARK_PATH_LIMIT);
-    double parent = number_within(json_object_get(object, "parent"), 0, MARK_PATH_LIMIT);
+    double id = number_within(json_object_get(object, "id"), 1, MARK_ID_LIMIT);
+    double parent = number_within(json_object_get(object, "parent"), 0, MARK_ID_LIMIT);
     size_t kind = find_name(MARK_KIND_NAMES, MARK_KIND_COUNT, member_text(object, "kind"));
     const char *name = member_text(object, "name");
     struct mark_path *path =
@@ -99,7 +99,7 @@ static void add_path(struct mark_batch *batch, const json_t *object)
 /* Takes the three fields that sums and events begin with. False if one is damaged. */
 static bool take_call(const json_t *list, size_t at, double origin_s, struct mark_sum *call)
 {
-    double path = number_within(json_array_get(list, at), 1, MARK_PATH_LIMIT);
+    double path = number_within(json_array_get(list, at), 1, MARK_ID_LIMIT);
     double from_ns = number_within(json_array_get(list, at + 1), -origin_s * 1e9, LONGEST_NS);
     double length_ns = number_within(json_array_get(list, at + 2), 0, LONGEST_NS);
     if (isnan(path + from_ns + length_ns))

@@ -11,7 +11,7 @@
 #include "sources/pools.h"
 
 /* Ours comes first, as a command line in it could hold what marks another. */
-static const struct format *const FORMATS[] = {&NATIVE_FORMAT, &QMASSA_FORMAT, &INTEL_JSON_FORMAT,
+static const struct format *const FORMATS[] = {&NATIVE_FORMAT, &KINETO_FORMAT, &QMASSA_FORMAT, &INTEL_JSON_FORMAT,
                                                &MACMON_FORMAT, &INTEL_CSV_FORMAT};
 
 /* Files that people may well try, and why they will not do. */

@@ -55,6 +55,7 @@ struct kept_name {
 struct kept_thread {
     int pid;
     int64_t tid;
+    uint32_t caller; /* the thread whose backward passes it runs, or BUILDER_NONE */
 };
 
 struct kept_gpu {
@@ -103,8 +104,9 @@ struct builder {
     int ranks; /* 0 if the file has no rank */
 
     struct arena arena;
-    const char *refusal;  /* the limit that the file is past, as in "has ..." */
+    const char *refusal;  /* the limit that the file is past, after "has" */
     struct index numbers; /* of names, threads, GPUs and paths */
+    uint32_t last_thread;
     ARRAY(struct kept_name) names;
     ARRAY(struct kept_thread) threads;
     ARRAY(struct kept_gpu) gpus;

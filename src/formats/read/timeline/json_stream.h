@@ -22,6 +22,7 @@ struct json_stream {
      */
     int depth;
     char keys[JSON_STREAM_DEPTH][JSON_STREAM_KEY_BYTES];
+    int64_t unparsed_bytes; /* since the latest value */
 };
 
 /* Gives false if the file is cut short or damaged, and then the reader has failed. */
