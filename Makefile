@@ -3,11 +3,11 @@ BUILD ?= build
 
 # The packages that each target installs: Homebrew's on a Mac, and Debian's or Ubuntu's elsewhere.
 ifeq ($(shell uname -s),Darwin)
-for_run := cmake ncurses jansson libevent
+for_run := cmake ncurses jansson yajl libevent
 for_test := $(for_run) cmocka python3
 for_package := $(for_run) scdoc
 else
-for_run := gcc libc6-dev cmake libncurses-dev libjansson-dev zlib1g-dev libevent-dev \
+for_run := gcc libc6-dev cmake libncurses-dev libjansson-dev libyajl-dev zlib1g-dev libevent-dev \
 	libjs-dygraphs pci.ids libdrm-common
 for_demo := python3
 for_test := $(for_run) libcmocka-dev python3 tmux binutils g++ locales libdrm-dev util-linux \

@@ -97,6 +97,7 @@ static void begin_run(struct analysis *analysis, const struct run_header *header
     own->job = arena_copy(arena, header->job ? header->job : "");
     own->command = NULL;
     own->imported_from = own->launch = NULL;
+    own->traced_count = 0;
     result->is_simulated |= header->gives_times_only && header->is_simulated;
     if (result->is_of_run || header->kind != RECORDING_RUN)
         return;
@@ -236,6 +237,7 @@ bool analysis_add(struct analysis *analysis, const struct record *record)
     } else if (!analysis->is_in_recording) {
         begin_run(analysis, &(struct run_header){.file = record->header.file, .rank = -1});
     }
+    regions_note_timelines(&analysis->run, &record->header);
     analysis->is_in_recording = record->type != RECORD_END;
     ARRAY_EACH(const char *const, loss, &record->losses)
         analysis_note_loss(analysis, "%s", *loss);

@@ -171,13 +171,28 @@ void usage_cap_clients(struct analysis *analysis);
 void usage_finish(struct analysis *analysis);
 
 /* region_input.c: gives the fits what lies between two samples, or after the last. */
+void regions_note_timelines(struct run_state *run, const struct run_header *header);
 void regions_add_marks(struct analysis *analysis, const struct mark_batch *batch);
 void regions_add_input(struct analysis *analysis, int64_t from_ns, int64_t until_ns);
 void regions_add_last_input(struct analysis *analysis);
 void regions_clear_run(struct run_state *run);
+
+bool region_device_holds_cpu(const struct device_totals *totals);
+/* Whether a kernel or a copy that ran on the target may have drawn on the device. */
+bool region_work_is_on(const struct run_state *run, struct run_device *device, const char *target);
+
+/* region_traced.c: for a run that timelines have joined. A step that is taken goes to the fit. */
+void region_traced_begin(struct run_state *run, struct run_device *device);
+bool region_traced_takes(const struct run_state *run, struct run_device *device,
+                         const struct energy_step *step);
 
 /* region_close.c */
 void regions_close_run(struct analysis *analysis);
 
 /* region_finish.c: call it once the devices have their results. */
 void regions_finish(struct analysis *analysis);
+void region_fill_energy(struct region_totals *region); /* of its result, from its sums */
+void regions_sort_rows(struct regions_result *regions);
+
+/* region_flat.c */
+void regions_flatten(struct analysis *analysis, enum mark_kind kind);

@@ -1,12 +1,13 @@
 /* Adds one run's regions to the totals. */
 #include "analysis/internal.h"
+#include "model/kernel_names.h"
 
 enum {
     MOST_REGIONS = MARK_ID_LIMIT
 };
 
 static struct region_totals *add_region(struct analysis *analysis, const char *key,
-                                        struct region_result result)
+                                        enum mark_kind kind, struct region_result result)
 {
     struct all_region_totals *all = &analysis->regions;
     struct region_totals *region = index_add(&all->by_path, &analysis->arena, key, sizeof *region);
@@ -14,7 +15,8 @@ static struct region_totals *add_region(struct analysis *analysis, const char *k
     if (!listed)
         return NULL;
     result.name = arena_copy(&analysis->arena, result.name);
-    *region = (struct region_totals){.result = result, .number = all->regions.count - 1};
+    *region =
+        (struct region_totals){.result = result, .kind = kind, .number = all->regions.count - 1};
     return *listed = region;
 }
 
@@ -31,11 +33,15 @@ static struct region_totals *find_region(struct analysis *analysis, struct regio
         analysis->result.regions.faults[MARK_TOO_MANY_NAMES]++;
         return parent;
     }
-    return add_region(analysis, key,
-                      (struct region_result){.name = path->name,
-                                             .kind = MARK_KIND_NAMES[path->kind],
-                                             .parent = parent->number ? &parent->result : NULL,
-                                             .depth = parent->result.depth + 1});
+    bool is_kernel = path->kind == MARK_KERNEL;
+    return add_region(
+        analysis, key, path->kind,
+        (struct region_result){.name = path->name,
+                               .kind = MARK_KIND_NAMES[path->kind],
+                               .parent = parent->number ? &parent->result : NULL,
+                               .depth = parent->result.depth + 1,
+                               .is_kernel = is_kernel,
+                               .communicates = is_kernel && kernel_communicates(path->name)});
 }
 
 static struct region_totals *region_of(const struct analysis *analysis, uint32_t id)
@@ -47,7 +53,7 @@ static bool add_paths(struct analysis *analysis)
 {
     struct run_marks *marks = &analysis->run.marks;
     struct region_result outside = {.name = "(outside regions)", .kind = "outside"};
-    if (!analysis->regions.regions.count && !add_region(analysis, "", outside))
+    if (!analysis->regions.regions.count && !add_region(analysis, "", MARK_KIND_COUNT, outside))
         return false;
     ARRAY_EACH(const uint32_t, id, &marks->order) {
         struct run_path *path = &marks->paths.items[*id];
@@ -93,7 +99,7 @@ static void add_row(struct fitted_device *fitted, uint32_t id, const struct fit_
     const struct mark_path *path = &fitted->analysis->run.marks.paths.items[id].mark;
     struct region_totals *region = region_of(fitted->analysis, id);
     struct region_share *share = &fitted->device->totals->regions.shares.items[region->number];
-    bool is_unsure = fitted->is_unsure_of_gpu && path->device;
+    bool is_unsure = fitted->is_unsure_of_gpu && (path->device || mark_kind_launches(path->kind));
     share->is_charged = true;
     add_energy(&share->self, row->self, is_unsure);
     if (id == MARK_ROOT || region != region_of(fitted->analysis, path->parent))
@@ -110,10 +116,6 @@ static bool add_rows(struct fitted_device *fitted)
 {
     struct analysis *analysis = fitted->analysis;
     const struct device_fit *fit = &fitted->device->fit;
-    struct device_regions *regions = &fitted->device->totals->regions;
-    while (regions->shares.count < analysis->regions.regions.count)
-        if (!ARENA_PUSH(&analysis->arena, &regions->shares))
-            return false;
     fitted->group_firsts =
         arena_alloc(&analysis->run.marks.arena,
                     (fitted->result.group_count + 1) * sizeof(struct region_totals *));
@@ -135,6 +137,36 @@ static size_t count_gpus(const struct run_state *run)
     return count;
 }
 
+/* What a fit is of. The rest of the device's energy is known to be in no region. */
+struct fitted_part {
+    struct time_range time;
+    double joules;
+};
+
+static struct fitted_part find_fitted_part(const struct run_state *run,
+                                           const struct run_device *device)
+{
+    const struct device_fit *fit = &device->fit;
+    if (run->header.traced_count)
+        return (struct fitted_part){fit->traced.fitted,
+                                    fmin(fmax(fit->traced.joules, 0), device->drawn_j)};
+    bool began_late = fit->from_ns > run->span.from_ns;
+    double before_j =
+        began_late ? fmin(fmax(fit->energy_before_j + device->start_edge_j, 0), device->drawn_j)
+                   : 0;
+    return (struct fitted_part){{min_ns(fit->from_ns, run->span.to_ns - 1), run->span.to_ns},
+                                device->drawn_j - before_j};
+}
+
+static void add_rest(struct analysis *analysis, struct device_regions *regions, double joules)
+{
+    uint32_t id = analysis->run.header.traced_count ? MARK_BEFORE_TIMELINE : MARK_ROOT;
+    struct region_share *share = &regions->shares.items[region_of(analysis, id)->number];
+    share->is_charged = true;
+    share->self.joules[FIT_MEASURED] += joules;
+    share->inclusive.joules[FIT_MEASURED] += joules;
+}
+
 /* Gives the time outside regions, or NaN for a device that has no part in them. */
 static double add_device(struct analysis *analysis, struct run_device *device)
 {
@@ -142,29 +174,29 @@ static double add_device(struct analysis *analysis, struct run_device *device)
     const struct device_fit *fit = &device->fit;
     if (!fit->fit || !device->counts || isnan(device->drawn_j))
         return NAN;
-    bool began_late = fit->from_ns > run->span.from_ns;
-    double before_j =
-        began_late ? fmin(fmax(fit->energy_before_j + device->start_edge_j, 0), device->drawn_j)
-                   : 0;
+    struct device_regions *regions = &device->totals->regions;
+    while (regions->shares.count < analysis->regions.regions.count)
+        if (!ARENA_PUSH(&analysis->arena, &regions->shares))
+            return NAN;
+    struct fitted_part part = find_fitted_part(run, device);
     struct fitted_device fitted = {.analysis = analysis,
                                    .device = device,
                                    .is_unsure_of_gpu = fit->has_unknown_gpu && count_gpus(run) > 1};
-    if (fit_finish(fit->fit, min_ns(fit->from_ns, run->span.to_ns - 1), run->span.to_ns,
-                   device->drawn_j - before_j, &fitted.result) != 0 ||
-        !add_rows(&fitted)) {
+    if (part.time.to_ns && (fit_finish(fit->fit, part.time.from_ns, part.time.to_ns, part.joules,
+                                       &fitted.result) != 0 ||
+                            !add_rows(&fitted))) {
         analysis->arena.failed = true;
         fit_result_release(&fitted.result);
         return NAN;
     }
-    struct device_regions *regions = &device->totals->regions;
-    regions->shares.items[OUTSIDE_REGION].self.joules[FIT_MEASURED] += before_j;
+    add_rest(analysis, regions, device->drawn_j - part.joules);
     regions->fitted_j += device->drawn_j;
     regions->is_shared |= run->header.ranks > 1 && (device->totals->neighbours.others.count ||
                                                     device->has_unknown_neighbour);
     analysis->result.regions.has_unknown_gpu |= fitted.is_unsure_of_gpu;
     double outside_s = fitted.result.outside.self_s + seconds_of(fit->from_ns - run->span.from_ns);
     fit_result_release(&fitted.result);
-    return outside_s;
+    return part.time.to_ns ? outside_s : NAN;
 }
 
 void regions_close_run(struct analysis *analysis)

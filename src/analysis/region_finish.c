@@ -62,6 +62,7 @@ static void add_part(struct analysis *analysis, struct region_totals *region,
     struct region_part *part = ARENA_PUSH(&analysis->arena, &region->result.parts);
     if (part)
         *part = (struct region_part){device, energy_of(&share->inclusive)};
+    region->sum.is_charged = true;
     add_device_sum(&region->sum.inclusive, &share->inclusive);
     add_device_sum(&region->sum.self, &share->self);
     region->sum.group_uncertainty_j += share->group_uncertainty_j;
@@ -122,26 +123,42 @@ static void add_devices(struct analysis *analysis)
     }
 }
 
+void region_fill_energy(struct region_totals *region)
+{
+    static const struct fit_energy unknown = {NAN, NAN, FIT_NO_METHOD};
+    struct region_result *row = &region->result;
+    row->energy = region->sum.is_charged ? energy_of(&region->sum.inclusive) : unknown;
+    row->self = region->sum.is_charged ? energy_of(&region->sum.self) : unknown;
+    row->mean_power_w = row->energy.joules / row->time_s;
+}
+
+/* A module that is counted in its forward pass has no count in its backward one. */
+static bool has_calls(const struct region_totals *region)
+{
+    return region->number != OUTSIDE_REGION && region->kind != MARK_UNTRACED &&
+           (region->result.calls > 0 || !mark_kind_launches(region->kind));
+}
+
 /* Children come after their parents, so going backwards each is complete when it is added. */
 static void fill_rows(struct analysis *analysis)
 {
-    static const struct fit_energy unknown = {NAN, NAN, FIT_NO_METHOD};
     struct result *result = &analysis->result;
     for (size_t i = analysis->regions.regions.count; i--;) {
         struct region_totals *totals = analysis->regions.regions.items[i];
         struct region_result *region = &totals->result;
-        region->calls = i == OUTSIDE_REGION ? NAN : region->calls / result->repetitions;
-        region->self_time_s /= result->repetitions;
+        region->calls = has_calls(totals) ? region->calls / result->repetitions : NAN;
+        region->self_time_s =
+            totals->kind == MARK_UNTRACED ? NAN : region->self_time_s / result->repetitions;
         region->time_s += region->self_time_s;
         if (region->parent)
             region->parent->time_s += region->time_s;
-        region->energy = region->parts.count ? energy_of(&totals->sum.inclusive) : unknown;
-        region->self = region->parts.count ? energy_of(&totals->sum.self) : unknown;
+        region_fill_energy(totals);
         bool is_of_one_time = i != OUTSIDE_REGION ||
                               analysis->regions.longest_outside_s <
                                   (1 + NEGLIGIBLE_RATIO) * region->time_s * result->repetitions;
-        region->mean_power_w = is_of_one_time ? region->energy.joules / region->time_s : NAN;
-        bool is_listed = i != OUTSIDE_REGION || region->parts.count;
+        region->mean_power_w = is_of_one_time ? region->mean_power_w : NAN;
+        bool is_listed =
+            (i != OUTSIDE_REGION && totals->kind != MARK_UNTRACED) || region->parts.count;
         struct region_result **row =
             is_listed ? ARENA_PUSH(&analysis->arena, &result->regions.rows) : NULL;
         if (row)
@@ -159,6 +176,11 @@ static int compare_rows(const void *first, const void *second)
     return order ? order : ORDER_OF(a->number, b->number);
 }
 
+void regions_sort_rows(struct regions_result *regions)
+{
+    ARRAY_SORT(&regions->rows, compare_rows);
+}
+
 static void link_tree(struct regions_result *regions)
 {
     for (size_t i = regions->rows.count; i--;) {
@@ -170,12 +192,11 @@ static void link_tree(struct regions_result *regions)
     }
 }
 
-/* A row is the first member of its totals. */
 static void number_groups(struct analysis *analysis)
 {
     struct regions_result *regions = &analysis->result.regions;
     ARRAY_EACH(struct region_result *const, row, &regions->rows) {
-        struct region_totals *region = (struct region_totals *)*row;
+        struct region_totals *region = region_totals_of(*row);
         struct region_result *first = &region_group_of(region)->result;
         if (region->grouped_with && !first->group && ARENA_PUSH(&analysis->arena, &regions->groups))
             first->group = (int)regions->groups.count;
@@ -186,8 +207,43 @@ static void number_groups(struct analysis *analysis)
             continue;
         struct region_group *group = &regions->groups.items[(*row)->group - 1];
         group->energy_j += fmax((*row)->self.joules, 0);
-        group->uncertainty_j += ((struct region_totals *)*row)->sum.group_uncertainty_j;
+        group->uncertainty_j += region_totals_of(*row)->sum.group_uncertainty_j;
         group->member_count++;
+    }
+}
+
+static enum gpu_activity activity_of(const struct region_totals *region)
+{
+    if (!mark_kind_is_gpu_work(region->kind))
+        return ACTIVITY_COUNT;
+    if (region->kind == MARK_COPY)
+        return ACTIVITY_COPYING;
+    return region->result.communicates ? ACTIVITY_COMMUNICATING : ACTIVITY_COMPUTING;
+}
+
+/* The rows add up to the devices' energy, so no sum is less certain than all the other rows are. */
+static void add_up_activities(struct analysis *analysis)
+{
+    struct region_totals sums[ACTIVITY_COUNT + 1] = {0};
+    double all_uncertainty_j = 0;
+    ARRAY_EACH(struct region_totals *const, region, &analysis->regions.regions) {
+        struct region_totals *sum = &sums[activity_of(*region)];
+        sum->sum.is_charged |= (*region)->sum.is_charged;
+        sum->result.time_s += (*region)->result.self_time_s;
+        region_sum_add(&sum->sum.inclusive, &(*region)->sum.self);
+        all_uncertainty_j += (*region)->sum.self.uncertainty_j;
+        analysis->result.regions.is_timeline |=
+            mark_kind_launches((*region)->kind) || sum != &sums[ACTIVITY_COUNT];
+    }
+    const struct regions_result *regions = &analysis->result.regions;
+    bool adds_up = !regions->has_unknown_gpu && !regions->has_shared_device;
+    for (size_t i = 0; i < ACTIVITY_COUNT; i++) {
+        double *uncertainty_j = &sums[i].sum.inclusive.uncertainty_j;
+        double others_j = all_uncertainty_j - *uncertainty_j + analysis->result.total.uncertainty_j;
+        *uncertainty_j = adds_up ? fmin(*uncertainty_j, others_j) : *uncertainty_j;
+        region_fill_energy(&sums[i]);
+        analysis->result.regions.activities[i] =
+            (struct activity_result){sums[i].result.time_s, sums[i].result.energy};
     }
 }
 
@@ -197,7 +253,10 @@ void regions_finish(struct analysis *analysis)
         return;
     add_devices(analysis);
     fill_rows(analysis);
-    ARRAY_SORT(&analysis->result.regions.rows, compare_rows);
+    regions_sort_rows(&analysis->result.regions);
     link_tree(&analysis->result.regions);
     number_groups(analysis);
+    add_up_activities(analysis);
+    if (analysis->regions.listed_kind != MARK_REGION)
+        regions_flatten(analysis, analysis->regions.listed_kind);
 }

@@ -1,5 +1,6 @@
 /* Gives a run's marks and its devices' steps to the fits, in step with each other. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "analysis/internal.h"
 
@@ -60,6 +61,22 @@ void analysis_set_pause(struct analysis *analysis, struct fit_pause pause)
     analysis->regions.pause = pause;
 }
 
+void analysis_list_regions_by(struct analysis *analysis, const char *kind)
+{
+    analysis->regions.listed_kind = kind ? mark_kind_of_name(kind) : MARK_REGION;
+}
+
+void regions_note_timelines(struct run_state *run, const struct run_header *header)
+{
+    if (!header->traced_count || run->header.traced_count)
+        return;
+    run->header.traced = header->traced;
+    run->header.traced_count = header->traced_count;
+    for (uint32_t id = MARK_BEFORE_TIMELINE; id <= MARK_AFTER_TIMELINE; id++)
+        add_path(&run->marks,
+                 (struct mark_path){id, .kind = MARK_UNTRACED, .name = "(outside the timeline)"});
+}
+
 void regions_add_marks(struct analysis *analysis, const struct mark_batch *batch)
 {
     struct run_marks *marks = &analysis->run.marks;
@@ -96,15 +113,32 @@ static bool is_device_here(const struct run_state *run, const char *address)
 }
 
 /* The CPU works for every kernel, if only by waiting for it. An APU's sensor holds the CPU's. */
-static bool holds_cpu(const struct device_totals *totals)
+bool region_device_holds_cpu(const struct device_totals *totals)
 {
     return totals->result.kind == DEVICE_KIND_CPU || totals->covers_cpu;
 }
 
-static bool is_charged(const struct run_state *run, struct run_device *device, const char *target)
+/* A GPU whose id is no PCI address may be the one that the target's address means. */
+bool region_work_is_on(const struct run_state *run, struct run_device *device, const char *target)
 {
     const struct device_totals *totals = device->totals;
-    if (!target || holds_cpu(totals))
+    if (target && measures(totals, target))
+        return true;
+    bool is_unknown = !target || text_equal(target, MARK_ON_SOME_GPU) || totals->is_node_sensor ||
+                      (!strchr(totals->result.id, ':') && !is_device_here(run, target));
+    is_unknown &= totals->result.kind == DEVICE_KIND_GPU;
+    device->fit.has_unknown_gpu |= is_unknown;
+    return is_unknown;
+}
+
+static bool is_charged(const struct run_state *run, struct run_device *device,
+                       const struct mark_path *path)
+{
+    const struct device_totals *totals = device->totals;
+    const char *target = path->device;
+    if (mark_kind_is_gpu_work(path->kind))
+        return region_work_is_on(run, device, target);
+    if (!target || region_device_holds_cpu(totals))
         return true;
     if (text_equal(target, MARK_ON_HOST))
         return false;
@@ -113,7 +147,28 @@ static bool is_charged(const struct run_state *run, struct run_device *device, c
     return is_unknown || measures(totals, target);
 }
 
-/* While a kernel runs elsewhere, what the device draws belongs to the region around that. */
+static bool only_launches(const struct mark_path *path)
+{
+    return mark_kind_launches(path->kind) && !path->device;
+}
+
+/* A path that only launches work is on a device once some of that work is. */
+static void charge(const struct run_marks *marks, struct device_fit *fit, uint32_t id)
+{
+    uint32_t chain[MARK_DEPTH_LIMIT];
+    size_t count = 0;
+    do {
+        chain[count++] = id;
+        id = marks->paths.items[id].mark.parent;
+    } while (count < COUNT_OF(chain) && only_launches(&marks->paths.items[id].mark) &&
+             fit->charged.items[id] != id);
+    for (uint32_t around = fit->charged.items[id]; count--; around = chain[count]) {
+        fit->charged.items[chain[count]] = chain[count];
+        fit_add_path(fit->fit, chain[count], around == MARK_ROOT ? FIT_NONE : around);
+    }
+}
+
+/* While a Kokkos kernel runs elsewhere, what the device draws belongs to the region around that. */
 static void follow_paths(struct analysis *analysis, struct run_device *device)
 {
     struct run_marks *marks = &analysis->run.marks;
@@ -125,13 +180,13 @@ static void follow_paths(struct analysis *analysis, struct run_device *device)
          fit->known_path_count++) {
         const struct mark_path *path =
             &marks->paths.items[marks->order.items[fit->known_path_count]].mark;
-        uint32_t around = fit->charged.items[path->parent];
-        bool is_own = is_charged(&analysis->run, device, path->device);
-        fit->charged.items[path->id] = is_own ? path->id : around;
+        bool is_own = !only_launches(path) && is_charged(&analysis->run, device, path);
+        if (!mark_kind_launches(path->kind) && !mark_kind_is_gpu_work(path->kind))
+            fit->charged.items[path->id] = fit->charged.items[path->parent];
         fit->has_host_times |= is_own && mark_path_has_host_times(path) &&
                                device->totals->result.kind != DEVICE_KIND_CPU;
         if (is_own)
-            fit_add_path(fit->fit, path->id, around == MARK_ROOT ? FIT_NONE : around);
+            charge(marks, fit, path->id);
     }
 }
 
@@ -146,6 +201,7 @@ static void prepare_fit(struct analysis *analysis, struct run_device *device)
             max_ns(series->last_counted.to_ns, analysis->run.span.from_ns);
         fit->energy_before_j = series->own.joules;
         analysis->arena.failed |= !fit->fit;
+        region_traced_begin(&analysis->run, device);
     }
     if (!fit->fit)
         return;
@@ -184,7 +240,7 @@ static bool is_polled_power(struct sensor sensor)
     return sensor.period_ns > 50 * NS_PER_MS && sensor.period_ns < 500 * NS_PER_MS;
 }
 
-static void pass_steps(struct run_device *device, int64_t until_ns)
+static void pass_steps(const struct run_state *run, struct run_device *device, int64_t until_ns)
 {
     struct device_fit *fit = &device->fit;
     struct sensor sensor = device->series.sensor;
@@ -195,6 +251,8 @@ static void pass_steps(struct run_device *device, int64_t until_ns)
         if (step->to_ns <= fit->passed_until_ns || step->to_ns > until_ns)
             continue;
         fit->passed_until_ns = step->to_ns;
+        if (run->header.traced_count && !region_traced_takes(run, device, step))
+            continue;
         if (is_power && is_polled_power(sensor))
             pass_poll(fit, sensor, step);
         else
@@ -215,7 +273,7 @@ static void pass_bin(struct fit *fit, uint32_t id, const struct mark_sum *bin)
 static bool is_refused(const struct run_state *run, struct run_device *device, const char *target,
                        const struct mark_sum *sum)
 {
-    if (holds_cpu(device->totals) || (target && measures(device->totals, target)))
+    if (region_device_holds_cpu(device->totals) || (target && measures(device->totals, target)))
         return false;
     enum gpu_claim claim = region_users_judge(run, device, sum);
     return claim == CLAIM_WORKS_ELSEWHERE || (claim == CLAIM_OUTDONE && !target);
@@ -276,7 +334,7 @@ static void pass_input(struct analysis *analysis, int64_t from_ns, int64_t until
         pass_sums(run, &run->marks.bins, from_ns, known_until_ns);
         pass_sums(run, &run->marks.spans, from_ns, known_until_ns);
         EACH_LIVE_DEVICE(device, run)
-            pass_steps(device, from_ns);
+            pass_steps(run, device, from_ns);
     } while (from_ns < until_ns);
 }
 
@@ -301,8 +359,9 @@ void regions_add_last_input(struct analysis *analysis)
     pass_input(analysis, run->span.to_ns, run->span.to_ns, INT64_MAX);
     ARRAY_EACH(struct run_device, device, &run->devices) {
         struct sensor sensor = device->series.sensor;
-        pass_steps(device, run->span.to_ns + max_ns(sensor.period_ns, sensor.poll_ns) +
-                               sensor.window_ns / 2);
+        pass_steps(run, device,
+                   run->span.to_ns + max_ns(sensor.period_ns, sensor.poll_ns) +
+                       sensor.window_ns / 2);
         drop_refused_paths(&device->fit);
     }
 }

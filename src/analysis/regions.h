@@ -37,12 +37,21 @@ enum path_share {
     PATH_CHARGED
 };
 
+/* The time that timelines tell of, on one device. */
+struct traced_time {
+    ARRAY(struct time_range) ranges; /* by start */
+    struct time_range whole;
+    struct time_range fitted; /* a little more, in whole steps of the sensor */
+    double joules;            /* of that */
+};
+
 /* One device's fit in that run. All zeroes has not begun. */
 struct device_fit {
     struct fit *fit;
     ARRAY(uint32_t) charged; /* by id: the path that takes its time on this device, or MARK_ROOT */
     ARRAY(enum path_share) shares; /* by id */
     struct gpu_users users;
+    struct traced_time traced;
     size_t known_path_count;
     bool has_host_times;
     bool has_unknown_gpu;
@@ -74,6 +83,7 @@ struct device_regions {
 
 struct region_totals {
     struct region_result result;
+    enum mark_kind kind;
     size_t number;
     struct region_totals *grouped_with; /* on the way to the group's first */
     struct region_share sum;            /* over the devices, once they are finished */
@@ -81,11 +91,26 @@ struct region_totals {
 
 struct all_region_totals {
     struct fit_pause pause;
+    enum mark_kind listed_kind; /* MARK_REGION lists every path */
     /* A GPU is also outside while a kernel that is in no region runs elsewhere. */
     double longest_outside_s;
     struct index by_path;
     ARRAY(struct region_totals *) regions; /* each after its parent */
 };
+
+/* A row is the first member of its totals. */
+static inline struct region_totals *region_totals_of(struct region_result *row)
+{
+    return (struct region_totals *)row;
+}
+
+/* The errors of one device's rows may well go the same way. */
+static inline void region_sum_add(struct region_sum *total, const struct region_sum *part)
+{
+    for (size_t i = 0; i < FIT_METHOD_COUNT; i++)
+        total->joules[i] += part->joules[i];
+    total->uncertainty_j += part->uncertainty_j;
+}
 
 static inline struct region_totals *region_group_of(struct region_totals *region)
 {

@@ -99,8 +99,10 @@ struct region_result {
     struct region_result *parent;
     struct region_result *first_child; /* by energy, the largest first */
     struct region_result *next_sibling;
-    int depth; /* the length of its path, which is 0 outside */
-    int group; /* from 1; 0 for none */
+    int depth;         /* the length of its path, which is 0 outside */
+    int group;         /* from 1; 0 for none */
+    bool is_kernel;    /* of a GPU, whose name is that of a function */
+    bool communicates; /* it is a kernel that moves data between GPUs */
     double calls;
     double time_s;
     double self_time_s;
@@ -117,12 +119,28 @@ struct region_group {
     size_t member_count;
 };
 
+enum gpu_activity {
+    ACTIVITY_COMPUTING,
+    ACTIVITY_COMMUNICATING,
+    ACTIVITY_COPYING,
+    ACTIVITY_COUNT
+};
+
+/* All kernels or copies of one activity. */
+struct activity_result {
+    double time_s;
+    struct fit_energy energy;
+};
+
 struct regions_result {
+    const char *by; /* the kind whose names the rows add up; NULL if each is a path */
     ARRAY(struct region_result *) rows; /* by energy, the largest first */
     struct region_result *first_outermost;
     ARRAY(struct region_group) groups;
     uint64_t faults[MARK_FAULT_COUNT];
     unsigned timing;
+    struct activity_result activities[ACTIVITY_COUNT];
+    bool is_timeline;
     bool has_shared_device;
     bool has_unknown_gpu;
 };

@@ -73,8 +73,9 @@ const struct option_row OPTION_ROWS[] = {
      "between reads of energy (20ms)"},
     {"listen", 0, OPTION_TEXT, "HOST:PORT", MEMBER(listen), SERVE,
      "where to answer (127.0.0.1:9835); :PORT is everywhere"},
-    {"by", 0, OPTION_LIST, "LIST", MEMBER(by), SERVE,
-     "sum by user, job, pod, process or none (user,job,pod)"},
+    {"by", 0, OPTION_LIST, "WHAT", MEMBER(by), RUN | REPORT | SERVE,
+     "sum regions by kernel, operator, module or annotation;\n"
+     "                        serve: by user, job, pod, process, none (user,job,pod)"},
     {"max-groups", 0, OPTION_COUNT, "N", MEMBER(max_groups), SERVE,
      "name N of each, and sum the rest as \"other\" (256)"},
     {"keep", 0, OPTION_DURATION, "TIME", MEMBER(keep_s), SERVE,

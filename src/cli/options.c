@@ -165,6 +165,18 @@ static int check_options(const bool given[OPTION_LIMIT], enum command_id command
     return 0;
 }
 
+static int check_regions_by(const struct options *options)
+{
+    static const char kinds[] = "kernel|operator|module|annotation";
+    if (options->by && !text_lists(kinds, '|', options->by))
+        print_error("option '--by' needs %s, not '%s'", kinds, options->by);
+    else if (options->by && options->tree)
+        print_error("option '--by' gives a flat table, so it does not go with '--tree'");
+    else
+        return 0;
+    return EXIT_USAGE;
+}
+
 int options_parse(int argc, char **argv, struct options *options)
 {
     struct option long_options[OPTION_LIMIT] = {{0}};
@@ -193,7 +205,7 @@ int options_parse(int argc, char **argv, struct options *options)
         print_error("option '--table' applies only to '-f csv'");
         return EXIT_USAGE;
     }
-    return status;
+    return status || options->command == COMMAND_SERVE ? status : check_regions_by(options);
 }
 
 struct overwrite_rules options_overwrite_rules(const struct options *options)

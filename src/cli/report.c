@@ -99,7 +99,8 @@ static int open_files(const struct options *options, struct result_files *files)
 int report_run(const struct options *options)
 {
     struct result_files files = {0};
-    struct parts parts = {.lists_usage = true, .has_charts = options->html != NULL};
+    struct parts parts = {
+        .lists_usage = true, .has_charts = options->html != NULL, .by = options->by};
     int status = open_files(options, &files);
     if (!status)
         status = reading_take_parts(options, &parts);

@@ -299,6 +299,8 @@ static void finish(struct invocation *invocation)
     struct run *run = &invocation->run;
     if (run->has_run)
         note_losses(invocation);
+    if (run->analysis)
+        analysis_list_regions_by(run->analysis, invocation->options->by);
     const struct result *result = run_finish(run);
     run_print(run, result, invocation->options->tree);
     if (result && invocation->options->regions && !invocation->takes_kernels &&

@@ -14,6 +14,7 @@ const char *const MARK_KIND_NAMES[MARK_KIND_COUNT] = {
     [MARK_OPERATOR] = "operator",
     [MARK_KERNEL] = "kernel",
     [MARK_COPY] = "copy",
+    [MARK_UNTRACED] = "untraced",
 };
 
 const char *const MARK_FAULT_NAMES[MARK_FAULT_COUNT] = {
@@ -31,6 +32,14 @@ const char *const MARK_TIMING_NAMES[MARK_TIMING_COUNT] = {
     [MARK_FENCED_REGIONS] = "fenced_regions",
     [MARK_HOST_TIMES] = "host_times",
 };
+
+enum mark_kind mark_kind_of_name(const char *name)
+{
+    enum mark_kind kind = MARK_REGION;
+    while (kind < MARK_KIND_COUNT && !text_equal(name, MARK_KIND_NAMES[kind]))
+        kind++;
+    return kind;
+}
 
 void mark_batch_add_sum(struct mark_batch *batch, mark_sums *sums, struct mark_sum sum)
 {

@@ -15,6 +15,9 @@
 
 enum {
     MARK_ROOT = 0, /* the parent of outermost paths */
+    /* In a recording that timelines have joined, these two ids are kept for the untraced time. */
+    MARK_BEFORE_TIMELINE = 1,
+    MARK_AFTER_TIMELINE = 2,
     MARK_PATH_LIMIT = 32768,
     MARK_DEPTH_LIMIT = 64,
     MARK_TRACK_LIMIT = 512,
@@ -39,6 +42,7 @@ enum mark_kind {
     MARK_OPERATOR,
     MARK_KERNEL,
     MARK_COPY,
+    MARK_UNTRACED, /* the time that it tells nothing of */
     MARK_KIND_COUNT
 };
 
@@ -82,6 +86,9 @@ static inline bool mark_path_has_host_times(const struct mark_path *path)
     return path->kind == MARK_NVTX_RANGE;
 }
 
+/* MARK_KIND_COUNT for any other text, and for NULL. */
+enum mark_kind mark_kind_of_name(const char *name);
+
 /* Its times are those at which it ran on the GPU that its path names, and on no other device. */
 static inline bool mark_kind_is_gpu_work(enum mark_kind kind)
 {
@@ -98,6 +105,12 @@ static inline bool mark_kind_launches(enum mark_kind kind)
 struct time_range {
     int64_t from_ns;
     int64_t to_ns;
+};
+
+/* When a timeline tells of a device, which is named as in a path. */
+struct traced_range {
+    const char *device;
+    struct time_range range;
 };
 
 /* The shortest range that holds both. */

@@ -27,6 +27,9 @@ struct run_header {
     /* Marks that are dated in nanoseconds since 1970, and not by the samples' monotonic clock. */
     bool uses_wall_clock;
     bool gives_times_only; /* no sample will come, and its regions are wanted without energy */
+    /* Of the timelines that have joined it. No file holds these, and they outlive the analysis. */
+    const struct traced_range *traced;
+    size_t traced_count;
 
     /* Only a RECORDING_RUN has the rest. */
     const char *const *command;

@@ -185,6 +185,8 @@ bool parts_finish(struct parts *parts)
     }
     for (size_t i = 0; i < parts->list.count && !parts->has_failed; i++) {
         struct part *part = &parts->list.items[i];
+        if (part->analysis)
+            analysis_list_regions_by(part->analysis, parts->by);
         part->result = part->analysis ? analysis_finish(part->analysis) : NULL;
         parts->has_failed = !part->result;
         timeline_finish(&part->timeline);

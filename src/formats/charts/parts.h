@@ -19,11 +19,12 @@ struct part {
     bool has_only_marks;
 };
 
-/* Set the first three, and leave the rest zero. */
+/* Set the first four, and leave the rest zero. */
 struct parts {
     bool lists_usage;
     bool has_charts;
     bool is_one_sum; /* the monitors' recordings add up with the run's */
+    const char *by;  /* the kind of regions to add up by name, or NULL */
 
     ARRAY(struct part) list; /* once it is finished: at least one, and the monitors' last */
     struct survey survey;    /* the caller shows it every record of the first reading */

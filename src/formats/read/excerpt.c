@@ -48,7 +48,7 @@ static double seconds_after(struct excerpt *excerpt, const struct erg_snapshot *
 /* Passes on what lies in the range so far, and keeps what is later than `now_ns`. */
 static void sort_marks(struct excerpt *excerpt, int64_t now_ns)
 {
-    struct record record = {RECORD_REGIONS, .header.rank = -1, .marks = excerpt->marks};
+    struct record record = {RECORD_REGIONS, .header = excerpt->header, .marks = excerpt->marks};
     struct mark_batch *passed = &record.marks, *later = &excerpt->marks;
     struct time_range range = excerpt->range;
     *later = (struct mark_batch){0};
@@ -90,7 +90,7 @@ static void borrow_points(struct erg_snapshot *to, const struct erg_snapshot *fr
 
 static void pass_held(struct excerpt *excerpt)
 {
-    struct record record = {RECORD_SAMPLE, .header.rank = -1, .snapshot = excerpt->held};
+    struct record record = {RECORD_SAMPLE, .header = excerpt->header, .snapshot = excerpt->held};
     if (record.snapshot)
         excerpt->receive(excerpt->context, &record);
     snapshot_free(record.snapshot);
@@ -160,6 +160,8 @@ static bool has_range(const struct excerpt *excerpt)
 
 void excerpt_add(struct excerpt *excerpt, struct record *record)
 {
+    excerpt->header = (struct run_header){
+        .traced = record->header.traced, .traced_count = record->header.traced_count, .rank = -1};
     if (excerpt->devices && record->snapshot) {
         keep_chosen_devices(excerpt, record->snapshot);
         record->text = NULL;

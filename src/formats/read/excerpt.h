@@ -21,6 +21,7 @@ struct excerpt {
     struct erg_snapshot *held;   /* the latest within it */
     struct mark_batch marks;     /* that wait for a sample to reach them */
     struct time_range range;     /* of the samples within it so far */
+    struct run_header header;    /* for the records that it passes on later */
 };
 
 void excerpt_add(struct excerpt *excerpt, struct record *record);

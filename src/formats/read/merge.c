@@ -34,8 +34,9 @@ static bool renumber_path(struct merge *merge, path_ids *ids, struct mark_batch 
     while (ids->count <= path->id && ARENA_PUSH(&merge->arena, ids))
         continue;
     path->parent = merged_id(ids, path->parent);
-    const char *key = arena_format(&batch->arena, "%u %d %s\n%.*s", path->parent, path->kind,
-                                   path->device ? path->device : "", MARK_LONG_NAME_MAX, path->name);
+    const char *key =
+        arena_format(&batch->arena, "%u %d %s\n%.*s", path->parent, path->kind,
+                     path->device ? path->device : "", MARK_LONG_NAME_MAX, path->name);
     if (!key || merge->arena.failed)
         return false;
     uint32_t *id = index_find(&merge->paths, key);
@@ -72,6 +73,22 @@ static void renumber(struct merge *merge, path_ids *ids, struct record *record, 
     record->text = NULL;
 }
 
+static void name_gpus(const struct recording *timeline, struct mark_batch *batch)
+{
+    ARRAY_EACH(struct mark_path, path, &batch->paths) {
+        const struct timeline_gpu *gpu = recording_find_gpu(timeline, path->device);
+        path->device = gpu ? gpu->target : path->device;
+    }
+}
+
+/* A recording of `pipe` has no start, so any record may be the one that begins it. */
+static void pass_on(struct merge *merge, struct record *record)
+{
+    record->header.traced = merge->power ? merge->power->traced.items : NULL;
+    record->header.traced_count = merge->power ? merge->power->traced.count : 0;
+    excerpt_add(merge->excerpt, record);
+}
+
 static struct record *read_batch(struct merge *merge, const struct mark_source *source)
 {
     struct reader *reader = &merge->reader;
@@ -98,9 +115,10 @@ static void pass_batches(struct merge *merge, struct mark_source *source, int64_
             return;
         source->offset = merge->reader.input.next.offset;
         source->batches_done++;
+        name_gpus(source->recording, &record->marks);
         renumber(merge, &source->ids, record, source->shift_ns);
         mark_batch_clip_sums(&record->marks, range);
-        excerpt_add(merge->excerpt, record);
+        pass_on(merge, record);
     }
 }
 
@@ -111,8 +129,8 @@ static void pass_batches(struct merge *merge, struct mark_source *source, int64_
 static void pass_due_marks(struct merge *merge, const struct erg_snapshot *sample)
 {
     ARRAY_EACH(struct mark_source, source, &merge->sources) {
-        bool is_waiting =
-            !source->batches_done && source->due_ns + source->shift_ns > sample->monotonic_ns;
+        bool is_waiting = !source->recording->is_timeline && !source->batches_done &&
+                          source->due_ns + source->shift_ns > sample->monotonic_ns;
         if (is_waiting && source->recording->header.uses_wall_clock && sample_has_date(sample))
             source->shift_ns = sample->monotonic_ns - sample->wall_ns;
         pass_batches(merge, source, sample->monotonic_ns);
@@ -134,18 +152,23 @@ void merge_begin(struct merge *merge, const struct recording *recording)
     for (const struct recording *marks = recording->first_marks; marks; marks = marks->next_marks) {
         struct mark_source *source = ARENA_PUSH(&merge->arena, &merge->sources);
         if (source)
-            *source = (struct mark_source){marks, .offset = marks->stored_at,
-                                           .due_ns = marks->marks.from_ns};
+            *source =
+                (struct mark_source){marks, .offset = marks->stored_at,
+                                     .due_ns = marks->marks.from_ns, .shift_ns = marks->shift_ns};
     }
+    for (uint32_t id = 1; recording->traced.count && id <= MARK_AFTER_TIMELINE; id++)
+        index_add(&merge->paths, &merge->arena, TEXT("kept %u", id), sizeof id);
 }
 
 void merge_add(struct merge *merge, struct record *record)
 {
+    if (record->type == RECORD_REGIONS && merge->power && merge->power->traced.count)
+        return;
     if (record->type == RECORD_SAMPLE && sample_has_times(record->snapshot))
         pass_due_marks(merge, record->snapshot);
     else if (record->type == RECORD_REGIONS && merge->power)
         renumber(merge, &merge->own_ids, record, 0);
-    excerpt_add(merge->excerpt, record);
+    pass_on(merge, record);
 }
 
 void merge_end(struct merge *merge)

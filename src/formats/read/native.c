@@ -86,14 +86,14 @@ static void add_path(struct mark_batch *batch, const json_t *object)
 {
     double id = number_within(json_object_get(object, "id"), 1, MARK_ID_LIMIT);
     double parent = number_within(json_object_get(object, "parent"), 0, MARK_ID_LIMIT);
-    size_t kind = find_name(MARK_KIND_NAMES, MARK_KIND_COUNT, member_text(object, "kind"));
+    enum mark_kind kind = mark_kind_of_name(member_text(object, "kind"));
     const char *name = member_text(object, "name");
     struct mark_path *path =
         name && !isnan(id + parent) ? ARENA_PUSH(&batch->arena, &batch->paths) : NULL;
     if (path)
         *path = (struct mark_path){(uint32_t)id, (uint32_t)parent,
-                                   kind < MARK_KIND_COUNT ? (enum mark_kind)kind : MARK_REGION,
-                                   name, member_text(object, "device")};
+                                   kind < MARK_KIND_COUNT ? kind : MARK_REGION, name,
+                                   member_text(object, "device")};
 }
 
 /* Takes the three fields that sums and events begin with. False if one is damaged. */

@@ -10,8 +10,9 @@
 
 #include "sources/pools.h"
 
-/* Ours comes first, as a command line in it could hold what marks another. */
-static const struct format *const FORMATS[] = {&NATIVE_FORMAT, &KINETO_FORMAT, &QMASSA_FORMAT, &INTEL_JSON_FORMAT,
+/* Ours comes early, as a command line in it could hold what marks another, but for a quoted key. */
+static const struct format *const FORMATS[] = {&KINETO_FORMAT, &NATIVE_FORMAT,
+                                               &QMASSA_FORMAT, &INTEL_JSON_FORMAT,
                                                &MACMON_FORMAT, &INTEL_CSV_FORMAT};
 
 /* Files that people may well try, and why they will not do. */

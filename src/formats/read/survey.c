@@ -1,11 +1,15 @@
 #include "formats/read/survey.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "base/os/files.h"
 
 /* A sample reads its two clocks one after the other, so only a larger change is a step. */
 static const int64_t CLOCK_STEP_NS = NS_PER_S;
+static const int64_t CLOCK_SETTING_NS = 5 * NS_PER_MS;
+static const size_t MOST_CLOCK_SETTINGS = 4096;
+static const size_t MOST_TIMELINE_GPUS = 1024;
 
 static const char *or_empty(const char *text)
 {
@@ -63,6 +67,18 @@ static void add_date(struct recording *recording, const struct erg_snapshot *sam
     recording->dates.to_ns = max_ns(recording->dates.to_ns, sample->wall_ns);
 }
 
+static void add_clock_setting(struct arena *arena, struct recording *recording, int64_t wall_ns)
+{
+    size_t count = recording->clock_settings.count;
+    if (count == MOST_CLOCK_SETTINGS ||
+        (count && llabs(recording->clock_settings.items[count - 1].booted_ns -
+                        recording->booted_ns) < CLOCK_SETTING_NS))
+        return;
+    if (ARENA_PUSH(arena, &recording->clock_settings))
+        recording->clock_settings.items[count] =
+            (struct clock_setting){wall_ns, recording->booted_ns};
+}
+
 static void add_sample(struct survey *survey, struct recording *recording,
                        const struct erg_snapshot *sample)
 {
@@ -73,13 +89,42 @@ static void add_sample(struct survey *survey, struct recording *recording,
         if (!header->host)
             header->host = arena_copy(&survey->arena, values_text(&sample->values, METRIC_HOST));
     }
-    if (sample_has_date(sample))
+    if (sample_has_date(sample)) {
         add_date(recording, sample);
+        add_clock_setting(&survey->arena, recording, sample->wall_ns - sample->interval_ns);
+    }
+    survey_add_gpus(&survey->arena, recording, sample);
     recording->samples.to_ns = max_ns(recording->samples.to_ns, sample->monotonic_ns);
 }
 
-static void add_marks(struct recording *recording, const struct mark_batch *batch)
+const struct timeline_gpu *recording_find_gpu(const struct recording *timeline, const char *text)
 {
+    ARRAY_EACH(const struct timeline_gpu, gpu, &timeline->timeline_gpus) {
+        if (text_equal(gpu->text, text))
+            return gpu;
+    }
+    return NULL;
+}
+
+static void add_timeline_path(struct arena *arena, struct recording *recording,
+                              const struct mark_path *path)
+{
+    struct gpu_label label;
+    recording->is_timeline |= mark_kind_launches(path->kind) || mark_kind_is_gpu_work(path->kind);
+    if (!gpu_label_read(path->device, &label) || recording_find_gpu(recording, path->device) ||
+        recording->timeline_gpus.count == MOST_TIMELINE_GPUS)
+        return;
+    label.identity = arena_copy(arena, label.identity);
+    struct timeline_gpu *gpu = ARENA_PUSH(arena, &recording->timeline_gpus);
+    if (gpu)
+        *gpu = (struct timeline_gpu){arena_copy(arena, path->device), label, MARK_ON_SOME_GPU};
+}
+
+static void add_marks(struct survey *survey, struct recording *recording,
+                      const struct mark_batch *batch)
+{
+    for (size_t i = 0; recording->header.kind == RECORDING_IMPORT && i < batch->paths.count; i++)
+        add_timeline_path(&survey->arena, recording, &batch->paths.items[i]);
     struct time_range range = mark_batch_range(batch);
     recording->marks = time_range_join(recording->marks, range);
     uint64_t hash = mix(recording->marks_hash, batch->bins.count + batch->spans.count);
@@ -93,7 +138,7 @@ void survey_add(struct survey *survey, struct recording *recording, const struct
     if (record->type == RECORD_SAMPLE && sample_has_times(record->snapshot))
         add_sample(survey, recording, record->snapshot);
     if (record->type == RECORD_REGIONS)
-        add_marks(recording, &record->marks);
+        add_marks(survey, recording, &record->marks);
     recording->has_end = record->type == RECORD_END;
     ARRAY_EACH(const char *const, loss, &record->losses) {
         const char **kept = ARENA_PUSH(&survey->arena, &recording->losses);
@@ -148,6 +193,8 @@ bool survey_finish(struct survey *survey)
         find_copies(survey);
     if (!survey->arena.failed)
         survey_match_marks(survey);
+    if (!survey->arena.failed)
+        survey_match_timelines(survey);
     if (!survey->arena.failed)
         survey_find_runs(survey);
     return !survey->arena.failed;

@@ -6,7 +6,36 @@
 #pragma once
 
 #include "base/index.h"
+#include "formats/read/timeline/gpu_label.h"
 #include "model/record.h"
+
+struct surveyed_process {
+    int pid;
+    bool has_worked;
+};
+
+/* A GPU in a recording of power. */
+struct surveyed_gpu {
+    const char *id;
+    const char *uuid;
+    const char *driver;
+    double visible_index;
+    bool is_used; /* by the command */
+    ARRAY(struct surveyed_process) processes;
+};
+
+/* A GPU in a timeline. */
+struct timeline_gpu {
+    const char *text; /* as its paths have it */
+    struct gpu_label label;
+    const char *target; /* what they are to have, once they meet their power */
+};
+
+/* From this date on, the wall clock was that far ahead of the monotonic one. */
+struct clock_setting {
+    int64_t wall_ns;
+    int64_t booted_ns;
+};
 
 /* A start and what follows it up to an end, or a stretch of samples that has neither. */
 struct recording {
@@ -26,6 +55,10 @@ struct recording {
     uint64_t marks_hash;
     int64_t stored_at; /* where the merge keeps the batches that came before any sample */
     size_t stored_count;
+    ARRAY(struct clock_setting) clock_settings;
+    ARRAY(struct surveyed_gpu) gpus;
+    bool is_timeline; /* of a profiler */
+    ARRAY(struct timeline_gpu) timeline_gpus;
 
     /* survey_finish() sets the rest. */
     bool is_copy;
@@ -35,6 +68,9 @@ struct recording {
     struct recording *next_marks;
     const char *note; /* what such marks have lost, and why; or NULL */
     size_t run;       /* its place in `runs`; a stream has none */
+    bool is_seen;     /* of a timeline: its power lists its process on a GPU */
+    int64_t shift_ns; /* of a timeline: from its clock to the monotonic one of its power */
+    ARRAY(struct traced_range) traced; /* of that power */
 };
 
 struct surveyed_run {
@@ -74,9 +110,21 @@ void survey_add(struct survey *survey, struct recording *recording, const struct
 /* False if memory ran out at any time. */
 bool survey_finish(struct survey *survey);
 
-/* The steps of survey_finish(), in survey_marks.c and survey_runs.c. */
+/* The steps of survey_finish(), in survey_marks.c, survey_timelines.c and survey_runs.c. */
 void survey_match_marks(struct survey *survey);
+void survey_match_timelines(struct survey *survey);
 void survey_find_runs(struct survey *survey);
+void survey_join(struct arena *arena, struct recording *marks, struct recording *power);
+
+/* In survey_gpus.c. The last gives a device's id, or MARK_ON_SOME_GPU if nothing tells. */
+void survey_add_gpus(struct arena *arena, struct recording *recording,
+                     const struct erg_snapshot *sample);
+bool survey_sees_process(const struct recording *power, const struct recording *timeline);
+const char *survey_find_gpu(const struct recording *power, const struct recording *timeline,
+                            struct gpu_label label);
+
+/* NULL if the timeline has no GPU that its paths call so. */
+const struct timeline_gpu *recording_find_gpu(const struct recording *timeline, const char *text);
 
 /* Whether the two headers agree on the launch, the rank and the command. */
 bool recordings_are_alike(const struct recording *a, const struct recording *b);

@@ -57,7 +57,7 @@ static enum match compare(const struct recording *marks, const struct recording 
     return power->can_be_read_again ? SAME_TIME : NOT_KEPT;
 }
 
-static void join(struct arena *arena, struct recording *marks, struct recording *power)
+void survey_join(struct arena *arena, struct recording *marks, struct recording *power)
 {
     marks->power = marks->leader = power;
     marks->is_copy = marks->marks_hash == power->marks_hash;
@@ -92,7 +92,7 @@ static void find_power(struct survey *survey, struct recording *marks)
         }
     }
     if (best >= SAME_TIME && !rival) {
-        join(&survey->arena, marks, found);
+        survey_join(&survey->arena, marks, found);
         return;
     }
     const char *reason = "they name no host";
@@ -111,7 +111,8 @@ static void find_power(struct survey *survey, struct recording *marks)
 void survey_match_marks(struct survey *survey)
 {
     ARRAY_EACH(struct recording *const, recording, &survey->recordings) {
-        if (recording_has_only_marks(*recording) && !(*recording)->is_copy)
+        if (recording_has_only_marks(*recording) && !(*recording)->is_copy &&
+            !(*recording)->is_timeline)
             find_power(survey, *recording);
     }
 }

@@ -4,6 +4,8 @@
 #include "analysis/result.h"
 #include "base/canvas.h"
 
+extern const char *const ACTIVITY_NAMES[ACTIVITY_COUNT];
+
 /* Members of the open object. */
 void regions_add_json(struct buffer *out, const struct result *result);
 

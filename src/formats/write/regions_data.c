@@ -14,6 +14,10 @@ enum {
     CALL_DECIMALS = 2 /* of a mean over repetitions */
 };
 
+const char *const ACTIVITY_NAMES[ACTIVITY_COUNT] = {[ACTIVITY_COMPUTING] = "computing",
+                                                    [ACTIVITY_COMMUNICATING] = "communication",
+                                                    [ACTIVITY_COPYING] = "copies"};
+
 void region_add_path(struct buffer *out, const struct region_result *region)
 {
     for (int depth = 1; depth <= region->depth; depth++)
@@ -50,6 +54,8 @@ static void add_region(struct buffer *out, const struct result *result,
         json_text_element(out, region_at_depth(region, depth)->name);
     buffer_add(out, "]");
     json_text_member(out, "kind", region->kind);
+    if (region->communicates)
+        json_flag_member(out, "communication", true);
     json_number_member(out, "calls", region->calls, CALL_DECIMALS);
     json_number_member(out, "time_s", region->time_s, SECOND_DECIMALS);
     json_number_member(out, "self_time_s", region->self_time_s, SECOND_DECIMALS);
@@ -82,15 +88,34 @@ static void add_groups(struct buffer *out, const struct regions_result *regions)
     buffer_add(out, "]");
 }
 
+static void add_activities(struct buffer *out, const struct regions_result *regions)
+{
+    json_begin_object_member(out, "gpu_activities");
+    for (size_t i = 0; i < ACTIVITY_COUNT; i++) {
+        const struct activity_result *activity = &regions->activities[i];
+        if (!(activity->time_s > 0))
+            continue;
+        json_begin_object_member(out, ACTIVITY_NAMES[i]);
+        json_number_member(out, "time_s", activity->time_s, SECOND_DECIMALS);
+        json_number_member(out, "energy_j", activity->energy.joules, JOULE_DECIMALS);
+        json_number_member(out, "uncertainty_j", activity->energy.uncertainty_j, JOULE_DECIMALS);
+        buffer_add(out, "}");
+    }
+    buffer_add(out, "}");
+}
+
 void regions_add_json(struct buffer *out, const struct result *result)
 {
     const struct regions_result *regions = &result->regions;
+    json_text_member(out, "regions_by", regions->by);
     json_begin_array(out, "regions");
     ARRAY_EACH(struct region_result *const, row, &regions->rows)
         add_region(out, result, *row);
     buffer_add(out, "]");
     if (regions->groups.count)
         add_groups(out, regions);
+    if (regions->is_timeline)
+        add_activities(out, regions);
     json_names_member(out, "region_timing", MARK_TIMING_NAMES, MARK_TIMING_COUNT, regions->timing);
     json_counts_member(out, "region_faults", MARK_FAULT_NAMES, MARK_FAULT_COUNT, regions->faults);
 }

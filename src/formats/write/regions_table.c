@@ -5,6 +5,7 @@
 #include "formats/write/human.h"
 #include "formats/write/regions.h"
 #include "formats/write/summary.h"
+#include "model/kernel_names.h"
 
 enum {
     LISTED_ROWS = 40,
@@ -26,15 +27,18 @@ static const struct table_column COLUMNS[] = {{.title = "CALLS", .right = true, 
 static void add_name(struct table *table, const struct region_result *region, bool as_tree)
 {
     struct buffer text = {0};
-    if (!as_tree)
+    if (!as_tree && !region->is_kernel)
         region_add_path(&text, region);
     if (!text.length || text.length > LONGEST_PATH) {
         buffer_clear(&text);
         if (region->parent)
             buffer_format(&text, "%*s", as_tree ? 2 * (region->depth - 1) : 0,
                           as_tree ? "" : "... / ");
-        buffer_format(&text, "%.*s", LONGEST_PATH, region->name);
+        buffer_format(&text, "%.*s", LONGEST_PATH,
+                      region->is_kernel ? kernel_short_name(region->name).text : region->name);
     }
+    if (region->communicates)
+        buffer_add(&text, "  [communication]");
     if (region->group)
         buffer_format(&text, "  [group %d]", region->group);
     table_add(table, buffer_text(&text));
@@ -98,6 +102,28 @@ static void draw_table(struct canvas *canvas, const struct result *result, bool 
         summary_say(canvas, TEXT("and %zu more, which JSON and CSV list", hidden));
 }
 
+static void draw_activities(struct canvas *canvas, const struct regions_result *regions)
+{
+    static const struct table_column columns[] = {{.title = "TIME", .right = true},
+                                                  {.title = "ENERGY", .right = true},
+                                                  {.title = "+/-", .right = true},
+                                                  {.title = "GPU ACTIVITY"}};
+    struct table table = {.columns = columns, .column_count = COUNT_OF(columns)};
+    for (size_t i = 0; i < ACTIVITY_COUNT; i++) {
+        const struct activity_result *activity = &regions->activities[i];
+        if (!(activity->time_s > 0))
+            continue;
+        table_add(&table, human_seconds(activity->time_s).text);
+        table_add(&table, human_joules(activity->energy.joules).text);
+        table_add(&table, human_uncertainty(activity->energy.uncertainty_j).text);
+        table_add(&table, ACTIVITY_NAMES[i]);
+    }
+    if (!table.cells.count)
+        return;
+    summary_say(canvas, "");
+    table_draw(&table, canvas);
+}
+
 static void note_groups(struct canvas *canvas, const struct regions_result *regions)
 {
     for (size_t i = 0; i < regions->groups.count && i < LISTED_GROUPS; i++) {
@@ -152,8 +178,13 @@ static void warn_of_faults(struct canvas *canvas, const uint64_t *faults)
 void regions_draw(struct canvas *canvas, const struct result *result, bool as_tree)
 {
     if (result->regions.rows.count) {
+        const struct regions_result *regions = &result->regions;
+        draw_activities(canvas, regions);
         summary_say(canvas, "");
-        draw_table(canvas, result, as_tree);
+        draw_table(canvas, result, !regions->by && (as_tree || regions->is_timeline));
+        if (regions->is_timeline && !regions->by)
+            summary_say(canvas,
+                        "--by kernel, operator, module or annotation adds these up by name.");
         note_groups(canvas, &result->regions);
         note_timing(canvas, result->regions.timing);
     }

@@ -102,8 +102,11 @@ static void give_visible_roles(struct erg_snapshot *record, const char *variable
         if (device->role == ROLE_OTHER && text_equal(device->visibility_variables, variables))
             device_set_role(device, ROLE_HIDDEN);
     }
-    for (size_t i = 0; i < gpus.count; i++)
-        give_role(record, gpus.items[i], ROLE_VISIBLE);
+    for (size_t i = 0; i < gpus.count; i++) {
+        struct erg_device *gpu = &record->devices.items[gpus.items[i] - record->devices.items];
+        values_set(&gpu->values, METRIC_VISIBLE_INDEX, NULL, (double)i);
+        give_role(record, gpu, ROLE_VISIBLE);
+    }
 }
 
 static bool has_own_sensor(const struct erg_snapshot *record, const struct erg_device *gpu)

@@ -90,14 +90,15 @@ void builder_add_range(struct builder *builder, const struct host_range *range)
     struct kept_range *added = ARRAY_PUSH(&builder->ranges);
     builder->arena.failed |= !added;
     if (added)
-        *added = (struct kept_range){range->from_ns,
-                                     max_ns(range->to_ns, range->from_ns),
-                                     number_thread(builder, range->pid, range->tid),
-                                     number_name(builder, range->kind, range->name),
-                                     .parent = (uint32_t)builder->ranges.count, /* for the sort */
-                                     .sequence = range->has_sequence ? range->sequence : BUILDER_NONE,
-                                     .forward = BUILDER_NONE,
-                                     .is_backward = range->is_backward};
+        *added =
+            (struct kept_range){range->from_ns,
+                                max_ns(range->to_ns, range->from_ns),
+                                number_thread(builder, range->pid, range->tid),
+                                number_name(builder, range->kind, range->name),
+                                .parent = (uint32_t)builder->ranges.count, /* for the sort */
+                                .sequence = range->has_sequence ? range->sequence : BUILDER_NONE,
+                                .forward = BUILDER_NONE,
+                                .is_backward = range->is_backward};
 }
 
 void builder_add_launch(struct builder *builder, const struct launch *launch)
@@ -123,12 +124,10 @@ void builder_add_work(struct builder *builder, const struct gpu_work *work)
     struct kept_work *added = ARRAY_PUSH(&builder->work);
     builder->arena.failed |= !added;
     if (added)
-        *added = (struct kept_work){work->from_ns,
-                                    work->to_ns,
-                                    work->correlation,
-                                    builder_number_gpu(builder, work->pid, work->device),
-                                    work->stream,
-                                    .name = number_name(builder, work->kind, work->name)};
+        *added = (struct kept_work){
+            work->from_ns,     work->to_ns,
+            work->correlation, builder_number_gpu(builder, work->pid, work->device),
+            work->stream,      .name = number_name(builder, work->kind, work->name)};
 }
 
 void builder_identify_gpu(struct builder *builder, int pid, int device, const char *identity)

@@ -6,9 +6,9 @@
 
 const char *gpu_label_write(struct arena *arena, struct gpu_label label)
 {
-    return arena_format(arena, "gpu %d of process %d%s%.100s", label.ordinal > 0 ? label.ordinal : 0,
-                        label.pid > 0 ? label.pid : 0, label.identity ? " is " : "",
-                        label.identity ? label.identity : "");
+    return arena_format(arena, "gpu %d of process %d%s%.100s",
+                        label.ordinal > 0 ? label.ordinal : 0, label.pid > 0 ? label.pid : 0,
+                        label.identity ? " is " : "", label.identity ? label.identity : "");
 }
 
 static bool take_number(const char **text, const char *before, int *number)

@@ -43,7 +43,8 @@ enum field {
 };
 
 static const char *const KEYS[FIELD_COUNT] = {
-    "ts", "dur", "pid", "tid", "correlation", "Sequence number", "Fwd thread id", "device", "stream"};
+    "ts",     "dur",   "pid", "tid", "correlation", "Sequence number", "Fwd thread id",
+    "device", "stream"};
 
 struct event {
     const struct category *category;
@@ -148,14 +149,15 @@ static void add_event(struct builder *builder, const struct event *event, const 
     if (role == IS_LAUNCH)
         builder_add_launch(builder, &(struct launch){from_ns, pid, numbers[TID], correlation});
     else if (role == IS_WORK)
-        builder_add_work(builder, &(struct gpu_work){from_ns, to_ns, 0,
-                                                     has(event, DEVICE) ? small_number(numbers[DEVICE]) : pid,
-                                                     (uint32_t)numbers[STREAM], correlation, kind, name});
+        builder_add_work(
+            builder, &(struct gpu_work){from_ns, to_ns, 0,
+                                        has(event, DEVICE) ? small_number(numbers[DEVICE]) : pid,
+                                        (uint32_t)numbers[STREAM], correlation, kind, name});
     else if (role == IS_RANGE || text_after(name, "nn.Module: "))
-        builder_add_range(builder, &(struct host_range){from_ns, to_ns, pid, numbers[TID], kind, name,
-                                                        has(event, SEQUENCE) && numbers[SEQUENCE] >= 0,
-                                                        numbers[FORWARD_THREAD] > 0,
-                                                        (uint32_t)numbers[SEQUENCE]});
+        builder_add_range(builder, &(struct host_range){
+                                       from_ns, to_ns, pid, numbers[TID], kind, name,
+                                       has(event, SEQUENCE) && numbers[SEQUENCE] >= 0,
+                                       numbers[FORWARD_THREAD] > 0, (uint32_t)numbers[SEQUENCE]});
 }
 
 static bool end_object(struct json_stream *stream)
@@ -175,8 +177,9 @@ static bool end_object(struct json_stream *stream)
 
 static bool recognises(const char *start)
 {
-    return *start == '{' && (strstr(start, "\"schemaVersion\"") || strstr(start, "\"traceEvents\"") ||
-                             strstr(start, "\"deviceProperties\""));
+    return *start == '{' &&
+           (strstr(start, "\"schemaVersion\":") || strstr(start, "\"traceEvents\":") ||
+            strstr(start, "\"deviceProperties\":"));
 }
 
 static bool fill(struct reader *reader, struct builder *builder)

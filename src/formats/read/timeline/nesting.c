@@ -5,6 +5,8 @@
 
 /* Ranges that overlap like roof tiles would make each search as long as the file. */
 static const int MOST_STEPS_OUTWARDS = 256;
+/* Modules are matched by their names, apart from the operators of any level. */
+static const uint32_t LEVEL_OF_MODULES = UINT32_MAX;
 
 struct forward {
     int pid;
@@ -64,14 +66,28 @@ static int by_number_and_start(const void *first, const void *second)
     return order ? order : ORDER_OF(a->from_ns, b->from_ns);
 }
 
+static bool is_module(const struct builder *builder, const struct kept_range *range)
+{
+    return builder->names.items[range->name].kind == MARK_MODULE;
+}
+
 static struct forward describe(const struct builder *builder, uint32_t place)
 {
     const struct kept_range *range = &builder->ranges.items[place];
-    return (struct forward){builder->threads.items[range->thread].pid, range->level,
-                            range->sequence, place, range->from_ns};
+    int pid = builder->threads.items[range->thread].pid;
+    if (is_module(builder, range))
+        return (struct forward){pid, LEVEL_OF_MODULES, range->name, place, range->from_ns};
+    return (struct forward){pid, range->level, range->sequence, place, range->from_ns};
 }
 
-/* Operators that need no gradient show the next number too, so the last to have it made the node. */
+/* A module that a checkpoint runs again belongs where it stood in the forward pass. */
+static bool looks_back(const struct builder *builder, const struct kept_range *range)
+{
+    return range->is_backward || (range->level && is_module(builder, range));
+}
+
+/* Operators that need no gradient show the next number too, so the last to have it made the node.
+ */
 static void link_backward(struct builder *builder, const forwards *all, uint32_t place)
 {
     struct forward key = describe(builder, place);
@@ -92,7 +108,8 @@ void builder_nest_ranges(struct builder *builder)
     const struct kept_range *ranges = builder->ranges.items;
     forwards all = {0};
     for (uint32_t i = 0; i < builder->ranges.count; i++) {
-        if (ranges[i].is_backward || ranges[i].sequence == BUILDER_NONE)
+        if (looks_back(builder, &ranges[i]) ||
+            (ranges[i].sequence == BUILDER_NONE && !is_module(builder, &ranges[i])))
             continue;
         struct forward *added = ARRAY_PUSH(&all);
         builder->arena.failed |= !added;
@@ -101,7 +118,7 @@ void builder_nest_ranges(struct builder *builder)
     }
     ARRAY_SORT(&all, by_number_and_start);
     for (uint32_t i = 0; i < builder->ranges.count; i++) {
-        if (ranges[i].is_backward)
+        if (looks_back(builder, &ranges[i]))
             link_backward(builder, &all, i);
     }
     free(all.items);
@@ -141,9 +158,9 @@ static void gather_modules(const struct builder *builder, uint32_t place, int64_
 {
     for (int step = 0; place != BUILDER_NONE && step < MOST_STEPS_OUTWARDS; step++) {
         const struct kept_range *range = &builder->ranges.items[place];
-        if (holds(range, at_ns) && builder->names.items[range->name].kind == MARK_MODULE)
-            break;
         bool is_linked = holds(range, at_ns) && range->forward != BUILDER_NONE;
+        if (holds(range, at_ns) && is_module(builder, range) && !is_linked)
+            break;
         at_ns = is_linked ? builder->ranges.items[range->forward].from_ns : at_ns;
         place = is_linked ? range->forward : range->parent;
     }

@@ -41,7 +41,8 @@ static uint32_t find_path(struct summing *summing, uint32_t parent, uint32_t nam
     if (id)
         return *id;
     /* The upper half is kept for work that can no longer have a path of its own. */
-    if (builder->paths.count + 1 >= (parent || gpu == BUILDER_NONE ? MARK_ID_LIMIT / 2 : MARK_ID_LIMIT))
+    if (builder->paths.count + 1 >=
+        (parent || gpu == BUILDER_NONE ? MARK_ID_LIMIT / 2 : MARK_ID_LIMIT))
         return MARK_ROOT;
     id = index_add(&builder->numbers, &builder->arena, key, sizeof *id);
     struct mark_path *path = id && ARENA_PUSH(&builder->arena, &summing->open_bins)
@@ -85,7 +86,8 @@ static void add_to_bin(struct summing *summing, uint32_t path, struct time_range
     if (!length_ns)
         return;
     bin->length_ns += length_ns;
-    open->moment_ns2 += (double)length_ns * ((double)(time.from_ns - bin->from_ns) + (double)length_ns / 2);
+    open->moment_ns2 +=
+        (double)length_ns * ((double)(time.from_ns - bin->from_ns) + (double)length_ns / 2);
     int64_t mean_ns = (int64_t)(open->moment_ns2 / (double)bin->length_ns);
     bin->mean_offset_us = (int)max_ns(mean_ns / NS_PER_US, 1);
 }
@@ -106,7 +108,8 @@ static void add_time(struct summing *summing, uint32_t path, struct time_range t
                  (struct mark_sum){time.from_ns, length_ns, path, .calls = calls});
         return;
     }
-    add_to_bin(summing, path, (struct time_range){time.from_ns, min_ns(time.to_ns, edge_ns)}, calls);
+    add_to_bin(summing, path, (struct time_range){time.from_ns, min_ns(time.to_ns, edge_ns)},
+               calls);
     if (time.to_ns > edge_ns)
         add_to_bin(summing, path, (struct time_range){edge_ns, time.to_ns}, 0);
 }
@@ -170,8 +173,9 @@ static void add_work(struct summing *summing, struct kept_work *work)
     const struct kept_launch *launch = find_launch(builder, work);
     uint32_t parent = MARK_ROOT;
     if (launch)
-        parent = find_context_path(summing, builder_find_range(builder, launch->thread, launch->at_ns),
-                                   launch->at_ns, work->from_ns);
+        parent =
+            find_context_path(summing, builder_find_range(builder, launch->thread, launch->at_ns),
+                              launch->at_ns, work->from_ns);
     work->path = find_path(summing, parent, work->name, work->gpu);
     builder->faults[MARK_TOO_MANY_NAMES] += work->path == MARK_ROOT;
     if (work->path == MARK_ROOT)
@@ -201,7 +205,8 @@ static void add_own_time(struct summing *summing, const uint32_t *paths, uint32_
 {
     const struct builder *builder = summing->builder;
     const struct kept_range *ranges = builder->ranges.items;
-    bool is_last = place + 1 == builder->ranges.count || ranges[place + 1].thread != ranges[place].thread;
+    bool is_last =
+        place + 1 == builder->ranges.count || ranges[place + 1].thread != ranges[place].thread;
     int64_t until_ns = is_last ? INT64_MAX : ranges[place + 1].from_ns;
     int64_t now_ns = ranges[place].from_ns;
     for (; place != BUILDER_NONE && now_ns < until_ns; place = ranges[place].parent) {

@@ -70,7 +70,8 @@ static void take_spans(struct timeline_state *state, int64_t until_ns, struct ma
         struct mark_sum piece = spans[end];
         piece.length_ns = min_ns(piece.length_ns, until_ns - piece.from_ns);
         mark_batch_add_sum(batch, &batch->spans, piece);
-        spans[end] = (struct mark_sum){until_ns, spans[end].length_ns - piece.length_ns, .path = piece.path};
+        spans[end] =
+            (struct mark_sum){until_ns, spans[end].length_ns - piece.length_ns, .path = piece.path};
     }
     /* What is left of them moves up to those that have not begun. */
     for (state->next_span = end; end > first; end--) {
@@ -83,7 +84,8 @@ static void take_spans(struct timeline_state *state, int64_t until_ns, struct ma
 static bool take_sums(struct timeline_state *state, struct mark_batch *batch)
 {
     const mark_sums *bins = &state->builder.bins, *spans = &state->builder.spans;
-    int64_t from_ns = min_ns(next_start_ns(bins, state->next_bin), next_start_ns(spans, state->next_span));
+    int64_t from_ns =
+        min_ns(next_start_ns(bins, state->next_bin), next_start_ns(spans, state->next_span));
     int64_t full_ns = min_ns(next_start_ns(bins, state->next_bin + MOST_BATCH_SUMS),
                              next_start_ns(spans, state->next_span + MOST_BATCH_SUMS));
     int64_t until_ns = min_ns(from_ns + BATCH_NS, full_ns > from_ns ? full_ns : INT64_MAX);

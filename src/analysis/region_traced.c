@@ -1,0 +1,67 @@
+/*
+ * A timeline is mostly of a few steps of a long run, and tells nothing of the rest. So a device's
+ * fit takes only the readings near it, and the untraced time among those has powers of its own.
+ */
+#include "analysis/internal.h"
+
+/* How late a sensor may be, beyond its period and its window. */
+static const int64_t LATENESS_NS = 100 * NS_PER_MS;
+
+static int by_start(const void *a, const void *b)
+{
+    return ORDER_OF(((const struct time_range *)a)->from_ns,
+                    ((const struct time_range *)b)->from_ns);
+}
+
+void region_traced_begin(struct run_state *run, struct run_device *device)
+{
+    struct traced_time *traced = &device->fit.traced;
+    for (size_t i = 0; i < run->header.traced_count; i++) {
+        const struct traced_range *each = &run->header.traced[i];
+        bool is_own = text_equal(each->device, MARK_ON_HOST)
+                          ? region_device_holds_cpu(device->totals)
+                          : region_work_is_on(run, device, each->device);
+        struct time_range *range = is_own ? ARENA_PUSH(&run->marks.arena, &traced->ranges) : NULL;
+        if (!range)
+            continue;
+        *range = each->range;
+        traced->whole = time_range_join(traced->whole, *range);
+    }
+    ARRAY_SORT(&traced->ranges, by_start);
+}
+
+static void mark_untraced_until(struct device_fit *fit, int64_t until_ns)
+{
+    struct traced_time *traced = &fit->traced;
+    int64_t from_ns = traced->fitted.to_ns;
+    uint32_t id = MARK_BEFORE_TIMELINE;
+    ARRAY_EACH(const struct time_range, range, &traced->ranges) {
+        if (from_ns < min_ns(range->from_ns, until_ns))
+            fit_add_span(fit->fit, id, from_ns, min_ns(range->from_ns, until_ns));
+        from_ns = max_ns(from_ns, range->to_ns);
+        id = MARK_AFTER_TIMELINE;
+    }
+    if (from_ns < until_ns)
+        fit_add_span(fit->fit, id, from_ns, until_ns);
+    traced->fitted.to_ns = max_ns(traced->fitted.to_ns, until_ns);
+}
+
+bool region_traced_takes(const struct run_state *run, struct run_device *device,
+                         const struct energy_step *step)
+{
+    struct traced_time *traced = &device->fit.traced;
+    struct sensor sensor = device->series.sensor;
+    int64_t margin_ns = sensor.period_ns + sensor.window_ns + LATENESS_NS;
+    if (!traced->ranges.count || step->to_ns <= traced->whole.from_ns - margin_ns ||
+        step->from_ns >= traced->whole.to_ns + margin_ns)
+        return false;
+    int64_t from_ns = max_ns(step->from_ns, run->span.from_ns);
+    int64_t to_ns = min_ns(step->to_ns, run->span.to_ns);
+    if (to_ns <= from_ns)
+        return true;
+    if (!traced->fitted.to_ns)
+        traced->fitted = (struct time_range){from_ns, from_ns};
+    traced->joules += step_power_w(step) * seconds_of(to_ns - from_ns);
+    mark_untraced_until(&device->fit, to_ns);
+    return true;
+}

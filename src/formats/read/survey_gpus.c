@@ -1,0 +1,193 @@
+/* Finds which GPU of a recording of power is the one that a timeline knows by a number. */
+#include <math.h>
+#include <strings.h>
+
+#include "formats/read/survey.h"
+
+/* These keep the searches short. A process beyond them counts as not seen. */
+enum {
+    MOST_GPUS = 128,
+    MOST_PROCESSES = 1024
+};
+
+static struct surveyed_process *find_process(const struct surveyed_gpu *gpu, int pid)
+{
+    for (size_t i = gpu->processes.count; i--;) {
+        if (gpu->processes.items[i].pid == pid)
+            return &gpu->processes.items[i];
+    }
+    return NULL;
+}
+
+static struct surveyed_gpu *list_gpu(struct arena *arena, struct recording *recording,
+                                     const struct erg_device *device)
+{
+    ARRAY_EACH(struct surveyed_gpu, gpu, &recording->gpus) {
+        if (text_equal(gpu->id, device->id))
+            return gpu;
+    }
+    struct surveyed_gpu *gpu =
+        recording->gpus.count < MOST_GPUS ? ARENA_PUSH(arena, &recording->gpus) : NULL;
+    if (gpu)
+        *gpu = (struct surveyed_gpu){arena_copy(arena, device->id),
+                                     arena_copy(arena, values_text(&device->values, METRIC_UUID)),
+                                     arena_copy(arena, values_text(&device->values, METRIC_DRIVER)),
+                                     .visible_index =
+                                         values_number(&device->values, METRIC_VISIBLE_INDEX)};
+    return gpu;
+}
+
+void survey_add_gpus(struct arena *arena, struct recording *recording,
+                     const struct erg_snapshot *sample)
+{
+    ARRAY_EACH(const struct erg_device, device, &sample->devices) {
+        if (device->kind != DEVICE_KIND_GPU || !device_is_accelerator(device) ||
+            device_is_node_sensor(device))
+            continue;
+        struct surveyed_gpu *gpu = list_gpu(arena, recording, device);
+        if (!gpu)
+            continue;
+        gpu->is_used |= device->role == ROLE_USED;
+        ARRAY_EACH(const struct erg_client, client, &device->clients) {
+            double pid = values_number(&client->values, METRIC_PID);
+            if (!(pid >= 1 && pid <= INT32_MAX))
+                continue;
+            struct surveyed_process *process = find_process(gpu, (int)pid);
+            if (!process && gpu->processes.count < MOST_PROCESSES)
+                process = ARENA_PUSH(arena, &gpu->processes);
+            if (process)
+                *process = (struct surveyed_process){
+                    (int)pid,
+                    process->has_worked || values_number(&client->values, METRIC_BUSY) > 0};
+        }
+    }
+}
+
+bool survey_sees_process(const struct recording *power, const struct recording *timeline)
+{
+    ARRAY_EACH(const struct timeline_gpu, wanted, &timeline->timeline_gpus) {
+        ARRAY_EACH(const struct surveyed_gpu, gpu, &power->gpus) {
+            if (find_process(gpu, wanted->label.pid))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* How well the recording ties a GPU to a process. */
+enum tie {
+    TIE_NONE,
+    TIE_VISIBLE,
+    TIE_USED_BY_COMMAND,
+    TIE_HELD,
+    TIE_WORKED_ON
+};
+
+static enum tie tie_of(const struct surveyed_gpu *gpu, int pid)
+{
+    const struct surveyed_process *process = find_process(gpu, pid);
+    if (process)
+        return process->has_worked ? TIE_WORKED_ON : TIE_HELD;
+    if (gpu->is_used)
+        return TIE_USED_BY_COMMAND;
+    return isnan(gpu->visible_index) ? TIE_NONE : TIE_VISIBLE;
+}
+
+/* The GPUs with the best tie to a process. */
+struct candidates {
+    enum tie tie;
+    size_t count;
+    const struct surveyed_gpu *first;
+};
+
+static struct candidates find_candidates(const struct recording *power, int pid)
+{
+    struct candidates best = {0};
+    ARRAY_EACH(const struct surveyed_gpu, gpu, &power->gpus) {
+        enum tie tie = tie_of(gpu, pid);
+        if (!best.count || tie > best.tie)
+            best = (struct candidates){tie, 0, gpu};
+        best.count += tie == best.tie;
+    }
+    return best;
+}
+
+/* As a runtime numbers them: by a variable such as CUDA_VISIBLE_DEVICES, or else by address. */
+static double ordinal_of(const struct recording *power, const struct surveyed_gpu *gpu)
+{
+    double before = 0;
+    ARRAY_EACH(const struct surveyed_gpu, other, &power->gpus) {
+        if (!text_equal(other->driver, gpu->driver))
+            continue;
+        if (!isnan(other->visible_index))
+            return gpu->visible_index;
+        before += other < gpu;
+    }
+    return before;
+}
+
+static const struct surveyed_gpu *find_by_ordinal(const struct recording *power,
+                                                  struct gpu_label label, enum tie least_tie)
+{
+    const struct surveyed_gpu *found = NULL;
+    ARRAY_EACH(const struct surveyed_gpu, gpu, &power->gpus) {
+        if (tie_of(gpu, label.pid) < least_tie || ordinal_of(power, gpu) != label.ordinal)
+            continue;
+        if (found)
+            return NULL;
+        found = gpu;
+    }
+    return found;
+}
+
+static const char *without_prefix(const char *uuid)
+{
+    const char *rest = text_after(uuid, "GPU-");
+    return rest ? rest : uuid;
+}
+
+static const struct surveyed_gpu *find_by_identity(const struct recording *power,
+                                                   const char *identity)
+{
+    ARRAY_EACH(const struct surveyed_gpu, gpu, &power->gpus) {
+        if (!strcasecmp(gpu->id, identity) ||
+            (gpu->uuid && !strcasecmp(without_prefix(gpu->uuid), without_prefix(identity))))
+            return gpu;
+    }
+    return NULL;
+}
+
+static size_t count_gpus_of(const struct recording *timeline, int pid)
+{
+    size_t count = 0;
+    ARRAY_EACH(const struct timeline_gpu, gpu, &timeline->timeline_gpus)
+        count += gpu->label.pid == pid;
+    return count;
+}
+
+/* A launcher may show each rank one GPU, which all of them then call 0. */
+static bool may_be_renumbered(const struct recording *timeline, struct gpu_label label,
+                              struct candidates candidates)
+{
+    int rank = timeline->header.rank;
+    return candidates.tie < TIE_HELD && rank > 0 && !label.ordinal &&
+           (size_t)rank % candidates.count;
+}
+
+const char *survey_find_gpu(const struct recording *power, const struct recording *timeline,
+                            struct gpu_label label)
+{
+    const struct surveyed_gpu *gpu =
+        label.identity ? find_by_identity(power, label.identity) : NULL;
+    struct candidates candidates = find_candidates(power, label.pid);
+    if (gpu || !candidates.count)
+        return gpu ? gpu->id : MARK_ON_SOME_GPU;
+    bool uses_one = count_gpus_of(timeline, label.pid) == 1;
+    if (uses_one && candidates.count == 1)
+        return candidates.first->id;
+    /* A little work on a second GPU may never have shown as load. */
+    enum tie least_tie = !uses_one && candidates.tie == TIE_WORKED_ON ? TIE_HELD : candidates.tie;
+    if (!may_be_renumbered(timeline, label, candidates))
+        gpu = find_by_ordinal(power, label, least_tie);
+    return gpu ? gpu->id : MARK_ON_SOME_GPU;
+}
