@@ -117,8 +117,10 @@ test-faults:
 
 test-truth:
 	@$(call need,$(for_test))
-	@scripts/build $(BUILD) --target test_truth
+	@scripts/build $(BUILD) --target test_truth test_region_truth test_fit_loops
 	@ERGTOP_TRIALS=20000 $(BUILD)/tests/test_truth
+	@ERGTOP_TRIALS=2700 $(BUILD)/tests/test_region_truth
+	@ERGTOP_SEEDS=20 $(BUILD)/tests/test_fit_loops
 
 test-endurance:
 	@$(call need,$(for_test))

@@ -39,7 +39,7 @@ if(CMOCKA_INCLUDE_DIR AND CMOCKA_LIBRARY)
   # Under TSan these take minutes. The fit has one thread, and the others repeat test_run's threads
   # for many seeds.
   if(ERGTOP_SANITIZE STREQUAL thread)
-    list(FILTER unit_tests EXCLUDE REGEX "/test_(fit|fit_input|truth|run_shares|(fit|run|region)_accuracy)\\.c$")
+    list(FILTER unit_tests EXCLUDE REGEX "/test_(fit|fit_input|fit_loops|truth|region_truth|run_shares|(fit|run|region)_accuracy)\\.c$")
   endif()
   foreach(source ${unit_tests})
     get_filename_component(name ${source} NAME_WE)

@@ -87,7 +87,8 @@ struct run_device {
     /* Once the run has ended. */
     bool counts;
     double drawn_j;
-    double start_edge_j;
+    struct edge start_edge;
+    struct edge end_edge;
 };
 
 struct run_state {

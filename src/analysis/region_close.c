@@ -151,9 +151,9 @@ static struct fitted_part find_fitted_part(const struct run_state *run,
         return (struct fitted_part){fit->traced.fitted,
                                     fmin(fmax(fit->traced.joules, 0), device->drawn_j)};
     bool began_late = fit->from_ns > run->span.from_ns;
-    double before_j =
-        began_late ? fmin(fmax(fit->energy_before_j + device->start_edge_j, 0), device->drawn_j)
-                   : 0;
+    double before_j = began_late ? fmin(fmax(fit->energy_before_j + device->start_edge.joules, 0),
+                                        device->drawn_j)
+                                 : 0;
     return (struct fitted_part){{min_ns(fit->from_ns, run->span.to_ns - 1), run->span.to_ns},
                                 device->drawn_j - before_j};
 }
@@ -182,6 +182,8 @@ static double add_device(struct analysis *analysis, struct run_device *device)
     struct fitted_device fitted = {.analysis = analysis,
                                    .device = device,
                                    .is_unsure_of_gpu = fit->has_unknown_gpu && count_gpus(run) > 1};
+    fit_add_floor(fit->fit, device->start_edge.floor_w);
+    fit_add_floor(fit->fit, device->end_edge.floor_w);
     if (part.time.to_ns && (fit_finish(fit->fit, part.time.from_ns, part.time.to_ns, part.joules,
                                        &fitted.result) != 0 ||
                             !add_rows(&fitted))) {
@@ -194,6 +196,8 @@ static double add_device(struct analysis *analysis, struct run_device *device)
     regions->is_shared |= run->header.ranks > 1 && (device->totals->neighbours.others.count ||
                                                     device->has_unknown_neighbour);
     analysis->result.regions.has_unknown_gpu |= fitted.is_unsure_of_gpu;
+    analysis->result.regions.longer_ratio =
+        fmax(analysis->result.regions.longer_ratio, fitted.result.longer_ratio);
     double outside_s = fitted.result.outside.self_s + seconds_of(fit->from_ns - run->span.from_ns);
     fit_result_release(&fitted.result);
     return part.time.to_ns ? outside_s : NAN;

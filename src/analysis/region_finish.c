@@ -247,6 +247,40 @@ static void add_up_activities(struct analysis *analysis)
     }
 }
 
+/* A sum is also the total less all other rows, which may be the better known. */
+static void bound_groups(struct result *result)
+{
+    for (size_t i = 0; i < result->regions.groups.count; i++) {
+        double rest_j = result->total.uncertainty_j;
+        ARRAY_EACH(struct region_result *const, row, &result->regions.rows)
+            if ((*row)->group != (int)i + 1 && (*row)->parts.count)
+                rest_j += (*row)->self.uncertainty_j;
+        struct region_group *group = &result->regions.groups.items[i];
+        group->uncertainty_j = fmin(group->uncertainty_j, rest_j);
+    }
+}
+
+/* The same holds for a region with its children. */
+static void bound_trees(struct analysis *analysis)
+{
+    struct region_totals **regions = analysis->regions.regions.items;
+    for (size_t i = analysis->regions.regions.count; i--;) {
+        struct region_totals *parent = (struct region_totals *)regions[i]->result.parent;
+        regions[i]->selves_uncertainty_j += regions[i]->sum.self.uncertainty_j;
+        if (parent)
+            parent->selves_uncertainty_j += regions[i]->selves_uncertainty_j;
+    }
+    double all_j = analysis->result.total.uncertainty_j;
+    for (size_t i = 0; i < analysis->regions.regions.count; i++)
+        all_j += regions[i]->sum.self.uncertainty_j;
+    for (size_t i = 0; i < analysis->regions.regions.count; i++) {
+        struct region_result *region = &regions[i]->result;
+        if (region->first_child && region->parts.count)
+            region->energy.uncertainty_j =
+                fmin(region->energy.uncertainty_j, all_j - regions[i]->selves_uncertainty_j);
+    }
+}
+
 void regions_finish(struct analysis *analysis)
 {
     if (!analysis->regions.regions.count)
@@ -256,6 +290,8 @@ void regions_finish(struct analysis *analysis)
     regions_sort_rows(&analysis->result.regions);
     link_tree(&analysis->result.regions);
     number_groups(analysis);
+    bound_groups(&analysis->result);
+    bound_trees(analysis);
     add_up_activities(analysis);
     if (analysis->regions.listed_kind != MARK_REGION)
         regions_flatten(analysis, analysis->regions.listed_kind);

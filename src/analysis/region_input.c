@@ -212,6 +212,7 @@ static void prepare_fit(struct analysis *analysis, struct run_device *device)
                                 .window_ns = series->sensor.window_ns,
                                 .poll_ns = fit->poll_ns ? fit->poll_ns : series->sensor.poll_ns,
                                 .limit_w = device->totals->limit_w,
+                                .idle_w = device->totals->idle_w,
                                 .mark_doubt_ns = fit->has_host_times ? LONGEST_QUEUE_NS : 0});
 }
 

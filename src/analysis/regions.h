@@ -86,6 +86,7 @@ struct region_totals {
     enum mark_kind kind;
     size_t number;
     struct region_totals *grouped_with; /* on the way to the group's first */
+    double selves_uncertainty_j;        /* the sum of its own and its descendants' */
     struct region_share sum;            /* over the devices, once they are finished */
 };
 

@@ -137,6 +137,7 @@ struct regions_result {
     ARRAY(struct region_result *) rows; /* by energy, the largest first */
     struct region_result *first_outermost;
     ARRAY(struct region_group) groups;
+    double longer_ratio; /* so many times as long a run would separate most of a group; or 0 */
     uint64_t faults[MARK_FAULT_COUNT];
     unsigned timing;
     struct activity_result activities[ACTIVITY_COUNT];

@@ -330,7 +330,8 @@ static double close_device(struct analysis *analysis, struct run_device *device)
         fmin((double)series->fresh.measured_ns / (double)series->own.measured_ns, 1);
     double shortness_ratio = series->own.measured_ns ? shortness(device, span) : 0;
 
-    device->start_edge_j = span.start.joules;
+    device->start_edge = span.start;
+    device->end_edge = span.end;
     totals->sum.joules += series->fresh.joules;
     totals->sum.measured_ns += series->fresh.measured_ns;
     totals->sum.variance_j2 += series->fresh.variance_j2;

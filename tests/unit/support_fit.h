@@ -9,7 +9,8 @@
 #define SCENE_START_NS (5000 * NS_PER_S + 123456)
 
 enum {
-    SCENE_IDLE_W = 60
+    SCENE_IDLE_W = 60,
+    SCENE_KERNEL_COUNT = 5
 };
 
 struct scene_event {
@@ -18,6 +19,7 @@ struct scene_event {
     double to_s;
     double watts;
     double joules_before;
+    double sensed_w; /* at its start, behind the scene's time constant */
 };
 
 /* All zeroes is an empty scene. Before and after its events, the device idles. */
@@ -26,8 +28,16 @@ struct scene {
     ARRAY(struct scene_event) events;
     ARRAY(struct fit_step) steps;
     ARRAY(uint32_t) parents; /* by path; may be shorter than the paths are many */
+    ARRAY(uint32_t) likes;   /* by path, the one whose power it has; also may be shorter */
     double end_s;
     double joules;
+
+    /* Set these first. */
+    double drift;           /* all power swings by this part of itself, every 20 s */
+    double time_constant_s; /* with which the sensor follows the power */
+    double jitter_s;        /* the standard deviation of each window's end */
+    double variation;       /* the same of a call's length, as a part of it; 0 for up to 5% */
+    bool is_in_spans;       /* marks are exact, and not summed by the millisecond */
 };
 
 struct scene_sensor {
@@ -45,11 +55,19 @@ struct scene_kernel {
     double watts;
 };
 
+/* As an A100 was seen to behave, with twice its noise. */
+struct scene scene_of_real_gpu(int seed);
+
 double scene_uniform(struct scene *scene, double low, double high);
+/* A call's length, varied. */
+double scene_vary(struct scene *scene, double duration_s);
 void scene_run(struct scene *scene, uint32_t path, double duration_s, double watts);
 
-/* Kernel `k` is path `k`. Each launch leaves 5 us outside, and each call's length varies by 5%. */
+/* Kernel `k` is path `k`. Each launch leaves 5 us outside. */
 void scene_launch(struct scene *scene, const struct scene_kernel *kernels, uint32_t kernel);
+
+/* Five kernels of 0.3 to 3 ms times `stretch`, and of 70 to 380 W. */
+void scene_draw_kernels(struct scene *scene, struct scene_kernel *kernels, double stretch);
 
 /* Draws kernels at random, with odds that change every 50 to 500 ms. */
 void scene_mix(struct scene *scene, const struct scene_kernel *kernels, uint32_t count,
@@ -68,6 +86,13 @@ double scene_true_j(const struct scene *scene, uint32_t path);
 
 /* The sum of all rows' absolute errors, over the true total. */
 double scene_misplaced(const struct scene *scene, const struct fit_result *result);
+double scene_misplaced_by_time(const struct scene *scene, const struct fit_result *result);
+
+/* The part of the true total that lies in rows whose interval holds the truth. */
+double scene_covered(const struct scene *scene, const struct fit_result *result);
+
+/* Sorts the values. */
+double median_of(double *values, size_t count);
 void scene_release(struct scene *scene);
 
 bool energy_covers(const struct fit_energy *energy, double true_j);

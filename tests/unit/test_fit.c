@@ -7,6 +7,9 @@ static const struct fit_hints HINTS = {.period_ns = 100 * NS_PER_MS};
 static const struct scene_kernel KERNELS[] = {
     {0.001, 380}, {0.002, 90}, {0.0005, 250}, {0.003, 160}, {0.0015, 310}};
 
+/* No sensor resolves a loop of these. */
+static const struct scene_kernel TINY_KERNELS[] = {{1e-4, 380}, {2e-4, 90}, {5e-5, 250}};
+
 struct play {
     struct scene scene;
     struct fit_result result;
@@ -84,7 +87,7 @@ static void test_kernels_in_one_proportion_form_a_group(void **state)
     struct play *play = *state;
     struct scene *scene = &play->scene;
     while (scene->end_s < 30) {
-        scene_loop(scene, KERNELS, 2, scene_uniform(scene, 0.05, 0.5));
+        scene_loop(scene, TINY_KERNELS, 2, scene_uniform(scene, 0.05, 0.5));
         for (double end_s = scene->end_s + scene_uniform(scene, 0.05, 0.5); scene->end_s < end_s;)
             scene_launch(scene, KERNELS, 2);
     }
@@ -98,7 +101,6 @@ static void test_kernels_in_one_proportion_form_a_group(void **state)
         assert_energy(rows[member].self, "apportioned", scene_true_j(scene, member),
                       group_j / scene_true_j(scene, member));
     assert_energy(rows[2].self, "fitted", scene_true_j(scene, 2), 0.03);
-    assert_near(rows[0].self.joules / rows[0].self_s, rows[1].self.joules / rows[1].self_s, 0.5);
     assert_energy(play->result.groups[rows[0].group].energy, "fitted", group_j, 0.04);
 }
 
@@ -139,10 +141,107 @@ static void test_a_kernel_that_fills_most_of_a_steady_loop_is_still_apportioned(
 static void test_a_long_steady_loop_gains_no_false_confidence(void **state)
 {
     struct play *play = *state;
-    scene_loop(&play->scene, KERNELS, COUNT_OF(KERNELS), 600);
+    scene_loop(&play->scene, TINY_KERNELS, COUNT_OF(TINY_KERNELS), 200);
     const struct fit_row *rows = sense_and_fit(play, &COUNTER);
-    for (uint32_t k = 0; k < COUNT_OF(KERNELS); k++)
+    for (uint32_t k = 0; k < COUNT_OF(TINY_KERNELS); k++)
         assert_energy(rows[k].self, "apportioned", scene_true_j(&play->scene, k), 5);
+}
+
+static void test_a_noisy_loop_is_separated_in_a_longer_run(void **state)
+{
+    struct play *play = *state;
+    scene_loop(&play->scene, KERNELS, COUNT_OF(KERNELS), 30);
+    assert_int_equal(sense_and_fit(play, &COUNTER)[3].self.method, FIT_APPORTIONED);
+    double ratio = play->result.longer_ratio;
+    assert_in_range(ratio, 3, 30);
+
+    fit_result_release(&play->result);
+    play->scene.steps.count = 0;
+    scene_loop(&play->scene, KERNELS, COUNT_OF(KERNELS), 30 * (ratio - 1));
+    const struct fit_row *rows = sense_and_fit(play, &COUNTER);
+    assert_int_equal(rows[3].self.method, FIT_FITTED);
+    assert_near(scene_covered(&play->scene, &play->result), 1, 0.01);
+}
+
+/* Paths 0 and 1 are the two callers. The 1,000 others are five kernels, called from 200 places. */
+static void test_a_kernel_has_one_power_wherever_it_is_called(void **state)
+{
+    struct play *play = *state;
+    struct scene *scene = &play->scene;
+    struct scene_kernel kernels[1002];
+    for (uint32_t path = 0; path < COUNT_OF(kernels); path++) {
+        kernels[path] = KERNELS[path % 5];
+        *(uint32_t *)ARRAY_PUSH(&scene->parents) = path < 2 ? FIT_NONE : path % 5 < 2;
+        *(uint32_t *)ARRAY_PUSH(&scene->likes) = path < 7 ? path : path - 5;
+    }
+    while (scene->end_s < 30) {
+        uint32_t favourite = (uint32_t)scene_uniform(scene, 0, 5);
+        for (int call = 0; call < 100; call++) {
+            uint32_t kernel = call % 2 ? favourite : (uint32_t)scene_uniform(scene, 0, 5);
+            scene_launch(scene, kernels, 2 + kernel + 5 * (uint32_t)scene_uniform(scene, 0, 200));
+        }
+    }
+    const struct fit_row *rows = sense_and_fit(play, &COUNTER);
+    double caller_j = 0;
+    for (uint32_t path = 2; path < COUNT_OF(kernels); path++) {
+        const struct fit_row *first = &rows[2 + (path - 2) % 5];
+        double watts = rows[path].self.joules / rows[path].self_s;
+        assert_near(watts, first->self.joules / first->self_s, 0.002 * watts);
+        assert_energy(rows[path].self, "fitted", scene_true_j(scene, path), 1);
+        caller_j += path % 5 < 2 ? scene_true_j(scene, path) : 0;
+    }
+    assert_energy(rows[1].inclusive, "fitted", caller_j, 0.05);
+}
+
+static void test_a_region_is_read_directly_beside_one_whose_power_changes(void **state)
+{
+    struct play *play = *state;
+    scene_run(&play->scene, 0, 1, SCENE_IDLE_W);
+    scene_run(&play->scene, 1, 1, SCENE_IDLE_W);
+    scene_run(&play->scene, 1, 3, 300);
+    scene_run(&play->scene, 2, 0.5, SCENE_IDLE_W);
+    const struct fit_row *rows =
+        sense_and_fit(play, &(struct scene_sensor){0.02, 0.02, 0.003, 0.003, 0, 0, true});
+    assert_near(rows[0].self.joules, 60, fmin(rows[0].self.uncertainty_j, 3));
+    assert_near(rows[2].self.joules, 30, fmin(rows[2].self.uncertainty_j, 3));
+    assert_energy(rows[1].self, "measured", 960, 0.03);
+}
+
+static void test_no_row_is_below_idle_or_above_the_limit(void **state)
+{
+    struct play *play = *state;
+    /* The readings are best matched by powers that the device cannot draw. */
+    for (int i = 0; i < 300; i++) {
+        scene_run(&play->scene, 0, scene_uniform(&play->scene, 0.001, 0.002), 5000);
+        scene_run(&play->scene, 1, scene_uniform(&play->scene, 0.001, 0.02), 0);
+        scene_run(&play->scene, 2, scene_uniform(&play->scene, 0.05, 0.1), 200);
+    }
+    scene_sense(&play->scene, &COUNTER);
+    play->result = scene_fit(&play->scene, &(struct fit_hints){.limit_w = 400, .idle_w = 60}, 0);
+    for (size_t path = 0; path < 3; path++) {
+        const struct fit_row *row = &play->result.paths[path];
+        assert_near(row->self.joules / row->self_s, 230, 170.01);
+    }
+}
+
+/* The host launches two kernels in 2 ms each, and then waits for both. */
+static void test_host_times_allow_for_work_that_follows_them(void **state)
+{
+    struct play *play = *state;
+    for (int i = 0; i < 300; i++) {
+        scene_run(&play->scene, 0, 0.002, 300);
+        scene_run(&play->scene, 1, 0.002, 300);
+        scene_run(&play->scene, 2, 0.046, 300);
+        scene_run(&play->scene, FIT_NONE, scene_uniform(&play->scene, 0, 0.02), SCENE_IDLE_W);
+    }
+    scene_run(&play->scene, 3, 20, 200);
+    scene_sense(&play->scene, &COUNTER);
+    play->result =
+        scene_fit(&play->scene, &(struct fit_hints){.mark_doubt_ns = 421 * NS_PER_MS}, 0);
+    const struct fit_row *rows = play->result.paths;
+    assert_energy(rows[0].self, "apportioned", 300 * 0.025 * 300, 4);
+    assert_energy(rows[2].self, "apportioned", 300 * 0.046 * SCENE_IDLE_W, 10);
+    assert_energy(rows[3].self, "measured", 4000, 0.08);
 }
 
 static void test_a_run_too_short_to_fit_is_apportioned(void **state)
@@ -252,6 +351,11 @@ int main(void)
         PLAY(test_a_parent_is_known_better_than_its_children),
         PLAY(test_a_kernel_that_fills_most_of_a_steady_loop_is_still_apportioned),
         PLAY(test_a_long_steady_loop_gains_no_false_confidence),
+        PLAY(test_a_noisy_loop_is_separated_in_a_longer_run),
+        PLAY(test_a_kernel_has_one_power_wherever_it_is_called),
+        PLAY(test_a_region_is_read_directly_beside_one_whose_power_changes),
+        PLAY(test_no_row_is_below_idle_or_above_the_limit),
+        PLAY(test_host_times_allow_for_work_that_follows_them),
         PLAY(test_a_run_too_short_to_fit_is_apportioned),
         PLAY(test_the_order_of_arrival_changes_nothing),
         PLAY(test_power_that_creeps_and_carries_over_is_covered),

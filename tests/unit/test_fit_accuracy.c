@@ -6,7 +6,7 @@
 
 enum {
     SEEDS = REPEATS(20, 2),
-    KERNEL_COUNT = 5
+    KERNEL_COUNT = SCENE_KERNEL_COUNT
 };
 
 static const double MOST_MISPLACED = 0.03;
@@ -20,7 +20,7 @@ struct setting {
 
 #define HINTS(period_ms, window_ms)                                                                \
     {                                                                                              \
-        (period_ms) * NS_PER_MS, (window_ms)*NS_PER_MS, 0, 0, 0                                    \
+        .period_ns = (period_ms)*NS_PER_MS, .window_ns = (window_ms)*NS_PER_MS                     \
     }
 
 /* The sensor's fields: period, window, lag, noise, poll, wander, integrated. */
@@ -53,27 +53,6 @@ struct tally {
 typedef void workload_fn(struct scene *scene, const struct scene_kernel *kernels, uint32_t count,
                          double duration_s);
 
-static void shuffle(struct scene *scene, double *values)
-{
-    for (int i = KERNEL_COUNT - 1; i > 0; i--) {
-        int other = (int)scene_uniform(scene, 0, i + 1);
-        double value = values[i];
-        values[i] = values[other];
-        values[other] = value;
-    }
-}
-
-static void draw_kernels(struct scene *scene, struct scene_kernel *kernels, double stretch)
-{
-    double durations_ms[] = {0.3, scene_uniform(scene, 0.3, 3), scene_uniform(scene, 0.3, 3),
-                             scene_uniform(scene, 0.3, 3), 3};
-    double watts[] = {70, 150, 220, 300, 380};
-    shuffle(scene, durations_ms);
-    shuffle(scene, watts);
-    for (int k = 0; k < KERNEL_COUNT; k++)
-        kernels[k] = (struct scene_kernel){stretch * durations_ms[k] / 1e3, watts[k]};
-}
-
 static void count_in(struct tally *tally, int seed, const struct scene *scene,
                      const struct fit_result *result)
 {
@@ -91,15 +70,9 @@ static void count_in(struct tally *tally, int seed, const struct scene *scene,
     }
 }
 
-static int compare_doubles(const void *a, const void *b)
-{
-    return ORDER_OF(*(const double *)a, *(const double *)b);
-}
-
 static double median(double *values)
 {
-    qsort(values, SEEDS, sizeof *values, compare_doubles);
-    return (values[SEEDS / 2 - 1] + values[SEEDS / 2]) / 2;
+    return median_of(values, SEEDS);
 }
 
 static struct tally play(const struct setting *setting, workload_fn *workload, double stretch)
@@ -108,7 +81,7 @@ static struct tally play(const struct setting *setting, workload_fn *workload, d
     for (int seed = 0; seed < SEEDS; seed++) {
         struct scene scene = {.random = (uint64_t)seed + 1};
         struct scene_kernel kernels[KERNEL_COUNT];
-        draw_kernels(&scene, kernels, stretch);
+        scene_draw_kernels(&scene, kernels, stretch);
         workload(&scene, kernels, KERNEL_COUNT, 30);
         scene_sense(&scene, &setting->sensor);
         struct fit_result result = scene_fit(&scene, &setting->hints, seed % 7 - 3);

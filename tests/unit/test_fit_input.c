@@ -49,6 +49,24 @@ static void test_overlapping_regions_split_their_time_equally(void **state)
     fit_result_release(&result);
 }
 
+static void test_an_overlap_is_split_equally_whatever_each_draws_alone(void **state)
+{
+    (void)state;
+    struct fit *fit = create();
+    fit_add_span(fit, 0, at(0), at(10));
+    fit_add_span(fit, 1, at(5), at(10));
+    draw(fit, 0, 5, 40);
+    draw(fit, 5, 10, 300);
+    struct fit_result result = finish(fit, 10, 1700);
+    assert_near(result.paths[0].self.joules, 950, 10);
+    assert_near(result.paths[1].self.joules, 750, 10);
+    /* Either may have done all the work. */
+    assert_true(energy_covers(&result.paths[0].self, 1690));
+    assert_true(energy_covers(&result.paths[1].self, 10));
+    assert_near(result.groups[0].energy.uncertainty_j, 0, 20);
+    fit_result_release(&result);
+}
+
 static void test_a_span_that_comes_an_hour_late_gets_its_energy(void **state)
 {
     (void)state;
@@ -196,6 +214,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_overlapping_regions_split_their_time_equally),
+        cmocka_unit_test(test_an_overlap_is_split_equally_whatever_each_draws_alone),
         cmocka_unit_test(test_a_span_that_comes_an_hour_late_gets_its_energy),
         cmocka_unit_test(test_energy_from_a_gap_goes_to_what_ran_in_it),
         cmocka_unit_test(test_without_marks_all_is_outside),

@@ -116,8 +116,10 @@ static void test_dbscan_on_an_h100_matches_the_published_energy(void **state)
     };
     struct table table;
     open_table(&table, "hpc/h100_arborx_fdbscan", "events.csv");
-    struct poller poller = {.fit = fit_create(&(struct fit_hints){100 * NS_PER_MS, 25 * NS_PER_MS,
-                                                                  20 * NS_PER_MS, 400, 0})};
+    struct poller poller = {.fit = fit_create(&(struct fit_hints){.period_ns = 100 * NS_PER_MS,
+                                                                  .window_ns = 25 * NS_PER_MS,
+                                                                  .poll_ns = 20 * NS_PER_MS,
+                                                                  .limit_w = 400})};
     add_events(poller.fit, &table);
     open_table(&table, "hpc/h100_arborx_fdbscan", "power_samples.csv");
     while (next_row(&table))
@@ -219,7 +221,7 @@ static double metered_load_w(const char *folder)
     return sum_w / samples;
 }
 
-static void test_a_load_in_step_with_the_window_is_flagged_or_right(void **state)
+static void test_a_load_in_step_with_the_window_is_within_its_uncertainty(void **state)
 {
     (void)state;
     const char *folder = "nvidia/power_traces/square_rtx3090";
@@ -229,8 +231,7 @@ static void test_a_load_in_step_with_the_window_is_flagged_or_right(void **state
         struct fit_result result = fit_square(folder, 100, marks_pauses);
         const struct fit_row *busy = &result.paths[LOAD];
         print_row(marks_pauses ? "RTX 3090 busy, pauses marked" : "RTX 3090 busy", busy);
-        assert_true(busy->self.method == FIT_APPORTIONED ||
-                    energy_covers(&busy->self, metered_w * busy->self_s));
+        assert_true(energy_covers(&busy->self, metered_w * busy->self_s));
         fit_result_release(&result);
     }
 }
@@ -240,7 +241,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_dbscan_on_an_h100_matches_the_published_energy),
         cmocka_unit_test(test_an_aliased_square_load_on_an_a100_is_separated),
-        cmocka_unit_test(test_a_load_in_step_with_the_window_is_flagged_or_right),
+        cmocka_unit_test(test_a_load_in_step_with_the_window_is_within_its_uncertainty),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

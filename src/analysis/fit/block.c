@@ -1,146 +1,172 @@
-/* Fits one block of time: the sensor's timing and the paths' powers, each in turn from the other.
- */
+/* Fits one block of time, and adds what its readings say about the powers to what was known. */
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "analysis/fit/state.h"
 
-/* The standard deviation of the lag that the regression may still make up for. */
-static const double LAG_SLACK_MS = 10;
+static const double SPREAD_OF_MEAN = 0.35;
+static const double LEAST_MEAN_W = 1e-6;
 
-/* Residuals this close in time are taken to have a common cause. */
-static const double CLUSTER_MS = 1000;
+/* A drift lasts for many clusters, so they tell less than their number suggests. */
+static const double DRIFT_INFLATION = 3;
+
+/* Each block is matched with the powers of those before, so a part of its doubt stays. */
+static const double LASTING_RIVALS = 0.4;
+
+/* A doubt under this part of the mean power changes nothing. */
+static const double NEGLIGIBLE_DOUBT = 0.003;
 
 enum {
-    MOST_ROUNDS = 8,
-    /* The check for ambiguity is dear with many columns, and is then made for few blocks. */
-    FEW_COLUMNS = 48,
-    BLOCKS_PER_CHECK = 16
+    NOISE_ROUNDS = 3
 };
 
-/* The sums of one more regressor: the change of the prediction with the lag. */
-struct lag_sums {
-    double with_shares[COLUMN_LIMIT];
-    double with_watts;
-    double squares;
-};
-
-/* Evenly spread with a standard deviation of 1, and in step with no loop. */
-static double scatter(size_t index)
+double fit_usual_spread_w(const struct fit *fit)
 {
-    const double golden_ratio = 0.6180339887498949;
-    return sqrt(12) * (fmod((double)index * golden_ratio, 1) - 0.5);
+    return SPREAD_OF_MEAN * fit->mean_w;
 }
 
-static void add_edges(struct fit_regression *regression, const struct fit_block *block,
-                      struct fit_window window, double shift_ms)
+/* Some limits hold only for a long mean, which shows in readings well above them. */
+double fit_most_w(const struct fit *fit)
 {
-    double change[COLUMN_LIMIT] = {0};
-    double scale = 1 / (window.to_ms - window.from_ms);
-    const struct fit_timeline *timeline = &block->timeline;
-    fit_timeline_add_columns(timeline, window.to_ms, window.to_ms + shift_ms, scale, change);
-    fit_timeline_add_columns(timeline, window.from_ms, window.from_ms + shift_ms, -scale, change);
-    fit_matrix_add_outer(&regression->sums.edges, change, 1, regression->size);
+    if (fit->highest_w >= 1.15 * fit->hints.limit_w)
+        return INFINITY;
+    return fmax(fit->hints.limit_w, fit->highest_w);
 }
 
-static double slope_with_lag(const struct fit_block *block, struct fit_window window)
+static bool is_work(const struct fit *fit, size_t column)
 {
-    double reach_ms = fmax(block->timing.doubt_ms, 2);
-    struct fit_window earlier = {window.from_ms - reach_ms, window.to_ms - reach_ms};
-    struct fit_window later = {window.from_ms + reach_ms, window.to_ms + reach_ms};
-    return (fit_timeline_mean_w(&block->timeline, earlier) -
-            fit_timeline_mean_w(&block->timeline, later)) /
-           (2 * reach_ms);
+    return column != OUTSIDE_COLUMN && !fit->columns[column].is_stall;
 }
 
-static void add_reading(struct fit_regression *regression, const struct fit_block *block,
-                        size_t index, struct lag_sums *lag)
+/* Paths draw about a common power, which is itself only roughly the mean. Time outside them, and a
+ * stall, may be anything from idle to full work. */
+void fit_solve(struct fit *fit, double spread_w, double *watts)
+{
+    size_t size = fit->column_count;
+    double own = 1 / (spread_w * spread_w);
+    double other = 1 / pow(2 * fmax(spread_w, fit_usual_spread_w(fit)), 2);
+    double paths = (double)(size - 1 - fit->stall_column_count);
+    double common = own * own / (paths * own + 1 / pow(2 * fit->mean_w, 2));
+    for (size_t i = 0; i < size; i++) {
+        double *row = fit->solved.precision.at[i];
+        row[i] += is_work(fit, i) ? own : other;
+        for (size_t j = 0; is_work(fit, i) && j < size; j++)
+            row[j] -= is_work(fit, j) ? common : 0;
+        if (is_work(fit, i))
+            fit->solved.target[i] += (own - paths * common) * fit->mean_w;
+    }
+    fit->solved.target[OUTSIDE_COLUMN] += other * (fit->lowest_w + fit->mean_w) / 2;
+    fit_belief_solve(&fit->solved, size, watts);
+    fit_take_pause(fit);
+}
+
+static void solve_past(struct fit *fit)
+{
+    for (size_t i = 0; i < fit->column_count; i++) {
+        memcpy(fit->solved.precision.at[i], fit->readings_say.precision.at[i],
+               fit->column_count * sizeof(double));
+        fit->solved.target[i] = fit->readings_say.target[i];
+    }
+    fit_solve(fit, fit_usual_spread_w(fit), fit->watts);
+}
+
+void fit_block_shares(const struct fit_block *block, size_t index, double *shares)
 {
     struct fit_window window = fit_timing_window(&block->timing, &block->readings, index);
-    double watts = block->readings.items[index].watts;
-    double slope = slope_with_lag(block, window);
-    double shares[COLUMN_LIMIT] = {0};
-    fit_timeline_add_shares(&block->timeline, window, 1, shares);
-
-    fit_regression_add(regression, shares, watts);
-    for (size_t column = 0; column < regression->size; column++)
-        lag->with_shares[column] += shares[column] * slope;
-    lag->with_watts += slope * watts;
-    lag->squares += slope * slope;
-    add_edges(regression, block, window, scatter(index) * block->timing.doubt_ms);
+    shares[OUTSIDE_COLUMN] = fmax(1 - fit_timeline_add_shares(&block->timeline, window, shares), 0);
+    fit_timeline_add_shares(&block->stalls, window, shares);
 }
 
-/* What another lag would explain as well is no evidence about the powers. */
-static void eliminate_lag(struct fit_regression *regression, const struct lag_sums *lag)
+static void gather_moments(struct fit *fit, const struct fit_block *block)
 {
-    if (lag->squares <= 0)
+    const struct fit_readings *readings = &block->readings;
+    fit_moments_begin(&fit->moments, fit->column_count);
+    for (size_t i = 0; i < readings->count;) {
+        for (size_t end = fit_readings_cluster_end(readings, i); i < end; i++) {
+            double row[ROW_LIMIT] = {0};
+            fit_block_shares(block, i, row);
+            row[fit->column_count] = readings->items[i].watts;
+            fit_moments_add(&fit->moments, row, readings->items[i].step_ms / readings->period_ms);
+        }
+        fit_moments_end_cluster(&fit->moments);
+        fit_take_pause(fit);
+    }
+    fit_moments_end(&fit->moments);
+}
+
+/* Sets the powers by this block and the past, and gives the noise that they leave. */
+static struct fit_noise regress(struct fit *fit, const struct fit_block *block)
+{
+    double freedom = fmax(1 - (double)fit->column_count / fit->reading_count, 0.2);
+    gather_moments(fit, block);
+    struct fit_noise noise = fit_moments_noise(&fit->moments, fit->watts, fit->mean_w, 1);
+    for (int round = fit->block_count ? NOISE_ROUNDS - 1 : 0; round < NOISE_ROUNDS; round++) {
+        fit_belief_add(&fit->solved, &fit->readings_say, &fit->moments, noise);
+        fit_solve(fit, fit_usual_spread_w(fit), fit->watts);
+        noise = fit_moments_noise(&fit->moments, fit->watts, fit->mean_w, freedom);
+    }
+    noise.between_w2 += DRIFT_INFLATION * fmax(noise.between_w2 - 1.5 * noise.within_w2, 0);
+    return noise;
+}
+
+/* What another timing would change is no evidence. Marks that the device follows only some time
+ * later are none at all, and leave each reading to be shared by time. */
+static void believe(struct fit *fit, const struct fit_block *block, struct fit_noise noise)
+{
+    size_t size = fit->column_count;
+    if (fit->hints.mark_doubt_ns > 0)
         return;
-    double scale = 1 / (lag->squares + regression->noise_w2 / pow(LAG_SLACK_MS, 2));
-    fit_matrix_add_outer(&regression->sums.gram, lag->with_shares, -scale, regression->size);
-    for (size_t column = 0; column < regression->size; column++)
-        regression->sums.xy[column] -= scale * lag->with_shares[column] * lag->with_watts;
-    regression->sums.yy -= scale * lag->with_watts * lag->with_watts;
+    fit_belief_add(&fit->block_says, NULL, &fit->moments, noise);
+    for (size_t column = 0; column < size; column++)
+        if (block->doubts[column].rivals_w2 > pow(NEGLIGIBLE_DOUBT * fit->mean_w, 2))
+            fit_belief_loosen(&fit->block_says, size, column, block->doubts[column].rivals_w2);
+    for (size_t i = 0; i < size; i++)
+        fit_add_scaled(fit->readings_say.precision.at[i], fit->block_says.precision.at[i], 1, size);
+    fit_add_scaled(fit->readings_say.target, fit->block_says.target, 1, size);
 }
 
-static void regress(struct fit *fit, struct fit_block *block)
+static void credit_columns(struct fit *fit, const struct fit_block *block)
 {
-    struct fit_regression *regression = &fit->regression;
-    struct lag_sums lag = {0};
-    fit_block_pause(block);
-    fit_sums_copy(&regression->sums, &fit->earlier_sums, regression->size);
-    for (size_t i = 0; i < block->readings.count; i++)
-        add_reading(regression, block, i, &lag);
-    eliminate_lag(regression, &lag);
-    fit_matrix_mirror(&regression->sums.gram, regression->size);
-    fit_matrix_mirror(&regression->sums.edges, regression->size);
-    fit_regression_solve(regression);
-    fit_timeline_predict(&block->timeline, regression->watts);
-}
-
-static bool is_settled(const struct fit_timing *before, const struct fit_timing *after)
-{
-    double moved_ms =
-        fabs(after->lag_ms - before->lag_ms) + fabs(after->drift_ms - before->drift_ms) / 2;
-    return after->window_ms == before->window_ms && moved_ms <= fmax(after->doubt_ms, 1) &&
-           fabs(log(after->doubt_ms / before->doubt_ms)) < 0.5;
-}
-
-static void alternate(struct fit *fit, struct fit_block *block, const struct fit_timing *expected)
-{
-    for (int round = 1;; round++) {
-        block->timing.doubt_ms = fmax(block->timing.doubt_ms, fit->ambiguity_ms);
-        regress(fit, block);
-        /* Powers that were fitted under one timing flatter it, the more so with few readings. */
-        double trust = pow(fit_regression_freedom(&fit->regression), 2);
-        struct fit_timing found =
-            fit_timing_search(&block->timeline, &block->readings, expected, trust);
-        found.doubt_ms = fmax(found.doubt_ms, fit->ambiguity_ms);
-        if (round == MOST_ROUNDS || is_settled(&block->timing, &found))
-            return;
-        block->timing = found;
+    const struct fit_moments *moments = &fit->moments;
+    size_t size = fit->column_count;
+    double period_s = block->readings.period_ms / 1e3;
+    for (size_t i = 0; i < size; i++) {
+        struct fit_column *column = &fit->columns[i];
+        double read_s = 0;
+        for (size_t j = 0; j < size; j++) {
+            double together_s = period_s * (moments->within.at[i][j] + moments->between.at[i][j]);
+            fit->together_s.at[i][j] += together_s;
+            read_s += fit->columns[j].is_stall ? 0 : together_s;
+        }
+        const struct fit_doubt *doubt = &block->doubts[i];
+        column->read_s += read_s;
+        column->doubt_j += read_s * sqrt(doubt->shape_w2 + LASTING_RIVALS * doubt->rivals_w2);
+        column->read_j += period_s * (moments->within.at[i][size] + moments->between.at[i][size]);
+    }
+    for (size_t i = 0; i < block->stall_list.count; i++) {
+        const struct fit_stall *stall = &block->stall_list.items[i];
+        double from_ms = fmax(stall->call_ms, BINS_BEFORE_BLOCK);
+        double to_ms = fmin(stall->call_ms + stall->length_ms, (double)block->end_bin);
+        fit->columns[stall->column].stall_s += fmax(to_ms - from_ms, 0) / 1e3;
     }
 }
 
-static void settle(struct fit *fit, struct fit_block *block)
+static void note_readings(struct fit *fit, const struct fit_readings *readings)
 {
-    bool has_past = fit->block_count && fabs(fit->period_ms / block->readings.period_ms - 1) < 0.1;
-    struct fit_timing expected =
-        has_past ? fit->timing : fit_timing_guess(&block->readings, &fit->hints);
-    expected.drift_ms = 0;
-    fit_sums_copy(&fit->earlier_sums, &fit->regression.sums, fit->regression.size);
-    fit_timeline_predict(&block->timeline, fit->regression.watts);
-    block->timing =
-        has_past ? fit_timing_search(&block->timeline, &block->readings, &expected, 1) : expected;
-    alternate(fit, block, &expected);
-
-    if (fit->regression.size <= FEW_COLUMNS || fit->block_count % BLOCKS_PER_CHECK == 0) {
-        struct fit_timing checked = fit_ambiguity_check(&fit->regression, block, &expected);
-        fit->ambiguity_ms = checked.doubt_ms;
-        checked.doubt_ms = fmax(checked.doubt_ms, fit_timing_least_doubt_ms(&block->readings));
-        block->timing = checked;
-        regress(fit, block);
+    for (size_t i = 0; i < readings->count; i++) {
+        double watts = readings->items[i].watts;
+        fit->mean_w += (watts - fit->mean_w) / ++fit->reading_count;
+        fit->lowest_w = fmin(fit->lowest_w, watts);
+        fit->highest_w = fmax(fit->highest_w, watts);
     }
-    bool is_better = !has_past || block->timing.doubt_ms <= fit->timing.doubt_ms;
+    fit->mean_w = fmax(fit->mean_w, LEAST_MEAN_W);
+}
+
+static void remember_timing(struct fit *fit, const struct fit_block *block)
+{
+    bool is_other_sensor = fabs(fit->period_ms / block->readings.period_ms - 1) >= 0.1;
+    bool is_better = is_other_sensor || block->timing.doubt_ms <= fmax(fit->timing.doubt_ms, 1);
     if (!fit->block_count || (is_better && block->readings.count >= FEWEST_READINGS)) {
         fit->timing = block->timing;
         fit->period_ms = block->readings.period_ms;
@@ -148,40 +174,42 @@ static void settle(struct fit *fit, struct fit_block *block)
     fit->block_count++;
 }
 
-static void add_scores(struct fit_regression *regression, const struct fit_block *block)
+static bool fit_readings(struct fit *fit, struct fit_block *block)
 {
-    const struct fit_readings *readings = &block->readings;
-    double cluster_ms = fmax(CLUSTER_MS, 2 * block->timing.window_ms);
-    for (size_t i = 0; i < readings->count;) {
-        double score[COLUMN_LIMIT] = {0};
-        double end_ms = readings->items[i].seen_ms + cluster_ms;
-        for (; i < readings->count && readings->items[i].seen_ms < end_ms; i++) {
-            struct fit_window window = fit_timing_window(&block->timing, readings, i);
-            double residual_w =
-                readings->items[i].watts - fit_timeline_mean_w(&block->timeline, window);
-            fit_timeline_add_shares(&block->timeline, window, residual_w, score);
-        }
-        fit_matrix_add_outer(&regression->scores, score, 1, regression->size);
+    note_readings(fit, &block->readings);
+    if (!fit_stalls_find(fit, block))
+        return false;
+    solve_past(fit);
+    if (!fit_block_match(fit, block, false))
+        return false;
+    struct fit_noise noise = regress(fit, block);
+    /* The sketch lacked the smaller paths' powers, which there are now. */
+    if (!fit->block_count &&
+        fit->column_count - fit->stall_column_count > LARGEST_COLUMN_LIMIT + 1) {
+        if (!fit_block_match(fit, block, true))
+            return false;
+        noise = regress(fit, block);
     }
-    fit_matrix_mirror(&regression->scores, regression->size);
+    believe(fit, block, noise);
+    credit_columns(fit, block);
+    remember_timing(fit, block);
+    return fit_evidence_gather(fit, block);
 }
 
 bool fit_block_run(struct fit *fit, int64_t to_bin, size_t step_count)
 {
     int64_t first_bin = fit->open_bin - BINS_BEFORE_BLOCK;
-    struct fit_block block = {.pause = fit->pause};
-    fit_block_pause(&block);
+    struct fit_block block = {.end_bin = (size_t)(to_bin - first_bin)};
+    fit_take_pause(fit);
     bool ok =
         fit_timeline_build(&block.timeline, &fit->backlog, first_bin, to_bin + BINS_AFTER_BLOCK) &&
-        fit_columns_assign(fit, &block.timeline, BINS_BEFORE_BLOCK, (size_t)(to_bin - first_bin)) &&
+        fit_columns_assign(fit, &block) &&
         fit_readings_make(&block.readings, fit->steps.items, step_count, first_bin * FIT_BIN_NS,
-                          &fit->hints);
-    if (ok && block.readings.count) {
-        settle(fit, &block);
-        add_scores(&fit->regression, &block);
-        ok = fit_evidence_gather(fit, &block);
-    }
+                          &fit->hints) &&
+        (!block.readings.count || fit_readings(fit, &block));
     free(block.readings.items);
+    free(block.stall_list.items);
+    fit_timeline_release(&block.stalls);
     fit_timeline_release(&block.timeline);
     return ok;
 }

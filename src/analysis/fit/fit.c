@@ -30,6 +30,7 @@ static struct fit_path *path_at(struct fit *fit, size_t slot)
             return NULL;
         }
         path->parent = FIT_NONE;
+        path->lead = (uint32_t)fit->paths.count - 1;
         path->column = POOL_COLUMN;
     }
     return &fit->paths.items[slot];
@@ -46,8 +47,8 @@ struct fit *fit_create(const struct fit_hints *hints)
     outside->column = OUTSIDE_COLUMN;
     fit->hints = *hints;
     fit->open_bin = INT64_MAX;
-    fit->regression.size = FIRST_PATH_COLUMN;
-    fit->lowest_w = INFINITY;
+    fit->column_count = FIRST_PATH_COLUMN;
+    fit->lowest_w = fit->quiet_w = INFINITY;
     return fit;
 }
 
@@ -72,7 +73,7 @@ void fit_destroy(struct fit *fit)
     free(fit);
 }
 
-bool fit_descends_from(const struct fit *fit, uint32_t slot, uint32_t ancestor)
+static bool descends_from(const struct fit *fit, uint32_t slot, uint32_t ancestor)
 {
     while (slot != FIT_NONE && slot != ancestor)
         slot = fit->paths.items[slot].parent;
@@ -83,9 +84,18 @@ void fit_add_path(struct fit *fit, uint32_t path, uint32_t parent)
 {
     bool has_parent = path_at(fit, (size_t)parent + 1);
     struct fit_path *added = path_at(fit, (size_t)path + 1);
-    if (added && has_parent && added->parent == FIT_NONE &&
-        !fit_descends_from(fit, parent + 1, path + 1))
-        added->parent = parent + 1;
+    if (!added || !has_parent || added->parent != FIT_NONE ||
+        descends_from(fit, parent + 1, path + 1))
+        return;
+    added->parent = parent + 1;
+    added->next_sibling = fit->paths.items[parent + 1].first_child;
+    fit->paths.items[parent + 1].first_child = path + 1;
+}
+
+void fit_share_power(struct fit *fit, uint32_t path, uint32_t like)
+{
+    if (path_at(fit, (size_t)path + 1) && path_at(fit, (size_t)like + 1))
+        fit->paths.items[path + 1].lead = fit->paths.items[like + 1].lead;
 }
 
 static void close_block(struct fit *fit, int64_t to_bin)
@@ -133,7 +143,6 @@ static void add_late(struct fit *fit, uint32_t slot, int64_t from_ns, int64_t to
 void fit_add_bin(struct fit *fit, uint32_t path, int64_t bin, int64_t self_ns,
                  int64_t mean_offset_ns)
 {
-    (void)mean_offset_ns;
     if (self_ns <= 0 || bin < 0 || bin > LATEST_NS / FIT_BIN_NS || !path_at(fit, (size_t)path + 1))
         return;
     if (bin < fit->closed_bin) {
@@ -145,7 +154,8 @@ void fit_add_bin(struct fit *fit, uint32_t path, int64_t bin, int64_t self_ns,
         fit->out_of_memory = true;
         return;
     }
-    *mark = (struct fit_mark){bin, path + 1, (float)self_ns / (float)FIT_BIN_NS};
+    *mark = (struct fit_mark){bin, path + 1, (float)self_ns / (float)FIT_BIN_NS,
+                              (float)mean_offset_ns / (float)FIT_BIN_NS};
     reach(fit, bin);
 }
 
@@ -188,6 +198,12 @@ void fit_add_step(struct fit *fit, const struct fit_step *step)
     *kept = *step;
     fit->stepped_until_ns = step->to_ns;
     reach(fit, step->to_ns / FIT_BIN_NS);
+}
+
+void fit_add_floor(struct fit *fit, double watts)
+{
+    if (watts > 0)
+        fit->quiet_w = fmin(fit->quiet_w, watts);
 }
 
 int fit_finish(struct fit *fit, int64_t from_ns, int64_t to_ns, double total_j,

@@ -22,6 +22,7 @@ struct fit_hints {
     int64_t poll_ns;       /* between the poller's looks; 20 ms is assumed */
     double limit_w;        /* the most that the device can draw */
     int64_t mark_doubt_ns; /* how long after its marks a path's work may run on the device */
+    double idle_w;         /* the least that it can draw */
 };
 
 /* The sensor was seen to move at `to_ns`, and before that at `from_ns`. */
@@ -37,7 +38,7 @@ struct fit_step {
 enum fit_method {
     FIT_MEASURED,    /* long against the sensor's period */
     FIT_FITTED,      /* separated from its neighbours by regression */
-    FIT_APPORTIONED, /* a share by time of something that could not be separated */
+    FIT_APPORTIONED, /* largely a share by time of what could not be separated */
     FIT_METHOD_COUNT,
     FIT_NO_METHOD = FIT_METHOD_COUNT /* of a region for which nothing was measured */
 };
@@ -68,6 +69,8 @@ struct fit_result {
     struct fit_row outside; /* the time in no region */
     struct fit_group *groups;
     size_t group_count;
+    /* So many times as long a run would separate most of what is apportioned; 0 if none would. */
+    double longer_ratio;
 
     /* The sensor as it was found to be; all 0 if the run was too short to fit. */
     int64_t period_ns;
@@ -99,6 +102,10 @@ void fit_set_hints(struct fit *fit, const struct fit_hints *hints);
  * never added has no parent. A path keeps its first parent. */
 void fit_add_path(struct fit *fit, uint32_t path, uint32_t parent);
 
+/* Gives `path` one power with `like`, as when one kernel is called from two places. This comes
+ * after both have been added, and before the marks of `path` or any path that is like it. */
+void fit_share_power(struct fit *fit, uint32_t path, uint32_t like);
+
 /* Self time in the bin that starts at `bin` * FIT_BIN_NS. Marks of all threads and ranks add up.
  * `mean_offset_ns` is the mean instant of that time, from the bin's start; negative if unknown. */
 void fit_add_bin(struct fit *fit, uint32_t path, int64_t bin, int64_t self_ns,
@@ -110,6 +117,9 @@ void fit_add_span(struct fit *fit, uint32_t path, int64_t from_ns, int64_t to_ns
 
 /* Steps come in order, and may leave gaps. */
 void fit_add_step(struct fit *fit, const struct fit_step *step);
+
+/* What the device drew just before or after the run; 0 if unknown. */
+void fit_add_floor(struct fit *fit, double watts);
 
 /* Ends the fit, which can then only be destroyed. The marks lie between `from_ns` and `to_ns`, over
  * which the device drew `total_j`. Gives 0, -ENOMEM, or -EINVAL for an empty span or a total that

@@ -4,11 +4,19 @@
 
 #include "analysis/fit/paths.h"
 
+enum {
+    ROW_LIMIT = COLUMN_LIMIT + 1 /* a reading's watts follow its shares */
+};
+
 struct fit_matrix {
-    double at[COLUMN_LIMIT][COLUMN_LIMIT];
+    double at[ROW_LIMIT][ROW_LIMIT];
 };
 
 double fit_dot(const double *a, const double *b, size_t size);
+
+void fit_add_scaled(double *restrict sum, const double *restrict vector, double scale, size_t size);
+
+void fit_matrix_clear(struct fit_matrix *matrix, size_t size);
 
 /* Adds `scale` times the vector's outer product to the lower triangle. Zeroes cost nothing. */
 void fit_matrix_add_outer(struct fit_matrix *matrix, const double *vector, double scale,
@@ -19,10 +27,6 @@ void fit_matrix_mirror(struct fit_matrix *matrix, size_t size);
 
 /* The vector's quadratic form. Zeroes cost nothing. */
 double fit_matrix_form(const struct fit_matrix *matrix, const double *vector, size_t size);
-
-/* `product` becomes `a` times the transpose of `b`. */
-void fit_matrix_multiply(struct fit_matrix *product, const struct fit_matrix *a,
-                         const struct fit_matrix *b, size_t size);
 
 /* Adds one row and column to another, and clears them. */
 void fit_matrix_fold(struct fit_matrix *matrix, size_t from, size_t into, size_t size);

@@ -8,12 +8,14 @@ enum {
     OUTSIDE_SLOT = 0
 };
 
-/* The regression's unknowns. Paths that are too small for a column of their own share the pool. */
+/* The regression's unknowns. Paths that are too small for a column of their own share the pool.
+ * A path's stall column is what its power changes by beyond the usual length of its calls. */
 enum {
     OUTSIDE_COLUMN = 0,
     POOL_COLUMN = 1,
     FIRST_PATH_COLUMN = 2,
     SURE_PATH_COLUMNS = 256, /* for the paths with the most time; the rest go to whoever comes */
+    STALL_COLUMN_LIMIT = 6,
     COLUMN_LIMIT = 320
 };
 
@@ -23,6 +25,7 @@ struct fit_evidence {
     double read_j;   /* its part of those readings */
     double pure_s;   /* of read_s, in readings that held nothing else */
     double mixed_s;  /* times a difference in power, this bounds the error of read_j */
+    double reach_s;  /* the time of others in which its work may have run, after host times */
     double noise_j2; /* the variance of read_j */
 };
 
@@ -31,16 +34,22 @@ struct fit_amount {
     double joules;
     double adjusted_j; /* the part of `joules` that came from making the total fit */
     double time_s;
-    double pooled_s; /* of time_s, without a column of its own */
+    double pooled_s;    /* of time_s, without a column of its own */
+    double contested_s; /* of time_s, what it got of time in which other paths ran too */
     struct fit_evidence evidence;
 };
 
 struct fit_path {
-    uint32_t parent; /* a slot, or FIT_NONE */
+    uint32_t parent;      /* a slot, or FIT_NONE */
+    uint32_t first_child; /* these two are slots, or 0 */
+    uint32_t next_sibling;
+    uint32_t lead; /* the slot whose power it has, usually its own */
     uint32_t column;
-    double column_s; /* of its self time, since it has had its own column */
+    uint32_t stall_column; /* 0 if it has none */
+    double column_s;       /* of its self time, since it has had its own column */
     struct fit_amount self;
-    struct fit_amount tree; /* with its descendants */
+    struct fit_amount tree;        /* with its descendants */
+    struct fit_evidence as_a_lead; /* of all that have its power, once the fit ends */
 
     /* Within one reading; otherwise 0. */
     double self_share;

@@ -7,7 +7,11 @@
 
 static const double DEFAULT_POLL_MS = 20;
 
+/* Power drifts little within a cluster of readings. */
+static const double CLUSTER_MS = 320;
+
 enum {
+    FEWEST_IN_A_CLUSTER = 8,
     FEWEST_FOR_A_GRID = 6
 };
 
@@ -105,6 +109,16 @@ static double refine_grid(struct grid *grid, const struct sighting *sightings, s
     return n / (double)count;
 }
 
+/* Only a sensor that wanders is seen well before its time. */
+static bool is_ever_early(const struct grid *grid, const struct sighting *sightings, size_t count,
+                          double reach_ms)
+{
+    size_t early = 0;
+    for (size_t i = 0; i < count; i++)
+        early += offset_ms(grid, &sightings[i]) < -reach_ms;
+    return early > count / 50;
+}
+
 /* False if the sensor keeps no steady beat. */
 static bool find_grid(struct grid *grid, struct sighting *sightings, size_t count, double poll_ms)
 {
@@ -113,7 +127,8 @@ static bool find_grid(struct grid *grid, struct sighting *sightings, size_t coun
     number_updates(sightings, count, grid->period_ms, poll_ms);
     refine_grid(grid, sightings, count, INFINITY);
     refine_grid(grid, sightings, count, poll_ms + 2);
-    return refine_grid(grid, sightings, count, 0.7 * poll_ms + 2) >= 0.8;
+    return refine_grid(grid, sightings, count, 0.7 * poll_ms + 2) >= 0.8 &&
+           !is_ever_early(grid, sightings, count, 0.7 * poll_ms + 2);
 }
 
 static void add_reading(struct fit_readings *readings, const struct fit_step *step, double seen_ms,
@@ -144,8 +159,19 @@ static void read_as_seen(struct fit_readings *readings, const struct fit_step *s
 {
     double step_ms = sighting->span_ms;
     if (readings->poll_ms > 0)
-        step_ms = fmax(1, round(step_ms / readings->period_ms)) * readings->period_ms;
+        step_ms = fmax(1, updates_in(step_ms, readings->period_ms, readings->poll_ms)) *
+                  readings->period_ms;
     add_reading(readings, step, sighting->seen_ms, step_ms);
+}
+
+static void arrange(struct fit_readings *readings)
+{
+    struct fit_reading *items = readings->items;
+    for (size_t i = 0; i < readings->count; i++) {
+        double length_ms = fabs(items[readings->count - 1].seen_ms - items[0].seen_ms) + 1;
+        items[i].place = 2 * (items[i].seen_ms - items[0].seen_ms) / length_ms - 1;
+    }
+    readings->cluster_size = (size_t)fmax(CLUSTER_MS / readings->period_ms, FEWEST_IN_A_CLUSTER);
 }
 
 bool fit_readings_make(struct fit_readings *readings, const struct fit_step *steps, size_t count,
@@ -167,6 +193,7 @@ bool fit_readings_make(struct fit_readings *readings, const struct fit_step *ste
     double poll_ms = hints->poll_ns > 0 ? ms_of(hints->poll_ns) : DEFAULT_POLL_MS;
     readings->poll_ms = grid.period_ms >= 1.9 * poll_ms ? poll_ms : 0;
     readings->period_ms = grid.period_ms;
+    readings->is_counter = !steps[0].integrated;
     bool on_grid = readings->poll_ms > 0 && find_grid(&grid, sightings, count, poll_ms);
     if (on_grid)
         readings->period_ms = grid.period_ms;
@@ -174,6 +201,8 @@ bool fit_readings_make(struct fit_readings *readings, const struct fit_step *ste
         readings->jitter_ms = poll_ms / sqrt(12);
     else if (hints->period_ns > 0 && !steps[0].integrated) /* a count is up to a period old */
         readings->jitter_ms = fmin(ms_of(hints->period_ns), poll_ms) / sqrt(12);
+    else if (fabs(ms_of(hints->period_ns) / grid.period_ms - 1) > 0.1) /* so is a polled power */
+        readings->jitter_ms = ms_of(hints->period_ns) / sqrt(12);
 
     for (size_t i = 0; i < count; i++) {
         if (on_grid)
@@ -181,6 +210,7 @@ bool fit_readings_make(struct fit_readings *readings, const struct fit_step *ste
         else
             read_as_seen(readings, &steps[i], &sightings[i]);
     }
+    arrange(readings);
     free(sightings);
     return true;
 }

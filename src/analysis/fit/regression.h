@@ -1,48 +1,51 @@
-/* Regresses readings on each column's share of their windows, from sums of a fixed size. */
+/* Regresses readings on each column's share of their windows. */
 #pragma once
 
 #include "analysis/fit/matrix.h"
 
-/* Below, x is a reading's shares by column, and y its watts. */
-struct fit_sums {
-    struct fit_matrix gram;  /* of x */
-    struct fit_matrix edges; /* of the change in x when a window moves within its doubt */
-    double xy[COLUMN_LIMIT];
-    double yy;
-    double y;
-    double count;
-};
-
-/* Copies the first `size` columns; from NULL, it clears them. */
-void fit_sums_copy(struct fit_sums *to, const struct fit_sums *from, size_t size);
-
-struct fit_regression {
-    size_t size; /* columns in use */
-    struct fit_sums sums;
-    struct fit_matrix scores; /* of x times the residual, summed over about a second at a time */
-
-    /* The latest solution. */
-    double watts[COLUMN_LIMIT];
-    double mean_w;
-    double noise_w2;
-    double ridge; /* pulls each column towards mean_w, where readings do not decide */
-    struct fit_matrix factor;
-};
-
-/* How far the power of a path is expected to lie from the mean, as one standard deviation. */
-double fit_regression_spread_w(const struct fit_regression *regression);
-
-/* The share of the readings that is left to judge the noise by. */
-double fit_regression_freedom(const struct fit_regression *regression);
-
-/* Adds a reading; to the lower triangle of `gram` only, which must be mirrored before a solution.
+/*
+ * Sums of the outer products of rows, each a reading's shares by column and then its watts.
+ * Neighbouring readings form a cluster. Drift and other processes move whole clusters, so what
+ * differs within them is kept apart from what differs between them.
  */
-void fit_regression_add(struct fit_regression *regression, const double *shares, double watts);
+struct fit_moments {
+    size_t size; /* columns, without the watts */
+    struct fit_matrix within;
+    struct fit_matrix between;
+    double count;
+    double cluster_count;
+    double cluster[ROW_LIMIT]; /* the sum of the open cluster's rows */
+    double cluster_weight;
+};
 
-void fit_regression_solve(struct fit_regression *regression);
+void fit_moments_begin(struct fit_moments *moments, size_t size);
+void fit_moments_add(struct fit_moments *moments, const double *row, double weight);
+void fit_moments_end_cluster(struct fit_moments *moments);
+void fit_moments_end(struct fit_moments *moments);
 
-/* After a solution: holds negative powers at zero, and leaves `factor` as it would be without. */
-void fit_regression_forbid_negative(struct fit_regression *regression);
+/* What is known of the columns' watts: a normal distribution, in the form in which evidence adds
+ * up. `target` is `precision` times the mean. */
+struct fit_belief {
+    struct fit_matrix precision;
+    double target[COLUMN_LIMIT];
+};
 
-/* Moves all that is known of a column to the pool, and frees it. */
-void fit_regression_pool(struct fit_regression *regression, size_t column);
+/* Variances of a reading. */
+struct fit_noise {
+    double within_w2;
+    double between_w2;
+};
+
+/* `sum` becomes `belief` with what the moments say. They may be the same; NULL knows nothing. */
+void fit_belief_add(struct fit_belief *sum, const struct fit_belief *belief,
+                    const struct fit_moments *moments, struct fit_noise noise);
+
+/* Makes a belief less sure of one column, by a variance. */
+void fit_belief_loosen(struct fit_belief *belief, size_t size, size_t column, double variance_w2);
+
+/* Gives the mean, and leaves the Cholesky factor in `precision`. */
+void fit_belief_solve(struct fit_belief *belief, size_t size, double *watts);
+
+/* The noise that powers leave. `freedom` is the part of the readings that did not go into them. */
+struct fit_noise fit_moments_noise(const struct fit_moments *moments, const double *watts,
+                                   double mean_w, double freedom);

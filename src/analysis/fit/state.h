@@ -1,9 +1,8 @@
 /* The inside of a fit, and the stages that work on it. */
 #pragma once
 
-#include "analysis/fit/regression.h"
+#include "analysis/fit/sketch.h"
 #include "analysis/fit/spare.h"
-#include "analysis/fit/timing.h"
 
 /* A block's readings may reach this far beyond it. */
 enum {
@@ -12,7 +11,17 @@ enum {
 };
 
 enum {
-    FEWEST_READINGS = 10 /* to fit anything by */
+    FEWEST_READINGS = 10, /* to fit anything by */
+    LARGEST_COLUMN_LIMIT = SKETCH_COLUMN_LIMIT - STALL_COLUMN_LIMIT
+};
+
+struct fit_column {
+    uint32_t slot;
+    bool is_stall;
+    double stall_s;
+    double read_s;  /* its time that readings stood for */
+    double doubt_j; /* the sum of each block's lasting doubt, times `read_s` in it */
+    double read_j;  /* its part of those readings, by time */
 };
 
 struct fit {
@@ -32,41 +41,83 @@ struct fit {
     double late_s; /* taken from `outside` after its column had been fitted to it */
     double late_j;
 
-    uint32_t column_slots[COLUMN_LIMIT];
-    struct fit_regression regression;
-    struct fit_sums earlier_sums; /* without the current block */
+    struct fit_column columns[COLUMN_LIMIT];
+    size_t column_count;
+    size_t stall_column_count;
+    struct fit_belief readings_say; /* without what is assumed beforehand */
+    struct fit_matrix together_s;   /* the time that two columns have in the same readings */
+    struct fit_matrix at_once_s;    /* the same for overlap; the diagonal is minus the row's sum */
+
+    /* The latest solution, and the room in which it was made. */
+    double watts[COLUMN_LIMIT];
+    struct fit_belief solved;
+    struct fit_moments moments;
+    struct fit_belief block_says;
+    struct fit_sketch sketch;
 
     struct fit_timing timing; /* of the block that showed it best; all 0 before any */
     double period_ms;
-    double ambiguity_ms; /* the doubt that the latest check left */
     size_t block_count;
+    double reading_count;
+    double mean_w;
     double lowest_w;
     double highest_w;
+    double quiet_w;   /* the lowest reading that was nearly all of one column */
+    double misfit_w2; /* the sum of the squares of what the fit left of the readings */
+};
+
+/* A call that took longer than usual. */
+struct fit_stall {
+    uint32_t column;
+    double call_ms; /* when it began */
+    double usual_ms;
+    double length_ms; /* beyond that */
+};
+
+/* Where in their calls a block's stalls are taken to lie. */
+enum stall_place {
+    STALLS_LAST,
+    STALLS_FIRST
 };
 
 /* One block while it is being fitted. */
 struct fit_block {
-    struct fit_pause pause;
+    size_t end_bin; /* in the timeline, of the block's own time */
     struct fit_timeline timeline;
+    uint32_t largest[LARGEST_COLUMN_LIMIT]; /* the columns with the most time, `outside` first */
+    size_t largest_count;
+    ARRAY(struct fit_stall) stall_list;
+    struct fit_timeline stalls; /* its slots are stall columns */
     struct fit_readings readings;
     struct fit_timing timing;
+    struct fit_doubt doubts[COLUMN_LIMIT];
 };
 
-/* Also true of the slot itself. */
-bool fit_descends_from(const struct fit *fit, uint32_t slot, uint32_t ancestor);
+/* The standard deviation of a path's power around that of all paths, before any reading. */
+double fit_usual_spread_w(const struct fit *fit);
 
-/* The timing by this block's readings alone. Overwrites the regression's sums and solution. */
-struct fit_timing fit_ambiguity_check(struct fit_regression *regression,
-                                      const struct fit_block *block,
-                                      const struct fit_timing *expected);
+/* The most that a path can draw; infinite if that is not known. */
+double fit_most_w(const struct fit *fit);
+
+/* Adds to `solved` what is assumed of the powers, and solves it. */
+void fit_solve(struct fit *fit, double spread_w, double *watts);
+
+/* Each column's share of a reading's window. `shares` is all zeroes. */
+void fit_block_shares(const struct fit_block *block, size_t index, double *shares);
 
 /* Each of these is false without memory. */
 
 /* Fits the time from `open_bin` to `to_bin`, with the first `step_count` steps. */
 bool fit_block_run(struct fit *fit, int64_t to_bin, size_t step_count);
 
-/* Credits paths with the timeline's bins from `from` to `to`, and gives each share its column. */
-bool fit_columns_assign(struct fit *fit, struct fit_timeline *timeline, size_t from, size_t to);
+/* Credits paths with the block's own time, gives each share its column, and sets `largest`. */
+bool fit_columns_assign(struct fit *fit, struct fit_block *block);
+
+bool fit_stalls_find(struct fit *fit, struct fit_block *block);
+bool fit_stalls_place(struct fit_block *block, enum stall_place place);
+
+/* Sets the block's timing, stalls and doubts. With `is_again`, it only improves on them. */
+bool fit_block_match(struct fit *fit, struct fit_block *block, bool is_again);
 
 /* Credits paths with their part of a fitted block's readings. */
 bool fit_evidence_gather(struct fit *fit, const struct fit_block *block);
@@ -74,8 +125,8 @@ void fit_evidence_add(struct fit_evidence *sum, const struct fit_evidence *part,
 
 bool fit_result_make(struct fit *fit, double span_s, double total_j, struct fit_result *result);
 
-static inline void fit_block_pause(const struct fit_block *block)
+static inline void fit_take_pause(const struct fit *fit)
 {
-    if (block->pause.call)
-        block->pause.call(block->pause.context);
+    if (fit->pause.call)
+        fit->pause.call(fit->pause.context);
 }

@@ -3,6 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* In blurs, how long before an edge a decay still matters. */
+static const double INERTIA_REACH = 2.5;
+
 void fit_backlog_forget(struct fit_backlog *backlog, int64_t before_bin)
 {
     size_t kept = 0;
@@ -31,13 +34,18 @@ int64_t fit_backlog_next_bin(const struct fit_backlog *backlog, int64_t bin)
 }
 
 /* Fills a bin from its end. While there are no shares yet, it only counts. */
-static void place(struct fit_timeline *timeline, size_t bin, uint32_t slot, float share)
+static void place(struct fit_timeline *timeline, size_t bin, uint32_t slot, float share,
+                  float middle)
 {
-    if (timeline->shares)
-        timeline->shares[--timeline->starts[bin]] =
-            (struct fit_share){.slot = slot, .share = share};
-    else
+    if (!timeline->shares) {
         timeline->starts[bin]++;
+        return;
+    }
+    float length = middle < 0 || share > 1 ? 1 : share;
+    float from = middle < length / 2 ? 0 : middle - length / 2;
+    from = from + length > 1 ? 1 - length : from;
+    timeline->shares[--timeline->starts[bin]] =
+        (struct fit_share){slot, slot, share, share, from, from + length};
 }
 
 static void place_span(struct fit_timeline *timeline, const struct fit_span *span)
@@ -48,7 +56,9 @@ static void place_span(struct fit_timeline *timeline, const struct fit_span *spa
     while (from_ns < to_ns) {
         int64_t bin = from_ns / FIT_BIN_NS;
         int64_t end_ns = min_ns(to_ns, (bin + 1) * FIT_BIN_NS);
-        place(timeline, (size_t)bin, span->slot, (float)(end_ns - from_ns) / (float)FIT_BIN_NS);
+        float share = (float)(end_ns - from_ns) / (float)FIT_BIN_NS;
+        place(timeline, (size_t)bin, span->slot, share,
+              (float)(from_ns % FIT_BIN_NS) / (float)FIT_BIN_NS + share / 2);
         from_ns = end_ns;
     }
 }
@@ -58,12 +68,33 @@ static void place_all(struct fit_timeline *timeline, const struct fit_backlog *b
     ARRAY_EACH(const struct fit_mark, mark, &backlog->marks) {
         int64_t bin = mark->bin - timeline->first_bin;
         if (bin >= 0 && bin < (int64_t)timeline->bin_count)
-            place(timeline, (size_t)bin, mark->slot, mark->share);
+            place(timeline, (size_t)bin, mark->slot, mark->share, mark->middle);
     }
     ARRAY_EACH(const struct fit_span, span, &backlog->spans)
         place_span(timeline, span);
     for (size_t bin = 0; bin < timeline->bin_count; bin++)
-        place(timeline, bin, OUTSIDE_SLOT, 0);
+        place(timeline, bin, OUTSIDE_SLOT, 0, -1);
+}
+
+/* Single calls cannot lie closer together than end to end, so these are many calls each. */
+static bool is_interleaved(const struct fit_share *shares, size_t count, double sum)
+{
+    double first = 0;
+    double second = 0;
+    for (size_t i = 1; i < count; i++) {
+        double middle = (shares[i].from + shares[i].to) / 2;
+        first += shares[i].share * middle;
+        second += shares[i].share * (middle * middle + shares[i].share * shares[i].share / 12);
+    }
+    return second - first * first / sum < 0.9 * sum * sum * sum / 12;
+}
+
+/* As wide as its mean instant allows. */
+static void spread(struct fit_share *share)
+{
+    float room = fminf(share->from, 1 - share->to);
+    share->from -= room;
+    share->to += room;
 }
 
 static void balance_bin(struct fit_share *shares, size_t count)
@@ -71,8 +102,11 @@ static void balance_bin(struct fit_share *shares, size_t count)
     double sum = 0;
     for (size_t i = 1; i < count; i++)
         sum += shares[i].share;
+    if (count > 2 && is_interleaved(shares, count, sum))
+        for (size_t i = 1; i < count; i++)
+            spread(&shares[i]);
     if (sum < 1 - 1e-6) { /* any less is the rounding of floats, and no time outside */
-        shares[0].share = (float)(1 - sum);
+        shares[0].share = shares[0].marked = (float)(1 - sum);
         return;
     }
     for (size_t i = 1; i < count; i++)
@@ -84,11 +118,8 @@ bool fit_timeline_build(struct fit_timeline *timeline, const struct fit_backlog 
 {
     size_t count = (size_t)(to_bin - from_bin);
     size_t *starts = calloc(count + 1, sizeof *starts);
-    *timeline = (struct fit_timeline){.first_bin = from_bin,
-                                      .bin_count = count,
-                                      .starts = starts,
-                                      .predicted_mj = calloc(count + 1, sizeof(double))};
-    if (!starts || !timeline->predicted_mj)
+    *timeline = (struct fit_timeline){.first_bin = from_bin, .bin_count = count, .starts = starts};
+    if (!starts)
         return false;
 
     place_all(timeline, backlog);
@@ -107,65 +138,64 @@ void fit_timeline_release(struct fit_timeline *timeline)
 {
     free(timeline->starts);
     free(timeline->shares);
-    free(timeline->predicted_mj);
 }
 
-static double within(const struct fit_timeline *timeline, double time_ms)
+/* How much of a blurred edge lies after an instant that is `ahead` blurs before its middle. */
+static double edge(double ahead)
 {
-    double last_ms = (double)timeline->bin_count - 1e-9;
-    if (time_ms < 0)
-        return 0;
-    return time_ms < last_ms ? time_ms : last_ms;
+    if (fabs(ahead) >= 1)
+        return ahead > 0;
+    return 0.5 + ahead - ahead * fabs(ahead) / 2;
 }
 
-static void add_bins(const struct fit_timeline *timeline, size_t from, size_t to, double scale,
-                     double *columns)
+static double weight_at(struct fit_window window, double time_ms)
 {
-    for (size_t i = timeline->starts[from]; i < timeline->starts[to]; i++)
-        columns[timeline->shares[i].column] += scale * timeline->shares[i].share;
+    return edge((window.to_ms - time_ms) / window.blur_ms) -
+           edge((window.from_ms - time_ms) / window.blur_ms);
 }
 
-void fit_timeline_add_columns(const struct fit_timeline *timeline, double from_ms, double to_ms,
-                              double scale, double *columns)
+/* The integral of the same for a decay, in time constants. Its mean delay is taken out. */
+static double decayed(double ahead)
 {
-    double low_ms = within(timeline, fmin(from_ms, to_ms));
-    double high_ms = within(timeline, fmax(from_ms, to_ms));
-    size_t first = (size_t)low_ms;
-    size_t last = (size_t)high_ms;
-    if (to_ms < from_ms)
-        scale = -scale;
-    add_bins(timeline, first, last, scale, columns);
-    add_bins(timeline, first, first + 1, -scale * (low_ms - (double)first), columns);
-    add_bins(timeline, last, last + 1, scale * (high_ms - (double)last), columns);
+    return ahead > -1 ? ahead + exp(-ahead - 1) : 0;
 }
 
-void fit_timeline_add_shares(const struct fit_timeline *timeline, struct fit_window window,
-                             double scale, double *columns)
+static double weight_of(struct fit_window window, size_t bin, const struct fit_share *share)
 {
-    fit_timeline_add_columns(timeline, window.from_ms, window.to_ms,
-                             scale / (window.to_ms - window.from_ms), columns);
-}
-
-void fit_timeline_predict(struct fit_timeline *timeline, const double *watts)
-{
-    for (size_t bin = 0; bin < timeline->bin_count; bin++) {
-        double bin_w = 0;
-        for (size_t i = timeline->starts[bin]; i < timeline->starts[bin + 1]; i++)
-            bin_w += timeline->shares[i].share * watts[timeline->shares[i].column];
-        timeline->predicted_mj[bin + 1] = timeline->predicted_mj[bin] + bin_w;
+    double from_ms = (double)bin + share->from;
+    double to_ms = fmax((double)bin + share->to, from_ms + 1e-4);
+    if (window.blur_ms > WIDEST_INERTIA_MS)
+        return weight_at(window, (from_ms + to_ms) / 2);
+    double rate = sqrt(6) / window.blur_ms;
+    double edge_ms[] = {window.to_ms, window.from_ms};
+    double passed[2];
+    for (size_t i = 0; i < 2; i++) {
+        if (edge_ms[i] - to_ms > INERTIA_REACH * window.blur_ms)
+            passed[i] = 1;
+        else
+            passed[i] =
+                (decayed(rate * (edge_ms[i] - from_ms)) - decayed(rate * (edge_ms[i] - to_ms))) /
+                (rate * (to_ms - from_ms));
     }
+    return passed[0] - passed[1];
 }
 
-static double predicted_until(const struct fit_timeline *timeline, double time_ms)
+double fit_timeline_add_shares(const struct fit_timeline *timeline, struct fit_window window,
+                               double *columns)
 {
-    time_ms = within(timeline, time_ms);
-    int bin = (int)time_ms;
-    const double *mj = timeline->predicted_mj + bin;
-    return mj[0] + (time_ms - bin) * (mj[1] - mj[0]);
-}
-
-double fit_timeline_mean_w(const struct fit_timeline *timeline, struct fit_window window)
-{
-    return (predicted_until(timeline, window.to_ms) - predicted_until(timeline, window.from_ms)) /
-           (window.to_ms - window.from_ms);
+    double end_ms = fmin(window.to_ms + window.blur_ms, (double)timeline->bin_count);
+    double scale = 1 / (window.to_ms - window.from_ms);
+    double before_ms = window.blur_ms * (window.blur_ms > WIDEST_INERTIA_MS ? 1 : INERTIA_REACH);
+    double sum = 0;
+    for (size_t bin = (size_t)fmax(window.from_ms - before_ms, 0); (double)bin < end_ms; bin++) {
+        bool is_inside = (double)bin >= window.from_ms + window.blur_ms &&
+                         (double)bin + 1 <= window.to_ms - before_ms;
+        for (size_t i = timeline->starts[bin] + 1; i < timeline->starts[bin + 1]; i++) {
+            const struct fit_share *share = &timeline->shares[i];
+            double part = scale * share->share * (is_inside ? 1 : weight_of(window, bin, share));
+            columns[share->column] += part;
+            sum += part;
+        }
+    }
+    return sum;
 }

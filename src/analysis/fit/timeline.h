@@ -3,10 +3,13 @@
 
 #include "analysis/fit/paths.h"
 
+#define NEARLY_WHOLE_BIN 0.97F
+
 struct fit_mark {
     int64_t bin;
     uint32_t slot;
-    float share; /* of the bin */
+    float share;  /* of the bin */
+    float middle; /* its mean instant within the bin, from 0 to 1; negative if unknown */
 };
 
 struct fit_span {
@@ -25,11 +28,21 @@ void fit_backlog_forget(struct fit_backlog *backlog, int64_t before_bin);
 /* The first bin from `bin` on that has a mark; INT64_MAX if none has. */
 int64_t fit_backlog_next_bin(const struct fit_backlog *backlog, int64_t bin);
 
+/* A path's time in one bin, spread evenly from `from` to `to`. All are parts of the bin. */
 struct fit_share {
     uint32_t slot;
     uint32_t column;
     float share;
+    float marked; /* more than `share` where paths overlap */
+    float from;
+    float to;
 };
+
+/* Clocks and rounding let neighbours overlap by a little. */
+static inline bool fit_share_is_contested(const struct fit_share *share)
+{
+    return share->marked > 1.05F * share->share;
+}
 
 /* Each bin's shares, with that of `outside` first, add up to 1. Times in a timeline are
  * milliseconds from its start, which makes them fractional indices of bins. */
@@ -38,7 +51,6 @@ struct fit_timeline {
     size_t bin_count;
     size_t *starts; /* of each bin in `shares`, and the end of the last */
     struct fit_share *shares;
-    double *predicted_mj; /* from the start to each bin's start, and to the end */
 };
 
 /* False without memory. It must be released either way. */
@@ -46,19 +58,16 @@ bool fit_timeline_build(struct fit_timeline *timeline, const struct fit_backlog 
                         int64_t from_bin, int64_t to_bin);
 void fit_timeline_release(struct fit_timeline *timeline);
 
-/* Adds `scale` times each column's milliseconds in a stretch; negated if it runs backwards. */
-void fit_timeline_add_columns(const struct fit_timeline *timeline, double from_ms, double to_ms,
-                              double scale, double *columns);
+/* A narrow blur is the device's inertia: a decay, with the standard deviation of a triangle that
+ * reaches `blur_ms` to either side. A wider one is doubt about the edges, and is that triangle. */
+#define WIDEST_INERTIA_MS 2.0
 
 struct fit_window {
     double from_ms;
     double to_ms;
+    double blur_ms;
 };
 
-/* Adds `scale` times each column's share of a window. */
-void fit_timeline_add_shares(const struct fit_timeline *timeline, struct fit_window window,
-                             double scale, double *columns);
-
-/* Sets the power of each column, for fit_timeline_mean_w(). */
-void fit_timeline_predict(struct fit_timeline *timeline, const double *watts);
-double fit_timeline_mean_w(const struct fit_timeline *timeline, struct fit_window window);
+/* Adds each column's share of a window, but for that of `outside`. Gives their sum. */
+double fit_timeline_add_shares(const struct fit_timeline *timeline, struct fit_window window,
+                               double *columns);

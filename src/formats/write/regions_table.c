@@ -13,6 +13,9 @@ enum {
     LONGEST_PATH = 100
 };
 
+/* Of the total, what must be apportioned for the summary to say what would help. */
+static const double ADVISED_RATIO = 0.1;
+
 static const struct table_column COLUMNS[] = {{.title = "CALLS", .right = true, .importance = 4},
                                               {.title = "TIME", .right = true, .importance = 5},
                                               {.title = "ENERGY", .right = true},
@@ -143,6 +146,28 @@ static void note_groups(struct canvas *canvas, const struct regions_result *regi
             "Which GPU ran the kernels is not known, so they are apportioned. Choose it with -d.");
 }
 
+/* The other causes have their own notes. */
+static void advise(struct canvas *canvas, const struct result *result)
+{
+    const struct regions_result *regions = &result->regions;
+    double unsure_j = 0;
+    ARRAY_EACH(struct region_result *const, row, &regions->rows)
+        unsure_j += (*row)->self.method == FIT_APPORTIONED ? (*row)->self.joules : 0;
+    if (!(unsure_j > ADVISED_RATIO * result->total.energy_j) || regions->has_shared_device ||
+        regions->has_unknown_gpu)
+        return;
+    if (regions->timing & 1U << MARK_HOST_TIMES)
+        summary_say(canvas, "To separate the apportioned rows, wait for the GPU and mark them with "
+                            "erg_region_begin or ergtop.region.");
+    else if (regions->longer_ratio > 0)
+        summary_say(canvas, TEXT("A run about %.0f times as long would separate most of the "
+                                 "apportioned rows.",
+                                 regions->longer_ratio));
+    else
+        summary_say(canvas, "To separate the apportioned rows, vary how often each runs, or run "
+                            "each alone for a second.");
+}
+
 static void note_timing(struct canvas *canvas, unsigned timing)
 {
     static const char *const notes[MARK_TIMING_COUNT] = {
@@ -187,6 +212,7 @@ void regions_draw(struct canvas *canvas, const struct result *result, bool as_tr
                         "--by kernel, operator, module or annotation adds these up by name.");
         note_groups(canvas, &result->regions);
         note_timing(canvas, result->regions.timing);
+        advise(canvas, result);
     }
     warn_of_faults(canvas, result->regions.faults);
 }

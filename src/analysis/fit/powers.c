@@ -1,0 +1,121 @@
+/*
+ * The columns' mean powers, and their errors. A column gets its fitted power, and its share by
+ * time of what the fit leaves of each reading. So a long region is read directly whatever its power
+ * does, and the fit only decides how a reading is split among the paths that it holds.
+ */
+#include <math.h>
+
+#include "analysis/fit/judge.h"
+#include "analysis/fit/state.h"
+
+/* Of the mean power. */
+static const double LEAST_SPREAD = 0.07;
+
+/* Under a wide blur, a difference in power must be four times its doubt to count as half proven. */
+static const double WARINESS = 16;
+
+enum {
+    SHRINKING_ROUNDS = 4
+};
+
+/* Fills `loads` so that the column's mean power is that times the fitted powers, plus what this
+ * returns. */
+static double find_loads(const struct fit *fit, const struct fit_judge *judge, size_t index,
+                         double *loads)
+{
+    const struct fit_column *column = &fit->columns[index];
+    double time_s = judge->time_s[index];
+    /* The little that was read of a column does not stand for the rest. */
+    double per_read_s = 1 / fmax(column->read_s, time_s / 2);
+    for (size_t j = 0; j < judge->size; j++) {
+        const struct fit_column *other = &fit->columns[j];
+        bool is_own_stall = other->is_stall && fit->paths.items[other->slot].column == index;
+        double own_s = fit->at_once_s.at[index][j] + (is_own_stall ? other->stall_s : 0);
+        loads[j] = (j == index) + own_s / time_s - per_read_s * fit->together_s.at[index][j];
+    }
+    return per_read_s * column->read_j;
+}
+
+static double lasting_doubt_w2(const struct fit_column *column)
+{
+    return column->read_s > 0 ? pow(column->doubt_j / column->read_s, 2) : 0;
+}
+
+static void recall(struct fit *fit, double scale)
+{
+    for (size_t i = 0; i < fit->column_count; i++) {
+        for (size_t j = 0; j < fit->column_count; j++)
+            fit->solved.precision.at[i][j] = scale * fit->readings_say.precision.at[i][j];
+        fit->solved.target[i] = scale * fit->readings_say.target[i];
+    }
+}
+
+/* The shape of a wide blur is a guess, and so is all that it seems to resolve within its width. */
+static void solve_warily(struct fit *fit, double spread_w)
+{
+    recall(fit, 1);
+    for (size_t i = 0; fit->timing.blur_ms > WIDEST_INERTIA_MS && i < fit->column_count; i++)
+        fit_belief_loosen(&fit->solved, fit->column_count, i,
+                          WARINESS * lasting_doubt_w2(&fit->columns[i]));
+    fit_solve(fit, spread_w, fit->watts);
+}
+
+static void find_means(const struct fit *fit, const struct fit_judge *judge, double *watts)
+{
+    for (size_t i = 0; i < judge->size; i++) {
+        double loads[COLUMN_LIMIT];
+        if (judge->time_s[i] <= 0)
+            continue;
+        watts[i] = find_loads(fit, judge, i, loads);
+        watts[i] += fit_dot(loads, fit->watts, judge->size);
+    }
+}
+
+/* The standard deviation of the paths' fitted powers, weighted by their time. */
+static double fitted_spread_w(const struct fit *fit, const struct fit_judge *judge)
+{
+    double sum_s = 0, sum_j = 0, squares = 0;
+    for (size_t i = POOL_COLUMN; i < judge->size; i++) {
+        sum_s += judge->time_s[i];
+        sum_j += judge->time_s[i] * fit->watts[i];
+        squares += judge->time_s[i] * fit->watts[i] * fit->watts[i];
+    }
+    return sum_s > 0 ? sqrt(fmax(squares / sum_s - pow(sum_j / sum_s, 2), 0)) : 0;
+}
+
+/* Each round expects the powers to differ as much as they came out in the one before. Differences
+ * that the readings prove stay, and those that noise could have made dwindle to a share by time. */
+void fit_powers_find(struct fit *fit, struct fit_judge *judge, double *watts)
+{
+    double spread_w = fit_usual_spread_w(fit);
+    recall(fit, 1);
+    fit_solve(fit, spread_w, fit->watts);
+    find_means(fit, judge, judge->shrunk_w);
+    for (int round = 0; round < SHRINKING_ROUNDS; round++) {
+        spread_w = fmax(fmin(fitted_spread_w(fit, judge), spread_w), LEAST_SPREAD * fit->mean_w);
+        solve_warily(fit, spread_w);
+    }
+    find_means(fit, judge, watts);
+    fit_add_scaled(judge->shrunk_w, watts, -1, judge->size);
+}
+
+void fit_errors_find(struct fit *fit, struct fit_judge *judge, double length_ratio)
+{
+    struct fit_matrix *loads = &fit->block_says.precision;
+    double watts[COLUMN_LIMIT];
+    recall(fit, length_ratio);
+    fit_solve(fit, judge->spread_w, watts);
+    fit_matrix_clear(loads, judge->size);
+    for (size_t i = 0; i < judge->size; i++) {
+        if (judge->time_s[i] > 0)
+            find_loads(fit, judge, i, loads->at[i]);
+        for (size_t j = 0; j < judge->size; j++)
+            watts[j] = loads->at[i][j];
+        fit_matrix_solve(&fit->solved.precision, watts, judge->size);
+        for (size_t j = 0; j < judge->size; j++)
+            watts[j] += loads->at[i][j] * lasting_doubt_w2(&fit->columns[j]) / length_ratio;
+        for (size_t j = 0; j <= i; j++)
+            judge->errors_w2.at[i][j] = fit_dot(watts, loads->at[j], judge->size);
+    }
+    fit_matrix_mirror(&judge->errors_w2, judge->size);
+}

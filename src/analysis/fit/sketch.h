@@ -1,0 +1,84 @@
+/*
+ * A small copy of a block's regression, quick enough to be solved for a thousand timings. In a
+ * loop, a wrong lag only hands each kernel's power to its neighbour, which a search under fixed
+ * powers cannot notice. So the largest columns' powers are fitted afresh for each timing.
+ */
+#pragma once
+
+#include "analysis/fit/regression.h"
+#include "analysis/fit/timing.h"
+
+enum {
+    SKETCH_COLUMN_LIMIT = 15,
+    SKETCH_CELLS_PER_MS = 2
+};
+
+struct fit_sketch {
+    const struct fit_timeline *timeline;
+    const struct fit_timeline *stalls;
+    const struct fit_readings *readings;
+    const double *watts; /* of all columns, as expected */
+    double mean_w;
+    double most_independent; /* readings share their errors, so more than this tell no more */
+    double most_w;
+    double least_w; /* that any path can draw */
+
+    /* The columns that may draw more or less than expected, and by how much. */
+    size_t count;
+    size_t path_count; /* the rest are stalls */
+    uint32_t columns[SKETCH_COLUMN_LIMIT];
+    double variances_w2[SKETCH_COLUMN_LIMIT];
+
+    /* Running sums by cell: the milliseconds of each of those columns, and expected millijoules. */
+    float *cells;
+    size_t cell_count;
+    size_t width;
+    double blur_ms;
+    double early_cells; /* by which blurring has moved each instant's cell */
+
+    struct fit_moments moments;
+    struct fit_belief belief;
+};
+
+struct fit_trial {
+    struct fit_timing timing;
+    double cost;                               /* the negative log probability of the readings */
+    double changes_w[SKETCH_COLUMN_LIMIT + 1]; /* by the sketch's column, and then of all alike */
+};
+
+/* Fills the cells, with the least blur. False without memory. The caller frees `cells`. */
+bool fit_sketch_draw(struct fit_sketch *sketch);
+
+/* Doubles the blur until it is at least so wide. */
+void fit_sketch_blur(struct fit_sketch *sketch, double blur_ms);
+
+/* The blur is the sketch's. */
+struct fit_trial fit_sketch_try(struct fit_sketch *sketch, struct fit_timing timing);
+
+/* How many readings with normal noise would decide as surely as these do. It is few if a few make
+ * most of the misfit, as where a real GPU takes a while to raise its clock. */
+double fit_sketch_count_deciding(const struct fit_sketch *sketch, const struct fit_trial *trial);
+
+/* Variances of a column's power that a regression under one timing does not show. */
+struct fit_doubt {
+    double rivals_w2; /* from other timings that match about as well */
+    double shape_w2;  /* from the model of a window, which no number of readings lessens */
+};
+
+struct fit_finding {
+    struct fit_trial best;
+    struct fit_doubt doubts[SKETCH_COLUMN_LIMIT];
+};
+
+/* Looks near `start`, and with `is_open` also at all lags and other windows. */
+struct fit_query {
+    struct fit_timing expected;
+    struct fit_timing start;
+    bool is_open;
+    double most_independent; /* as an earlier search had it, so that their costs compare; or 0 */
+    struct fit_pause pause;
+};
+
+/* False without memory. */
+bool fit_search(struct fit_sketch *sketch, const struct fit_query *query,
+                struct fit_finding *finding);
