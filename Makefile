@@ -16,6 +16,7 @@ for_package := $(for_run) scdoc dpkg-dev file
 for_guest := $(for_run) python3 libdrm-dev qemu-system-x86 xz-utils libelf1
 for_mpi := $(for_run) python3 openmpi-bin mpich
 for_kokkos := $(for_run) python3 g++ libtrilinos-kokkos-dev
+for_torch := $(for_run) python3
 for_tools := $(for_run) r-cran-jsonlite r-cran-processx python3-pandas jq chromium chromium-driver \
 	python3-selenium
 for_prometheus := $(for_run) python3 prometheus systemd
@@ -35,7 +36,7 @@ endif
 need = scripts/install-packages $(1) || echo "Going on without them." >&2
 
 .PHONY: all run demo screenshot package test test-guest test-mpi test-kokkos test-tools test-prometheus \
-	test-truth test-install test-macos test-hardware test-faults test-endurance fuzz lint format bench \
+	test-torch test-truth test-install test-macos test-hardware test-faults test-endurance fuzz lint format bench \
 	ci-packages clean
 .NOTPARALLEL:
 
@@ -88,6 +89,12 @@ test-kokkos:
 	@scripts/build $(BUILD) --target ergtop_program logging_tool
 	@ERGTOP=$(abspath $(BUILD))/ergtop PYTHONPATH=tests/program:tests/marks \
 		python3 -B tests/marks/real/test_real.py
+
+# With conda-forge's PyTorch, unless TORCH_PYTHON names a Python that has one.
+test-torch:
+	@$(call need,$(for_torch))
+	@scripts/build $(BUILD) --target installable
+	@tests/torch/run $(BUILD) $(TORCH_PYTHON)
 
 # With Debian's own Python, which has the packages.
 test-tools:

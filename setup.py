@@ -59,9 +59,9 @@ class Install(install):
         companions = [file for file in own.iterdir() if file.is_file()]
         self.copy_into(Path(self.install_scripts), tree / "bin" / "ergtop")
         self.copy_into(Path(self.install_data, LIBDIR, "ergtop"), *companions)
-        # No one path leads from the package to the prefix, so the library has its own companions.
+        # No one path leads from the package to the prefix, so the package has its own copies.
         self.copy_into(Path(self.install_lib, "ergtop"), tree / LIBDIR / LIBRARY,
-                       own / "libergtop-sim.so", *own.glob("ergtop-variorum"))
+                       tree / "bin" / "ergtop", own / "libergtop-sim.so", *own.glob("ergtop-variorum"))
 
 
 setup(version=read_version(), distclass=NativeDistribution,

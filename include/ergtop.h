@@ -192,6 +192,12 @@ void erg_region_close(erg_region region);
  */
 int erg_meter_start(erg_monitor *settings, erg_meter **meter);
 
+/**
+ * The same, and it writes a recording for `ergtop report`, which is whole once the meter has
+ * stopped. There must be no file at `path` yet. NULL is for none.
+ */
+int erg_meter_record(erg_monitor *settings, const char *path, erg_meter **meter);
+
 /** Ends the window now, and waits up to 3 s for the sensors to show all of its energy. */
 int erg_meter_stop(erg_meter *meter);
 

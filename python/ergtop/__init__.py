@@ -1,4 +1,7 @@
 """Who is using the GPU, and what that costs in energy. See docs/python.md."""
+from importlib import import_module as _import_module
+from types import ModuleType as _ModuleType
+
 from ._library import Error
 from ._meter import Measurement, measure
 from ._monitor import Client, Device, Monitor, Sample, Values
@@ -6,3 +9,10 @@ from ._region import Region, region
 
 __all__ = ["Client", "Device", "Error", "Measurement", "Monitor", "Region", "Sample", "Values",
            "measure", "region"]
+
+
+def __getattr__(name: str) -> _ModuleType:
+    """PyTorch takes seconds to import, and may not be there."""
+    if name == "torch":
+        return _import_module(".torch", __name__)
+    raise AttributeError(f"module 'ergtop' has no attribute '{name}'")

@@ -3,6 +3,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import shutil
 import sys
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_size_t, c_uint64, c_void_p
 from pathlib import Path
@@ -28,7 +29,7 @@ _PROTOTYPES: dict[str, list[Any]] = {
     "erg_key_help": [c_char_p, c_char_p],
     "erg_region_interrupt": [c_uint64, c_char_p, c_uint64, c_char_p, c_uint64],
     "erg_region_close": [None, c_uint64],
-    "erg_meter_start": [c_int, _HANDLE, POINTER(_HANDLE)],
+    "erg_meter_record": [c_int, _HANDLE, c_char_p, POINTER(_HANDLE)],
     "erg_meter_stop": [c_int, _HANDLE],
     "erg_meter_json": [c_char_p, _HANDLE],
     "erg_meter_free": [None, _HANDLE],
@@ -61,6 +62,15 @@ def _load() -> ctypes.CDLL:
 
 
 library = _load()
+
+
+def find_program() -> str:
+    """The one beside the library, as in this package or a build, else the system's."""
+    folder = os.path.dirname(library._name)
+    program = (folder and shutil.which("ergtop", path=folder)) or shutil.which("ergtop")
+    if not program:
+        raise Error("the program ergtop is neither beside libergtop nor on PATH")
+    return program
 
 
 def check(result: int, monitor: c_void_p | None = None) -> None:

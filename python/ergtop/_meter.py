@@ -5,7 +5,8 @@ import ctypes
 import json
 import os
 from contextlib import contextmanager
-from typing import Any, Callable, Iterator
+from pathlib import Path
+from typing import Any, Callable, ContextManager, Iterator
 
 from ._library import check, library
 from ._monitor import Names, Settings
@@ -65,16 +66,21 @@ class Measurement:
         return list(self.result["unmeasured"])
 
 
-@contextmanager
 def measure(synchronize: Callable[[], object] | None = None, *, devices: Names | None = None,
             sources: Names | None = None, root: str | os.PathLike[str] | None = None,
-            demo: str | None = None) -> Iterator[Measurement]:
+            demo: str | None = None) -> ContextManager[Measurement]:
     """`synchronize`, such as torch.cuda.synchronize, is called before each end of the window."""
-    settings = Settings(devices, sources, root, demo)
+    return metering(Settings(devices, sources, root, demo), synchronize)
+
+
+@contextmanager
+def metering(settings: Settings, synchronize: Callable[[], object] | None,
+             recording: Path | None = None) -> Iterator[Measurement]:
+    path = os.fsencode(recording) if recording else None
     meter, process = ctypes.c_void_p(), os.getpid()
     if synchronize:
         synchronize()
-    check(library.erg_meter_start(settings.handle, ctypes.byref(meter)), settings.handle)
+    check(library.erg_meter_record(settings.handle, path, ctypes.byref(meter)), settings.handle)
     measurement = Measurement()
     try:
         yield measurement

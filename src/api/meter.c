@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "formats/write/result_json.h"
 #include "run/run_thread.h"
@@ -27,7 +28,7 @@ static int copy_settings(const erg_monitor *settings, erg_monitor **copy)
     return 0;
 }
 
-static int start(const erg_monitor *settings, erg_meter *meter)
+static int start(const erg_monitor *settings, const char *path, erg_meter *meter)
 {
     static const struct run_thread_hooks no_hooks = {0};
     erg_monitor *monitor;
@@ -35,7 +36,14 @@ static int start(const erg_monitor *settings, erg_meter *meter)
     if (error)
         return error;
     meter->run_thread = run_thread_new(monitor, &no_hooks);
-    return meter->run_thread ? run_thread_start(meter->run_thread) : -ENOMEM;
+    if (!meter->run_thread)
+        return -ENOMEM;
+    if (path && (error = out_file_create(&meter->run_thread->run.recording, path)))
+        return error;
+    error = run_thread_start(meter->run_thread);
+    if (error && path)
+        unlink(path);
+    return error;
 }
 
 static void explain(erg_monitor *settings, const erg_meter *meter, int error)
@@ -47,12 +55,17 @@ static void explain(erg_monitor *settings, const erg_meter *meter, int error)
 
 int erg_meter_start(erg_monitor *settings, erg_meter **meter)
 {
+    return erg_meter_record(settings, NULL, meter);
+}
+
+int erg_meter_record(erg_monitor *settings, const char *path, erg_meter **meter)
+{
     if (!meter)
         return -EINVAL;
     if (settings)
         buffer_clear(&settings->error);
     *meter = calloc(1, sizeof **meter);
-    int error = *meter ? start(settings, *meter) : -ENOMEM;
+    int error = *meter ? start(settings, path, *meter) : -ENOMEM;
     if (!error)
         return 0;
     if (settings)

@@ -83,6 +83,7 @@ static void finish(void *job)
     struct run_thread *thread = job;
     sampler_thread_close(&thread->stream);
     erg_monitor_free(thread->monitor);
+    out_file_close(&thread->run.recording);
     run_release(&thread->run);
     waker_close(&thread->stop);
     free(thread);

@@ -62,6 +62,11 @@ class PipChecks(ProgramChecks, ServeChecks):
         self.assertEqual(loaded, f"{library}\n")
         self.assertTrue(library.with_name("py.typed").exists())
 
+    def test_python_has_a_program_for_its_reports_without_path(self):
+        script = ('import ergtop, os; program = ergtop._library.find_program(); '
+                  'os.execv(program, [program, "--version"])')
+        self.assertIn(VERSION, call(self.python, "-c", script, env={**self.variables, "PATH": ""}))
+
     def test_the_library_that_came_with_python_finds_its_simulator(self):
         script = 'import ergtop; next(iter(ergtop.Monitor(0.1, demo="arc")))'
         call(self.python, "-c", script, env=self.variables)

@@ -1,4 +1,6 @@
 #include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -46,10 +48,32 @@ static void a_failure_is_explained_and_a_running_meter_can_be_freed(void **state
     erg_meter_free(meter);
 }
 
+static void a_recording_is_whole_and_replaces_no_file(void **state)
+{
+    (void)state;
+    char folder[] = "/tmp/ergtop-meter-XXXXXX", text[1 << 16] = "";
+    assert_non_null(mkdtemp(folder));
+    struct short_text path = short_text("%s/100%%p.jsonl", folder);
+    erg_meter *meter, *second;
+    assert_int_equal(erg_meter_record(NULL, path.text, &meter), 0);
+    assert_int_equal(erg_meter_record(NULL, path.text, &second), -EEXIST);
+    assert_int_equal(erg_meter_stop(meter), 0);
+
+    FILE *file = fopen(path.text, "r");
+    assert_non_null(file);
+    while (fgets(text, sizeof text, file))
+        continue;
+    assert_non_null(strstr(text, "\"type\":\"end\""));
+    fclose(file);
+    erg_meter_free(meter);
+    assert_int_equal(unlink(path.text) | rmdir(folder), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_window_gives_its_joules),
+        cmocka_unit_test(a_recording_is_whole_and_replaces_no_file),
         cmocka_unit_test(a_failure_is_explained_and_a_running_meter_can_be_freed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -98,6 +98,12 @@ int out_file_open(struct out_file *file, const char *path, unsigned mode, enum o
     return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
+int out_file_create(struct out_file *file, const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0 ? -EEXIST : open_path(file, path, OUT_APPEND);
+}
+
 void out_file_open_stdout(struct out_file *file)
 {
     *file = (struct out_file){.is_open = true, .fd = STDOUT_FILENO, .draft_fd = -1};

@@ -53,6 +53,9 @@ struct out_file {
 int out_file_open(struct out_file *file, const char *path, unsigned mode, enum output_kind kind,
                   const struct overwrite_rules *rules);
 
+/* For a library: prints nothing, and takes no file that is there. Gives a negative errno. */
+int out_file_create(struct out_file *file, const char *path);
+
 void out_file_open_stdout(struct out_file *file);
 
 /* These give false once anything has failed. */
