@@ -40,7 +40,8 @@ static size_t choose_record_count(void)
         count = FEWEST_RECORDS;
     else if (took_ns < QUICKLY_FILLED_NS && count < MOST_RECORDS)
         count *= 2;
-    return last_count = count;
+    last_count = count;
+    return count;
 }
 
 /* CUPTI counts the records for which it gets no buffer. */

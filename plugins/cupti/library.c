@@ -6,6 +6,8 @@
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/buffer.h"
 #include "run/marks/gpu_work.h"
@@ -48,10 +50,18 @@ static long cuda_of(const char *path)
     return ending ? strtol(ending + strlen(".so."), NULL, 10) : 0;
 }
 
-static void take_newest_that_suits(const glob_t *found)
+/* A search may lead into a folder such as /tmp, where anyone could have put a library. */
+static bool is_trusted(const char *path, const char *folder)
+{
+    struct stat file, start;
+    return stat(path, &file) == 0 && stat(folder, &start) == 0 &&
+           (!file.st_uid || file.st_uid == geteuid() || file.st_uid == start.st_uid);
+}
+
+static void take_newest_that_suits(const glob_t *found, const char *folder)
 {
     for (size_t i = 0; i < found->gl_pathc; i++) {
-        if (cuda_of(found->gl_pathv[i]) <= driver_cuda)
+        if (cuda_of(found->gl_pathv[i]) <= driver_cuda && is_trusted(found->gl_pathv[i], folder))
             text_copy(cupti.path, sizeof cupti.path, found->gl_pathv[i]);
     }
 }
@@ -66,7 +76,7 @@ static bool look_below(const char *folder, size_t length, const char *const *pla
         buffer_format(&pattern, "/%s/libcupti.so.*", places[i]);
         glob_t found = {0};
         if (!pattern.failed && glob(buffer_text(&pattern), 0, NULL, &found) == 0)
-            take_newest_that_suits(&found);
+            take_newest_that_suits(&found, TEXT("%.*s", (int)length, folder));
         globfree(&found);
         buffer_release(&pattern);
     }

@@ -17,5 +17,9 @@ target_include_directories(cuda_program PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_
 target_link_libraries(cuda_program PRIVATE stand_in_driver ergtop m Threads::Threads ${CMAKE_DL_LIBS})
 
 file(GLOB cupti_tests CONFIGURE_DEPENDS test_*.py)
+# TSan waits a second at each exit, and these have the same threads as test_kernels.
+if(ERGTOP_SANITIZE STREQUAL thread)
+  list(FILTER cupti_tests EXCLUDE REGEX "/test_(missing|replay)\\.py$")
+endif()
 list(APPEND environment PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/program:${PROJECT_SOURCE_DIR}/tests/marks)
 add_python_tests(${cupti_tests})

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import unittest
 
 from support import run
 from support_cupti import (KERNEL, ONE_KERNEL, PLUG_IN, PROGRAM, STAND_IN, KernelsTestCase, launch,
@@ -54,6 +55,14 @@ class SearchTest(KernelsTestCase):
         self.assert_takes(paths[1], CONDA_PREFIX=str(self.folder))
         result = self.trace([f"load {paths[2]}", *ONE_KERNEL], **NOWHERE)
         self.assert_lost(result, "CUDA 13, which is too old for .*libcupti.so.14")
+
+    @unittest.skipIf(os.geteuid(), "needs root, to make another user's file")
+    def test_a_strangers_file_is_passed_over_but_not_that_of_the_prefixs_owner(self):
+        own, other = (self.put(f"lib/libcupti.so.{version}") for version in (12, 13))
+        os.chown(other, 12345, -1)
+        self.assert_takes(own, CONDA_PREFIX=str(self.folder))
+        os.chown(self.folder / "lib", 12345, -1)
+        self.assert_takes(other, f"load {self.put('lib/libcudart.so.13')}")
 
     def test_the_loaders_path_is_searched(self):
         self.put("lib/libcupti.so.13")

@@ -26,7 +26,7 @@ enum {
     NOTE_SLOTS = 2 * MARK_DEPTH_LIMIT,
     HINT_SLOTS = 512,
     GPU_WORK_LOSS_SLOTS = 16,
-    GPU_WORK_LOSS_BYTES = 500
+    GPU_WORK_LOSS_BYTES = 512
 };
 
 /* How far a process has come that has the plug-in for kernels. */
@@ -127,14 +127,14 @@ struct shared_marks {
     char socket_name[HANDOVER_NAME_MAX]; /* these three are the collector's */
     uint32_t track_limit;
     uint64_t pid_namespace;
-    _Alignas(64) _Atomic uint32_t last_tag;
-    _Atomic uint64_t faults[MARK_FAULT_COUNT];
     _Atomic uint32_t gpu_work_stages[GPU_WORK_STAGE_COUNT]; /* counts of processes */
     _Atomic uint32_t gpu_work_loss_count;
-    char gpu_work_losses[GPU_WORK_LOSS_SLOTS][GPU_WORK_LOSS_BYTES];
+    _Alignas(64) _Atomic uint32_t last_tag;
+    _Atomic uint64_t faults[MARK_FAULT_COUNT];
     _Atomic uint16_t path_slots[PATH_SLOTS];
     struct stored_path paths[MARK_PATH_LIMIT];
     char names[NAME_POOL_BYTES];
+    char gpu_work_losses[GPU_WORK_LOSS_SLOTS][GPU_WORK_LOSS_BYTES];
     struct thread_buffer threads[MARK_TRACK_LIMIT];
     struct entry rings[MARK_TRACK_LIMIT][RING_ENTRIES]; /* last, as only some may be mapped */
 };
