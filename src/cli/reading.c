@@ -10,6 +10,7 @@
 #include "base/files/out_file.h"
 #include "base/os/clock.h"
 #include "formats/read/merge.h"
+#include "formats/read/reader.h"
 #include "formats/write/jsonl.h"
 #include "formats/write/privacy.h"
 

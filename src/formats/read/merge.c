@@ -5,19 +5,12 @@
 #include <string.h>
 
 #include "base/output.h"
-#include "formats/write/jsonl.h"
 
 void merge_store(struct merge *merge, struct recording *recording, const struct record *record)
 {
-    struct out_file *store = &merge->store;
-    if (!store->is_open && !store->error)
-        out_file_open_temporary(store);
     if (!recording->stored_count++)
-        recording->stored_at = merge->stored_bytes;
-    size_t length_before = store->text.length;
-    jsonl_add_record(&store->text, record);
-    merge->stored_bytes += (int64_t)(store->text.length - length_before);
-    out_file_spill(store);
+        recording->stored_at = merge->store.size_bytes;
+    mark_store_add(&merge->store, &record->marks);
 }
 
 static uint32_t merged_id(const path_ids *ids, uint32_t id)
@@ -89,36 +82,39 @@ static void pass_on(struct merge *merge, struct record *record)
     excerpt_add(merge->excerpt, record);
 }
 
-static struct record *read_batch(struct merge *merge, const struct mark_source *source)
+/* Gives false for a batch that is not due by that time, which is read again when it is. */
+static bool pass_batch(struct merge *merge, struct mark_source *source, int64_t until_ns,
+                       struct record *record)
 {
-    struct reader *reader = &merge->reader;
-    if (source->batches_done == source->recording->stored_count || reader_failed(reader))
-        return NULL;
-    bool is_there = reader->input.next.offset == source->offset;
-    if (!is_there && !reader_seek(reader, (struct line_place){source->offset, 0}))
-        return NULL;
-    return reader_next(reader);
-}
-
-/* Passes on the batches that begin by that time. The next one is read again when it is due. */
-static void pass_batches(struct merge *merge, struct mark_source *source, int64_t until_ns)
-{
+    int64_t offset = source->offset;
+    if (!mark_store_take(&merge->store, &offset, &record->marks)) {
+        merge->error = merge->store.file.error;
+        return false;
+    }
+    source->due_ns = max_ns(source->due_ns, mark_batch_range(&record->marks).from_ns);
+    if (source->due_ns + source->shift_ns > until_ns)
+        return false;
+    source->offset = offset;
+    source->batches_done++;
+    name_gpus(source->recording, &record->marks);
+    renumber(merge, &source->ids, record, source->shift_ns);
     /* A bin begins up to its length before the marks in it. */
     struct time_range range = merge->power->samples;
     range = (struct time_range){max_ns(range.from_ns - MARK_BIN_NS, 0), range.to_ns + NS_PER_US};
-    while (source->due_ns + source->shift_ns <= until_ns) {
-        struct record *record = read_batch(merge, source);
-        if (!record)
-            return;
-        source->due_ns = max_ns(source->due_ns, mark_batch_range(&record->marks).from_ns);
-        if (source->due_ns + source->shift_ns > until_ns)
-            return;
-        source->offset = merge->reader.input.next.offset;
-        source->batches_done++;
-        name_gpus(source->recording, &record->marks);
-        renumber(merge, &source->ids, record, source->shift_ns);
-        mark_batch_clip_sums(&record->marks, range);
-        pass_on(merge, record);
+    mark_batch_clip_sums(&record->marks, range);
+    pass_on(merge, record);
+    return true;
+}
+
+static void pass_batches(struct merge *merge, struct mark_source *source, int64_t until_ns)
+{
+    bool goes_on = !merge->error;
+    while (goes_on && source->batches_done < source->recording->stored_count &&
+           source->due_ns + source->shift_ns <= until_ns) {
+        struct record record = {RECORD_REGIONS,
+                                .header = {.file = merge->power->header.file, .rank = -1}};
+        goes_on = pass_batch(merge, source, until_ns, &record);
+        mark_batch_clear(&record.marks);
     }
 }
 
@@ -141,12 +137,9 @@ void merge_begin(struct merge *merge, const struct recording *recording)
 {
     if (!recording->first_marks)
         return;
-    if (!merge->reader.format) {
-        if (!out_file_rewind(&merge->store)) {
-            merge->error = merge->store.error;
-            return;
-        }
-        reader_open_copy(&merge->reader, merge->store.fd, "a temporary file");
+    if (!out_file_flush(&merge->store.file)) {
+        merge->error = merge->store.file.error;
+        return;
     }
     merge->power = recording;
     for (const struct recording *marks = recording->first_marks; marks; marks = marks->next_marks) {
@@ -184,17 +177,14 @@ void merge_end(struct merge *merge)
 
 bool merge_report(struct merge *merge)
 {
-    if (reader_failed(&merge->reader))
-        print_error("%s", buffer_text(&merge->reader.error));
-    else if (merge->error == -ENOMEM)
+    if (merge->error == -ENOMEM)
         print_error("%s", strerror(ENOMEM));
     else if (merge->error)
-        out_file_finish(&merge->store, EXIT_FAILURE);
-    return !merge->error && !reader_failed(&merge->reader);
+        out_file_finish(&merge->store.file, EXIT_FAILURE);
+    return !merge->error;
 }
 
 void merge_release(struct merge *merge)
 {
-    reader_close(&merge->reader);
-    out_file_close(&merge->store);
+    out_file_close(&merge->store.file);
 }

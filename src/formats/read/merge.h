@@ -8,9 +8,8 @@
  */
 #pragma once
 
-#include "base/files/out_file.h"
 #include "formats/read/excerpt.h"
-#include "formats/read/reader.h"
+#include "formats/read/mark_store.h"
 #include "formats/read/survey.h"
 
 /* Each recording numbers its own paths. This gives the merged id for each, or MARK_ROOT. */
@@ -30,10 +29,8 @@ struct mark_source {
 struct merge {
     struct excerpt *excerpt; /* that gets the records */
 
-    struct out_file store;
-    int64_t stored_bytes;
-    struct reader reader; /* of the store */
-    int error;            /* a negative errno, if marks that were needed could not be had */
+    struct mark_store store;
+    int error; /* a negative errno, if marks that were needed could not be had */
 
     /* The rest is of the present recording of power. */
     const struct recording *power; /* NULL if no marks meet it */
