@@ -15,6 +15,7 @@ import reading_cost
 import region_cost
 import run_cost
 import serve_cost
+import timeline_cost
 import view_cost
 from rig import CrowdSize, Rig, RigError
 
@@ -40,6 +41,8 @@ MOST_FIT_S = 10
 LEAST_READ_MB_PER_S = 40
 MOST_READ_GROWTH_KIB = 1024
 MOST_PAGE_MB = 5
+LEAST_TRACE_MB_PER_S = 100
+MOST_TRACE_MIB = 512
 MOST_REFRESH_MS = 2
 MOST_KEY_MS = 50
 MOST_VIEW_KIB = 8192
@@ -215,6 +218,18 @@ def reading_part(rig: Rig) -> Iterator[Figure]:
                   "MB", decimals=1)
 
 
+def timeline_part(rig: Rig) -> Iterator[Figure]:
+    python = timeline_cost.measure_python(rig, 200)
+    yield Figure(f"json.load of a 200 MB trace, in {python.peak_mib:.0f} MiB",
+                 f"{python.mb_per_s:.0f} MB/s")
+    for title, has_gpu in ("with kernels", True), ("of the CPU alone", False):
+        cost = timeline_cost.measure_report(rig, 1000, has_gpu)
+        yield Figure(f"report, a 1 GB trace {title}", f"{cost.mb_per_s:.0f} MB/s",
+                     f"at least {LEAST_TRACE_MB_PER_S} MB/s", cost.mb_per_s >= LEAST_TRACE_MB_PER_S)
+        yield Figure("  faster than json.load by", f"{cost.mb_per_s / python.mb_per_s:.1f} x")
+        yield at_most("  most resident", cost.peak_mib, MOST_TRACE_MIB, "MiB")
+
+
 def serve_part(rig: Rig) -> Iterator[Figure]:
     load = serve_cost.measure_load(rig)
     yield Figure(f"serve, 8 GPUs and 500 clients: {load.series} series",
@@ -231,7 +246,7 @@ PARTS: dict[str, Callable[[Rig], Iterator[Figure]]] = {
     "cost": cost_part, "scaling": scaling_part, "delay": delay_part, "memory": memory_part,
     "nvml": nvml_part, "run": run_part, "week": week_part, "report": report_part,
     "kokkos": kokkos_part, "fit": fit_part, "view": view_part, "reading": reading_part,
-    "serve": serve_part}
+    "timeline": timeline_part, "serve": serve_part}
 # Scaling includes the cost, which it is measured against.
 DEFAULT_PARTS = [part for part in PARTS if part != "cost"]
 

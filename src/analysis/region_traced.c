@@ -6,6 +6,8 @@
 
 /* How late a sensor may be, beyond its period and its window. */
 static const int64_t LATENESS_NS = 100 * NS_PER_MS;
+/* On each side, to tell what the device drew there. */
+static const int READINGS_BESIDE = 3;
 
 static int by_start(const void *a, const void *b)
 {
@@ -46,22 +48,28 @@ static void mark_untraced_until(struct device_fit *fit, int64_t until_ns)
     traced->fitted.to_ns = max_ns(traced->fitted.to_ns, until_ns);
 }
 
+static bool is_near(struct time_range range, int64_t margin_ns, const struct energy_step *step)
+{
+    return step->to_ns > range.from_ns - margin_ns && step->from_ns < range.to_ns + margin_ns;
+}
+
+/* A reading tells of the time before its step too, so the marks reach further than the readings. */
 bool region_traced_takes(const struct run_state *run, struct run_device *device,
                          const struct energy_step *step)
 {
     struct traced_time *traced = &device->fit.traced;
     struct sensor sensor = device->series.sensor;
-    int64_t margin_ns = sensor.period_ns + sensor.window_ns + LATENESS_NS;
-    if (!traced->ranges.count || step->to_ns <= traced->whole.from_ns - margin_ns ||
-        step->from_ns >= traced->whole.to_ns + margin_ns)
+    int64_t reach_ns = sensor.period_ns + sensor.window_ns + LATENESS_NS;
+    int64_t margin_ns = reach_ns + READINGS_BESIDE * sensor.period_ns;
+    if (!traced->ranges.count || !is_near(traced->whole, margin_ns + reach_ns, step))
         return false;
     int64_t from_ns = max_ns(step->from_ns, run->span.from_ns);
     int64_t to_ns = min_ns(step->to_ns, run->span.to_ns);
-    if (to_ns <= from_ns)
-        return true;
-    if (!traced->fitted.to_ns)
-        traced->fitted = (struct time_range){from_ns, from_ns};
-    traced->joules += step_power_w(step) * seconds_of(to_ns - from_ns);
-    mark_untraced_until(&device->fit, to_ns);
-    return true;
+    if (from_ns < to_ns) {
+        if (!traced->fitted.to_ns)
+            traced->fitted = (struct time_range){from_ns, from_ns};
+        traced->joules += step_power_w(step) * seconds_of(to_ns - from_ns);
+        mark_untraced_until(&device->fit, to_ns);
+    }
+    return is_near(traced->whole, margin_ns, step);
 }

@@ -40,6 +40,7 @@ const struct command REPORT_COMMAND = {
     .usage = "report [OPTION]... FILE...",
     .summary = "Add up recordings by node, device, rank, process, user and job.",
     .examples = "  ergtop report job/                    all the ranks of a job\n"
+                "  ergtop report power.jsonl trace.json.gz --by module   with a profiler's trace\n"
                 "  ergtop report day.jsonl --html day.html --from 8h --to 17h\n"
                 "  ergtop pipe -n 60 | ergtop report -\n",
     .arguments = ARGUMENTS_FILES,

@@ -1,4 +1,5 @@
 /* Files of ours and of other tools, through to all that `report`, `plot` and `export` write. */
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -182,6 +183,41 @@ void fuzz_intel_csv(char *input, size_t size, struct buffer *faults)
 void fuzz_macmon(char *input, size_t size, struct buffer *faults)
 {
     read_as(&MACMON_FORMAT, input, size, faults);
+}
+
+/* A timeline alone gives times. Each way of listing them must hold all of the time. */
+static void read_timeline_as(const struct format *format, const char *input, size_t size,
+                             struct buffer *faults)
+{
+    static const char *const kinds[] = {NULL, "kernel", "operator", "module", "annotation"};
+    struct reader reader;
+    struct analysis *analysis = analysis_new(false);
+    analysis_list_regions_by(analysis, kinds[size % COUNT_OF(kinds)]);
+    double marked_s = 0, listed_s = 0;
+    bool is_open =
+        reader_open(&reader, write_file(*FILES, input, size).text) && reader.format == format;
+    struct record *line;
+    for (int count = 0; is_open && count < MOST_LINES && (line = reader_next(&reader)); count++) {
+        line->header.gives_times_only = true;
+        analysis_add(analysis, line);
+        ARRAY_EACH(const struct mark_sum, bin, &line->marks.bins)
+            marked_s += seconds_of(bin->length_ns);
+        ARRAY_EACH(const struct mark_sum, span, &line->marks.spans)
+            marked_s += seconds_of(span->length_ns);
+    }
+    analysis_end_file(analysis);
+    const struct result *result = analysis_finish(analysis);
+    ARRAY_EACH(struct region_result *const, row, &result->regions.rows)
+        listed_s += (*row)->self_time_s;
+    EXPECT(fabs(listed_s - marked_s) <= 1e-9 * marked_s);
+    check_result_and_outputs(result, faults);
+    reader_close(&reader);
+    analysis_free(analysis);
+}
+
+void fuzz_kineto(char *input, size_t size, struct buffer *faults)
+{
+    read_timeline_as(&KINETO_FORMAT, input, size, faults);
 }
 
 /* The parts are the folder's files. */

@@ -196,7 +196,8 @@ struct record *reader_next(struct reader *reader)
     if (reader->format != &NATIVE_FORMAT)
         refuse_file(reader, "holds no whole sample");
     else if (reader->damage.count)
-        refuse_file(reader, "is no recording of ergtop, intel_gpu_top, qmassa or macmon");
+        refuse_file(reader, "is no recording of ergtop, intel_gpu_top, qmassa or macmon, "
+                            "and no timeline of PyTorch, Nsight Systems or rocprofv3");
     else
         refuse_file(reader, "is empty");
     return NULL;

@@ -62,8 +62,11 @@ static uint32_t number_thread(struct builder *builder, int pid, int64_t tid)
     return builder->last_thread = number;
 }
 
-uint32_t builder_number_gpu(struct builder *builder, int pid, int device)
+static uint32_t number_gpu(struct builder *builder, int pid, int device)
 {
+    if (builder->gpus.count && builder->gpus.items->pid == pid &&
+        builder->gpus.items->device == device)
+        return 0;
     uint32_t number = number_key(builder, TEXT("g%d %d", pid, device), builder->gpus.count);
     struct kept_gpu *added =
         number == builder->gpus.count ? ARENA_PUSH(&builder->arena, &builder->gpus) : NULL;
@@ -126,13 +129,13 @@ void builder_add_work(struct builder *builder, const struct gpu_work *work)
     if (added)
         *added = (struct kept_work){
             work->from_ns,     work->to_ns,
-            work->correlation, builder_number_gpu(builder, work->pid, work->device),
+            work->correlation, number_gpu(builder, work->pid, work->device),
             work->stream,      .name = number_name(builder, work->kind, work->name)};
 }
 
 void builder_identify_gpu(struct builder *builder, int pid, int device, const char *identity)
 {
-    uint32_t number = builder_has_failed(builder) ? 0 : builder_number_gpu(builder, pid, device);
+    uint32_t number = builder_has_failed(builder) ? 0 : number_gpu(builder, pid, device);
     if (!builder_has_failed(builder))
         builder->gpus.items[number].identity = arena_copy(&builder->arena, identity);
 }

@@ -14,9 +14,6 @@ struct context {
     bool is_cut;
 };
 
-/* builder.c */
-uint32_t builder_number_gpu(struct builder *builder, int pid, int device);
-
 /* nesting.c: sorts the ranges by thread and start, and finds what is around each. */
 void builder_nest_ranges(struct builder *builder);
 /* The last range of the thread to begin by then, or BUILDER_NONE. */

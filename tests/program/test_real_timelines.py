@@ -1,0 +1,124 @@
+"""PyTorch's traces of real GPUs, whose figures were worked out apart from ergtop."""
+
+import gzip
+import json
+import random
+import unittest
+from collections import Counter
+
+from support import captures, parse_json, run
+from support_timelines import GPUS, Draw, TimelineTestCase, Trace, recording
+
+# Kernels, names and milliseconds; then the milliseconds and kernels of operators, or of none.
+FIGURES = {
+    "a100-train-nccl-graphs": ((6080, 85, 401.445), {
+        "record_param_comms": (160.613, 65), "CompiledFunctionBackward": (96.977, 85),
+        "aten::mul": (11.791, 1215), None: (88.392, 795)}),
+    "mi300x-resnet-train": ((2995, 55, 97.256), {
+        "record_param_comms": (47.2, 12), "aten::convolution_backward": (5.313, 642),
+        "aten::miopen_convolution": (4.744, 597), None: (30.821, 757)}),
+    "b200-llm-eager": ((768, 29, 10.863), {
+        "vllm::moe_forward": (6.078, 252), "symm_mem::multimem_all_reduce_": (2.12, 73),
+        "aten::addmm": (0.751, 108), None: (0.005, 2)}),
+    "rocm-vllm-decode-graph": ((425, 24, 10.675), {
+        "aten::mm": (0.277, 1), "aten::sub": (0.004, 1), "aten::index": (0.003, 1),
+        None: (10.388, 421)})}
+PHASES = ("## forward ##", "## backward ##", "## optimizer ##")
+
+
+def path_of(name):
+    return captures("timelines") / f"kineto-{name}.json.gz"
+
+
+def add_up(rows):
+    return round(sum(row["time_s"] for row in rows) * 1000, 3), sum(row["calls"] for row in rows)
+
+
+class FiguresTest(TimelineTestCase):
+    def test_the_kernels_and_their_operators(self):
+        for name, ((count, name_count, sum_ms), operators) in FIGURES.items():
+            rows = parse_json(run("report", path_of(name), "--json", "-").stdout)["regions"]
+            kernels = [row for row in rows if row["kind"] == "kernel"]
+            self.assertEqual(add_up(kernels), (sum_ms, count))
+            self.assertEqual(len({row["name"] for row in kernels}), name_count)
+            names = {tuple(row["path"]): row["name"] for row in rows if row["kind"] == "operator"}
+            for operator, figures in operators.items():
+                own = [row for row in kernels if names.get(tuple(row["path"][:-1])) == operator]
+                self.assertEqual(add_up(own), figures, operator)
+
+    def test_each_backward_convolution_stands_under_its_module(self):
+        rows = parse_json(run("report", path_of("mi300x-resnet-train"), "--json", "-").stdout)
+        paths = [row["path"] for row in rows["regions"] if row["name"] == "ConvolutionBackward0"]
+        self.assertEqual(len({path[-3] for path in paths}), 20)  # as in ResNet-18
+        for path in paths:
+            self.assertRegex(" ".join(path), r"^ProfilerStep \S+ ResNet_0 .*Conv2d_\d+ autograd")
+
+
+def take_step(events):
+    """The work that one step launched, each with its start from 0 and its phase; and its length."""
+    steps = sorted((event["ts"] for event in events if event["name"].startswith("ProfilerStep")))
+    phases = [event for event in events if event["name"] in PHASES]
+    launches = {event["args"]["correlation"]: event["ts"] for event in events
+                if event.get("cat") == "cuda_runtime" and steps[2] <= event["ts"] < steps[3]}
+    work = [event for event in events if event.get("cat") in ("kernel", "gpu_memcpy", "gpu_memset")
+            and event["args"]["correlation"] in launches]
+    first_us = min(event["ts"] for event in work)
+    step = []
+    for event in work:
+        at_us = launches[event["args"]["correlation"]]
+        phase = [each["name"] for each in phases if 0 <= at_us - each["ts"] < each["dur"]]
+        step.append((event["ts"] - first_us, event["dur"], event["name"], event["cat"],
+                     phase[0] if phase else None))
+    return step, max(start_us + length_us for start_us, length_us, *_ in step)
+
+
+class AccuracyTest(TimelineTestCase):
+    """Each kernel has a power of 100 to 400 W. A counter moves every 100 ms, late and noisily."""
+
+    def loop(self, step, step_us, seconds):
+        """As in a graph, the kernels of a phase have one launch."""
+        rolls = random.Random(1)
+        watts = {name: rolls.uniform(100, 400) for name in sorted({each[2] for each in step})}
+        trace, work, owners = Trace(), [], []
+        for now_us in range(5_000_000, (5 + seconds) * 10**6 - step_us, step_us):
+            launches = {None: 10**9}
+            for number, phase in enumerate(PHASES):
+                at_us = now_us - 100 + 10 * number
+                trace.range("user_annotation", phase, at_us, at_us + 5)
+                launches[phase] = trace.launch(at_us + 1)
+            for start_us, length_us, name, category, phase in step:
+                from_us = now_us + start_us
+                trace.work(name, from_us, from_us + length_us, launches[phase], category=category)
+                work.append((from_us, from_us + length_us, watts[name]))
+                owners.append((name, phase))
+        return trace, Draw(work), owners
+
+    def test_a_real_step_in_a_loop(self):
+        with gzip.open(path_of("a100-train-nccl-graphs")) as file:
+            step, step_us = take_step(json.load(file)["traceEvents"])
+        trace, draw, owners = self.loop(step, step_us, seconds=30)
+        by_kernel, by_phase = Counter(), Counter()
+        for (name, phase), joules in zip(owners, draw.work_j):
+            by_kernel[name] += joules
+            by_phase[phase] += joules
+        power = recording([(draw, {"id": GPUS[0]})], 0, 40, period_s=0.1, lag_s=0.05, noise=0.02)
+        text = trace.text()
+
+        rows = self.rows(power, text, by="kernel")
+        errors_j = {name: abs(rows[name]["energy_j"] - by_kernel[name]) for name in by_kernel}
+        misplaced = sum(errors_j.values()) / sum(by_kernel.values())
+        print(f"misplaced by kernel: {misplaced:.2%}")
+        self.assertLess(misplaced, 0.06)
+        within = [errors_j[name] <= rows[name]["uncertainty_j"] for name in by_kernel]
+        self.assertGreaterEqual(sum(within), 0.95 * len(within))
+
+        rows = self.rows(power, text, by="annotation")
+        for phase in PHASES:
+            error_j = abs(rows[phase]["energy_j"] - by_phase[phase])
+            print(f"{phase}: {error_j / by_phase[phase]:.2%}")
+            self.assertLess(error_j, 0.03 * by_phase[phase])
+            self.assertLess(error_j, rows[phase]["uncertainty_j"])
+
+
+if __name__ == "__main__":
+    unittest.main()

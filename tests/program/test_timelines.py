@@ -1,0 +1,292 @@
+"""A profiler's timeline, alone and with a recording of power."""
+
+import gzip
+import json
+import random
+import unittest
+
+from support import run
+from support_timelines import BASE_S, GPUS, IDLE_W, Draw, TimelineTestCase, Trace, recording
+
+SECOND_US = 10**6
+
+
+def step():
+    """A forward pass, and a backward one on another thread, whose kernels start late."""
+    trace = Trace()
+    trace.range("user_annotation", "ProfilerStep#7", 0, 1000)
+    trace.range("user_annotation", "nn.Module: encoder.attn", 10, 100)
+    trace.operator("aten::view", 2, 4, sequence=5)
+    trace.operator("aten::linear", 20, 90, sequence=5)
+    trace.operator("aten::addmm", 30, 80, sequence=5)
+    trace.work("gemm", 2000, 2300, trace.launch(40))
+    trace.range("user_annotation", "backward", 200, 900)
+    trace.operator("AddmmBackward0", 300, 400, tid=2, sequence=5, is_backward=True)
+    trace.work("gemm", 2300, 2900, trace.launch(310, tid=2))
+    return trace
+
+
+def paths_of(report, kinds=("kernel", "copy")):
+    return sorted(" / ".join(row["path"]) for row in report["regions"] if row["kind"] in kinds)
+
+
+class NestingTest(TimelineTestCase):
+    def test_a_backward_operator_stands_under_its_forward_module_in_any_order(self):
+        trace = step()
+        for seed in range(3):
+            self.assertEqual(paths_of(self.report(trace)), [
+                "ProfilerStep / backward / encoder.attn / AddmmBackward0 / gemm",
+                "ProfilerStep / encoder.attn / aten::linear / aten::addmm / gemm"])
+            random.Random(seed).shuffle(trace.events)
+
+    def test_a_checkpoint_keeps_its_modules_and_its_numbers_apart(self):
+        trace = Trace()
+        trace.module("Net_0", 0, 100)
+        trace.module("Block_0", 10, 40)
+        trace.operator("aten::mm", 20, 30, sequence=1)
+        trace.module("Head_0", 50, 90)
+        trace.operator("aten::relu", 60, 70, sequence=2)
+        trace.operator("ReluBackward0", 200, 300, tid=2, sequence=2, is_backward=True)
+        trace.module("Head_0", 210, 250, tid=2)
+        trace.operator("aten::relu", 220, 230, tid=2, sequence=1)
+        trace.work("again", 1000, 1010, trace.launch(225, tid=2))
+        trace.operator("MmBackward0", 400, 500, tid=2, sequence=1, is_backward=True)
+        trace.work("gradient", 1010, 1020, trace.launch(410, tid=2))
+        self.assertEqual(paths_of(self.report(trace)), [
+            "Net_0 / Block_0 / MmBackward0 / gradient",
+            "Net_0 / Head_0 / ReluBackward0 / aten::relu / again"])
+
+    def test_graphs_and_work_without_a_launch_count_but_a_repeated_annotation_does_not(self):
+        trace = Trace()
+        trace.range("user_annotation", "decode", 0, 100)
+        graph = trace.launch(10)
+        trace.work("a", 200, 210, graph)
+        trace.work("b", 210, 220, graph, category="gpu_memset")
+        trace.work("early", 50, 60)
+        trace.work("decode", 200, 220, category="gpu_user_annotation")
+        self.assertEqual(paths_of(self.report(trace)), ["decode / a", "decode / b", "early"])
+
+    def test_times_since_1970_keep_their_nanoseconds(self):
+        event = '{"ph":"X","cat":"kernel","name":"k","ts":1800000000123456.789,"dur":%s}'
+        text = '{"traceEvents":[%s,%s]}' % (event % "1.001", event % "2.5e-1")
+        self.assertEqual(self.rows(text, by="kernel")["k"]["time_s"], 1.251e-6)
+
+
+class TableTest(TimelineTestCase):
+    def test_each_kind_adds_up_by_name(self):
+        trace = step()
+        trace.work("early", 1000, 1050)
+        for by, expected in {
+                "kernel": {"gemm": (2, 900, 900), "early": (1, 50, 50)},
+                "operator": {"AddmmBackward0": (1, 600, 600), "aten::addmm": (1, 300, 300),
+                             "(no operator)": (None, 50, 50)},
+                "module": {"encoder.attn": (1, 900, 900), "(no module)": (None, 50, 50)},
+                "annotation": {"ProfilerStep": (1, 900, 300), "backward": (1, 600, 600),
+                               "(no annotation)": (None, 50, 50)}}.items():
+            self.assertEqual({name: (row.get("calls"), round(row["time_s"] * 1e6),
+                                     round(row["self_time_s"] * 1e6))
+                              for name, row in self.rows(trace, by=by).items()}, expected)
+
+    def test_names_are_short_in_the_table_and_whole_in_json(self):
+        long = ("void at::native::(anonymous namespace)::elementwise_kernel<4, at::native::"
+                "BinaryFunctor<c10::Half, at::native::MulFunctor<float>>, %s>(int)" % ("x" * 3000))
+        trace = Trace()
+        trace.work(long, 10, 40)
+        trace.work("ncclDevKernel_Generic(ncclDevKernelArgsStorage<4096ul>)", 10, 30)
+        trace.work("\x1b[2Jodd", 50, 51)
+        table = run("report", *self.write(trace), "--by", "kernel").stdout
+        self.assertIn(" elementwise_kernel<MulFunctor>\n", table)
+        self.assertIn(" ncclDevKernel_Generic  [communication]\n", table)
+        self.assertNotIn("\x1b", table)
+        report = self.report(trace)
+        self.assertEqual(report["regions"][0]["name"], long)
+        self.assertEqual(report["gpu_activities"],
+                         {"computing": {"time_s": 31e-6}, "communication": {"time_s": 20e-6}})
+
+    def test_by_needs_a_kind(self):
+        for options, words in (["--by", "user"], "kernel|operator"), (["--by=kernel", "--tree"], "flat"):
+            for command in "report", "run":
+                self.assert_complaint(run(command, *options, "true", status=2), words)
+
+
+def busy(pid=50, device=0, watts=300, name="gemm", rank=None, **heading):
+    """A kernel that runs from 2 s to 6 s."""
+    if rank is not None:
+        heading["distributedInfo"] = {"rank": rank, "world_size": 4}
+    trace = Trace(pid, **heading)
+    trace.work(name, 2 * SECOND_US, 6 * SECOND_US, trace.launch(SECOND_US), device)
+    return trace, Draw([(2 * SECOND_US, 6 * SECOND_US, watts)])
+
+
+def gpu(number, draw=None, pid=None, **keys):
+    clients = [{"pid": pid, "busy_ratio": 1.0}] if pid else []
+    return draw or Draw(), {"id": GPUS[number], "clients": clients, **keys}
+
+
+class PowerTest(TimelineTestCase):
+    def assert_joules(self, row, joules):
+        self.assertAlmostEqual(row["energy_j"], joules, delta=0.015 * joules)
+
+    def test_work_outside_the_timeline_takes_nothing_from_it(self):
+        """The program goes on at another power, and the CPU's energy is no kernel's."""
+        trace, rolls, work, now_us = Trace(), random.Random(1), [], 10 * SECOND_US
+        while now_us < 14 * SECOND_US:
+            name, watts = rolls.choice([("hot", 350), ("cool", 150), (None, IDLE_W)])
+            work.append((now_us, now_us + rolls.randrange(200, 9000), watts))
+            if name:
+                trace.work(name, *work[-1][:2])
+            now_us = work[-1][1]
+        draw = Draw(work + [(SECOND_US, 10 * SECOND_US, 400), (now_us, 29 * SECOND_US, 250)])
+        cpu = Draw(), {"id": "cpu0", "kind": "cpu", "command_role": "always"}
+        report = self.report(recording([gpu(0, draw), cpu], 0, 30), trace, options=["--by=kernel"])
+        rows = {row["name"]: row for row in report["regions"]}
+        for name, watts in ("hot", 350), ("cool", 150), ("(outside regions)", IDLE_W):
+            self.assertAlmostEqual(rows[name]["mean_power_w"], watts, delta=4)
+        self.assert_joules(rows["(outside the timeline)"], 3600 + 3750 + 32 * IDLE_W)
+        self.assertAlmostEqual(sum(row["energy_j"] for row in rows.values()), report["energy_j"], 2)
+
+    def test_streams_that_overlap_count_no_joule_twice(self):
+        trace, draw = busy()
+        trace.work("ncclKernel", 2 * SECOND_US, 6 * SECOND_US)
+        report = self.report(recording([gpu(0, draw)]), trace)
+        for activity in "computing", "communication":
+            self.assertEqual(report["gpu_activities"][activity]["time_s"], 4)
+            self.assert_joules(report["gpu_activities"][activity], 600)
+
+    def test_one_short_step_has_an_interval_that_holds_the_truth(self):
+        trace = Trace()
+        work = [(5_000_000, 5_030_000, 400), (5_030_000, 5_060_000, 100)]
+        trace.work("hot", *work[0][:2])
+        trace.work("cool", *work[1][:2])
+        rows = self.rows(recording([gpu(0, Draw(work))], period_s=0.1, lag_s=0.05, noise=0.02),
+                         trace, by="kernel")
+        for name, joules in ("hot", 12), ("cool", 3):
+            self.assertLess(abs(rows[name]["energy_j"] - joules), rows[name]["uncertainty_j"])
+
+    def test_without_a_gpu_the_operators_get_the_cpu(self):
+        trace = Trace()
+        trace.module("Net_0", SECOND_US, 9 * SECOND_US)
+        trace.operator("aten::linear", 2 * SECOND_US, 8 * SECOND_US)
+        trace.operator("aten::addmm", 3 * SECOND_US, 7 * SECOND_US)
+        cpu = Draw([(3 * SECOND_US, 7 * SECOND_US, 150)]), {"id": "cpu0", "kind": "cpu",
+                                                            "command_role": "always"}
+        power = recording([cpu, gpu(0)])
+        rows = self.rows(power, trace, by="operator")
+        self.assert_joules(rows["aten::addmm"], 600)
+        self.assert_joules(rows["aten::linear"], 2 * IDLE_W)
+        self.assert_joules(self.rows(power, trace, by="module")["Net_0"], 600 + 4 * IDLE_W)
+
+    def test_a_part_of_the_time_or_of_the_gpus(self):
+        trace, draw = busy(device=1)
+        power = recording([gpu(0), gpu(1, draw, pid=50)])
+        stream = "".join(power.splitlines(True)[1:-1])
+        for text in power, stream:
+            rows = self.report(text, trace, options=["--from=4s", "--by=kernel"])["regions"]
+            self.assert_joules(next(row for row in rows if row["name"] == "gemm"), 600)
+        rows = self.report(power, trace, options=["-d", GPUS[0], "--by=kernel"])["regions"]
+        self.assertNotIn("energy_j", next(row for row in rows if row["name"] == "gemm"))
+
+
+class MatchingTest(TimelineTestCase):
+    def devices_of(self, *contents):
+        report = self.report(*contents)
+        self.assertEqual(report.get("losses", []), [])
+        return {row["name"]: {device: round(joules, -2)
+                              for device, joules in row["energy_by_device_j"].items()}
+                for row in report["regions"] if row["kind"] == "kernel"}
+
+    def assert_lost(self, contents, *words):
+        report = self.report(*contents)
+        losses = [loss for each in report.get("runs", [report]) for loss in each.get("losses", [])]
+        self.assertTrue(any(all(word in loss for word in words) for loss in losses), losses)
+        return report
+
+    def test_the_process_tells_the_gpu_whatever_its_number(self):
+        (first, hot), (second, cool) = busy(50, rank=0), busy(51, watts=200, name="b", rank=1)
+        power = recording([gpu(0), gpu(1, cool, pid=51), gpu(2, hot, pid=50)])
+        self.assertEqual(self.devices_of(power, first, second),
+                         {"gemm": {GPUS[2]: 1200}, "b": {GPUS[1]: 800}})
+
+    def test_else_the_number_does_among_the_visible_gpus(self):
+        trace, draw = busy(device=1)
+        plain = recording([gpu(0), gpu(1, draw), gpu(2)])
+        self.assertEqual(self.devices_of(plain, trace), {"gemm": {GPUS[1]: 1200}})
+        turned = recording([gpu(0, draw, visible_index=1), gpu(1), gpu(2, visible_index=0)])
+        self.assertEqual(self.devices_of(turned, trace), {"gemm": {GPUS[0]: 1200}})
+
+    def test_run_records_the_visible_gpus_numbers(self):
+        path = self.folder / "power.jsonl"
+        run("run", "--demo=nvidia-node", "--record", path, "true", env={"CUDA_VISIBLE_DEVICES": "2,0"})
+        sample = next(line for line in map(json.loads, path.read_text().splitlines()) if "devices" in line)
+        self.assertEqual({device["index"]: device["visible_index"] for device in sample["devices"]
+                          if "visible_index" in device}, {2: 0, 0: 1})
+
+    def test_a_gpu_that_nothing_tells_is_not_guessed(self):
+        trace, draw = busy(rank=1)
+        power = recording([gpu(0), gpu(1, draw)])
+        [row] = [row for row in self.report(power, trace)["regions"] if row["kind"] == "kernel"]
+        self.assertEqual(row["method"], "apportioned")
+        self.assertLess(abs(row["energy_j"] - 1200), row["uncertainty_j"])
+        self.assertIn("Choose it with -d", run("report", *self.write(power, trace)).stdout)
+
+    def test_ranks_with_recordings_of_their_own_make_one_job(self):
+        contents = []
+        for rank, watts in enumerate((300, 200)):
+            trace, draw = busy(watts=watts, rank=rank)
+            contents += [trace, recording([gpu(0, draw, pid=50)], host=f"node{rank}", rank=rank,
+                                          ranks=4)]
+        self.assertEqual(self.devices_of(*contents),
+                         {"gemm": {f"node0/{GPUS[0]}": 1200, f"node1/{GPUS[0]}": 800}})
+
+    def test_a_clock_that_is_set_forward_before_the_trace(self):
+        trace, draw = busy(baseTimeNanoseconds=(BASE_S + 3600) * 10**9)
+        lines = recording([gpu(0, draw)], -5, 10).splitlines(True)
+        power = "".join(lines[:3] + [line.replace("T08:", "T09:") for line in lines[3:]])
+        self.assertEqual(self.devices_of(power, trace), {"gemm": {GPUS[0]: 1200}})
+
+    def test_what_cannot_be_matched_says_why_and_what_to_do(self):
+        trace, draw = busy(rank=0)
+        power = recording([gpu(0, draw, pid=50)])
+        self.assert_lost([trace], "no recording of power was given", "ergtop run --record")
+        self.assert_lost([recording([gpu(0)], 100, 102), trace], "begin at 2027-01-15T08:16:42Z",
+                         "from 2027-01-15T08:18:20Z", "ergtop run --record")
+        self.assert_lost([recording([gpu(0, draw)], 4, 10), trace], "outside the time of")
+        self.assert_lost([power, busy(host_name="node2")[0]], "of their host")
+        self.assert_lost([power, recording([gpu(0, draw, pid=50)], host="node2"), trace],
+                         "give only that of their machine")
+        self.assert_lost([power, trace, busy(99, name="b", rank=2)[0]], "2.json", "on no GPU")
+        self.assert_lost([power, trace, busy(name="b", rank=2)[0]], "the same GPU and time")
+
+    def test_a_copy_counts_once(self):
+        trace, draw = busy()
+        rows = self.rows(recording([gpu(0, draw)]), trace, trace, by="kernel")
+        self.assertEqual(rows["gemm"]["calls"], 1)
+
+
+class BadFileTest(TimelineTestCase):
+    def test_each_names_its_cause(self):
+        whole = step().text().encode()
+        kernel = b'{"traceEvents":[{"ph":"X","cat":"kernel","name":"k","ts":%s,"dur":%s}]}'
+        packed = gzip.compress(whole)
+        for content, words in (
+                (whole[:-40], "is cut short"), (packed[:-30], "is cut short"),
+                (packed[:-8] + bytes(8), "gzip data is damaged"),
+                (whole.replace(b'"dur"', b"dur"), "no JSON from byte"),
+                (b'{"traceEvents":' + b"[" * 5000, "no JSON from byte"),
+                (b'{"traceEvents":["' + b"x" * (5 << 20), "more than 4 MiB"),
+                (b'{"traceEvents":[{"ph":"X","cat":"v8","ts":1,"dur":1}]}', "without any kernel"),
+                (kernel % (b"-5", b"1"), "between 1970 and 2096"),
+                (kernel % (b"9e15", b"9e15"), "between 1970 and 2096"),
+                (kernel % (b"1e6", b"1e13"), "more than 31 days")):
+            path = self.folder / "trace.json"
+            path.write_bytes(content)
+            self.assert_complaint(run("report", path, status=1), "trace.json", words)
+
+    def test_a_kernel_without_times_is_counted_as_lost(self):
+        trace = step()
+        trace.work("unknown", 0, 0)
+        self.assertEqual(self.report(trace)["region_faults"], {"lost_sums": 1})
+
+
+if __name__ == "__main__":
+    unittest.main()
