@@ -237,7 +237,7 @@ bool analysis_add(struct analysis *analysis, const struct record *record)
     } else if (!analysis->is_in_recording) {
         begin_run(analysis, &(struct run_header){.file = record->header.file, .rank = -1});
     }
-    regions_note_timelines(&analysis->run, &record->header);
+    regions_note_timelines(analysis, &record->header);
     analysis->is_in_recording = record->type != RECORD_END;
     ARRAY_EACH(const char *const, loss, &record->losses)
         analysis_note_loss(analysis, "%s", *loss);

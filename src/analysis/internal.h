@@ -172,7 +172,7 @@ void usage_cap_clients(struct analysis *analysis);
 void usage_finish(struct analysis *analysis);
 
 /* region_input.c: gives the fits what lies between two samples, or after the last. */
-void regions_note_timelines(struct run_state *run, const struct run_header *header);
+void regions_note_timelines(struct analysis *analysis, const struct run_header *header);
 void regions_add_marks(struct analysis *analysis, const struct mark_batch *batch);
 void regions_add_input(struct analysis *analysis, int64_t from_ns, int64_t until_ns);
 void regions_add_last_input(struct analysis *analysis);
@@ -184,6 +184,8 @@ bool region_work_is_on(const struct run_state *run, struct run_device *device, c
 
 /* region_traced.c: for a run that timelines have joined. A step that is taken goes to the fit. */
 void region_traced_begin(struct run_state *run, struct run_device *device);
+double region_traced_s(const struct traced_time *traced);
+int64_t region_traced_doubt_ns(const struct run_device *device); /* as the fit's hints have it */
 bool region_traced_takes(const struct run_state *run, struct run_device *device,
                          const struct energy_step *step);
 

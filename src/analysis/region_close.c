@@ -5,6 +5,8 @@
 enum {
     MOST_REGIONS = MARK_ID_LIMIT
 };
+/* A power limit holds for a mean, so a short kernel may pass it. */
+static const double MOST_OF_LIMIT = 1.5;
 
 static struct region_totals *add_region(struct analysis *analysis, const char *key,
                                         enum mark_kind kind, struct region_result result)
@@ -112,6 +114,31 @@ static void add_row(struct fitted_device *fitted, uint32_t id, const struct fit_
         join_group(fitted, row->group, region);
 }
 
+static void bound_energy(struct fit_energy *energy, double most_j)
+{
+    energy->uncertainty_j =
+        fmin(energy->uncertainty_j, fmax(energy->joules, most_j - energy->joules));
+}
+
+/* A timeline's times are the device's own, so no row can have drawn much more than its limit. */
+static void bound_by_limit(struct fitted_device *fitted)
+{
+    const struct run_marks *marks = &fitted->analysis->run.marks;
+    double most_w = MOST_OF_LIMIT * fitted->device->totals->limit_w;
+    double *below_s =
+        arena_alloc(&fitted->analysis->run.marks.arena, marks->paths.count * sizeof *below_s);
+    for (size_t i = marks->order.count; below_s && most_w > 0 && i--;) {
+        uint32_t id = marks->order.items[i];
+        if (id >= fitted->result.path_count)
+            continue;
+        struct fit_row *row = &fitted->result.paths[id];
+        below_s[id] += row->self_s;
+        below_s[marks->paths.items[id].mark.parent] += below_s[id];
+        bound_energy(&row->self, most_w * row->self_s);
+        bound_energy(&row->inclusive, most_w * below_s[id]);
+    }
+}
+
 static bool add_rows(struct fitted_device *fitted)
 {
     struct analysis *analysis = fitted->analysis;
@@ -121,6 +148,8 @@ static bool add_rows(struct fitted_device *fitted)
                     (fitted->result.group_count + 1) * sizeof(struct region_totals *));
     if (!fitted->group_firsts)
         return false;
+    if (analysis->run.header.traced_count && fitted->device->totals->result.kind == DEVICE_KIND_GPU)
+        bound_by_limit(fitted);
     add_row(fitted, MARK_ROOT, &fitted->result.outside);
     for (uint32_t id = 1; id < fitted->result.path_count && id < fit->charged.count; id++) {
         if (fit->charged.items[id] == id)
@@ -198,6 +227,8 @@ static double add_device(struct analysis *analysis, struct run_device *device)
     analysis->result.regions.has_unknown_gpu |= fitted.is_unsure_of_gpu;
     analysis->result.regions.longer_ratio =
         fmax(analysis->result.regions.longer_ratio, fitted.result.longer_ratio);
+    analysis->result.regions.traced_s =
+        fmax(analysis->result.regions.traced_s, region_traced_s(&fit->traced));
     double outside_s = fitted.result.outside.self_s + seconds_of(fit->from_ns - run->span.from_ns);
     fit_result_release(&fitted.result);
     return part.time.to_ns ? outside_s : NAN;

@@ -105,6 +105,10 @@ static void add_device(struct analysis *analysis, const struct device_regions *r
                 regions->shares.count ? share.self.uncertainty_j : device->figures.uncertainty_j;
             share.inclusive = share.self;
         }
+        if (analysis->regions.regions.items[i]->kind == MARK_UNTRACED) {
+            share.self.uncertainty_j += fmax(device->figures.uncertainty_j, 0);
+            share.inclusive = share.self;
+        }
         if (share.is_charged || i == OUTSIDE_REGION)
             add_part(analysis, analysis->regions.regions.items[i], device, &share);
     }
@@ -276,7 +280,7 @@ static void bound_trees(struct analysis *analysis)
     for (size_t i = 0; i < analysis->regions.regions.count; i++) {
         struct region_result *region = &regions[i]->result;
         if (region->first_child && region->parts.count)
-            region->energy.uncertainty_j =
+            regions[i]->sum.inclusive.uncertainty_j = region->energy.uncertainty_j =
                 fmin(region->energy.uncertainty_j, all_j - regions[i]->selves_uncertainty_j);
     }
 }

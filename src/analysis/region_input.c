@@ -23,8 +23,24 @@ static bool is_known(const struct run_marks *marks, uint32_t id)
     return id < marks->paths.count && marks->paths.items[id].mark.name;
 }
 
-static void add_path(struct run_marks *marks, struct mark_path path)
+/* A kernel has one power wherever it is called from, and so has an operator on the host. */
+static uint32_t find_namesake(struct analysis *analysis, const struct mark_path *path)
 {
+    struct run_marks *marks = &analysis->run.marks;
+    if (!mark_kind_is_gpu_work(path->kind) && !(path->kind == MARK_OPERATOR && path->device))
+        return MARK_ROOT;
+    const char *key = analysis_key(analysis, "%d %.40s %s", path->kind,
+                                   path->device ? path->device : "", path->name);
+    uint32_t *first = index_get(&marks->namesakes, &marks->arena, key, sizeof *first);
+    if (!first || *first)
+        return first ? *first : MARK_ROOT;
+    *first = path->id;
+    return MARK_ROOT;
+}
+
+static void add_path(struct analysis *analysis, struct mark_path path)
+{
+    struct run_marks *marks = &analysis->run.marks;
     if (path.id == MARK_ROOT || path.id >= MARK_ID_LIMIT || is_known(marks, path.id))
         return;
     while (marks->paths.count <= path.id && ARENA_PUSH(&marks->arena, &marks->paths))
@@ -39,6 +55,7 @@ static void add_path(struct run_marks *marks, struct mark_path path)
         return;
     *listed = path.id;
     marks->paths.items[path.id].mark = path;
+    marks->paths.items[path.id].namesake = find_namesake(analysis, &path);
 }
 
 /* A damaged line may have held the path. */
@@ -66,14 +83,15 @@ void analysis_list_regions_by(struct analysis *analysis, const char *kind)
     analysis->regions.listed_kind = kind ? mark_kind_of_name(kind) : MARK_REGION;
 }
 
-void regions_note_timelines(struct run_state *run, const struct run_header *header)
+void regions_note_timelines(struct analysis *analysis, const struct run_header *header)
 {
+    struct run_state *run = &analysis->run;
     if (!header->traced_count || run->header.traced_count)
         return;
     run->header.traced = header->traced;
     run->header.traced_count = header->traced_count;
     for (uint32_t id = MARK_BEFORE_TIMELINE; id <= MARK_AFTER_TIMELINE; id++)
-        add_path(&run->marks,
+        add_path(analysis,
                  (struct mark_path){id, .kind = MARK_UNTRACED, .name = "(outside the timeline)"});
 }
 
@@ -83,7 +101,7 @@ void regions_add_marks(struct analysis *analysis, const struct mark_batch *batch
     if (analysis->run.is_duplicate)
         return;
     ARRAY_EACH(const struct mark_path, path, &batch->paths)
-        add_path(marks, *path);
+        add_path(analysis, *path);
     add_sums(marks, &marks->bins, &batch->bins);
     add_sums(marks, &marks->spans, &batch->spans);
     region_users_add_sums(&analysis->run, &batch->bins);
@@ -166,6 +184,9 @@ static void charge(const struct run_marks *marks, struct device_fit *fit, uint32
         fit->charged.items[chain[count]] = chain[count];
         fit_add_path(fit->fit, chain[count], around == MARK_ROOT ? FIT_NONE : around);
     }
+    uint32_t namesake = marks->paths.items[chain[0]].namesake;
+    if (namesake && fit->charged.items[namesake] == namesake)
+        fit_share_power(fit->fit, chain[0], namesake);
 }
 
 /* While a Kokkos kernel runs elsewhere, what the device draws belongs to the region around that. */
@@ -207,13 +228,15 @@ static void prepare_fit(struct analysis *analysis, struct run_device *device)
         return;
     follow_paths(analysis, device);
     fit_set_pause(fit->fit, analysis->regions.pause);
-    fit_set_hints(fit->fit, &(struct fit_hints){
-                                .period_ns = series->sensor.period_ns,
-                                .window_ns = series->sensor.window_ns,
-                                .poll_ns = fit->poll_ns ? fit->poll_ns : series->sensor.poll_ns,
-                                .limit_w = device->totals->limit_w,
-                                .idle_w = device->totals->idle_w,
-                                .mark_doubt_ns = fit->has_host_times ? LONGEST_QUEUE_NS : 0});
+    fit_set_hints(
+        fit->fit,
+        &(struct fit_hints){.period_ns = series->sensor.period_ns,
+                            .window_ns = series->sensor.window_ns,
+                            .poll_ns = fit->poll_ns ? fit->poll_ns : series->sensor.poll_ns,
+                            .limit_w = device->totals->limit_w,
+                            .idle_w = device->totals->idle_w,
+                            .mark_doubt_ns = fit->has_host_times ? LONGEST_QUEUE_NS
+                                                                 : region_traced_doubt_ns(device)});
 }
 
 /*
@@ -373,5 +396,6 @@ void regions_clear_run(struct run_state *run)
         fit_destroy(device->fit.fit);
     free(run->marks.bins.items);
     free(run->marks.spans.items);
+    index_release(&run->marks.namesakes);
     arena_release(&run->marks.arena);
 }

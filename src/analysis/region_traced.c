@@ -8,6 +8,8 @@
 static const int64_t LATENESS_NS = 100 * NS_PER_MS;
 /* On each side, to tell what the device drew there. */
 static const int READINGS_BESIDE = 3;
+/* With fewer, some wrong lag of the sensor matches them as well as the right one. */
+static const int FEWEST_READINGS_WITHIN = 20;
 
 static int by_start(const void *a, const void *b)
 {
@@ -30,6 +32,29 @@ void region_traced_begin(struct run_state *run, struct run_device *device)
         traced->whole = time_range_join(traced->whole, *range);
     }
     ARRAY_SORT(&traced->ranges, by_start);
+}
+
+double region_traced_s(const struct traced_time *traced)
+{
+    int64_t traced_ns = 0, until_ns = 0;
+    ARRAY_EACH(const struct time_range, range, &traced->ranges) {
+        traced_ns += max_ns(range->to_ns - max_ns(range->from_ns, until_ns), 0);
+        until_ns = max_ns(until_ns, range->to_ns);
+    }
+    return seconds_of(traced_ns);
+}
+
+static int64_t reach_of(struct sensor sensor)
+{
+    return sensor.period_ns + sensor.window_ns + LATENESS_NS;
+}
+
+int64_t region_traced_doubt_ns(const struct run_device *device)
+{
+    struct sensor sensor = device->series.sensor;
+    double traced_s = region_traced_s(&device->fit.traced);
+    bool is_short = traced_s < FEWEST_READINGS_WITHIN * seconds_of(sensor.period_ns);
+    return traced_s > 0 && is_short ? reach_of(sensor) : 0;
 }
 
 static void mark_untraced_until(struct device_fit *fit, int64_t until_ns)
@@ -59,7 +84,7 @@ bool region_traced_takes(const struct run_state *run, struct run_device *device,
 {
     struct traced_time *traced = &device->fit.traced;
     struct sensor sensor = device->series.sensor;
-    int64_t reach_ns = sensor.period_ns + sensor.window_ns + LATENESS_NS;
+    int64_t reach_ns = reach_of(sensor);
     int64_t margin_ns = reach_ns + READINGS_BESIDE * sensor.period_ns;
     if (!traced->ranges.count || !is_near(traced->whole, margin_ns + reach_ns, step))
         return false;

@@ -17,13 +17,15 @@ struct run_path {
     double calls;
     int64_t self_ns;
     size_t region;
+    uint32_t namesake; /* the first path whose power it shares; or MARK_ROOT */
 };
 
 struct run_marks {
     struct arena arena;
     ARRAY(struct run_path) paths;
-    ARRAY(uint32_t) order; /* the ids as they came */
-    mark_sums bins;        /* that wait for a sample */
+    struct index namesakes; /* their ids, by kind, device and name */
+    ARRAY(uint32_t) order;  /* the ids as they came */
+    mark_sums bins;         /* that wait for a sample */
     mark_sums spans;
     ARRAY(struct marking_process) processes;
     uint64_t faults[MARK_FAULT_COUNT];

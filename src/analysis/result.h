@@ -138,6 +138,7 @@ struct regions_result {
     struct region_result *first_outermost;
     ARRAY(struct region_group) groups;
     double longer_ratio; /* so many times as long a run would separate most of a group; or 0 */
+    double traced_s;     /* how long the timelines that met power last, on one device */
     uint64_t faults[MARK_FAULT_COUNT];
     unsigned timing;
     struct activity_result activities[ACTIVITY_COUNT];

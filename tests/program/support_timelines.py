@@ -13,6 +13,7 @@ BOOTED_S = 1_800_000_000
 BASE_S = BOOTED_S + 1000  # a trace's times count from here, and so do those of this file
 GPUS = ["0000:03:00.0", "0000:04:00.0", "0000:05:00.0", "0000:06:00.0"]
 IDLE_W = 60
+HISTORY_S = 0.02
 
 reads_traces = unittest.skipIf(os.environ.get("ERGTOP_YAJL") == "0", "built without yajl")
 
@@ -80,17 +81,17 @@ class Draw:
 
 
 def sensor_points(draw, from_s, to_s, period_s, lag_s, noise):
-    """A counter that moves every period, and is polled every 20 ms."""
+    """A driver's history of power dates its readings, but a counter is polled every 20 ms."""
     rolls, joules, points = random.Random(1), 0, []
     for number in range(-1, int((to_s - from_s) / period_s) + 2):
         end_s = from_s + number * period_s - lag_s
         joules += (draw.until(end_s) - draw.until(end_s - period_s)) * rolls.gauss(1, noise)
-        late_s = rolls.uniform(0, 0.02) if noise else 0
+        late_s = rolls.uniform(0, 0.02) if period_s > HISTORY_S else 0
         points.append([round(1000 + end_s + lag_s + late_s, 6), round(joules, 6)])
     return points
 
 
-def recording(devices, from_s=0, to_s=10, period_s=0.02, lag_s=0, noise=0, **start):
+def recording(devices, from_s=0, to_s=10, period_s=HISTORY_S, lag_s=0, noise=0, **start):
     """That of `run`. Each device is its Draw and its keys."""
     lines = [{"type": "start", "host": "node1", "boot_id": "b1", "command": ["train"],
               "energy_period_s": 0.02, **start}]
@@ -101,7 +102,8 @@ def recording(devices, from_s=0, to_s=10, period_s=0.02, lag_s=0, noise=0, **sta
             steps = [step for step in steps if (second == from_s + 1 or step[0] > 999 + second)
                      and (second == to_s or step[0] <= 1000 + second)]
             sampled.append({"kind": "gpu", "driver": "nvidia", "in_total": True,
-                            "energy_method": "counter", "command_role": "used",
+                            "energy_method": "counter" if period_s > HISTORY_S else "integrated",
+                            "command_role": "used", "power_limit_w": 400,
                             "sensor_period_s": period_s, "sensor_window_s": period_s,
                             "energy_j": steps[-1][1], "energy_steps": steps, **keys})
         lines.append({"type": "sample", "host": lines[0]["host"], "monotonic_s": 1000 + second,

@@ -55,32 +55,32 @@ class FiguresTest(TimelineTestCase):
 
 
 def take_step(events):
-    """The work that one step launched, each with its start from 0 and its phase; and its length."""
-    steps = sorted((event["ts"] for event in events if event["name"].startswith("ProfilerStep")))
+    """The work from one optimizer's start to the next, each with its phase; and how long that is."""
     phases = [event for event in events if event["name"] in PHASES]
     launches = {event["args"]["correlation"]: event["ts"] for event in events
-                if event.get("cat") == "cuda_runtime" and steps[2] <= event["ts"] < steps[3]}
-    work = [event for event in events if event.get("cat") in ("kernel", "gpu_memcpy", "gpu_memset")
-            and event["args"]["correlation"] in launches]
-    first_us = min(event["ts"] for event in work)
-    step = []
-    for event in work:
-        at_us = launches[event["args"]["correlation"]]
-        phase = [each["name"] for each in phases if 0 <= at_us - each["ts"] < each["dur"]]
-        step.append((event["ts"] - first_us, event["dur"], event["name"], event["cat"],
-                     phase[0] if phase else None))
-    return step, max(start_us + length_us for start_us, length_us, *_ in step)
+                if event.get("cat") == "cuda_runtime"}
+    work = []
+    for event in events:
+        if event.get("cat") in ("kernel", "gpu_memcpy", "gpu_memset"):
+            at_us = launches.get(event["args"]["correlation"], 0)
+            around = [each for each in phases if 0 <= at_us - each["ts"] < each["dur"]]
+            work.append((event, around[0] if around else {"name": None}))
+    optimizers = [each for each in phases if each["name"] == PHASES[2]][1:3]
+    from_us, to_us = (min(event["ts"] for event, phase in work if phase is each)
+                      for each in optimizers)
+    return [(event["ts"] - from_us, event["dur"], event["name"], event["cat"], phase["name"])
+            for event, phase in work if from_us <= event["ts"] < to_us], to_us - from_us
 
 
 class AccuracyTest(TimelineTestCase):
     """Each kernel has a power of 100 to 400 W. A counter moves every 100 ms, late and noisily."""
 
-    def loop(self, step, step_us, seconds):
+    def loop(self, step, step_us, seconds, seed=1):
         """As in a graph, the kernels of a phase have one launch."""
-        rolls = random.Random(1)
+        rolls = random.Random(seed)
         watts = {name: rolls.uniform(100, 400) for name in sorted({each[2] for each in step})}
         trace, work, owners = Trace(), [], []
-        for now_us in range(5_000_000, (5 + seconds) * 10**6 - step_us, step_us):
+        for now_us in range(5_000_000, int((5 + seconds) * 10**6) - step_us, step_us):
             launches = {None: 10**9}
             for number, phase in enumerate(PHASES):
                 at_us = now_us - 100 + 10 * number

@@ -15,6 +15,8 @@ enum {
 
 /* Of the total, what must be apportioned for the summary to say what would help. */
 static const double ADVISED_RATIO = 0.1;
+/* In a real step's loop, this gave most of the energy to kernels that were fitted. */
+static const double ADVISED_TRACE_S = 30;
 
 static const struct table_column COLUMNS[] = {{.title = "CALLS", .right = true, .importance = 4},
                                               {.title = "TIME", .right = true, .importance = 5},
@@ -146,15 +148,46 @@ static void note_groups(struct canvas *canvas, const struct regions_result *regi
             "Which GPU ran the kernels is not known, so they are apportioned. Choose it with -d.");
 }
 
+/* Of one rank, as each has a GPU. 0 if the timeline does not tell. */
+static double count_steps(const struct regions_result *regions)
+{
+    for (const struct region_result *row = regions->first_outermost; row; row = row->next_sibling) {
+        if (text_equal(row->name, "ProfilerStep") && row->parts.count &&
+            row->parts.items->device->kind == DEVICE_KIND_GPU)
+            return row->calls / (double)row->parts.count;
+    }
+    return 0;
+}
+
+/* Too few readings do not tell the fit what more of them would do. */
+static bool advise_more_steps(struct canvas *canvas, const struct regions_result *regions)
+{
+    double ratio =
+        regions->longer_ratio > 0 ? regions->longer_ratio : ADVISED_TRACE_S / regions->traced_s;
+    if (!(regions->traced_s > 0 && ratio >= 2))
+        return false;
+    double steps = ratio * count_steps(regions);
+    summary_say(
+        canvas,
+        TEXT("The timeline lasts %s. To separate the apportioned rows, profile about %.0f s%s.",
+             human_seconds(regions->traced_s).text, ceil(ratio * regions->traced_s),
+             steps > 0 ? TEXT(", which is %.0f steps", ceil(steps)) : ""));
+    return true;
+}
+
 /* The other causes have their own notes. */
 static void advise(struct canvas *canvas, const struct result *result)
 {
     const struct regions_result *regions = &result->regions;
-    double unsure_j = 0;
-    ARRAY_EACH(struct region_result *const, row, &regions->rows)
-        unsure_j += (*row)->self.method == FIT_APPORTIONED ? (*row)->self.joules : 0;
-    if (!(unsure_j > ADVISED_RATIO * result->total.energy_j) || regions->has_shared_device ||
-        regions->has_unknown_gpu)
+    double unsure_j = 0, all_j = result->total.energy_j;
+    ARRAY_EACH(struct region_result *const, row, &regions->rows) {
+        if ((*row)->kind == MARK_KIND_NAMES[MARK_UNTRACED])
+            all_j -= (*row)->self.joules;
+        else if ((*row)->self.method == FIT_APPORTIONED)
+            unsure_j += (*row)->self.joules;
+    }
+    if (!(unsure_j > ADVISED_RATIO * all_j) || regions->has_shared_device ||
+        regions->has_unknown_gpu || advise_more_steps(canvas, regions))
         return;
     if (regions->timing & 1U << MARK_HOST_TIMES)
         summary_say(canvas, "To separate the apportioned rows, wait for the GPU and mark them with "
