@@ -289,7 +289,7 @@ static void pass_steps(const struct run_state *run, struct run_device *device, i
 static void pass_bin(struct fit *fit, uint32_t id, const struct mark_sum *bin)
 {
     int64_t mean_ns = bin->from_ns + bin->mean_offset_us * NS_PER_US;
-    fit_add_bin(fit, id, mean_ns / MARK_BIN_NS, bin->length_ns,
+    fit_add_bin(fit, id, mean_ns / MARK_BIN_NS, bin->length_ns - bin->overlap_ns,
                 bin->mean_offset_us ? mean_ns % MARK_BIN_NS : -1);
 }
 

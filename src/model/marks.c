@@ -106,8 +106,9 @@ void mark_batch_clip_sums(struct mark_batch *batch, struct time_range range)
         int64_t to_ns = min_ns(span->from_ns + span->length_ns, range.to_ns);
         bool has_start = from_ns == span->from_ns;
         if (from_ns < range.to_ns && (to_ns > from_ns || has_start))
-            batch->spans.items[span_count++] = (struct mark_sum){
-                from_ns, to_ns - from_ns, span->path, has_start ? span->calls : 0, 0, span->pid};
+            batch->spans.items[span_count++] =
+                (struct mark_sum){from_ns, to_ns - from_ns, span->path, has_start ? span->calls : 0,
+                                  .pid = span->pid};
     }
     batch->bins.count = bin_count;
     batch->spans.count = span_count;

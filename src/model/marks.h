@@ -124,6 +124,8 @@ struct mark_sum {
     uint32_t calls;
     int mean_offset_us; /* of a bin: the mean instant of its time, from 1 up; 0 if unknown */
     int pid;            /* of the process that marked it; 0 if unknown */
+    /* Of a bin whose GPU was idle for a part of it: the time that belongs to work beside it. */
+    int64_t overlap_ns;
 };
 
 typedef ARRAY(struct mark_sum) mark_sums;

@@ -153,15 +153,29 @@ class PowerTest(TimelineTestCase):
             self.assertEqual(report["gpu_activities"][activity]["time_s"], 4)
             self.assert_joules(report["gpu_activities"][activity], 600)
 
-    def test_one_short_step_has_an_interval_that_holds_the_truth(self):
+    def test_brief_kernels_that_overlap_take_none_of_the_idle_time(self):
+        trace, work = Trace(), []
+        for from_us in range(2 * SECOND_US, 6 * SECOND_US, 1000):
+            for name in "a", "b":
+                trace.work(name, from_us + 100, from_us + 400)
+                work.append((from_us + 100, from_us + 400, 300))
+        rows = self.rows(recording([gpu(0, Draw(work))]), trace, by="kernel")
+        self.assertEqual(rows["a"]["time_s"], 1.2)
+        self.assertAlmostEqual(rows["(outside regions)"]["time_s"], 2.8, delta=0.01)
+
+    def test_one_short_step_has_honest_intervals_and_advice(self):
         trace = Trace()
         work = [(5_000_000, 5_030_000, 400), (5_030_000, 5_060_000, 100)]
-        trace.work("hot", *work[0][:2])
-        trace.work("cool", *work[1][:2])
-        rows = self.rows(recording([gpu(0, Draw(work))], period_s=0.1, lag_s=0.05, noise=0.02),
-                         trace, by="kernel")
+        trace.range("user_annotation", "ProfilerStep#1", 4_900_000, 5_000_000)
+        trace.work("hot", *work[0][:2], trace.launch(4_950_000))
+        trace.work("cool", *work[1][:2], trace.launch(4_960_000))
+        power = recording([gpu(0, Draw(work))], period_s=0.1, lag_s=0.05, noise=0.02)
+        rows = self.rows(power, trace, by="kernel")
         for name, joules in ("hot", 12), ("cool", 3):
             self.assertLess(abs(rows[name]["energy_j"] - joules), rows[name]["uncertainty_j"])
+            self.assertLess(rows[name]["uncertainty_j"], 18)  # it cannot have drawn much more
+        printed = run("report", *self.write(power, trace)).stdout
+        self.assertIn("profile about 30 s, which is 500 steps.", printed)
 
     def test_without_a_gpu_the_operators_get_the_cpu(self):
         trace = Trace()
@@ -179,7 +193,7 @@ class PowerTest(TimelineTestCase):
     def test_a_part_of_the_time_or_of_the_gpus(self):
         trace, draw = busy(device=1)
         power = recording([gpu(0), gpu(1, draw, pid=50)])
-        stream = "".join(power.splitlines(True)[1:-1])
+        stream = "".join(power.splitlines(True)[1:-1]).replace("energy_steps", "unknown")
         for text in power, stream:
             rows = self.report(text, trace, options=["--from=4s", "--by=kernel"])["regions"]
             self.assert_joules(next(row for row in rows if row["name"] == "gemm"), 600)

@@ -33,7 +33,7 @@ static void start_kernel(struct sim *sim, struct trial_run *run)
     struct mark_path *path = ARENA_PUSH(&run->marks.arena, &run->marks.paths);
     *path = (struct mark_path){.id = (uint32_t)kernel + 1, .name = SCHEDULED_KERNELS[kernel].name};
     struct mark_sum *span = ARENA_PUSH(&run->marks.arena, &run->marks.spans);
-    *span = (struct mark_sum){sim->now_ns, sim->alarm_ns - sim->now_ns, path->id, 1, 0, 0};
+    *span = (struct mark_sum){sim->now_ns, sim->alarm_ns - sim->now_ns, path->id, .calls = 1};
 }
 
 /* A filter takes out the noise too. */

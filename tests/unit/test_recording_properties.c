@@ -84,7 +84,7 @@ static void draw_marks(struct mark_batch *batch, uint64_t *random)
         int64_t length_ns = (int64_t)pow(1e12, trial_random(random));
         mark_batch_add_sum(batch, id % 2 ? &batch->bins : &batch->spans,
                            (struct mark_sum){from_ns, length_ns, id, UINT32_MAX / id,
-                                             id % 2 ? (int)id * 37 % 1000 : 0, (int)id / 4 % 3});
+                                             id % 2 ? (int)id * 37 % 1000 : 0, (int)id / 4 % 3, 0});
         mark_batch_add_event(batch, (struct mark_event){from_ns, length_ns, id, 7, 3});
     }
     batch->faults[random_index(random, MARK_FAULT_COUNT)] = 5;

@@ -110,8 +110,10 @@ static bool take_call(const json_t *list, size_t at, double origin_s, struct mar
 }
 
 static void add_sums(struct mark_batch *batch, mark_sums *sums, const json_t *list,
-                     const json_t *offsets, double origin_s)
+                     const json_t *details, double origin_s)
 {
+    const json_t *offsets = json_object_get(details, "bin_offsets_us");
+    const json_t *overlaps = json_object_get(details, "bin_overlaps_ns");
     for (size_t at = 0; at < json_array_size(list); at += SUM_FIELDS) {
         struct mark_sum sum;
         double calls = number_within(json_array_get(list, at + 3), 0, UINT32_MAX);
@@ -123,6 +125,8 @@ static void add_sums(struct mark_batch *batch, mark_sums *sums, const json_t *li
             number_within(json_array_get(offsets, at / SUM_FIELDS), 0, LAST_OFFSET_US);
         sum.calls = (uint32_t)calls;
         sum.mean_offset_us = isnan(offset_us) ? 0 : (int)offset_us;
+        sum.overlap_ns = (int64_t)fmax(
+            number_within(json_array_get(overlaps, at / SUM_FIELDS), 0, (double)sum.length_ns), 0);
         mark_batch_add_sum(batch, sums, sum);
     }
 }
@@ -167,8 +171,7 @@ static void take_marks(struct mark_batch *batch, const json_t *line)
     double origin_s = number_within(json_object_get(line, "origin_s"), 0, LATEST_MONOTONIC_S);
     for (size_t i = 0; i < json_array_size(paths); i++)
         add_path(batch, json_array_get(paths, i));
-    add_sums(batch, &batch->bins, json_object_get(line, "bins"),
-             json_object_get(line, "bin_offsets_us"), origin_s);
+    add_sums(batch, &batch->bins, json_object_get(line, "bins"), line, origin_s);
     add_sums(batch, &batch->spans, json_object_get(line, "spans"), NULL, origin_s);
     add_pids(&batch->bins, json_object_get(line, "bin_pids"), json_object_get(line, "bins"));
     add_pids(&batch->spans, json_object_get(line, "span_pids"), json_object_get(line, "spans"));

@@ -42,6 +42,19 @@ static void add_bin_offsets(struct buffer *out, const mark_sums *bins)
     buffer_add(out, "]");
 }
 
+static void add_bin_overlaps(struct buffer *out, const mark_sums *bins)
+{
+    bool has_any = false;
+    ARRAY_EACH(const struct mark_sum, bin, bins)
+        has_any |= bin->overlap_ns > 0;
+    if (!has_any)
+        return;
+    json_begin_array(out, "bin_overlaps_ns");
+    ARRAY_EACH(const struct mark_sum, bin, bins)
+        json_whole(out, bin->overlap_ns);
+    buffer_add(out, "]");
+}
+
 static void add_pids(struct buffer *out, const char *key, const mark_sums *sums)
 {
     bool is_any_known = false;
@@ -91,6 +104,7 @@ void jsonl_add_marks(struct buffer *out, const struct mark_batch *batch)
         add_paths(out, batch);
     add_sums(out, "bins", &batch->bins, origin_s * NS_PER_S);
     add_bin_offsets(out, &batch->bins);
+    add_bin_overlaps(out, &batch->bins);
     add_sums(out, "spans", &batch->spans, origin_s * NS_PER_S);
     add_pids(out, "bin_pids", &batch->bins);
     add_pids(out, "span_pids", &batch->spans);

@@ -170,8 +170,8 @@ static bool advise_more_steps(struct canvas *canvas, const struct regions_result
     summary_say(
         canvas,
         TEXT("The timeline lasts %s. To separate the apportioned rows, profile about %.0f s%s.",
-             human_seconds(regions->traced_s).text, ceil(ratio * regions->traced_s),
-             steps > 0 ? TEXT(", which is %.0f steps", ceil(steps)) : ""));
+             human_seconds(regions->traced_s).text, fmax(ratio * regions->traced_s, 1),
+             steps > 0 ? TEXT(", which is %.0f steps", steps) : ""));
     return true;
 }
 

@@ -183,8 +183,8 @@ static void take_spans(struct calls *calls, int64_t until_ns, struct mark_batch 
         struct mark_sum piece = spans[end];
         piece.length_ns = min_ns(piece.length_ns, until_ns - piece.from_ns);
         mark_batch_add_sum(batch, &batch->spans, piece);
-        spans[end] = (struct mark_sum){
-            until_ns, spans[end].length_ns - piece.length_ns, piece.path, 0, 0, 0};
+        spans[end] =
+            (struct mark_sum){until_ns, spans[end].length_ns - piece.length_ns, .path = piece.path};
     }
     /* What is left of them moves up to those that have not begun. */
     size_t first = calls->next_span;

@@ -13,12 +13,21 @@ static const int64_t CALLS_TOGETHER_NS = 100 * NS_PER_MS;
 struct open_bin {
     size_t place; /* from 1; 0 for none */
     double moment_ns2;
+    uint32_t gpu;
+};
+
+struct gpu_state {
+    const char *label;
+    int64_t busy_until_ns;
+    /* In the millisecond at hand. */
+    int64_t marked_ns;
+    int64_t overlap_ns;
 };
 
 struct summing {
     struct builder *builder;
     ARRAY(struct open_bin) open_bins; /* by id less 1 */
-    const char **labels;              /* by GPU */
+    struct gpu_state *gpus;
     int64_t work_ns;
 };
 
@@ -54,7 +63,8 @@ static uint32_t find_path(struct summing *summing, uint32_t parent, uint32_t nam
     *id = (uint32_t)builder->paths.count;
     *path = (struct mark_path){*id, parent, builder->names.items[name].kind,
                                builder->names.items[name].text,
-                               gpu == BUILDER_NONE ? range_device : summing->labels[gpu]};
+                               gpu == BUILDER_NONE ? range_device : summing->gpus[gpu].label};
+    summing->open_bins.items[*id - 1].gpu = gpu;
     return *id;
 }
 
@@ -80,18 +90,22 @@ static void add_to_bin(struct summing *summing, uint32_t path, struct time_range
         struct mark_sum empty = {time.from_ns - time.from_ns % MARK_BIN_NS, .path = path};
         if (!(bin = push_sum(builder, &builder->bins, empty)))
             return;
-        *open = (struct open_bin){builder->bins.count, 0};
+        *open = (struct open_bin){builder->bins.count, 0, open->gpu};
     }
     bin->calls += calls;
     if (!length_ns)
         return;
     bin->length_ns += length_ns;
+    if (open->gpu != BUILDER_NONE)
+        bin->overlap_ns +=
+            max_ns(min_ns(summing->gpus[open->gpu].busy_until_ns, time.to_ns) - time.from_ns, 0);
     open->moment_ns2 +=
         (double)length_ns * ((double)(time.from_ns - bin->from_ns) + (double)length_ns / 2);
     int64_t mean_ns = (int64_t)(open->moment_ns2 / (double)bin->length_ns);
     bin->mean_offset_us = (int)max_ns(mean_ns / NS_PER_US, 1);
 }
 
+/* Whole milliseconds become a span, and the rest goes to bins. */
 static void add_time(struct summing *summing, uint32_t path, struct time_range time, uint32_t calls)
 {
     struct builder *builder = summing->builder;
@@ -102,16 +116,14 @@ static void add_time(struct summing *summing, uint32_t path, struct time_range t
         builder->refusal = "more than 31 days of work";
     if (path == MARK_ROOT || builder_has_failed(builder))
         return;
-    int64_t edge_ns = (time.from_ns / MARK_BIN_NS + 1) * MARK_BIN_NS;
-    if (length_ns > MARK_BIN_NS) {
+    int64_t head_ns = min_ns((time.from_ns / MARK_BIN_NS + 1) * MARK_BIN_NS, time.to_ns);
+    int64_t tail_ns = max_ns(time.to_ns / MARK_BIN_NS * MARK_BIN_NS, head_ns);
+    add_to_bin(summing, path, (struct time_range){time.from_ns, head_ns}, calls);
+    if (tail_ns > head_ns)
         push_sum(builder, &builder->spans,
-                 (struct mark_sum){time.from_ns, length_ns, path, .calls = calls});
-        return;
-    }
-    add_to_bin(summing, path, (struct time_range){time.from_ns, min_ns(time.to_ns, edge_ns)},
-               calls);
-    if (time.to_ns > edge_ns)
-        add_to_bin(summing, path, (struct time_range){edge_ns, time.to_ns}, 0);
+                 (struct mark_sum){head_ns, tail_ns - head_ns, .path = path});
+    if (time.to_ns > tail_ns)
+        add_to_bin(summing, path, (struct time_range){tail_ns, time.to_ns}, 0);
 }
 
 /* A range counts as one call, where and when it first has work. */
@@ -182,6 +194,44 @@ static void add_work(struct summing *summing, struct kept_work *work)
         work->path = find_path(summing, MARK_ROOT, work->name, work->gpu);
     builder->faults[MARK_LOST_SUMS] += work->path == MARK_ROOT;
     add_time(summing, work->path, (struct time_range){work->from_ns, work->to_ns}, 1);
+    struct gpu_state *gpu = &summing->gpus[work->gpu];
+    gpu->busy_until_ns = max_ns(gpu->busy_until_ns, work->to_ns);
+}
+
+/* NULL for a bin that has only calls. */
+static struct gpu_state *gpu_of(const struct summing *summing, const struct mark_sum *bin)
+{
+    return bin->length_ns ? &summing->gpus[summing->open_bins.items[bin->path - 1].gpu] : NULL;
+}
+
+/*
+ * A fit takes the work in a bin to have run in turn, as far as there is room. So work that overlaps
+ * gives up what would pass for the GPU's idle time. Where there is none, the fit sees the overlap.
+ */
+static void share_overlaps(const struct summing *summing, struct mark_sum *first,
+                           const struct mark_sum *end)
+{
+    struct gpu_state *gpu;
+    for (const struct mark_sum *bin = first; bin < end; bin++) {
+        if ((gpu = gpu_of(summing, bin)))
+            gpu->marked_ns = gpu->overlap_ns = 0;
+    }
+    for (const struct mark_sum *bin = first; bin < end; bin++) {
+        if ((gpu = gpu_of(summing, bin))) {
+            gpu->marked_ns += bin->length_ns;
+            gpu->overlap_ns += bin->overlap_ns;
+        }
+    }
+    for (struct mark_sum *bin = first; bin < end; bin++) {
+        if (!(gpu = gpu_of(summing, bin)))
+            continue;
+        /* A span keeps the GPU busy where all of the bins' time overlaps. */
+        int64_t busy_ns = gpu->marked_ns - gpu->overlap_ns;
+        double ratio = busy_ns > 0 && busy_ns < MARK_BIN_NS
+                           ? (double)gpu->overlap_ns / (double)gpu->marked_ns
+                           : 0;
+        bin->overlap_ns = (int64_t)(ratio * (double)bin->length_ns);
+    }
 }
 
 static void add_gpu_work(struct summing *summing)
@@ -189,12 +239,12 @@ static void add_gpu_work(struct summing *summing)
     struct builder *builder = summing->builder;
     ARRAY_SORT(&builder->launches, by_correlation);
     ARRAY_SORT(&builder->work, by_work_start);
-    summing->labels = arena_alloc(&builder->arena, builder->gpus.count * sizeof *summing->labels);
+    summing->gpus = arena_alloc(&builder->arena, builder->gpus.count * sizeof *summing->gpus);
     int launcher = builder->launches.count ? builder->launches.items->pid : 0;
-    for (size_t i = 0; summing->labels && i < builder->gpus.count; i++) {
+    for (size_t i = 0; summing->gpus && i < builder->gpus.count; i++) {
         const struct kept_gpu *gpu = &builder->gpus.items[i];
         struct gpu_label label = {gpu->pid ? gpu->pid : launcher, gpu->device, gpu->identity};
-        summing->labels[i] = gpu_label_write(&builder->arena, label);
+        summing->gpus[i].label = gpu_label_write(&builder->arena, label);
     }
     for (size_t i = 0; i < builder->work.count && !builder_has_failed(builder); i++)
         add_work(summing, &builder->work.items[i]);
@@ -239,4 +289,10 @@ void builder_sum_work(struct builder *builder)
         add_host_work(&summing);
     ARRAY_SORT(&builder->bins, by_sum_start);
     ARRAY_SORT(&builder->spans, by_sum_start);
+    struct mark_sum *bins = builder->bins.items;
+    for (size_t first = 0, end = 0; summing.gpus && first < builder->bins.count; first = end) {
+        while (end < builder->bins.count && bins[end].from_ns == bins[first].from_ns)
+            end++;
+        share_overlaps(&summing, bins + first, bins + end);
+    }
 }
