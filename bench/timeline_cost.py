@@ -76,7 +76,8 @@ def write_trace(path: Path, size_mb: int, has_gpu: bool) -> int:
 def write_power(path: Path, seconds: int) -> None:
     with path.open("w") as file:
         for tenth in range(1, 10 * seconds):
-            devices = [{"id": name, "kind": kind, "in_total": True, "energy_j": 20 * tenth + tenth % 3}
+            devices = [{"id": name, "kind": kind, "in_total": True,
+                        "energy_j": 20 * tenth + tenth % 3}
                        for name, kind in (("0000:03:00.0", "gpu"), ("cpu0", "cpu"))]
             date = datetime.fromtimestamp(BASE_S + tenth / 10, timezone.utc)
             print(json.dumps({"format": 1, "type": "sample", "time": date.isoformat(),

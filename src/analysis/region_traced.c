@@ -44,17 +44,24 @@ double region_traced_s(const struct traced_time *traced)
     return seconds_of(traced_ns);
 }
 
-static int64_t reach_of(struct sensor sensor)
+/* A sensor may be read less often than it moves. */
+static int64_t period_of(const struct run_device *device)
 {
-    return sensor.period_ns + sensor.window_ns + LATENESS_NS;
+    const struct traced_time *traced = &device->fit.traced;
+    return max_ns(device->series.sensor.period_ns,
+                  traced->stepped_ns / max_ns(traced->step_count, 1));
+}
+
+static int64_t reach_of(const struct run_device *device)
+{
+    return period_of(device) + device->series.sensor.window_ns + LATENESS_NS;
 }
 
 int64_t region_traced_doubt_ns(const struct run_device *device)
 {
-    struct sensor sensor = device->series.sensor;
     double traced_s = region_traced_s(&device->fit.traced);
-    bool is_short = traced_s < FEWEST_READINGS_WITHIN * seconds_of(sensor.period_ns);
-    return traced_s > 0 && is_short ? reach_of(sensor) : 0;
+    bool is_short = traced_s < FEWEST_READINGS_WITHIN * seconds_of(period_of(device));
+    return traced_s > 0 && is_short ? reach_of(device) : 0;
 }
 
 static void mark_untraced_until(struct device_fit *fit, int64_t until_ns)
@@ -83,11 +90,15 @@ bool region_traced_takes(const struct run_state *run, struct run_device *device,
                          const struct energy_step *step)
 {
     struct traced_time *traced = &device->fit.traced;
-    struct sensor sensor = device->series.sensor;
-    int64_t reach_ns = reach_of(sensor);
-    int64_t margin_ns = reach_ns + READINGS_BESIDE * sensor.period_ns;
-    if (!traced->ranges.count || !is_near(traced->whole, margin_ns + reach_ns, step))
+    if (!traced->ranges.count || traced->has_ended)
         return false;
+    traced->stepped_ns += step->to_ns - step->from_ns;
+    traced->step_count++;
+    int64_t margin_ns = reach_of(device) + READINGS_BESIDE * period_of(device);
+    if (!is_near(traced->whole, margin_ns + reach_of(device), step)) {
+        traced->has_ended = step->from_ns > traced->whole.to_ns;
+        return false;
+    }
     int64_t from_ns = max_ns(step->from_ns, run->span.from_ns);
     int64_t to_ns = min_ns(step->to_ns, run->span.to_ns);
     if (from_ns < to_ns) {

@@ -45,6 +45,9 @@ struct traced_time {
     struct time_range whole;
     struct time_range fitted; /* a little more, in whole steps of the sensor */
     double joules;            /* of that */
+    int64_t stepped_ns;       /* the length of all steps so far */
+    int64_t step_count;
+    bool has_ended;
 };
 
 /* One device's fit in that run. All zeroes has not begun. */

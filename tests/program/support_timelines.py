@@ -98,13 +98,14 @@ def recording(devices, from_s=0, to_s=10, period_s=HISTORY_S, lag_s=0, noise=0, 
     points = [sensor_points(draw, from_s, to_s, period_s, lag_s, noise) for draw, _ in devices]
     for second in range(from_s + 1, to_s + 1):
         sampled = []
-        for (_, keys), steps in zip(devices, points):
+        for (draw, keys), steps in zip(devices, points):
             steps = [step for step in steps if (second == from_s + 1 or step[0] > 999 + second)
                      and (second == to_s or step[0] <= 1000 + second)]
             sampled.append({"kind": "gpu", "driver": "nvidia", "in_total": True,
                             "energy_method": "counter" if period_s > HISTORY_S else "integrated",
                             "command_role": "used", "power_limit_w": 400,
                             "sensor_period_s": period_s, "sensor_window_s": period_s,
+                            "power_w": draw.until(second) - draw.until(second - 1),
                             "energy_j": steps[-1][1], "energy_steps": steps, **keys})
         lines.append({"type": "sample", "host": lines[0]["host"], "monotonic_s": 1000 + second,
                       "time": datetime.fromtimestamp(BASE_S + second, timezone.utc).isoformat(),

@@ -55,7 +55,7 @@ class FiguresTest(TimelineTestCase):
 
 
 def take_step(events):
-    """The work from one optimizer's start to the next, each with its phase; and how long that is."""
+    """The work from one optimizer's start to the next, each with its phase; and its length."""
     phases = [event for event in events if event["name"] in PHASES]
     launches = {event["args"]["correlation"]: event["ts"] for event in events
                 if event.get("cat") == "cuda_runtime"}

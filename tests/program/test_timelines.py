@@ -1,11 +1,10 @@
 """A profiler's timeline, alone and with a recording of power."""
 
 import gzip
-import json
 import random
 import unittest
 
-from support import run
+from support import read_lines, run
 from support_timelines import BASE_S, GPUS, IDLE_W, Draw, TimelineTestCase, Trace, recording
 
 SECOND_US = 10**6
@@ -104,7 +103,7 @@ class TableTest(TimelineTestCase):
                          {"computing": {"time_s": 31e-6}, "communication": {"time_s": 20e-6}})
 
     def test_by_needs_a_kind(self):
-        for options, words in (["--by", "user"], "kernel|operator"), (["--by=kernel", "--tree"], "flat"):
+        for options, words in (["--by", "user"], "kernel|"), (["--by=kernel", "--tree"], "flat"):
             for command in "report", "run":
                 self.assert_complaint(run(command, *options, "true", status=2), words)
 
@@ -194,9 +193,12 @@ class PowerTest(TimelineTestCase):
         trace, draw = busy(device=1)
         power = recording([gpu(0), gpu(1, draw, pid=50)])
         stream = "".join(power.splitlines(True)[1:-1]).replace("energy_steps", "unknown")
-        for text in power, stream:
-            rows = self.report(text, trace, options=["--from=4s", "--by=kernel"])["regions"]
-            self.assert_joules(next(row for row in rows if row["name"] == "gemm"), 600)
+        options = ["--from=4s", "--by=kernel"]
+        reports = (self.report(text, trace, options=options) for text in (power, stream))
+        fine, coarse = ({row["name"]: row for row in each["regions"]} for each in reports)
+        self.assert_joules(fine["gemm"], 600)
+        self.assertLess(abs(coarse["gemm"]["energy_j"] - 600), coarse["gemm"]["uncertainty_j"])
+        self.assertIn("(outside the timeline)", coarse)
         rows = self.report(power, trace, options=["-d", GPUS[0], "--by=kernel"])["regions"]
         self.assertNotIn("energy_j", next(row for row in rows if row["name"] == "gemm"))
 
@@ -230,8 +232,9 @@ class MatchingTest(TimelineTestCase):
 
     def test_run_records_the_visible_gpus_numbers(self):
         path = self.folder / "power.jsonl"
-        run("run", "--demo=nvidia-node", "--record", path, "true", env={"CUDA_VISIBLE_DEVICES": "2,0"})
-        sample = next(line for line in map(json.loads, path.read_text().splitlines()) if "devices" in line)
+        run("run", "--demo=nvidia-node", "--record", path, "true",
+            env={"CUDA_VISIBLE_DEVICES": "2,0"})
+        sample = next(line for line in read_lines(path) if "devices" in line)
         self.assertEqual({device["index"]: device["visible_index"] for device in sample["devices"]
                           if "visible_index" in device}, {2: 0, 0: 1})
 

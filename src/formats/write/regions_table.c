@@ -15,7 +15,7 @@ enum {
 
 /* Of the total, what must be apportioned for the summary to say what would help. */
 static const double ADVISED_RATIO = 0.1;
-/* In a real step's loop, this gave most of the energy to kernels that were fitted. */
+/* The length of the trials in docs/timelines.md. */
 static const double ADVISED_TRACE_S = 30;
 
 static const struct table_column COLUMNS[] = {{.title = "CALLS", .right = true, .importance = 4},
