@@ -85,6 +85,8 @@ class Profile:
     def _check_before_the_work(self) -> None:
         if self._cleanup:
             raise RuntimeError("a profile serves one `with` block")
+        if torch.__version__ < (2, 3) or not torch.profiler.kineto_available():
+            raise Error("this needs PyTorch 2.3 or later, built with its profiler Kineto")
         if os.environ.get("CUDA_INJECTION64_PATH") and torch.cuda.is_available():
             raise Error("the profiler in CUDA_INJECTION64_PATH would keep the kernels from this "
                         "one; run without Nsight Systems or 'ergtop run --kernels'")

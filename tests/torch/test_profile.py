@@ -176,6 +176,8 @@ class UseTest(TestCase):
         self.assertRaisesRegex(TypeError, "not function", ergtop.torch.profile, train)
         self.assertRaisesRegex(ergtop.Error, "mainframe",
                                ergtop.torch.profile(Net(), demo="mainframe").__enter__)
+        with mock.patch("torch.profiler.kineto_available", return_value=False):
+            self.assertRaisesRegex(ergtop.Error, "Kineto", ergtop.torch.profile().__enter__)
         with mock.patch.dict(os.environ, CUDA_INJECTION64_PATH="tool.so"), \
                 mock.patch("torch.cuda.is_available", return_value=True):
             self.assertRaisesRegex(ergtop.Error, "CUDA_INJECTION64_PATH",
