@@ -29,15 +29,21 @@ static bool is_of_kind(const struct region_totals *region, enum mark_kind kind)
     }
 }
 
-#define EACH_CHILD(child, region)                                                                  \
-    for (const struct region_totals *child = region_totals_of((region)->result.first_child);       \
-         child; (child) = region_totals_of((child)->result.next_sibling))
+static const struct region_totals *first_child(const struct region_totals *region)
+{
+    return region_totals_of(region->result.first_child);
+}
+
+static const struct region_totals *next_sibling(const struct region_totals *region)
+{
+    return region_totals_of(region->result.next_sibling);
+}
 
 /* NOLINTNEXTLINE(misc-no-recursion): no path is deeper than MARK_DEPTH_LIMIT */
 static bool holds_kind(const struct region_totals *region, enum mark_kind kind)
 {
-    EACH_CHILD(child, region)
-    {
+    for (const struct region_totals *child = first_child(region); child;
+         child = next_sibling(child)) {
         if (is_of_kind(child, kind) || holds_kind(child, kind))
             return true;
     }
@@ -97,8 +103,9 @@ static void add_branch(struct flattening *flat, const struct region_totals *regi
     region_sum_add(&owner->sum.self, is_leaf ? &region->sum.inclusive : &region->sum.self);
     if (is_leaf)
         return;
-    EACH_CHILD(child, region)
-    add_branch(flat, child, owner);
+    for (const struct region_totals *child = first_child(region); child;
+         child = next_sibling(child))
+        add_branch(flat, child, owner);
 }
 
 /* Most operators only call others, so each has just what it did itself. */
@@ -129,7 +136,7 @@ void regions_flatten(struct analysis *analysis, enum mark_kind kind)
     const char *name = arena_format(&analysis->arena, "(no %s)", regions->by);
     struct region_totals *rest =
         name ? find_row(&flat, &(struct region_result){name, .kind = "other"}) : NULL;
-    for (struct region_result *outer = regions->first_outermost; outer;
+    for (struct region_result *outer = regions->first_outermost; rest && outer;
          outer = outer->next_sibling) {
         struct region_result **listed = NULL;
         if (outer->depth && region_totals_of(outer)->kind != MARK_UNTRACED)
@@ -141,7 +148,8 @@ void regions_flatten(struct analysis *analysis, enum mark_kind kind)
             outer->group = 0;
         }
     }
-    finish_rows(&flat, rest);
+    if (rest)
+        finish_rows(&flat, rest);
     regions_sort_rows(regions);
     index_release(&flat.by_name);
 }

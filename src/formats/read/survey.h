@@ -44,6 +44,7 @@ struct recording {
     uint64_t command_hash;
     bool can_be_read_again;
     bool has_end;
+    bool is_timeline; /* of a profiler */
     text_list losses;
 
     struct time_range samples; /* by the monotonic clock */
@@ -57,18 +58,17 @@ struct recording {
     size_t stored_count;
     ARRAY(struct clock_setting) clock_settings;
     ARRAY(struct surveyed_gpu) gpus;
-    bool is_timeline; /* of a profiler */
     ARRAY(struct timeline_gpu) timeline_gpus;
 
     /* survey_finish() sets the rest. */
     bool is_copy;
+    bool is_seen;                  /* of a timeline: its power lists its process on a GPU */
     struct recording *leader;      /* the one whose run it shares, which may be itself */
     struct recording *power;       /* of marks without samples: the recording that they meet */
     struct recording *first_marks; /* of that recording: a list of them */
     struct recording *next_marks;
     const char *note; /* what such marks have lost, and why; or NULL */
     size_t run;       /* its place in `runs`; a stream has none */
-    bool is_seen;     /* of a timeline: its power lists its process on a GPU */
     int64_t shift_ns; /* of a timeline: from its clock to the monotonic one of its power */
     ARRAY(struct traced_range) traced; /* of that power */
 };

@@ -126,7 +126,7 @@ static void find_power(struct survey *survey, struct recording *timeline)
         refuse(&survey->arena, timeline, compare_times(timeline, found).text);
     else
         refuse(&survey->arena, timeline, REASONS[best]);
-    if (!timeline->power)
+    if (!found || !timeline->power)
         return;
     timeline->shift_ns = find_shift_ns(timeline, found);
     timeline->is_seen = best >= SAME_PROCESS;

@@ -4,7 +4,14 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/parse.h"
 #include "formats/read/timeline/timeline.h"
+
+static bool read_exponent(const char *text, const char *end, int64_t *exponent)
+{
+    text += text < end && *text == '+';
+    return end - text <= 4 && parse_i64(TEXT("%.*s", (int)(end - text), text), exponent);
+}
 
 /* An exponent moves the point. Digits past the last place are dropped. */
 bool json_stream_number(const char *text, size_t length, int decimals, int64_t *number)
@@ -15,11 +22,8 @@ bool json_stream_number(const char *text, size_t length, int decimals, int64_t *
     int64_t places = decimals, exponent = 0, value = 0;
     for (digits_end = text; digits_end < end && (*digits_end | 0x20) != 'e';)
         digits_end++;
-    if (digits_end < end) {
-        const char *sign = digits_end + 1 + (digits_end + 1 < end && digits_end[1] == '+');
-        if (end - sign > 4 || !json_stream_number(sign, (size_t)(end - sign), 0, &exponent))
-            return false;
-    }
+    if (digits_end < end && !read_exponent(digits_end + 1, end, &exponent))
+        return false;
     const char *point = memchr(text, '.', (size_t)(digits_end - text));
     places += (point ? point : digits_end) - text + exponent;
     if (text == digits_end || places > 1000)

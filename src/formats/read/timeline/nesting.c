@@ -92,7 +92,7 @@ static void link_backward(struct builder *builder, const forwards *all, uint32_t
 {
     struct forward key = describe(builder, place);
     size_t after = ARRAY_LOWER_BOUND(all, &key, by_number_and_start);
-    if (!after || compare_numbers(&all->items[after - 1], &key))
+    if (!after || !all->items || compare_numbers(&all->items[after - 1], &key))
         return;
     struct kept_range *range = &builder->ranges.items[place];
     range->forward = all->items[after - 1].place;

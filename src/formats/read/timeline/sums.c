@@ -114,7 +114,7 @@ static void add_time(struct summing *summing, uint32_t path, struct time_range t
         builder->refusal = BUILDER_BAD_TIME;
     else if ((summing->work_ns += length_ns) > MOST_WORK_NS)
         builder->refusal = "more than 31 days of work";
-    if (path == MARK_ROOT || builder_has_failed(builder))
+    if (path == MARK_ROOT || path > summing->open_bins.count || builder_has_failed(builder))
         return;
     int64_t head_ns = min_ns((time.from_ns / MARK_BIN_NS + 1) * MARK_BIN_NS, time.to_ns);
     int64_t tail_ns = max_ns(time.to_ns / MARK_BIN_NS * MARK_BIN_NS, head_ns);
@@ -201,7 +201,9 @@ static void add_work(struct summing *summing, struct kept_work *work)
 /* NULL for a bin that has only calls. */
 static struct gpu_state *gpu_of(const struct summing *summing, const struct mark_sum *bin)
 {
-    return bin->length_ns ? &summing->gpus[summing->open_bins.items[bin->path - 1].gpu] : NULL;
+    if (!bin->length_ns || !summing->open_bins.items)
+        return NULL;
+    return &summing->gpus[summing->open_bins.items[bin->path - 1].gpu];
 }
 
 /*
@@ -240,8 +242,10 @@ static void add_gpu_work(struct summing *summing)
     ARRAY_SORT(&builder->launches, by_correlation);
     ARRAY_SORT(&builder->work, by_work_start);
     summing->gpus = arena_alloc(&builder->arena, builder->gpus.count * sizeof *summing->gpus);
+    if (!summing->gpus)
+        return;
     int launcher = builder->launches.count ? builder->launches.items->pid : 0;
-    for (size_t i = 0; summing->gpus && i < builder->gpus.count; i++) {
+    for (size_t i = 0; i < builder->gpus.count; i++) {
         const struct kept_gpu *gpu = &builder->gpus.items[i];
         struct gpu_label label = {gpu->pid ? gpu->pid : launcher, gpu->device, gpu->identity};
         summing->gpus[i].label = gpu_label_write(&builder->arena, label);
