@@ -183,9 +183,12 @@ static void note_first_moments(struct measurement *measurement)
     }
 }
 
+/* The date moves too, as profilers' timelines are placed by the distance between the two clocks. */
 static void set_times(struct measurement *measurement, struct erg_snapshot *snapshot,
                       int64_t time_ns)
 {
+    if (snapshot->wall_ns > 0)
+        snapshot_set_wall_time(snapshot, snapshot->wall_ns + time_ns - snapshot->monotonic_ns);
     snapshot_set_times(snapshot, time_ns, time_ns - measurement->start_ns,
                        time_ns - measurement->record_ns);
     measurement->record_ns = time_ns;
