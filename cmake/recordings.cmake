@@ -51,3 +51,14 @@ else()
   message(STATUS "Left out: the timelines of PyTorch and of rocprofv3 in JSON. The package "
                  "libyajl-dev (or yajl-devel) brings them.")
 endif()
+
+option(ERGTOP_WITH_SQLITE "Read timelines in SQLite, if it is found" ON)
+find_package(SQLite3 QUIET)
+if(ERGTOP_WITH_SQLITE AND SQLite3_FOUND)
+  target_compile_definitions(ergtop_recording PRIVATE ERGTOP_SQLITE)
+  target_include_directories(ergtop_recording SYSTEM PRIVATE ${SQLite3_INCLUDE_DIRS})
+  target_link_libraries(ergtop_recording PUBLIC ${SQLite3_LIBRARIES})
+else()
+  message(STATUS "Left out: the timelines of Nsight Systems and of rocprofv3 in SQLite. The package "
+                 "libsqlite3-dev (or sqlite-devel) brings them.")
+endif()

@@ -11,9 +11,9 @@
 #include "sources/pools.h"
 
 /* Ours comes early, as a command line in it could hold what marks another, but for a quoted key. */
-static const struct format *const FORMATS[] = {&KINETO_FORMAT, &NATIVE_FORMAT,
-                                               &QMASSA_FORMAT, &INTEL_JSON_FORMAT,
-                                               &MACMON_FORMAT, &INTEL_CSV_FORMAT};
+static const struct format *const FORMATS[] = {&DATABASE_FORMAT, &ROCPROF_JSON_FORMAT, &KINETO_FORMAT, &NATIVE_FORMAT, &ROCPROF_CSV_FORMAT, &QMASSA_FORMAT, &INTEL_JSON_FORMAT, &MACMON_FORMAT, &INTEL_CSV_FORMAT};
+
+#define ROCPROF_TABLE "is one of rocprofv3's tables without kernels; give its kernel_trace.csv"
 
 /* Files that people may well try, and why they will not do. */
 static const struct {
@@ -25,6 +25,12 @@ static const struct {
     {"Freq MHz ", "is intel_gpu_top's text, whose figures are rounded; record with its -J or -c"},
     {"id,parent_id,", "is one file of a Kokkos trace; give its folder"},
     {"timestamp_ns,domain,", "is one file of a Kokkos trace; give its folder"},
+    {"NVIDIA Tegra Profiler Report",
+     "is a report of Nsight Systems; convert it with 'nsys export --type=sqlite FILE'"},
+    {"\"Node_Id\",", ROCPROF_TABLE},
+    {"\"Domain\",\"Function\",", ROCPROF_TABLE},
+    {"\"Kind\",\"Direction\",", ROCPROF_TABLE},
+    {"\"Name\",\"Calls\",\"TotalDurationNs\",", ROCPROF_TABLE},
 };
 
 static struct short_text name_place(struct line_place place)
