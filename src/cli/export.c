@@ -2,14 +2,13 @@
 #include <unistd.h>
 
 #include "base/files/out_file.h"
+#include "cli/export_trace.h"
 #include "cli/reading.h"
 #include "formats/read/text_input.h"
 #include "formats/write/jsonl.h"
-#include "formats/write/trace.h"
 
 struct exporting {
     struct out_file out;
-    struct trace trace;
     struct sample_table table;
     struct out_file rows;
 };
@@ -19,27 +18,6 @@ static void print_record(void *out_file, struct record *record)
     struct out_file *out = out_file;
     jsonl_add_record(&out->text, record);
     out_file_flush(out);
-}
-
-static void print_events(void *context, struct record *record)
-{
-    struct exporting *job = context;
-    trace_add(&job->trace, record);
-    out_file_flush(&job->out);
-}
-
-static void end_trace_file(void *context)
-{
-    trace_end_run(&((struct exporting *)context)->trace);
-}
-
-static int export_trace(struct exporting *job, const struct options *options)
-{
-    job->trace.out = &job->out.text;
-    int status = reading_run(
-        options, (struct reading_plan){print_events, end_trace_file, job, &job->out.error});
-    trace_finish(&job->trace);
-    return status;
 }
 
 static void keep_rows(void *context, struct record *record)
@@ -72,7 +50,7 @@ static int export_table(struct exporting *job, const struct options *options)
     int status = EXIT_FAILURE;
     if (out_file_open_temporary(&job->rows))
         status =
-            reading_run(options, (struct reading_plan){keep_rows, NULL, job, &job->rows.error});
+            reading_run(options, (struct reading_plan){keep_rows, NULL, job, .error = &job->rows.error});
     if (!status && job->table.first_dropped) {
         print_error("the table would have more than %d columns; use --table devices, or -d",
                     SAMPLE_TABLE_MOST_COLUMNS);
@@ -101,9 +79,9 @@ static int export_as_asked(struct exporting *job, const struct options *options)
     if (options_want_csv(options))
         return export_table(job, options);
     if (text_equal(options->format, "trace"))
-        return export_trace(job, options);
+        return export_trace(&job->out, options);
     return reading_run(options,
-                       (struct reading_plan){print_record, NULL, &job->out, &job->out.error});
+                       (struct reading_plan){print_record, NULL, &job->out, .error = &job->out.error});
 }
 
 int export_run(const struct options *options)

@@ -213,7 +213,12 @@ static bool read_records(struct walk *walk, struct input *input, struct reader *
 static bool read_file(struct walk *walk, struct input *input)
 {
     struct reader reader;
-    bool has_content = reader_open(&reader, input->path) && read_records(walk, input, &reader);
+    bool is_open = reader_open(&reader, input->path);
+    if (is_open && walk->plan.skips_timelines && reader.format->fill_timeline && !input->is_stream) {
+        reader_close(&reader);
+        return true;
+    }
+    bool has_content = is_open && read_records(walk, input, &reader);
     bool is_fatal = reader_failed(&reader) && !reader.is_no_recording;
     if ((has_content && !is_fatal) || !goes_on(walk))
         warn(&reader, &walk->progress);
@@ -331,6 +336,24 @@ int reading_run(const struct options *options, struct reading_plan plan)
     return walk_inputs(options, plan, NULL);
 }
 
+int reading_take_census(const struct options *options, struct reading_census *census)
+{
+    struct inputs inputs = {0};
+    int status = EXIT_SUCCESS;
+    *census = (struct reading_census){0};
+    for (size_t i = 0; i < options->arguments.count && !status; i++)
+        status = inputs_add(&inputs, options->arguments.items[i]);
+    ARRAY_EACH(const struct input, input, &inputs.files) {
+        struct reader reader = {0};
+        census->has_stream |= input->is_stream;
+        census->has_timeline |=
+            !input->is_stream && reader_open(&reader, input->path) && reader.format->fill_timeline;
+        reader_close(&reader);
+    }
+    inputs_release(&inputs);
+    return status;
+}
+
 /* Charts and tables have no place for the notes that a report gives. */
 static void warn_of_marks(const struct survey *survey)
 {
@@ -342,7 +365,7 @@ static void warn_of_marks(const struct survey *survey)
 
 int reading_take_parts(const struct options *options, struct parts *parts)
 {
-    struct reading_plan plan = {parts_add_record, parts_end_recording, parts, NULL};
+    struct reading_plan plan = {parts_add_record, parts_end_recording, parts, .error = NULL};
     if (walk_inputs(options, plan, parts))
         return EXIT_FAILURE;
     if (!parts_finish(parts)) {

@@ -10,7 +10,17 @@ struct reading_plan {
     void (*end_recording)(void *context); /* optional */
     void *context;
     const int *error; /* optional: the reading stops once this is set */
+    bool skips_timelines;
 };
+
+/* What a look at the start of each input tells. */
+struct reading_census {
+    bool has_timeline;
+    bool has_stream; /* which is not looked at */
+};
+
+/* Gives an exit status, once it has said what is wrong. */
+int reading_take_census(const struct options *options, struct reading_census *census);
 
 /* Shows progress on a terminal. Gives an exit status, once it has said what is wrong. */
 int reading_run(const struct options *options, struct reading_plan plan);

@@ -76,37 +76,68 @@ static void end_counters(struct trace *trace)
     }
 }
 
+static void add_track_number(struct trace *trace, int64_t track)
+{
+    int64_t first_thread = (int64_t)trace->process * (MARK_TRACK_LIMIT + MARK_PATH_LIMIT + 1);
+    json_number_member(trace->out, "tid", (double)(first_thread + track), 0);
+}
+
+static void end_with_name(struct trace *trace, const char *name)
+{
+    json_begin_object_member(trace->out, "args");
+    json_text_member(trace->out, "name", name);
+    buffer_add(trace->out, "}}");
+}
+
+int64_t trace_add_track(struct trace *trace, const char *name)
+{
+    int64_t track = MARK_TRACK_LIMIT + trace->run.lane_count++;
+    buffer_add(trace->out, ",");
+    begin_event(trace, "M", "thread_name");
+    add_track_number(trace, track);
+    end_with_name(trace, name);
+    return track;
+}
+
+void trace_begin_slice(struct trace *trace, int64_t track, const char *name, enum mark_kind kind,
+                       struct time_range time)
+{
+    buffer_add(trace->out, ",");
+    begin_event(trace, "X", name);
+    add_track_number(trace, track);
+    json_text_member(trace->out, "cat", MARK_KIND_NAMES[kind]);
+    add_microseconds(trace->out, "ts", time.from_ns - trace->run.origin_ns);
+    add_microseconds(trace->out, "dur", time.to_ns - time.from_ns);
+}
+
 static void add_slice(struct trace *trace, int64_t track, uint32_t path_id, int64_t from_ns,
                       int64_t length_ns)
 {
     const struct mark_path *path = mark_paths_find(&trace->paths, path_id);
     if (!path || from_ns < trace->run.origin_ns)
         return;
-    int64_t first_thread = (int64_t)trace->process * (MARK_TRACK_LIMIT + MARK_PATH_LIMIT + 1);
-    buffer_add(trace->out, ",");
-    begin_event(trace, "X", path->name);
-    json_number_member(trace->out, "tid", (double)(first_thread + track), 0);
-    json_text_member(trace->out, "cat", MARK_KIND_NAMES[path->kind]);
-    add_microseconds(trace->out, "ts", from_ns - trace->run.origin_ns);
-    add_microseconds(trace->out, "dur", length_ns);
+    trace_begin_slice(trace, track, path->name, path->kind,
+                      (struct time_range){from_ns, from_ns + length_ns});
     buffer_add(trace->out, "}");
 }
 
-/* The path's first track that is free by then, or a new one. NULL past the limit on threads. */
+struct trace_lane *trace_find_lane(struct arena *arena, trace_lanes *lanes, int64_t by_ns)
+{
+    ARRAY_EACH(struct trace_lane, lane, lanes) {
+        if (lane->free_ns <= by_ns)
+            return lane;
+    }
+    return lanes->count < MARK_TRACK_LIMIT ? ARENA_PUSH(arena, lanes) : NULL;
+}
+
 static struct trace_lane *find_lane(struct trace_run *run, uint32_t path, int64_t by_ns)
 {
     while (run->lanes.count <= path) {
         if (!ARENA_PUSH(&run->arena, &run->lanes))
             return NULL;
     }
-    trace_lanes *lanes = &run->lanes.items[path];
-    ARRAY_EACH(struct trace_lane, lane, lanes) {
-        if (lane->free_ns <= by_ns)
-            return lane;
-    }
-    struct trace_lane *lane =
-        lanes->count < MARK_TRACK_LIMIT ? ARENA_PUSH(&run->arena, lanes) : NULL;
-    if (lane)
+    struct trace_lane *lane = trace_find_lane(&run->arena, &run->lanes.items[path], by_ns);
+    if (lane && !lane->track)
         lane->track = MARK_TRACK_LIMIT + run->lane_count++;
     return lane;
 }
@@ -185,6 +216,8 @@ static void add_steps(struct trace *trace, const struct erg_device *device, cons
 
 static void add_devices(struct trace *trace, const struct erg_snapshot *snapshot, int64_t from_ns)
 {
+    if (!trace->run.end_ns)
+        trace->run.begin_ns = from_ns;
     int64_t to_ns = trace->run.end_ns = from_ns + max_ns(snapshot->interval_ns, 0);
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
         struct short_text track = short_text("%s power", device->id);
@@ -212,10 +245,14 @@ static void begin_process(struct trace *trace, int number, int64_t origin_ns, co
     buffer_add(trace->out, trace->process ? "," : "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
     trace->process = number;
     begin_event(trace, "M", "process_name");
-    json_begin_object_member(trace->out, "args");
-    json_text_member(trace->out, "name", buffer_text(&run->title));
-    buffer_add(trace->out, "}}");
+    end_with_name(trace, buffer_text(&run->title));
     add_marks(trace, &run->early);
+}
+
+void trace_begin_run(struct trace *trace, const char *title, int64_t origin_ns)
+{
+    trace_end_run(trace);
+    begin_process(trace, trace->process + 1, origin_ns, title, false);
 }
 
 /* A recording's origin is known only from its first sample. */
@@ -289,6 +326,8 @@ void trace_add(struct trace *trace, const struct record *record)
 void trace_end_run(struct trace *trace)
 {
     struct trace_run *run = &trace->run;
+    if (run->has_begun && trace->before_end)
+        trace->before_end(trace->context);
     end_counters(trace);
     forget_paths(trace);
     trace->out->failed |= run->arena.failed;
