@@ -42,6 +42,8 @@ static bool start_recording(struct stream *stream)
     machine_read_boot_id(os, boot_id);
     struct run_header header = {.host = *host ? host : NULL,
                                 .boot_id = *boot_id ? boot_id : NULL,
+                                .knows_suspension = true,
+                                .suspended_ns = os->suspended_ns(os),
                                 .is_simulated = os->simulated};
     return recorder_add(&stream->recording, &(struct record){RECORD_START, .header = header});
 }

@@ -168,6 +168,8 @@ bool run_begin(struct run *run, struct run_header header)
 {
     header.host = *run->host ? run->host : NULL;
     header.boot_id = *run->stream->boot_id ? run->stream->boot_id : NULL;
+    header.knows_suspension = true;
+    header.suspended_ns = clock_suspended_ns();
     header.job = run->launch.job;
     header.rank = run->launch.rank;
     header.ranks = run->launch.ranks;

@@ -4,6 +4,7 @@
 const ROW_PIXELS = 22;
 const LEAST_PIXELS = 3;
 const MOST_BOXES_IN_ZOOM = 100;
+const NO_REGION = ["outside", "untraced"];
 const HUES = [205, 35, 150, 275, 180, 10, 75, 240];
 const PREFIXES = { "-3": "n", "-2": "µ", "-1": "m", 0: "", 1: "k", 2: "M", 3: "G" };
 
@@ -17,9 +18,9 @@ function formatAmount(amount, unit, digits = 4) {
 function makeNodes({ rows, texts }) {
   const nodes = [{ depth: 0, name: "All", children: [], from: 0 }];
   const path = [nodes[0]];
-  for (const [depth, name, kind, method, calls, seconds, joules, uncertainty] of rows) {
-    const node = { depth, name: texts[name], kind: texts[kind], method: texts[method], calls, seconds,
-      joules, uncertainty, parent: path[depth - 1], children: [] };
+  for (const [depth, name, label, kind, method, calls, seconds, joules, uncertainty] of rows) {
+    const node = { depth, name: texts[name], label: texts[label], kind: texts[kind], method: texts[method],
+      calls, seconds, joules, uncertainty, parent: path[depth - 1], children: [] };
     node.parent.children.push(node);
     path[depth] = node;
     nodes.push(node);
@@ -50,7 +51,7 @@ function describe(flame, node) {
   const parts = [describeSize(flame, node.size)];
   if (flame.unit === "J") {
     const doubt = node.uncertainty === null ? "" : ` to ± ${formatAmount(node.uncertainty, "J", 2)}`;
-    parts.push(node.method + doubt, formatAmount(node.seconds, "s"));
+    parts.push(node.method + doubt, node.seconds !== null && formatAmount(node.seconds, "s"));
   }
   if (node.calls !== null) parts.push(`${node.calls.toLocaleString("en")} call${node.calls === 1 ? "" : "s"}`);
   return [...parts, node.kind].filter(Boolean).join("; ");
@@ -74,7 +75,7 @@ function addBox(flame, node, boxes) {
   const { from, to, pixels } = flame.view;
   const [left, right] = [Math.max(node.from, from), Math.min(node.from + node.size, to)];
   const box = document.createElement("button");
-  box.textContent = (right - left) * pixels > 20 ? node.name : "";
+  box.textContent = (right - left) * pixels > 20 ? node.label ?? node.name : "";
   box.className = node.isFound ? "found" : "";
   box.ariaLabel = node.name;
   box.style.cssText = `left: ${100 * (left - from) / (to - from)}%; top: ${node.depth * ROW_PIXELS}px;
@@ -156,10 +157,10 @@ function show(element) {
   const part = (selector) => element.querySelector(selector);
   const data = JSON.parse(part("script").textContent);
   const nodes = makeNodes(data);
-  const hasEnergy = nodes.some((node) => node.calls !== null && node.joules > 0);
+  const hasEnergy = nodes.some((node) => !NO_REGION.includes(node.kind) && node.joules > 0);
   layOut(nodes, hasEnergy ? "joules" : "seconds");
   if (!nodes[0].size) return;
-  const kinds = [...new Set(nodes.slice(1).filter((node) => node.calls !== null).map((node) => node.kind))];
+  const kinds = [...new Set(nodes.map((node) => node.kind))].filter((kind) => kind && !NO_REGION.includes(kind));
   const flame = { nodes, kinds, texts: data.texts, unit: hasEnergy ? "J" : "s", found: [],
     frames: part(".frames"), details: part(".details") };
   part("h3").textContent = `Flame graph: widths are ${hasEnergy ? "joules" : "time"}`;

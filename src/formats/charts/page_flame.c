@@ -5,6 +5,7 @@
 #include "formats/charts/page.h"
 #include "formats/write/json.h"
 #include "formats/write/regions.h"
+#include "model/kernel_names.h"
 
 /* Each text is written once, as a long kernel name may stand under thousands of callers. */
 struct texts {
@@ -41,7 +42,8 @@ static void add_row(struct buffer *rows, struct texts *texts, const struct regio
     json_separate(rows);
     buffer_format(rows, "[%d", region->depth > 1 ? region->depth : 1);
     add_text(rows, texts, region->name);
-    add_text(rows, texts, region->kind);
+    add_text(rows, texts, region->is_kernel ? kernel_short_name(region->name).text : region->name);
+    add_text(rows, texts, region->communicates ? "communication" : region->kind);
     add_text(rows, texts, fit_method_name(region->energy.method));
     add_number(rows, region->calls);
     add_number(rows, region->time_s);

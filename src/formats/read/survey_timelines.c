@@ -12,8 +12,10 @@ enum match {
     NO_POWER,
     OTHER_HOST,
     UNDATED,
+    UNTIED_CLOCK,
     OTHER_TIME,
     SET_BACK,
+    SLEPT,
     OTHER_RANK,
     NOT_KEPT,
     SAME_TIME,
@@ -28,8 +30,10 @@ static const char *const REASONS[] = {
     [NO_POWER] = "no recording of power was given; " RECORD_IT,
     [OTHER_HOST] = "no recording of power is of their host; there, " RECORD_IT,
     [UNDATED] = "the power has no dates; " RECORD_IT,
+    [UNTIED_CLOCK] = "their times count from boot, which the power's do not; " RECORD_IT,
     [OTHER_TIME] = "the power is of another time or boot; " RECORD_IT,
     [SET_BACK] = "the wall clock was set back while their power was recorded; record it again",
+    [SLEPT] = "the machine slept while their power was recorded; record it again",
     [OTHER_RANK] = "their rank has no recording of power; give that too",
     [NOT_KEPT] = "their power came through a pipe, which cannot be read twice; give it as a file"};
 
@@ -43,12 +47,38 @@ static bool is_same_host(const char *a, const char *b)
 
 static struct time_range covered(const struct recording *timeline, const struct recording *power)
 {
-    return timeline->header.uses_wall_clock ? power->dates : power->samples;
+    int64_t ahead_ns = power->header.suspended_ns;
+    return timeline->header.uses_wall_clock
+               ? power->dates
+               : (struct time_range){power->samples.from_ns + ahead_ns, power->samples.to_ns + ahead_ns};
 }
 
 static int64_t overlap_ns(struct time_range a, struct time_range b)
 {
     return min_ns(a.to_ns, b.to_ns) - max_ns(a.from_ns, b.from_ns);
+}
+
+/* Sleep moves the wall clock and the one that counts from boot, and not the monotonic one. */
+static bool has_slept(const struct recording *power)
+{
+    ARRAY_EACH(const struct clock_setting, setting, &power->clock_settings) {
+        if (setting->booted_ns - power->clock_settings.items->booted_ns > NS_PER_S / 2)
+            return true;
+    }
+    return false;
+}
+
+/* Every boot has the same times, and a timeline names none. So mere overlap does not do. */
+static enum match compare_boot_clocks(const struct recording *timeline, const struct recording *power)
+{
+    struct time_range ours = timeline->marks, theirs = covered(timeline, power);
+    if (!power->header.knows_suspension)
+        return UNTIED_CLOCK;
+    if (has_slept(power))
+        return SLEPT;
+    bool is_within =
+        ours.from_ns >= theirs.from_ns - MARK_BIN_NS && ours.to_ns <= theirs.to_ns + MARK_BIN_NS;
+    return is_within || survey_sees_process(power, timeline) ? SAME_TIME : OTHER_TIME;
 }
 
 static enum match compare(const struct recording *timeline, const struct recording *power)
@@ -59,6 +89,9 @@ static enum match compare(const struct recording *timeline, const struct recordi
         return OTHER_HOST;
     if (!covered(timeline, power).to_ns || theirs->kind == RECORDING_IMPORT)
         return UNDATED;
+    enum match clocks = ours->uses_wall_clock ? SAME_TIME : compare_boot_clocks(timeline, power);
+    if (clocks != SAME_TIME)
+        return clocks;
     if (overlap_ns(timeline->marks, covered(timeline, power)) <= 0)
         return OTHER_TIME;
     if (ours->uses_wall_clock && power->repeats_dates)
@@ -100,7 +133,7 @@ static int64_t find_shift_ns(const struct recording *timeline, const struct reco
     }
     return timeline->header.uses_wall_clock
                ? -((booted_ns + MARK_BIN_NS / 2) / MARK_BIN_NS * MARK_BIN_NS)
-               : 0;
+               : -power->header.suspended_ns;
 }
 
 static void find_power(struct survey *survey, struct recording *timeline)

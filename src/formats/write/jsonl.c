@@ -116,6 +116,8 @@ static void add_start(struct buffer *out, const struct run_header *header)
     json_text_member(out, "version", erg_version());
     json_text_member(out, "host", header->host);
     json_text_member(out, "boot_id", header->boot_id);
+    if (header->knows_suspension)
+        json_number_member(out, "suspended_s", seconds_of(max_ns(header->suspended_ns, 0)), 3);
     json_text_member(out, "imported_from", header->imported_from);
     json_text_member(out, "clock", header->uses_wall_clock ? "wall" : NULL);
     if (header->is_excerpt)
