@@ -62,6 +62,7 @@ if(PYTHON_PROGRAM)
       ERGTOP_SANITIZE=${ERGTOP_SANITIZE}
       ERGTOP_CURSES=$<BOOL:${CURSES_FOUND}>
       ERGTOP_JANSSON=$<TARGET_EXISTS:ergtop_recording>
+      ERGTOP_SQLITE=$<BOOL:${reads_databases}>
       ERGTOP_YAJL=$<BOOL:${reads_json_timelines}>
       ERGTOP_LIBEVENT=$<TARGET_EXISTS:ergtop-http>
       PYTHONDONTWRITEBYTECODE=1)
