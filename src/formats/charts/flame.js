@@ -42,24 +42,23 @@ function layOut(nodes, measure) {
   }
 }
 
-function describeSize(flame, size) {
-  return `${formatAmount(size, flame.unit)}, ${(100 * size / flame.nodes[0].size).toFixed(1)}% of all`;
+function describeSize(flame, size, uncertainty = null) {
+  const doubt = uncertainty === null ? "" : ` ± ${formatAmount(uncertainty, "J", 2)}`;
+  return `${formatAmount(size, flame.unit)}${doubt}, ${(100 * size / flame.nodes[0].size).toFixed(1)}% of all`;
 }
 
 function describe(flame, node) {
   if (!node.parent) return describeSize(flame, node.size);
-  const parts = [describeSize(flame, node.size)];
-  if (flame.unit === "J") {
-    const doubt = node.uncertainty === null ? "" : ` to ± ${formatAmount(node.uncertainty, "J", 2)}`;
-    parts.push(node.method + doubt, node.seconds !== null && formatAmount(node.seconds, "s"));
-  }
+  const hasEnergy = flame.unit === "J";
+  const parts = [describeSize(flame, node.size, hasEnergy ? node.uncertainty : null)];
+  if (hasEnergy) parts.push(node.method, node.seconds !== null && formatAmount(node.seconds, "s"));
   if (node.calls !== null) parts.push(`${node.calls.toLocaleString("en")} call${node.calls === 1 ? "" : "s"}`);
   return [...parts, node.kind].filter(Boolean).join("; ");
 }
 
 function colourOf(flame, kind, isPale) {
   if (!flame.kinds.includes(kind)) return "#e4e4e4";
-  return `hsl(${HUES[flame.kinds.indexOf(kind) % HUES.length]} 65% ${isPale ? 90 : 74}%)`;
+  return `hsl(${HUES[flame.kinds.indexOf(kind) % HUES.length]} 65% ${isPale ? 87 : 74}%)`;
 }
 
 /* One box for siblings that are too narrow to draw. A zoom shows as many of them as can be read. */

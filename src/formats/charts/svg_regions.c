@@ -4,6 +4,7 @@
 
 #include "formats/charts/markup.h"
 #include "formats/charts/svg.h"
+#include "model/kernel_names.h"
 
 enum {
     MOST_BARS = 20,
@@ -32,21 +33,26 @@ static void add_box(struct buffer *out, enum fit_method method, double x, double
                   x, y, width, colours[method]);
 }
 
+static struct short_text name_region(const struct region_result *region)
+{
+    return region->is_kernel ? kernel_short_name(region->name) : short_text("%.400s", region->name);
+}
+
 /* With its parent's name, where another bar has the same. */
 static struct short_text name_bar(const region_list *bars, const struct region_result *region)
 {
     ARRAY_EACH(const struct region_result *const, other, bars) {
         if (*other != region && region->parent && text_equal((*other)->name, region->name))
-            return short_text("%.200s in %.200s", region->name, region->parent->name);
+            return short_text("%.200s in %.200s", name_region(region).text, region->parent->name);
     }
-    return short_text("%.400s", region->name);
+    return name_region(region);
 }
 
-/* Kokkos's names differ at their ends. */
-static void add_name(struct buffer *out, const char *name, double y)
+/* Kokkos's names differ at their ends, and those of a GPU's kernels at their starts. */
+static void add_name(struct buffer *out, const char *name, bool is_kernel, double y)
 {
     const char *end = name;
-    for (uint32_t character; markup_measure(end) > NAME_WIDTH;)
+    for (uint32_t character; !is_kernel && markup_measure(end) > NAME_WIDTH;)
         end += text_decode(end, &character);
     svg_add_text(out, LEFT - 8, y, "text-anchor=\"end\"", TEXT("%s%s", end > name ? "…" : "", end),
                  NAME_WIDTH + 2);
@@ -83,7 +89,7 @@ static void add_chart(struct buffer *out, const region_list *bars, size_t all_co
                    is_simulated ? " (simulated)" : ""));
     svg_add_axis(out, &axis, false, bottom, TOP, TEXT("Energy (%s)", unit.symbol));
     for (size_t i = 0; i < bars->count; i++) {
-        add_name(out, name_bar(bars, bars->items[i]).text, TOP + PITCH * (double)i + 16.5);
+        add_name(out, name_bar(bars, bars->items[i]).text, bars->items[i]->is_kernel, TOP + PITCH * (double)i + 16.5);
         add_bar(out, &axis, bars->items[i]->self, unit.scale, TOP + PITCH * (int)i);
     }
     for (enum fit_method method = 0; method < FIT_METHOD_COUNT; method++) {
