@@ -100,6 +100,7 @@ class SmallFileTest(ProfilerCase):
                 ('{"rocprofiler-sdk-tool": [{}]}', "--kernel-trace"),
                 (header, "--kernel-trace"), (AGENTS_CSV, "kernel_trace.csv"),
                 (header.replace("Grid_Size_X", "Counter_Name") + first, "table of counters"),
+                (header + first.replace(GEMM, ""), "names no kernel"),
                 (header + first.replace(str(timeline.ns(10)), "5.00001E+12"), "line 2")]:
             self.assert_refused(content, cause)
 

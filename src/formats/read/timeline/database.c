@@ -129,7 +129,7 @@ static int64_t number_at(sqlite3_stmt *row, int column)
 static const char *text_at(sqlite3_stmt *row, int column)
 {
     const char *text = (const char *)sqlite3_column_text(row, column);
-    return text ? text : "(unnamed)";
+    return text ? text : "";
 }
 
 static void take_work(struct database *database, sqlite3_stmt *row, enum mark_kind kind)

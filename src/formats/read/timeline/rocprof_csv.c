@@ -86,6 +86,8 @@ static bool take_kernel(struct reader *reader, struct builder *builder, struct t
     struct gpu_work work = {.kind = MARK_KERNEL, .name = cell(table, NAME)};
     if (table->rows.count < table->width)
         return reader_refuse_line(reader, "is cut short");
+    if (!*work.name)
+        return reader_refuse_line(reader, "names no kernel");
     if (!take_time(reader, table, START, &work.from_ns) ||
         !take_time(reader, table, END, &work.to_ns))
         return false;

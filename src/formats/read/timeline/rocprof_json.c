@@ -201,7 +201,7 @@ static void add_kernels_and_copies(struct walk *walk)
             return;
         }
         add_work(walk, dispatch, gpu, MARK_KERNEL,
-                 symbol && symbol->text ? symbol->text : "(unnamed)");
+                 symbol ? symbol->text : NULL);
         walk->has_kernels = true;
     }
     ARRAY_EACH(const struct element, copy, &walk->lists[COPIES]) {
