@@ -60,6 +60,6 @@ if(ERGTOP_WITH_SQLITE AND SQLite3_FOUND)
   target_include_directories(ergtop_recording SYSTEM PRIVATE ${SQLite3_INCLUDE_DIRS})
   target_link_libraries(ergtop_recording PUBLIC ${SQLite3_LIBRARIES})
 else()
-  message(STATUS "Left out: the timelines of Nsight Systems and of rocprofv3 in SQLite. The package "
-                 "libsqlite3-dev (or sqlite-devel) brings them.")
+  message(STATUS "Left out: the timelines of Nsight Systems and of rocprofv3 in SQLite. The "
+                 "package libsqlite3-dev (or sqlite-devel) brings them.")
 endif()

@@ -49,8 +49,8 @@ static int export_table(struct exporting *job, const struct options *options)
     job->table.rows = options_table_rows(options);
     int status = EXIT_FAILURE;
     if (out_file_open_temporary(&job->rows))
-        status =
-            reading_run(options, (struct reading_plan){keep_rows, NULL, job, .error = &job->rows.error});
+        status = reading_run(
+            options, (struct reading_plan){keep_rows, NULL, job, .error = &job->rows.error});
     if (!status && job->table.first_dropped) {
         print_error("the table would have more than %d columns; use --table devices, or -d",
                     SAMPLE_TABLE_MOST_COLUMNS);
@@ -80,8 +80,8 @@ static int export_as_asked(struct exporting *job, const struct options *options)
         return export_table(job, options);
     if (text_equal(options->format, "trace"))
         return export_trace(&job->out, options);
-    return reading_run(options,
-                       (struct reading_plan){print_record, NULL, &job->out, .error = &job->out.error});
+    return reading_run(
+        options, (struct reading_plan){print_record, NULL, &job->out, .error = &job->out.error});
 }
 
 int export_run(const struct options *options)

@@ -36,10 +36,10 @@ static void add_timeline(struct tracing *job, const struct recording *timeline,
         reader_next(&reader)) {
         const struct builder *builder = &((struct timeline_state *)reader.state)->builder;
         if (!timeline->power)
-            trace_begin_run(&job->trace, text_base_name(reader.path), slices_find_start_ns(builder));
-        struct slices slices = {&job->trace, builder,
-                                find_regions(&job->parts, timeline), timeline->power ? timeline->shift_ns : 0,
-                                .shown = shown};
+            trace_begin_run(&job->trace, text_base_name(reader.path),
+                            slices_find_start_ns(builder));
+        struct slices slices = {&job->trace, builder, find_regions(&job->parts, timeline),
+                                timeline->power ? timeline->shift_ns : 0, .shown = shown};
         while (slices_add_next(&slices) && out_file_spill(job->out))
             continue;
         slices_release(&slices);

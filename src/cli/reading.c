@@ -214,7 +214,8 @@ static bool read_file(struct walk *walk, struct input *input)
 {
     struct reader reader;
     bool is_open = reader_open(&reader, input->path);
-    if (is_open && walk->plan.skips_timelines && reader.format->fill_timeline && !input->is_stream) {
+    if (is_open && walk->plan.skips_timelines && reader.format->fill_timeline &&
+        !input->is_stream) {
         reader_close(&reader);
         return true;
     }

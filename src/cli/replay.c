@@ -67,7 +67,8 @@ static int play_copy(const struct options *options)
     struct reader reader = {0};
     if (!out_file_open_temporary(&copy))
         return out_file_finish(&copy, EXIT_FAILURE);
-    int status = reading_run(options, (struct reading_plan){copy_sample, NULL, &copy, .error = &copy.error});
+    int status =
+        reading_run(options, (struct reading_plan){copy_sample, NULL, &copy, .error = &copy.error});
     if (!status && out_file_rewind(&copy)) {
         take_back_keyboard();
         reader_open_copy(&reader, copy.fd, options->arguments.items[0]);

@@ -22,7 +22,8 @@ struct run_header {
     const char *host;
     const char *boot_id;
     bool knows_suspension;
-    int64_t suspended_ns; /* how far the clock that counts from boot was ahead of the monotonic one */
+    int64_t
+        suspended_ns; /* how far the clock that counts from boot was ahead of the monotonic one */
     const char *imported_from; /* the tool whose file it was */
     bool is_simulated;
     bool is_excerpt; /* so its ends are not those of the command */

@@ -10,6 +10,8 @@
 #include "formats/charts/svg.h"
 #include "formats/read/reader.h"
 #include "formats/read/sample.h"
+#include "formats/read/timeline/slices.h"
+#include "formats/read/timeline/timeline.h"
 #include "formats/write/jsonl.h"
 #include "formats/write/sample_table.h"
 #include "formats/write/trace.h"
@@ -185,6 +187,21 @@ void fuzz_macmon(char *input, size_t size, struct buffer *faults)
     read_as(&MACMON_FORMAT, input, size, faults);
 }
 
+static void check_slices(const struct builder *builder, const struct result *result,
+                         struct buffer *faults)
+{
+    struct buffer text = {0};
+    struct trace trace = {.out = &text};
+    struct slices slices = {&trace, builder, &result->regions, .shown = {INT64_MIN, INT64_MAX}};
+    trace_begin_run(&trace, "timeline", slices_find_start_ns(builder));
+    while (slices_add_next(&slices))
+        continue;
+    slices_release(&slices);
+    trace_finish(&trace);
+    check_json(&text, faults);
+    buffer_release(&text);
+}
+
 /* A timeline alone gives times. Each way of listing them must hold all of the time. */
 static void read_timeline_as(const struct format *format, const char *input, size_t size,
                              struct buffer *faults)
@@ -211,6 +228,8 @@ static void read_timeline_as(const struct format *format, const char *input, siz
         listed_s += (*row)->self_time_s;
     EXPECT(fabs(listed_s - marked_s) <= 1e-9 * marked_s);
     check_result_and_outputs(result, faults);
+    if (reader.has_seen_record)
+        check_slices(&((struct timeline_state *)reader.state)->builder, result, faults);
     reader_close(&reader);
     analysis_free(analysis);
 }
@@ -218,6 +237,21 @@ static void read_timeline_as(const struct format *format, const char *input, siz
 void fuzz_kineto(char *input, size_t size, struct buffer *faults)
 {
     read_timeline_as(&KINETO_FORMAT, input, size, faults);
+}
+
+void fuzz_database(char *input, size_t size, struct buffer *faults)
+{
+    read_timeline_as(&DATABASE_FORMAT, input, size, faults);
+}
+
+void fuzz_rocprof_csv(char *input, size_t size, struct buffer *faults)
+{
+    read_timeline_as(&ROCPROF_CSV_FORMAT, input, size, faults);
+}
+
+void fuzz_rocprof_json(char *input, size_t size, struct buffer *faults)
+{
+    read_timeline_as(&ROCPROF_JSON_FORMAT, input, size, faults);
 }
 
 /* The parts are the folder's files. */

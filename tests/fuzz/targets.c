@@ -8,19 +8,14 @@ static const struct {
     const char *name;
     fuzz_fn *run;
 } TARGETS[] = {
-    {"cgroup", fuzz_cgroup},
-    {"fdinfo", fuzz_fdinfo},
-    {"gpu_metrics", fuzz_gpu_metrics},
-    {"intel_csv", fuzz_intel_csv},
-    {"intel_json", fuzz_intel_json},
-    {"kineto", fuzz_kineto},
-    {"kokkos", fuzz_kokkos},
-    {"macmon", fuzz_macmon},
-    {"marks", fuzz_marks},
-    {"qmassa", fuzz_qmassa},
-    {"recording", fuzz_recording},
-    {"scenario", fuzz_scenario},
-    {"sysfs", fuzz_sysfs},
+    {"cgroup", fuzz_cgroup},           {"database", fuzz_database},
+    {"fdinfo", fuzz_fdinfo},           {"gpu_metrics", fuzz_gpu_metrics},
+    {"intel_csv", fuzz_intel_csv},     {"intel_json", fuzz_intel_json},
+    {"kineto", fuzz_kineto},           {"kokkos", fuzz_kokkos},
+    {"macmon", fuzz_macmon},           {"marks", fuzz_marks},
+    {"qmassa", fuzz_qmassa},           {"recording", fuzz_recording},
+    {"rocprof_csv", fuzz_rocprof_csv}, {"rocprof_json", fuzz_rocprof_json},
+    {"scenario", fuzz_scenario},       {"sysfs", fuzz_sysfs},
     {"variorum", fuzz_variorum},
 };
 

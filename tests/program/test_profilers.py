@@ -9,7 +9,8 @@ import time
 import unittest
 
 from support import TestCase, captures, parse_json, reads_recordings, run
-from support_profilers import AGENTS_CSV, COPY, GEMM, KERNELS, MS, PID, ROWS, Timeline, write_database
+from support_profilers import (AGENTS_CSV, COPY, GEMM, KERNELS, MS, PID, ROWS, Timeline,
+                               write_database)
 from support_timelines import BASE_S, GPUS, Draw, reads_traces, recording
 
 DATE_NS = BASE_S * 10**9
@@ -103,6 +104,12 @@ class SmallFileTest(ProfilerCase):
                 (header + first.replace(GEMM, ""), "names no kernel"),
                 (header + first.replace(str(timeline.ns(10)), "5.00001E+12"), "line 2")]:
             self.assert_refused(content, cause)
+
+    def test_a_folder_may_hold_files_without_kernels(self):
+        self.write("1_results.db", {"rocpd_info_agent(id)": []})
+        self.write("2_agent_info.csv", AGENTS_CSV)
+        self.write("2_results.db", Timeline(UPTIME_NS).rocpd_tables())
+        self.assertEqual(self.rows(self.folder), ROWS)
 
     def test_a_view_that_never_ends_is_refused(self):
         path = self.write("a.db", {"rocpd_info_agent(id)": [], "rocpd_kernel_dispatch(id)": []})
@@ -212,8 +219,8 @@ class TraceTest(PowerCase):
             self.assertEqual(kernels[0]["args"]["launched_in"], "step / aten::mm")
             self.assertAlmostEqual(kernels[0]["args"]["energy_j"], 240, delta=3)
             rows = self.report(path, self.power())["regions"]
-            self.assertAlmostEqual(sum(each["args"]["energy_j"] for each in kernels),
-                                   sum(row["energy_j"] for row in rows if row["kind"] == "kernel"), 5)
+            joules = sum(row["energy_j"] for row in rows if row["kind"] == "kernel")
+            self.assertAlmostEqual(sum(each["args"]["energy_j"] for each in kernels), joules, 5)
             self.assertIn({"ph": "C", "name": f"{GPUS[0]} power", "pid": kernels[0]["pid"],
                            "ts": 2.4e6, "args": {"W": 300}}, events)
             self.assertEqual([each["ts"] for each in events if each["name"] == "aten::mm"],

@@ -31,7 +31,7 @@ function makeNodes({ rows, texts }) {
 /* Gives each node `from` and `size`, in joules or seconds. */
 function layOut(nodes, measure) {
   for (const node of [...nodes].reverse()) {
-    node.size = Math.max(node[measure] ?? 0, node.children.reduce((sum, child) => sum + child.size, 0));
+    node.size = Math.max(node[measure] || 0, node.children.reduce((sum, child) => sum + child.size, 0));
   }
   for (const node of nodes) {
     let from = node.from;
@@ -74,7 +74,7 @@ function addBox(flame, node, boxes) {
   const { from, to, pixels } = flame.view;
   const [left, right] = [Math.max(node.from, from), Math.min(node.from + node.size, to)];
   const box = document.createElement("button");
-  box.textContent = (right - left) * pixels > 20 ? node.label ?? node.name : "";
+  box.textContent = (right - left) * pixels > 20 ? node.label || node.name : "";
   box.className = node.isFound ? "found" : "";
   box.ariaLabel = node.name;
   box.style.cssText = `left: ${100 * (left - from) / (to - from)}%; top: ${node.depth * ROW_PIXELS}px;
@@ -121,7 +121,9 @@ function search(flame, text) {
     node.isFound = node.holdsFound = node.size > 0 && answers.get(node.name);
     node.isInFound = node.parent.isFound || node.parent.isInFound;
   }
-  for (const node of flame.nodes.slice(1).reverse()) node.parent.holdsFound ||= node.holdsFound;
+  for (const node of flame.nodes.slice(1).reverse()) {
+    if (node.holdsFound) node.parent.holdsFound = true;
+  }
   flame.found = flame.nodes.filter((node) => node.isFound).sort((a, b) => b.size - a.size);
   const size = flame.found.reduce((sum, node) => sum + (node.isInFound ? 0 : node.size), 0);
   draw(flame);
@@ -140,7 +142,10 @@ function addLegend(flame, element) {
 
 function listen(flame, input, output) {
   const withNode = (act) => (event) => event.target.node && act(flame, event.target.node);
-  flame.frames.onclick = withNode((_, node) => zoom(flame, node)?.focus({ preventScroll: true }));
+  flame.frames.onclick = withNode((_, node) => {
+    const box = zoom(flame, node);
+    if (box) box.focus({ preventScroll: true });
+  });
   flame.frames.onmouseover = withNode(showDetails);
   flame.frames.addEventListener("focusin", withNode(showDetails));
   flame.frames.onmouseleave = () => showDetails(flame, flame.focus);

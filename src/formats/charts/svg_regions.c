@@ -89,7 +89,8 @@ static void add_chart(struct buffer *out, const region_list *bars, size_t all_co
                    is_simulated ? " (simulated)" : ""));
     svg_add_axis(out, &axis, false, bottom, TOP, TEXT("Energy (%s)", unit.symbol));
     for (size_t i = 0; i < bars->count; i++) {
-        add_name(out, name_bar(bars, bars->items[i]).text, bars->items[i]->is_kernel, TOP + PITCH * (double)i + 16.5);
+        add_name(out, name_bar(bars, bars->items[i]).text, bars->items[i]->is_kernel,
+                 TOP + PITCH * (double)i + 16.5);
         add_bar(out, &axis, bars->items[i]->self, unit.scale, TOP + PITCH * (int)i);
     }
     for (enum fit_method method = 0; method < FIT_METHOD_COUNT; method++) {

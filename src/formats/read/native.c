@@ -72,7 +72,8 @@ static void take_start(struct record *record, const json_t *start)
                             .launch = member_text(start, "launch"),
                             .is_simulated = member_flag(start, "simulated"),
                             .is_excerpt = member_flag(start, "excerpt")};
-    double suspended_s = number_within(json_object_get(start, "suspended_s"), 0, LATEST_MONOTONIC_S);
+    double suspended_s =
+        number_within(json_object_get(start, "suspended_s"), 0, LATEST_MONOTONIC_S);
     record->header.knows_suspension = !isnan(suspended_s);
     record->header.suspended_ns = ns_of_written(fmax(suspended_s, 0));
     if (record->header.energy_period_ns)

@@ -11,7 +11,9 @@
 #include "sources/pools.h"
 
 /* Ours comes early, as a command line in it could hold what marks another, but for a quoted key. */
-static const struct format *const FORMATS[] = {&DATABASE_FORMAT, &ROCPROF_JSON_FORMAT, &KINETO_FORMAT, &NATIVE_FORMAT, &ROCPROF_CSV_FORMAT, &QMASSA_FORMAT, &INTEL_JSON_FORMAT, &MACMON_FORMAT, &INTEL_CSV_FORMAT};
+static const struct format *const FORMATS[] = {
+    &DATABASE_FORMAT, &ROCPROF_JSON_FORMAT, &KINETO_FORMAT, &NATIVE_FORMAT,   &ROCPROF_CSV_FORMAT,
+    &QMASSA_FORMAT,   &INTEL_JSON_FORMAT,   &MACMON_FORMAT, &INTEL_CSV_FORMAT};
 
 #define ROCPROF_TABLE "is one of rocprofv3's tables without kernels; give its kernel_trace.csv"
 
@@ -69,7 +71,7 @@ bool reader_fail(struct reader *reader, int error)
     return false;
 }
 
-static bool refuse_file(struct reader *reader, const char *reason)
+bool reader_pass_over(struct reader *reader, const char *reason)
 {
     buffer_format(&reader->error, "'%s' %s", reader->path, reason);
     reader->is_no_recording = true;
@@ -94,7 +96,7 @@ static bool choose_format(struct reader *reader)
     const char *start = text_input_peek(&reader->input);
     for (size_t i = 0; i < COUNT_OF(REFUSALS); i++) {
         if (text_after(start, REFUSALS[i].sign) && !INTEL_CSV_FORMAT.recognises(start))
-            return refuse_file(reader, REFUSALS[i].reason);
+            return reader_pass_over(reader, REFUSALS[i].reason);
     }
     reader->fingerprint = take_fingerprint(start);
     size_t i = 0;
@@ -200,12 +202,12 @@ struct record *reader_next(struct reader *reader)
     if (reader_failed(reader) || reader->has_seen_record || !reader->input.next.number)
         return NULL;
     if (reader->format != &NATIVE_FORMAT)
-        refuse_file(reader, "holds no whole sample");
+        reader_pass_over(reader, "holds no whole sample");
     else if (reader->damage.count)
-        refuse_file(reader, "is no recording of ergtop, intel_gpu_top, qmassa or macmon, "
-                            "and no timeline of PyTorch, Nsight Systems or rocprofv3");
+        reader_pass_over(reader, "is no recording of ergtop, intel_gpu_top, qmassa or macmon, "
+                                 "and no timeline of PyTorch, Nsight Systems or rocprofv3");
     else
-        refuse_file(reader, "is empty");
+        reader_pass_over(reader, "is empty");
     return NULL;
 }
 

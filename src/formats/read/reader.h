@@ -87,6 +87,8 @@ void record_add_loss(struct record *record, const char *loss);
 /* These two give false. A fault follows "line 7 of 'FILE' ". */
 bool reader_refuse_line(struct reader *reader, const char *format, ...) PRINTF_LIKE(2, 3);
 bool reader_fail(struct reader *reader, int error);
+/* The same for a file that holds nothing to read, and so does not stop the reading of others. */
+bool reader_pass_over(struct reader *reader, const char *reason);
 void reader_note_damage(struct reader *reader, struct line_place place);
 
 /*

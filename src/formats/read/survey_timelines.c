@@ -48,9 +48,9 @@ static bool is_same_host(const char *a, const char *b)
 static struct time_range covered(const struct recording *timeline, const struct recording *power)
 {
     int64_t ahead_ns = power->header.suspended_ns;
-    return timeline->header.uses_wall_clock
-               ? power->dates
-               : (struct time_range){power->samples.from_ns + ahead_ns, power->samples.to_ns + ahead_ns};
+    return timeline->header.uses_wall_clock ? power->dates
+                                            : (struct time_range){power->samples.from_ns + ahead_ns,
+                                                                  power->samples.to_ns + ahead_ns};
 }
 
 static int64_t overlap_ns(struct time_range a, struct time_range b)
@@ -69,7 +69,8 @@ static bool has_slept(const struct recording *power)
 }
 
 /* Every boot has the same times, and a timeline names none. So mere overlap does not do. */
-static enum match compare_boot_clocks(const struct recording *timeline, const struct recording *power)
+static enum match compare_boot_clocks(const struct recording *timeline,
+                                      const struct recording *power)
 {
     struct time_range ours = timeline->marks, theirs = covered(timeline, power);
     if (!power->header.knows_suspension)

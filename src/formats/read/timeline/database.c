@@ -79,7 +79,8 @@ static int copy_input(struct text_input *input, int fd)
     return 0;
 }
 
-/* SQLite needs a plain file with a name. It opens the copy while that is empty, and still has one. */
+/* SQLite needs a plain file with a name. It opens the copy while that is empty, and still has one.
+ */
 static bool connect_to_copy(struct database *database, struct stat *status)
 {
     struct reader *reader = database->reader;
@@ -96,7 +97,8 @@ static bool connect_to_copy(struct database *database, struct stat *status)
         close(fd);
     }
     if (error)
-        return timeline_refuse(reader, "cannot be copied to '%.200s': %s; TMPDIR names another folder",
+        return timeline_refuse(reader,
+                               "cannot be copied to '%.200s': %s; TMPDIR names another folder",
                                folder, strerror(error));
     return reader->input.error ? reader_fail(reader, reader->input.error) : !reader_failed(reader);
 }
@@ -150,11 +152,10 @@ static void take_work(struct database *database, sqlite3_stmt *row, enum mark_ki
 static void take_range(struct database *database, sqlite3_stmt *row)
 {
     bool has_ended = sqlite3_column_type(row, 1) != SQLITE_NULL;
-    markers_add_range(database->builder,
-                      (struct host_range){number_at(row, 0),
-                                          has_ended ? number_at(row, 1) : database->latest_ns,
-                                          (int)number_at(row, 2), number_at(row, 3),
-                                          .name = text_at(row, 4)});
+    markers_add_range(
+        database->builder,
+        (struct host_range){number_at(row, 0), has_ended ? number_at(row, 1) : database->latest_ns,
+                            (int)number_at(row, 2), number_at(row, 3), .name = text_at(row, 4)});
 }
 
 static void take_base(struct database *database, int64_t base_ns)
@@ -175,8 +176,9 @@ static void take_row(struct database *database, enum database_rows rows, sqlite3
         take_work(database, row, rows == ROWS_OF_KERNELS ? MARK_KERNEL : MARK_COPY);
         break;
     case ROWS_OF_LAUNCHES:
-        builder_add_launch(builder, &(struct launch){number_at(row, 0), (int)number_at(row, 1),
-                                                     number_at(row, 2), (uint64_t)number_at(row, 3)});
+        builder_add_launch(builder,
+                           &(struct launch){number_at(row, 0), (int)number_at(row, 1),
+                                            number_at(row, 2), (uint64_t)number_at(row, 3)});
         break;
     case ROWS_OF_RANGES:
         take_range(database, row);
@@ -198,7 +200,8 @@ static void take_row(struct database *database, enum database_rows rows, sqlite3
         take_base(database, number_at(row, 0));
         break;
     case ROWS_OF_REMARKS:
-        buffer_format(&database->reader->remark, "'%s' %s", database->reader->path, text_at(row, 0));
+        buffer_format(&database->reader->remark, "'%s' %s", database->reader->path,
+                      text_at(row, 0));
         break;
     }
 }
@@ -238,7 +241,7 @@ static bool read_schema(struct database *database, const struct database_schema 
             return false;
     }
     return database->has_kernels || builder_has_failed(database->builder) ||
-           timeline_refuse(database->reader, "%s", schema->without_kernels);
+           reader_pass_over(database->reader, schema->without_kernels);
 }
 
 static bool read_database(struct database *database)
@@ -247,8 +250,8 @@ static bool read_database(struct database *database)
         if (has_table(database, SCHEMAS[i]->sign))
             return read_schema(database, SCHEMAS[i]);
     }
-    database->reader->is_no_recording = true;
-    return timeline_refuse(database->reader, "is a database of neither Nsight Systems nor rocprofv3");
+    return reader_pass_over(database->reader,
+                            "is a database of neither Nsight Systems nor rocprofv3");
 }
 
 static bool fill(struct reader *reader, struct builder *builder)

@@ -3,7 +3,8 @@
 
 #include "formats/read/timeline/builder.h"
 
-/* An NVTX or ROCTx range. Its name says which kind it is, so the caller sets only that and where. */
+/* An NVTX or ROCTx range. Its name says which kind it is, so the caller sets only that and where.
+ */
 void markers_add_range(struct builder *builder, struct host_range range);
 
 /* The PCI address of a ROCm agent. */

@@ -6,11 +6,11 @@
 #define PID_OF(id) id " >> 24 & 0xFFFFFF"
 #define THREAD PID_OF("globalTid") ", globalTid & 0xFFFFFF"
 #define WORK "SELECT start, end, " PID_OF("globalPid") ", deviceId, streamId, correlationId, "
-#define STRING_OF(id) "(SELECT value FROM StringIds WHERE id = " id ")"
 #define FROM(table, columns) #table, columns " FROM " #table
 
 static const struct database_query QUERIES[] = {
-    {ROWS_OF_KERNELS, FROM(CUPTI_ACTIVITY_KIND_KERNEL, WORK STRING_OF("demangledName"))},
+    {ROWS_OF_KERNELS, FROM(CUPTI_ACTIVITY_KIND_KERNEL,
+                           WORK "(SELECT value FROM StringIds WHERE id = demangledName)")},
     {ROWS_OF_KERNELS, FROM(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, WORK "'CUDA graph ' || graphId")},
     {ROWS_OF_REMARKS, NULL,
      "SELECT 'has CUDA graphs, each of which counts as one kernel; nsys profile "
@@ -25,9 +25,11 @@ static const struct database_query QUERIES[] = {
     {ROWS_OF_LAUNCHES,
      FROM(CUPTI_ACTIVITY_KIND_RUNTIME, "SELECT start, " THREAD ", correlationId")},
     /* Ranges of push and pop, and those of start and end that stay on one thread. */
-    {ROWS_OF_RANGES,
-     FROM(NVTX_EVENTS, "SELECT start, end, " THREAD ", coalesce(text, " STRING_OF("textId") ")")
-     " WHERE eventType IN (59, 60) AND coalesce(endGlobalTid, globalTid) = globalTid"},
+    {ROWS_OF_RANGES, "NVTX_EVENTS",
+     "SELECT start, end, " THREAD
+     ", coalesce(text, (SELECT value FROM StringIds WHERE id = textId)) "
+     "FROM NVTX_EVENTS WHERE eventType IN (59, 60) "
+     "AND coalesce(endGlobalTid, globalTid) = globalTid"},
     {ROWS_OF_GPUS, NULL,
      "SELECT pid, cudaId, lower(busLocation) FROM TARGET_INFO_CUDA_DEVICE "
      "JOIN TARGET_INFO_GPU ON id = gpuId WHERE busLocation != ''"},

@@ -1,4 +1,5 @@
-/* rocprofv3's database. Its views are read, as they change less between versions than its tables. */
+/* rocprofv3's database. Its views are read, as they change less between versions than its tables.
+ */
 #include "base/array.h"
 #include "formats/read/timeline/database.h"
 #include "formats/read/timeline/markers.h"

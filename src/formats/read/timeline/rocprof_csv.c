@@ -22,8 +22,8 @@ static const char *const TITLES[COLUMN_COUNT] = {"Kernel_Name", "Agent_Id", "Que
 struct table {
     struct csv_rows rows;
     size_t columns[COLUMN_COUNT];
-    size_t width;                 /* 0 before the header */
-    ARRAY(const char *) agents;   /* as the rows name them */
+    size_t width;               /* 0 before the header */
+    ARRAY(const char *) agents; /* as the rows name them */
 };
 
 static bool recognises(const char *start)
@@ -41,7 +41,8 @@ static bool take_header(struct reader *reader, struct table *table)
 {
     /* That table has a row for each counter of a kernel. */
     if (has_column(&table->rows, "Counter_Name"))
-        return timeline_refuse(reader, "is rocprofv3's table of counters; give its kernel_trace.csv");
+        return reader_pass_over(reader,
+                                "is rocprofv3's table of counters; give its kernel_trace.csv");
     table->width = table->rows.count;
     for (size_t i = 0; i < COLUMN_COUNT; i++) {
         table->columns[i] = csv_rows_find(&table->rows, TITLES[i]);
@@ -56,7 +57,8 @@ static const char *cell(const struct table *table, enum column column)
     return csv_rows_text(&table->rows, table->columns[column]);
 }
 
-/* How the runtime numbered the GPUs is not known, so these numbers must be taken for none of them. */
+/* How the runtime numbered the GPUs is not known, so these numbers must be taken for none of them.
+ */
 static int device_of(size_t agent)
 {
     return READER_MOST_DEVICES + (int)agent;
@@ -116,7 +118,8 @@ static void identify(struct builder *builder, const struct table *table, uint64_
     }
 }
 
-static void read_agents(struct builder *builder, const struct table *table, struct text_input *input)
+static void read_agents(struct builder *builder, const struct table *table,
+                        struct text_input *input)
 {
     static const char *const titles[] = {"Logical_Node_Id", "Domain", "Location_Id"};
     struct csv_rows rows = {0};
@@ -169,7 +172,7 @@ static bool fill(struct reader *reader, struct builder *builder)
     if (!is_fine || reader->input.error)
         return reader->input.error ? reader_fail(reader, reader->input.error) : false;
     identify_gpus(reader, builder, &table);
-    return table.agents.count || timeline_refuse(reader, ROCM_NO_KERNELS);
+    return table.agents.count || reader_pass_over(reader, ROCM_NO_KERNELS);
 }
 
 const struct format ROCPROF_CSV_FORMAT = TIMELINE_FORMAT("rocprofv3", recognises, fill);

@@ -128,7 +128,8 @@ static const char *find_key(const struct json_stream *stream, enum list list)
 
 static const char *copy_text(struct arena *arena, const char *text, size_t length)
 {
-    return arena_format(arena, "%.*s", (int)(length < MARK_LONG_NAME_MAX ? length : MARK_LONG_NAME_MAX), text);
+    return arena_format(arena, "%.*s",
+                        (int)(length < MARK_LONG_NAME_MAX ? length : MARK_LONG_NAME_MAX), text);
 }
 
 static void take_metadata(struct json_stream *stream, const char *text, size_t length)
@@ -164,7 +165,8 @@ static void take_value(struct json_stream *stream, const char *text, size_t leng
 
 static int compare_ids(const void *a, const void *b)
 {
-    return ORDER_OF(((const struct element *)a)->fields[ID], ((const struct element *)b)->fields[ID]);
+    return ORDER_OF(((const struct element *)a)->fields[ID],
+                    ((const struct element *)b)->fields[ID]);
 }
 
 /* In a sorted list; NULL if there is none. */
@@ -200,8 +202,7 @@ static void add_kernels_and_copies(struct walk *walk)
             walk->builder->refusal = "a kernel on a GPU that it does not list";
             return;
         }
-        add_work(walk, dispatch, gpu, MARK_KERNEL,
-                 symbol ? symbol->text : NULL);
+        add_work(walk, dispatch, gpu, MARK_KERNEL, symbol ? symbol->text : NULL);
         walk->has_kernels = true;
     }
     ARRAY_EACH(const struct element, copy, &walk->lists[COPIES]) {
@@ -229,7 +230,8 @@ static void add_calls(struct walk *walk)
             find_element(&walk->lists[MESSAGES], marker->fields[CORRELATION]);
         if (!message || !message->text || marker->fields[START] == marker->fields[END])
             continue;
-        /* Where HIP's calls were not traced, a kernel has the correlation of the range around it. */
+        /* Where HIP's calls were not traced, a kernel has the correlation of the range around it.
+         */
         add_launch(walk, marker);
         markers_add_range(walk->builder,
                           (struct host_range){marker->fields[START], marker->fields[END],
@@ -297,7 +299,7 @@ static bool fill(struct reader *reader, struct builder *builder)
     if (!is_whole)
         return false;
     return walk.has_kernels || builder_has_failed(builder) ||
-           timeline_refuse(reader, ROCM_NO_KERNELS);
+           reader_pass_over(reader, ROCM_NO_KERNELS);
 }
 
 const struct format ROCPROF_JSON_FORMAT = TIMELINE_FORMAT("rocprofv3", recognises, fill);

@@ -29,7 +29,8 @@ static struct time_range nest(struct slices *slices, const struct kept_range *ra
     size_t *depth = &slices->open_ends_ns.count;
     while (*depth && slices->open_ends_ns.items[*depth - 1] <= range->from_ns)
         --*depth;
-    int64_t to_ns = min_ns(range->to_ns, *depth ? slices->open_ends_ns.items[*depth - 1] : INT64_MAX);
+    int64_t to_ns =
+        min_ns(range->to_ns, *depth ? slices->open_ends_ns.items[*depth - 1] : INT64_MAX);
     if (ARENA_PUSH(&slices->arena, &slices->open_ends_ns))
         slices->open_ends_ns.items[*depth - 1] = to_ns;
     return (struct time_range){range->from_ns, to_ns};
@@ -68,9 +69,9 @@ static void find_rows(struct slices *slices)
     struct index by_path = {0};
     struct buffer key = {0};
     ARRAY_EACH(struct region_result *const, row, &slices->regions->rows) {
-        const struct region_result **kept =
-            index_get(&by_path, &slices->arena, key_of(&key, (*row)->parent, (*row)->kind, (*row)->name),
-                      sizeof(struct region_result *));
+        const struct region_result **kept = index_get(
+            &by_path, &slices->arena, key_of(&key, (*row)->parent, (*row)->kind, (*row)->name),
+            sizeof(struct region_result *));
         if (kept)
             *kept = *row;
     }
@@ -99,8 +100,9 @@ static int64_t find_track(struct slices *slices, const struct kept_work *work)
     const struct kept_gpu *gpu = &slices->builder->gpus.items[work->gpu];
     if (!lane->track)
         lane->track = trace_add_track(
-            slices->trace, gpu->identity ? TEXT("GPU %.100s, stream %u", gpu->identity, work->stream)
-                                         : TEXT("GPU %d, stream %u", gpu->device, work->stream));
+            slices->trace, gpu->identity
+                               ? TEXT("GPU %.100s, stream %u", gpu->identity, work->stream)
+                               : TEXT("GPU %d, stream %u", gpu->device, work->stream));
     lane->free_ns = work->to_ns;
     return lane->track;
 }
@@ -108,7 +110,8 @@ static int64_t find_track(struct slices *slices, const struct kept_work *work)
 /* No sensor resolves one call, so each has the mean power of its row. */
 static void add_energy(struct buffer *out, const struct region_result *row, struct time_range time)
 {
-    json_number_member(out, "energy_j", row->mean_power_w * seconds_of(time.to_ns - time.from_ns), 9);
+    json_number_member(out, "energy_j", row->mean_power_w * seconds_of(time.to_ns - time.from_ns),
+                       9);
     json_number_member(out, "mean_power_w", row->mean_power_w, 3);
     json_number_member(out, "uncertainty_w", row->energy.uncertainty_j / row->time_s, 3);
     json_text_member(out, "method", fit_method_name(row->energy.method));
