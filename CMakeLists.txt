@@ -62,7 +62,7 @@ target_link_libraries(ergtop_view PUBLIC ergtop_core)
 file(GLOB program_sources CONFIGURE_DEPENDS
      src/cli/*.c src/cli/compat/*.c src/cli/serve/command.c src/cli/tui/watch.c src/base/rights.c
      src/run/sampler_process/*.c)
-set(file_commands export in_reader plot reading replay report)
+set(file_commands export export_trace in_reader plot reading replay report)
 list(TRANSFORM file_commands REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/cli/\\0.c")
 list(REMOVE_ITEM program_sources ${file_commands})
 list(FILTER program_sources EXCLUDE REGEX "/src/cli/(gzip|start_reader)\\.c$")
@@ -111,7 +111,11 @@ target_link_libraries(signal-witness PRIVATE ergtop_core)
 add_dependencies(ergtop_program signal-witness)
 
 # Each has its own copy of the core, so that it is one file to name in a variable.
-foreach(name kokkos nvtx)
+set(plug_ins kokkos nvtx)
+if(platform STREQUAL linux)
+  list(APPEND plug_ins cupti)
+endif()
+foreach(name ${plug_ins})
   file(GLOB plug_in_sources CONFIGURE_DEPENDS plugins/${name}/*.c)
   add_library(ergtop-${name} MODULE ${plug_in_sources})
   target_link_libraries(ergtop-${name} PRIVATE ergtop_core)

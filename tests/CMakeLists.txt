@@ -67,6 +67,8 @@ if(PYTHON_PROGRAM)
       ERGTOP_SANITIZE=${ERGTOP_SANITIZE}
       ERGTOP_CURSES=$<BOOL:${CURSES_FILE}>
       ERGTOP_JANSSON=$<TARGET_EXISTS:ergtop_recording>
+      ERGTOP_SQLITE=$<BOOL:${reads_databases}>
+      ERGTOP_YAJL=$<BOOL:${reads_json_timelines}>
       ERGTOP_LIBEVENT=$<TARGET_EXISTS:ergtop-http>
       PYTHONDONTWRITEBYTECODE=1)
   file(GLOB program_tests CONFIGURE_DEPENDS program/test_*.py)
@@ -82,6 +84,7 @@ endif()
 add_subdirectory(marks)
 add_subdirectory(macos)
 if(platform STREQUAL linux)
+  add_subdirectory(cupti)
   add_subdirectory(endurance)
   # These replace the workers so that they run in one thread, where TSan has nothing to find.
   if(NOT ERGTOP_SANITIZE STREQUAL thread)
@@ -90,5 +93,5 @@ if(platform STREQUAL linux)
   endif()
   add_subdirectory(nvidia)
 else()
-  message(STATUS "Left out, as they need Linux: tests/endurance, faults, fuzz and nvidia.")
+  message(STATUS "Left out, as they need Linux: tests/cupti, endurance, faults, fuzz and nvidia.")
 endif()

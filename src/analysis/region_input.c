@@ -1,5 +1,6 @@
 /* Gives a run's marks and its devices' steps to the fits, in step with each other. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "analysis/internal.h"
 
@@ -22,14 +23,30 @@ static bool is_known(const struct run_marks *marks, uint32_t id)
     return id < marks->paths.count && marks->paths.items[id].mark.name;
 }
 
-static void add_path(struct run_marks *marks, struct mark_path path)
+/* A kernel has one power wherever it is called from, and so has an operator on the host. */
+static uint32_t find_namesake(struct analysis *analysis, const struct mark_path *path)
 {
-    if (path.id == MARK_ROOT || path.id >= MARK_PATH_LIMIT || is_known(marks, path.id))
+    struct run_marks *marks = &analysis->run.marks;
+    if (!mark_kind_is_gpu_work(path->kind) && !(path->kind == MARK_OPERATOR && path->device))
+        return MARK_ROOT;
+    const char *key = analysis_key(analysis, "%d %.40s %s", path->kind,
+                                   path->device ? path->device : "", path->name);
+    uint32_t *first = index_get(&marks->namesakes, &marks->arena, key, sizeof *first);
+    if (!first || *first)
+        return first ? *first : MARK_ROOT;
+    *first = path->id;
+    return MARK_ROOT;
+}
+
+static void add_path(struct analysis *analysis, struct mark_path path)
+{
+    struct run_marks *marks = &analysis->run.marks;
+    if (path.id == MARK_ROOT || path.id >= MARK_ID_LIMIT || is_known(marks, path.id))
         return;
     while (marks->paths.count <= path.id && ARENA_PUSH(&marks->arena, &marks->paths))
         continue;
     path.parent = is_known(marks, path.parent) ? path.parent : MARK_ROOT;
-    path.name = arena_format(&marks->arena, "%.*s", MARK_NAME_MAX, path.name);
+    path.name = arena_format(&marks->arena, "%.*s", MARK_LONG_NAME_MAX, path.name);
     path.device = arena_copy(&marks->arena, path.device);
     if (!path.device && path.parent && marks->paths.items[path.parent].mark.kind == MARK_REGION)
         path.device = marks->paths.items[path.parent].mark.device;
@@ -38,6 +55,7 @@ static void add_path(struct run_marks *marks, struct mark_path path)
         return;
     *listed = path.id;
     marks->paths.items[path.id].mark = path;
+    marks->paths.items[path.id].namesake = find_namesake(analysis, &path);
 }
 
 /* A damaged line may have held the path. */
@@ -60,13 +78,30 @@ void analysis_set_pause(struct analysis *analysis, struct fit_pause pause)
     analysis->regions.pause = pause;
 }
 
+void analysis_list_regions_by(struct analysis *analysis, const char *kind)
+{
+    analysis->regions.listed_kind = kind ? mark_kind_of_name(kind) : MARK_REGION;
+}
+
+void regions_note_timelines(struct analysis *analysis, const struct run_header *header)
+{
+    struct run_state *run = &analysis->run;
+    if (!header->traced_count || run->header.traced_count)
+        return;
+    run->header.traced = header->traced;
+    run->header.traced_count = header->traced_count;
+    for (uint32_t id = MARK_BEFORE_TIMELINE; id <= MARK_AFTER_TIMELINE; id++)
+        add_path(analysis,
+                 (struct mark_path){id, .kind = MARK_UNTRACED, .name = "(outside the timeline)"});
+}
+
 void regions_add_marks(struct analysis *analysis, const struct mark_batch *batch)
 {
     struct run_marks *marks = &analysis->run.marks;
     if (analysis->run.is_duplicate)
         return;
     ARRAY_EACH(const struct mark_path, path, &batch->paths)
-        add_path(marks, *path);
+        add_path(analysis, *path);
     add_sums(marks, &marks->bins, &batch->bins);
     add_sums(marks, &marks->spans, &batch->spans);
     region_users_add_sums(&analysis->run, &batch->bins);
@@ -96,15 +131,32 @@ static bool is_device_here(const struct run_state *run, const char *address)
 }
 
 /* The CPU works for every kernel, if only by waiting for it. An APU's sensor holds the CPU's. */
-static bool holds_cpu(const struct device_totals *totals)
+bool region_device_holds_cpu(const struct device_totals *totals)
 {
     return totals->result.kind == DEVICE_KIND_CPU || totals->covers_cpu;
 }
 
-static bool is_charged(const struct run_state *run, struct run_device *device, const char *target)
+/* A GPU whose id is no PCI address may be the one that the target's address means. */
+bool region_work_is_on(const struct run_state *run, struct run_device *device, const char *target)
 {
     const struct device_totals *totals = device->totals;
-    if (!target || holds_cpu(totals))
+    if (target && measures(totals, target))
+        return true;
+    bool is_unknown = !target || text_equal(target, MARK_ON_SOME_GPU) || totals->is_node_sensor ||
+                      (!strchr(totals->result.id, ':') && !is_device_here(run, target));
+    is_unknown &= totals->result.kind == DEVICE_KIND_GPU;
+    device->fit.has_unknown_gpu |= is_unknown;
+    return is_unknown;
+}
+
+static bool is_charged(const struct run_state *run, struct run_device *device,
+                       const struct mark_path *path)
+{
+    const struct device_totals *totals = device->totals;
+    const char *target = path->device;
+    if (mark_kind_is_gpu_work(path->kind))
+        return region_work_is_on(run, device, target);
+    if (!target || region_device_holds_cpu(totals))
         return true;
     if (text_equal(target, MARK_ON_HOST))
         return false;
@@ -113,7 +165,31 @@ static bool is_charged(const struct run_state *run, struct run_device *device, c
     return is_unknown || measures(totals, target);
 }
 
-/* While a kernel runs elsewhere, what the device draws belongs to the region around that. */
+static bool only_launches(const struct mark_path *path)
+{
+    return mark_kind_launches(path->kind) && !path->device;
+}
+
+/* A path that only launches work is on a device once some of that work is. */
+static void charge(const struct run_marks *marks, struct device_fit *fit, uint32_t id)
+{
+    uint32_t chain[MARK_DEPTH_LIMIT];
+    size_t count = 0;
+    do {
+        chain[count++] = id;
+        id = marks->paths.items[id].mark.parent;
+    } while (count < COUNT_OF(chain) && only_launches(&marks->paths.items[id].mark) &&
+             fit->charged.items[id] != id);
+    for (uint32_t around = fit->charged.items[id]; count--; around = chain[count]) {
+        fit->charged.items[chain[count]] = chain[count];
+        fit_add_path(fit->fit, chain[count], around == MARK_ROOT ? FIT_NONE : around);
+    }
+    uint32_t namesake = marks->paths.items[chain[0]].namesake;
+    if (namesake && fit->charged.items[namesake] == namesake)
+        fit_share_power(fit->fit, chain[0], namesake);
+}
+
+/* While a Kokkos kernel runs elsewhere, what the device draws belongs to the region around that. */
 static void follow_paths(struct analysis *analysis, struct run_device *device)
 {
     struct run_marks *marks = &analysis->run.marks;
@@ -125,13 +201,13 @@ static void follow_paths(struct analysis *analysis, struct run_device *device)
          fit->known_path_count++) {
         const struct mark_path *path =
             &marks->paths.items[marks->order.items[fit->known_path_count]].mark;
-        uint32_t around = fit->charged.items[path->parent];
-        bool is_own = is_charged(&analysis->run, device, path->device);
-        fit->charged.items[path->id] = is_own ? path->id : around;
+        bool is_own = !only_launches(path) && is_charged(&analysis->run, device, path);
+        if (!mark_kind_launches(path->kind) && !mark_kind_is_gpu_work(path->kind))
+            fit->charged.items[path->id] = fit->charged.items[path->parent];
         fit->has_host_times |= is_own && mark_path_has_host_times(path) &&
                                device->totals->result.kind != DEVICE_KIND_CPU;
         if (is_own)
-            fit_add_path(fit->fit, path->id, around == MARK_ROOT ? FIT_NONE : around);
+            charge(marks, fit, path->id);
     }
 }
 
@@ -146,18 +222,21 @@ static void prepare_fit(struct analysis *analysis, struct run_device *device)
             max_ns(series->last_counted.to_ns, analysis->run.span.from_ns);
         fit->energy_before_j = series->own.joules;
         analysis->arena.failed |= !fit->fit;
+        region_traced_begin(&analysis->run, device);
     }
     if (!fit->fit)
         return;
     follow_paths(analysis, device);
     fit_set_pause(fit->fit, analysis->regions.pause);
-    fit_set_hints(fit->fit, &(struct fit_hints){
-                                .period_ns = series->sensor.period_ns,
-                                .window_ns = series->sensor.window_ns,
-                                .poll_ns = fit->poll_ns ? fit->poll_ns : series->sensor.poll_ns,
-                                .limit_w = device->totals->limit_w,
-                                .idle_w = device->totals->idle_w,
-                                .mark_doubt_ns = fit->has_host_times ? LONGEST_QUEUE_NS : 0});
+    fit_set_hints(
+        fit->fit,
+        &(struct fit_hints){.period_ns = series->sensor.period_ns,
+                            .window_ns = series->sensor.window_ns,
+                            .poll_ns = fit->poll_ns ? fit->poll_ns : series->sensor.poll_ns,
+                            .limit_w = device->totals->limit_w,
+                            .idle_w = device->totals->idle_w,
+                            .mark_doubt_ns = fit->has_host_times ? LONGEST_QUEUE_NS
+                                                                 : region_traced_doubt_ns(device)});
 }
 
 /*
@@ -185,7 +264,7 @@ static bool is_polled_power(struct sensor sensor)
     return sensor.period_ns > 50 * NS_PER_MS && sensor.period_ns < 500 * NS_PER_MS;
 }
 
-static void pass_steps(struct run_device *device, int64_t until_ns)
+static void pass_steps(const struct run_state *run, struct run_device *device, int64_t until_ns)
 {
     struct device_fit *fit = &device->fit;
     struct sensor sensor = device->series.sensor;
@@ -196,6 +275,8 @@ static void pass_steps(struct run_device *device, int64_t until_ns)
         if (step->to_ns <= fit->passed_until_ns || step->to_ns > until_ns)
             continue;
         fit->passed_until_ns = step->to_ns;
+        if (run->header.traced_count && !region_traced_takes(run, device, step))
+            continue;
         if (is_power && is_polled_power(sensor))
             pass_poll(fit, sensor, step);
         else
@@ -208,7 +289,7 @@ static void pass_steps(struct run_device *device, int64_t until_ns)
 static void pass_bin(struct fit *fit, uint32_t id, const struct mark_sum *bin)
 {
     int64_t mean_ns = bin->from_ns + bin->mean_offset_us * NS_PER_US;
-    fit_add_bin(fit, id, mean_ns / MARK_BIN_NS, bin->length_ns,
+    fit_add_bin(fit, id, mean_ns / MARK_BIN_NS, bin->length_ns - bin->overlap_ns,
                 bin->mean_offset_us ? mean_ns % MARK_BIN_NS : -1);
 }
 
@@ -216,7 +297,7 @@ static void pass_bin(struct fit *fit, uint32_t id, const struct mark_sum *bin)
 static bool is_refused(const struct run_state *run, struct run_device *device, const char *target,
                        const struct mark_sum *sum)
 {
-    if (holds_cpu(device->totals) || (target && measures(device->totals, target)))
+    if (region_device_holds_cpu(device->totals) || (target && measures(device->totals, target)))
         return false;
     enum gpu_claim claim = region_users_judge(run, device, sum);
     return claim == CLAIM_WORKS_ELSEWHERE || (claim == CLAIM_OUTDONE && !target);
@@ -277,7 +358,7 @@ static void pass_input(struct analysis *analysis, int64_t from_ns, int64_t until
         pass_sums(run, &run->marks.bins, from_ns, known_until_ns);
         pass_sums(run, &run->marks.spans, from_ns, known_until_ns);
         EACH_LIVE_DEVICE(device, run)
-            pass_steps(device, from_ns);
+            pass_steps(run, device, from_ns);
     } while (from_ns < until_ns);
 }
 
@@ -302,8 +383,9 @@ void regions_add_last_input(struct analysis *analysis)
     pass_input(analysis, run->span.to_ns, run->span.to_ns, INT64_MAX);
     ARRAY_EACH(struct run_device, device, &run->devices) {
         struct sensor sensor = device->series.sensor;
-        pass_steps(device, run->span.to_ns + max_ns(sensor.period_ns, sensor.poll_ns) +
-                               sensor.window_ns / 2);
+        pass_steps(run, device,
+                   run->span.to_ns + max_ns(sensor.period_ns, sensor.poll_ns) +
+                       sensor.window_ns / 2);
         drop_refused_paths(&device->fit);
     }
 }
@@ -314,5 +396,6 @@ void regions_clear_run(struct run_state *run)
         fit_destroy(device->fit.fit);
     free(run->marks.bins.items);
     free(run->marks.spans.items);
+    index_release(&run->marks.namesakes);
     arena_release(&run->marks.arena);
 }

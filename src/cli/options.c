@@ -158,6 +158,16 @@ static int check_options(const bool given[OPTION_LIMIT], enum command_id command
     return 0;
 }
 
+static int check_regions_by(const struct options *options)
+{
+    static const char kinds[] = "kernel|operator|module|annotation";
+    if (options->by && !text_lists(kinds, '|', options->by))
+        return REFUSE_WITH("option '--by' needs %s, not '%s'", kinds, options->by);
+    if (options->by && options->tree)
+        return REFUSE_WITH("option '--by' gives a flat table, so it does not go with '--tree'");
+    return 0;
+}
+
 int options_parse(int argc, char **argv, struct options *options)
 {
     struct option long_options[OPTION_LIMIT] = {{0}};
@@ -184,7 +194,7 @@ int options_parse(int argc, char **argv, struct options *options)
         status = check_options(given, options->command);
     if (!status && options->table && options->format && !text_equal(options->format, "csv"))
         return REFUSE_WITH("option '--table' applies only to '-f csv'");
-    return status;
+    return status || options->command == COMMAND_SERVE ? status : check_regions_by(options);
 }
 
 struct overwrite_rules options_overwrite_rules(const struct options *options)

@@ -9,6 +9,12 @@ const char *const MARK_KIND_NAMES[MARK_KIND_COUNT] = {
     [MARK_SECTION] = "section",
     [MARK_NVTX_RANGE] = "nvtx_range",
     [MARK_OVERFLOW] = "overflow",
+    [MARK_ANNOTATION] = "annotation",
+    [MARK_MODULE] = "module",
+    [MARK_OPERATOR] = "operator",
+    [MARK_KERNEL] = "kernel",
+    [MARK_COPY] = "copy",
+    [MARK_UNTRACED] = "untraced",
 };
 
 const char *const MARK_FAULT_NAMES[MARK_FAULT_COUNT] = {
@@ -26,6 +32,14 @@ const char *const MARK_TIMING_NAMES[MARK_TIMING_COUNT] = {
     [MARK_FENCED_REGIONS] = "fenced_regions",
     [MARK_HOST_TIMES] = "host_times",
 };
+
+enum mark_kind mark_kind_of_name(const char *name)
+{
+    enum mark_kind kind = MARK_REGION;
+    while (kind < MARK_KIND_COUNT && !text_equal(name, MARK_KIND_NAMES[kind]))
+        kind++;
+    return kind;
+}
 
 void mark_batch_add_sum(struct mark_batch *batch, mark_sums *sums, struct mark_sum sum)
 {
@@ -92,8 +106,9 @@ void mark_batch_clip_sums(struct mark_batch *batch, struct time_range range)
         int64_t to_ns = min_ns(span->from_ns + span->length_ns, range.to_ns);
         bool has_start = from_ns == span->from_ns;
         if (from_ns < range.to_ns && (to_ns > from_ns || has_start))
-            batch->spans.items[span_count++] = (struct mark_sum){
-                from_ns, to_ns - from_ns, span->path, has_start ? span->calls : 0, 0, span->pid};
+            batch->spans.items[span_count++] =
+                (struct mark_sum){from_ns, to_ns - from_ns, span->path, has_start ? span->calls : 0,
+                                  .pid = span->pid};
     }
     batch->bins.count = bin_count;
     batch->spans.count = span_count;

@@ -15,10 +15,16 @@
 
 enum {
     MARK_ROOT = 0, /* the parent of outermost paths */
+    /* In a recording that timelines have joined, these two ids are kept for the untraced time. */
+    MARK_BEFORE_TIMELINE = 1,
+    MARK_AFTER_TIMELINE = 2,
     MARK_PATH_LIMIT = 32768,
     MARK_DEPTH_LIMIT = 64,
     MARK_TRACK_LIMIT = 512,
-    MARK_NAME_MAX = 1024
+    MARK_NAME_MAX = 1024,
+    /* A timeline has more paths than a program can mark, and its kernels have longer names. */
+    MARK_ID_LIMIT = 8 * MARK_PATH_LIMIT,
+    MARK_LONG_NAME_MAX = 8192
 };
 
 enum mark_kind {
@@ -30,6 +36,13 @@ enum mark_kind {
     MARK_SECTION,
     MARK_NVTX_RANGE,
     MARK_OVERFLOW,
+    /* Those of a profiler's timeline, in the order in which they nest. */
+    MARK_ANNOTATION,
+    MARK_MODULE,
+    MARK_OPERATOR,
+    MARK_KERNEL,
+    MARK_COPY,
+    MARK_UNTRACED, /* the time that it tells nothing of */
     MARK_KIND_COUNT
 };
 
@@ -73,10 +86,31 @@ static inline bool mark_path_has_host_times(const struct mark_path *path)
     return path->kind == MARK_NVTX_RANGE;
 }
 
+/* MARK_KIND_COUNT for any other text, and for NULL. */
+enum mark_kind mark_kind_of_name(const char *name);
+
+/* Its times are those at which it ran on the GPU that its path names, and on no other device. */
+static inline bool mark_kind_is_gpu_work(enum mark_kind kind)
+{
+    return kind == MARK_KERNEL || kind == MARK_COPY;
+}
+
+/* Such a path names no device, and its sums have only calls, unless it is MARK_ON_HOST. */
+static inline bool mark_kind_launches(enum mark_kind kind)
+{
+    return kind == MARK_ANNOTATION || kind == MARK_MODULE || kind == MARK_OPERATOR;
+}
+
 /* All zeroes is no time at all. */
 struct time_range {
     int64_t from_ns;
     int64_t to_ns;
+};
+
+/* When a timeline tells of a device, which is named as in a path. */
+struct traced_range {
+    const char *device;
+    struct time_range range;
 };
 
 /* The shortest range that holds both. */
@@ -90,6 +124,8 @@ struct mark_sum {
     uint32_t calls;
     int mean_offset_us; /* of a bin: the mean instant of its time, from 1 up; 0 if unknown */
     int pid;            /* of the process that marked it; 0 if unknown */
+    /* Of a bin whose GPU was idle for a part of it: the time that belongs to work beside it. */
+    int64_t overlap_ns;
 };
 
 typedef ARRAY(struct mark_sum) mark_sums;

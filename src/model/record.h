@@ -19,12 +19,18 @@ struct run_header {
     const char *file;
     const char *host;
     const char *boot_id;
+    bool knows_suspension;
+    int64_t
+        suspended_ns; /* how far the clock that counts from boot was ahead of the monotonic one */
     const char *imported_from; /* the tool whose file it was */
     bool is_simulated;
     bool is_excerpt; /* so its ends are not those of the command */
     /* Marks that are dated in nanoseconds since 1970, and not by the samples' monotonic clock. */
     bool uses_wall_clock;
     bool gives_times_only; /* no sample will come, and its regions are wanted without energy */
+    /* Of the timelines that have joined it. No file holds these, and they outlive the analysis. */
+    const struct traced_range *traced;
+    size_t traced_count;
 
     /* Only a RECORDING_RUN has the rest. */
     const char *const *command;

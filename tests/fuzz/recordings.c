@@ -1,4 +1,5 @@
 /* Files of ours and of other tools, through to all that `report`, `plot` and `export` write. */
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +10,8 @@
 #include "formats/charts/svg.h"
 #include "formats/read/reader.h"
 #include "formats/read/sample.h"
+#include "formats/read/timeline/slices.h"
+#include "formats/read/timeline/timeline.h"
 #include "formats/write/jsonl.h"
 #include "formats/write/sample_table.h"
 #include "formats/write/trace.h"
@@ -182,6 +185,73 @@ void fuzz_intel_csv(char *input, size_t size, struct buffer *faults)
 void fuzz_macmon(char *input, size_t size, struct buffer *faults)
 {
     read_as(&MACMON_FORMAT, input, size, faults);
+}
+
+static void check_slices(const struct builder *builder, const struct result *result,
+                         struct buffer *faults)
+{
+    struct buffer text = {0};
+    struct trace trace = {.out = &text};
+    struct slices slices = {&trace, builder, &result->regions, .shown = {INT64_MIN, INT64_MAX}};
+    trace_begin_run(&trace, "timeline", slices_find_start_ns(builder));
+    while (slices_add_next(&slices))
+        continue;
+    slices_release(&slices);
+    trace_finish(&trace);
+    check_json(&text, faults);
+    buffer_release(&text);
+}
+
+/* A timeline alone gives times. Each way of listing them must hold all of the time. */
+static void read_timeline_as(const struct format *format, const char *input, size_t size,
+                             struct buffer *faults)
+{
+    static const char *const kinds[] = {NULL, "kernel", "operator", "module", "annotation"};
+    struct reader reader;
+    struct analysis *analysis = analysis_new(false);
+    analysis_list_regions_by(analysis, kinds[size % COUNT_OF(kinds)]);
+    double marked_s = 0, listed_s = 0;
+    bool is_open =
+        reader_open(&reader, write_file(*FILES, input, size).text) && reader.format == format;
+    struct record *line;
+    for (int count = 0; is_open && count < MOST_LINES && (line = reader_next(&reader)); count++) {
+        line->header.gives_times_only = true;
+        analysis_add(analysis, line);
+        ARRAY_EACH(const struct mark_sum, bin, &line->marks.bins)
+            marked_s += seconds_of(bin->length_ns);
+        ARRAY_EACH(const struct mark_sum, span, &line->marks.spans)
+            marked_s += seconds_of(span->length_ns);
+    }
+    analysis_end_file(analysis);
+    const struct result *result = analysis_finish(analysis);
+    ARRAY_EACH(struct region_result *const, row, &result->regions.rows)
+        listed_s += (*row)->self_time_s;
+    EXPECT(fabs(listed_s - marked_s) <= 1e-9 * marked_s);
+    check_result_and_outputs(result, faults);
+    if (reader.has_seen_record)
+        check_slices(&((struct timeline_state *)reader.state)->builder, result, faults);
+    reader_close(&reader);
+    analysis_free(analysis);
+}
+
+void fuzz_kineto(char *input, size_t size, struct buffer *faults)
+{
+    read_timeline_as(&KINETO_FORMAT, input, size, faults);
+}
+
+void fuzz_database(char *input, size_t size, struct buffer *faults)
+{
+    read_timeline_as(&DATABASE_FORMAT, input, size, faults);
+}
+
+void fuzz_rocprof_csv(char *input, size_t size, struct buffer *faults)
+{
+    read_timeline_as(&ROCPROF_CSV_FORMAT, input, size, faults);
+}
+
+void fuzz_rocprof_json(char *input, size_t size, struct buffer *faults)
+{
+    read_timeline_as(&ROCPROF_JSON_FORMAT, input, size, faults);
 }
 
 /* The parts are the folder's files. */

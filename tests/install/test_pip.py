@@ -6,7 +6,7 @@ import platform
 import sys
 import zipfile
 
-from support import PATIENCE_S, TestCase
+from support import PATIENCE_S, PROJECT, TestCase
 from support_install import (QUICKLY, VERSION, WORK, ProgramChecks, ServeChecks, build, call,
                              checkout, new_folder, with_variorum)
 
@@ -61,6 +61,13 @@ class PipChecks(ProgramChecks, ServeChecks):
         [library] = self.prefix.rglob("ergtop/libergtop.so.0")
         self.assertEqual(loaded, f"{library}\n")
         self.assertTrue(library.with_name("py.typed").exists())
+
+    def test_python_has_a_program_for_its_reports_without_path(self):
+        script = ('import ergtop, os, sys; program = ergtop._library.find_program(); '
+                  'os.execv(program, [program, "report", sys.argv[1]])')
+        trace = PROJECT / "tests/fuzz/corpus/kineto/host.json"
+        self.assertIn("CALLS", call(self.python, "-c", script, trace,
+                                    env={**self.variables, "PATH": ""}))
 
     def test_the_library_that_came_with_python_finds_its_simulator(self):
         script = 'import ergtop; next(iter(ergtop.Monitor(0.1, demo="arc")))'

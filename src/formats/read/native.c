@@ -63,6 +63,10 @@ static void take_start(struct record *record, const json_t *start)
                             .launch = member_text(start, "launch"),
                             .is_simulated = member_flag(start, "simulated"),
                             .is_excerpt = member_flag(start, "excerpt")};
+    double suspended_s =
+        number_within(json_object_get(start, "suspended_s"), 0, LATEST_MONOTONIC_S);
+    record->header.knows_suspension = !isnan(suspended_s);
+    record->header.suspended_ns = ns_of_written(fmax(suspended_s, 0));
     if (record->header.energy_period_ns)
         record->header.kind = RECORDING_RUN;
     else if (record->header.imported_from || record->header.uses_wall_clock)
@@ -75,8 +79,8 @@ static void take_start(struct record *record, const json_t *start)
 
 static void add_path(struct mark_batch *batch, const json_t *object)
 {
-    double id = number_within(json_object_get(object, "id"), 1, MARK_PATH_LIMIT);
-    double parent = number_within(json_object_get(object, "parent"), 0, MARK_PATH_LIMIT);
+    double id = number_within(json_object_get(object, "id"), 1, MARK_ID_LIMIT);
+    double parent = number_within(json_object_get(object, "parent"), 0, MARK_ID_LIMIT);
     enum mark_kind kind =
         text_place(member_text(object, "kind"), MARK_KIND_NAMES, MARK_KIND_COUNT, MARK_REGION);
     const char *name = member_text(object, "name");
@@ -89,7 +93,7 @@ static void add_path(struct mark_batch *batch, const json_t *object)
 /* Takes the three fields that sums and events begin with. False if one is damaged. */
 static bool take_call(const json_t *list, size_t at, double origin_s, struct mark_sum *call)
 {
-    double path = number_within(json_array_get(list, at), 1, MARK_PATH_LIMIT);
+    double path = number_within(json_array_get(list, at), 1, MARK_ID_LIMIT);
     double from_ns = number_within(json_array_get(list, at + 1), -origin_s * 1e9, LONGEST_NS);
     double length_ns = number_within(json_array_get(list, at + 2), 0, LONGEST_NS);
     if (isnan(path + from_ns + length_ns))
@@ -100,8 +104,10 @@ static bool take_call(const json_t *list, size_t at, double origin_s, struct mar
 }
 
 static void add_sums(struct mark_batch *batch, mark_sums *sums, const json_t *list,
-                     const json_t *offsets, double origin_s)
+                     const json_t *details, double origin_s)
 {
+    const json_t *offsets = json_object_get(details, "bin_offsets_us");
+    const json_t *overlaps = json_object_get(details, "bin_overlaps_ns");
     for (size_t at = 0; at < json_array_size(list); at += SUM_FIELDS) {
         struct mark_sum sum;
         double calls = number_within(json_array_get(list, at + 3), 0, UINT32_MAX);
@@ -113,6 +119,8 @@ static void add_sums(struct mark_batch *batch, mark_sums *sums, const json_t *li
             number_within(json_array_get(offsets, at / SUM_FIELDS), 0, LAST_OFFSET_US);
         sum.calls = (uint32_t)calls;
         sum.mean_offset_us = isnan(offset_us) ? 0 : (int)offset_us;
+        sum.overlap_ns = (int64_t)fmax(
+            number_within(json_array_get(overlaps, at / SUM_FIELDS), 0, (double)sum.length_ns), 0);
         mark_batch_add_sum(batch, sums, sum);
     }
 }
@@ -157,8 +165,7 @@ static void take_marks(struct mark_batch *batch, const json_t *line)
     double origin_s = number_within(json_object_get(line, "origin_s"), 0, LATEST_MONOTONIC_S);
     for (size_t i = 0; i < json_array_size(paths); i++)
         add_path(batch, json_array_get(paths, i));
-    add_sums(batch, &batch->bins, json_object_get(line, "bins"),
-             json_object_get(line, "bin_offsets_us"), origin_s);
+    add_sums(batch, &batch->bins, json_object_get(line, "bins"), line, origin_s);
     add_sums(batch, &batch->spans, json_object_get(line, "spans"), NULL, origin_s);
     add_pids(&batch->bins, json_object_get(line, "bin_pids"), json_object_get(line, "bins"));
     add_pids(&batch->spans, json_object_get(line, "span_pids"), json_object_get(line, "spans"));

@@ -40,6 +40,8 @@ struct reader {
     bool is_no_recording; /* that is the failure */
 };
 
+struct builder;
+
 /* One kind of file. */
 struct format {
     const char *name;
@@ -48,10 +50,13 @@ struct format {
     size_t state_size;                   /* it starts zeroed */
     void (*release)(void *state);        /* optional */
     struct erg_snapshot *(*next_sample)(struct reader *reader); /* only for import_next() */
+    /* Only for timeline_next(). It gives false once the reader or the builder has failed. */
+    bool (*fill_timeline)(struct reader *reader, struct builder *builder);
 };
 
 extern const struct format NATIVE_FORMAT, INTEL_JSON_FORMAT, INTEL_CSV_FORMAT, MACMON_FORMAT,
-    QMASSA_FORMAT, KOKKOS_FORMAT;
+    QMASSA_FORMAT, KOKKOS_FORMAT, KINETO_FORMAT;
+extern const struct format DATABASE_FORMAT, ROCPROF_JSON_FORMAT, ROCPROF_CSV_FORMAT;
 
 /* `path` must outlive the reader. Close it whether or not this succeeds. */
 bool reader_open(struct reader *reader, const char *path);
@@ -79,6 +84,8 @@ void reader_describe_damage(const struct reader *reader, struct buffer *out);
 /* The rest is for the formats. These two give false. A fault follows "line 7 of 'FILE' ". */
 bool reader_refuse_line(struct reader *reader, const char *format, ...) PRINTF_LIKE(2, 3);
 bool reader_fail(struct reader *reader, int error);
+/* The same for a file that holds nothing to read, and so does not stop the reading of others. */
+bool reader_pass_over(struct reader *reader, const char *reason);
 void reader_note_damage(struct reader *reader, struct line_place place);
 
 /*

@@ -4,6 +4,8 @@
 #include "analysis/result.h"
 #include "base/canvas.h"
 
+extern const char *const ACTIVITY_NAMES[ACTIVITY_COUNT];
+
 /* Members of the open object. */
 void regions_add_json(struct buffer *out, const struct result *result);
 
@@ -11,6 +13,9 @@ void regions_add_csv(struct buffer *out, const struct result *result);
 
 /* The table and its notes; nothing without regions. */
 void regions_draw(struct canvas *canvas, const struct result *result, bool as_tree);
+
+/* Each comes before its children. NULL after the last. */
+const struct region_result *region_next_in_tree(const struct region_result *region);
 
 /* "solve / spmv" */
 void region_add_path(struct buffer *out, const struct region_result *region);

@@ -5,6 +5,7 @@
 #include "formats/write/human.h"
 #include "formats/write/regions.h"
 #include "formats/write/summary.h"
+#include "model/kernel_names.h"
 
 enum {
     LISTED_ROWS = 40,
@@ -14,6 +15,8 @@ enum {
 
 /* Of the total, what must be apportioned for the summary to say what would help. */
 static const double ADVISED_RATIO = 0.1;
+/* The length of the trials in docs/timelines.md. */
+static const double ADVISED_TRACE_S = 30;
 
 static const struct table_column COLUMNS[] = {{.title = "CALLS", .right = true, .importance = 4},
                                               {.title = "TIME", .right = true, .importance = 5},
@@ -29,15 +32,18 @@ static const struct table_column COLUMNS[] = {{.title = "CALLS", .right = true, 
 static void add_name(struct table *table, const struct region_result *region, bool as_tree)
 {
     struct buffer text = {0};
-    if (!as_tree)
+    if (!as_tree && !region->is_kernel)
         region_add_path(&text, region);
     if (!text.length || text.length > LONGEST_PATH) {
         buffer_clear(&text);
         if (region->parent)
             buffer_format(&text, "%*s", as_tree ? 2 * (region->depth - 1) : 0,
                           as_tree ? "" : "... / ");
-        buffer_format(&text, "%.*s", LONGEST_PATH, region->name);
+        buffer_format(&text, "%.*s", LONGEST_PATH,
+                      region->is_kernel ? kernel_short_name(region->name).text : region->name);
     }
+    if (region->communicates)
+        buffer_add(&text, "  [communication]");
     if (region->group)
         buffer_format(&text, "  [group %d]", region->group);
     table_add(table, buffer_text(&text));
@@ -59,7 +65,7 @@ static void add_row(struct table *table, const struct result *result,
     add_name(table, region, as_tree);
 }
 
-static const struct region_result *next_in_tree(const struct region_result *region)
+const struct region_result *region_next_in_tree(const struct region_result *region)
 {
     if (region->first_child)
         return region->first_child;
@@ -91,7 +97,7 @@ static void draw_table(struct canvas *canvas, const struct result *result, bool 
     for (size_t i = 0; !as_tree && i < regions->rows.count && i < LISTED_ROWS; i++)
         add_row(&table, result, regions->rows.items[i], false);
     for (const struct region_result *region = regions->first_outermost; as_tree && region;
-         region = next_in_tree(region)) {
+         region = region_next_in_tree(region)) {
         if (is_listed(regions, region))
             add_row(&table, result, region, true);
     }
@@ -99,6 +105,28 @@ static void draw_table(struct canvas *canvas, const struct result *result, bool 
     table_draw(&table, canvas);
     if (hidden)
         summary_say(canvas, TEXT("and %zu more, which JSON and CSV list", hidden));
+}
+
+static void draw_activities(struct canvas *canvas, const struct regions_result *regions)
+{
+    static const struct table_column columns[] = {{.title = "TIME", .right = true},
+                                                  {.title = "ENERGY", .right = true},
+                                                  {.title = "+/-", .right = true},
+                                                  {.title = "GPU ACTIVITY"}};
+    struct table table = {.columns = columns, .column_count = COUNT_OF(columns)};
+    for (size_t i = 0; i < ACTIVITY_COUNT; i++) {
+        const struct activity_result *activity = &regions->activities[i];
+        if (!(activity->time_s > 0))
+            continue;
+        table_add(&table, human_seconds(activity->time_s).text);
+        table_add(&table, human_joules(activity->energy.joules).text);
+        table_add(&table, human_uncertainty(activity->energy.uncertainty_j).text);
+        table_add(&table, ACTIVITY_NAMES[i]);
+    }
+    if (!table.cells.count)
+        return;
+    summary_say(canvas, "");
+    table_draw(&table, canvas);
 }
 
 static void note_groups(struct canvas *canvas, const struct regions_result *regions)
@@ -120,15 +148,46 @@ static void note_groups(struct canvas *canvas, const struct regions_result *regi
             "Which GPU ran the kernels is not known, so they are apportioned. Choose it with -d.");
 }
 
+/* Of one rank, as each has a GPU. 0 if the timeline does not tell. */
+static double count_steps(const struct regions_result *regions)
+{
+    for (const struct region_result *row = regions->first_outermost; row; row = row->next_sibling) {
+        if (text_equal(row->name, "ProfilerStep") && row->parts.count &&
+            row->parts.items->device->kind == DEVICE_KIND_GPU)
+            return row->calls / (double)row->parts.count;
+    }
+    return 0;
+}
+
+/* Too few readings do not tell the fit what more of them would do. */
+static bool advise_more_steps(struct canvas *canvas, const struct regions_result *regions)
+{
+    double ratio =
+        regions->longer_ratio > 0 ? regions->longer_ratio : ADVISED_TRACE_S / regions->traced_s;
+    if (!(regions->traced_s > 0 && ratio >= 2))
+        return false;
+    double steps = ratio * count_steps(regions);
+    summary_say(
+        canvas,
+        TEXT("The timeline lasts %s. To separate the apportioned rows, profile about %.0f s%s.",
+             human_seconds(regions->traced_s).text, fmax(ratio * regions->traced_s, 1),
+             steps > 0 ? TEXT(", which is %.0f steps", steps) : ""));
+    return true;
+}
+
 /* The other causes have their own notes. */
 static void advise(struct canvas *canvas, const struct result *result)
 {
     const struct regions_result *regions = &result->regions;
-    double unsure_j = 0;
-    ARRAY_EACH(struct region_result *const, row, &regions->rows)
-        unsure_j += (*row)->self.method == FIT_APPORTIONED ? (*row)->self.joules : 0;
-    if (!(unsure_j > ADVISED_RATIO * result->total.energy_j) || regions->has_shared_device ||
-        regions->has_unknown_gpu)
+    double unsure_j = 0, all_j = result->total.energy_j;
+    ARRAY_EACH(struct region_result *const, row, &regions->rows) {
+        if ((*row)->kind == MARK_KIND_NAMES[MARK_UNTRACED])
+            all_j -= (*row)->self.joules;
+        else if ((*row)->self.method == FIT_APPORTIONED)
+            unsure_j += (*row)->self.joules;
+    }
+    if (!(unsure_j > ADVISED_RATIO * all_j) || regions->has_shared_device ||
+        regions->has_unknown_gpu || advise_more_steps(canvas, regions))
         return;
     if (regions->timing & 1U << MARK_HOST_TIMES)
         summary_say(canvas, "To separate the apportioned rows, wait for the GPU and mark them with "
@@ -177,8 +236,13 @@ static void warn_of_faults(struct canvas *canvas, const uint64_t *faults)
 void regions_draw(struct canvas *canvas, const struct result *result, bool as_tree)
 {
     if (result->regions.rows.count) {
+        const struct regions_result *regions = &result->regions;
+        draw_activities(canvas, regions);
         summary_say(canvas, "");
-        draw_table(canvas, result, as_tree);
+        draw_table(canvas, result, !regions->by && (as_tree || regions->is_timeline));
+        if (regions->is_timeline && !regions->by)
+            summary_say(canvas,
+                        "--by kernel, operator, module or annotation adds these up by name.");
         note_groups(canvas, &result->regions);
         note_timing(canvas, result->regions.timing);
         advise(canvas, result);

@@ -228,8 +228,9 @@ static bool recognises_csv(const char *start)
     return strcasestr(start, " MHz act") && strcasestr(start, " MHz req");
 }
 
-const struct format INTEL_CSV_FORMAT = {"intel_gpu_top",          recognises_csv, import_next,
-                                        sizeof(struct csv_state), import_release, next_csv_sample};
+const struct format INTEL_CSV_FORMAT = {"intel_gpu_top", recognises_csv,
+                                        import_next,     sizeof(struct csv_state),
+                                        import_release,  .next_sample = next_csv_sample};
 
 static void add_figure(struct intel_sample *sample, const struct intel_group *group, void *member)
 {
@@ -320,5 +321,6 @@ static bool recognises_json(const char *start)
     return strstr(start, "\"period\"") && strstr(start, "\"duration\"");
 }
 
-const struct format INTEL_JSON_FORMAT = {"intel_gpu_top",       recognises_json, import_next,
-                                         sizeof(struct import), import_release,  next_json_sample};
+const struct format INTEL_JSON_FORMAT = {"intel_gpu_top", recognises_json,
+                                         import_next,     sizeof(struct import),
+                                         import_release,  .next_sample = next_json_sample};
