@@ -33,7 +33,8 @@ static bool grow(struct index *index)
 void *index_add(struct index *index, struct arena *arena, const char *key, size_t size)
 {
     struct index_slot slot = {arena_copy(arena, key), arena_alloc(arena, size)};
-    arena->failed |= index->count * 2 >= index->slot_count && !grow(index);
+    if (index->count * 2 >= index->slot_count && !grow(index))
+        arena->failed = true;
     if (arena->failed)
         return NULL;
     *slot_for(index, key) = slot;

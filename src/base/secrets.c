@@ -244,7 +244,7 @@ static bool is_url_signature(const char *text, struct span name)
 /* As in --use_auth_token True. A person may choose such a password. */
 static bool is_switch_value(enum secret_kind kind, struct span value)
 {
-    return kind == SECRET_KEY && is_among("true false none", value);
+    return kind == SECRET_KEY && value.start && is_among("true false none", value);
 }
 
 static struct span find_named_secret(const char *text, struct span before, struct span name,

@@ -79,5 +79,5 @@ void check_near(double actual, double expected, double tolerance, const char *wh
 void check_text(const char *actual, const char *expected, const char *what, const char *file,
                 int line);
 void check_absent(const struct erg_values *values, enum metric metric, const char *file, int line);
-void check_remedy(const struct missing_reading *missing, const char *words, const char *file,
+void check_remedy(const struct missing_reading *item, const char *words, const char *file,
                   int line);

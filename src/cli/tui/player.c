@@ -78,7 +78,7 @@ static bool carry_out_requests(struct player *player, struct view *view)
     if (requests.asks_to_jump)
         jump(player, view,
              llround(requests.requested_ratio * (double)cursor_size_bytes(player->reader)));
-    if (requests.requested_shift_s != 0)
+    if (requests.requested_shift_s != 0 && view->shown)
         shift(player, view, requests.requested_shift_s);
     for (int i = 0; i < requests.requested_steps; i++)
         step_on(player, view);
