@@ -17,7 +17,7 @@ void *index_find(const struct index *index, const char *key)
 
 static bool grow(struct index *index)
 {
-    struct index larger = {.slot_count = index->slot_count * 2 + 31, .count = index->count};
+    struct index larger = {.slot_count = index->slot_count * 2 + 31};
     larger.slots = calloc(larger.slot_count, sizeof *larger.slots);
     if (!larger.slots)
         return false;
@@ -26,7 +26,8 @@ static bool grow(struct index *index)
             *slot_for(&larger, index->slots[i].key) = index->slots[i];
     }
     free(index->slots);
-    *index = larger;
+    index->slots = larger.slots;
+    index->slot_count = larger.slot_count;
     return true;
 }
 

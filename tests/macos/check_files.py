@@ -64,7 +64,8 @@ class WholeBuildTest(MachOTestCase):
 
     def test_the_reader_has_the_libraries_for_files(self):
         self.assert_arm64("ergtop-reader", "EXECUTE")
-        self.assertEqual(needs("ergtop-reader"), {SYSTEM} | borrowed("jansson", "z"))
+        self.assertEqual(needs("ergtop-reader"),
+                         {SYSTEM} | borrowed("jansson", "yajl", "sqlite3", "z"))
 
     def test_only_the_web_server_needs_libevent(self):
         self.assert_arm64("libergtop-http.so", "BUNDLE")
