@@ -84,11 +84,10 @@ class EnergyTest(KernelsTestCase):
         self.assertAlmostEqual(380 * rows["gemm"]["time_s"], true_j["gemm"], delta=0.01)
         self.assertAlmostEqual(rows["hot"]["energy_j"],
                                rows["gemm"]["energy_j"] + rows["fft"]["energy_j"], delta=0.01)
-        # As for `make demo`: on a busy machine the sensor's readings are dated less well.
         error_j = sum(abs(rows[name]["energy_j"] - true_j[name]) for name in true_j)
-        by_time_error_j = sum(abs(rows[name]["time_s"] * result["mean_power_w"] - true_j[name])
-                              for name in true_j)
-        self.assertLess(error_j, by_time_error_j / 2)
+        self.assertLess(error_j / sum(true_j.values()), 0.06)
+        self.assertAlmostEqual(rows["hot"]["energy_j"], true_j["gemm"] + true_j["fft"],
+                               delta=rows["hot"]["uncertainty_j"])
         self.assert_nothing_lost(result)
         self.assertEqual(calls(self.report(recording)), calls(result))
 
