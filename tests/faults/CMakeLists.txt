@@ -18,12 +18,12 @@ set_tests_properties(faults/watch faults/run PROPERTIES TIMEOUT 300)
 if(TARGET ergtop_recording)
   add_executable(fail_reading reading.c ../../src/cli/reading.c ../../src/cli/inputs.c)
   target_link_libraries(fail_reading PRIVATE injection ergtop_recording)
-  set(corpus ${PROJECT_SOURCE_DIR}/tests/fuzz/corpus)
-  add_test(NAME faults/reading
-           COMMAND fail_reading ${corpus}/recording/pipe ${corpus}/recording/regions
-                   ${corpus}/recording/two-ranks ${corpus}/recording/separate-runs
-                   ${corpus}/recording/marks-apart
-                   ${corpus}/qmassa/0.7.0 ${corpus}/qmassa/ours
-                   ${corpus}/intel_json/plain ${corpus}/intel_csv/ours ${corpus}/macmon/plain)
+  set(files recording/pipe recording/regions recording/two-ranks recording/separate-runs
+            recording/marks-apart qmassa/0.7.0 qmassa/ours intel_json/plain intel_csv/ours
+            macmon/plain)
+  list(TRANSFORM files PREPEND ${PROJECT_SOURCE_DIR}/tests/fuzz/corpus/)
+  add_test(NAME faults/reading COMMAND fail_reading ${files})
   set_tests_properties(faults/reading PROPERTIES TIMEOUT 300)
+  # Only for ./run. It takes minutes, so as for the machines the limit on time is each trial's own.
+  add_test(NAME faults/every_reading CONFIGURATIONS Exhaustive COMMAND fail_reading ${files})
 endif()
