@@ -53,7 +53,8 @@ static void tell_time(struct program *program, struct program_thread *thread, in
         return;
     bool is_bin = sum.from_ns / MARK_BIN_NS == now_ns / MARK_BIN_NS;
     if (is_bin) {
-        sum.mean_offset_us = max_ns((sum.from_ns + sum.length_ns / 2) % MARK_BIN_NS / NS_PER_US, 1);
+        sum.mean_offset_us =
+            (int)max_ns((sum.from_ns + sum.length_ns / 2) % MARK_BIN_NS / NS_PER_US, 1);
         sum.from_ns -= sum.from_ns % MARK_BIN_NS;
     }
     mark_batch_add_sum(marks, is_bin ? &marks->bins : &marks->spans, sum);
