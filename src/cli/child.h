@@ -3,8 +3,8 @@
 #pragma once
 
 #include <stdbool.h>
-#include <sys/types.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "base/os/clock.h"
 #include "run/measure/tree.h"
