@@ -77,7 +77,7 @@ static double run_second(struct workload *workload, struct fit *fit, int64_t fir
     int64_t self_ns = FIT_BIN_NS / workload->marks_per_bin;
     for (int64_t bin = 0; bin < BINS_PER_S; bin++)
         for (int64_t i = 0; i < workload->marks_per_bin; i++)
-            fit_add_bin(fit, *kernel++, first_bin + bin, self_ns, i * self_ns + self_ns / 2);
+            fit_add_bin(fit, *kernel++, first_bin + bin, self_ns, i * self_ns + self_ns / 2, 1);
     for (size_t i = 0; i < workload->step_count; i++)
         fit_add_step(fit, &workload->steps[i]);
     return cpu_s() - start_s;

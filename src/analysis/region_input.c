@@ -290,7 +290,7 @@ static void pass_bin(struct fit *fit, uint32_t id, const struct mark_sum *bin)
 {
     int64_t mean_ns = bin->from_ns + bin->mean_offset_us * NS_PER_US;
     fit_add_bin(fit, id, mean_ns / MARK_BIN_NS, bin->length_ns - bin->overlap_ns,
-                bin->mean_offset_us ? mean_ns % MARK_BIN_NS : -1);
+                bin->mean_offset_us ? mean_ns % MARK_BIN_NS : -1, bin->calls);
 }
 
 /* A path that names its GPU knows best, and one that is on some GPU is not a CPU-only worker's. */
@@ -326,7 +326,7 @@ static void pass_sum(struct run_state *run, const struct mark_sum *sum, bool is_
         if (is_charged && is_bin)
             pass_bin(fit->fit, id, sum);
         else if (is_charged)
-            fit_add_span(fit->fit, id, sum->from_ns, sum->from_ns + sum->length_ns);
+            fit_add_span(fit->fit, id, sum->from_ns, sum->from_ns + sum->length_ns, sum->calls);
     }
 }
 

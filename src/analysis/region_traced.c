@@ -71,12 +71,12 @@ static void mark_untraced_until(struct device_fit *fit, int64_t until_ns)
     uint32_t id = MARK_BEFORE_TIMELINE;
     ARRAY_EACH(const struct time_range, range, &traced->ranges) {
         if (from_ns < min_ns(range->from_ns, until_ns))
-            fit_add_span(fit->fit, id, from_ns, min_ns(range->from_ns, until_ns));
+            fit_add_span(fit->fit, id, from_ns, min_ns(range->from_ns, until_ns), 0);
         from_ns = max_ns(from_ns, range->to_ns);
         id = MARK_AFTER_TIMELINE;
     }
     if (from_ns < until_ns)
-        fit_add_span(fit->fit, id, from_ns, until_ns);
+        fit_add_span(fit->fit, id, from_ns, until_ns, 0);
     traced->fitted.to_ns = max_ns(traced->fitted.to_ns, until_ns);
 }
 

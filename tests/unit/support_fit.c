@@ -55,12 +55,13 @@ static double last_sensed_w(const struct scene *scene)
 void scene_run(struct scene *scene, uint32_t path, double duration_s, double watts)
 {
     double before_w = last_sensed_w(scene);
+    bool goes_on = scene->events.count && scene->events.items[scene->events.count - 1].path == path;
     struct scene_event *event = ARRAY_PUSH(&scene->events);
     assert_non_null(event);
     if (scene->drift > 0)
         watts *= 1 + scene->drift * sin(2 * M_PI * scene->end_s / 20);
-    *event = (struct scene_event){path,  scene->end_s,  scene->end_s + duration_s,
-                                  watts, scene->joules, before_w};
+    *event = (struct scene_event){
+        path, scene->end_s, scene->end_s + duration_s, watts, scene->joules, goes_on, before_w};
     scene->end_s += duration_s;
     scene->joules += duration_s * watts;
 }
@@ -129,8 +130,8 @@ static double joules_in(const struct scene *scene, const struct scene_event *eve
 
 static double joules_until(const struct scene *scene, double time_s)
 {
-    struct scene_event after = {FIT_NONE,     scene->end_s,  INFINITY,
-                                SCENE_IDLE_W, scene->joules, last_sensed_w(scene)};
+    struct scene_event after = {
+        FIT_NONE, scene->end_s, INFINITY, SCENE_IDLE_W, scene->joules, false, last_sensed_w(scene)};
     if (time_s <= 0)
         return (time_s - scene->time_constant_s) * SCENE_IDLE_W;
     if (time_s >= scene->end_s)
@@ -197,6 +198,7 @@ struct binner {
         uint32_t path;
         int64_t self_ns;
         int64_t moment_ns2;
+        uint32_t calls;
     } sums[MOST_KERNELS];
 };
 
@@ -204,11 +206,12 @@ static void flush_bin(struct binner *binner)
 {
     for (size_t i = 0; i < binner->count; i++)
         fit_add_bin(binner->fit, binner->sums[i].path, binner->bin, binner->sums[i].self_ns,
-                    binner->sums[i].moment_ns2 / binner->sums[i].self_ns);
+                    binner->sums[i].moment_ns2 / binner->sums[i].self_ns, binner->sums[i].calls);
     binner->count = 0;
 }
 
-static void add_to_bin(struct binner *binner, uint32_t path, int64_t from_ns, int64_t to_ns)
+static void add_to_bin(struct binner *binner, uint32_t path, int64_t from_ns, int64_t to_ns,
+                       bool is_call)
 {
     if (from_ns / FIT_BIN_NS != binner->bin)
         flush_bin(binner);
@@ -218,8 +221,9 @@ static void add_to_bin(struct binner *binner, uint32_t path, int64_t from_ns, in
         i++;
     if (i == binner->count) {
         binner->sums[binner->count++].path = path;
-        binner->sums[i].self_ns = binner->sums[i].moment_ns2 = 0;
+        binner->sums[i].self_ns = binner->sums[i].moment_ns2 = binner->sums[i].calls = 0;
     }
+    binner->sums[i].calls += is_call;
     binner->sums[i].self_ns += to_ns - from_ns;
     binner->sums[i].moment_ns2 += (to_ns - from_ns) * ((from_ns + to_ns) / 2 % FIT_BIN_NS);
 }
@@ -236,15 +240,11 @@ static void feed_event(struct binner *binner, const struct scene *scene,
             scene->marking.mark(binner->fit, event);
         return;
     }
-    if (scene->marking.is_in_spans || to_ns - from_ns > 10 * FIT_BIN_NS) {
-        fit_add_span(binner->fit, event->path, from_ns, to_ns);
-        return;
-    }
-    while (from_ns < to_ns) {
-        int64_t end_ns = min_ns(to_ns, (from_ns / FIT_BIN_NS + 1) * FIT_BIN_NS);
-        add_to_bin(binner, event->path, from_ns, end_ns);
-        from_ns = end_ns;
-    }
+    bool is_call = !event->goes_on && event->from_s >= until_s - 1;
+    if (scene->marking.is_in_spans || from_ns / FIT_BIN_NS != to_ns / FIT_BIN_NS)
+        fit_add_span(binner->fit, event->path, from_ns, to_ns, is_call);
+    else if (from_ns < to_ns)
+        add_to_bin(binner, event->path, from_ns, to_ns, is_call);
 }
 
 static double sensed_total_j(const struct scene *scene)

@@ -19,6 +19,7 @@ struct scene_event {
     double to_s;
     double watts;
     double joules_before;
+    bool goes_on;    /* the call of the event before it, which has the same path */
     double sensed_w; /* at its start, behind the scene's time constant */
 };
 

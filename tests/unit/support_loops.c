@@ -30,7 +30,7 @@ static void play_stalls(struct scene *scene, const struct workload *workload)
 }
 
 /* A history of 20 ms, or a counter of 100 ms that is polled. The fit is told no lag. */
-static struct fit_result sense_and_fit(struct scene *scene, int period_ms)
+static struct fit_result sense_and_fit(struct scene *scene, int period_ms, bool has_gpu_times)
 {
     struct scene_sensor sensor = {.period_s = period_ms / 1e3,
                                   .window_s = period_ms / 1e3,
@@ -40,7 +40,11 @@ static struct fit_result sense_and_fit(struct scene *scene, int period_ms)
                                   .integrated = period_ms == 20};
     scene_sense(scene, &sensor);
     int64_t period_ns = period_ms * NS_PER_MS;
-    return scene_fit(scene, &(struct fit_hints){.period_ns = period_ns, .window_ns = period_ns}, 0);
+    return scene_fit(scene,
+                     &(struct fit_hints){.period_ns = period_ns,
+                                         .window_ns = period_ns,
+                                         .has_gpu_times = has_gpu_times},
+                     0);
 }
 
 /* A real step has a million calls. */
@@ -62,7 +66,7 @@ void check_workload(struct workload workload, int period_ms, double most_misplac
         struct scene scene = scene_of_real_gpu(seed);
         scene.marking = workload.marking;
         workload.play(&scene, &workload);
-        struct fit_result result = sense_and_fit(&scene, period_ms);
+        struct fit_result result = sense_and_fit(&scene, period_ms, workload.step);
         misplaced[seed] = scene_misplaced(&scene, &result);
         by_time[seed] = scene_misplaced_by_time(&scene, &result);
         covered += scene_covered(&scene, &result) / (double)seeds;

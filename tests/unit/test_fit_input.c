@@ -35,9 +35,9 @@ static void test_overlapping_regions_split_their_time_equally(void **state)
 {
     (void)state;
     struct fit *fit = create();
-    fit_add_span(fit, 0, at(0), at(10));
+    fit_add_span(fit, 0, at(0), at(10), 1);
     for (int64_t bin = at(0) / FIT_BIN_NS; bin < at(10) / FIT_BIN_NS; bin++)
-        fit_add_bin(fit, 1, bin, 2 * FIT_BIN_NS, -1);
+        fit_add_bin(fit, 1, bin, 2 * FIT_BIN_NS, -1, 1);
     draw(fit, 0, 10, 300);
     draw(fit, 10, 20, 50);
     struct fit_result result = finish(fit, 20, 3500);
@@ -53,8 +53,8 @@ static void test_an_overlap_is_split_equally_whatever_each_draws_alone(void **st
 {
     (void)state;
     struct fit *fit = create();
-    fit_add_span(fit, 0, at(0), at(10));
-    fit_add_span(fit, 1, at(5), at(10));
+    fit_add_span(fit, 0, at(0), at(10), 1);
+    fit_add_span(fit, 1, at(5), at(10), 1);
     draw(fit, 0, 5, 40);
     draw(fit, 5, 10, 300);
     struct fit_result result = finish(fit, 10, 1700);
@@ -73,7 +73,7 @@ static void test_a_span_that_comes_an_hour_late_gets_its_energy(void **state)
     struct fit *fit = create();
     draw(fit, 0, 100, 50);
     draw(fit, 100, 3700, 300);
-    fit_add_span(fit, 0, at(100), at(3700));
+    fit_add_span(fit, 0, at(100), at(3700), 1);
     draw(fit, 3700, 3750, 50);
     struct fit_result result = finish(fit, 3750, 150 * 50 + 3600 * 300);
     assert_near(result.paths[0].self.joules, 3600 * 300, 500);
@@ -89,7 +89,7 @@ static void test_energy_from_a_gap_goes_to_what_ran_in_it(void **state)
     (void)state;
     struct fit *fit = create();
     for (uint32_t path = 0; path < 3; path++)
-        fit_add_span(fit, path, at(10 * path), at(10 * path + 10));
+        fit_add_span(fit, path, at(10 * path), at(10 * path + 10), 1);
     draw(fit, 0, 10, 100);
     draw(fit, 20, 30, 200);
     struct fit_result result = finish(fit, 30, 1000 + 3500 + 2000);
@@ -120,7 +120,7 @@ static void test_without_steps_the_total_is_shared_by_time(void **state)
 {
     (void)state;
     struct fit *fit = create();
-    fit_add_span(fit, 0, at(0), at(25));
+    fit_add_span(fit, 0, at(0), at(25), 1);
     struct fit_result result = finish(fit, 100, 8000);
     assert_near(result.paths[0].self.joules, 2000, 1e-3);
     assert_int_equal(result.paths[0].self.method, FIT_APPORTIONED);
@@ -132,7 +132,7 @@ static void test_a_sensor_that_reads_zero_gives_zero(void **state)
 {
     (void)state;
     struct fit *fit = create();
-    fit_add_span(fit, 0, at(1), at(1.05));
+    fit_add_span(fit, 0, at(1), at(1.05), 1);
     draw(fit, 0, 5, 0);
     struct fit_result result = finish(fit, 5, 0);
     assert_near(result.paths[0].self.joules, 0, 0);
@@ -146,12 +146,12 @@ static void test_nonsense_is_left_out(void **state)
     fit_add_path(fit, 0, 1);
     fit_add_path(fit, 1, 0);
     fit_add_path(fit, FIT_NONE, 0);
-    fit_add_span(fit, 0, at(0), at(5));
-    fit_add_span(fit, 1, at(4), at(3));
-    fit_add_span(fit, 1, INT64_MIN, INT64_MAX);
-    fit_add_bin(fit, 1, INT64_MAX, 1, -1);
-    fit_add_bin(fit, 1, at(1) / FIT_BIN_NS, -5, -1);
-    fit_add_bin(fit, FIT_NONE, at(1) / FIT_BIN_NS, 5, -1);
+    fit_add_span(fit, 0, at(0), at(5), 1);
+    fit_add_span(fit, 1, at(4), at(3), 1);
+    fit_add_span(fit, 1, INT64_MIN, INT64_MAX, 1);
+    fit_add_bin(fit, 1, INT64_MAX, 1, -1, 1);
+    fit_add_bin(fit, 1, at(1) / FIT_BIN_NS, -5, -1, 1);
+    fit_add_bin(fit, FIT_NONE, at(1) / FIT_BIN_NS, 5, -1, 1);
     draw(fit, 0, 5, 100);
     draw(fit, 2, 3, 900);
     fit_add_step(fit, &(struct fit_step){at(5), at(5.1), NAN, false});
@@ -185,7 +185,7 @@ static void feed_at_random(struct fit *fit, struct scene *dice, double end_s)
         double next_s = time_s + scene_uniform(dice, 0, longest_s);
         uint32_t path = (uint32_t)scene_uniform(dice, 0, 6);
         double from_s = scene_uniform(dice, 0, 1) < 0.02 ? scene_uniform(dice, 0, time_s) : time_s;
-        fit_add_span(fit, path, at(from_s), at(scene_uniform(dice, time_s, next_s)));
+        fit_add_span(fit, path, at(from_s), at(scene_uniform(dice, time_s, next_s)), 1);
         if (scene_uniform(dice, 0, 1) < 0.9)
             fit_add_step(fit, &(struct fit_step){at(time_s), at(next_s), scene_uniform(dice, 0, 40),
                                                  path > 2});

@@ -23,6 +23,7 @@ static int64_t gathered_ns;
 static int64_t ahead_ns;
 
 /* The plug-in finds this before the C library's. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 __attribute__((visibility("default"))) int clock_gettime(clockid_t clock, struct timespec *time)
 {
     (void)clock;
@@ -37,32 +38,36 @@ static void gather(struct fit *fit)
         kernel_of_path[path->id] = (uint32_t)strtoul(path->name, NULL, 10);
     ARRAY_EACH(const struct mark_sum, bin, &collector.batch.bins)
         fit_add_bin(fit, kernel_of_path[bin->path], (bin->from_ns - ahead_ns) / MARK_BIN_NS,
-                    bin->length_ns, bin->mean_offset_us ? bin->mean_offset_us * NS_PER_US : -1);
+                    bin->length_ns, bin->mean_offset_us ? bin->mean_offset_us * NS_PER_US : -1,
+                    bin->calls);
     ARRAY_EACH(const struct mark_sum, span, &collector.batch.spans)
         fit_add_span(fit, kernel_of_path[span->path], span->from_ns - ahead_ns,
-                     span->from_ns + span->length_ns - ahead_ns);
+                     span->from_ns + span->length_ns - ahead_ns, span->calls);
     mark_batch_clear(&collector.batch);
 }
 
-static void launch(const struct scene_event *event)
-{
-    uint64_t id = 0;
-    now_ns = SCENE_START_NS + ahead_ns + ns_of(event->from_s);
-    begin_kernel(short_text("%u", event->path).text, FIRST_CUDA_DEVICE, &id);
-    now_ns = SCENE_START_NS + ahead_ns + ns_of(event->to_s);
-    end_kernel(id);
-}
-
+/* A kernel ends only when the next event shows that it does not go on. */
 static void mark(struct fit *fit, const struct scene_event *event)
 {
-    if (event)
-        launch(event);
-    else
+    static bool is_running;
+    uint64_t id = 0;
+    if (is_running && !(event && event->goes_on)) {
+        end_kernel(id);
+        is_running = false;
+    }
+    if (!event)
         now_ns += NS_PER_S;
     if (now_ns - gathered_ns > GATHERING_PERIOD_NS)
         gather(fit);
-    if (!event)
+    if (!event) {
         ahead_ns += 2 * NS_PER_S * RUN_S;
+        return;
+    }
+    now_ns = SCENE_START_NS + ahead_ns + ns_of(event->from_s);
+    if (!is_running)
+        begin_kernel(short_text("%u", event->path).text, FIRST_CUDA_DEVICE, &id);
+    is_running = true;
+    now_ns = SCENE_START_NS + ahead_ns + ns_of(event->to_s);
 }
 
 static void test_loops_are_separated_through_the_plug_in(void **state)

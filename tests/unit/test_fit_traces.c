@@ -99,12 +99,12 @@ static void add_events(struct fit *fit, struct table *table)
         ends_ns[count] = strtoll(table->fields[5], NULL, 10);
         fit_add_path(fit, count, parent);
         if (parent < count) {
-            fit_add_span(fit, parent, resumes_ns[parent], resumes_ns[count]);
+            fit_add_span(fit, parent, resumes_ns[parent], resumes_ns[count], 1);
             resumes_ns[parent] = ends_ns[count];
         }
     }
     for (uint32_t path = 0; path < count; path++)
-        fit_add_span(fit, path, resumes_ns[path], ends_ns[path]);
+        fit_add_span(fit, path, resumes_ns[path], ends_ns[path], 1);
 }
 
 static void test_dbscan_on_an_h100_matches_the_published_energy(void **state)
@@ -158,7 +158,7 @@ static struct fit_result fit_square(const char *folder, int window_ms, bool mark
         if (time_ns - last_ns < NS_PER_MS)
             continue;
         if (last_ns && (phase == LOAD || marks_pauses))
-            fit_add_span(poller.fit, phase, last_ns, time_ns);
+            fit_add_span(poller.fit, phase, last_ns, time_ns, 1);
         phase = phase == LOAD ? PAUSE : LOAD;
         last_ns = time_ns;
     }

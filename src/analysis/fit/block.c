@@ -36,21 +36,23 @@ double fit_most_w(const struct fit *fit)
 
 static bool is_work(const struct fit *fit, size_t column)
 {
-    return column != OUTSIDE_COLUMN && !fit->columns[column].is_stall;
+    return column != OUTSIDE_COLUMN && !fit->columns[column].extra;
 }
 
 /* Paths draw about a common power, which is itself only roughly the mean. Time outside them, and a
- * stall, may be anything from idle to full work. */
+ * call's extra time, may be anything from idle to full work. */
 void fit_solve(struct fit *fit, double spread_w, double *watts)
 {
     size_t size = fit->column_count;
     double own = 1 / (spread_w * spread_w);
     double other = 1 / pow(2 * fmax(spread_w, fit_usual_spread_w(fit)), 2);
-    double paths = (double)(size - 1 - fit->stall_column_count);
+    double paths = (double)(size - 1 - fit_count_extras(fit));
     double common = own * own / (paths * own + 1 / pow(2 * fit->mean_w, 2));
     for (size_t i = 0; i < size; i++) {
         double *row = fit->solved.precision.at[i];
         row[i] += is_work(fit, i) ? own : other;
+        if (!fit->is_needed[fit->columns[i].extra])
+            row[i] += 1 / pow(NEGLIGIBLE_DOUBT * fit->mean_w, 2);
         for (size_t j = 0; is_work(fit, i) && j < size; j++)
             row[j] -= is_work(fit, j) ? common : 0;
         if (is_work(fit, i))
@@ -75,7 +77,7 @@ void fit_block_shares(const struct fit_block *block, size_t index, double *share
 {
     struct fit_window window = fit_timing_window(&block->timing, &block->readings, index);
     shares[OUTSIDE_COLUMN] = fmax(1 - fit_timeline_add_shares(&block->timeline, window, shares), 0);
-    fit_timeline_add_shares(&block->stalls, window, shares);
+    fit_timeline_add_shares(&block->extras, window, shares);
 }
 
 static void gather_moments(struct fit *fit, const struct fit_block *block)
@@ -137,18 +139,12 @@ static void credit_columns(struct fit *fit, const struct fit_block *block)
         for (size_t j = 0; j < size; j++) {
             double together_s = period_s * (moments->within.at[i][j] + moments->between.at[i][j]);
             fit->together_s.at[i][j] += together_s;
-            read_s += fit->columns[j].is_stall ? 0 : together_s;
+            read_s += fit->columns[j].extra ? 0 : together_s;
         }
         const struct fit_doubt *doubt = &block->doubts[i];
         column->read_s += read_s;
         column->doubt_j += read_s * sqrt(doubt->shape_w2 + LASTING_RIVALS * doubt->rivals_w2);
         column->read_j += period_s * (moments->within.at[i][size] + moments->between.at[i][size]);
-    }
-    for (size_t i = 0; i < block->stall_list.count; i++) {
-        const struct fit_stall *stall = &block->stall_list.items[i];
-        double from_ms = fmax(stall->call_ms, BINS_BEFORE_BLOCK);
-        double to_ms = fmin(stall->call_ms + stall->length_ms, (double)block->end_bin);
-        fit->columns[stall->column].stall_s += fmax(to_ms - from_ms, 0) / 1e3;
     }
 }
 
@@ -177,15 +173,14 @@ static void remember_timing(struct fit *fit, const struct fit_block *block)
 static bool fit_readings(struct fit *fit, struct fit_block *block)
 {
     note_readings(fit, &block->readings);
-    if (!fit_stalls_find(fit, block))
+    if (!fit_calls_find(block) || !fit_extras_find(fit, block))
         return false;
     solve_past(fit);
     if (!fit_block_match(fit, block, false))
         return false;
     struct fit_noise noise = regress(fit, block);
     /* The sketch lacked the smaller paths' powers, which there are now. */
-    if (!fit->block_count &&
-        fit->column_count - fit->stall_column_count > LARGEST_COLUMN_LIMIT + 1) {
+    if (!fit->block_count && fit->column_count - fit_count_extras(fit) > LARGEST_COLUMN_LIMIT + 1) {
         if (!fit_block_match(fit, block, true))
             return false;
         noise = regress(fit, block);
@@ -208,8 +203,8 @@ bool fit_block_run(struct fit *fit, int64_t to_bin, size_t step_count)
                           &fit->hints) &&
         (!block.readings.count || fit_readings(fit, &block));
     free(block.readings.items);
-    free(block.stall_list.items);
-    fit_timeline_release(&block.stalls);
+    free(block.calls.items);
+    fit_timeline_release(&block.extras);
     fit_timeline_release(&block.timeline);
     return ok;
 }

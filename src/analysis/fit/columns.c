@@ -133,9 +133,11 @@ static void label_shares(struct fit *fit, struct fit_block *block)
     for (size_t i = 0; i < timeline->starts[timeline->bin_count]; i++) {
         struct fit_share *share = &timeline->shares[i];
         share->column = fit->paths.items[share->slot].column;
-        columns[share->column].slot = share->column;
-        columns[share->column].time_s += share->share * seconds_of(FIT_BIN_NS);
+        block->time_s[share->column] += share->share * seconds_of(FIT_BIN_NS);
+        block->call_counts[share->column] += share->calls;
     }
+    for (uint32_t column = 0; column < fit->column_count; column++)
+        columns[column] = (struct ranked){.time_s = block->time_s[column], .slot = column};
     for (size_t bin = BINS_BEFORE_BLOCK; bin < block->end_bin; bin++) {
         const struct fit_share *shares = &timeline->shares[timeline->starts[bin]];
         size_t count = timeline->starts[bin + 1] - timeline->starts[bin];
@@ -181,6 +183,7 @@ bool fit_columns_assign(struct fit *fit, struct fit_block *block)
     struct ranked *ranking = calloc(fit->paths.count, sizeof *ranking);
     if (!ranking)
         return false;
+    fit_timeline_balance(&block->timeline);
     credit_time(fit, &block->timeline, BINS_BEFORE_BLOCK, block->end_bin);
     seat(fit, ranking, rank_leads(fit, ranking));
     free(ranking);

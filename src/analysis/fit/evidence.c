@@ -147,7 +147,7 @@ static void gather_reach(struct gathering *gathering)
 static bool is_nearly_pure(const struct fit *fit, const double *shares)
 {
     for (size_t column = 0; column < fit->column_count; column++)
-        if (shares[column] > 0.99 && !fit->columns[column].is_stall)
+        if (shares[column] > 0.99 && !fit->columns[column].extra)
             return true;
     return false;
 }

@@ -45,6 +45,7 @@ struct fit *fit_create(const struct fit_hints *hints)
         return NULL;
     }
     outside->column = OUTSIDE_COLUMN;
+    fit->is_needed[NOT_EXTRA] = fit->is_needed[EXTRA_STALL] = true;
     fit->hints = *hints;
     fit->open_bin = INT64_MAX;
     fit->column_count = FIRST_PATH_COLUMN;
@@ -141,7 +142,7 @@ static void add_late(struct fit *fit, uint32_t slot, int64_t from_ns, int64_t to
 }
 
 void fit_add_bin(struct fit *fit, uint32_t path, int64_t bin, int64_t self_ns,
-                 int64_t mean_offset_ns)
+                 int64_t mean_offset_ns, uint32_t calls)
 {
     if (self_ns <= 0 || bin < 0 || bin > LATEST_NS / FIT_BIN_NS || !path_at(fit, (size_t)path + 1))
         return;
@@ -154,12 +155,16 @@ void fit_add_bin(struct fit *fit, uint32_t path, int64_t bin, int64_t self_ns,
         fit->out_of_memory = true;
         return;
     }
-    *mark = (struct fit_mark){bin, path + 1, (float)self_ns / (float)FIT_BIN_NS,
-                              (float)mean_offset_ns / (float)FIT_BIN_NS};
+    *mark = (struct fit_mark){bin,
+                              path + 1,
+                              (float)self_ns / (float)FIT_BIN_NS,
+                              (float)mean_offset_ns / (float)FIT_BIN_NS,
+                              (float)calls,
+                              1};
     reach(fit, bin);
 }
 
-void fit_add_span(struct fit *fit, uint32_t path, int64_t from_ns, int64_t to_ns)
+void fit_add_span(struct fit *fit, uint32_t path, int64_t from_ns, int64_t to_ns, uint32_t calls)
 {
     if (from_ns < 0 || to_ns <= from_ns || to_ns > LATEST_NS || !path_at(fit, (size_t)path + 1))
         return;
@@ -175,7 +180,7 @@ void fit_add_span(struct fit *fit, uint32_t path, int64_t from_ns, int64_t to_ns
         fit->out_of_memory = true;
         return;
     }
-    *span = (struct fit_span){from_ns, to_ns, path + 1};
+    *span = (struct fit_span){from_ns, to_ns, path + 1, (float)calls, 1};
     reach(fit, from_ns / FIT_BIN_NS);
 }
 

@@ -23,6 +23,7 @@ struct fit_hints {
     double limit_w;        /* the most that the device can draw */
     int64_t mark_doubt_ns; /* how long after its marks a path's work may run on the device */
     double idle_w;         /* the least that it can draw */
+    bool has_gpu_times;    /* so that a long call is work throughout, and never a wait */
 };
 
 /* The sensor was seen to move at `to_ns`, and before that at `from_ns`. */
@@ -109,11 +110,11 @@ void fit_share_power(struct fit *fit, uint32_t path, uint32_t like);
 /* Self time in the bin that starts at `bin` * FIT_BIN_NS. Marks of all threads and ranks add up.
  * `mean_offset_ns` is the mean instant of that time, from the bin's start; negative if unknown. */
 void fit_add_bin(struct fit *fit, uint32_t path, int64_t bin, int64_t self_ns,
-                 int64_t mean_offset_ns);
+                 int64_t mean_offset_ns, uint32_t calls);
 
 /* Unbroken self time. Report a region that is still open in pieces, about once a second: what comes
  * more than FIT_MOST_SKEW_NS late can only take energy that had gone to `outside`, coarsely. */
-void fit_add_span(struct fit *fit, uint32_t path, int64_t from_ns, int64_t to_ns);
+void fit_add_span(struct fit *fit, uint32_t path, int64_t from_ns, int64_t to_ns, uint32_t calls);
 
 /* Steps come in order, and may leave gaps. */
 void fit_add_step(struct fit *fit, const struct fit_step *step);

@@ -15,9 +15,10 @@ static const double MOST_SHARED_RATIO = 0.25;
 
 /* Errors of the model, as parts of a 95% interval. No residual shows them. */
 static const double CONTRAST_ERROR = 0.1; /* power carries over from one short kernel to the next */
-static const double MISFIT_ERROR = 0.4;   /* what the fit leaves need not belong to all alike */
-static const double UNREAD_ERROR = 0.2;   /* power in a gap need not be as it was elsewhere */
-static const double CALLER_ERROR = 0.15;  /* a kernel's power depends on what it is given */
+static const double INTRICATE_CONTRAST_ERROR = 0.5;
+static const double MISFIT_ERROR = 0.4;  /* what the fit leaves need not belong to all alike */
+static const double UNREAD_ERROR = 0.2;  /* power in a gap need not be as it was elsewhere */
+static const double CALLER_ERROR = 0.15; /* a kernel's power depends on what it is given */
 static const double LEAST_ERROR = 0.005;
 
 bool fit_is_measured(const struct fit_amount *amount)
@@ -76,10 +77,11 @@ static double regression_error_j(const struct fit_judge *judge, const struct fit
 {
     double impure = fmax(1 - amount->evidence.pure_s / amount->time_s, 0);
     double contrast_j = impure * (amount->joules - judge->mean_w * amount->time_s);
+    double contrast_error = judge->is_intricate ? INTRICATE_CONTRAST_ERROR : CONTRAST_ERROR;
     double misfit_j = impure * amount->time_s * judge->misfit_w;
     double unread_j = amount->joules * unread_s(amount) / amount->time_s;
     double noise_j2 = fitted_error_j2(judge, seconds) + amount->evidence.noise_j2;
-    double model_j2 = pow(CONTRAST_ERROR * contrast_j, 2) + pow(MISFIT_ERROR * misfit_j, 2) +
+    double model_j2 = pow(contrast_error * contrast_j, 2) + pow(MISFIT_ERROR * misfit_j, 2) +
                       pow(UNREAD_ERROR * unread_j, 2) + pow(pooled_error_j(judge, amount), 2) +
                       pow(caller_error_j(judge, seconds), 2) + pow(amount->adjusted_j, 2);
     double shrunk_j = fabs(fit_dot(judge->shrunk_w, seconds, judge->size));

@@ -5,6 +5,7 @@
 
 struct fit_judge {
     bool too_short;
+    bool is_intricate; /* one power for each path did not explain the readings */
     size_t size;
     double time_s[COLUMN_LIMIT];
     double shrunk_w[COLUMN_LIMIT]; /* taken off each mean power, for want of proof */

@@ -9,14 +9,29 @@ enum {
 };
 
 /* The regression's unknowns. Paths that are too small for a column of their own share the pool.
- * A path's stall column is what its power changes by beyond the usual length of its calls. */
+ * A path's extra columns are what its power changes by in some of its time. */
 enum {
     OUTSIDE_COLUMN = 0,
     POOL_COLUMN = 1,
     FIRST_PATH_COLUMN = 2,
     SURE_PATH_COLUMNS = 256, /* for the paths with the most time; the rest go to whoever comes */
-    STALL_COLUMN_LIMIT = 6,
+    EXTRA_COLUMNS_OF_A_KIND = 15,
     COLUMN_LIMIT = 320
+};
+
+/* What an extra column holds of a path's calls. */
+enum extra_kind {
+    NOT_EXTRA,
+    EXTRA_STALL,       /* the time by which a call far outlasts the usual length, at its end */
+    EXTRA_EARLY_STALL, /* the same, at its start or all through it */
+    EXTRA_JITTER,      /* the same where it is little, in all three places */
+    EXTRA_PART,        /* one of the equal parts of each call */
+    EXTRA_KIND_COUNT
+};
+
+struct fit_columns {
+    uint32_t first;
+    uint32_t count;
 };
 
 /* What the readings say directly about a path, or about a path and its descendants. */
@@ -45,8 +60,8 @@ struct fit_path {
     uint32_t next_sibling;
     uint32_t lead; /* the slot whose power it has, usually its own */
     uint32_t column;
-    uint32_t stall_column; /* 0 if it has none */
-    double column_s;       /* of its self time, since it has had its own column */
+    struct fit_columns extras[EXTRA_KIND_COUNT];
+    double column_s; /* of its self time, since it has had its own column */
     struct fit_amount self;
     struct fit_amount tree;        /* with its descendants */
     struct fit_evidence as_a_lead; /* of all that have its power, once the fit ends */

@@ -29,8 +29,8 @@ static double find_loads(const struct fit *fit, const struct fit_judge *judge, s
     double per_read_s = 1 / fmax(column->read_s, time_s / 2);
     for (size_t j = 0; j < judge->size; j++) {
         const struct fit_column *other = &fit->columns[j];
-        bool is_own_stall = other->is_stall && fit->paths.items[other->slot].column == index;
-        double own_s = fit->at_once_s.at[index][j] + (is_own_stall ? other->stall_s : 0);
+        bool is_own_extra = other->extra && fit->paths.items[other->slot].column == index;
+        double own_s = fit->at_once_s.at[index][j] + (is_own_extra ? other->extra_s : 0);
         loads[j] = (j == index) + own_s / time_s - per_read_s * fit->together_s.at[index][j];
     }
     return per_read_s * column->read_j;
@@ -51,13 +51,31 @@ static void recall(struct fit *fit, double scale)
 }
 
 /* The shape of a wide blur is a guess, and so is all that it seems to resolve within its width. */
-static void solve_warily(struct fit *fit, double spread_w)
+static double wary_doubt_w2(const struct fit *fit, size_t column)
+{
+    double wariness = fit->timing.blur_ms > WIDEST_INERTIA_MS ? WARINESS : 1;
+    return wariness * lasting_doubt_w2(&fit->columns[column]);
+}
+
+static void solve(struct fit *fit, double spread_w)
 {
     recall(fit, 1);
-    for (size_t i = 0; fit->timing.blur_ms > WIDEST_INERTIA_MS && i < fit->column_count; i++)
-        fit_belief_loosen(&fit->solved, fit->column_count, i,
-                          WARINESS * lasting_doubt_w2(&fit->columns[i]));
     fit_solve(fit, spread_w, fit->watts);
+}
+
+/* Draws each mean toward its readings' own, unless the plainest model explains those. */
+static void discount_doubts(const struct fit *fit, const struct fit_judge *judge, double *watts)
+{
+    if (fit->timing.blur_ms <= WIDEST_INERTIA_MS && !judge->is_intricate)
+        return;
+    double spread_w = fit_usual_spread_w(fit) / 2;
+    for (size_t i = 0; i < fit->column_count; i++) {
+        const struct fit_column *column = &fit->columns[i];
+        double doubt_w2 = wary_doubt_w2(fit, i);
+        if (doubt_w2 > 0)
+            watts[i] += (column->read_j / column->read_s - watts[i]) * doubt_w2 /
+                        (doubt_w2 + spread_w * spread_w);
+    }
 }
 
 static void find_means(const struct fit *fit, const struct fit_judge *judge, double *watts)
@@ -88,14 +106,14 @@ static double fitted_spread_w(const struct fit *fit, const struct fit_judge *jud
 void fit_powers_find(struct fit *fit, struct fit_judge *judge, double *watts)
 {
     double spread_w = fit_usual_spread_w(fit);
-    recall(fit, 1);
-    fit_solve(fit, spread_w, fit->watts);
+    solve(fit, spread_w);
     find_means(fit, judge, judge->shrunk_w);
     for (int round = 0; round < SHRINKING_ROUNDS; round++) {
         spread_w = fmax(fmin(fitted_spread_w(fit, judge), spread_w), LEAST_SPREAD * fit->mean_w);
-        solve_warily(fit, spread_w);
+        solve(fit, spread_w);
     }
     find_means(fit, judge, watts);
+    discount_doubts(fit, judge, watts);
     fit_add_scaled(judge->shrunk_w, watts, -1, judge->size);
 }
 
@@ -103,6 +121,7 @@ void fit_errors_find(struct fit *fit, struct fit_judge *judge, double length_rat
 {
     struct fit_matrix *loads = &fit->block_says.precision;
     double watts[COLUMN_LIMIT];
+    fit->is_needed[EXTRA_JITTER] = true; /* readings often cannot rule that out */
     recall(fit, length_ratio);
     fit_solve(fit, judge->spread_w, watts);
     fit_matrix_clear(loads, judge->size);
@@ -113,7 +132,9 @@ void fit_errors_find(struct fit *fit, struct fit_judge *judge, double length_rat
             watts[j] = loads->at[i][j];
         fit_matrix_solve(&fit->solved.precision, watts, judge->size);
         for (size_t j = 0; j < judge->size; j++)
-            watts[j] += loads->at[i][j] * lasting_doubt_w2(&fit->columns[j]) / length_ratio;
+            watts[j] += loads->at[i][j] *
+                        fmax(wary_doubt_w2(fit, j) / 3, lasting_doubt_w2(&fit->columns[j])) /
+                        sqrt(length_ratio);
         for (size_t j = 0; j <= i; j++)
             judge->errors_w2.at[i][j] = fit_dot(watts, loads->at[j], judge->size);
     }

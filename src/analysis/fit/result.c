@@ -60,10 +60,19 @@ static void keep_only_total(struct report *report, double span_s, double total_j
     fit_matrix_clear(&fit->readings_say.precision, fit->column_count);
     for (size_t i = 0; i < fit->column_count; i++) {
         fit->columns[i].read_s = time_s[i];
-        fit->columns[i].stall_s = 0;
+        fit->columns[i].extra_s = 0;
         for (size_t j = 0; j < fit->column_count; j++)
             fit->together_s.at[i][j] = time_s[i] * time_s[j] / span_s;
     }
+}
+
+/* Stalls that take much of the time are rather calls of another size. */
+static bool is_intricate(const struct fit *fit, double span_s)
+{
+    double stalled_s = 0;
+    for (size_t i = 0; i < fit->column_count; i++)
+        stalled_s += fit->columns[i].extra == EXTRA_STALL ? fit->columns[i].extra_s : 0;
+    return stalled_s > span_s / 4 || fit_needs_odd_extras(fit);
 }
 
 static void brief_judge(struct report *report, double span_s, double total_j)
@@ -77,6 +86,7 @@ static void brief_judge(struct report *report, double span_s, double total_j)
         fmin(fmin(was_idle ? fit->quiet_w : hints->idle_w, fit->lowest_w), total_j / span_s);
     report->most_w = fmax(fit_most_w(fit), total_j / span_s);
 
+    judge->is_intricate = is_intricate(fit, span_s);
     judge->size = fit->column_count;
     judge->mean_w = fit->mean_w;
     judge->highest_w = fmax(fit->highest_w, fit->mean_w);

@@ -53,7 +53,8 @@ static struct fit_trial try_timing(struct search *search, struct fit_timing timi
     struct fit_trial trial = fit_sketch_try(search->sketch, timing);
     trial.cost +=
         fit_timing_prior_cost(&trial.timing, &search->query->expected, search->sketch->readings) -
-        WIDER_BLUR_BONUS * log2(fmax(trial.timing.blur_ms / WIDEST_INERTIA_MS, 1));
+        fmin(search->sketch->most_independent / 30, 1) * WIDER_BLUR_BONUS *
+            log2(fmax(trial.timing.blur_ms / WIDEST_INERTIA_MS, 1));
     if (trial.cost < search->best.cost)
         search->best = trial;
     struct fit_trial *kept = ARRAY_PUSH(&search->trials);
@@ -235,12 +236,9 @@ static void search_blurs(struct search *search, const struct fit_timing *starts,
     end_level(search);
 }
 
-static double change_w2(const struct fit_trial *best, const struct fit_trial *rival, size_t column,
-                        size_t count)
+static double change_w2(const struct fit_trial *best, const struct fit_trial *rival, size_t path)
 {
-    return pow(rival->changes_w[column] + rival->changes_w[count] - best->changes_w[column] -
-                   best->changes_w[count],
-               2);
+    return pow(rival->means_w[path] - best->means_w[path], 2);
 }
 
 /* For a normal distribution, the greatest product of odds and square is about its variance. */
@@ -255,7 +253,7 @@ static void weigh_rival(struct fit_finding *finding, const struct fit_trial *riv
                    off_ms + fabs(rival->timing.drift_ms - best->drift_ms) / 2 < 0.3 * best->blur_ms;
     for (size_t i = 0; i < count; i++) {
         struct fit_doubt *doubt = &finding->doubts[i];
-        double square_w2 = change_w2(&finding->best, rival, i, count);
+        double square_w2 = change_w2(&finding->best, rival, i);
         doubt->rivals_w2 = fmax(doubt->rivals_w2, DOUBT_INFLATION * odds * square_w2);
         doubt->shape_w2 = fmax(doubt->shape_w2, is_near ? NEAR_ODDS * square_w2 : 0);
     }
@@ -264,8 +262,9 @@ static void weigh_rival(struct fit_finding *finding, const struct fit_trial *riv
 static void weigh_rivals(const struct search *search, struct fit_finding *finding)
 {
     const struct fit_trial *best = &search->overall;
-    size_t count = search->sketch->count;
-    *finding = (struct fit_finding){.best = *best};
+    size_t count = search->sketch->path_count;
+    *finding =
+        (struct fit_finding){.best = *best, .independent_count = search->sketch->most_independent};
     finding->best.timing.doubt_ms = 0;
     ARRAY_EACH(const struct fit_trial, rival, &search->trials)
         weigh_rival(finding, rival, count);
@@ -273,8 +272,8 @@ static void weigh_rivals(const struct search *search, struct fit_finding *findin
         const struct fit_trial *rival = &search->levels[level];
         bool is_neighbour = fabs(log2(rival->timing.blur_ms / best->timing.blur_ms)) < 1.5;
         for (size_t i = 0; is_neighbour && i < count; i++)
-            finding->doubts[i].shape_w2 = fmax(finding->doubts[i].shape_w2,
-                                               NEIGHBOUR_ODDS * change_w2(best, rival, i, count));
+            finding->doubts[i].shape_w2 =
+                fmax(finding->doubts[i].shape_w2, NEIGHBOUR_ODDS * change_w2(best, rival, i));
     }
 }
 

@@ -7,11 +7,18 @@
 enum {
     LANES = 4, /* a row of cells is a multiple of this, so that loops become vector instructions */
     MOST_WIDTH = SKETCH_COLUMN_LIMIT + 1,
-    NOISE_ROUNDS = 2
+    NOISE_ROUNDS = 2,
+    PARTS_OF_A_CALL = 13
 };
+
+/* A misfit that comes back with each call is one fact, however many readings repeat it. */
+static const double READINGS_IN_A_SHAPE = 1;
 
 /* Of the mean power, how far noise may take a path beyond its bounds. */
 static const double BOUND_SLACK = 0.05;
+
+/* The power in an extra column is less well known, and may stray further. */
+static const double EXTRA_BOUND_WEIGHT = 0.1;
 
 static void add_scaled(float *restrict sum, const float *restrict part, float scale, size_t count)
 {
@@ -21,22 +28,22 @@ static void add_scaled(float *restrict sum, const float *restrict part, float sc
 }
 
 /* What a millisecond of each column adds to a row of cells. Marked time is not `outside`. */
-static void describe_column(const struct fit_sketch *sketch, uint32_t column, bool is_stall,
+static void describe_column(const struct fit_sketch *sketch, uint32_t column, bool is_extra,
                             float *row)
 {
     for (size_t i = 0; i < sketch->count; i++)
         row[i] = (float)(sketch->columns[i] == column) -
-                 (float)(!is_stall && sketch->columns[i] == OUTSIDE_COLUMN);
+                 (float)(!is_extra && sketch->columns[i] == OUTSIDE_COLUMN);
     row[sketch->count] =
-        (float)(sketch->watts[column] - (is_stall ? 0 : sketch->watts[OUTSIDE_COLUMN]));
+        (float)(sketch->watts[column] - (is_extra ? 0 : sketch->watts[OUTSIDE_COLUMN]));
 }
 
 static void draw_timeline(struct fit_sketch *sketch, const struct fit_timeline *timeline,
-                          bool is_stall)
+                          bool is_extra)
 {
     float rows[COLUMN_LIMIT][MOST_WIDTH] = {0};
     for (uint32_t column = 0; column < COLUMN_LIMIT; column++)
-        describe_column(sketch, column, is_stall, rows[column]);
+        describe_column(sketch, column, is_extra, rows[column]);
     for (size_t bin = 0; bin < timeline->bin_count; bin++) {
         float *halves = sketch->cells + (SKETCH_CELLS_PER_MS * bin + 1) * sketch->width;
         for (size_t i = timeline->starts[bin] + 1; i < timeline->starts[bin + 1]; i++) {
@@ -62,7 +69,7 @@ bool fit_sketch_draw(struct fit_sketch *sketch)
     if (!sketch->cells)
         return false;
     draw_timeline(sketch, sketch->timeline, false);
-    draw_timeline(sketch, sketch->stalls, true);
+    draw_timeline(sketch, sketch->extras, true);
     double sums[MOST_WIDTH] = {0};
     for (size_t cell = 0; cell < sketch->cell_count; cell++) {
         float *row = sketch->cells + cell * sketch->width;
@@ -147,7 +154,8 @@ static void read_row(const struct fit_sketch *sketch, const struct fit_timing *t
             row[first + i] = scale * (late[i] - early[i] + to.part * (late[i + width] - late[i]) -
                                       from.part * (early[i + width] - early[i]));
     }
-    row[0] += (float)(sketch->count && sketch->columns[0] == OUTSIDE_COLUMN);
+    if (sketch->count && sketch->columns[0] == OUTSIDE_COLUMN)
+        row[0] += 1;
     row[sketch->count] =
         (float)(sketch->readings->items[index].watts - sketch->watts[OUTSIDE_COLUMN]) -
         row[sketch->count];
@@ -158,7 +166,7 @@ static void add_cluster(struct fit_sketch *sketch, const struct fit_timing *timi
                         size_t to, float (*products)[MOST_WIDTH])
 {
     size_t count = sketch->count;
-    float first[MOST_WIDTH];
+    float first[MOST_WIDTH] = {0};
     float sum[MOST_WIDTH] = {0};
     read_row(sketch, timing, from, first);
     for (size_t index = from + 1; index < to; index++) {
@@ -207,15 +215,48 @@ static double variance_w2(const struct fit_sketch *sketch, size_t column)
     return column < sketch->count ? sketch->variances_w2[column] : pow(sketch->mean_w, 2);
 }
 
-/* A timing that needs a path to draw what the device cannot is wrong, however well it matches. */
-static double impossible_cost(const struct fit_sketch *sketch, const double *changes_w)
+static void find_means(const struct fit_sketch *sketch, struct fit_trial *trial)
 {
+    const double *changes_w = trial->changes_w;
+    for (size_t i = 0; i < sketch->path_count; i++)
+        trial->means_w[i] = sketch->expected_w[i] + changes_w[i] + changes_w[sketch->count];
+    for (size_t i = sketch->path_count; i < sketch->count; i++)
+        trial->means_w[sketch->owners[i]] += sketch->ratios[i] * changes_w[i];
+}
+
+static double beyond_bounds_cost(const struct fit_sketch *sketch, double watts, double most_w)
+{
+    double beyond_w = fmax(fmax(sketch->least_w - watts, watts - most_w), 0);
+    return pow(beyond_w / (BOUND_SLACK * sketch->mean_w), 2) / 2;
+}
+
+static double extra_cost(const struct fit_sketch *sketch, double watts)
+{
+    return EXTRA_BOUND_WEIGHT * beyond_bounds_cost(sketch, watts, sketch->most_extra_w);
+}
+
+/* A timing that needs a path to draw what the device cannot is wrong, however well it matches. */
+static double impossible_cost(const struct fit_sketch *sketch, const struct fit_trial *trial)
+{
+    const double *changes_w = trial->changes_w;
     double cost = 0;
-    for (size_t i = 0; i < sketch->path_count; i++) {
-        double watts = sketch->watts[sketch->columns[i]] + changes_w[i] + changes_w[sketch->count];
-        double beyond_w = fmax(fmax(sketch->least_w - watts, watts - sketch->most_w), 0);
-        cost += pow(beyond_w / (BOUND_SLACK * sketch->mean_w), 2) / 2;
+    double waits_w[SKETCH_COLUMN_LIMIT][2] = {0}; /* of each path's stalls, and of its jitter */
+    double own_w[SKETCH_COLUMN_LIMIT];
+    for (size_t i = 0; i < sketch->path_count; i++)
+        own_w[i] = sketch->watts[sketch->columns[i]] + changes_w[i] + changes_w[sketch->count];
+    for (size_t i = sketch->path_count; i < sketch->count; i++) {
+        size_t owner = sketch->owners[i];
+        double extra_w = sketch->watts[sketch->columns[i]] + changes_w[i];
+        if (owner == sketch->path_count || !sketch->kinds[i])
+            continue;
+        cost += extra_cost(sketch, own_w[owner] + extra_w);
+        if (sketch->kinds[i] != EXTRA_PART)
+            waits_w[owner][sketch->kinds[i] == EXTRA_JITTER] += extra_w;
     }
+    for (size_t i = 0; i < sketch->path_count; i++)
+        cost += beyond_bounds_cost(sketch, trial->means_w[i], sketch->most_w) +
+                extra_cost(sketch, own_w[i] + waits_w[i][0]) +
+                extra_cost(sketch, own_w[i] + waits_w[i][1]);
     return cost;
 }
 
@@ -242,7 +283,9 @@ struct fit_trial fit_sketch_try(struct fit_sketch *sketch, struct fit_timing tim
     trial.cost += log(spread) + moments->cluster_count * log(noise.between_w2) / 2 +
                   (moments->count - moments->cluster_count) * log(noise.within_w2) / 2;
     trial.cost *= fmin(sketch->most_independent / moments->count, 1);
-    trial.cost += impossible_cost(sketch, trial.changes_w);
+    trial.noise_w = sqrt(noise.within_w2);
+    find_means(sketch, &trial);
+    trial.cost += impossible_cost(sketch, &trial);
     return trial;
 }
 
@@ -257,20 +300,64 @@ static double residual_w(const struct fit_sketch *sketch, const struct fit_trial
     return watts;
 }
 
+struct residual_sums {
+    double squares;
+    double fourths;
+    /* By the part of a call in which the window ends. */
+    double counts[COLUMN_LIMIT][PARTS_OF_A_CALL + 1];
+    double sums[COLUMN_LIMIT][PARTS_OF_A_CALL + 1];
+    size_t next_call;
+};
+
+static void add_residual(struct residual_sums *sums, const fit_calls *calls, double end_ms,
+                         double watts)
+{
+    sums->squares += watts * watts;
+    sums->fourths += watts * watts * watts * watts;
+    while (sums->next_call < calls->count && calls->items[sums->next_call].from_ms <= end_ms)
+        sums->next_call++;
+    if (!sums->next_call)
+        return;
+    const struct fit_call *call = &calls->items[sums->next_call - 1];
+    double place = (end_ms - call->from_ms) / call->length_ms;
+    size_t part = (size_t)(PARTS_OF_A_CALL * fmin(fmax(place, 0), 1));
+    sums->counts[call->column][part]++;
+    sums->sums[call->column][part] += watts;
+}
+
+/* The part of the misfit that comes back with each call, less what chance can explain. */
+static double repeating_ratio(const struct residual_sums *sums, double count)
+{
+    double explained = 0;
+    double cells = 0;
+    for (size_t column = 0; column < COLUMN_LIMIT; column++) {
+        for (size_t part = 0; part <= PARTS_OF_A_CALL; part++) {
+            if (sums->counts[column][part] == 0)
+                continue;
+            explained += pow(sums->sums[column][part], 2) / sums->counts[column][part];
+            cells++;
+        }
+    }
+    double chance = (cells + 3 * sqrt(2 * cells)) / count;
+    return chance < 1 ? fmax(explained / sums->squares - chance, 0) / (1 - chance) : 0;
+}
+
 double fit_sketch_count_deciding(const struct fit_sketch *sketch, const struct fit_trial *trial)
 {
-    double squares = 0;
-    double fourths = 0;
-    for (size_t from = 0, to; from < sketch->readings->count; from = to) {
-        to = fit_readings_cluster_end(sketch->readings, from);
+    const struct fit_readings *readings = sketch->readings;
+    struct residual_sums sums = {0};
+    for (size_t from = 0, to; from < readings->count; from = to) {
+        to = fit_readings_cluster_end(readings, from);
         double mean_w = 0;
         for (size_t i = from; i < to; i++)
             mean_w += residual_w(sketch, trial, i) / (double)(to - from);
-        for (size_t i = from; i < to; i++) {
-            double square = pow(residual_w(sketch, trial, i) - mean_w, 2);
-            squares += square;
-            fourths += square * square;
-        }
+        for (size_t i = from; i < to; i++)
+            add_residual(&sums, sketch->calls, fit_timing_window(&trial->timing, readings, i).to_ms,
+                         residual_w(sketch, trial, i) - mean_w);
     }
-    return fourths > 0 ? 3 * squares * squares / fourths : INFINITY;
+    if (sums.fourths <= 0)
+        return INFINITY;
+    double repeating = repeating_ratio(&sums, (double)readings->count);
+    return fmin(3 * sums.squares * sums.squares / sums.fourths,
+                READINGS_IN_A_SHAPE / (repeating * repeating));
 }

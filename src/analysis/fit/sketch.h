@@ -9,25 +9,32 @@
 #include "analysis/fit/timing.h"
 
 enum {
-    SKETCH_COLUMN_LIMIT = 15,
+    SKETCH_COLUMN_LIMIT = 39,
     SKETCH_CELLS_PER_MS = 2
 };
 
 struct fit_sketch {
     const struct fit_timeline *timeline;
-    const struct fit_timeline *stalls;
+    const struct fit_timeline *extras;
+    const fit_calls *calls;
     const struct fit_readings *readings;
     const double *watts; /* of all columns, as expected */
     double mean_w;
     double most_independent; /* readings share their errors, so more than this tell no more */
     double most_w;
-    double least_w; /* that any path can draw */
+    double most_extra_w; /* the same in an extra column, where it is never infinite */
+    double least_w;      /* that any path can draw */
 
     /* The columns that may draw more or less than expected, and by how much. */
     size_t count;
-    size_t path_count; /* the rest are stalls */
+    size_t path_count; /* the rest are extra */
     uint32_t columns[SKETCH_COLUMN_LIMIT];
     double variances_w2[SKETCH_COLUMN_LIMIT];
+    /* Of an extra one: its path among those, and its part of that path's time. */
+    size_t owners[SKETCH_COLUMN_LIMIT];
+    double ratios[SKETCH_COLUMN_LIMIT];
+    enum extra_kind kinds[SKETCH_COLUMN_LIMIT]; /* NOT_EXTRA where its power has no bounds */
+    double expected_w[SKETCH_COLUMN_LIMIT];     /* a path's mean, with its extra columns */
 
     /* Running sums by cell: the milliseconds of each of those columns, and expected millijoules. */
     float *cells;
@@ -42,8 +49,10 @@ struct fit_sketch {
 
 struct fit_trial {
     struct fit_timing timing;
-    double cost;                               /* the negative log probability of the readings */
+    double cost;    /* the negative log probability of the readings */
+    double noise_w; /* what it leaves of a reading, without slow changes */
     double changes_w[SKETCH_COLUMN_LIMIT + 1]; /* by the sketch's column, and then of all alike */
+    double means_w[SKETCH_COLUMN_LIMIT + 1];   /* of the paths */
 };
 
 /* Fills the cells, with the least blur. False without memory. The caller frees `cells`. */
@@ -67,6 +76,7 @@ struct fit_doubt {
 
 struct fit_finding {
     struct fit_trial best;
+    double independent_count; /* of readings, by which costs were scaled */
     struct fit_doubt doubts[SKETCH_COLUMN_LIMIT];
 };
 
@@ -75,7 +85,7 @@ struct fit_query {
     struct fit_timing expected;
     struct fit_timing start;
     bool is_open;
-    double most_independent; /* as an earlier search had it, so that their costs compare; or 0 */
+    double most_independent; /* 0 lets the search decide */
     struct fit_pause pause;
 };
 

@@ -12,13 +12,14 @@ enum {
 
 enum {
     FEWEST_READINGS = 10, /* to fit anything by */
-    LARGEST_COLUMN_LIMIT = SKETCH_COLUMN_LIMIT - STALL_COLUMN_LIMIT
+    LARGEST_COLUMN_LIMIT = 9
 };
 
 struct fit_column {
     uint32_t slot;
-    bool is_stall;
-    double stall_s;
+    enum extra_kind extra;
+    bool is_spread; /* an extra one that changes whole calls a little, and so has no bounds */
+    double extra_s;
     double read_s;  /* its time that readings stood for */
     double doubt_j; /* the sum of each block's lasting doubt, times `read_s` in it */
     double read_j;  /* its part of those readings, by time */
@@ -43,10 +44,11 @@ struct fit {
 
     struct fit_column columns[COLUMN_LIMIT];
     size_t column_count;
-    size_t stall_column_count;
-    struct fit_belief readings_say; /* without what is assumed beforehand */
-    struct fit_matrix together_s;   /* the time that two columns have in the same readings */
-    struct fit_matrix at_once_s;    /* the same for overlap; the diagonal is minus the row's sum */
+    size_t extra_counts[EXTRA_KIND_COUNT];
+    bool is_needed[EXTRA_KIND_COUNT]; /* otherwise, such columns change nothing */
+    struct fit_belief readings_say;   /* without what is assumed beforehand */
+    struct fit_matrix together_s;     /* the time that two columns have in the same readings */
+    struct fit_matrix at_once_s; /* the same for overlap; the diagonal is minus the row's sum */
 
     /* The latest solution, and the room in which it was made. */
     double watts[COLUMN_LIMIT];
@@ -66,28 +68,16 @@ struct fit {
     double misfit_w2; /* the sum of the squares of what the fit left of the readings */
 };
 
-/* A call that took longer than usual. */
-struct fit_stall {
-    uint32_t column;
-    double call_ms; /* when it began */
-    double usual_ms;
-    double length_ms; /* beyond that */
-};
-
-/* Where in their calls a block's stalls are taken to lie. */
-enum stall_place {
-    STALLS_LAST,
-    STALLS_FIRST
-};
-
 /* One block while it is being fitted. */
 struct fit_block {
     size_t end_bin; /* in the timeline, of the block's own time */
     struct fit_timeline timeline;
     uint32_t largest[LARGEST_COLUMN_LIMIT]; /* the columns with the most time, `outside` first */
     size_t largest_count;
-    ARRAY(struct fit_stall) stall_list;
-    struct fit_timeline stalls; /* its slots are stall columns */
+    double time_s[COLUMN_LIMIT];
+    double call_counts[COLUMN_LIMIT]; /* as the marks had them */
+    fit_calls calls;                  /* of those, by their first bins */
+    struct fit_timeline extras;       /* its slots are extra columns */
     struct fit_readings readings;
     struct fit_timing timing;
     struct fit_doubt doubts[COLUMN_LIMIT];
@@ -113,10 +103,10 @@ bool fit_block_run(struct fit *fit, int64_t to_bin, size_t step_count);
 /* Credits paths with the block's own time, gives each share its column, and sets `largest`. */
 bool fit_columns_assign(struct fit *fit, struct fit_block *block);
 
-bool fit_stalls_find(struct fit *fit, struct fit_block *block);
-bool fit_stalls_place(struct fit_block *block, enum stall_place place);
+bool fit_calls_find(struct fit_block *block);
+bool fit_extras_find(struct fit *fit, struct fit_block *block);
 
-/* Sets the block's timing, stalls and doubts. With `is_again`, it only improves on them. */
+/* Sets the block's timing and doubts. With `is_again`, it only improves on them. */
 bool fit_block_match(struct fit *fit, struct fit_block *block, bool is_again);
 
 /* Credits paths with their part of a fitted block's readings. */
@@ -124,6 +114,19 @@ bool fit_evidence_gather(struct fit *fit, const struct fit_block *block);
 void fit_evidence_add(struct fit_evidence *sum, const struct fit_evidence *part, double scale);
 
 bool fit_result_make(struct fit *fit, double span_s, double total_j, struct fit_result *result);
+
+static inline size_t fit_count_extras(const struct fit *fit)
+{
+    const size_t *counts = fit->extra_counts;
+    return counts[EXTRA_STALL] + counts[EXTRA_EARLY_STALL] + counts[EXTRA_JITTER] +
+           counts[EXTRA_PART];
+}
+
+static inline bool fit_needs_odd_extras(const struct fit *fit)
+{
+    const bool *is_needed = fit->is_needed;
+    return is_needed[EXTRA_EARLY_STALL] || is_needed[EXTRA_JITTER] || is_needed[EXTRA_PART];
+}
 
 static inline void fit_take_pause(const struct fit *fit)
 {

@@ -34,18 +34,18 @@ int64_t fit_backlog_next_bin(const struct fit_backlog *backlog, int64_t bin)
 }
 
 /* Fills a bin from its end. While there are no shares yet, it only counts. */
-static void place(struct fit_timeline *timeline, size_t bin, uint32_t slot, float share,
-                  float middle)
+static void place(struct fit_timeline *timeline, size_t bin, const struct fit_mark *mark)
 {
     if (!timeline->shares) {
         timeline->starts[bin]++;
         return;
     }
-    float length = middle < 0 || share > 1 ? 1 : share;
-    float from = middle < length / 2 ? 0 : middle - length / 2;
+    float length = mark->middle < 0 || mark->share > 1 ? 1 : mark->share;
+    float from = mark->middle < length / 2 ? 0 : mark->middle - length / 2;
     from = from + length > 1 ? 1 - length : from;
     timeline->shares[--timeline->starts[bin]] =
-        (struct fit_share){slot, slot, share, share, from, from + length};
+        (struct fit_share){mark->slot,    mark->slot, mark->weight * mark->share, mark->share, from,
+                           from + length, mark->calls};
 }
 
 static void place_span(struct fit_timeline *timeline, const struct fit_span *span)
@@ -53,12 +53,14 @@ static void place_span(struct fit_timeline *timeline, const struct fit_span *spa
     int64_t origin_ns = timeline->first_bin * FIT_BIN_NS;
     int64_t from_ns = max_ns(span->from_ns - origin_ns, 0);
     int64_t to_ns = min_ns(span->to_ns - origin_ns, (int64_t)timeline->bin_count * FIT_BIN_NS);
+    struct fit_mark mark = {.slot = span->slot, .weight = span->weight};
     while (from_ns < to_ns) {
         int64_t bin = from_ns / FIT_BIN_NS;
         int64_t end_ns = min_ns(to_ns, (bin + 1) * FIT_BIN_NS);
-        float share = (float)(end_ns - from_ns) / (float)FIT_BIN_NS;
-        place(timeline, (size_t)bin, span->slot, share,
-              (float)(from_ns % FIT_BIN_NS) / (float)FIT_BIN_NS + share / 2);
+        mark.share = (float)(end_ns - from_ns) / (float)FIT_BIN_NS;
+        mark.middle = (float)(from_ns % FIT_BIN_NS) / (float)FIT_BIN_NS + mark.share / 2;
+        mark.calls = span->calls * (float)(end_ns - from_ns) / (float)(span->to_ns - span->from_ns);
+        place(timeline, (size_t)bin, &mark);
         from_ns = end_ns;
     }
 }
@@ -68,12 +70,12 @@ static void place_all(struct fit_timeline *timeline, const struct fit_backlog *b
     ARRAY_EACH(const struct fit_mark, mark, &backlog->marks) {
         int64_t bin = mark->bin - timeline->first_bin;
         if (bin >= 0 && bin < (int64_t)timeline->bin_count)
-            place(timeline, (size_t)bin, mark->slot, mark->share, mark->middle);
+            place(timeline, (size_t)bin, mark);
     }
     ARRAY_EACH(const struct fit_span, span, &backlog->spans)
         place_span(timeline, span);
     for (size_t bin = 0; bin < timeline->bin_count; bin++)
-        place(timeline, bin, OUTSIDE_SLOT, 0, -1);
+        place(timeline, bin, &(struct fit_mark){.slot = OUTSIDE_SLOT, .middle = -1});
 }
 
 /* Single calls cannot lie closer together than end to end, so these are many calls each. */
@@ -129,9 +131,14 @@ bool fit_timeline_build(struct fit_timeline *timeline, const struct fit_backlog 
     if (!timeline->shares)
         return false;
     place_all(timeline, backlog);
-    for (size_t bin = 0; bin < count; bin++)
-        balance_bin(timeline->shares + starts[bin], starts[bin + 1] - starts[bin]);
     return true;
+}
+
+void fit_timeline_balance(struct fit_timeline *timeline)
+{
+    const size_t *starts = timeline->starts;
+    for (size_t bin = 0; bin < timeline->bin_count; bin++)
+        balance_bin(timeline->shares + starts[bin], starts[bin + 1] - starts[bin]);
 }
 
 void fit_timeline_release(struct fit_timeline *timeline)

@@ -10,12 +10,16 @@ struct fit_mark {
     uint32_t slot;
     float share;  /* of the bin */
     float middle; /* its mean instant within the bin, from 0 to 1; negative if unknown */
+    float calls;
+    float weight; /* by which its share counts; 1 for a path's own time */
 };
 
 struct fit_span {
     int64_t from_ns;
     int64_t to_ns;
     uint32_t slot;
+    float calls;
+    float weight;
 };
 
 struct fit_backlog {
@@ -36,6 +40,7 @@ struct fit_share {
     float marked; /* more than `share` where paths overlap */
     float from;
     float to;
+    float calls; /* a call that crosses bins is in each with its part */
 };
 
 /* Clocks and rounding let neighbours overlap by a little. */
@@ -44,7 +49,7 @@ static inline bool fit_share_is_contested(const struct fit_share *share)
     return share->marked > 1.05F * share->share;
 }
 
-/* Each bin's shares, with that of `outside` first, add up to 1. Times in a timeline are
+/* Each bin's first share is that of `outside`. Times in a timeline are
  * milliseconds from its start, which makes them fractional indices of bins. */
 struct fit_timeline {
     int64_t first_bin;
@@ -56,7 +61,19 @@ struct fit_timeline {
 /* False without memory. It must be released either way. */
 bool fit_timeline_build(struct fit_timeline *timeline, const struct fit_backlog *backlog,
                         int64_t from_bin, int64_t to_bin);
+/* Gives `outside` what is left of each bin, and splits what paths have at once. */
+void fit_timeline_balance(struct fit_timeline *timeline);
 void fit_timeline_release(struct fit_timeline *timeline);
+
+/* A column's unbroken time. */
+struct fit_call {
+    uint32_t column;
+    double from_ms;
+    double length_ms;
+    double count; /* about 2 for two calls that follow each other at once */
+};
+
+typedef ARRAY(struct fit_call) fit_calls;
 
 /* A narrow blur is the device's inertia: a decay, with the standard deviation of a triangle that
  * reaches `blur_ms` to either side. A wider one is doubt about the edges, and is that triangle. */

@@ -41,8 +41,9 @@ double fit_timing_prior_cost(const struct fit_timing *timing, const struct fit_t
 {
     double off = (timing->lag_ms - expected->lag_ms) / fit_timing_reach_ms(readings);
     double drift = 5 * timing->drift_ms / fmax(readings->poll_ms, 1);
-    double early = fmax(-timing->lag_ms, 0) / (CLOCK_DOUBT_MS + timing->blur_ms / 4);
-    double cost = fmin(pow(off, 4), off < 0 ? EARLY_LAG_COST : FAR_LAG_COST) + drift * drift / 2;
+    double early = fmax(-timing->lag_ms, 0) / (CLOCK_DOUBT_MS + timing->blur_ms / 16);
+    double cost =
+        fmin(off * off + pow(off, 4), off < 0 ? EARLY_LAG_COST : FAR_LAG_COST) + drift * drift / 2;
     if (expected->lag_ms > 0)
         cost += fmin(pow(early, 4) / 8, EARLY_LAG_COST);
     return cost + (fit_timing_same_window(timing, expected) ? 0 : OTHER_WINDOW_COST);
