@@ -104,8 +104,10 @@ static void add_row(struct fitted_device *fitted, uint32_t id, const struct fit_
     bool is_unsure = fitted->is_unsure_of_gpu && (path->device || mark_kind_launches(path->kind));
     share->is_charged = true;
     add_energy(&share->self, row->self, is_unsure);
-    if (id == MARK_ROOT || region != region_of(fitted->analysis, path->parent))
+    if (id == MARK_ROOT || region != region_of(fitted->analysis, path->parent)) {
         add_energy(&share->inclusive, row->inclusive, is_unsure);
+        share->inclusive.unmeasured_j += row->unmeasured_j;
+    }
     const struct fit_group *group =
         row->group == FIT_NONE ? NULL : &fitted->result.groups[row->group];
     share->group_uncertainty_j +=
@@ -166,6 +168,9 @@ static size_t count_gpus(const struct run_state *run)
     return count;
 }
 
+/* Less is the lateness of a sensor at a run's ends. */
+static const int64_t LEAST_GAP_NS = NS_PER_S;
+
 /* What a fit is of. The rest of the device's energy is known to be in no region. */
 struct fitted_part {
     struct time_range time;
@@ -211,6 +216,9 @@ static double add_device(struct analysis *analysis, struct run_device *device)
     struct fitted_device fitted = {.analysis = analysis,
                                    .device = device,
                                    .is_unsure_of_gpu = fit->has_unknown_gpu && count_gpus(run) > 1};
+    int64_t unmeasured_ns = run->span.to_ns - run->span.from_ns - device->series.own.measured_ns;
+    if (unmeasured_ns > LEAST_GAP_NS)
+        fit_set_unmeasured(fit->fit, seconds_of(unmeasured_ns));
     fit_add_floor(fit->fit, device->start_edge.floor_w);
     fit_add_floor(fit->fit, device->end_edge.floor_w);
     if (part.time.to_ns && (fit_finish(fit->fit, part.time.from_ns, part.time.to_ns, part.joules,

@@ -41,6 +41,7 @@ static struct region_sum scale(struct region_sum sum, const struct scaling *scal
     for (size_t i = 0; i < FIT_METHOD_COUNT; i++)
         sum.joules[i] *= scaling->ratio / scaling->repetitions;
     sum.uncertainty_j *= scaling->ratio / scaling->repetitions;
+    sum.unmeasured_j *= scaling->ratio / scaling->repetitions;
     if (!scaling->is_shared)
         return sum;
     double joules = joules_of(&sum);
@@ -49,11 +50,13 @@ static struct region_sum scale(struct region_sum sum, const struct scaling *scal
                                .uncertainty_j = fmax(doubt_j, sum.uncertainty_j)};
 }
 
+/* Devices that run the same loop mislead the fit alike, so only errors of reading cancel. */
 static void add_device_sum(struct region_sum *total, const struct region_sum *part)
 {
-    for (size_t i = 0; i < FIT_METHOD_COUNT; i++)
-        total->joules[i] += part->joules[i];
-    total->uncertainty_j = hypot(total->uncertainty_j, part->uncertainty_j);
+    double independent_j = hypot(total->uncertainty_j, part->uncertainty_j);
+    region_sum_add(total, part);
+    if (energy_of(total).method == FIT_MEASURED)
+        total->uncertainty_j = independent_j;
 }
 
 static void add_part(struct analysis *analysis, struct region_totals *region,
@@ -133,7 +136,7 @@ void region_fill_energy(struct region_totals *region)
     struct region_result *row = &region->result;
     row->energy = region->sum.is_charged ? energy_of(&region->sum.inclusive) : unknown;
     row->self = region->sum.is_charged ? energy_of(&region->sum.self) : unknown;
-    row->mean_power_w = row->energy.joules / row->time_s;
+    row->mean_power_w = (row->energy.joules + region->sum.inclusive.unmeasured_j) / row->time_s;
 }
 
 /* A module that is counted in its forward pass has no count in its backward one. */

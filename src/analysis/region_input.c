@@ -206,6 +206,7 @@ static void follow_paths(struct analysis *analysis, struct run_device *device)
             fit->charged.items[path->id] = fit->charged.items[path->parent];
         fit->has_host_times |= is_own && mark_path_has_host_times(path) &&
                                device->totals->result.kind != DEVICE_KIND_CPU;
+        fit->has_gpu_times |= is_own && mark_kind_is_gpu_work(path->kind);
         if (is_own)
             charge(marks, fit, path->id);
     }
@@ -235,6 +236,7 @@ static void prepare_fit(struct analysis *analysis, struct run_device *device)
                             .poll_ns = fit->poll_ns ? fit->poll_ns : series->sensor.poll_ns,
                             .limit_w = device->totals->limit_w,
                             .idle_w = device->totals->idle_w,
+                            .has_gpu_times = fit->has_gpu_times,
                             .mark_doubt_ns = fit->has_host_times ? LONGEST_QUEUE_NS
                                                                  : region_traced_doubt_ns(device)});
 }

@@ -59,6 +59,7 @@ struct device_fit {
     struct traced_time traced;
     size_t known_path_count;
     bool has_host_times;
+    bool has_gpu_times;
     bool has_unknown_gpu;
     int64_t from_ns;
     double energy_before_j;
@@ -70,6 +71,7 @@ struct device_fit {
 struct region_sum {
     double joules[FIT_METHOD_COUNT];
     double uncertainty_j;
+    double unmeasured_j; /* a guess at what gaps left out, for the mean power */
 };
 
 /* One region's part of one device, over all runs. */
@@ -116,6 +118,7 @@ static inline void region_sum_add(struct region_sum *total, const struct region_
     for (size_t i = 0; i < FIT_METHOD_COUNT; i++)
         total->joules[i] += part->joules[i];
     total->uncertainty_j += part->uncertainty_j;
+    total->unmeasured_j += part->unmeasured_j;
 }
 
 static inline struct region_totals *region_group_of(struct region_totals *region)

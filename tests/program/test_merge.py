@@ -158,15 +158,15 @@ class LongerPowerTest(MergeTestCase):
 
     @unittest.skipIf(SANITIZED or sys.platform != "linux", "needs a limit on memory")
     def test_memory_does_not_grow_with_the_marks(self):
-        # Held at once, these 600,000 spans would take 14 MB, beside the fit's 12 MB.
-        busy = marks(1000, 1600)
+        # Held at once, these 1,200,000 spans would take 29 MB, beside the fit's 20 MB.
+        busy = marks(1000, 2200)
         for line in busy[1:-1]:
             line["spans"] = [n for i in range(1000) for n in (1, i * 10**6, 500_000, 1)]
-        for paths in self.write(busy, power(1000, 1600)), [self.folder / "0.jsonl"]:
+        for paths in self.write(busy, power(1000, 2200)), [self.folder / "0.jsonl"]:
             printed = run("report", *paths, "--json", "-", preexec_fn=lambda: resource.setrlimit(
-                resource.RLIMIT_DATA, (20 * MIB, 20 * MIB)))
+                resource.RLIMIT_DATA, (32 * MIB, 32 * MIB)))
             [row] = [row for row in json.loads(printed.stdout)["regions"] if row["name"] == "solve"]
-            self.assertEqual((row["calls"], row["time_s"]), (600_000, 300))
+            self.assertEqual((row["calls"], row["time_s"]), (1_200_000, 600))
 
 
 class NoPowerTest(MergeTestCase):

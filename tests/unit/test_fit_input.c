@@ -102,6 +102,24 @@ static void test_energy_from_a_gap_goes_to_what_ran_in_it(void **state)
     fit_result_release(&result);
 }
 
+static void test_a_gap_that_the_total_lacks_lowers_no_power(void **state)
+{
+    (void)state;
+    struct fit *fit = create();
+    fit_add_span(fit, 0, at(0), at(10), 1);
+    fit_add_span(fit, 1, at(10), at(20), 1);
+    draw(fit, 0, 10, 100);
+    draw(fit, 10, 12, 400);
+    draw(fit, 18, 20, 400);
+    fit_set_unmeasured(fit, 6);
+    struct fit_result result = finish(fit, 20, 2600);
+    assert_near(result.paths[0].self.joules, 1000, 20);
+    assert_near(result.paths[1].self.joules, 1600, 20);
+    assert_near(result.paths[1].unmeasured_j, 2400, 50);
+    assert_true(energy_covers(&result.paths[1].self, 3950));
+    fit_result_release(&result);
+}
+
 static void test_without_marks_all_is_outside(void **state)
 {
     (void)state;
@@ -217,6 +235,7 @@ int main(void)
         cmocka_unit_test(test_an_overlap_is_split_equally_whatever_each_draws_alone),
         cmocka_unit_test(test_a_span_that_comes_an_hour_late_gets_its_energy),
         cmocka_unit_test(test_energy_from_a_gap_goes_to_what_ran_in_it),
+        cmocka_unit_test(test_a_gap_that_the_total_lacks_lowers_no_power),
         cmocka_unit_test(test_without_marks_all_is_outside),
         cmocka_unit_test(test_without_steps_the_total_is_shared_by_time),
         cmocka_unit_test(test_a_sensor_that_reads_zero_gives_zero),

@@ -96,7 +96,7 @@ static void add_waits(struct sorting *sorting, const struct fit_call *calls, siz
         return;
     struct fit *fit = sorting->fit;
     struct fit_columns late = find_columns(fit, calls->column, kind, kind == EXTRA_STALL ? 1 : 3);
-    struct fit_columns early = {late.first + 1, late.count};
+    struct fit_columns early = {late.first + 1, late.count == 3 ? 2 : 0};
     if (kind == EXTRA_STALL)
         early = find_columns(fit, calls->column, EXTRA_EARLY_STALL, 2);
     for (const struct fit_call *call = calls; late.count && call < calls + count; call++) {
@@ -118,30 +118,39 @@ static bool has_tiny_calls(const struct fit_block *block, uint32_t column)
            1e3 * block->time_s[column] < SHORTEST_PART_MS * block->call_counts[column];
 }
 
-/* The wait is what a bin has of a column, less the mean time of as many calls. */
-static void add_waits_by_bin(struct sorting *sorting, uint32_t column)
+/* The wait is what a share has, less the mean time of as many calls. */
+static void add_wait_of_share(struct sorting *sorting, size_t bin, const struct fit_share *share,
+                              uint32_t column)
+{
+    const struct fit_block *block = sorting->block;
+    struct fit_mark *mark = ARRAY_PUSH(&sorting->extras.marks);
+    sorting->out_of_memory |= !mark;
+    if (!mark)
+        return;
+    double mean_ms = 1e3 * block->time_s[share->column] / block->call_counts[share->column];
+    float width = fmaxf(share->to - share->from, 1e-6F);
+    *mark = (struct fit_mark){.bin = block->timeline.first_bin + (int64_t)bin,
+                              .slot = column,
+                              .share = width,
+                              .middle = share->from + width / 2,
+                              .weight = (share->share - (float)mean_ms * share->calls) / width};
+}
+
+static void add_waits_of_tiny_calls(struct sorting *sorting)
 {
     const struct fit_block *block = sorting->block;
     const struct fit_timeline *timeline = &block->timeline;
-    struct fit_columns waits = find_columns(sorting->fit, column, EXTRA_JITTER, 1);
-    float mean_ms = (float)(1e3 * block->time_s[column] / block->call_counts[column]);
-    for (size_t bin = 0; waits.count && bin < timeline->bin_count; bin++) {
-        for (size_t i = timeline->starts[bin] + 1; i < timeline->starts[bin + 1]; i++) {
-            const struct fit_share *share = &timeline->shares[i];
-            if (share->column != column || share->share <= 0)
-                continue;
-            struct fit_mark *mark = ARRAY_PUSH(&sorting->extras.marks);
-            sorting->out_of_memory |= !mark;
-            float width = share->to - share->from;
-            if (mark)
-                *mark = (struct fit_mark){.bin = timeline->first_bin + (int64_t)bin,
-                                          .slot = waits.first,
-                                          .share = width,
-                                          .middle = share->from + width / 2,
-                                          .weight = (share->share - mean_ms * share->calls) /
-                                                    fmaxf(width, 1e-6F)};
-        }
+    uint32_t waits[COLUMN_LIMIT] = {0};
+    for (size_t i = 0; i < block->largest_count; i++) {
+        uint32_t column = block->largest[i];
+        if (has_tiny_calls(block, column))
+            waits[column] = find_columns(sorting->fit, column, EXTRA_JITTER, 1).first;
     }
+    for (size_t bin = 0; bin < timeline->bin_count; bin++)
+        for (size_t i = timeline->starts[bin] + 1; i < timeline->starts[bin + 1]; i++)
+            if (waits[timeline->shares[i].column])
+                add_wait_of_share(sorting, bin, &timeline->shares[i],
+                                  waits[timeline->shares[i].column]);
 }
 
 /* Columns get parts by their share of the time. */
@@ -196,9 +205,7 @@ static void sort_calls(struct sorting *sorting)
             calls[count++] = *call;
     }
     array_sort(calls, count, sizeof *calls, compare_calls);
-    for (size_t i = 0; i < block->largest_count; i++)
-        if (has_tiny_calls(block, block->largest[i]))
-            add_waits_by_bin(sorting, block->largest[i]);
+    add_waits_of_tiny_calls(sorting);
     for (size_t from = 0, to = 0; from < count; from = to) {
         while (to < count && calls[to].column == calls[from].column)
             to++;

@@ -211,6 +211,11 @@ void fit_add_floor(struct fit *fit, double watts)
         fit->quiet_w = fmin(fit->quiet_w, watts);
 }
 
+void fit_set_unmeasured(struct fit *fit, double unmeasured_s)
+{
+    fit->unmeasured_s = unmeasured_s;
+}
+
 int fit_finish(struct fit *fit, int64_t from_ns, int64_t to_ns, double total_j,
                struct fit_result *result)
 {

@@ -54,6 +54,7 @@ struct fit_row {
     struct fit_energy self;
     struct fit_energy inclusive; /* with descendants */
     double self_s;               /* the device's time: overlapping paths split theirs */
+    double unmeasured_j;         /* a guess at what `inclusive` leaves out */
     uint32_t group;              /* index into `groups` of what `self` is a share of, or FIT_NONE */
 };
 
@@ -121,6 +122,9 @@ void fit_add_step(struct fit *fit, const struct fit_step *step);
 
 /* What the device drew just before or after the run; 0 if unknown. */
 void fit_add_floor(struct fit *fit, double watts);
+
+/* So much of the time between steps is missing from the total too. Rows then leave it out. */
+void fit_set_unmeasured(struct fit *fit, double unmeasured_s);
 
 /* Ends the fit, which can then only be destroyed. The marks lie between `from_ns` and `to_ns`, over
  * which the device drew `total_j`. Gives 0, -ENOMEM, or -EINVAL for an empty span or a total that

@@ -15,7 +15,7 @@ static const double MOST_SHARED_RATIO = 0.25;
 
 /* Errors of the model, as parts of a 95% interval. No residual shows them. */
 static const double CONTRAST_ERROR = 0.1; /* power carries over from one short kernel to the next */
-static const double INTRICATE_CONTRAST_ERROR = 0.5;
+static const double INTRICATE_CONTRAST_ERROR = 0.4;
 static const double MISFIT_ERROR = 0.4;  /* what the fit leaves need not belong to all alike */
 static const double UNREAD_ERROR = 0.2;  /* power in a gap need not be as it was elsewhere */
 static const double CALLER_ERROR = 0.15; /* a kernel's power depends on what it is given */

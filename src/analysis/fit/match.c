@@ -15,6 +15,9 @@ static const double DISTRUST = 4;
 static const double EXTRAS_COST = 0.004;
 static const double PROMISING_COST = 3;
 
+/* After the first block they gain more by chance, as they also take up a drift since then. */
+static const double LATER_EXTRAS_COST = 0.05;
+
 /* Of the mean power. An A100's is 0.0014. */
 static const double MOST_GOOD_NOISE = 0.007;
 static const double READINGS_IN_A_MISFIT = 8;
@@ -154,7 +157,8 @@ static bool try_extras(struct fit *fit, struct fit_block *block, const struct fi
     fit->is_needed[kind] = true;
     if (!search(fit, block, &near, &other))
         return false;
-    double bar = finding->best.cost - EXTRAS_COST * finding->independent_count;
+    double cost = fit->block_count ? LATER_EXTRAS_COST : EXTRAS_COST;
+    double bar = finding->best.cost - cost * finding->independent_count;
     bool is_promising = other.best.cost > bar && other.best.cost < bar + PROMISING_COST;
     if (is_promising && !search(fit, block, &alike, &other))
         return false;

@@ -49,8 +49,9 @@ struct fit_amount {
     double joules;
     double adjusted_j; /* the part of `joules` that came from making the total fit */
     double time_s;
-    double pooled_s;    /* of time_s, without a column of its own */
-    double contested_s; /* of time_s, what it got of time in which other paths ran too */
+    double unmeasured_s; /* besides time_s */
+    double pooled_s;     /* of time_s, without a column of its own */
+    double contested_s;  /* of time_s, what it got of time in which other paths ran too */
     struct fit_evidence evidence;
 };
 

@@ -68,7 +68,7 @@ static void discount_doubts(const struct fit *fit, const struct fit_judge *judge
 {
     if (fit->timing.blur_ms <= WIDEST_INERTIA_MS && !judge->is_intricate)
         return;
-    double spread_w = fit_usual_spread_w(fit) / 2;
+    double spread_w = 0.7 * fit_usual_spread_w(fit);
     for (size_t i = 0; i < fit->column_count; i++) {
         const struct fit_column *column = &fit->columns[i];
         double doubt_w2 = wary_doubt_w2(fit, i);
@@ -117,6 +117,13 @@ void fit_powers_find(struct fit *fit, struct fit_judge *judge, double *watts)
     fit_add_scaled(judge->shrunk_w, watts, -1, judge->size);
 }
 
+/* An interval is two deviations wide already, and a longer run helps only slowly. */
+static double error_of_timing_w2(const struct fit *fit, size_t column, double length_ratio)
+{
+    return fmax(wary_doubt_w2(fit, column) / 3, lasting_doubt_w2(&fit->columns[column])) /
+           pow(length_ratio, 0.75);
+}
+
 void fit_errors_find(struct fit *fit, struct fit_judge *judge, double length_ratio)
 {
     struct fit_matrix *loads = &fit->block_says.precision;
@@ -132,9 +139,7 @@ void fit_errors_find(struct fit *fit, struct fit_judge *judge, double length_rat
             watts[j] = loads->at[i][j];
         fit_matrix_solve(&fit->solved.precision, watts, judge->size);
         for (size_t j = 0; j < judge->size; j++)
-            watts[j] += loads->at[i][j] *
-                        fmax(wary_doubt_w2(fit, j) / 3, lasting_doubt_w2(&fit->columns[j])) /
-                        sqrt(length_ratio);
+            watts[j] += loads->at[i][j] * error_of_timing_w2(fit, j, length_ratio);
         for (size_t j = 0; j <= i; j++)
             judge->errors_w2.at[i][j] = fit_dot(watts, loads->at[j], judge->size);
     }

@@ -14,6 +14,8 @@ static const double READ_WEIGHT = 0.02;
 /* A device that drew less than this part of its mean, under one path or none, was idle. */
 static const double IDLE_OF_MEAN = 0.6;
 
+static const double LEAST_OWN_RATIO = 0.01;
+
 /* Less time outside than this share of the run is the rounding of the marks. */
 static const double ROUNDING = 1e-6;
 
@@ -29,6 +31,25 @@ struct report {
     double most_w;
     double contested_s; /* of all paths */
 };
+
+/* Takes the time that the total lacks out of the paths that were unread. Gives the rest. */
+static double leave_out_unmeasured(struct fit *fit, double span_s)
+{
+    double read_s = 0;
+    ARRAY_EACH(const struct fit_path, path, &fit->paths)
+        read_s += path->self.evidence.read_s;
+    double ratio = fmin(fit->unmeasured_s / fmax(span_s - read_s, 1e-9), 1);
+    double lost_s = ratio * fmax(span_s - read_s, 0);
+    for (size_t slot = OUTSIDE_SLOT + 1; slot < fit->paths.count; slot++) {
+        struct fit_path *path = &fit->paths.items[slot];
+        struct fit_amount *self = &path->self;
+        self->unmeasured_s = ratio * fmax(self->time_s - self->evidence.read_s, 0);
+        if (self->unmeasured_s > 0)
+            path->column_s *= 1 - self->unmeasured_s / self->time_s;
+        self->time_s -= self->unmeasured_s;
+    }
+    return span_s - lost_s;
+}
 
 static void count_time(struct report *report, double span_s)
 {
@@ -213,6 +234,7 @@ static void add_amount(struct fit_amount *sum, const struct fit_amount *part)
     sum->joules += part->joules;
     sum->adjusted_j += part->adjusted_j;
     sum->time_s += part->time_s;
+    sum->unmeasured_s += part->unmeasured_s;
     sum->pooled_s += part->pooled_s;
     sum->contested_s += part->contested_s;
 }
@@ -230,7 +252,9 @@ static struct fit_energy judge_sum(const struct report *report, struct fit_amoun
                                    const double *seconds)
 {
     sum.contested_s = fmax(fmin(sum.contested_s, report->contested_s - sum.contested_s), 0);
-    return fit_judge_amount(&report->judge, &sum, seconds);
+    struct fit_energy energy = fit_judge_amount(&report->judge, &sum, seconds);
+    energy.uncertainty_j += sum.unmeasured_s * fmin(report->most_w, 2 * report->judge.highest_w);
+    return energy;
 }
 
 /* The next in a walk through `top` and its descendants; 0 after the last. */
@@ -260,7 +284,11 @@ static struct fit_row make_row(const struct report *report, uint32_t slot)
     struct fit_row row = {.self = judge_sum(report, path->self, seconds),
                           .self_s = path->self.time_s,
                           .group = FIT_NONE};
-    row.inclusive = path->tree.time_s > row.self_s ? judge_tree(report, slot) : row.self;
+    row.inclusive = path->first_child ? judge_tree(report, slot) : row.self;
+    const struct fit_amount *tree = &path->tree;
+    if (tree->unmeasured_s > 0)
+        row.unmeasured_j =
+            tree->time_s > 0 ? tree->unmeasured_s * tree->joules / tree->time_s : NAN;
     return row;
 }
 
@@ -269,9 +297,11 @@ static struct fit_row *row_of(struct fit_result *result, size_t slot)
     return slot == OUTSIDE_SLOT ? &result->outside : &result->paths[slot - 1];
 }
 
+/* The moments between a region's children are not worth a reader's attention. */
 static bool is_unsure(const struct fit_row *row)
 {
-    return row->self_s > 0 && row->self.method == FIT_APPORTIONED;
+    return row->self.method == FIT_APPORTIONED && row->self_s > 0 &&
+           row->self.joules + row->self.uncertainty_j > LEAST_OWN_RATIO * row->inclusive.joules;
 }
 
 /* A member has somewhere between none and all of its group's energy. */
@@ -345,6 +375,8 @@ static void fill(struct report *report, double span_s, double total_j, struct fi
 {
     struct fit *fit = report->fit;
     report->judge.too_short = fit->reading_count < FEWEST_READINGS;
+    if (!report->judge.too_short && fit->unmeasured_s > 0)
+        span_s = leave_out_unmeasured(fit, span_s);
     count_time(report, span_s);
     if (report->judge.too_short) {
         keep_only_total(report, span_s, total_j);

@@ -249,7 +249,7 @@ static void weigh_rival(struct fit_finding *finding, const struct fit_trial *riv
     double late_ms = rival->timing.lag_ms - best->lag_ms;
     double off_ms = fmax(fabs(late_ms), fabs(late_ms + rival->timing.window_ms - best->window_ms));
     best->doubt_ms = fmax(best->doubt_ms, sqrt(odds) * off_ms);
-    bool is_near = rival->timing.blur_ms == best->blur_ms &&
+    bool is_near = rival->is_possible && rival->timing.blur_ms == best->blur_ms &&
                    off_ms + fabs(rival->timing.drift_ms - best->drift_ms) / 2 < 0.3 * best->blur_ms;
     for (size_t i = 0; i < count; i++) {
         struct fit_doubt *doubt = &finding->doubts[i];
@@ -270,7 +270,8 @@ static void weigh_rivals(const struct search *search, struct fit_finding *findin
         weigh_rival(finding, rival, count);
     for (size_t level = 0; level < search->level_count; level++) {
         const struct fit_trial *rival = &search->levels[level];
-        bool is_neighbour = fabs(log2(rival->timing.blur_ms / best->timing.blur_ms)) < 1.5;
+        bool is_neighbour =
+            rival->is_possible && fabs(log2(rival->timing.blur_ms / best->timing.blur_ms)) < 1.5;
         for (size_t i = 0; is_neighbour && i < count; i++)
             finding->doubts[i].shape_w2 =
                 fmax(finding->doubts[i].shape_w2, NEIGHBOUR_ODDS * change_w2(best, rival, i));

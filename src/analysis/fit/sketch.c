@@ -16,6 +16,10 @@ static const double READINGS_IN_A_SHAPE = 1;
 
 /* Of the mean power, how far noise may take a path beyond its bounds. */
 static const double BOUND_SLACK = 0.05;
+static const double MOST_POSSIBLE_COST = 200;
+
+/* Of a sum of squares in floats. Without it, columns that repeat each other have no solution. */
+static const double ROUNDING = 1e-5;
 
 /* The power in an extra column is less well known, and may stray further. */
 static const double EXTRA_BOUND_WEIGHT = 0.1;
@@ -271,7 +275,8 @@ struct fit_trial fit_sketch_try(struct fit_sketch *sketch, struct fit_timing tim
     for (int round = 0; round <= NOISE_ROUNDS; round++) {
         fit_belief_add(&sketch->belief, NULL, moments, noise);
         for (size_t i = 0; i < moments->size; i++)
-            precision->at[i][i] += 1 / variance_w2(sketch, i);
+            precision->at[i][i] +=
+                1 / variance_w2(sketch, i) + ROUNDING * moments->within.at[i][i] / noise.within_w2;
         fit_belief_solve(&sketch->belief, moments->size, trial.changes_w);
         noise = fit_moments_noise(moments, trial.changes_w, sketch->mean_w, 1);
     }
@@ -285,7 +290,9 @@ struct fit_trial fit_sketch_try(struct fit_sketch *sketch, struct fit_timing tim
     trial.cost *= fmin(sketch->most_independent / moments->count, 1);
     trial.noise_w = sqrt(noise.within_w2);
     find_means(sketch, &trial);
-    trial.cost += impossible_cost(sketch, &trial);
+    double beyond_cost = impossible_cost(sketch, &trial);
+    trial.cost += beyond_cost;
+    trial.is_possible = beyond_cost < MOST_POSSIBLE_COST;
     return trial;
 }
 

@@ -41,6 +41,7 @@ struct fit {
     struct fit_pause pause;
     double late_s; /* taken from `outside` after its column had been fitted to it */
     double late_j;
+    double unmeasured_s;
 
     struct fit_column columns[COLUMN_LIMIT];
     size_t column_count;

@@ -197,8 +197,8 @@ static void advise(struct canvas *canvas, const struct result *result)
                                  "apportioned rows.",
                                  regions->longer_ratio));
     else
-        summary_say(canvas, "To separate the apportioned rows, vary how often each runs, or run "
-                            "each alone for a second.");
+        summary_say(canvas, "To separate the apportioned rows, change their mix a few times a "
+                            "second, so that each has more of the time in turn.");
 }
 
 static void note_timing(struct canvas *canvas, unsigned timing)
