@@ -12,6 +12,7 @@ import weakref
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Callable
+from urllib.parse import quote
 
 import torch
 from torch.nn.modules.module import register_module_forward_hook, register_module_forward_pre_hook
@@ -70,6 +71,10 @@ class Profile:
         self._model = model
         self._settings = settings
         self._profiler = torch.profiler.profile(schedule=schedule, on_trace_ready=self._keep_trace)
+        # Its first and last step would reach past the meter's time, so those are marked here.
+        self._profiler.record_steps = False
+        self._has_steps = schedule is not None
+        self._step = ExitStack()
         self._process = os.getpid()
         self._folder = Path(tempfile.mkdtemp(prefix="ergtop-"))
         weakref.finalize(self, _remove_folder, self._folder, self._process)
@@ -97,7 +102,7 @@ class Profile:
 
     def _name_modules(self, model: torch.nn.Module, cleanup: ExitStack) -> None:
         modules = dict(model.named_modules())
-        ranges = _ModuleRanges({id(module): f"nn.Module: {name or type(module).__name__}"
+        ranges = _ModuleRanges({id(module): _label(name or type(module).__name__)
                                 for name, module in modules.items()})
         cleanup.callback(modules.clear)  # until then, no other object can take their ids
         cleanup.callback(ranges.end_from, 0)
@@ -112,6 +117,8 @@ class Profile:
             cleanup.enter_context(metering(self._settings, _synchronize, self._files[0]))
             time.sleep(_MARGIN_S)
             cleanup.callback(time.sleep, _MARGIN_S)
+            cleanup.callback(self._step.close)
+            self._begin_step()
             if self._model is not None:
                 self._name_modules(self._model, cleanup)
             self._cleanup = cleanup.pop_all()
@@ -122,9 +129,16 @@ class Profile:
             self._cleanup.close()
             self._has_ended = True
 
+    def _begin_step(self) -> None:
+        if self._has_steps:
+            name = f"ProfilerStep#{self._profiler.step_num}"
+            self._step.enter_context(torch.profiler.record_function(name))
+
     def step(self) -> None:
         """Moves the schedule on. Call it after each step of the loop."""
+        self._step.close()
         self._profiler.step()
+        self._begin_step()
 
     def _finished_files(self) -> list[Path]:
         if not self._has_ended:
@@ -151,6 +165,11 @@ class Profile:
         os.makedirs(folder)
         for file in files:
             shutil.copy(file, folder)
+
+
+def _label(name: str) -> str:
+    """PyTorch writes "unknown" for a name that is not printable ASCII, and escapes no quote."""
+    return "nn.Module: " + quote(name, safe=" !#$&'()*+,/:;<=>?@[]^`{|}", errors="replace")
 
 
 def _synchronize() -> None:

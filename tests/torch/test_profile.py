@@ -114,6 +114,24 @@ class UseTest(TestCase):
         self.assertEqual(attention["calls"], 4)
         self.assertGreater(attention["energy_j"], 0)
 
+    def test_a_block_that_begins_and_ends_in_an_active_step_loses_nothing(self):
+        model, schedule = Net(), torch.profiler.schedule(wait=0, warmup=0, active=2)
+        with ergtop.torch.profile(model, schedule, **MACHINE) as profile:
+            for _ in range(3):
+                train(model)
+                profile.step()
+        result = profile.result("path")
+        self.assertEqual(result.get("losses", []), [])
+        self.assertEqual([(row["path"], row["calls"]) for row in result["regions"]
+                          if row["name"] == "Net"], [(["ProfilerStep", "Net"], 3)])
+
+    def test_a_name_that_pytorch_cannot_write_keeps_its_row(self):
+        model = nn.ModuleDict({name: nn.ReLU() for name in ('a"b', "c\\d", "e\tf", "é/<")})
+        with ergtop.torch.profile(model, **MACHINE) as profile:
+            for module in model.values():
+                module(torch.ones(1))
+        self.assertLess({"a%22b", "c%5Cd", "e%09f", "%C3%A9/<"}, set(rows(profile)))
+
     def test_a_schedule_that_is_never_moved_on_is_explained(self):
         schedule = torch.profiler.schedule(wait=1, warmup=1, active=1)
         with ergtop.torch.profile(schedule=schedule, **MACHINE) as profile:
