@@ -184,6 +184,8 @@ bool region_work_is_on(const struct run_state *run, struct run_device *device, c
 void region_traced_begin(struct run_state *run, struct run_device *device);
 double region_traced_s(const struct traced_time *traced);
 int64_t region_traced_doubt_ns(const struct run_device *device); /* as the fit's hints have it */
+bool region_step_lacks_marks(const struct run_state *run, const struct run_device *device,
+                             const struct energy_step *step);
 bool region_traced_takes(const struct run_state *run, struct run_device *device,
                          const struct energy_step *step);
 

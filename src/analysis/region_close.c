@@ -101,7 +101,9 @@ static void add_row(struct fitted_device *fitted, uint32_t id, const struct fit_
     const struct mark_path *path = &fitted->analysis->run.marks.paths.items[id].mark;
     struct region_totals *region = region_of(fitted->analysis, id);
     struct region_share *share = &fitted->device->totals->regions.shares.items[region->number];
-    bool is_unsure = fitted->is_unsure_of_gpu && (path->device || mark_kind_launches(path->kind));
+    bool is_between_kernels = id == MARK_ROOT && fitted->analysis->run.header.traced_count;
+    bool is_unsure = fitted->is_unsure_of_gpu &&
+                     (path->device || mark_kind_launches(path->kind) || is_between_kernels);
     share->is_charged = true;
     add_energy(&share->self, row->self, is_unsure);
     if (id == MARK_ROOT || region != region_of(fitted->analysis, path->parent)) {
@@ -138,6 +140,11 @@ static void bound_by_limit(struct fitted_device *fitted)
         below_s[marks->paths.items[id].mark.parent] += below_s[id];
         bound_energy(&row->self, most_w * row->self_s);
         bound_energy(&row->inclusive, most_w * below_s[id]);
+    }
+    struct fit_row *outside = &fitted->result.outside;
+    if (most_w > 0) {
+        bound_energy(&outside->self, most_w * outside->self_s);
+        bound_energy(&outside->inclusive, most_w * outside->self_s);
     }
 }
 

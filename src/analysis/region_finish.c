@@ -288,6 +288,25 @@ static void bound_trees(struct analysis *analysis)
     }
 }
 
+/* And for what a timeline leaves out, which is mostly far more than it holds. */
+static void bound_untraced(struct analysis *analysis)
+{
+    struct region_totals *untraced = NULL;
+    double rest_j = analysis->result.total.uncertainty_j;
+    ARRAY_EACH(struct region_totals *const, region, &analysis->regions.regions) {
+        if ((*region)->kind == MARK_UNTRACED)
+            untraced = *region;
+        else if (!(*region)->result.parent)
+            rest_j += (*region)->sum.inclusive.uncertainty_j;
+    }
+    /* Kernels on an unknown GPU were charged to the unused ones too, which belong here. */
+    bool is_unsure = analysis->result.regions.has_unknown_gpu;
+    if (!untraced || !(is_unsure || rest_j < untraced->sum.self.uncertainty_j))
+        return;
+    untraced->sum.self.uncertainty_j = untraced->sum.inclusive.uncertainty_j = rest_j;
+    untraced->result.self.uncertainty_j = untraced->result.energy.uncertainty_j = rest_j;
+}
+
 void regions_finish(struct analysis *analysis)
 {
     if (!analysis->regions.regions.count)
@@ -299,6 +318,7 @@ void regions_finish(struct analysis *analysis)
     number_groups(analysis);
     bound_groups(&analysis->result);
     bound_trees(analysis);
+    bound_untraced(analysis);
     add_up_activities(analysis);
     if (analysis->regions.listed_kind != MARK_REGION)
         regions_flatten(analysis, analysis->regions.listed_kind);

@@ -279,6 +279,8 @@ static void pass_steps(const struct run_state *run, struct run_device *device, i
         fit->passed_until_ns = step->to_ns;
         if (run->header.traced_count && !region_traced_takes(run, device, step))
             continue;
+        if (region_step_lacks_marks(run, device, step))
+            continue;
         if (is_power && is_polled_power(sensor))
             pass_poll(fit, sensor, step);
         else

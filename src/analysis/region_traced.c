@@ -64,19 +64,48 @@ int64_t region_traced_doubt_ns(const struct run_device *device)
     return traced_s > 0 && is_short ? reach_of(device) : 0;
 }
 
-static void mark_untraced_until(struct device_fit *fit, int64_t until_ns)
+/*
+ * The work goes on past the ends of an excerpt, and may past those of a timeline's recording, but
+ * the marks do not. A fit would take what a reading tells of that time for the idle draw.
+ */
+bool region_step_lacks_marks(const struct run_state *run, const struct run_device *device,
+                             const struct energy_step *step)
+{
+    int64_t earliest_ns = step->from_ns - device->series.sensor.window_ns - LATENESS_NS;
+    return (run->header.is_excerpt || run->header.traced_count) &&
+           (earliest_ns < run->span.from_ns || step->to_ns > run->span.to_ns);
+}
+
+static void mark_within(struct fit *fit, uint32_t id, struct time_range time,
+                        struct time_range within)
+{
+    fit_add_span(fit, id, max_ns(time.from_ns, within.from_ns), min_ns(time.to_ns, within.to_ns),
+                 0);
+}
+
+/* A program tends to work until a timeline begins, and then to wait while that is written. */
+static void mark_gap(struct fit *fit, struct time_range gap, int64_t edge_ns,
+                     struct time_range within)
+{
+    edge_ns = min_ns(edge_ns, (gap.to_ns - gap.from_ns) / 2);
+    int64_t after_ns = gap.from_ns + edge_ns, before_ns = gap.to_ns - edge_ns;
+    mark_within(fit, MARK_AFTER_TIMELINE, (struct time_range){gap.from_ns, after_ns}, within);
+    mark_within(fit, MARK_BETWEEN_TIMELINES, (struct time_range){after_ns, before_ns}, within);
+    mark_within(fit, MARK_BEFORE_TIMELINE, (struct time_range){before_ns, gap.to_ns}, within);
+}
+
+static void mark_untraced_until(struct device_fit *fit, int64_t until_ns, int64_t edge_ns)
 {
     struct traced_time *traced = &fit->traced;
-    int64_t from_ns = traced->fitted.to_ns;
-    uint32_t id = MARK_BEFORE_TIMELINE;
+    struct time_range fresh = {traced->fitted.to_ns, until_ns};
+    int64_t from_ns = traced->whole.from_ns;
+    mark_within(fit->fit, MARK_BEFORE_TIMELINE, (struct time_range){0, from_ns}, fresh);
     ARRAY_EACH(const struct time_range, range, &traced->ranges) {
-        if (from_ns < min_ns(range->from_ns, until_ns))
-            fit_add_span(fit->fit, id, from_ns, min_ns(range->from_ns, until_ns), 0);
+        if (from_ns < range->from_ns)
+            mark_gap(fit->fit, (struct time_range){from_ns, range->from_ns}, edge_ns, fresh);
         from_ns = max_ns(from_ns, range->to_ns);
-        id = MARK_AFTER_TIMELINE;
     }
-    if (from_ns < until_ns)
-        fit_add_span(fit->fit, id, from_ns, until_ns, 0);
+    mark_within(fit->fit, MARK_AFTER_TIMELINE, (struct time_range){from_ns, until_ns}, fresh);
     traced->fitted.to_ns = max_ns(traced->fitted.to_ns, until_ns);
 }
 
@@ -105,7 +134,11 @@ bool region_traced_takes(const struct run_state *run, struct run_device *device,
         if (!traced->fitted.to_ns)
             traced->fitted = (struct time_range){from_ns, from_ns};
         traced->joules += step_power_w(step) * seconds_of(to_ns - from_ns);
-        mark_untraced_until(&device->fit, to_ns);
+        mark_untraced_until(&device->fit, to_ns, margin_ns + reach_of(device));
     }
-    return is_near(traced->whole, margin_ns, step);
+    ARRAY_EACH(const struct time_range, range, &traced->ranges) {
+        if (is_near(*range, margin_ns, step))
+            return true;
+    }
+    return false;
 }

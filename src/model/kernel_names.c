@@ -12,11 +12,18 @@ static const char WORD_CHARACTERS[] =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
 static const char NO_NAMESPACE[] = "(anonymous namespace)::";
 
+/* A template's name has its type, which may be "std::enable_if<(N)>(0), void>::type". */
+static const char *pass_type(const char *name)
+{
+    const char *ending = text_after(name, "std::enable_if<") ? strstr(name, ">::type ") : NULL;
+    const char *rest = ending ? text_after(ending, ">::type ") : text_after(name, "void ");
+    return rest ? rest : name;
+}
+
 /* Passes the type and the namespaces. */
 static const char *find_function(const char *name)
 {
-    const char *word = text_after(name, "void ");
-    for (word = word ? word : name;;) {
+    for (const char *word = pass_type(name);;) {
         const char *next = text_after(word, NO_NAMESPACE);
         next = next ? next : text_after(word + strspn(word, WORD_CHARACTERS), "::");
         if (!next)
@@ -27,11 +34,22 @@ static const char *find_function(const char *name)
 
 bool kernel_communicates(const char *name)
 {
+    /* After the libraries' come those of PyTorch's symmetric memory, and vLLM's. */
+    static const char *const starts[] = {"nccl",
+                                         "rccl",
+                                         "mscclKernel",
+                                         "multimem_all_",
+                                         "one_shot_all_reduce",
+                                         "two_shot_all_reduce",
+                                         "cross_device_reduce"};
     const char *function = find_function(name);
     const char *mangled = text_after(function, "_Z");
     function = mangled ? mangled + strspn(mangled, "0123456789") : function;
-    return text_after(function, "nccl") || text_after(function, "rccl") ||
-           text_after(function, "mscclKernel");
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        if (text_after(function, starts[i]))
+            return true;
+    }
+    return false;
 }
 
 /* PyTorch has a few kernels for all its small operators, and passes the operator as an argument. */

@@ -15,9 +15,10 @@
 
 enum {
     MARK_ROOT = 0, /* the parent of outermost paths */
-    /* In a recording that timelines have joined, these two ids are kept for the untraced time. */
+    /* In a recording that timelines have joined, these ids are kept for the untraced time. */
     MARK_BEFORE_TIMELINE = 1,
-    MARK_AFTER_TIMELINE = 2,
+    MARK_BETWEEN_TIMELINES = 2,
+    MARK_AFTER_TIMELINE = 3,
     MARK_PATH_LIMIT = 32768,
     MARK_DEPTH_LIMIT = 64,
     MARK_TRACK_LIMIT = 512,

@@ -2,12 +2,14 @@
 
 import gzip
 import random
+import re
 import unittest
 
 from support import read_lines, run
 from support_timelines import BASE_S, GPUS, IDLE_W, Draw, TimelineTestCase, Trace, recording
 
 SECOND_US = 10**6
+LOOP_WATTS = {"gemm": 380, "relu": 150, "softmax": 220}
 
 
 def step():
@@ -102,6 +104,15 @@ class TableTest(TimelineTestCase):
         self.assertEqual(report["gpu_activities"],
                          {"computing": {"time_s": 31e-6}, "communication": {"time_s": 20e-6}})
 
+    def test_a_type_is_no_name_and_other_collectives_communicate_too(self):
+        trace = Trace()
+        trace.work("std::enable_if<((8)>(0))&&vllm::_typeConvert<c10::Half>::exists, void>::type "
+                   "vllm::fused_add_rms_norm_kernel<c10::Half, 8>(c10::Half*)", 10, 40)
+        trace.work("void (anonymous namespace)::multimem_all_reduce_kernel<float>(float*)", 50, 60)
+        table = run("report", *self.write(trace), "--by", "kernel").stdout
+        self.assertIn(" fused_add_rms_norm_kernel<...>\n", table)
+        self.assertIn(" multimem_all_reduce_kernel<...>  [communication]\n", table)
+
     def test_by_needs_a_kind(self):
         for options, words in (["--by", "user"], "kernel|"), (["--by=kernel", "--tree"], "flat"):
             for command in "report", "run":
@@ -115,6 +126,18 @@ def busy(pid=50, device=0, watts=300, name="gemm", rank=None, **heading):
     trace = Trace(pid, **heading)
     trace.work(name, 2 * SECOND_US, 6 * SECOND_US, trace.launch(SECOND_US), device)
     return trace, Draw([(2 * SECOND_US, 6 * SECOND_US, watts)])
+
+
+def loop(from_s, to_s):
+    """Steps of 8 ms, whose kernels vary in length."""
+    trace, rolls, work, now_us = Trace(), random.Random(1), [], from_s * SECOND_US
+    while now_us < to_s * SECOND_US:
+        for (name, watts), mean_us in zip(LOOP_WATTS.items(), (4000, 1000, 2000)):
+            work.append((now_us, now_us + int(mean_us * rolls.uniform(0.7, 1.3)), watts))
+            trace.work(name, *work[-1][:2])
+            now_us = work[-1][1]
+        now_us += 1500
+    return trace, work
 
 
 def gpu(number, draw=None, pid=None, **keys):
@@ -175,6 +198,43 @@ class PowerTest(TimelineTestCase):
             self.assertLess(rows[name]["uncertainty_j"], 18)  # it cannot have drawn much more
         printed = run("report", *self.write(power, trace)).stdout
         self.assertIn("profile about 30 s, which is 500 steps.", printed)
+
+    def test_what_a_short_timeline_leaves_out_neither_blurs_nor_dwarfs_it(self):
+        trace, work = loop(5, 5.04)
+        power = recording([gpu(0, Draw(work))], period_s=0.1, lag_s=0.05, noise=0.02)
+        rows = self.rows(power, trace, by="kernel")
+        self.assertLess(rows["(outside regions)"]["uncertainty_j"], 600 * 0.01)
+        self.assertLess(rows["(outside the timeline)"]["uncertainty_j"], 600 * 0.05)
+        page = self.folder / "page.html"
+        table = run("report", *self.write(power, trace), "--by=kernel", "--html", page).stdout
+        shares = [float(share) for share in re.findall(r"([\d.]+)%  apportioned", table)]
+        self.assertAlmostEqual(sum(shares), 100, delta=0.3)
+        self.assertGreater(max(shares), 30)
+        self.assertEqual(page.read_text().count("(outside the timeline)"), 1)  # in the table
+
+    def test_work_that_goes_on_past_the_power_is_not_taken_for_idle_draw(self):
+        trace, work = loop(1, 10)
+        text, gpus = trace.text(), [gpu(0, Draw(work))]
+        for from_s, to_s, options in (0, 5, []), (5, 12, []), (0, 12, ["--from=3s", "--to=8s"]):
+            power = recording(gpus, from_s, to_s, lag_s=0.006, noise=0.003)
+            rows = self.report(power, text, options=options)["regions"]
+            watts = {row["name"]: row.get("mean_power_w") for row in rows}
+            for name, true_w in *LOOP_WATTS.items(), ("(outside regions)", IDLE_W):
+                self.assertAlmostEqual(watts[name], true_w, delta=20, msg=(name, from_s, to_s))
+
+    def test_the_time_between_a_schedules_cycles_does_not_blur_them(self):
+        """The GPU works before each, and waits while its trace is written."""
+        traces, work = [], []
+        for start_s in 1, 21, 41:
+            trace, traced = loop(start_s + 10, start_s + 12)
+            traces.append(trace)
+            work += [(start_s * SECOND_US, traced[0][0], 300), *traced]
+        power = recording([gpu(0, Draw(work))], 0, 60, lag_s=0.006, noise=0.003)
+        rows = self.rows(power, *traces, by="kernel")
+        for name, watts in LOOP_WATTS.items():
+            self.assertEqual(rows[name]["method"], "fitted")
+            self.assertAlmostEqual(rows[name]["mean_power_w"], watts, delta=20)
+        self.assert_joules(rows["(outside the timeline)"], 30 * 300 + 24 * IDLE_W)
 
     def test_without_a_gpu_the_operators_get_the_cpu(self):
         trace = Trace()
@@ -245,6 +305,21 @@ class MatchingTest(TimelineTestCase):
         self.assertEqual(row["method"], "apportioned")
         self.assertLess(abs(row["energy_j"] - 1200), row["uncertainty_j"])
         self.assertIn("Choose it with -d", run("report", *self.write(power, trace)).stdout)
+
+    def test_a_number_that_fits_by_chance_is_not_trusted(self):
+        """The script itself set CUDA_VISIBLE_DEVICES=1,2, so its GPU 1 is not the machine's."""
+        (first, hot), (second, cool) = busy(rank=0), busy(51, 1, watts=100, name="b", rank=1)
+        both = busy()[0]
+        both.work("b", 2 * SECOND_US, 6 * SECOND_US, device=1)
+        unused = gpu(0, command_role="other")
+        for traces, pid in ([first, second], None), ([both], 50):
+            power = recording([unused, gpu(1, hot, pid), gpu(2, cool, pid)])
+            rows = self.rows(power, *traces, by="kernel")
+            for name, joules in ("gemm", 1200), ("b", 400):
+                self.assertEqual(rows[name]["method"], "apportioned")
+                self.assertLess(abs(rows[name]["energy_j"] - joules), rows[name]["uncertainty_j"])
+            rest = rows["(outside the timeline)"]
+            self.assertLess(abs(rest["energy_j"] - 22 * IDLE_W), rest["uncertainty_j"])
 
     def test_ranks_with_recordings_of_their_own_make_one_job(self):
         contents = []

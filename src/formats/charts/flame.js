@@ -4,7 +4,7 @@
 const ROW_PIXELS = 22;
 const LEAST_PIXELS = 3;
 const MOST_BOXES_IN_ZOOM = 100;
-const NO_REGION = ["outside", "untraced"];
+const NO_REGION = ["outside"];
 const HUES = [205, 35, 150, 275, 180, 10, 75, 240];
 const PREFIXES = { "-3": "n", "-2": "µ", "-1": "m", 0: "", 1: "k", 2: "M", 3: "G" };
 

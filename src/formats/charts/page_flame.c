@@ -62,8 +62,11 @@ void page_add_flame(struct buffer *out, const struct regions_result *regions)
     json_begin_array(&json, "rows");
     json_begin_array(&texts.json, "texts");
     for (const struct region_result *region = regions->first_outermost; region;
-         region = region_next_in_tree(region))
-        add_row(&json, &texts, region);
+         region = region_next_in_tree(region)) {
+        /* That would leave no room for a timeline of a few steps. */
+        if (!region_is_untraced(region))
+            add_row(&json, &texts, region);
+    }
     buffer_format(&json, "],%s]}", buffer_text(&texts.json));
     json.failed |= texts.arena.failed || texts.json.failed;
     buffer_add(out,

@@ -5,6 +5,7 @@
 
 #include "base/calendar.h"
 #include "formats/charts/markup.h"
+#include "formats/write/regions.h"
 #include "model/kernel_names.h"
 
 enum {
@@ -253,12 +254,22 @@ static struct short_text name_region(const struct region_result *region)
     return region->is_kernel ? kernel_short_name(region->name) : short_text("%.400s", region->name);
 }
 
-/* With its parent's name, where another bar has the same. */
+/* A kernel mostly has one operator everywhere, so its module says more. */
+static const char *name_place(const struct region_result *region)
+{
+    for (const struct region_result *outer = region->parent; outer; outer = outer->parent) {
+        if (outer->kind != MARK_KIND_NAMES[MARK_OPERATOR])
+            return outer->name;
+    }
+    return region->parent->name;
+}
+
+/* With its place, where another bar has the same name. */
 static struct short_text name_bar(const region_list *bars, const struct region_result *region)
 {
     ARRAY_EACH(const struct region_result *const, other, bars) {
         if (*other != region && region->parent && text_equal((*other)->name, region->name))
-            return short_text("%.200s in %.200s", name_region(region).text, region->parent->name);
+            return short_text("%.200s in %.200s", name_region(region).text, name_place(region));
     }
     return name_region(region);
 }
@@ -321,7 +332,8 @@ bool svg_add_regions(struct buffer *out, const struct result *result)
 {
     region_list bars = {0};
     ARRAY_EACH(struct region_result *const, row, &result->regions.rows) {
-        if (isfinite((*row)->self.joules))
+        bool only_launches = result->regions.is_timeline && !((*row)->self_time_s > 0);
+        if (isfinite((*row)->self.joules) && !only_launches && !region_is_untraced(*row))
             ARRAY_APPEND(&bars, &(const struct region_result *){*row});
     }
     ARRAY_SORT(&bars, by_own_energy);

@@ -117,7 +117,8 @@ static void add_timeline_path(struct arena *arena, struct recording *recording,
     label.identity = arena_copy(arena, label.identity);
     struct timeline_gpu *gpu = ARENA_PUSH(arena, &recording->timeline_gpus);
     if (gpu)
-        *gpu = (struct timeline_gpu){arena_copy(arena, path->device), label, MARK_ON_SOME_GPU};
+        *gpu = (struct timeline_gpu){arena_copy(arena, path->device), label,
+                                     .target = MARK_ON_SOME_GPU};
 }
 
 static void add_marks(struct survey *survey, struct recording *recording,

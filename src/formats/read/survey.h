@@ -28,7 +28,9 @@ struct surveyed_gpu {
 struct timeline_gpu {
     const char *text; /* as its paths have it */
     struct gpu_label label;
-    const char *target; /* what they are to have, once they meet their power */
+    const char *target;  /* what they are to have, once they meet their power */
+    bool is_by_number;   /* nothing but its number told the target */
+    bool has_odd_number; /* that of a GPU that was not used, so the process counted its own way */
 };
 
 /* From this date on, the wall clock was that far ahead of the monotonic one. */
@@ -120,8 +122,8 @@ void survey_join(struct arena *arena, struct recording *marks, struct recording 
 void survey_add_gpus(struct arena *arena, struct recording *recording,
                      const struct erg_snapshot *sample);
 bool survey_sees_process(const struct recording *power, const struct recording *timeline);
-const char *survey_find_gpu(const struct recording *power, const struct recording *timeline,
-                            struct gpu_label label);
+void survey_find_gpu(const struct recording *power, const struct recording *timeline,
+                     struct timeline_gpu *wanted);
 
 /* NULL if the timeline has no GPU that its paths call so. */
 const struct timeline_gpu *recording_find_gpu(const struct recording *timeline, const char *text);

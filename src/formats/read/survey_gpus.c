@@ -174,20 +174,31 @@ static bool may_be_renumbered(const struct recording *timeline, struct gpu_label
            (size_t)rank % candidates.count;
 }
 
-const char *survey_find_gpu(const struct recording *power, const struct recording *timeline,
-                            struct gpu_label label)
+static size_t count_tied(const struct recording *power, int pid, enum tie least_tie)
 {
+    size_t count = 0;
+    ARRAY_EACH(const struct surveyed_gpu, gpu, &power->gpus)
+        count += tie_of(gpu, pid) >= least_tie;
+    return count;
+}
+
+void survey_find_gpu(const struct recording *power, const struct recording *timeline,
+                     struct timeline_gpu *wanted)
+{
+    struct gpu_label label = wanted->label;
     const struct surveyed_gpu *gpu =
         label.identity ? find_by_identity(power, label.identity) : NULL;
     struct candidates candidates = find_candidates(power, label.pid);
-    if (gpu || !candidates.count)
-        return gpu ? gpu->id : MARK_ON_SOME_GPU;
-    bool uses_one = count_gpus_of(timeline, label.pid) == 1;
-    if (uses_one && candidates.count == 1)
-        return candidates.first->id;
-    /* A little work on a second GPU may never have shown as load. */
-    enum tie least_tie = !uses_one && candidates.tie == TIE_WORKED_ON ? TIE_HELD : candidates.tie;
-    if (!may_be_renumbered(timeline, label, candidates))
+    size_t used_count = count_gpus_of(timeline, label.pid);
+    if (!gpu && used_count == 1 && candidates.count == 1)
+        gpu = candidates.first;
+    if (!gpu && candidates.count && !may_be_renumbered(timeline, label, candidates)) {
+        /* A little work on a second GPU may never have shown as load. */
+        enum tie least_tie =
+            used_count > 1 && candidates.tie == TIE_WORKED_ON ? TIE_HELD : candidates.tie;
         gpu = find_by_ordinal(power, label, least_tie);
-    return gpu ? gpu->id : MARK_ON_SOME_GPU;
+        wanted->is_by_number = true;
+        wanted->has_odd_number = !gpu && count_tied(power, label.pid, least_tie) >= used_count;
+    }
+    wanted->target = gpu ? gpu->id : MARK_ON_SOME_GPU;
 }

@@ -165,7 +165,7 @@ static void find_power(struct survey *survey, struct recording *timeline)
     timeline->shift_ns = find_shift_ns(timeline, found);
     timeline->is_seen = best >= SAME_PROCESS;
     ARRAY_EACH(struct timeline_gpu, gpu, &timeline->timeline_gpus)
-        gpu->target = survey_find_gpu(found, timeline, gpu->label);
+        survey_find_gpu(found, timeline, gpu);
 }
 
 static struct time_range shifted(const struct recording *timeline)
@@ -214,6 +214,27 @@ static void check_machine(struct survey *survey, struct recording *timeline)
                    TEXT("their process is on no GPU in '%.120s'; give the recording of their "
                         "machine too",
                         timeline->power->header.file));
+    }
+}
+
+static bool has_odd_number(const struct recording *timeline)
+{
+    ARRAY_EACH(const struct timeline_gpu, gpu, &timeline->timeline_gpus) {
+        if (gpu->has_odd_number)
+            return true;
+    }
+    return false;
+}
+
+/* A script may set CUDA_VISIBLE_DEVICES itself. Then a number that fits does so by chance. */
+static void check_numbers(struct survey *survey, struct recording *timeline)
+{
+    bool is_renumbered = has_odd_number(timeline);
+    ARRAY_EACH(struct recording *const, other, &survey->recordings)
+        is_renumbered |= is_beside(timeline, *other) && has_odd_number(*other);
+    ARRAY_EACH(struct timeline_gpu, gpu, &timeline->timeline_gpus) {
+        if (is_renumbered && gpu->is_by_number)
+            gpu->target = MARK_ON_SOME_GPU;
     }
 }
 
@@ -272,6 +293,7 @@ void survey_match_timelines(struct survey *survey)
             find_power(survey, *each);
     }
     take_step(survey, check_machine);
+    take_step(survey, check_numbers);
     take_step(survey, check_clashes);
     take_step(survey, join);
 }

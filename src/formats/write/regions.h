@@ -19,3 +19,6 @@ const struct region_result *region_next_in_tree(const struct region_result *regi
 
 /* "solve / spmv" */
 void region_add_path(struct buffer *out, const struct region_result *region);
+
+/* Whether it is the row of all that the timelines do not tell of. */
+bool region_is_untraced(const struct region_result *region);

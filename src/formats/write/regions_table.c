@@ -50,10 +50,25 @@ static void add_name(struct table *table, const struct region_result *region, bo
     buffer_release(&text);
 }
 
+bool region_is_untraced(const struct region_result *region)
+{
+    return region->kind == MARK_KIND_NAMES[MARK_UNTRACED];
+}
+
+/* A timeline of a few steps is next to nothing of its run's total. */
+static double traced_joules(const struct result *result)
+{
+    ARRAY_EACH(struct region_result *const, row, &result->regions.rows) {
+        if (region_is_untraced(*row))
+            return result->total.energy_j - (*row)->energy.joules;
+    }
+    return result->total.energy_j;
+}
+
 static void add_row(struct table *table, const struct result *result,
                     const struct region_result *region, bool as_tree)
 {
-    double share = region->energy.joules / result->total.energy_j;
+    double share = region_is_untraced(region) ? NAN : region->energy.joules / traced_joules(result);
     table_add(table, human_number(UNIT_COUNT, region->calls).text);
     table_add(table, human_seconds(region->time_s).text);
     table_add(table, human_joules(region->energy.joules).text);
@@ -145,7 +160,8 @@ static void note_groups(struct canvas *canvas, const struct regions_result *regi
     if (regions->has_unknown_gpu)
         summary_say(
             canvas,
-            "Which GPU ran the kernels is not known, so they are apportioned. Choose it with -d.");
+            "Which GPU ran the kernels is not known, so they are apportioned. Choose it with -d, "
+            "or set CUDA_VISIBLE_DEVICES for 'ergtop run' itself.");
 }
 
 /* Of one rank, as each has a GPU. 0 if the timeline does not tell. */
@@ -179,14 +195,12 @@ static bool advise_more_steps(struct canvas *canvas, const struct regions_result
 static void advise(struct canvas *canvas, const struct result *result)
 {
     const struct regions_result *regions = &result->regions;
-    double unsure_j = 0, all_j = result->total.energy_j;
+    double unsure_j = 0;
     ARRAY_EACH(struct region_result *const, row, &regions->rows) {
-        if ((*row)->kind == MARK_KIND_NAMES[MARK_UNTRACED])
-            all_j -= (*row)->self.joules;
-        else if ((*row)->self.method == FIT_APPORTIONED)
+        if (!region_is_untraced(*row) && (*row)->self.method == FIT_APPORTIONED)
             unsure_j += (*row)->self.joules;
     }
-    if (!(unsure_j > ADVISED_RATIO * all_j) || regions->has_shared_device ||
+    if (!(unsure_j > ADVISED_RATIO * traced_joules(result)) || regions->has_shared_device ||
         regions->has_unknown_gpu || advise_more_steps(canvas, regions))
         return;
     if (regions->timing & 1U << MARK_HOST_TIMES)
