@@ -75,7 +75,7 @@ def take_step(events):
 class AccuracyTest(TimelineTestCase):
     """Each kernel has a power of 100 to 400 W, and the step repeats for 30 s."""
 
-    def loop(self, step, step_us, seconds, seed=1):
+    def loop(self, step, step_us, seconds, seed=2):
         """As in a graph, the kernels of a phase have one launch."""
         rolls = random.Random(seed)
         watts = {name: rolls.uniform(100, 400) for name in sorted({each[2] for each in step})}

@@ -49,6 +49,19 @@ static void test_overlapping_regions_split_their_time_equally(void **state)
     fit_result_release(&result);
 }
 
+static void test_a_short_call_beside_a_long_one_has_half_of_its_time(void **state)
+{
+    (void)state;
+    struct fit *fit = create();
+    fit_add_span(fit, 0, at(0), at(10), 1);
+    for (int call = 1; call < 1000; call++)
+        fit_add_span(fit, 1, at(call / 100.0), at(call / 100.0 + 3e-4), 1);
+    draw(fit, 0, 10, 100);
+    struct fit_result result = finish(fit, 10, 1000);
+    assert_near(result.paths[1].self_s, 0.15, 0.001);
+    fit_result_release(&result);
+}
+
 static void test_an_overlap_is_split_equally_whatever_each_draws_alone(void **state)
 {
     (void)state;
@@ -232,6 +245,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_overlapping_regions_split_their_time_equally),
+        cmocka_unit_test(test_a_short_call_beside_a_long_one_has_half_of_its_time),
         cmocka_unit_test(test_an_overlap_is_split_equally_whatever_each_draws_alone),
         cmocka_unit_test(test_a_span_that_comes_an_hour_late_gets_its_energy),
         cmocka_unit_test(test_energy_from_a_gap_goes_to_what_ran_in_it),

@@ -14,16 +14,20 @@ static const double DRIFT_INFLATION = 3;
 /* Each block is matched with the powers of those before, so a part of its doubt stays. */
 static const double LASTING_RIVALS = 0.4;
 
+static const double SETTLED_LAG_MS = 0.05;
+
 /* A doubt under this part of the mean power changes nothing. */
 static const double NEGLIGIBLE_DOUBT = 0.003;
 
 enum {
-    NOISE_ROUNDS = 3
+    NOISE_ROUNDS = 3,
+    MOST_REMATCHES = 5
 };
 
+/* A device that mostly idles draws far more than its mean while it works. */
 double fit_usual_spread_w(const struct fit *fit)
 {
-    return SPREAD_OF_MEAN * fit->mean_w;
+    return SPREAD_OF_MEAN * fmax(fit->mean_w, fit->working_w);
 }
 
 /* Some limits hold only for a long mean, which shows in readings well above them. */
@@ -159,6 +163,22 @@ static void note_readings(struct fit *fit, const struct fit_readings *readings)
     fit->mean_w = fmax(fit->mean_w, LEAST_MEAN_W);
 }
 
+/* The mean of the readings, each by how much of it is marked. */
+static void note_working_power(struct fit *fit, struct fit_block *block)
+{
+    double sum_w = 0;
+    double marked = 0;
+    block->timing = fit_timing_guess(&block->readings, &fit->hints);
+    block->timing.blur_ms = 1;
+    for (size_t i = 0; i < block->readings.count; i++) {
+        double shares[COLUMN_LIMIT] = {0};
+        fit_block_shares(block, i, shares);
+        sum_w += (1 - shares[OUTSIDE_COLUMN]) * block->readings.items[i].watts;
+        marked += 1 - shares[OUTSIDE_COLUMN];
+    }
+    fit->working_w = marked >= 1 ? sum_w / marked : 0;
+}
+
 static void remember_timing(struct fit *fit, const struct fit_block *block)
 {
     bool is_other_sensor = fabs(fit->period_ms / block->readings.period_ms - 1) >= 0.1;
@@ -175,15 +195,21 @@ static bool fit_readings(struct fit *fit, struct fit_block *block)
     note_readings(fit, &block->readings);
     if (!fit_calls_find(block) || !fit_extras_find(fit, block))
         return false;
+    if (fit->working_w == 0)
+        note_working_power(fit, block);
     solve_past(fit);
     if (!fit_block_match(fit, block, false))
         return false;
     struct fit_noise noise = regress(fit, block);
     /* The sketch lacked the smaller paths' powers, which there are now. */
-    if (!fit->block_count && fit->column_count - fit_count_extras(fit) > LARGEST_COLUMN_LIMIT + 1) {
+    bool has_smaller = fit->column_count - fit_count_extras(fit) > LARGEST_COLUMN_LIMIT + 1;
+    for (int round = 0; !fit->block_count && has_smaller && round < MOST_REMATCHES; round++) {
+        double lag_ms = block->timing.lag_ms;
         if (!fit_block_match(fit, block, true))
             return false;
         noise = regress(fit, block);
+        if (fabs(block->timing.lag_ms - lag_ms) < SETTLED_LAG_MS)
+            break;
     }
     believe(fit, block, noise);
     credit_columns(fit, block);

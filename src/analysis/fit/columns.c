@@ -63,6 +63,11 @@ static void seat(struct fit *fit, const struct ranked *ranking, size_t count)
     }
 }
 
+static bool is_contested(const struct fit_share *first, const struct fit_share *end)
+{
+    return end - first > 1 && (fit_share_is_contested(first) || fit_share_is_contested(first + 1));
+}
+
 /* Threads that are all in one path contest nothing. */
 static void credit_contests(struct fit *fit, const struct fit_share *first,
                             const struct fit_share *end)
@@ -90,7 +95,7 @@ static void credit_time(struct fit *fit, const struct fit_timeline *timeline, si
             path->self.time_s += share->share * seconds_of(FIT_BIN_NS);
             path->self_share += share->share;
         }
-        if (end - outside > 2 && fit_share_is_contested(outside + 1))
+        if (is_contested(outside + 1, end))
             credit_contests(fit, outside + 1, end);
         int64_t time_ns = (timeline->first_bin + (int64_t)bin) * FIT_BIN_NS;
         fit_spare_cell(&fit->spare, time_ns)->marked_s +=
@@ -101,7 +106,8 @@ static void credit_time(struct fit *fit, const struct fit_timeline *timeline, si
 static void pair(struct fit *fit, const struct fit_share *first, const struct fit_share *second,
                  double overlap)
 {
-    double both_s = overlap * first->share * second->share * seconds_of(FIT_BIN_NS);
+    double both_s =
+        overlap * fmin(first->share, 0.5) * fmin(second->share, 0.5) * seconds_of(FIT_BIN_NS);
     fit->at_once_s.at[first->column][second->column] += both_s;
     fit->at_once_s.at[second->column][first->column] += both_s;
     fit->at_once_s.at[first->column][first->column] -= both_s;
@@ -141,7 +147,7 @@ static void label_shares(struct fit *fit, struct fit_block *block)
     for (size_t bin = BINS_BEFORE_BLOCK; bin < block->end_bin; bin++) {
         const struct fit_share *shares = &timeline->shares[timeline->starts[bin]];
         size_t count = timeline->starts[bin + 1] - timeline->starts[bin];
-        if (count > 2 && fit_share_is_contested(&shares[1]))
+        if (!fit->hints.has_gpu_times && is_contested(shares + 1, shares + count))
             pair_overlaps(fit, shares, count);
     }
     columns[OUTSIDE_COLUMN].time_s = INFINITY;

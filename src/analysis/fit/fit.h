@@ -23,7 +23,7 @@ struct fit_hints {
     double limit_w;        /* the most that the device can draw */
     int64_t mark_doubt_ns; /* how long after its marks a path's work may run on the device */
     double idle_w;         /* the least that it can draw */
-    bool has_gpu_times;    /* so that a long call is work throughout, and never a wait */
+    bool has_gpu_times;    /* so a call never waits, and keeps its power beside others */
 };
 
 /* The sensor was seen to move at `to_ns`, and before that at `from_ns`. */

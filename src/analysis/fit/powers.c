@@ -8,8 +8,8 @@
 #include "analysis/fit/judge.h"
 #include "analysis/fit/state.h"
 
-/* Of the mean power. */
-static const double LEAST_SPREAD = 0.07;
+/* Of the usual spread. */
+static const double LEAST_SPREAD = 0.2;
 
 /* Under a wide blur, a difference in power must be four times its doubt to count as half proven. */
 static const double WARINESS = 16;
@@ -109,7 +109,8 @@ void fit_powers_find(struct fit *fit, struct fit_judge *judge, double *watts)
     solve(fit, spread_w);
     find_means(fit, judge, judge->shrunk_w);
     for (int round = 0; round < SHRINKING_ROUNDS; round++) {
-        spread_w = fmax(fmin(fitted_spread_w(fit, judge), spread_w), LEAST_SPREAD * fit->mean_w);
+        spread_w = fmax(fmin(fitted_spread_w(fit, judge), spread_w),
+                        LEAST_SPREAD * fit_usual_spread_w(fit));
         solve(fit, spread_w);
     }
     find_means(fit, judge, watts);

@@ -76,7 +76,7 @@ static void keep_only_total(struct report *report, double span_s, double total_j
 {
     struct fit *fit = report->fit;
     const double *time_s = report->judge.time_s;
-    fit->mean_w = fmax(total_j / span_s, 1e-6);
+    fit->mean_w = fit->working_w = fmax(total_j / span_s, 1e-6);
     fit->lowest_w = fmin(fit->lowest_w, fit->mean_w);
     fit_matrix_clear(&fit->readings_say.precision, fit->column_count);
     for (size_t i = 0; i < fit->column_count; i++) {

@@ -228,15 +228,18 @@ static void find_means(const struct fit_sketch *sketch, struct fit_trial *trial)
         trial->means_w[sketch->owners[i]] += sketch->ratios[i] * changes_w[i];
 }
 
-static double beyond_bounds_cost(const struct fit_sketch *sketch, double watts, double most_w)
+/* A trial that matches badly has unsure powers, which may stray further. */
+static double beyond_bounds_cost(const struct fit_sketch *sketch, const struct fit_trial *trial,
+                                 double watts, double most_w)
 {
     double beyond_w = fmax(fmax(sketch->least_w - watts, watts - most_w), 0);
-    return pow(beyond_w / (BOUND_SLACK * sketch->mean_w), 2) / 2;
+    return pow(beyond_w / fmax(BOUND_SLACK * sketch->mean_w, 5 * trial->noise_w), 2) / 2;
 }
 
-static double extra_cost(const struct fit_sketch *sketch, double watts)
+static double extra_cost(const struct fit_sketch *sketch, const struct fit_trial *trial,
+                         double watts)
 {
-    return EXTRA_BOUND_WEIGHT * beyond_bounds_cost(sketch, watts, sketch->most_extra_w);
+    return EXTRA_BOUND_WEIGHT * beyond_bounds_cost(sketch, trial, watts, sketch->most_extra_w);
 }
 
 /* A timing that needs a path to draw what the device cannot is wrong, however well it matches. */
@@ -253,14 +256,14 @@ static double impossible_cost(const struct fit_sketch *sketch, const struct fit_
         double extra_w = sketch->watts[sketch->columns[i]] + changes_w[i];
         if (owner == sketch->path_count || !sketch->kinds[i])
             continue;
-        cost += extra_cost(sketch, own_w[owner] + extra_w);
+        cost += extra_cost(sketch, trial, own_w[owner] + extra_w);
         if (sketch->kinds[i] != EXTRA_PART)
             waits_w[owner][sketch->kinds[i] == EXTRA_JITTER] += extra_w;
     }
     for (size_t i = 0; i < sketch->path_count; i++)
-        cost += beyond_bounds_cost(sketch, trial->means_w[i], sketch->most_w) +
-                extra_cost(sketch, own_w[i] + waits_w[i][0]) +
-                extra_cost(sketch, own_w[i] + waits_w[i][1]);
+        cost += beyond_bounds_cost(sketch, trial, trial->means_w[i], sketch->most_w) +
+                extra_cost(sketch, trial, own_w[i] + waits_w[i][0]) +
+                extra_cost(sketch, trial, own_w[i] + waits_w[i][1]);
     return cost;
 }
 

@@ -63,6 +63,7 @@ struct fit {
     size_t block_count;
     double reading_count;
     double mean_w;
+    double working_w; /* in the first block that had marks */
     double lowest_w;
     double highest_w;
     double quiet_w;   /* the lowest reading that was nearly all of one column */

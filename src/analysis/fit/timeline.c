@@ -99,6 +99,26 @@ static void spread(struct fit_share *share)
     share->to += room;
 }
 
+/* Paths that fill the bin overlap the others, and split only the time of those with them. */
+static bool split_with_whole(struct fit_share *shares, size_t count)
+{
+    double whole_count = 0;
+    double others = 0;
+    for (size_t i = 1; i < count; i++) {
+        bool is_whole = shares[i].marked > NEARLY_WHOLE_BIN;
+        whole_count += is_whole ? shares[i].marked : 0;
+        others += is_whole ? 0 : shares[i].marked;
+    }
+    if (whole_count < 1 || others > 1)
+        return false;
+    double part = 1 / (whole_count + 1);
+    for (size_t i = 1; i < count; i++) {
+        bool is_whole = shares[i].marked > NEARLY_WHOLE_BIN;
+        shares[i].share *= (float)(is_whole ? (1 - others * part) / whole_count : part);
+    }
+    return true;
+}
+
 static void balance_bin(struct fit_share *shares, size_t count)
 {
     double sum = 0;
@@ -111,6 +131,8 @@ static void balance_bin(struct fit_share *shares, size_t count)
         shares[0].share = shares[0].marked = (float)(1 - sum);
         return;
     }
+    if (split_with_whole(shares, count))
+        return;
     for (size_t i = 1; i < count; i++)
         shares[i].share = (float)(shares[i].share / sum);
 }
