@@ -12,6 +12,11 @@ class DemoTest(MarksTestCase):
         for name in "ergtop", "example_kernels":
             (self.folder / name).symlink_to(BUILD / name)
         demo = [sys.executable, PROJECT / "scripts/demo.py", self.folder]
-        text = subprocess.check_output(demo, text=True, stderr=subprocess.DEVNULL)
+        # Another run of that machine has a GPU of its own, on which nothing is launched.
+        other = [BUILD / "ergtop", "run", "--demo=kernels", "-d", "0000:03:00.0",
+                 "sh", "-c", "echo; sleep 2"]
+        with subprocess.Popen(other, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as beside:
+            beside.stdout.readline()
+            text = subprocess.check_output(demo, text=True, stderr=subprocess.DEVNULL)
         fitted, by_time = text.partition("misplaced")[2].split()[:2]
         self.assertLess(float(fitted[:-1]), float(by_time[:-1]) / 2)

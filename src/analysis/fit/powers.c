@@ -129,6 +129,8 @@ void fit_errors_find(struct fit *fit, struct fit_judge *judge, double length_rat
 {
     struct fit_matrix *loads = &fit->block_says.precision;
     double watts[COLUMN_LIMIT];
+    /* A wrong timing moves a power no further than powers differ. */
+    double most_w2 = judge->spread_w * judge->spread_w / 2;
     fit->is_needed[EXTRA_JITTER] = true; /* readings often cannot rule that out */
     recall(fit, length_ratio);
     fit_solve(fit, judge->spread_w, watts);
@@ -140,7 +142,7 @@ void fit_errors_find(struct fit *fit, struct fit_judge *judge, double length_rat
             watts[j] = loads->at[i][j];
         fit_matrix_solve(&fit->solved.precision, watts, judge->size);
         for (size_t j = 0; j < judge->size; j++)
-            watts[j] += loads->at[i][j] * error_of_timing_w2(fit, j, length_ratio);
+            watts[j] += loads->at[i][j] * fmin(error_of_timing_w2(fit, j, length_ratio), most_w2);
         for (size_t j = 0; j <= i; j++)
             judge->errors_w2.at[i][j] = fit_dot(watts, loads->at[j], judge->size);
     }

@@ -68,6 +68,7 @@ static uint64_t hash_settings(const erg_monitor *monitor)
                            monitor->demo,
                            monitor->root && realpath(monitor->root, root) ? root : monitor->root,
                            getenv("ERGTOP_SOURCES"),
+                           getenv("ERGTOP_DEMO_LAUNCHES"),
                            getenv("LD_LIBRARY_PATH")};
     struct buffer key = {0};
     buffer_format(&key, "%s %d %d %" PRId64 " %" PRId64 " ", erg_version(), METRIC_COUNT,
