@@ -124,11 +124,11 @@ test-faults:
 
 test-truth:
 	@$(call need,$(for_test))
-	@scripts/build $(BUILD) --target test_truth test_region_truth test_fit_loops test_fit_plug_in
+	@scripts/build $(BUILD)
 	@ERGTOP_TRIALS=20000 $(BUILD)/tests/test_truth
+	@for name in loops plug_in untidy accuracy; do \
+		ERGTOP_SEEDS=20 $(BUILD)/tests/test_fit_$$name || exit; done
 	@ERGTOP_TRIALS=2700 $(BUILD)/tests/test_region_truth
-	@ERGTOP_SEEDS=20 $(BUILD)/tests/test_fit_loops
-	@ERGTOP_SEEDS=20 $(BUILD)/tests/test_fit_plug_in
 
 test-endurance:
 	@$(call need,$(for_test))

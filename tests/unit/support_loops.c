@@ -4,10 +4,6 @@
 
 #include "support_seeds.h"
 
-enum {
-    MOST_SEEDS = 100
-};
-
 static void play_loop(struct scene *scene, const struct workload *workload)
 {
     struct scene_kernel kernels[SCENE_KERNEL_COUNT];
@@ -47,18 +43,16 @@ static struct fit_result sense_and_fit(struct scene *scene, int period_ms, bool 
                      0);
 }
 
-/* A real step has a million calls. */
-static size_t count_seeds(const struct workload *workload)
+size_t count_seeds(size_t usual)
 {
     const char *text = getenv("ERGTOP_SEEDS");
-    if (text)
-        return (size_t)fmax(fmin(strtod(text, NULL), MOST_SEEDS), 1);
-    return workload->step ? 1 : REPEATS(5, 1);
+    return text ? (size_t)fmax(fmin(strtod(text, NULL), MOST_SEEDS), 1) : usual;
 }
 
 void check_workload(struct workload workload, int period_ms, double most_misplaced)
 {
-    size_t seeds = count_seeds(&workload);
+    /* A real step has a million calls. */
+    size_t seeds = count_seeds(workload.step ? 1 : REPEATS(5, 1));
     double misplaced[MOST_SEEDS];
     double by_time[MOST_SEEDS];
     double covered = 0;

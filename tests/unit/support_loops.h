@@ -4,7 +4,8 @@
 #include "support_fit.h"
 
 enum {
-    RUN_S = 30
+    RUN_S = 30,
+    MOST_SEEDS = 100
 };
 
 struct workload {
@@ -14,6 +15,9 @@ struct workload {
     const struct step *step;
     struct marking marking;
 };
+
+/* ERGTOP_SEEDS, or else the usual. */
+size_t count_seeds(size_t usual);
 
 /* The limit is on the median. */
 void check_workload(struct workload workload, int period_ms, double most_misplaced);

@@ -1,13 +1,13 @@
-/* How much energy the fit misplaces, and whether it knows. Prints the figures of docs/fit.md. */
-#include <stdlib.h>
-
-#include "support_fit.h"
+/* How much energy the fit misplaces, and whether it knows. ERGTOP_SEEDS=20 prints the figures of
+ * docs/fit.md. */
+#include "support_loops.h"
 #include "support_seeds.h"
 
 enum {
-    SEEDS = REPEATS(20, 2),
     KERNEL_COUNT = SCENE_KERNEL_COUNT
 };
+
+static int seeds;
 
 static const double MOST_MISPLACED = 0.03;
 static const double LEAST_COVERED = 0.9;
@@ -42,9 +42,9 @@ static const struct setting SLOW = {
     "1 s means", {0.1, 1, 0.003, 0.02, 0.02, 0, true}, HINTS(100, 1000)};
 
 struct tally {
-    double misplaced[SEEDS];
-    double by_time[SEEDS];
-    double uncertainty[SEEDS];
+    double misplaced[MOST_SEEDS];
+    double by_time[MOST_SEEDS];
+    double uncertainty[MOST_SEEDS];
     int covered;
     int apportioned;
     int wrong_and_unflagged;
@@ -72,13 +72,13 @@ static void count_in(struct tally *tally, int seed, const struct scene *scene,
 
 static double median(double *values)
 {
-    return median_of(values, SEEDS);
+    return median_of(values, (size_t)seeds);
 }
 
 static struct tally play(const struct setting *setting, workload_fn *workload, double stretch)
 {
     struct tally tally = {0};
-    for (int seed = 0; seed < SEEDS; seed++) {
+    for (int seed = 0; seed < seeds; seed++) {
         struct scene scene = {.random = (uint64_t)seed + 1};
         struct scene_kernel kernels[KERNEL_COUNT];
         scene_draw_kernels(&scene, kernels, stretch);
@@ -92,10 +92,10 @@ static struct tally play(const struct setting *setting, workload_fn *workload, d
     double typical = median(tally.misplaced);
     print_message("%-32s misplaced %5.2f%% (worst %5.2f%%, by time %4.1f%%), stated %5.1f%%; "
                   "of %d kernels %d covered, %d apportioned\n",
-                  setting->title, 100 * typical, 100 * tally.misplaced[SEEDS - 1],
+                  setting->title, 100 * typical, 100 * tally.misplaced[seeds - 1],
                   100 * median(tally.by_time), 100 * median(tally.uncertainty),
-                  SEEDS * KERNEL_COUNT, tally.covered, tally.apportioned);
-    assert_statistic(tally.covered >= LEAST_COVERED * SEEDS * KERNEL_COUNT);
+                  seeds * KERNEL_COUNT, tally.covered, tally.apportioned);
+    assert_statistic(tally.covered >= LEAST_COVERED * seeds * KERNEL_COUNT);
     return tally;
 }
 
@@ -109,7 +109,7 @@ static void test_a_changing_mix_is_separated(void **state)
         assert_statistic(median(tally.misplaced) <= MOST_MISPLACED);
         /* Covering the truth is easy for intervals that say nothing. */
         assert_statistic(median(tally.uncertainty) < median(tally.by_time) / 2);
-        assert_statistic(tally.apportioned <= SEEDS * KERNEL_COUNT / 10);
+        assert_statistic(tally.apportioned <= seeds * KERNEL_COUNT / 10);
     }
 }
 
@@ -134,13 +134,14 @@ static void test_a_loop_about_as_long_as_the_period_keeps_its_coverage(void **st
     (void)state;
     const double stretches[] = {4, 12};
     for (size_t i = 0; i < COUNT_OF(stretches); i++) {
-        assert_true(play(&COUNTER, scene_loop, stretches[i]).wrong_and_unflagged <= 5);
-        assert_true(play(&PART_TIME, scene_loop, stretches[i]).wrong_and_unflagged <= 5);
+        assert_true(play(&COUNTER, scene_loop, stretches[i]).wrong_and_unflagged <= seeds / 4);
+        assert_true(play(&PART_TIME, scene_loop, stretches[i]).wrong_and_unflagged <= seeds / 4);
     }
 }
 
 int main(void)
 {
+    seeds = (int)count_seeds(REPEATS(6, 1));
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_changing_mix_is_separated),
         cmocka_unit_test(test_means_over_a_second_still_beat_sharing_by_time),

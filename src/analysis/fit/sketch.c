@@ -1,18 +1,11 @@
+/* Fits the sketch's powers under one timing, and says what that costs. */
 #include "analysis/fit/sketch.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum {
-    LANES = 4, /* a row of cells is a multiple of this, so that loops become vector instructions */
-    MOST_WIDTH = SKETCH_COLUMN_LIMIT + 1,
-    NOISE_ROUNDS = 2,
-    PARTS_OF_A_CALL = 13
+    NOISE_ROUNDS = 2
 };
-
-/* A misfit that comes back with each call is one fact, however many readings repeat it. */
-static const double READINGS_IN_A_SHAPE = 1;
 
 /* Of the mean power, how far noise may take a path beyond its bounds. */
 static const double BOUND_SLACK = 0.05;
@@ -23,109 +16,6 @@ static const double ROUNDING = 1e-5;
 
 /* The power in an extra column is less well known, and may stray further. */
 static const double EXTRA_BOUND_WEIGHT = 0.1;
-
-static void add_scaled(float *restrict sum, const float *restrict part, float scale, size_t count)
-{
-    for (size_t i = 0; i < count; i += LANES)
-        for (size_t lane = 0; lane < LANES; lane++)
-            sum[i + lane] += scale * part[i + lane];
-}
-
-/* What a millisecond of each column adds to a row of cells. Marked time is not `outside`. */
-static void describe_column(const struct fit_sketch *sketch, uint32_t column, bool is_extra,
-                            float *row)
-{
-    for (size_t i = 0; i < sketch->count; i++)
-        row[i] = (float)(sketch->columns[i] == column) -
-                 (float)(!is_extra && sketch->columns[i] == OUTSIDE_COLUMN);
-    row[sketch->count] =
-        (float)(sketch->watts[column] - (is_extra ? 0 : sketch->watts[OUTSIDE_COLUMN]));
-}
-
-static void draw_timeline(struct fit_sketch *sketch, const struct fit_timeline *timeline,
-                          bool is_extra)
-{
-    float rows[COLUMN_LIMIT][MOST_WIDTH] = {0};
-    for (uint32_t column = 0; column < COLUMN_LIMIT; column++)
-        describe_column(sketch, column, is_extra, rows[column]);
-    for (size_t bin = 0; bin < timeline->bin_count; bin++) {
-        float *halves = sketch->cells + (SKETCH_CELLS_PER_MS * bin + 1) * sketch->width;
-        for (size_t i = timeline->starts[bin] + 1; i < timeline->starts[bin + 1]; i++) {
-            const struct fit_share *share = &timeline->shares[i];
-            float early = (float)(share->from < 0.5F);
-            if (share->from < 0.5F && share->to > 0.5F)
-                early = (0.5F - share->from) / (share->to - share->from);
-            add_scaled(halves, rows[share->column], early * share->share, sketch->width);
-            add_scaled(halves + sketch->width, rows[share->column], (1 - early) * share->share,
-                       sketch->width);
-        }
-    }
-}
-
-bool fit_sketch_draw(struct fit_sketch *sketch)
-{
-    sketch->width = (sketch->count / LANES + 1) * LANES;
-    sketch->cell_count = SKETCH_CELLS_PER_MS * sketch->timeline->bin_count + 1;
-    sketch->blur_ms = 1.0 / SKETCH_CELLS_PER_MS;
-    sketch->early_cells = 0;
-    free(sketch->cells);
-    sketch->cells = calloc(sketch->cell_count * sketch->width, sizeof *sketch->cells);
-    if (!sketch->cells)
-        return false;
-    draw_timeline(sketch, sketch->timeline, false);
-    draw_timeline(sketch, sketch->extras, true);
-    double sums[MOST_WIDTH] = {0};
-    for (size_t cell = 0; cell < sketch->cell_count; cell++) {
-        float *row = sketch->cells + cell * sketch->width;
-        for (size_t i = 0; i < sketch->width; i += LANES)
-            for (size_t lane = 0; lane < LANES; lane++)
-                row[i + lane] = (float)(sums[i + lane] += row[i + lane]);
-    }
-    return true;
-}
-
-/* Each cell keeps a part of the one before, such that the blur's variance is four times as much. */
-static void add_inertia(struct fit_sketch *sketch)
-{
-    double variance = pow(sketch->blur_ms * SKETCH_CELLS_PER_MS, 2) / 2;
-    float kept = (float)(1 + (1 - sqrt(1 + 4 * variance)) / (2 * variance));
-    for (size_t i = sketch->width; i < sketch->cell_count * sketch->width; i += LANES) {
-        float *cell = sketch->cells + i;
-        const float *before = cell - sketch->width;
-        float means[LANES];
-        for (size_t lane = 0; lane < LANES; lane++)
-            means[lane] = cell[lane] + kept * (before[lane] - cell[lane]);
-        memcpy(cell, means, sizeof means);
-    }
-    sketch->early_cells -= kept / (1 - kept);
-}
-
-/* Weights of 1, 2 and 1 turn a triangle into one twice as wide. */
-static void widen_triangle(struct fit_sketch *sketch)
-{
-    size_t stride = (size_t)(sketch->blur_ms * SKETCH_CELLS_PER_MS);
-    size_t reach = stride * sketch->width;
-    sketch->cell_count -= 2 * stride;
-    for (size_t i = 0; i < sketch->cell_count * sketch->width; i += LANES) {
-        float *cell = sketch->cells + i;
-        float means[LANES];
-        for (size_t lane = 0; lane < LANES; lane++)
-            means[lane] = (cell[lane] + cell[lane + 2 * reach]) / 4 + cell[lane + reach] / 2;
-        memcpy(cell, means, sizeof means);
-    }
-    sketch->early_cells += (double)stride;
-}
-
-void fit_sketch_blur(struct fit_sketch *sketch, double blur_ms)
-{
-    while (sketch->blur_ms < blur_ms) {
-        if (sketch->blur_ms < WIDEST_INERTIA_MS)
-            add_inertia(sketch);
-        else
-            widen_triangle(sketch);
-        sketch->blur_ms *= 2;
-    }
-}
 
 struct edge {
     const float *row;
@@ -176,15 +66,15 @@ static void add_cluster(struct fit_sketch *sketch, const struct fit_timing *timi
     for (size_t index = from + 1; index < to; index++) {
         float row[MOST_WIDTH];
         read_row(sketch, timing, index, row);
-        add_scaled(row, first, -1, sketch->width);
-        add_scaled(sum, row, 1, sketch->width);
+        fit_add_lanes(row, first, -1, sketch->width);
+        fit_add_lanes(sum, row, 1, sketch->width);
         for (size_t i = 0; i <= count; i++)
-            add_scaled(products[i], row, row[i], i + 1);
+            fit_add_lanes(products[i], row, row[i], i + 1);
     }
     float weight = (float)(to - from);
     double mean[MOST_WIDTH + 1];
     for (size_t i = 0; i <= count; i++) {
-        add_scaled(products[i], sum, -sum[i] / weight, i + 1);
+        fit_add_lanes(products[i], sum, -sum[i] / weight, i + 1);
         mean[i] = first[i] + sum[i] / weight;
     }
     mean[count + 1] = mean[count];
@@ -299,8 +189,8 @@ struct fit_trial fit_sketch_try(struct fit_sketch *sketch, struct fit_timing tim
     return trial;
 }
 
-static double residual_w(const struct fit_sketch *sketch, const struct fit_trial *trial,
-                         size_t index)
+double fit_sketch_residual_w(const struct fit_sketch *sketch, const struct fit_trial *trial,
+                             size_t index)
 {
     float row[MOST_WIDTH];
     read_row(sketch, &trial->timing, index, row);
@@ -308,66 +198,4 @@ static double residual_w(const struct fit_sketch *sketch, const struct fit_trial
     for (size_t i = 0; i < sketch->count; i++)
         watts -= row[i] * trial->changes_w[i];
     return watts;
-}
-
-struct residual_sums {
-    double squares;
-    double fourths;
-    /* By the part of a call in which the window ends. */
-    double counts[COLUMN_LIMIT][PARTS_OF_A_CALL + 1];
-    double sums[COLUMN_LIMIT][PARTS_OF_A_CALL + 1];
-    size_t next_call;
-};
-
-static void add_residual(struct residual_sums *sums, const fit_calls *calls, double end_ms,
-                         double watts)
-{
-    sums->squares += watts * watts;
-    sums->fourths += watts * watts * watts * watts;
-    while (sums->next_call < calls->count && calls->items[sums->next_call].from_ms <= end_ms)
-        sums->next_call++;
-    if (!sums->next_call)
-        return;
-    const struct fit_call *call = &calls->items[sums->next_call - 1];
-    double place = (end_ms - call->from_ms) / call->length_ms;
-    size_t part = (size_t)(PARTS_OF_A_CALL * fmin(fmax(place, 0), 1));
-    sums->counts[call->column][part]++;
-    sums->sums[call->column][part] += watts;
-}
-
-/* The part of the misfit that comes back with each call, less what chance can explain. */
-static double repeating_ratio(const struct residual_sums *sums, double count)
-{
-    double explained = 0;
-    double cells = 0;
-    for (size_t column = 0; column < COLUMN_LIMIT; column++) {
-        for (size_t part = 0; part <= PARTS_OF_A_CALL; part++) {
-            if (sums->counts[column][part] == 0)
-                continue;
-            explained += pow(sums->sums[column][part], 2) / sums->counts[column][part];
-            cells++;
-        }
-    }
-    double chance = (cells + 3 * sqrt(2 * cells)) / count;
-    return chance < 1 ? fmax(explained / sums->squares - chance, 0) / (1 - chance) : 0;
-}
-
-double fit_sketch_count_deciding(const struct fit_sketch *sketch, const struct fit_trial *trial)
-{
-    const struct fit_readings *readings = sketch->readings;
-    struct residual_sums sums = {0};
-    for (size_t from = 0, to; from < readings->count; from = to) {
-        to = fit_readings_cluster_end(readings, from);
-        double mean_w = 0;
-        for (size_t i = from; i < to; i++)
-            mean_w += residual_w(sketch, trial, i) / (double)(to - from);
-        for (size_t i = from; i < to; i++)
-            add_residual(&sums, sketch->calls, fit_timing_window(&trial->timing, readings, i).to_ms,
-                         residual_w(sketch, trial, i) - mean_w);
-    }
-    if (sums.fourths <= 0)
-        return INFINITY;
-    double repeating = repeating_ratio(&sums, (double)readings->count);
-    return fmin(3 * sums.squares * sums.squares / sums.fourths,
-                READINGS_IN_A_SHAPE / (repeating * repeating));
 }

@@ -10,8 +10,18 @@
 
 enum {
     SKETCH_COLUMN_LIMIT = 39,
-    SKETCH_CELLS_PER_MS = 2
+    SKETCH_CELLS_PER_MS = 2,
+    LANES = 4, /* a row of cells is a multiple of this, so that loops become vector instructions */
+    MOST_WIDTH = SKETCH_COLUMN_LIMIT + 1
 };
+
+static inline void fit_add_lanes(float *restrict sum, const float *restrict part, float scale,
+                                 size_t count)
+{
+    for (size_t i = 0; i < count; i += LANES)
+        for (size_t lane = 0; lane < LANES; lane++)
+            sum[i + lane] += scale * part[i + lane];
+}
 
 struct fit_sketch {
     const struct fit_timeline *timeline;
@@ -65,8 +75,12 @@ void fit_sketch_blur(struct fit_sketch *sketch, double blur_ms);
 /* The blur is the sketch's. */
 struct fit_trial fit_sketch_try(struct fit_sketch *sketch, struct fit_timing timing);
 
+double fit_sketch_residual_w(const struct fit_sketch *sketch, const struct fit_trial *trial,
+                             size_t index);
+
 /* How many readings with normal noise would decide as surely as these do. It is few if a few make
- * most of the misfit, as where a real GPU takes a while to raise its clock. */
+ * most of the misfit, as where a real GPU takes a while to raise its clock, or if the misfit comes
+ * back with each call. */
 double fit_sketch_count_deciding(const struct fit_sketch *sketch, const struct fit_trial *trial);
 
 /* Variances of a column's power that a regression under one timing does not show. */
