@@ -61,10 +61,10 @@ static void add_cluster(struct fit_sketch *sketch, const struct fit_timing *timi
 {
     size_t count = sketch->count;
     float first[MOST_WIDTH] = {0};
+    float row[MOST_WIDTH] = {0};
     float sum[MOST_WIDTH] = {0};
     read_row(sketch, timing, from, first);
     for (size_t index = from + 1; index < to; index++) {
-        float row[MOST_WIDTH];
         read_row(sketch, timing, index, row);
         fit_add_lanes(row, first, -1, sketch->width);
         fit_add_lanes(sum, row, 1, sketch->width);
@@ -192,7 +192,7 @@ struct fit_trial fit_sketch_try(struct fit_sketch *sketch, struct fit_timing tim
 double fit_sketch_residual_w(const struct fit_sketch *sketch, const struct fit_trial *trial,
                              size_t index)
 {
-    float row[MOST_WIDTH];
+    float row[MOST_WIDTH] = {0};
     read_row(sketch, &trial->timing, index, row);
     double watts = row[sketch->count];
     for (size_t i = 0; i < sketch->count; i++)
