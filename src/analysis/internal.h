@@ -182,6 +182,10 @@ bool region_work_is_on(const struct run_state *run, struct run_device *device, c
 
 /* region_traced.c: for a run that timelines have joined. A step that is taken goes to the fit. */
 void region_traced_begin(struct run_state *run, struct run_device *device);
+void region_traced_add_clients(const struct run_state *run, struct run_device *device,
+                               const struct erg_device *sampled, struct span interval);
+double region_traced_others_j(const struct run_device *device); /* the most that they added */
+bool region_traced_has_rival_gpus(const struct run_state *run);
 double region_traced_s(const struct traced_time *traced);
 int64_t region_traced_doubt_ns(const struct run_device *device); /* as the fit's hints have it */
 bool region_step_lacks_marks(const struct run_state *run, const struct run_device *device,

@@ -76,15 +76,20 @@ struct fitted_device {
     struct run_device *device;
     struct fit_result result;
     bool is_unsure_of_gpu;
+    double others_j; /* the most that other processes drew during a timeline */
     struct region_totals **group_firsts;
 };
 
-/* A kernel that may have run on another GPU may have drawn nothing here. */
-static void add_energy(struct region_sum *sum, struct fit_energy energy, bool is_unsure)
+/* Up to `others_j` of it may have been drawn by other work. */
+static double widen(struct fit_energy energy, double others_j)
 {
-    sum->joules[is_unsure ? FIT_APPORTIONED : energy.method] += energy.joules;
-    sum->uncertainty_j +=
-        is_unsure ? fmax(energy.uncertainty_j, energy.joules) : energy.uncertainty_j;
+    return fmax(energy.uncertainty_j, fmin(energy.uncertainty_j + others_j, energy.joules));
+}
+
+static void add_energy(struct region_sum *sum, struct fit_energy energy, double others_j)
+{
+    sum->joules[others_j > 0 ? FIT_APPORTIONED : energy.method] += energy.joules;
+    sum->uncertainty_j += widen(energy, others_j);
 }
 
 static void join_group(struct fitted_device *fitted, uint32_t group, struct region_totals *region)
@@ -104,16 +109,21 @@ static void add_row(struct fitted_device *fitted, uint32_t id, const struct fit_
     bool is_between_kernels = id == MARK_ROOT && fitted->analysis->run.header.traced_count;
     bool is_unsure = fitted->is_unsure_of_gpu &&
                      (path->device || mark_kind_launches(path->kind) || is_between_kernels);
+    double others_j = path->kind == MARK_UNTRACED ? 0 : fitted->others_j;
+    /* A kernel that may have run on another GPU may have drawn nothing here. */
+    if (is_unsure)
+        others_j = INFINITY;
     share->is_charged = true;
-    add_energy(&share->self, row->self, is_unsure);
+    add_energy(&share->self, row->self, others_j);
     if (id == MARK_ROOT || region != region_of(fitted->analysis, path->parent)) {
-        add_energy(&share->inclusive, row->inclusive, is_unsure);
+        add_energy(&share->inclusive, row->inclusive, others_j);
         share->inclusive.unmeasured_j += row->unmeasured_j;
     }
     const struct fit_group *group =
         row->group == FIT_NONE ? NULL : &fitted->result.groups[row->group];
-    share->group_uncertainty_j +=
-        group ? group->energy.uncertainty_j / (double)group->member_count : row->self.uncertainty_j;
+    share->group_uncertainty_j += group
+                                      ? widen(group->energy, others_j) / (double)group->member_count
+                                      : widen(row->self, others_j);
     if (group)
         join_group(fitted, row->group, region);
 }
@@ -222,7 +232,10 @@ static double add_device(struct analysis *analysis, struct run_device *device)
     struct fitted_part part = find_fitted_part(run, device);
     struct fitted_device fitted = {.analysis = analysis,
                                    .device = device,
-                                   .is_unsure_of_gpu = fit->has_unknown_gpu && count_gpus(run) > 1};
+                                   .is_unsure_of_gpu =
+                                       fit->has_unknown_gpu &&
+                                       (count_gpus(run) > 1 || region_traced_has_rival_gpus(run)),
+                                   .others_j = region_traced_others_j(device)};
     int64_t unmeasured_ns = run->span.to_ns - run->span.from_ns - device->series.own.measured_ns;
     if (unmeasured_ns > LEAST_GAP_NS)
         fit_set_unmeasured(fit->fit, seconds_of(unmeasured_ns));
@@ -240,6 +253,7 @@ static double add_device(struct analysis *analysis, struct run_device *device)
     regions->is_shared |= run->header.ranks > 1 && (device->totals->neighbours.others.count ||
                                                     device->has_unknown_neighbour);
     analysis->result.regions.has_unknown_gpu |= fitted.is_unsure_of_gpu;
+    analysis->result.regions.has_others_work |= fitted.others_j > 0;
     analysis->result.regions.longer_ratio =
         fmax(analysis->result.regions.longer_ratio, fitted.result.longer_ratio);
     analysis->result.regions.traced_s =
@@ -247,6 +261,18 @@ static double add_device(struct analysis *analysis, struct run_device *device)
     double outside_s = fitted.result.outside.self_s + seconds_of(fit->from_ns - run->span.from_ns);
     fit_result_release(&fitted.result);
     return part.time.to_ns ? outside_s : NAN;
+}
+
+/* Not if timelines tell of it only briefly, as of the CPU in a cycle without kernels. */
+static bool tells_time_outside(const struct run_state *run, const struct run_device *device)
+{
+    double traced_s = region_traced_s(&device->fit.traced);
+    ARRAY_EACH(const struct run_device, other, &run->devices) {
+        if (other->counts && !isnan(other->drawn_j) &&
+            traced_s < region_traced_s(&other->fit.traced) / 2)
+            return false;
+    }
+    return true;
 }
 
 void regions_close_run(struct analysis *analysis)
@@ -259,12 +285,16 @@ void regions_close_run(struct analysis *analysis)
     analysis->arena.failed |= run->marks.arena.failed;
     if (!run->marks.order.count || analysis->arena.failed || !add_paths(analysis))
         return;
-    double shortest_s = NAN, longest_s = 0;
+    double shortest_s = NAN, longest_s = 0, briefly_s = 0;
     ARRAY_EACH(struct run_device, device, &run->devices) {
         double outside_s = add_device(analysis, device);
-        shortest_s = fmin(shortest_s, outside_s);
+        if (tells_time_outside(run, device))
+            shortest_s = fmin(shortest_s, outside_s);
+        else
+            briefly_s = fmax(briefly_s, outside_s);
         longest_s = fmax(longest_s, outside_s);
     }
     region_of(analysis, MARK_ROOT)->result.self_time_s += fmax(shortest_s, 0);
-    analysis->regions.longest_outside_s += longest_s;
+    /* Energy of much more time than the row's would make its mean power wrong. */
+    analysis->regions.longest_outside_s += longest_s + briefly_s;
 }

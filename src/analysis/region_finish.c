@@ -243,7 +243,8 @@ static void add_up_activities(struct analysis *analysis)
             mark_kind_launches((*region)->kind) || sum != &sums[ACTIVITY_COUNT];
     }
     const struct regions_result *regions = &analysis->result.regions;
-    bool adds_up = !regions->has_unknown_gpu && !regions->has_shared_device;
+    bool adds_up =
+        !regions->has_unknown_gpu && !regions->has_shared_device && !regions->has_others_work;
     for (size_t i = 0; i < ACTIVITY_COUNT; i++) {
         double *uncertainty_j = &sums[i].sum.inclusive.uncertainty_j;
         double others_j = all_uncertainty_j - *uncertainty_j + analysis->result.total.uncertainty_j;
@@ -309,15 +310,20 @@ static void bound_untraced(struct analysis *analysis)
 
 void regions_finish(struct analysis *analysis)
 {
-    if (!analysis->regions.regions.count)
+    if (!analysis->regions.regions.count) {
+        analysis->result.regions.lacks_listed_rows = analysis->regions.listed_kind != MARK_REGION;
         return;
+    }
     add_devices(analysis);
     fill_rows(analysis);
     regions_sort_rows(&analysis->result.regions);
     link_tree(&analysis->result.regions);
     number_groups(analysis);
-    bound_groups(&analysis->result);
-    bound_trees(analysis);
+    /* The total says nothing of how much of a row is another process's. */
+    if (!analysis->result.regions.has_others_work) {
+        bound_groups(&analysis->result);
+        bound_trees(analysis);
+    }
     bound_untraced(analysis);
     add_up_activities(analysis);
     if (analysis->regions.listed_kind != MARK_REGION)

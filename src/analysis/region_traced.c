@@ -10,6 +10,8 @@ static const int64_t LATENESS_NS = 100 * NS_PER_MS;
 static const int READINGS_BESIDE = 3;
 /* With fewer, some wrong lag of the sensor matches them as well as the right one. */
 static const int FEWEST_READINGS_WITHIN = 20;
+/* A desktop's compositor stays below this. */
+static const double LEAST_OTHERS_LOAD = 0.02;
 
 static int by_start(const void *a, const void *b)
 {
@@ -42,6 +44,77 @@ double region_traced_s(const struct traced_time *traced)
         until_ns = max_ns(until_ns, range->to_ns);
     }
     return seconds_of(traced_ns);
+}
+
+static int64_t overlap_ns(struct time_range a, struct time_range b)
+{
+    return min_ns(a.to_ns, b.to_ns) - max_ns(a.from_ns, b.from_ns);
+}
+
+bool region_traced_has_rival_gpus(const struct run_state *run)
+{
+    const struct traced_range *traced = run->header.traced;
+    for (size_t i = 0; i < run->header.traced_count; i++) {
+        for (size_t j = 0; j < i && text_equal(traced[i].device, MARK_ON_SOME_GPU); j++) {
+            if (text_equal(traced[j].device, MARK_ON_SOME_GPU) &&
+                overlap_ns(traced[i].range, traced[j].range) > 0)
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool has_timeline(const struct run_state *run, double pid)
+{
+    for (size_t i = 0; i < run->header.traced_count; i++) {
+        if (run->header.traced[i].pid == pid)
+            return true;
+    }
+    return false;
+}
+
+/* In a container or under MPS, the timeline's own work may be listed under another PID. */
+static double find_others_load(const struct run_state *run, struct traced_time *traced,
+                               const struct erg_device *sampled)
+{
+    double named_load = values_lists(&sampled->values, METRIC_SHARED_WITH, "unknown");
+    double unnamed_load = 0;
+    ARRAY_EACH(const struct erg_client, client, &sampled->clients) {
+        double pid = values_number(&client->values, METRIC_PID);
+        double load = values_number(&client->values, METRIC_BUSY);
+        if (has_timeline(run, pid))
+            traced->has_own_load |= load > 0;
+        else if (values_lists(&sampled->values, METRIC_SHARED_WITH, TEXT("%.0f", pid)))
+            named_load += isnan(load) ? 1 : load;
+        else
+            unnamed_load += fmax(load, 0);
+    }
+    return fmin(named_load + (traced->has_own_load ? unnamed_load : 0), 1);
+}
+
+void region_traced_add_clients(const struct run_state *run, struct run_device *device,
+                               const struct erg_device *sampled, struct span interval)
+{
+    int64_t traced_ns = 0;
+    for (size_t i = 0; i < run->header.traced_count && sampled->kind == DEVICE_KIND_GPU; i++) {
+        const struct traced_range *each = &run->header.traced[i];
+        int64_t within_ns =
+            overlap_ns(each->range, (struct time_range){interval.from_ns, interval.to_ns});
+        if (within_ns > 0 && !text_equal(each->device, MARK_ON_HOST) &&
+            region_work_is_on(run, device, each->device))
+            traced_ns = min_ns(traced_ns + within_ns, interval.to_ns - interval.from_ns);
+    }
+    struct traced_time *traced = &device->fit.traced;
+    if (traced_ns)
+        traced->others_s += seconds_of(traced_ns) * find_others_load(run, traced, sampled);
+}
+
+double region_traced_others_j(const struct run_device *device)
+{
+    const struct traced_time *traced = &device->fit.traced;
+    if (!(traced->others_s > LEAST_OTHERS_LOAD * region_traced_s(traced)))
+        return 0;
+    return device->totals->limit_w > 0 ? traced->others_s * device->totals->limit_w : INFINITY;
 }
 
 /* A sensor may be read less often than it moves. */

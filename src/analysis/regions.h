@@ -48,6 +48,8 @@ struct traced_time {
     int64_t stepped_ns;       /* the length of all steps so far */
     int64_t step_count;
     bool has_ended;
+    double others_s;   /* for which processes without a timeline kept the GPU busy */
+    bool has_own_load; /* so the driver tells the timeline's processes from others */
 };
 
 /* One device's fit in that run. All zeroes has not begun. */

@@ -142,9 +142,11 @@ struct regions_result {
     uint64_t faults[MARK_FAULT_COUNT];
     unsigned timing;
     struct activity_result activities[ACTIVITY_COUNT];
+    bool lacks_listed_rows; /* rows of one kind were asked for, and there are no regions */
     bool is_timeline;
     bool has_shared_device;
     bool has_unknown_gpu;
+    bool has_others_work; /* in the rows of a timeline */
 };
 
 /* Standard deviations between repetitions. */

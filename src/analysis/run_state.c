@@ -234,6 +234,7 @@ static void add_device(struct analysis *analysis, const struct erg_snapshot *sna
     describe(analysis, &totals->result, sampled);
     neighbours_add(analysis, device, values);
     region_users_add_clients(&analysis->run, device, sampled);
+    region_traced_add_clients(run, device, sampled, interval);
     device->bridged_j = fmax(values_number(values, METRIC_BRIDGED_ENERGY), device->bridged_j);
     keep_text(analysis, &totals->covers, values_text(values, METRIC_COVERS));
     totals->covers_cpu |= sampled->covered_cpu_count > 0;

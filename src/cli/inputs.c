@@ -9,7 +9,8 @@
 
 #include "base/files/input_files.h"
 
-static void add_file(struct inputs *inputs, const char *path, const struct stat *status)
+static void add_file(struct inputs *inputs, const char *path, const struct stat *status,
+                     bool is_named)
 {
     struct short_text key =
         short_text("%ju %ju", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
@@ -19,7 +20,7 @@ static void add_file(struct inputs *inputs, const char *path, const struct stat 
     /* On a Mac, opening a descriptor's name again does not go back to the file's start. */
     bool is_stream = !(S_ISREG(status->st_mode) || S_ISDIR(status->st_mode)) ||
                      text_equal(path, "/dev/stdin") || text_after(path, "/dev/fd/");
-    struct input input = {path, status->st_size, .is_stream = is_stream};
+    struct input input = {path, status->st_size, is_named, .is_stream = is_stream};
     ARENA_APPEND(&inputs->arena, &inputs->files, &input);
     inputs->size_bytes += status->st_size;
 }
@@ -69,7 +70,7 @@ static int add_folder(struct inputs *inputs, const char *folder)
         if (path && stat(path, &status) == 0 && !is_new_output(&status) &&
             (S_ISREG(status.st_mode) ? !has_ranks || !text_equal(strrchr(path, '.'), ".csv")
                                      : input_is_kokkos_trace(path))) {
-            add_file(inputs, path, &status);
+            add_file(inputs, path, &status, false);
             file_count++;
         }
         free(entries[i]);
@@ -98,7 +99,7 @@ int inputs_add(struct inputs *inputs, const char *path)
     if (found > 0 && S_ISDIR(status.st_mode) && !input_is_kokkos_trace(path))
         found = add_folder(inputs, path);
     else if (found > 0)
-        add_file(inputs, path, &status);
+        add_file(inputs, path, &status, true);
     if (inputs->arena.failed)
         found = -ENOMEM;
     if (found < 0)

@@ -10,9 +10,10 @@
 struct input {
     const char *path;
     int64_t size_bytes;
+    bool is_named;  /* by itself, and not by its folder */
     bool is_stream; /* so that it can be read only once */
     /* A second reading needs these. The copy is of a stream, and is closed with the inputs. */
-    ARRAY(const struct recording *) recordings; /* those that can be read again */
+    ARRAY(struct recording *) recordings; /* those that can be read again */
     struct out_file *copy;
 };
 

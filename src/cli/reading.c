@@ -79,6 +79,7 @@ struct walk {
     /* Only a reading into parts has the rest. */
     struct parts *parts;
     struct merge merge;
+    bool gathers_evidence; /* between the first reading and the second */
 };
 
 /* Where the reading of one file stands. */
@@ -209,7 +210,10 @@ static bool read_records(struct walk *walk, struct input *input, struct reader *
     return has_content;
 }
 
-/* A file without a sample is passed over. One that fails part-way would make the total wrong. */
+/*
+ * A file without a sample is passed over, as a rank that crashed leaves one, and so are a folder's
+ * foreign files. One that was named, or that fails part-way, would make the total wrong.
+ */
 static bool read_file(struct walk *walk, struct input *input)
 {
     struct reader reader;
@@ -220,7 +224,8 @@ static bool read_file(struct walk *walk, struct input *input)
         return true;
     }
     bool has_content = is_open && read_records(walk, input, &reader);
-    bool is_fatal = reader_failed(&reader) && !reader.is_no_recording;
+    bool is_fatal = reader_failed(&reader) &&
+                    (!reader.is_no_recording || (reader.is_foreign && input->is_named));
     if ((has_content && !is_fatal) || !goes_on(walk))
         warn(&reader, &walk->progress);
     else
@@ -228,6 +233,20 @@ static bool read_file(struct walk *walk, struct input *input)
     reader_close(&reader);
     walk->has_content |= has_content;
     return !is_fatal;
+}
+
+static bool wants_again(const struct walk *walk, const struct recording *recording)
+{
+    return walk->gathers_evidence ? recording->compared_times.count > 0
+                                  : parts_want_again(walk->parts, recording);
+}
+
+static void take_again(struct walk *walk, struct recording *recording, struct record *record)
+{
+    if (!walk->gathers_evidence)
+        merge_add(&walk->merge, record);
+    else if (record->type == RECORD_SAMPLE && sample_has_times(record->snapshot))
+        survey_add_evidence(&walk->parts->survey, recording, record->snapshot);
 }
 
 /*
@@ -245,14 +264,14 @@ static bool read_records_again(struct walk *walk, const struct input *input, str
             if (count == input->recordings.count)
                 break;
             const struct recording *recording = input->recordings.items[count++];
-            is_wanted = parts_want_again(walk->parts, recording);
-            if (is_wanted) {
+            is_wanted = wants_again(walk, recording);
+            if (is_wanted && !walk->gathers_evidence) {
                 parts_begin_again(walk->parts, recording);
                 merge_begin(&walk->merge, recording);
             }
         }
         if (is_wanted)
-            merge_add(&walk->merge, record);
+            take_again(walk, input->recordings.items[count - 1], record);
     }
     end_recording(walk);
     return count == input->recordings.count && !reader_failed(reader);
@@ -261,8 +280,8 @@ static bool read_records_again(struct walk *walk, const struct input *input, str
 static bool read_file_again(struct walk *walk, struct input *input)
 {
     bool is_wanted = false;
-    ARRAY_EACH(const struct recording *const, recording, &input->recordings)
-        is_wanted |= parts_want_again(walk->parts, *recording);
+    ARRAY_EACH(struct recording *const, recording, &input->recordings)
+        is_wanted |= wants_again(walk, *recording);
     if (!is_wanted)
         return true;
     if (input->copy && !out_file_rewind(input->copy))
@@ -292,6 +311,15 @@ static bool read_files(struct walk *walk, bool (*read_one)(struct walk *, struct
     return is_fine;
 }
 
+static bool find_power(struct walk *walk)
+{
+    survey_find_power(&walk->parts->survey);
+    walk->gathers_evidence = true;
+    bool is_fine = walk->parts->survey.arena.failed || read_files(walk, read_file_again);
+    walk->gathers_evidence = false;
+    return is_fine;
+}
+
 static bool read_inputs(struct walk *walk)
 {
     ARRAY_EACH(char *const, path, &walk->options->arguments) {
@@ -306,6 +334,8 @@ static bool read_inputs(struct walk *walk)
         return false;
     if (!walk->parts)
         return true;
+    if (!find_power(walk))
+        return false;
     parts_plan_second_reading(walk->parts);
     return walk->parts->has_failed ||
            (read_files(walk, read_file_again) && merge_report(&walk->merge));

@@ -6,6 +6,7 @@
 #include "base/files/out_file.h"
 #include "cli/reading.h"
 #include "formats/charts/page.h"
+#include "formats/write/regions.h"
 #include "formats/write/summary.h"
 
 struct result_files {
@@ -53,6 +54,15 @@ static int print_summaries(const struct parts *parts, bool as_tree)
     return output_status(error, "standard output");
 }
 
+static void warn_of_no_regions(const struct parts *parts)
+{
+    ARRAY_EACH(const struct part, part, &parts->list) {
+        if (!part->result->regions.lacks_listed_rows)
+            return;
+    }
+    print_error("warning: " REGIONS_NONE_TO_LIST);
+}
+
 static int write_parts(const struct options *options, struct parts *parts,
                        struct result_files *files)
 {
@@ -60,6 +70,8 @@ static int write_parts(const struct options *options, struct parts *parts,
     if (!out_file_is(&files->json, STDOUT_FILENO) && !out_file_is(&files->csv, STDOUT_FILENO) &&
         !text_equal(options->html, "-"))
         status = print_summaries(parts, options->tree);
+    else
+        warn_of_no_regions(parts);
     if (options->html && write_page(options->html, parts, options->tree))
         status = EXIT_FAILURE;
     if (files->json.is_open)

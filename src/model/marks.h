@@ -112,6 +112,7 @@ struct time_range {
 struct traced_range {
     const char *device;
     struct time_range range;
+    int pid; /* whose work it has there; 0 if unknown */
 };
 
 /* The shortest range that holds both. */

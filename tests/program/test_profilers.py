@@ -128,10 +128,11 @@ class PowerCase(ProfilerCase):
         super().setUp()
         self.dated, self.booted = (Timeline(zero, 200, "node1") for zero in (DATE_NS, UPTIME_NS))
 
-    def power(self, to_s=10, clients=(), **start):
+    def power(self, to_s=10, clients=(), has_twin=False, **start):
         draw = Draw((from_ms * 2e5, to_ms * 2e5, WATTS[name])
                     for from_ms, to_ms, name in [*KERNELS, (*COPY, "Memcpy HtoD")])
-        devices = [(Draw(), {"id": "0000:01:00.0"}), (draw, {"id": GPUS[0], "clients": clients})]
+        devices = [(draw if has_twin else Draw(), {"id": "0000:01:00.0"}),
+                   (draw, {"id": GPUS[0], "clients": clients})]
         return self.write("power.jsonl",
                           recording(devices, to_s=to_s, **{"suspended_s": SLEPT_S, **start}))
 
@@ -155,10 +156,12 @@ class JoinTest(PowerCase):
             with self.subTest(path.name):
                 self.assert_joules(self.power(), path)
 
-    def test_an_agent_without_an_address_is_taken_for_no_gpu(self):
+    def test_an_agent_without_an_address_is_told_only_by_the_power(self):
         table = self.write("7_kernel_trace.csv", self.booted.rocprof_csv())
-        self.assertIn("Choose it with -d", run("report", self.power(), table).stdout)
-        self.assert_joules(self.power(), table, "-d", GPUS[0])
+        self.assert_joules(self.power(), table)
+        twins = self.power(has_twin=True)
+        self.assertIn("Choose it with -d", run("report", twins, table).stdout)
+        self.assert_joules(twins, table, "-d", GPUS[0])
 
     def test_the_options_that_move_the_times_of_an_export_are_undone(self):
         tables = Timeline(0, 200, "node1").nsys_tables()

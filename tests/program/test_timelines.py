@@ -1,6 +1,7 @@
 """A profiler's timeline, alone and with a recording of power."""
 
 import gzip
+import itertools
 import random
 import re
 import unittest
@@ -113,6 +114,14 @@ class TableTest(TimelineTestCase):
         self.assertIn(" fused_add_rms_norm_kernel<...>\n", table)
         self.assertIn(" multimem_all_reduce_kernel<...>  [communication]\n", table)
 
+    def test_by_says_that_there_are_no_regions(self):
+        [path] = self.write(recording([gpu(0)]))
+        words = "--by has no regions"
+        self.assertNotIn(words, run("report", path).stdout)
+        self.assertIn(words, run("report", path, "--by=kernel").stdout)
+        self.assert_complaint(run("report", path, "--by=kernel", "--json=-"), words)
+        self.assertIn(words, run("run", "--demo=nvidia-node", "--by=kernel", "true").stderr)
+
     def test_by_needs_a_kind(self):
         for options, words in (["--by", "user"], "kernel|"), (["--by=kernel", "--tree"], "flat"):
             for command in "report", "run":
@@ -128,15 +137,16 @@ def busy(pid=50, device=0, watts=300, name="gemm", rank=None, **heading):
     return trace, Draw([(2 * SECOND_US, 6 * SECOND_US, watts)])
 
 
-def loop(from_s, to_s):
+def loop(from_s, to_s, trace=None, device=0, gap_us=1500):
     """Steps of 8 ms, whose kernels vary in length."""
-    trace, rolls, work, now_us = Trace(), random.Random(1), [], from_s * SECOND_US
+    trace, rolls, work = trace or Trace(), random.Random(1 + device), []
+    now_us = from_s * SECOND_US
     while now_us < to_s * SECOND_US:
         for (name, watts), mean_us in zip(LOOP_WATTS.items(), (4000, 1000, 2000)):
             work.append((now_us, now_us + int(mean_us * rolls.uniform(0.7, 1.3)), watts))
-            trace.work(name, *work[-1][:2])
+            trace.work(name, *work[-1][:2], device=device)
             now_us = work[-1][1]
-        now_us += 1500
+        now_us += gap_us
     return trace, work
 
 
@@ -236,6 +246,52 @@ class PowerTest(TimelineTestCase):
             self.assertAlmostEqual(rows[name]["mean_power_w"], watts, delta=20)
         self.assert_joules(rows["(outside the timeline)"], 30 * 300 + 24 * IDLE_W)
 
+    def test_a_cycle_without_kernels_leaves_the_time_between_those_of_the_others(self):
+        (trace, work), last = loop(1, 5), Trace()
+        last.range("user_annotation", "ProfilerStep#9", 8 * SECOND_US, 8 * SECOND_US + 300)
+        cpu = Draw(), {"id": "cpu0", "kind": "cpu", "command_role": "always"}
+        rows = self.rows(recording([gpu(0, Draw(work)), cpu]), trace, last, by="kernel")
+        between_us = sum(after[0] - before[1] for before, after in zip(work, work[1:]))
+        self.assertAlmostEqual(rows["(outside regions)"]["time_s"], between_us / 1e6, delta=0.01)
+        self.assertAlmostEqual(rows["(outside regions)"]["mean_power_w"], IDLE_W, delta=10)
+
+    def test_another_process_on_the_gpu_is_told_of_and_widens_the_rows(self):
+        """It adds 100 W throughout."""
+        trace, work = loop(1, 5, gap_us=0)
+        trace.range("user_annotation", "train", 0, 10)
+        launch = trace.launch(5)
+        for event in trace.events[:-2]:
+            event["args"]["correlation"] = launch
+        true_j = dict.fromkeys(LOOP_WATTS, 0)
+        for name, (from_us, to_us, watts) in zip(itertools.cycle(LOOP_WATTS), work):
+            true_j[name] += watts * (to_us - from_us) / 1e6
+        true_j["train"] = sum(true_j.values())
+        draw = Draw([(*piece[:2], piece[2] + 100) for piece in work])
+        own, other = {"pid": 50, "busy_ratio": 0.7}, {"pid": 77, "busy_ratio": 0.3}
+        for keys in ({"clients": [own, other]}, {"clients": [other], "shared_with": ["77"]},
+                     {"shared_with": ["unknown"]}):
+            power = recording([gpu(0, draw, **keys)], to_s=6)
+            report = self.report(power, trace)
+            rows = {row["name"]: row for row in report["regions"]}
+            for name, joules in true_j.items():
+                self.assertEqual(rows[name]["method"], "apportioned")
+                self.assertLess(rows[name]["energy_j"] - joules, rows[name]["uncertainty_j"])
+            computing = report["gpu_activities"]["computing"]
+            self.assertLess(computing["energy_j"] - true_j["train"], computing["uncertainty_j"])
+        self.assertIn("Another process worked", run("report", *self.write(power, trace)).stdout)
+
+    def test_a_process_that_does_not_disturb_the_timeline_changes_nothing(self):
+        """A compositor, the program under its host's PID, and one that has ended before."""
+        trace, work = loop(3, 7)
+        own, other = {"pid": 50, "busy_ratio": 0.8}, {"pid": 77, "busy_ratio": 0.375}
+        quiet, hidden, early = (
+            recording([gpu(0, Draw(work), clients=clients, shared_with=named)], to_s=8)
+            for clients, named in (([own, {**other, "busy_ratio": 0.01}], ["77"]), ([other], []),
+                                   ([own, other], ["77"])))
+        early = early.replace("0.375}", "0.3}", 2).replace("0.375}", "0}")
+        for power in quiet, hidden, early:
+            self.assertEqual(self.rows(power, trace, by="kernel")["gemm"]["method"], "fitted")
+
     def test_without_a_gpu_the_operators_get_the_cpu(self):
         trace = Trace()
         trace.module("Net_0", SECOND_US, 9 * SECOND_US)
@@ -321,6 +377,58 @@ class MatchingTest(TimelineTestCase):
             rest = rows["(outside the timeline)"]
             self.assertLess(abs(rest["energy_j"] - 22 * IDLE_W), rest["uncertainty_j"])
 
+    def test_the_power_tells_gpus_that_the_script_has_reordered(self):
+        """Its second GPU draws half as much, and has other kernels."""
+        trace, first = loop(1, 7)
+        second = [(*piece[:2], piece[2] / 2) for piece in loop(1, 7, trace, device=1)[1]]
+        for event in trace.events[len(first):]:
+            event["name"] += "1"
+        draws = Draw(first), Draw(second)
+        for order, keys in ((0, 1), {}), ((1, 0), {}), ((1, 0), {"visible_index": 0}):
+            gpus = [gpu(0, draws[order[0]], 50, **keys), gpu(1, draws[order[1]], 50)]
+            gpus[1][1].update({key: 1 for key in keys})
+            report = self.report(recording(gpus, to_s=8, lag_s=0.03, noise=0.003), trace)
+            rows = {row["name"]: row for row in report["regions"]}
+            for name, watts, number in ("gemm", 380, order[0]), ("gemm1", 190, order[1]):
+                self.assertEqual(list(rows[name]["energy_by_device_j"]), [GPUS[number]])
+                self.assertAlmostEqual(rows[name]["mean_power_w"], watts, delta=10)
+
+    def test_the_load_tells_them_where_the_power_is_steady(self):
+        trace, hot = busy()
+        work = [(at_us, at_us + 1000, 160) for at_us in range(2 * SECOND_US, 6 * SECOND_US, 4000)]
+        for piece in work:
+            trace.work("b", *piece[:2], device=1)
+        power = recording([gpu(0, Draw(work), 50, busy_ratio=0.25), gpu(1, hot, 50, busy_ratio=1)])
+        devices = self.devices_of(power, trace)
+        self.assertEqual((devices["gemm"], list(devices["b"])), ({GPUS[1]: 1200}, [GPUS[0]]))
+
+    def test_gpus_of_one_process_that_nothing_tells_apart_need_their_order_given(self):
+        (trace, hot), (_, cool) = busy(), busy(watts=100)
+        trace.work("b", 2 * SECOND_US, 6 * SECOND_US, device=1)
+        power = recording([gpu(0, cool, 50), gpu(1, hot, 50)])
+        rows = self.rows(power, trace, by="kernel")
+        for name, joules in ("gemm", 1200), ("b", 400):
+            self.assertEqual(rows[name]["method"], "apportioned")
+            self.assertLess(abs(rows[name]["energy_j"] - joules), rows[name]["uncertainty_j"])
+        for options in [], ["-d", GPUS[0]]:
+            printed = run("report", *self.write(power, trace), *options).stdout
+            self.assertIn("set CUDA_VISIBLE_DEVICES for 'ergtop run'", " ".join(printed.split()))
+        told = recording([gpu(0, cool, 50, visible_index=1), gpu(1, hot, 50, visible_index=0)])
+        self.assertEqual(self.devices_of(told, trace),
+                         {"gemm": {GPUS[1]: 1200}, "b": {GPUS[0]: 400}})
+
+    def test_ranks_in_step_keep_their_numbers_though_one_gpu_is_disturbed(self):
+        (first, work), (second, _) = loop(1, 5), loop(1, 5, Trace(51))
+        for event in second.events:
+            event["name"], event["args"]["device"] = "b", 1
+        first.launch(0)
+        second.launch(0)
+        rolls = random.Random(1)
+        noisy = Draw([(*piece[:2], rolls.uniform(0, 600)) for piece in work])
+        rows = self.report(recording([gpu(0, noisy), gpu(1, Draw(work))]), first, second)["regions"]
+        devices = {row["name"]: list(row["energy_by_device_j"]) for row in rows}
+        self.assertEqual((devices["gemm"], devices["b"]), ([GPUS[0]], [GPUS[1]]))
+
     def test_ranks_with_recordings_of_their_own_make_one_job(self):
         contents = []
         for rank, watts in enumerate((300, 200)):
@@ -373,6 +481,15 @@ class BadFileTest(TimelineTestCase):
             path = self.folder / "trace.json"
             path.write_bytes(content)
             self.assert_complaint(run("report", path, status=1), "trace.json", words)
+
+    def test_a_foreign_file_fails_if_it_is_named_but_not_in_a_folder(self):
+        paths = self.write(recording([gpu(0)]), "")
+        self.assert_complaint(run("report", *paths), "1.json", "is empty")
+        for content in "words\n", "NVIDIA Tegra Profiler Report":
+            paths[1].write_text(content)
+            for command in "report", "export":
+                self.assert_complaint(run(command, *paths, status=1), "1.json")
+                self.assert_complaint(run(command, self.folder), "1.json")
 
     def test_a_kernel_without_times_is_counted_as_lost(self):
         trace = step()

@@ -49,7 +49,7 @@ void parts_begin_again(struct parts *parts, const struct recording *recording);
 void parts_add_record(void *context, struct record *record);
 void parts_end_recording(void *context);
 
-/* Call it after the first reading. Then the second reading must give the recordings it wants. */
+/* Call it once the survey has its evidence. The second reading must then give what it wants. */
 void parts_plan_second_reading(struct parts *parts);
 bool parts_want_again(const struct parts *parts, const struct recording *recording);
 

@@ -20,7 +20,9 @@ static const struct format *const FORMATS[] = {
     &DATABASE_FORMAT, &ROCPROF_JSON_FORMAT, &KINETO_FORMAT, &NATIVE_FORMAT,   &ROCPROF_CSV_FORMAT,
     &QMASSA_FORMAT,   &INTEL_JSON_FORMAT,   &MACMON_FORMAT, &INTEL_CSV_FORMAT};
 
-#define ROCPROF_TABLE "is one of rocprofv3's tables without kernels; give its kernel_trace.csv"
+/* These lie beside the table of kernels, so a pattern such as *.csv names them too. */
+static const char ROCPROF_TABLE[] =
+    "is one of rocprofv3's tables without kernels; give its kernel_trace.csv";
 
 /* Files that people may well try, and why they will not do. */
 static const struct {
@@ -133,6 +135,12 @@ bool reader_pass_over(struct reader *reader, const char *reason)
     return false;
 }
 
+bool reader_refuse_foreign(struct reader *reader, const char *reason)
+{
+    reader->is_foreign = true;
+    return reader_pass_over(reader, reason);
+}
+
 /* Of its first digits, so that line ends and spacing do not change it. */
 static uint64_t take_fingerprint(const char *start)
 {
@@ -151,7 +159,9 @@ static bool choose_format(struct reader *reader)
     const char *start = text_input_peek(&reader->input);
     for (size_t i = 0; i < COUNT_OF(REFUSALS); i++) {
         if (text_after(start, REFUSALS[i].sign) && !INTEL_CSV_FORMAT.recognises(start))
-            return reader_pass_over(reader, REFUSALS[i].reason);
+            return REFUSALS[i].reason == ROCPROF_TABLE
+                       ? reader_pass_over(reader, ROCPROF_TABLE)
+                       : reader_refuse_foreign(reader, REFUSALS[i].reason);
     }
     reader->fingerprint = take_fingerprint(start);
     size_t i = 0;
@@ -252,8 +262,8 @@ struct record *reader_next(struct reader *reader)
     if (reader->format != &NATIVE_FORMAT)
         reader_pass_over(reader, "holds no whole sample");
     else if (reader->damage.count)
-        reader_pass_over(reader, "is no recording of ergtop, intel_gpu_top, qmassa or macmon, "
-                                 "and no timeline of PyTorch, Nsight Systems or rocprofv3");
+        reader_refuse_foreign(reader, "is no recording of ergtop, intel_gpu_top, qmassa or macmon, "
+                                      "and no timeline of PyTorch, Nsight Systems or rocprofv3");
     else
         reader_pass_over(reader, "is empty");
     return NULL;

@@ -38,6 +38,7 @@ struct reader {
     uint64_t fingerprint;
     bool has_seen_record;
     bool is_no_recording; /* that is the failure */
+    bool is_foreign;      /* and it is not even an empty one */
 };
 
 struct builder;
@@ -86,6 +87,8 @@ bool reader_refuse_line(struct reader *reader, const char *format, ...) PRINTF_L
 bool reader_fail(struct reader *reader, int error);
 /* The same for a file that holds nothing to read, and so does not stop the reading of others. */
 bool reader_pass_over(struct reader *reader, const char *reason);
+/* The same for a file of an unknown kind. */
+bool reader_refuse_foreign(struct reader *reader, const char *reason);
 void reader_note_damage(struct reader *reader, struct line_place place);
 
 /*

@@ -124,10 +124,14 @@ static void add_timeline_path(struct arena *arena, struct recording *recording,
 static void add_marks(struct survey *survey, struct recording *recording,
                       const struct mark_batch *batch)
 {
-    for (size_t i = 0; recording->header.kind == RECORDING_IMPORT && i < batch->paths.count; i++)
+    for (size_t i = 0; recording->header.kind == RECORDING_IMPORT && i < batch->paths.count; i++) {
         add_timeline_path(&survey->arena, recording, &batch->paths.items[i]);
+        survey_add_kernel_path(&survey->arena, recording, &batch->paths.items[i]);
+    }
     struct time_range range = mark_batch_range(batch);
     recording->marks = time_range_join(recording->marks, range);
+    if (recording->kernel_gpus.count)
+        survey_add_busy_time(&survey->arena, recording, batch);
     uint64_t hash = mix(recording->marks_hash, batch->bins.count + batch->spans.count);
     ARRAY_EACH(const struct mark_path, path, &batch->paths)
         hash = mix(hash, text_hash(path->name));
@@ -188,14 +192,20 @@ static void find_copies(struct survey *survey)
     index_release(&originals);
 }
 
-bool survey_finish(struct survey *survey)
+void survey_find_power(struct survey *survey)
 {
     if (!survey->arena.failed)
         find_copies(survey);
     if (!survey->arena.failed)
         survey_match_marks(survey);
     if (!survey->arena.failed)
-        survey_match_timelines(survey);
+        survey_find_timelines_power(survey);
+}
+
+bool survey_finish(struct survey *survey)
+{
+    if (!survey->arena.failed)
+        survey_join_timelines(survey);
     if (!survey->arena.failed)
         survey_find_runs(survey);
     return !survey->arena.failed;

@@ -14,6 +14,13 @@ struct surveyed_process {
     bool has_worked;
 };
 
+struct gpu_reading {
+    struct time_range time;
+    double value;
+};
+
+typedef ARRAY(struct gpu_reading) gpu_readings; /* by their ends */
+
 /* A GPU in a recording of power. */
 struct surveyed_gpu {
     const char *id;
@@ -22,6 +29,24 @@ struct surveyed_gpu {
     double visible_index;
     bool is_used; /* by the command */
     ARRAY(struct surveyed_process) processes;
+    /* Only of the recording's `compared_times`. */
+    gpu_readings powers;
+    gpu_readings loads;
+    struct energy_point last_point;
+};
+
+/* How a recorded GPU behaved while a timeline's kernels ran. */
+struct gpu_evidence {
+    double correlation; /* of its power with their busy time, at the best lag; from 0 up */
+    double reading_count;
+    double mean_w;
+    double missing_load; /* their busy ratio less its load; NaN if unknown */
+};
+
+struct candidate_gpu {
+    const struct surveyed_gpu *gpu;
+    struct gpu_evidence evidence;
+    bool is_taken;
 };
 
 /* A GPU in a timeline. */
@@ -30,7 +55,10 @@ struct timeline_gpu {
     struct gpu_label label;
     const char *target;  /* what they are to have, once they meet their power */
     bool is_by_number;   /* nothing but its number told the target */
-    bool has_odd_number; /* that of a GPU that was not used, so the process counted its own way */
+    bool has_odd_number; /* that of the wrong GPU, so the process counted its own way */
+    ARRAY(struct candidate_gpu) candidates; /* where it came down to the number */
+    uint16_t *busy_us;                      /* with computing, in each of its first bins; or NULL */
+    int64_t busy_from_ns;
 };
 
 /* From this date on, the wall clock was that far ahead of the monotonic one. */
@@ -61,8 +89,9 @@ struct recording {
     ARRAY(struct clock_setting) clock_settings;
     ARRAY(struct surveyed_gpu) gpus;
     ARRAY(struct timeline_gpu) timeline_gpus;
+    ARRAY(uint16_t) kernel_gpus; /* by a path's id: a place in those, from 1; or 0 */
 
-    /* survey_finish() sets the rest. */
+    /* survey_find_power() and survey_finish() set the rest. */
     bool is_copy;
     bool is_seen;                  /* of a timeline: its power lists its process on a GPU */
     struct recording *leader;      /* the one whose run it shares, which may be itself */
@@ -72,7 +101,8 @@ struct recording {
     const char *note; /* what such marks have lost, and why; or NULL */
     size_t run;       /* its place in `runs`; a stream has none */
     int64_t shift_ns; /* of a timeline: from its clock to the monotonic one of its power */
-    ARRAY(struct traced_range) traced; /* of that power */
+    ARRAY(struct traced_range) traced;       /* of that power */
+    ARRAY(struct time_range) compared_times; /* of that power: when evidence is wanted */
 };
 
 struct surveyed_run {
@@ -109,12 +139,18 @@ static inline bool recording_has_only_marks(const struct recording *recording)
 struct recording *survey_begin(struct survey *survey, const struct record *record);
 void survey_add(struct survey *survey, struct recording *recording, const struct record *record);
 
-/* False if memory ran out at any time. */
+/* Once all is added. Each recording with `compared_times` must then give its samples again. */
+void survey_find_power(struct survey *survey);
+void survey_add_evidence(struct survey *survey, struct recording *power,
+                         const struct erg_snapshot *sample);
+
+/* Comes last. False if memory ran out at any time. */
 bool survey_finish(struct survey *survey);
 
-/* The steps of survey_finish(), in survey_marks.c, survey_timelines.c and survey_runs.c. */
+/* The steps of these, in survey_marks.c, survey_timelines.c and survey_runs.c. */
 void survey_match_marks(struct survey *survey);
-void survey_match_timelines(struct survey *survey);
+void survey_find_timelines_power(struct survey *survey);
+void survey_join_timelines(struct survey *survey);
 void survey_find_runs(struct survey *survey);
 void survey_join(struct arena *arena, struct recording *marks, struct recording *power);
 
@@ -122,8 +158,22 @@ void survey_join(struct arena *arena, struct recording *marks, struct recording 
 void survey_add_gpus(struct arena *arena, struct recording *recording,
                      const struct erg_snapshot *sample);
 bool survey_sees_process(const struct recording *power, const struct recording *timeline);
-void survey_find_gpu(const struct recording *power, const struct recording *timeline,
-                     struct timeline_gpu *wanted);
+void survey_find_gpu(struct arena *arena, const struct recording *power,
+                     const struct recording *timeline, struct timeline_gpu *wanted);
+
+/* In survey_evidence.c. The time is by the clock of the power. */
+void survey_add_kernel_path(struct arena *arena, struct recording *timeline,
+                            const struct mark_path *path);
+void survey_add_busy_time(struct arena *arena, struct recording *timeline,
+                          const struct mark_batch *batch);
+struct time_range survey_compared_time(const struct recording *timeline,
+                                       const struct timeline_gpu *gpu);
+void survey_weigh_evidence(struct arena *arena, const struct recording *timeline,
+                           struct timeline_gpu *gpu);
+
+/* In survey_numbers.c. Each comes once the step before it is done for all timelines. */
+void survey_choose_gpus(struct survey *survey, struct recording *timeline);
+void survey_check_numbers(struct survey *survey, struct recording *timeline);
 
 /* NULL if the timeline has no GPU that its paths call so. */
 const struct timeline_gpu *recording_find_gpu(const struct recording *timeline, const char *text);

@@ -182,8 +182,17 @@ static size_t count_tied(const struct recording *power, int pid, enum tie least_
     return count;
 }
 
-void survey_find_gpu(const struct recording *power, const struct recording *timeline,
-                     struct timeline_gpu *wanted)
+static void list_candidates(struct arena *arena, const struct recording *power,
+                            struct timeline_gpu *wanted, enum tie least_tie)
+{
+    ARRAY_EACH(const struct surveyed_gpu, gpu, &power->gpus) {
+        if (tie_of(gpu, wanted->label.pid) >= least_tie)
+            ARENA_APPEND(arena, &wanted->candidates, &(struct candidate_gpu){.gpu = gpu});
+    }
+}
+
+void survey_find_gpu(struct arena *arena, const struct recording *power,
+                     const struct recording *timeline, struct timeline_gpu *wanted)
 {
     struct gpu_label label = wanted->label;
     const struct surveyed_gpu *gpu =
@@ -198,7 +207,10 @@ void survey_find_gpu(const struct recording *power, const struct recording *time
             used_count > 1 && candidates.tie == TIE_WORKED_ON ? TIE_HELD : candidates.tie;
         gpu = find_by_ordinal(power, label, least_tie);
         wanted->is_by_number = true;
-        wanted->has_odd_number = !gpu && count_tied(power, label.pid, least_tie) >= used_count;
+        bool shows_all = count_tied(power, label.pid, least_tie) >= used_count;
+        wanted->has_odd_number = !gpu && shows_all;
+        if (shows_all)
+            list_candidates(arena, power, wanted, least_tie);
     }
     wanted->target = gpu ? gpu->id : MARK_ON_SOME_GPU;
 }

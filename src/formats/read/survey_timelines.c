@@ -164,8 +164,12 @@ static void find_power(struct survey *survey, struct recording *timeline)
         return;
     timeline->shift_ns = find_shift_ns(timeline, found);
     timeline->is_seen = best >= SAME_PROCESS;
-    ARRAY_EACH(struct timeline_gpu, gpu, &timeline->timeline_gpus)
-        survey_find_gpu(found, timeline, gpu);
+    ARRAY_EACH(struct timeline_gpu, gpu, &timeline->timeline_gpus) {
+        survey_find_gpu(&survey->arena, found, timeline, gpu);
+        struct time_range time = survey_compared_time(timeline, gpu);
+        if (gpu->candidates.count && gpu->busy_us)
+            ARENA_APPEND(&survey->arena, &found->compared_times, &time);
+    }
 }
 
 static struct time_range shifted(const struct recording *timeline)
@@ -217,24 +221,11 @@ static void check_machine(struct survey *survey, struct recording *timeline)
     }
 }
 
-static bool has_odd_number(const struct recording *timeline)
+static void weigh_evidence(struct survey *survey, struct recording *timeline)
 {
-    ARRAY_EACH(const struct timeline_gpu, gpu, &timeline->timeline_gpus) {
-        if (gpu->has_odd_number)
-            return true;
-    }
-    return false;
-}
-
-/* A script may set CUDA_VISIBLE_DEVICES itself. Then a number that fits does so by chance. */
-static void check_numbers(struct survey *survey, struct recording *timeline)
-{
-    bool is_renumbered = has_odd_number(timeline);
-    ARRAY_EACH(struct recording *const, other, &survey->recordings)
-        is_renumbered |= is_beside(timeline, *other) && has_odd_number(*other);
     ARRAY_EACH(struct timeline_gpu, gpu, &timeline->timeline_gpus) {
-        if (is_renumbered && gpu->is_by_number)
-            gpu->target = MARK_ON_SOME_GPU;
+        if (gpu->candidates.count)
+            survey_weigh_evidence(&survey->arena, timeline, gpu);
     }
 }
 
@@ -250,11 +241,11 @@ static void check_clashes(struct survey *survey, struct recording *timeline)
     }
 }
 
-static void add_traced(struct arena *arena, struct recording *timeline, const char *target)
+static void add_traced(struct arena *arena, struct recording *timeline, const char *target, int pid)
 {
     struct traced_range *traced = ARENA_PUSH(arena, &timeline->power->traced);
     if (traced)
-        *traced = (struct traced_range){target, shifted(timeline)};
+        *traced = (struct traced_range){target, shifted(timeline), pid};
 }
 
 static void join(struct survey *survey, struct recording *timeline)
@@ -262,9 +253,9 @@ static void join(struct survey *survey, struct recording *timeline)
     struct recording *power = timeline->power;
     survey_join(&survey->arena, timeline, power);
     ARRAY_EACH(const struct timeline_gpu, gpu, &timeline->timeline_gpus)
-        add_traced(&survey->arena, timeline, gpu->target);
+        add_traced(&survey->arena, timeline, gpu->target, gpu->label.pid);
     if (!timeline->timeline_gpus.count)
-        add_traced(&survey->arena, timeline, MARK_ON_HOST);
+        add_traced(&survey->arena, timeline, MARK_ON_HOST, 0);
     /* Both would claim the same joules. */
     if (power->marks.to_ns && !timeline->note)
         timeline->note = arena_format(&survey->arena,
@@ -286,14 +277,20 @@ static void take_step(struct survey *survey, void (*step)(struct survey *, struc
     }
 }
 
-void survey_match_timelines(struct survey *survey)
+void survey_find_timelines_power(struct survey *survey)
 {
     ARRAY_EACH(struct recording *const, each, &survey->recordings) {
         if ((*each)->is_timeline && recording_has_only_marks(*each) && !(*each)->is_copy)
             find_power(survey, *each);
     }
     take_step(survey, check_machine);
-    take_step(survey, check_numbers);
+}
+
+void survey_join_timelines(struct survey *survey)
+{
+    take_step(survey, weigh_evidence);
+    take_step(survey, survey_choose_gpus);
+    take_step(survey, survey_check_numbers);
     take_step(survey, check_clashes);
     take_step(survey, join);
 }

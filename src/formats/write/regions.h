@@ -21,4 +21,8 @@ const struct region_result *region_next_in_tree(const struct region_result *regi
 void region_add_path(struct buffer *out, const struct region_result *region);
 
 /* Whether it is the row of all that the timelines do not tell of. */
+#define REGIONS_NONE_TO_LIST                                                                       \
+    "--by has no regions to add up. Give 'report' a profiler's timeline too, or use 'run "         \
+    "--kernels'."
+
 bool region_is_untraced(const struct region_result *region);

@@ -157,11 +157,15 @@ static void note_groups(struct canvas *canvas, const struct regions_result *regi
     if (regions->has_shared_device)
         summary_say(canvas,
                     "Ranks shared a device, so its energy is apportioned among their regions.");
+    if (regions->has_others_work)
+        summary_say(canvas, "Another process worked on the GPU during the timeline. Its energy is "
+                            "in these rows, so they are apportioned and too high. Give its "
+                            "timeline too, or profile on a GPU of your own.");
     if (regions->has_unknown_gpu)
         summary_say(
             canvas,
             "Which GPU ran the kernels is not known, so they are apportioned. Choose it with -d, "
-            "or set CUDA_VISIBLE_DEVICES for 'ergtop run' itself.");
+            "or set CUDA_VISIBLE_DEVICES for 'ergtop run' itself and not in the program.");
 }
 
 /* Of one rank, as each has a GPU. 0 if the timeline does not tell. */
@@ -201,7 +205,7 @@ static void advise(struct canvas *canvas, const struct result *result)
             unsure_j += (*row)->self.joules;
     }
     if (!(unsure_j > ADVISED_RATIO * traced_joules(result)) || regions->has_shared_device ||
-        regions->has_unknown_gpu || advise_more_steps(canvas, regions))
+        regions->has_unknown_gpu || regions->has_others_work || advise_more_steps(canvas, regions))
         return;
     if (regions->timing & 1U << MARK_HOST_TIMES)
         summary_say(canvas, "To separate the apportioned rows, wait for the GPU and mark them with "
@@ -260,6 +264,10 @@ void regions_draw(struct canvas *canvas, const struct result *result, bool as_tr
         note_groups(canvas, &result->regions);
         note_timing(canvas, result->regions.timing);
         advise(canvas, result);
+    }
+    if (result->regions.lacks_listed_rows) {
+        summary_say(canvas, "");
+        summary_say(canvas, "Warning: " REGIONS_NONE_TO_LIST);
     }
     warn_of_faults(canvas, result->regions.faults);
 }

@@ -250,8 +250,8 @@ static bool read_database(struct database *database)
         if (has_table(database, SCHEMAS[i]->sign))
             return read_schema(database, SCHEMAS[i]);
     }
-    return reader_pass_over(database->reader,
-                            "is a database of neither Nsight Systems nor rocprofv3");
+    return reader_refuse_foreign(database->reader,
+                                 "is a database of neither Nsight Systems nor rocprofv3");
 }
 
 static bool fill(struct reader *reader, struct builder *builder)
