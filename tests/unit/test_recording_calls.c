@@ -13,10 +13,11 @@ static int release(void **state)
     return 0;
 }
 
-static void add(const char *name, int64_t from_ns, int64_t to_ns, uint16_t thread)
+/* The first call gets the id 1. */
+static void add(const char *name, int64_t from_ns, int64_t to_ns, int64_t parent_id)
 {
-    assert_true(calls_add(&calls, (struct call_name){.text = name},
-                          (struct call){from_ns, to_ns, .thread = thread}));
+    struct call call = {from_ns, to_ns, (int64_t)calls.list.count + 1, .parent_id = parent_id};
+    assert_true(calls_add(&calls, (struct call_name){.text = name}, call));
 }
 
 static void nest_and_take(int64_t until_ns)
@@ -41,15 +42,15 @@ static int64_t own_ns(const char *name)
     return sum_ns;
 }
 
-static void calls_nest_by_time_within_their_thread(void **state)
+static void calls_nest_in_their_parents_in_any_order(void **state)
 {
     (void)state;
-    add("inner", 20, 30, 0);
-    add("beside", 12, 18, 1);
-    add("second", 40, 100, 0);
+    add("inner", 20, 30, 5);
+    add("beside", 12, 18, 0);
+    add("second", 40, 100, 4);
     add("outer", 10, 100, 0);
-    add("first", 10, 40, 0);
-    add("same", 40, 100, 0);
+    add("first", 10, 40, 4);
+    add("same", 40, 100, 3);
     add("after", 100, 105, 0);
     nest_and_take(200);
     assert_int_equal(own_ns("/outer"), 0);
@@ -63,10 +64,8 @@ static void calls_nest_by_time_within_their_thread(void **state)
                                   "/outer/second", "/outer",
                                   "/after"};
     assert_int_equal(batch.events.count, COUNT_OF(by_end));
-    for (size_t i = 0; i < COUNT_OF(by_end); i++) {
+    for (size_t i = 0; i < COUNT_OF(by_end); i++)
         assert_true(text_equal(name_of(batch.events.items[i].path).text, by_end[i]));
-        assert_int_equal(batch.events.items[i].track, i == 0);
-    }
 }
 
 static void the_parents_that_a_file_names_win_over_times(void **state)
@@ -85,7 +84,7 @@ static void one_name_on_two_devices_has_two_paths(void **state)
     const char *const devices[] = {CARD, SECOND_CARD, CARD};
     for (int i = 0; i < 3; i++)
         assert_true(calls_add(&calls, (struct call_name){"k", MARK_PARALLEL_FOR, devices[i]},
-                              (struct call){.from_ns = i, .to_ns = i + 1}));
+                              (struct call){.from_ns = i, .to_ns = i + 1, .id = i + 1}));
     nest_and_take(3);
     assert_int_equal(batch.paths.count, 2);
     assert_string_equal(batch.paths.items[1].device, SECOND_CARD);
@@ -95,8 +94,8 @@ static void a_long_call_comes_in_pieces_and_counts_once(void **state)
 {
     (void)state;
     add("long", 0, 30, 0);
-    add("short", 5, 8, 1);
-    add("late", 15, 25, 1);
+    add("short", 5, 8, 0);
+    add("late", 15, 25, 0);
     assert_true(calls_nest(&calls));
     const int64_t lengths_ns[] = {13, 15, 15}, counts[] = {2, 1, 0};
     for (int i = 0; i < 3; i++) {
@@ -129,7 +128,7 @@ static void what_is_too_deep_or_in_a_circle_is_counted_and_left_out(void **state
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(calls_nest_by_time_within_their_thread),
+        TEST(calls_nest_in_their_parents_in_any_order),
         TEST(the_parents_that_a_file_names_win_over_times),
         TEST(one_name_on_two_devices_has_two_paths),
         TEST(a_long_call_comes_in_pieces_and_counts_once),

@@ -21,21 +21,7 @@ static const struct call_name *keep_name(struct calls *calls, struct call_name n
 bool calls_add(struct calls *calls, struct call_name name, struct call call)
 {
     call.name = keep_name(calls, name);
-    struct call *added = ARRAY_PUSH(&calls->list);
-    if (added)
-        *added = call;
-    return added && !calls->arena.failed;
-}
-
-/* A call comes before those that it holds. */
-static int by_thread_and_start(const void *first, const void *second)
-{
-    const struct call *a = first, *b = second;
-    if (a->thread != b->thread)
-        return ORDER_OF(a->thread, b->thread);
-    if (a->from_ns != b->from_ns)
-        return ORDER_OF(a->from_ns, b->from_ns);
-    return a->to_ns != b->to_ns ? ORDER_OF(b->to_ns, a->to_ns) : ORDER_OF(a->id, b->id);
+    return ARRAY_APPEND(&calls->list, &call) && !calls->arena.failed;
 }
 
 static int by_id(const void *a, const void *b)
@@ -54,34 +40,6 @@ static int by_end(const void *first, const void *second)
 {
     const struct call *a = first, *b = second;
     return a->to_ns != b->to_ns ? ORDER_OF(a->to_ns, b->to_ns) : ORDER_OF(b->depth, a->depth);
-}
-
-static int by_start(const void *a, const void *b)
-{
-    return ORDER_OF(((const struct mark_sum *)a)->from_ns, ((const struct mark_sum *)b)->from_ns);
-}
-
-static bool holds(const struct call *outer, const struct call *inner)
-{
-    return outer->thread == inner->thread && inner->from_ns < outer->to_ns &&
-           inner->to_ns <= outer->to_ns;
-}
-
-/* Of two calls with the same times, the one that was added first holds the other. */
-static void find_parents_by_time(struct calls *calls)
-{
-    struct call *list = calls->list.items;
-    for (size_t i = 0; i < calls->list.count; i++)
-        list[i].id = (int64_t)i;
-    ARRAY_SORT(&calls->list, by_thread_and_start);
-    /* An id is a place from 1, so the search begins with the call before and goes outwards. */
-    for (int64_t i = 0; i < (int64_t)calls->list.count; i++) {
-        int64_t parent_id = i;
-        while (parent_id && !holds(&list[parent_id - 1], &list[i]))
-            parent_id = list[parent_id - 1].parent_id;
-        list[i].id = i + 1;
-        list[i].parent_id = parent_id;
-    }
 }
 
 /* MARK_ROOT if there is no room, and then the call's time stays with its parent's. */
@@ -134,10 +92,7 @@ static void add_span(struct calls *calls, struct mark_sum *span, int64_t to_ns)
     span->length_ns = max_ns(to_ns - span->from_ns, 0);
     if (!span->length_ns && !span->calls)
         return;
-    struct mark_sum *added = ARRAY_PUSH(&calls->spans);
-    calls->arena.failed |= !added;
-    if (added)
-        *added = *span;
+    calls->arena.failed |= !ARRAY_APPEND(&calls->spans, span);
     span->calls = 0;
 }
 
@@ -159,8 +114,6 @@ static void add_own_time(struct calls *calls, const struct call *call)
 
 bool calls_nest(struct calls *calls)
 {
-    if (calls->list.count && !calls->list.items->id)
-        find_parents_by_time(calls);
     ARRAY_SORT(&calls->list, by_id);
     ARRAY_EACH(struct call, call, &calls->list)
         give_path(calls, call);
@@ -170,7 +123,7 @@ bool calls_nest(struct calls *calls)
             add_own_time(calls, call);
     }
     ARRAY_SORT(&calls->list, by_end);
-    ARRAY_SORT(&calls->spans, by_start);
+    ARRAY_SORT(&calls->spans, order_i64s);
     return !calls->arena.failed && !calls->first.arena.failed;
 }
 
@@ -204,7 +157,7 @@ void calls_take(struct calls *calls, int64_t until_ns, struct mark_batch *batch)
         if (call->to_ns > until_ns)
             return;
         struct mark_event event = {call->from_ns, call->to_ns - call->from_ns, call->path,
-                                   call->thread, call->depth};
+                                   .depth = call->depth};
         if (call->path)
             mark_batch_add_event(batch, event);
     }

@@ -1,4 +1,4 @@
-/* Nests the calls in another tool's timeline into the marks that `run` would have taken. */
+/* Turns calls that name their parents into the marks that `run` would have taken. */
 #pragma once
 
 #include "base/index.h"
@@ -14,10 +14,8 @@ struct call_name {
 struct call {
     int64_t from_ns;
     int64_t to_ns;
-    /* Optional: above 0 for every call, if the file tells which call each one lies in. */
-    int64_t id;
-    int64_t parent_id;
-    uint16_t thread; /* below MARK_TRACK_LIMIT */
+    int64_t id;        /* above 0 */
+    int64_t parent_id; /* of the call that it lies in */
 
     /* The builder fills in the rest. */
     uint16_t depth;
@@ -37,10 +35,7 @@ struct calls {
     size_t next_call;
 };
 
-/*
- * Both give false without memory. The name is copied. Without ids, a call's parent is the
- * innermost call of its thread that lasts from its start to its end.
- */
+/* Both give false without memory. The name is copied. */
 bool calls_add(struct calls *calls, struct call_name name, struct call call);
 bool calls_nest(struct calls *calls);
 
