@@ -1,6 +1,7 @@
 #include "base/os/files.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/parse.h"
@@ -109,6 +110,19 @@ os_names os_list_names(struct os *os, const char *path)
         collection.names.count = 0;
     ARRAY_SORT(&collection.names, compare_names);
     return collection.names;
+}
+
+struct os_walk os_walk(struct os *os, const char *path)
+{
+    return (struct os_walk){.names = os_list_names(os, path)};
+}
+
+bool os_walk_next(struct os_walk *walk)
+{
+    walk->name = walk->next < walk->names.count ? walk->names.items[walk->next++].text : NULL;
+    if (!walk->name)
+        free(walk->names.items);
+    return walk->name;
 }
 
 int os_each_line(struct os *os, const char *path, os_line_fn *visit, void *context)

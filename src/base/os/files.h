@@ -34,6 +34,16 @@ bool os_is_linux(struct os *os);
 /* The entries of a directory in natural order; none if it cannot be read. Free `.items`. */
 os_names os_list_names(struct os *os, const char *path);
 
+/* The same, one entry at a time. It frees itself after the last, so walk it to its end. */
+struct os_walk {
+    os_names names;
+    size_t next;
+    const char *name;
+};
+
+struct os_walk os_walk(struct os *os, const char *path);
+bool os_walk_next(struct os_walk *walk);
+
 /* Calls `visit` for each line of a file of any size, until it returns false. */
 typedef bool os_line_fn(void *context, const char *line);
 int os_each_line(struct os *os, const char *path, os_line_fn *visit, void *context);

@@ -1,6 +1,5 @@
 /* AMD GPUs and APUs. sysfs has all of it, so the device is never opened. */
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/parse.h"
@@ -39,11 +38,10 @@ struct amdgpu {
 static bool is_apu(struct os *os, const struct drm_identity *identity)
 {
     bool found = identity->pci.ids.device == MI300A;
-    os_names chips = os_list_names(os, PATH("%s/hwmon", identity->path.text));
-    ARRAY_EACH(const struct os_name, chip, &chips)
+    for (struct os_walk chip = os_walk(os, PATH("%s/hwmon", identity->path.text));
+         os_walk_next(&chip);)
         found =
-            found || os_exists(os, PATH("%s/hwmon/%s/in1_input", identity->path.text, chip->text));
-    free(chips.items);
+            found || os_exists(os, PATH("%s/hwmon/%s/in1_input", identity->path.text, chip.name));
     return found;
 }
 

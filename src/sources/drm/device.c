@@ -59,14 +59,12 @@ static bool drives_a_screen(const struct drm_device *device)
     if (!*card)
         return false;
     bool lit = false;
-    os_names entries = os_list_names(device->os, card);
-    ARRAY_EACH(const struct os_name, entry, &entries) {
+    for (struct os_walk entry = os_walk(device->os, card); os_walk_next(&entry);) {
         lit =
-            lit || (text_after(entry->text, "card") &&
-                    os_file_says(device->os, PATH("%s/%s/enabled", card, entry->text), "enabled") &&
-                    os_file_says(device->os, PATH("%s/%s/dpms", card, entry->text), "On"));
+            lit || (text_after(entry.name, "card") &&
+                    os_file_says(device->os, PATH("%s/%s/enabled", card, entry.name), "enabled") &&
+                    os_file_says(device->os, PATH("%s/%s/dpms", card, entry.name), "On"));
     }
-    free(entries.items);
     return lit;
 }
 

@@ -1,6 +1,5 @@
 #include "sources/drm/discovery.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/parse.h"
@@ -109,22 +108,18 @@ static void add_node(struct drm_catalogue *catalogue, const char *class_path, co
 
 static void add_nodes(struct drm_catalogue *catalogue, const char *class_path)
 {
-    os_names names = os_list_names(catalogue->os, class_path);
-    ARRAY_EACH(const struct os_name, name, &names)
-        add_node(catalogue, class_path, name->text);
-    free(names.items);
+    for (struct os_walk entry = os_walk(catalogue->os, class_path); os_walk_next(&entry);)
+        add_node(catalogue, class_path, entry.name);
 }
 
 /* A virtual function that a virtual machine has shows no DRM node here. */
 static void add_vfio_functions(struct drm_catalogue *catalogue)
 {
-    os_names names = os_list_names(catalogue->os, VFIO_CLASS);
-    ARRAY_EACH(const struct os_name, name, &names) {
-        struct short_text device = short_text("%s/%s/device", VFIO_CLASS, name->text);
+    for (struct os_walk entry = os_walk(catalogue->os, VFIO_CLASS); os_walk_next(&entry);) {
+        struct short_text device = short_text("%s/%s/device", VFIO_CLASS, entry.name);
         if (os_exists(catalogue->os, PATH("%s/physfn/drm", device.text)))
             entry_for(catalogue, device.text);
     }
-    free(names.items);
 }
 
 static struct os_name read_driver_name(struct os *os, const char *path, const char *uevent)

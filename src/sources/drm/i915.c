@@ -117,10 +117,10 @@ static int open_pmu(struct drm_device *device)
     if (i915->interrupts_place < 0)
         return i915->interrupts_place;
 
-    os_names names = os_list_names(device->os, PATH("%s/engine", device->identity.card_path.text));
-    ARRAY_EACH(const struct os_name, name, &names)
-        add_engine(device, name->text);
-    free(names.items);
+    for (struct os_walk entry =
+             os_walk(device->os, PATH("%s/engine", device->identity.card_path.text));
+         os_walk_next(&entry);)
+        add_engine(device, entry.name);
     return 0;
 }
 

@@ -1,7 +1,6 @@
 #include "sources/drm/intel.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/parse.h"
@@ -143,16 +142,14 @@ static void add_reason(const struct intel_gt *gt, const char *reason, struct rea
 static void read_reasons(struct os *os, const struct intel_gt *gt, struct reading *reading)
 {
     bool found = false;
-    os_names files = os_list_names(os, gt->throttle_directory);
-    ARRAY_EACH(const struct os_name, file, &files) {
-        const char *reason = text_after(file->text, gt->reason_prefix);
+    for (struct os_walk file = os_walk(os, gt->throttle_directory); os_walk_next(&file);) {
+        const char *reason = text_after(file.name, gt->reason_prefix);
         if (reason && !text_equal(reason, "status") &&
-            os_file_says(os, PATH("%s/%s", gt->throttle_directory, file->text), "1")) {
+            os_file_says(os, PATH("%s/%s", gt->throttle_directory, file.name), "1")) {
             add_reason(gt, reason, reading);
             found = true;
         }
     }
-    free(files.items);
     if (!found)
         add_reason(gt, "unspecified", reading);
 }

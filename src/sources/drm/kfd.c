@@ -39,13 +39,12 @@ typedef ARRAY(struct kfd_node) kfd_nodes;
 static bool has_queue(struct os *os, int pid, uint32_t gpu_id)
 {
     bool found = false;
-    os_names queues = os_list_names(os, PATH(KFD_PROCESSES "/%d/queues", pid));
-    ARRAY_EACH(const struct os_name, queue, &queues) {
+    for (struct os_walk queue = os_walk(os, PATH(KFD_PROCESSES "/%d/queues", pid));
+         os_walk_next(&queue);) {
         found =
-            found || os_file_says(os, PATH(KFD_PROCESSES "/%d/queues/%s/gpuid", pid, queue->text),
+            found || os_file_says(os, PATH(KFD_PROCESSES "/%d/queues/%s/gpuid", pid, queue.name),
                                   PATH("%u", gpu_id));
     }
-    free(queues.items);
     return found;
 }
 
@@ -119,13 +118,11 @@ void kfd_read_clients(struct drm_device *device, struct reading *reading)
     if (!device->identity.kfd_gpu_id)
         return;
     size_t drm_client_count = reading->clients.count;
-    os_names names = os_list_names(device->os, KFD_PROCESSES);
-    ARRAY_EACH(const struct os_name, name, &names) {
-        int pid = parse_numbered(name->text, "", "");
+    for (struct os_walk entry = os_walk(device->os, KFD_PROCESSES); os_walk_next(&entry);) {
+        int pid = parse_numbered(entry.name, "", "");
         if (pid > 0)
             read_process(device, pid, reading);
     }
-    free(names.items);
     if (device->os->foreign_pids && reading->clients.count > drm_client_count)
         doubt_all_loads(reading);
 }
@@ -156,13 +153,11 @@ static bool read_node(struct os *os, const char *name, struct kfd_node *node)
 static kfd_nodes list_nodes(struct os *os)
 {
     kfd_nodes nodes = {0};
-    os_names names = os_list_names(os, KFD_NODES);
-    ARRAY_EACH(const struct os_name, name, &names) {
+    for (struct os_walk entry = os_walk(os, KFD_NODES); os_walk_next(&entry);) {
         struct kfd_node node;
-        if (read_node(os, name->text, &node))
+        if (read_node(os, entry.name, &node))
             ARRAY_APPEND(&nodes, &node);
     }
-    free(names.items);
     return nodes;
 }
 

@@ -26,11 +26,10 @@ static void add_clock(const char *directory, const char *label, struct sensors *
 /* Nothing links a thermal zone to its device, but its type names the block: "gpu-thermal". */
 static void probe_thermal_zones(struct os *os, const char *block, struct sensors *sensors)
 {
-    os_names zones = os_list_names(os, "/sys/class/thermal");
-    ARRAY_EACH(const struct os_name, zone, &zones) {
+    for (struct os_walk zone = os_walk(os, "/sys/class/thermal"); os_walk_next(&zone);) {
         char type[OS_NAME_MAX];
-        struct short_text path = short_text("/sys/class/thermal/%s", zone->text);
-        if (text_after(zone->text, "thermal_zone") &&
+        struct short_text path = short_text("/sys/class/thermal/%s", zone.name);
+        if (text_after(zone.name, "thermal_zone") &&
             os_read_line(os, PATH("%s/type", path.text), type, sizeof type) == 0 &&
             strstr(type, block))
             sensors_add(sensors, &(struct sensor){.metric = METRIC_TEMPERATURE,
@@ -39,7 +38,6 @@ static void probe_thermal_zones(struct os *os, const char *block, struct sensors
                                                   .scale = 1e-3,
                                                   .is_harmless = true});
     }
-    free(zones.items);
 }
 
 void soc_probe(struct os *os, const char *device_path, struct sensors *sensors)
@@ -55,12 +53,10 @@ void soc_probe(struct os *os, const char *device_path, struct sensors *sensors)
 /* The DRM nodes usually belong to the display controller, and the GPU is a device beside it. */
 static void probe_msm(struct drm_device *device)
 {
-    os_names clocks = os_list_names(device->os, "/sys/class/devfreq");
-    ARRAY_EACH(const struct os_name, clock, &clocks) {
-        if (text_equal(strrchr(clock->text, '.'), ".gpu"))
-            add_clock(PATH("/sys/class/devfreq/%s", clock->text), "gpu", &device->sensors);
+    for (struct os_walk clock = os_walk(device->os, "/sys/class/devfreq"); os_walk_next(&clock);) {
+        if (text_equal(strrchr(clock.name, '.'), ".gpu"))
+            add_clock(PATH("/sys/class/devfreq/%s", clock.name), "gpu", &device->sensors);
     }
-    free(clocks.items);
 }
 
 static const struct drm_expectation MSM_EXPECTATIONS[] = {

@@ -6,7 +6,6 @@
  * the GT is awake anyway, or while it is in use and the clients cannot tell by how much.
  */
 #include <errno.h>
-#include <stdlib.h>
 
 #include "base/parse.h"
 #include "sources/drm/drivers.h"
@@ -70,19 +69,17 @@ struct xe {
 /* GTs are numbered across the device, so a tile's first need not be gt0. */
 static void probe_tile(struct drm_device *device, const char *tile_path)
 {
-    os_names names = os_list_names(device->os, tile_path);
-    ARRAY_EACH(const struct os_name, name, &names) {
-        struct intel_gt *gt = intel_add_gt(device, name->text);
+    for (struct os_walk entry = os_walk(device->os, tile_path); os_walk_next(&entry);) {
+        struct intel_gt *gt = intel_add_gt(device, entry.name);
         if (!gt)
             continue;
-        struct short_text path = short_text("%s/%s", tile_path, name->text);
+        struct short_text path = short_text("%s/%s", tile_path, entry.name);
         intel_add_idle_residency(device, gt, PATH("%s/gtidle/idle_residency_ms", path.text));
         if (device->identity.is_part)
             continue;
         intel_add_frequencies(device, gt, PATH("%s/freq0/", path.text));
         intel_add_throttle(device, gt, PATH("%s/freq0/throttle", path.text), "status", "reason_");
     }
-    free(names.items);
 }
 
 static void probe_pmu(struct drm_device *device)
@@ -109,12 +106,10 @@ static void probe(struct drm_device *device)
 {
     /* A virtual function runs on the GTs of its physical one. */
     const char *path = device->identity.pci.physical_path.text;
-    os_names names = os_list_names(device->os, path);
-    ARRAY_EACH(const struct os_name, name, &names) {
-        if (parse_numbered(name->text, "tile", "") >= 0)
-            probe_tile(device, PATH("%s/%s", path, name->text));
+    for (struct os_walk entry = os_walk(device->os, path); os_walk_next(&entry);) {
+        if (parse_numbered(entry.name, "tile", "") >= 0)
+            probe_tile(device, PATH("%s/%s", path, entry.name));
     }
-    free(names.items);
     intel_probe_package(device);
     probe_pmu(device);
 }

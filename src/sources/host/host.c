@@ -279,13 +279,11 @@ static void find_packages(struct host_source *source)
     free(text);
 
     /* A container may be shown only some of the CPUs, and yet every package's energy. */
-    os_names zones = os_list_names(source->os, POWERCAP_DIRECTORY);
-    ARRAY_EACH(const struct os_name, zone, &zones) {
-        int id = rapl_package_of_zone(source->os, zone->text);
+    for (struct os_walk zone = os_walk(source->os, POWERCAP_DIRECTORY); os_walk_next(&zone);) {
+        int id = rapl_package_of_zone(source->os, zone.name);
         if (id >= 0)
             find_or_add_package(source, (unsigned)id);
     }
-    free(zones.items);
 }
 
 unsigned host_count_packages(struct os *os)

@@ -173,10 +173,8 @@ static void probe_chip(struct os *os, const char *path, struct sensors *sensors,
 void hwmon_probe(struct os *os, const char *device_path, struct sensors *sensors,
                  hwmon_domains *domains)
 {
-    os_names chips = os_list_names(os, PATH("%s/hwmon", device_path));
-    ARRAY_EACH(const struct os_name, chip, &chips)
-        probe_chip(os, PATH("%s/hwmon/%s", device_path, chip->text), sensors, domains);
-    free(chips.items);
+    for (struct os_walk chip = os_walk(os, PATH("%s/hwmon", device_path)); os_walk_next(&chip);)
+        probe_chip(os, PATH("%s/hwmon/%s", device_path, chip.name), sensors, domains);
     /* An inner domain would pass for the outer one that found no memory. */
     if (sensors->arena.failed)
         domains->count = 0;

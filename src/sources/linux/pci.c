@@ -1,7 +1,5 @@
 #include "sources/linux/pci.h"
 
-#include <stdlib.h>
-
 #include "base/parse.h"
 
 enum {
@@ -88,15 +86,13 @@ static void put_id(struct erg_values *facts, enum metric metric, int id)
 static int find_function_number(struct os *os, const char *physical_path, const char *path)
 {
     int number = PCI_UNKNOWN;
-    os_names entries = os_list_names(os, physical_path);
-    ARRAY_EACH(const struct os_name, entry, &entries) {
+    for (struct os_walk entry = os_walk(os, physical_path); os_walk_next(&entry);) {
         char target[OS_PATH_MAX];
-        int link = parse_numbered(entry->text, "virtfn", "");
-        if (link >= 0 && os->resolve(os, PATH("%s/%s", physical_path, entry->text), target) >= 0 &&
+        int link = parse_numbered(entry.name, "virtfn", "");
+        if (link >= 0 && os->resolve(os, PATH("%s/%s", physical_path, entry.name), target) >= 0 &&
             text_equal(target, path))
             number = link + 1;
     }
-    free(entries.items);
     return number;
 }
 

@@ -16,12 +16,11 @@ static const char ALL_FUNCTIONS[] = "/sys/bus/pci/devices";
 
 static void add_drm_nodes(struct os *os, struct nv_function_on_bus *gpu)
 {
-    os_names names = os_list_names(os, PATH("%s/drm", gpu->path.text));
-    ARRAY_EACH(const struct os_name, name, &names) {
-        if (text_after(name->text, "card") || text_after(name->text, "renderD"))
-            values_add_word(&gpu->facts, METRIC_NODES, NULL, name->text);
+    for (struct os_walk entry = os_walk(os, PATH("%s/drm", gpu->path.text));
+         os_walk_next(&entry);) {
+        if (text_after(entry.name, "card") || text_after(entry.name, "renderD"))
+            values_add_word(&gpu->facts, METRIC_NODES, NULL, entry.name);
     }
-    free(names.items);
 }
 
 static void add_gpu(struct nv_bus *bus, const struct os_name *address)

@@ -58,17 +58,15 @@ static void list_holders(const struct nv_clients *clients, const struct nv_proce
         (list->items.count ? clients->proved.count == list->items.count : !is_busy))
         return;
     unsigned major = major_of_nodes(os), count = 0;
-    os_names entries = os_list_names(os, "/proc");
-    ARRAY_EACH(const struct os_name, entry, &entries) {
-        int pid = parse_numbered(entry->text, "", "");
+    for (struct os_walk entry = os_walk(os, "/proc"); os_walk_next(&entry);) {
+        int pid = parse_numbered(entry.name, "", "");
         /* We have the nodes open ourselves. */
         if (pid > 0 && (os->simulated || pid != getpid()) && count < MOST_HOLDERS &&
             has_node_open(os, pid, major)) {
-            values_add_word(&reading->values, METRIC_HOLDER_PIDS, NULL, entry->text);
+            values_add_word(&reading->values, METRIC_HOLDER_PIDS, NULL, entry.name);
             count++;
         }
     }
-    free(entries.items);
 }
 
 static void forget_proofs(struct nv_clients *clients, const struct nv_process_list *list)
