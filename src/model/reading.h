@@ -22,6 +22,14 @@ struct raw_counter {
     unsigned term_count; /* of a sum that falls when one of its terms leaves; else 0 */
 };
 
+/* One whose clock is the time of its reading. */
+static inline struct raw_counter counter_in_time(enum metric metric, const char *label,
+                                                 uint64_t count, int64_t time_ns, double scale)
+{
+    return (struct raw_counter){metric,        label, count, (uint64_t)time_ns, .time_ns = time_ns,
+                                .scale = scale};
+}
+
 /* The counters of one device or one client. */
 typedef ARRAY(struct raw_counter) raw_counters;
 

@@ -85,11 +85,8 @@ void owner_describe(const struct owner *owner, struct reading *reading, struct r
         values_set(values, METRIC_UID, NULL, owner->uid);
     }
     membership_describe(&owner->membership, values);
-    struct raw_counter cpu = {.metric = METRIC_CPU,
-                              .count = owner->status.cpu_ns,
-                              .clock = (uint64_t)owner->status_ns,
-                              .time_ns = owner->status_ns,
-                              .scale = 1};
+    struct raw_counter cpu =
+        counter_in_time(METRIC_CPU, NULL, owner->status.cpu_ns, owner->status_ns, 1);
     if (!owner->status.hides_cpu)
         reading_put_counter(reading, &client->counters, &cpu);
 }

@@ -148,13 +148,9 @@ static bool read_client(struct apple_gpu *gpu, io_handle entry, struct reading *
         return false;
     struct client_time time = apple_client_time(library, entry);
     int64_t now_ns = library->os->reading_ns(library->os);
-    struct raw_counter busy = {.metric = METRIC_ENGINE_BUSY,
-                               .label = GPU_LABEL,
-                               .count = time.busy_ns,
-                               .clock = (uint64_t)now_ns,
-                               .time_ns = now_ns,
-                               .scale = 1,
-                               .term_count = time.queue_count};
+    struct raw_counter busy =
+        counter_in_time(METRIC_ENGINE_BUSY, GPU_LABEL, time.busy_ns, now_ns, 1);
+    busy.term_count = time.queue_count;
     if (time.is_read)
         reading_put_counter(reading, &client->counters, &busy);
     client->load_unknown = !time.is_read;

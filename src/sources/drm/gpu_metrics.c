@@ -347,12 +347,8 @@ static bool zero_means_absent(enum metric metric)
 static void put_sensor_field(const struct gpu_metrics *table, const struct field *field,
                              uint64_t value, struct reading *reading)
 {
-    struct raw_counter counter = {.metric = field->metric,
-                                  .label = field->label,
-                                  .count = value,
-                                  .clock = (uint64_t)table->time_ns,
-                                  .time_ns = table->time_ns,
-                                  .scale = field->scale};
+    struct raw_counter counter =
+        counter_in_time(field->metric, field->label, value, table->time_ns, field->scale);
     if (field->role == ROLE_VALUE && (value || !zero_means_absent(field->metric)))
         reading_put(reading, field->metric, field->label, (double)value * field->scale);
     else if (field->role == ROLE_THROTTLE_BITS)

@@ -40,12 +40,8 @@ static int refresh(struct sensor *sensor, struct os *os, int64_t now_ns)
 static void put_value(const struct sensor *sensor, struct reading *reading)
 {
     if (sensor->is_counter) {
-        struct raw_counter counter = {.metric = sensor->metric,
-                                      .label = sensor->label,
-                                      .count = (uint64_t)sensor->value,
-                                      .clock = (uint64_t)sensor->read_ns,
-                                      .time_ns = sensor->read_ns,
-                                      .scale = sensor->scale};
+        struct raw_counter counter = counter_in_time(
+            sensor->metric, sensor->label, (uint64_t)sensor->value, sensor->read_ns, sensor->scale);
         reading_put_counter(reading, &reading->counters, &counter);
     } else if (sensor->value || !sensor->zero_is_unset) {
         reading_put(reading, sensor->metric, sensor->label, (double)sensor->value * sensor->scale);

@@ -180,12 +180,8 @@ static void put_field(const struct field_row *row, double number, struct reading
     bool is_sensor = row->metric == METRIC_TEMPERATURE || row->metric == METRIC_DOMAIN_POWER;
     if (!(number >= 0 && number < 0x1p63) || (is_sensor && number == 0))
         return;
-    struct raw_counter counter = {.metric = row->metric,
-                                  .label = row->label,
-                                  .count = (uint64_t)number,
-                                  .clock = (uint64_t)reading->time_ns,
-                                  .time_ns = reading->time_ns,
-                                  .scale = row->scale};
+    struct raw_counter counter =
+        counter_in_time(row->metric, row->label, (uint64_t)number, reading->time_ns, row->scale);
     if (row->is_counter)
         reading_put_counter(reading, &reading->counters, &counter);
     else
