@@ -91,11 +91,8 @@ int erg_meter_stop(erg_meter *meter)
 
 static const struct energy_figures *find_figures(const struct result *result, const char *id)
 {
-    ARRAY_EACH(const struct device_result, device, &result->devices) {
-        if (text_equal(device->id, id))
-            return &device->figures;
-    }
-    return id ? NULL : &result->total;
+    const struct device_result *device = ARRAY_FIND(&result->devices, &id, order_texts);
+    return device ? &device->figures : id ? NULL : &result->total;
 }
 
 double erg_meter_number(const erg_meter *meter, const char *key, const char *device)
@@ -104,7 +101,7 @@ double erg_meter_number(const erg_meter *meter, const char *key, const char *dev
         meter && meter->result ? find_figures(meter->result, device) : NULL;
     if (!figures)
         return NAN;
-    const struct {
+    const struct figure {
         const char *key;
         double number;
     } known[] = {{"energy_j", figures->energy_j},
@@ -115,11 +112,8 @@ double erg_meter_number(const erg_meter *meter, const char *key, const char *dev
                  {"min_power_w", figures->min_power_w},
                  {"peak_power_w", figures->peak_power_w},
                  {"duration_s", meter->result->duration_s}};
-    for (size_t i = 0; i < COUNT_OF(known); i++) {
-        if (text_equal(key, known[i].key))
-            return known[i].number;
-    }
-    return NAN;
+    const struct figure *found = TABLE_FIND(known, &key, order_texts);
+    return found ? found->number : NAN;
 }
 
 const char *erg_meter_json(const erg_meter *meter)

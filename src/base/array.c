@@ -120,6 +120,11 @@ int order_u64s(const void *a, const void *b)
     return ORDER_OF(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
+int order_doubles(const void *a, const void *b)
+{
+    return ORDER_OF(*(const double *)a, *(const double *)b);
+}
+
 /* NULL comes first. */
 int order_texts(const void *a, const void *b)
 {

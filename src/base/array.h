@@ -65,7 +65,7 @@ typedef ARRAY(const char *) text_list;
 typedef int compare_fn(const void *a, const void *b);
 
 /* These also order structs by their first member. A text is a pointer, and a name a char array. */
-compare_fn order_ints, order_i64s, order_u64s, order_texts, order_names;
+compare_fn order_ints, order_i64s, order_u64s, order_doubles, order_texts, order_names;
 
 void *array_insert(struct arena *arena, void *items_address, size_t *count, size_t *capacity,
                    size_t item_size, size_t index);

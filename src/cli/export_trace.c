@@ -100,10 +100,9 @@ static int add_files(struct tracing *job, const struct options *options)
     struct reading_census census;
     if (reading_take_census(options, &census))
         return EXIT_FAILURE;
-    if (census.has_timeline && census.has_stream) {
-        print_error("a trace with a timeline reads its inputs twice; give files, and not a pipe");
-        return EXIT_FAILURE;
-    }
+    if (census.has_timeline && census.has_stream)
+        return FAIL_WITH(
+            "a trace with a timeline reads its inputs twice; give files, and not a pipe");
     if (census.has_timeline && reading_take_parts(options, &job->parts))
         return EXIT_FAILURE;
     bool has_power = !census.has_timeline;

@@ -12,10 +12,9 @@ static int run(const struct options *options)
 #ifdef ERGTOP_JANSSON
     return rights_drop() ? EXIT_FAILURE : file_command_run(options);
 #else
-    print_error("'%s' was left out of this build; install libjansson-dev and zlib1g-dev "
-                "(or jansson-devel and zlib-devel) and build again",
-                name);
-    return EXIT_FAILURE;
+    return FAIL_WITH("'%s' was left out of this build; install libjansson-dev and zlib1g-dev "
+                     "(or jansson-devel and zlib-devel) and build again",
+                     name);
 #endif
 }
 

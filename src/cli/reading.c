@@ -165,8 +165,8 @@ static struct recording *begin_surveying(struct walk *walk, struct input *input,
         return NULL;
     recording->can_be_read_again = !input->is_stream || record->header.kind != RECORDING_STREAM ||
                                    walk->inputs.files.count > 1;
-    if (recording->can_be_read_again && ARENA_PUSH(&survey->arena, &input->recordings))
-        input->recordings.items[input->recordings.count - 1] = recording;
+    if (recording->can_be_read_again)
+        ARENA_APPEND(&survey->arena, &input->recordings, &recording);
     if (input->is_stream && recording->can_be_read_again && !input->copy) {
         input->copy = arena_alloc(&survey->arena, sizeof *input->copy);
         if (!input->copy)
@@ -399,15 +399,12 @@ int reading_take_parts(const struct options *options, struct parts *parts)
     struct reading_plan plan = {parts_add_record, parts_end_recording, parts, .error = NULL};
     if (walk_inputs(options, plan, parts))
         return EXIT_FAILURE;
-    if (!parts_finish(parts)) {
-        print_error("%s", strerror(ENOMEM));
-        return EXIT_FAILURE;
-    }
+    if (!parts_finish(parts))
+        return FAIL_WITH("%s", strerror(ENOMEM));
     if (options->command != COMMAND_REPORT || text_equal(options->csv, "-"))
         warn_of_marks(&parts->survey);
     size_t run_count = parts->survey.runs.count;
     if (!parts->is_one_sum || run_count <= 1)
         return EXIT_SUCCESS;
-    print_error("these are %zu separate runs; 'ergtop report --csv -' gives each", run_count);
-    return EXIT_FAILURE;
+    return FAIL_WITH("these are %zu separate runs; 'ergtop report --csv -' gives each", run_count);
 }

@@ -89,8 +89,8 @@ static int check_page_is_apart(const char *path, const struct result_files *file
     bool is_json = files->json.is_open && input_stream_is(files->json.fd, &page);
     if (!is_json && !(files->csv.is_open && input_stream_is(files->csv.fd, &page)))
         return EXIT_SUCCESS;
-    print_error("%s and --html cannot both write to '%s'", is_json ? "--json" : "--csv", path);
-    return EXIT_USAGE;
+    return REFUSE_WITH("%s and --html cannot both write to '%s'", is_json ? "--json" : "--csv",
+                       path);
 }
 
 static int open_files(const struct options *options, struct result_files *files)

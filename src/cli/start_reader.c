@@ -15,7 +15,6 @@ int file_command_run(const struct options *options)
     int error = self_find_companion(READER_PROGRAM, path);
     if (!error && execv(path, options->argv) != 0)
         error = -errno;
-    print_error("'%s' needs " READER_PROGRAM ", which is installed with ergtop: %s",
-                COMMANDS[options->command]->name, strerror(-error));
-    return EXIT_FAILURE;
+    return FAIL_WITH("'%s' needs " READER_PROGRAM ", which is installed with ergtop: %s",
+                     COMMANDS[options->command]->name, strerror(-error));
 }

@@ -35,34 +35,26 @@ const char *const MARK_TIMING_NAMES[MARK_TIMING_COUNT] = {
 
 enum mark_kind mark_kind_of_name(const char *name)
 {
-    enum mark_kind kind = MARK_REGION;
-    while (kind < MARK_KIND_COUNT && !text_equal(name, MARK_KIND_NAMES[kind]))
-        kind++;
-    return kind;
+    return (enum mark_kind)text_place(name, MARK_KIND_NAMES, MARK_KIND_COUNT, MARK_KIND_COUNT);
 }
 
 void mark_batch_add_sum(struct mark_batch *batch, mark_sums *sums, struct mark_sum sum)
 {
-    struct mark_sum *added = ARENA_PUSH(&batch->arena, sums);
-    if (added)
-        *added = sum;
+    ARENA_APPEND(&batch->arena, sums, &sum);
 }
 
 void mark_batch_add_event(struct mark_batch *batch, struct mark_event event)
 {
-    struct mark_event *added = ARENA_PUSH(&batch->arena, &batch->events);
-    if (added)
-        *added = event;
+    ARENA_APPEND(&batch->arena, &batch->events, &event);
 }
 
 void mark_batch_add_all(struct mark_batch *to, const struct mark_batch *from)
 {
     ARRAY_EACH(const struct mark_path, path, &from->paths) {
-        struct mark_path *copy = ARENA_PUSH(&to->arena, &to->paths);
-        if (copy)
-            *copy = (struct mark_path){path->id, path->parent, path->kind,
-                                       arena_copy(&to->arena, path->name),
-                                       arena_copy(&to->arena, path->device)};
+        struct mark_path copy = {path->id, path->parent, path->kind,
+                                 arena_copy(&to->arena, path->name),
+                                 arena_copy(&to->arena, path->device)};
+        ARENA_APPEND(&to->arena, &to->paths, &copy);
     }
     ARRAY_EACH(const struct mark_sum, sum, &from->bins)
         mark_batch_add_sum(to, &to->bins, *sum);

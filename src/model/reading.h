@@ -26,8 +26,8 @@ struct raw_counter {
 static inline struct raw_counter counter_in_time(enum metric metric, const char *label,
                                                  uint64_t count, int64_t time_ns, double scale)
 {
-    return (struct raw_counter){metric,        label, count, (uint64_t)time_ns, .time_ns = time_ns,
-                                .scale = scale};
+    uint64_t clock = (uint64_t)time_ns;
+    return (struct raw_counter){metric, label, count, clock, .time_ns = time_ns, .scale = scale};
 }
 
 /* The counters of one device or one client. */

@@ -104,10 +104,9 @@ static void drop_ended(struct group_counts *counts, int64_t now_ns)
         double keep_s = count->since || old.grouping != GROUP_PROCESS ? old.limits.keep_s : 0;
         if (seconds_of(now_ns - count->seen_ns) > keep_s)
             continue;
-        struct group_count *kept = ARENA_PUSH(&counts->arena, &counts->list);
+        struct group_count *kept = ARENA_APPEND(&counts->arena, &counts->list, count);
         if (!kept)
             break;
-        *kept = *count;
         move_to_arena(kept, &counts->arena);
         counts->named_count += kept->since != NULL;
     }

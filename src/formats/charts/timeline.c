@@ -208,16 +208,11 @@ void timeline_add_record(void *context, struct record *record)
         add_device(timeline, sample, device, interval);
 }
 
-static int by_time(const void *a, const void *b)
-{
-    return ORDER_OF(((const struct slot *)a)->times_s[0], ((const struct slot *)b)->times_s[0]);
-}
-
 void timeline_finish(struct timeline *timeline)
 {
     ARRAY_EACH(struct timeline_device *const, device, &timeline->devices) {
         ARRAY_EACH(struct timeline_series, series, &(*device)->series)
-            ARRAY_SORT(&series->slots, by_time);
+            ARRAY_SORT(&series->slots, order_doubles);
     }
 }
 

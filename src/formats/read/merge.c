@@ -143,11 +143,9 @@ void merge_begin(struct merge *merge, const struct recording *recording)
     }
     merge->power = recording;
     for (const struct recording *marks = recording->first_marks; marks; marks = marks->next_marks) {
-        struct mark_source *source = ARENA_PUSH(&merge->arena, &merge->sources);
-        if (source)
-            *source =
-                (struct mark_source){marks, .offset = marks->stored_at,
+        struct mark_source source = {marks, .offset = marks->stored_at,
                                      .due_ns = marks->marks.from_ns, .shift_ns = marks->shift_ns};
+        ARENA_APPEND(&merge->arena, &merge->sources, &source);
     }
     for (uint32_t id = 1; recording->traced.count && id <= MARK_AFTER_TIMELINE; id++)
         index_add(&merge->paths, &merge->arena, TEXT("kept %u", id), sizeof id);

@@ -45,10 +45,9 @@ static void describe(struct recording *recording, struct arena *arena,
 struct recording *survey_begin(struct survey *survey, const struct record *record)
 {
     struct recording *recording = arena_alloc(&survey->arena, sizeof *recording);
-    struct recording **listed = ARENA_PUSH(&survey->arena, &survey->recordings);
-    if (!recording || !listed)
+    if (!recording || !ARENA_APPEND(&survey->arena, &survey->recordings, &recording))
         return NULL;
-    *listed = recording->leader = recording;
+    recording->leader = recording;
     describe(recording, &survey->arena, &record->header);
     return survey->arena.failed ? NULL : recording;
 }
@@ -74,9 +73,8 @@ static void add_clock_setting(struct arena *arena, struct recording *recording, 
         (count && llabs(recording->clock_settings.items[count - 1].booted_ns -
                         recording->booted_ns) < CLOCK_SETTING_NS))
         return;
-    if (ARENA_PUSH(arena, &recording->clock_settings))
-        recording->clock_settings.items[count] =
-            (struct clock_setting){wall_ns, recording->booted_ns};
+    ARENA_APPEND(arena, &recording->clock_settings,
+                 &(struct clock_setting){wall_ns, recording->booted_ns});
 }
 
 static void add_sample(struct survey *survey, struct recording *recording,
@@ -99,11 +97,7 @@ static void add_sample(struct survey *survey, struct recording *recording,
 
 const struct timeline_gpu *recording_find_gpu(const struct recording *timeline, const char *text)
 {
-    ARRAY_EACH(const struct timeline_gpu, gpu, &timeline->timeline_gpus) {
-        if (text_equal(gpu->text, text))
-            return gpu;
-    }
-    return NULL;
+    return ARRAY_FIND(&timeline->timeline_gpus, &text, order_texts);
 }
 
 static void add_timeline_path(struct arena *arena, struct recording *recording,
@@ -115,10 +109,8 @@ static void add_timeline_path(struct arena *arena, struct recording *recording,
         recording->timeline_gpus.count == MOST_TIMELINE_GPUS)
         return;
     label.identity = arena_copy(arena, label.identity);
-    struct timeline_gpu *gpu = ARENA_PUSH(arena, &recording->timeline_gpus);
-    if (gpu)
-        *gpu = (struct timeline_gpu){arena_copy(arena, path->device), label,
-                                     .target = MARK_ON_SOME_GPU};
+    struct timeline_gpu gpu = {arena_copy(arena, path->device), label, .target = MARK_ON_SOME_GPU};
+    ARENA_APPEND(arena, &recording->timeline_gpus, &gpu);
 }
 
 static void add_marks(struct survey *survey, struct recording *recording,
@@ -145,11 +137,8 @@ void survey_add(struct survey *survey, struct recording *recording, const struct
     if (record->type == RECORD_REGIONS)
         add_marks(survey, recording, &record->marks);
     recording->has_end = record->type == RECORD_END;
-    ARRAY_EACH(const char *const, loss, &record->losses) {
-        const char **kept = ARENA_PUSH(&survey->arena, &recording->losses);
-        if (kept)
-            *kept = arena_copy(&survey->arena, *loss);
-    }
+    ARRAY_EACH(const char *const, loss, &record->losses)
+        text_list_add(&recording->losses, &survey->arena, *loss);
 }
 
 bool recordings_are_alike(const struct recording *a, const struct recording *b)

@@ -22,19 +22,15 @@ static struct surveyed_process *find_process(const struct surveyed_gpu *gpu, int
 static struct surveyed_gpu *list_gpu(struct arena *arena, struct recording *recording,
                                      const struct erg_device *device)
 {
-    ARRAY_EACH(struct surveyed_gpu, gpu, &recording->gpus) {
-        if (text_equal(gpu->id, device->id))
-            return gpu;
-    }
-    struct surveyed_gpu *gpu =
-        recording->gpus.count < MOST_GPUS ? ARENA_PUSH(arena, &recording->gpus) : NULL;
-    if (gpu)
-        *gpu = (struct surveyed_gpu){arena_copy(arena, device->id),
-                                     arena_copy(arena, values_text(&device->values, METRIC_UUID)),
-                                     arena_copy(arena, values_text(&device->values, METRIC_DRIVER)),
-                                     .visible_index =
-                                         values_number(&device->values, METRIC_VISIBLE_INDEX)};
-    return gpu;
+    struct surveyed_gpu *known = ARRAY_FIND(&recording->gpus, &device->id, order_texts);
+    if (known || recording->gpus.count == MOST_GPUS)
+        return known;
+    const struct erg_values *values = &device->values;
+    struct surveyed_gpu gpu = {arena_copy(arena, device->id),
+                               arena_copy(arena, values_text(values, METRIC_UUID)),
+                               arena_copy(arena, values_text(values, METRIC_DRIVER)),
+                               .visible_index = values_number(values, METRIC_VISIBLE_INDEX)};
+    return ARENA_APPEND(arena, &recording->gpus, &gpu);
 }
 
 void survey_add_gpus(struct arena *arena, struct recording *recording,

@@ -229,11 +229,8 @@ static void list_file(struct survey *survey, struct recording *recording)
         return;
     recording->run = recording->leader->run;
     text_list *files = &survey->runs.items[recording->run].files;
-    if (files->count && text_equal(files->items[files->count - 1], recording->header.file))
-        return;
-    const char **file = ARENA_PUSH(&survey->arena, files);
-    if (file)
-        *file = recording->header.file;
+    if (!files->count || !text_equal(files->items[files->count - 1], recording->header.file))
+        ARENA_APPEND(&survey->arena, files, &recording->header.file);
 }
 
 void survey_find_runs(struct survey *survey)

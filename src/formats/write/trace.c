@@ -163,12 +163,6 @@ static void add_sum(struct trace *trace, struct loose_sum sum)
     }
 }
 
-static int compare_starts(const void *a, const void *b)
-{
-    return ORDER_OF(((const struct loose_sum *)a)->range.from_ns,
-                    ((const struct loose_sum *)b)->range.from_ns);
-}
-
 /* Each path has tracks of the time in it and in none of its children: one for each at a time. */
 static void add_sums(struct trace *trace, const struct mark_batch *batch)
 {
@@ -179,12 +173,10 @@ static void add_sums(struct trace *trace, const struct mark_batch *batch)
             is_bin ? batch->bins.items[i] : batch->spans.items[i - batch->bins.count];
         struct time_range range = {sum.from_ns,
                                    sum.from_ns + (is_bin ? MARK_BIN_NS : sum.length_ns)};
-        struct loose_sum *added = ARRAY_PUSH(&sums);
-        trace->out->failed |= !added;
-        if (added)
-            *added = (struct loose_sum){range, sum.length_ns, sum.path};
+        trace->out->failed |=
+            !ARRAY_APPEND(&sums, &(struct loose_sum){range, sum.length_ns, sum.path});
     }
-    ARRAY_SORT(&sums, compare_starts);
+    ARRAY_SORT(&sums, order_i64s);
     ARRAY_EACH(const struct loose_sum, sum, &sums)
         add_sum(trace, *sum);
     free(sums.items);

@@ -14,11 +14,7 @@ static const double MOST_CATCHING_UP = 0.05;
 
 static struct energy_domain *find_domain(const struct energy_account *account, const char *name)
 {
-    ARRAY_EACH(struct energy_domain, domain, &account->domains) {
-        if (text_equal(domain->name, name))
-            return domain;
-    }
-    return NULL;
+    return name ? ARRAY_FIND(&account->domains, name, order_names) : NULL;
 }
 
 /* Outer domains stand before inner ones, as in a reading, even if their first read has failed. */

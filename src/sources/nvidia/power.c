@@ -55,11 +55,6 @@ static void add_power(struct reading *reading, struct raw_energy *energy, int64_
                      &(struct raw_power){.end_ns = end_ns, .watts = watts});
 }
 
-static int compare_times(const void *a, const void *b)
-{
-    return ORDER_OF(((const struct nv_sample *)a)->time_us, ((const struct nv_sample *)b)->time_us);
-}
-
 /* Gives whether the history is fine enough, and reaches up to the present. */
 static bool read_history(struct nv_power *power, struct nv_caller *caller, struct reading *reading,
                          struct raw_energy *energy)
@@ -75,7 +70,7 @@ static bool read_history(struct nv_power *power, struct nv_caller *caller, struc
                  history.samples) ||
         history.count > HISTORY_ROOM)
         history.count = 0;
-    qsort(history.samples, history.count, sizeof *history.samples, compare_times);
+    qsort(history.samples, history.count, sizeof *history.samples, order_u64s);
     for (const struct nv_sample *sample = history.samples; sample < history.samples + history.count;
          sample++) {
         if (sample->time_us <= (uint64_t)power->history_cursor_us ||

@@ -22,11 +22,6 @@ struct device_sums {
     bool is_in_package; /* in any sample so far */
 };
 
-static int compare_steps(const void *a, const void *b)
-{
-    return ORDER_OF(*(const double *)a, *(const double *)b);
-}
-
 double pace_usual_s(double *steps_s, size_t count, double otherwise_s)
 {
     size_t kept = 0;
@@ -34,7 +29,7 @@ double pace_usual_s(double *steps_s, size_t count, double otherwise_s)
         if (steps_s[i] > 0 && steps_s[i] <= LONGEST_FIRST_INTERVAL_S)
             steps_s[kept++] = steps_s[i];
     }
-    array_sort(steps_s, kept, sizeof *steps_s, compare_steps);
+    array_sort(steps_s, kept, sizeof *steps_s, order_doubles);
     /* The lower third, as holes may outnumber the samples between them. */
     return kept ? steps_s[(kept - 1) / 3] : otherwise_s;
 }
