@@ -32,7 +32,7 @@ if(CMOCKA_INCLUDE_DIR AND CMOCKA_LIBRARY)
     list(FILTER unit_tests EXCLUDE REGEX "/test_recording[a-z_]*\\.c$")
   endif()
   if(ERGTOP_SANITIZE)
-    target_compile_definitions(test_support INTERFACE SANITIZED)
+    target_compile_definitions(test_support PUBLIC SANITIZED)
     # The tests' own files take longer to optimise than to run.
     target_compile_options(test_support INTERFACE -O0)
   endif()

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "support_seeds.h"
-
 static void play_loop(struct scene *scene, const struct workload *workload)
 {
     struct scene_kernel kernels[SCENE_KERNEL_COUNT];
@@ -64,7 +62,7 @@ void check_workload(struct workload workload, int period_ms, double most_misplac
         misplaced[seed] = scene_misplaced(&scene, &result);
         by_time[seed] = scene_misplaced_by_time(&scene, &result);
         covered += scene_covered(&scene, &result) / (double)seeds;
-        assert_true(misplaced[seed] < 1.25 * by_time[seed] + 0.02);
+        assert_statistic(misplaced[seed] < 1.25 * by_time[seed] + 0.02);
         fit_result_release(&result);
         scene_release(&scene);
     }

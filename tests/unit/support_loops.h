@@ -2,9 +2,10 @@
 #pragma once
 
 #include "support_fit.h"
+#include "support_seeds.h"
 
 enum {
-    RUN_S = 30,
+    RUN_S = REPEATS(30, 2),
     MOST_SEEDS = 100
 };
 

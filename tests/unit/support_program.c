@@ -2,6 +2,7 @@
 #include "support_program.h"
 
 #include "support_random.h"
+#include "support_seeds.h"
 
 const char *const PATTERN_NAMES[PATTERNS] = {"a steady loop", "a changing mix", "long phases"};
 const char *const TWIST_NAMES[TWISTS] = {"nothing else",
@@ -63,7 +64,7 @@ void program_draw(struct program *program, uint64_t seed)
     do
         program->machine = random_index(&program->run.seed, SCENARIO_MACHINES);
     while (!model_of(scenario_machine(program->machine)));
-    program->run.duration_ns = ns_of_written(program_across(program, 3, 40));
+    program->run.duration_ns = ns_of_written(program_across(program, 3, REPEATS(40, 4)));
     program->setup_s = program_across(program, 0.005, 1);
     program->twist_period_s = program_across(program, 0.05, 5);
     program->twist_size = program_between(program, 0, 1);

@@ -1,6 +1,6 @@
 /*
  * A trial that is repeated for many seeds runs the same code each time. The usual build runs every
- * seed and judges the statistics. A sanitizer's build runs a few, which are too few to judge.
+ * seed and judges the statistics. A sanitizer's build runs a few short ones, too few to judge.
  */
 #pragma once
 

@@ -1,7 +1,6 @@
 /* How much energy the fit misplaces, and whether it knows. ERGTOP_SEEDS=20 prints the figures of
  * docs/fit.md. */
 #include "support_loops.h"
-#include "support_seeds.h"
 
 enum {
     KERNEL_COUNT = SCENE_KERNEL_COUNT
@@ -82,7 +81,7 @@ static struct tally play(const struct setting *setting, workload_fn *workload, d
         struct scene scene = {.random = (uint64_t)seed + 1};
         struct scene_kernel kernels[KERNEL_COUNT];
         scene_draw_kernels(&scene, kernels, stretch);
-        workload(&scene, kernels, KERNEL_COUNT, 30);
+        workload(&scene, kernels, KERNEL_COUNT, RUN_S);
         scene_sense(&scene, &setting->sensor);
         struct fit_result result = scene_fit(&scene, &setting->hints, seed % 7 - 3);
         count_in(&tally, seed, &scene, &result);
@@ -125,7 +124,7 @@ static void test_a_steady_loop_is_apportioned_or_right(void **state)
     (void)state;
     const struct setting *settings[] = {&COUNTER, &CREEPING, &HISTORY, &PART_TIME};
     for (size_t i = 0; i < COUNT_OF(settings); i++)
-        assert_int_equal(play(settings[i], scene_loop, 1).wrong_and_unflagged, 0);
+        assert_statistic(play(settings[i], scene_loop, 1).wrong_and_unflagged == 0);
 }
 
 /* A wrong lag moves power from each kernel to its neighbour, and matches almost as well. */
@@ -134,8 +133,9 @@ static void test_a_loop_about_as_long_as_the_period_keeps_its_coverage(void **st
     (void)state;
     const double stretches[] = {4, 12};
     for (size_t i = 0; i < COUNT_OF(stretches); i++) {
-        assert_true(play(&COUNTER, scene_loop, stretches[i]).wrong_and_unflagged <= seeds / 4);
-        assert_true(play(&PART_TIME, scene_loop, stretches[i]).wrong_and_unflagged <= seeds / 4);
+        assert_statistic(play(&COUNTER, scene_loop, stretches[i]).wrong_and_unflagged <= seeds / 4);
+        assert_statistic(play(&PART_TIME, scene_loop, stretches[i]).wrong_and_unflagged <=
+                         seeds / 4);
     }
 }
 

@@ -60,7 +60,7 @@ static void mark(struct fit *fit, const struct scene_event *event)
     if (now_ns - gathered_ns > GATHERING_PERIOD_NS)
         gather(fit);
     if (!event) {
-        ahead_ns += 2 * NS_PER_S * RUN_S;
+        ahead_ns += (RUN_S + 10) * NS_PER_S;
         return;
     }
     now_ns = SCENE_START_NS + ahead_ns + ns_of(event->from_s);

@@ -48,8 +48,8 @@ static void check(struct rig *rig, const struct machine *machine, int64_t interv
     for (int seed = 0; seed < SEEDS; seed++) {
         struct trial_run run = {.gpu = machine_build(rig, machine),
                                 .load = 1,
-                                .duration_ns =
-                                    30 * NS_PER_S + 15 * NS_PER_S * (interval_ns > NS_PER_S),
+                                .duration_ns = REPEATS(30, 3) * NS_PER_S +
+                                               15 * NS_PER_S * (interval_ns > NS_PER_S),
                                 .baseline_ns = seed * (31 * NS_PER_S),
                                 .seed = (uint64_t)seed,
                                 .runs_kernels = true};
