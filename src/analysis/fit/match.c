@@ -21,6 +21,7 @@ static const double LATER_EXTRAS_COST = 0.05;
 /* Of the mean power. An A100's is 0.0014. */
 static const double MOST_GOOD_NOISE = 0.007;
 static const double READINGS_IN_A_MISFIT = 8;
+static const double MISFIT_DOUBT = 2; /* the right timing may be further off than any rival */
 
 enum {
     /* With many columns, the powers of earlier blocks tell more than a few fresh ones do. */
@@ -175,7 +176,11 @@ static bool distrust_misfit(struct fit *fit, struct fit_block *block, struct fit
     if (!fit_needs_odd_extras(fit) || finding->best.noise_w < MOST_GOOD_NOISE * fit->mean_w ||
         finding->independent_count <= query.most_independent)
         return true;
-    return search_and_take(fit, block, &query, finding);
+    if (!search_and_take(fit, block, &query, finding))
+        return false;
+    for (size_t column = 0; column < fit->column_count; column++)
+        block->doubts[column].shape_w2 += MISFIT_DOUBT * block->doubts[column].rivals_w2;
+    return true;
 }
 
 static struct fit_query make_query(const struct fit *fit, const struct fit_block *block)

@@ -14,6 +14,8 @@ static const double LEAST_SPREAD = 0.2;
 /* Under a wide blur, a difference in power must be four times its doubt to count as half proven. */
 static const double WARINESS = 16;
 
+static const double SURE_LAG_MS = 0.5;
+
 enum {
     SHRINKING_ROUNDS = 4
 };
@@ -66,7 +68,8 @@ static void solve(struct fit *fit, double spread_w)
 /* Draws each mean toward its readings' own, unless the plainest model explains those. */
 static void discount_doubts(const struct fit *fit, const struct fit_judge *judge, double *watts)
 {
-    if (fit->timing.blur_ms <= WIDEST_INERTIA_MS && !judge->is_intricate)
+    bool is_timed = fit->timing.blur_ms <= WIDEST_INERTIA_MS && fit->timing.doubt_ms <= SURE_LAG_MS;
+    if (is_timed && !judge->is_intricate)
         return;
     double spread_w = 0.7 * fit_usual_spread_w(fit);
     for (size_t i = 0; i < fit->column_count; i++) {
