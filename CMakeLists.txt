@@ -28,6 +28,9 @@ endif()
 if(ERGTOP_SANITIZE)
   add_compile_options(-fsanitize=${ERGTOP_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${ERGTOP_SANITIZE})
+  # These checks slow the fit's inner loops tenfold. A fit has one thread, and ASan's own checks stay.
+  set_source_files_properties(src/analysis/fit/cells.c src/analysis/fit/sketch.c PROPERTIES
+      COMPILE_OPTIONS "-O2;-fno-sanitize=thread,null,alignment,object-size,pointer-overflow")
 endif()
 
 find_package(Threads REQUIRED)

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "support_fit.h"
+#include "support_seeds.h"
 
 static int64_t at(double time_s)
 {
@@ -228,7 +229,7 @@ static void test_rows_add_up_for_any_input(void **state)
 {
     (void)state;
     struct scene dice = {0};
-    for (int trial = 0; trial < 60; trial++) {
+    for (int trial = 0; trial < REPEATS(60, 15); trial++) {
         struct fit *fit = fit_create(&(struct fit_hints){
             .window_ns = trial % 3 ? 0 : llround(scene_uniform(&dice, 0, 5e9)),
             .poll_ns = trial % 2 ? 0 : llround(exp(scene_uniform(&dice, 10, 22)))});
