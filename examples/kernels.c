@@ -24,11 +24,11 @@ static const struct kernel {
     const char *name;
     double length_s;
     double watts;
-} KERNELS[KERNEL_COUNT] = {{"gemm", 1.2e-3, 660},
-                           {"fft", 0.6e-3, 560},
-                           {"spmv", 1.8e-3, 450},
-                           {"axpy", 0.7e-3, 390},
-                           {"halo", 3e-3, 300}};
+} KERNELS[KERNEL_COUNT] = {{"gemm", 4.8e-3, 660},
+                           {"fft", 2.4e-3, 560},
+                           {"spmv", 7.2e-3, 450},
+                           {"axpy", 2.8e-3, 390},
+                           {"halo", 12e-3, 300}};
 
 /* Gives the joules that the GPU drew meanwhile. */
 static double launch_and_wait(FILE *gpu, const struct kernel *kernel)

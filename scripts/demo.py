@@ -18,7 +18,7 @@ def run_example(build: Path, seconds: str) -> dict[str, float]:
                "--record", str(build / "demo.jsonl"), "--json", str(build / "demo.json"),
                "--trace", str(build / "demo.trace.json"),
                "--", str(build / "example_kernels"), seconds]
-    print(f"Five kernels of 0.6 to 3 ms and 300 to 660 W repeat in one order for {seconds} s,\n"
+    print(f"Five kernels of 2.4 to 12 ms and 300 to 660 W repeat in one order for {seconds} s,\n"
           "on a simulated H100 whose sensor gives a mean every 20 ms.\n", flush=True)
     with tempfile.NamedTemporaryFile(dir=build) as launches:
         environment = {**os.environ, "ERGTOP_DEMO_LAUNCHES": launches.name}
