@@ -78,7 +78,9 @@ class RunTest(DeliveryCase):
             self.assertEqual(calls(self.deliver(*limited)), {"a": 1})
 
         def test_threads_past_what_a_limit_leaves_are_counted(self):
-            result = self.deliver("sh", "-c", 'ulimit -s 256; ulimit -v 80000; exec "$0"',
+            # A second arena of malloc would leave no address space for the threads' stacks.
+            limited = 'ulimit -s 256; ulimit -v 80000; MALLOC_ARENA_MAX=1 exec "$0"'
+            result = self.deliver("sh", "-c", limited,
                                   script=["threads 8 C begin a; sleep 300; C end"])
             self.assertEqual(calls(result)["a"] + result["region_faults"]["too_many_threads"], 8)
 
