@@ -134,6 +134,21 @@ static void test_a_gap_that_the_total_lacks_lowers_no_power(void **state)
     fit_result_release(&result);
 }
 
+static void test_a_sample_that_comes_in_two_steps_is_one_reading(void **state)
+{
+    (void)state;
+    struct fit *fit = fit_create(&(struct fit_hints){.period_ns = 20 * NS_PER_MS});
+    assert_non_null(fit);
+    for (int sample = 0; sample < 100; sample++) {
+        double from_s = sample * 0.02;
+        fit_add_step(fit, &(struct fit_step){at(from_s), at(from_s + 0.005), 0.5, true});
+        fit_add_step(fit, &(struct fit_step){at(from_s + 0.005), at(from_s + 0.02), 1.5, true});
+    }
+    struct fit_result result = finish(fit, 2, 200);
+    assert_int_equal(result.reading_count, 100);
+    fit_result_release(&result);
+}
+
 static void test_without_marks_all_is_outside(void **state)
 {
     (void)state;
@@ -251,6 +266,7 @@ int main(void)
         cmocka_unit_test(test_a_span_that_comes_an_hour_late_gets_its_energy),
         cmocka_unit_test(test_energy_from_a_gap_goes_to_what_ran_in_it),
         cmocka_unit_test(test_a_gap_that_the_total_lacks_lowers_no_power),
+        cmocka_unit_test(test_a_sample_that_comes_in_two_steps_is_one_reading),
         cmocka_unit_test(test_without_marks_all_is_outside),
         cmocka_unit_test(test_without_steps_the_total_is_shared_by_time),
         cmocka_unit_test(test_a_sensor_that_reads_zero_gives_zero),

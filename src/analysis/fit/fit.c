@@ -191,16 +191,35 @@ static bool is_usable(const struct fit *fit, const struct fit_step *step)
            isfinite(step->joules) && step->joules >= 0;
 }
 
+/* A sample of a driver's history comes in two steps where a counter was read within it. */
+static bool completes(const struct fit_step *last, const struct fit_step *step, int64_t period_ns)
+{
+    int64_t last_ns = last->to_ns - last->from_ns;
+    int64_t step_ns = step->to_ns - step->from_ns;
+    int64_t off_ns = llabs(last_ns + step_ns - period_ns);
+    double last_w = last->joules / seconds_of(last_ns);
+    return last->to_ns == step->from_ns && off_ns < period_ns / 20 &&
+           off_ns < period_ns - last_ns &&
+           fabs(step->joules / seconds_of(step_ns) - last_w) <= 0.05 * last_w;
+}
+
 void fit_add_step(struct fit *fit, const struct fit_step *step)
 {
     if (fit->out_of_memory || !is_usable(fit, step))
         return;
+    struct fit_step whole = *step;
+    const struct fit_step *last = fit->steps.count ? &fit->steps.items[fit->steps.count - 1] : NULL;
+    if (last && completes(last, step, fit->hints.period_ns)) {
+        whole.from_ns = last->from_ns;
+        whole.joules += last->joules;
+        fit->steps.count--;
+    }
     struct fit_step *kept = ARRAY_PUSH(&fit->steps);
     if (!kept) {
         fit->out_of_memory = true;
         return;
     }
-    *kept = *step;
+    *kept = whole;
     fit->stepped_until_ns = step->to_ns;
     reach(fit, step->to_ns / FIT_BIN_NS);
 }
