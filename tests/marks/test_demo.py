@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from support import PROJECT
+from support import PROJECT, SANITIZED
 from support_marks import BUILD, MarksTestCase
 
 
@@ -19,4 +19,7 @@ class DemoTest(MarksTestCase):
             beside.stdout.readline()
             text = subprocess.check_output(demo, text=True, stderr=subprocess.DEVNULL)
         fitted, by_time = text.partition("misplaced")[2].split()[:2]
-        self.assertLess(float(fitted[:-1]), float(by_time[:-1]) / 2)
+        self.assertRegex(f"{fitted} {by_time}", r"^[\d.]+% [\d.]+%$")
+        # As with the other trials, only the usual build judges the accuracy.
+        if not SANITIZED:
+            self.assertLess(float(fitted[:-1]), float(by_time[:-1]) / 2)
