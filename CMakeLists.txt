@@ -136,6 +136,7 @@ target_link_libraries(example_watch PRIVATE ergtop)
 
 include(cmake/simulator.cmake)
 include(cmake/serve.cmake)
+include(cmake/prometheus.cmake)
 include(cmake/install.cmake)
 
 enable_testing()

@@ -8,7 +8,7 @@ for_test := $(for_run) cmocka python3
 for_package := $(for_run) scdoc
 else
 for_run := gcc libc6-dev cmake libncurses-dev libjansson-dev libyajl-dev zlib1g-dev libevent-dev \
-	libsqlite3-dev libjs-dygraphs pci.ids libdrm-common
+	libcurl4-openssl-dev libsqlite3-dev libjs-dygraphs pci.ids libdrm-common
 for_demo := python3
 for_test := $(for_run) libcmocka-dev python3 tmux binutils g++ locales libdrm-dev util-linux \
 	libcap2-bin mount

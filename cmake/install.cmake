@@ -7,7 +7,7 @@ set(own_dir ${CMAKE_INSTALL_LIBDIR}/ergtop)
 set(full_own_dir ${CMAKE_INSTALL_FULL_LIBDIR}/ergtop)
 
 set(companions ergtop-kokkos ergtop-nvtx ergtop-sim signal-witness)
-foreach(optional ergtop-cupti ergtop-http ergtop-reader ergtop-variorum)
+foreach(optional ergtop-cupti ergtop-http ergtop-prometheus ergtop-reader ergtop-variorum)
   if(TARGET ${optional})
     list(APPEND companions ${optional})
   endif()

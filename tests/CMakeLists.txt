@@ -69,6 +69,7 @@ if(PYTHON_PROGRAM)
       ERGTOP_JANSSON=$<TARGET_EXISTS:ergtop_recording>
       ERGTOP_SQLITE=$<BOOL:${reads_databases}>
       ERGTOP_YAJL=$<BOOL:${reads_json_timelines}>
+      ERGTOP_LIBCURL=$<TARGET_EXISTS:ergtop-prometheus>
       ERGTOP_LIBEVENT=$<TARGET_EXISTS:ergtop-http>
       PYTHONDONTWRITEBYTECODE=1)
   file(GLOB program_tests CONFIGURE_DEPENDS program/test_*.py)

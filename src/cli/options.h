@@ -54,6 +54,9 @@ struct options {
     const char *charts;
     const char *listen;
     const char *by;
+    const char *prometheus;
+    const char *token_file;
+    const char *match;
     struct time_bound from;
     struct time_bound to;
     /* For a drop-in. It runs on the sampling thread, and gives false to stop. */
