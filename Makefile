@@ -28,7 +28,8 @@ for_fuzz := $(for_run) util-linux clang libclang-rt-14-dev
 for_format := git clang-format
 for_lint := $(for_test) $(for_format) clang-tidy shellcheck flake8 mypy eslint
 for_bench := $(for_run) python3 wrk
-for_ci := ninja-build ccache $(for_lint) $(for_guest) $(for_mpi) $(for_kokkos) $(for_tools) \
+for_ci_build := ninja-build ccache $(for_test) $(for_package)
+for_ci := $(for_ci_build) $(for_lint) $(for_guest) $(for_mpi) $(for_kokkos) $(for_tools) \
 	$(for_prometheus) $(for_install) $(for_macos) $(for_faults)
 endif
 
@@ -37,7 +38,7 @@ need = scripts/install-packages $(1) || echo "Going on without them." >&2
 
 .PHONY: all run demo screenshot package test test-guest test-mpi test-kokkos test-tools test-prometheus \
 	test-torch test-truth test-install test-macos test-hardware test-faults test-endurance fuzz lint format bench \
-	ci-packages clean
+	ci-build-packages ci-packages clean
 .NOTPARALLEL:
 
 all:
@@ -153,6 +154,10 @@ bench:
 	@$(call need,$(for_bench))
 	@scripts/build $(BUILD) --target ergtop_bench
 	@python3 bench/bench.py $(BUILD) $(PARTS)
+
+# CI compiles while it installs the rest.
+ci-build-packages:
+	@scripts/install-packages $(sort $(for_ci_build))
 
 ci-packages:
 	@scripts/install-packages $(sort $(for_ci))
