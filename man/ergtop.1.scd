@@ -21,6 +21,9 @@ of a signal that ended it.
 *ERGTOP_SOURCES*
 	The default of *--source*.
 
+*ERGTOP_PRICE*, *ERGTOP_CARBON*, *ERGTOP_PUE*
+	The defaults of *--price*, *--carbon* and *--pue*.
+
 *ERGTOP_DEMO*, *ERGTOP_ROOT*
 	As *--demo* and *--root*, for the drop-in names and the plug-ins.
 

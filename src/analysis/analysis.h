@@ -30,6 +30,9 @@ void analysis_set_pause(struct analysis *analysis, struct fit_pause pause);
 /* Has the result's rows add up the regions of that kind by name, unless it is NULL. */
 void analysis_list_regions_by(struct analysis *analysis, const char *kind);
 
+/* Has the result give cost and CO2e. It may come after analysis_finish(). */
+void analysis_set_tariff(struct analysis *analysis, const struct tariff *tariff);
+
 /* A loss that many ranks or repetitions have is kept once. */
 void analysis_note_loss(struct analysis *analysis, const char *format, ...) PRINTF_LIKE(2, 3);
 const text_list *analysis_losses(const struct analysis *analysis);

@@ -264,6 +264,11 @@ static int count_repetitions(const struct result *result)
     return most;
 }
 
+void analysis_set_tariff(struct analysis *analysis, const struct tariff *tariff)
+{
+    analysis->result.tariff = *tariff;
+}
+
 const struct result *analysis_finish(struct analysis *analysis)
 {
     /* A run may then lack its job's name, by which the runs are sorted. */

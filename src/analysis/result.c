@@ -9,6 +9,16 @@ bool result_is_of_one_rank(const struct result *result)
     return result->runs.count == (size_t)result->repetitions;
 }
 
+bool result_is_partial(const struct result *result)
+{
+    bool is_partial = result->losses.count || result->missing_ranks.count;
+    ARRAY_EACH(const struct device_result, device, &result->devices)
+        is_partial |= device->is_missing;
+    ARRAY_EACH(const struct run_result, run, &result->runs)
+        is_partial |= run->is_cut_short;
+    return is_partial;
+}
+
 struct short_text result_name_device(const struct result *result,
                                      const struct device_result *device)
 {

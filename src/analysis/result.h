@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/fit/fit.h"
+#include "analysis/tariff.h"
 #include "base/os/files.h"
 #include "model/record.h"
 
@@ -176,9 +177,13 @@ struct result {
     usages users;
     usages jobs;
     text_list losses; /* what went wrong, in sentences */
+    struct tariff tariff;
 };
 
 bool result_is_of_one_rank(const struct result *result);
+
+/* Its energy may lack a device, some time or a rank, so what follows from it is a least amount. */
+bool result_is_partial(const struct result *result);
 
 /* Its id, after "HOST/" where there are several nodes. */
 struct short_text result_name_device(const struct result *result,

@@ -24,6 +24,7 @@ enum {
     FILES = REPLAY | REPORT | PLOT | EXPORT,
     READERS = LIVE | LIST | PIPE | RUN | SERVE | DOCTOR,
     WRITERS = LIVE | PIPE | RUN | REPORT | PLOT | AS,
+    PRICED = RUN | REPORT,
     ALL = (1 << COMMAND_COUNT) - 1,
 };
 
@@ -84,6 +85,12 @@ const struct option_row OPTION_ROWS[] = {
      "ask the Prometheus that scrapes 'ergtop serve'"},
     {"token-file", 0, OPTION_TEXT, "FILE", MEMBER(token_file), REPORT,
      "its bearer token ($ERGTOP_PROMETHEUS_TOKEN)"},
+    {"price", 0, OPTION_TEXT, "AMOUNT", MEMBER(rates.price), PRICED,
+     "add the cost, at this price of a kWh: 0.30, 0.30EUR"},
+    {"carbon", 0, OPTION_TEXT, "GRAMS", MEMBER(rates.carbon), PRICED,
+     "add the CO2e, at this many grams for a kWh"},
+    {"pue", 0, OPTION_TEXT, "FACTOR", MEMBER(rates.pue), PRICED,
+     "the facility's energy over its machines', such as 1.2"},
     {"listen", 0, OPTION_TEXT, "HOST:PORT", MEMBER(listen), SERVE,
      "where to answer (127.0.0.1:9835); :PORT is everywhere"},
     {"by", 0, OPTION_LIST, "WHAT", MEMBER(by), RUN | REPORT | SERVE,

@@ -168,6 +168,18 @@ static int check_regions_by(const struct options *options)
     return 0;
 }
 
+static int read_tariff(struct options *options)
+{
+    const struct option_row *row = OPTION_ROWS;
+    while (row->member != offsetof(struct options, rates.price))
+        row++;
+    struct short_text fault;
+    if (options->help || !option_applies(row, options->command) ||
+        tariff_read(options->rates, "--", &options->tariff, &fault))
+        return 0;
+    return REFUSE_WITH("%s", fault.text);
+}
+
 int options_parse(int argc, char **argv, struct options *options)
 {
     struct option long_options[OPTION_LIMIT] = {{0}};
@@ -192,6 +204,8 @@ int options_parse(int argc, char **argv, struct options *options)
         status = take_word(argv[optind], options);
     if (!status)
         status = check_options(given, options->command);
+    if (!status)
+        status = read_tariff(options);
     if (!status && options->table && options->format && !text_equal(options->format, "csv"))
         return REFUSE_WITH("option '--table' applies only to '-f csv'");
     return status || options->command == COMMAND_SERVE ? status : check_regions_by(options);

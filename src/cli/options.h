@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "analysis/tariff.h"
 #include "base/calendar.h"
 #include "base/files/overwrite.h"
 #include "base/output.h"
@@ -57,6 +58,8 @@ struct options {
     const char *prometheus;
     const char *token_file;
     const char *match;
+    struct tariff_texts rates;
+    struct tariff tariff; /* from the rates and the environment, for a command that takes them */
     struct time_bound from;
     struct time_bound to;
     /* For a drop-in. It runs on the sampling thread, and gives false to stop. */
@@ -70,6 +73,7 @@ struct options {
     bool regions;
     bool kernels;
     bool tree;
+    bool methods;
     bool command_lines;
     bool groups_by_process;
     bool names_as_qmassa;

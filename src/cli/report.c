@@ -67,6 +67,8 @@ static int write_parts(const struct options *options, struct parts *parts,
                        struct result_files *files)
 {
     int status = EXIT_SUCCESS;
+    ARRAY_EACH(const struct part, part, &parts->list)
+        analysis_set_tariff(part->analysis, &options->tariff);
     if (!out_file_is(&files->json, STDOUT_FILENO) && !out_file_is(&files->csv, STDOUT_FILENO) &&
         !text_equal(options->html, "-"))
         status = print_summaries(parts, options->tree);

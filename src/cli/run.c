@@ -293,8 +293,10 @@ static void finish(struct invocation *invocation)
     struct run *run = &invocation->run;
     if (run->has_run)
         note_losses(invocation);
-    if (run->analysis)
+    if (run->analysis) {
         analysis_list_regions_by(run->analysis, invocation->options->by);
+        analysis_set_tariff(run->analysis, &invocation->options->tariff);
+    }
     const struct result *result = run_finish(run);
     run_print(run, result, invocation->options->tree);
     if (result && invocation->options->regions && !invocation->takes_kernels &&

@@ -7,8 +7,11 @@ const MOST_BOXES_IN_ZOOM = 100;
 const NO_REGION = ["outside"];
 const HUES = [205, 35, 150, 275, 180, 10, 75, 240];
 const PREFIXES = { "-3": "n", "-2": "µ", "-1": "m", 0: "", 1: "k", 2: "M", 3: "G" };
+const LARGE_UNITS = { J: [3.6e5, 3.6e6, "kWh"], s: [3600, 3600, "h"] };
 
 function formatAmount(amount, unit, digits = 4) {
+  const [least, size, large] = LARGE_UNITS[unit];
+  if (amount >= least) return `${Number((amount / size).toPrecision(digits))} ${large}`;
   const step = amount ? Math.floor(Math.log10(Math.abs(amount)) / 3) : 0;
   const kept = Math.min(Math.max(step, -3), unit === "s" ? 0 : 3);
   return `${Number((amount / 1000 ** kept).toPrecision(digits))} ${PREFIXES[kept]}${unit}`;

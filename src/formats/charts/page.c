@@ -7,6 +7,7 @@
 #include "ergtop.h"
 #include "formats/charts/markup.h"
 #include "formats/charts/svg.h"
+#include "formats/write/footprint.h"
 #include "formats/write/human.h"
 #include "formats/write/regions.h"
 #include "formats/write/summary.h"
@@ -69,7 +70,7 @@ static void add_energy(struct buffer *out, const char *label, double energy_j, d
     add_figure(out, label, human_joules(energy_j).text,
                isnan(uncertainty_j)
                    ? remark
-                   : TEXT("± %s; %s", human_uncertainty(uncertainty_j).text, remark));
+                   : TEXT("± %s; %s", human_uncertainty_of(uncertainty_j, energy_j).text, remark));
 }
 
 static void add_totals(struct buffer *out, const struct result *result)
@@ -80,7 +81,9 @@ static void add_totals(struct buffer *out, const struct result *result)
         add_figure(out, "The devices drew", "not measured", "");
     else
         add_energy(out, "The devices drew", total->energy_j, total->uncertainty_j,
-                   TEXT("%.4g Wh", total->energy_j / 3600));
+                   strchr(human_joules(total->energy_j).text, 'J')
+                       ? TEXT("%.4g Wh", total->energy_j / 3600)
+                       : TEXT("%.4g MJ", total->energy_j / 1e6));
     if (!isnan(total->command_energy_j))
         add_energy(out, "The command's share", total->command_energy_j,
                    total->command_uncertainty_j, "estimated");
@@ -89,9 +92,14 @@ static void add_totals(struct buffer *out, const struct result *result)
                    ? ""
                    : TEXT("peak %s", human_number(UNIT_WATTS, total->peak_power_w).text));
     add_figure(out, "Time",
-               result->duration_s < 600 ? human_seconds(result->duration_s).text
-                                        : human_duration(result->duration_s).text,
+               result->duration_s < 600 || result->duration_s >= 3600
+                   ? human_seconds(result->duration_s).text
+                   : human_duration(result->duration_s).text,
                result->repetitions > 1 ? TEXT("means of %d runs", result->repetitions) : "");
+    struct footprint_line lines[FOOTPRINT_LINE_LIMIT];
+    size_t count = footprint_describe(result, lines);
+    for (size_t i = 0; i < count; i++)
+        add_figure(out, lines[i].label, lines[i].figure.text, lines[i].remark.text);
     buffer_add(out, "</dl>\n");
 }
 

@@ -22,7 +22,7 @@ struct axis_unit axis_unit_for(enum unit unit, double highest)
     } units[] = {
         {UNIT_RATIO, 0, {"%", 0.01}},
         {UNIT_WATTS, 0, {"W", 1}},
-        {UNIT_JOULES, 1e7, {"MJ", 1e6}},
+        {UNIT_JOULES, 3.6e6, {"kWh", 3.6e6}},
         {UNIT_JOULES, 1e4, {"kJ", 1e3}},
         {UNIT_JOULES, 0.01, {"J", 1}},
         {UNIT_JOULES, 0, {"mJ", 1e-3}},

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "formats/write/footprint.h"
 #include "formats/write/jsonl.h"
 #include "formats/write/regions.h"
 
@@ -171,6 +172,7 @@ void result_add_json(struct buffer *out, const struct result *result, bool is_re
     json_whole_member(out, "rank_count", result->rank_count, 1);
     json_number_member(out, "duration_s", result->duration_s, SECOND_DECIMALS);
     add_figures(out, &result->total);
+    footprint_add_json(out, result);
     add_ids(out, "unmeasured", result, device_result_is_missing);
     if (result->is_of_run)
         add_ids(out, "unattributed", result, device_result_lacks_share);

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "base/output.h"
+#include "formats/write/footprint.h"
 #include "formats/write/human.h"
 #include "formats/write/regions.h"
 
@@ -57,7 +58,8 @@ static void begin_energy_field(struct canvas *canvas, const char *name, const ch
 {
     begin_field(canvas, name, isnan(energy_j) ? if_unknown : human_joules(energy_j).text);
     if (!isnan(uncertainty_j))
-        canvas_format(canvas, STYLE_PLAIN, " +/- %s", human_uncertainty(uncertainty_j).text);
+        canvas_format(canvas, STYLE_PLAIN, " +/- %s",
+                      human_uncertainty_of(uncertainty_j, energy_j).text);
 }
 
 static void write_share(struct canvas *canvas, const struct result *result)
@@ -80,6 +82,16 @@ static void write_share(struct canvas *canvas, const struct result *result)
     end_field(canvas, result->spread.command_energy_j, human_uncertainty);
 }
 
+static void write_footprint(struct canvas *canvas, const struct result *result)
+{
+    struct footprint_line lines[FOOTPRINT_LINE_LIMIT];
+    size_t count = footprint_describe(result, lines);
+    for (size_t i = 0; i < count; i++) {
+        begin_field(canvas, lines[i].label, lines[i].figure.text);
+        summary_say(canvas, TEXT(" %s", lines[i].remark.text));
+    }
+}
+
 void summary_write(struct canvas *canvas, const struct result *result, struct summary_form form)
 {
     const struct energy_figures *total = &result->total;
@@ -97,6 +109,7 @@ void summary_write(struct canvas *canvas, const struct result *result, struct su
         write_share(canvas, result);
     begin_field(canvas, "Time", human_seconds(result->duration_s).text);
     end_field(canvas, result->spread.duration_s, human_seconds);
+    write_footprint(canvas, result);
     summary_draw_devices(canvas, result);
     regions_draw(canvas, result, form.as_tree);
     if (form.is_report) {

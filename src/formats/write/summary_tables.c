@@ -20,7 +20,7 @@ static void add_figures(struct table *table, const struct energy_figures *figure
 {
     table_add(table, human_joules(figures->command_energy_j).text);
     table_add(table, human_joules(figures->energy_j).text);
-    table_add(table, human_uncertainty(figures->uncertainty_j).text);
+    table_add(table, human_uncertainty_of(figures->uncertainty_j, figures->energy_j).text);
     table_add(table, human_number(UNIT_WATTS, figures->min_power_w).text);
     table_add(table, human_number(UNIT_WATTS, figures->mean_power_w).text);
     table_add(table, human_number(UNIT_WATTS, figures->peak_power_w).text);
@@ -110,7 +110,8 @@ static void draw_nodes(struct canvas *canvas, const struct result *result)
         table_add(&table, node->host);
         table_add(&table, human_joules(node->figures.command_energy_j).text);
         table_add(&table, human_joules(node->figures.energy_j).text);
-        table_add(&table, human_uncertainty(node->figures.uncertainty_j).text);
+        table_add(&table,
+                  human_uncertainty_of(node->figures.uncertainty_j, node->figures.energy_j).text);
         table_add(&table, human_number(UNIT_WATTS, node->figures.mean_power_w).text);
         table_add(&table, human_seconds(node->duration_s).text);
     }
