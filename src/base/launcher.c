@@ -12,9 +12,10 @@ struct launcher {
     const char *rank;
     const char *size;
     const char *job;
-    bool (*applies)(void);      /* optional: whether it was this launcher that set `rank` */
-    const char *size_goes_with; /* optional: `size` counts only if this repeats the rank */
-    bool schedules;             /* its jobs are its own, even inside one of Slurm's */
+    bool (*applies)(void);         /* optional: whether it was this launcher that set `rank` */
+    const char *size_goes_with;    /* optional: `size` counts only if this repeats the rank */
+    struct short_text (*id)(void); /* optional: of the launch, where `job` does not tell it */
+    bool schedules;                /* its jobs are its own, even inside one of Slurm's */
 };
 
 static int number_in(const char *variable)
@@ -45,8 +46,70 @@ static bool pmix_is_not_slurms(void)
     return !name || !text_after(name, "slurm.pmix.") || !is_slurm_step();
 }
 
+/* A step that only started a launcher's daemons may differ between the ranks, or be missing. */
+static const char *step_of_all(int tasks)
+{
+    bool is_whole = is_slurm_step() && tasks > 0 && number_in("SLURM_STEP_NUM_TASKS") == tasks;
+    return is_whole ? getenv("SLURM_STEP_ID") : NULL;
+}
+
+/* Without --standalone or --rdzv-id, every launch of torchrun is called "none". */
+static const char *id_in(const char *variable)
+{
+    const char *id = variable ? getenv(variable) : NULL;
+    return id && *id && !text_equal(id, "none") ? id : NULL;
+}
+
+/* Accelerate starts its ranks through torchrun's code, DeepSpeed's or mpirun. */
+static bool is_torchrun(void)
+{
+    return getenv("TORCHELASTIC_RUN_ID") != NULL;
+}
+
+/* Each node counts only the restarts that its own workers caused, so several may disagree. */
+static struct short_text torchrun_id(void)
+{
+    int nodes = number_in("GROUP_WORLD_SIZE");
+    int restarts = nodes == 1 ? number_in("TORCHELASTIC_RESTART_COUNT") : 0;
+    const char *id = step_of_all(nodes) ? step_of_all(nodes) : id_in("TORCHELASTIC_RUN_ID");
+    if (restarts > 0)
+        return short_text("%s-restart%d", id ? id : "0", restarts);
+    return short_text("%s", id ? id : "");
+}
+
+/* RANK alone may be a pod's, whose command is a launcher, or anything else. */
+static bool has_torch_variables(void)
+{
+    return getenv("WORLD_SIZE") && getenv("LOCAL_RANK");
+}
+
+static bool is_deepspeed(void)
+{
+    return has_torch_variables() && getenv("CROSS_RANK");
+}
+
+static bool is_ray_train(void)
+{
+    return has_torch_variables() && getenv("RAY_RAYLET_PID");
+}
+
+/* A step's only task may spawn the ranks itself. */
+static bool is_slurm_rank(void)
+{
+    return is_slurm_step() &&
+           !(number_in("SLURM_STEP_NUM_TASKS") == 1 && getenv("RANK") && has_torch_variables());
+}
+
 /* Innermost first: a rank inherits the variables of whatever started its launcher's daemon. */
 static const struct launcher LAUNCHERS[] = {
+    {.name = "torchrun",
+     .rank = "RANK",
+     .size = "WORLD_SIZE",
+     .job = "TORCHELASTIC_RUN_ID",
+     .applies = is_torchrun,
+     .id = torchrun_id},
+    {.name = "deepspeed", .rank = "RANK", .size = "WORLD_SIZE", .applies = is_deepspeed},
+    {.name = "ray", .rank = "RANK", .size = "WORLD_SIZE", .applies = is_ray_train},
     {.name = "openmpi",
      .rank = "OMPI_COMM_WORLD_RANK",
      .size = "OMPI_COMM_WORLD_SIZE",
@@ -68,7 +131,9 @@ static const struct launcher LAUNCHERS[] = {
     {.name = "slurm",
      .rank = "SLURM_PROCID",
      .size = "SLURM_STEP_NUM_TASKS",
-     .applies = is_slurm_step},
+     .applies = is_slurm_rank},
+    /* Last, as a job's script may export these once for all its tasks. */
+    {.name = "torch", .rank = "RANK", .size = "WORLD_SIZE", .applies = has_torch_variables},
 };
 
 static const struct launcher *find_launcher(void)
@@ -89,37 +154,36 @@ static int size_of(const struct launcher *launcher, int rank)
     return size > rank ? size : -1;
 }
 
-/* An id that had to be cut could pass for another job's. */
-static void take_job(struct launch *launch, const char *variable)
+/* An id that had to be cut could pass for another's. */
+static void take_id(char id[LAUNCH_ID_MAX], const char *text)
 {
-    const char *job = variable && !*launch->job ? getenv(variable) : NULL;
-    if (job && !text_copy(launch->job, sizeof launch->job, job))
-        *launch->job = '\0';
+    if (text && !*id && !text_copy(id, LAUNCH_ID_MAX, text))
+        *id = '\0';
+}
+
+static void take_rank(struct launch *launch, const struct launcher *launcher)
+{
+    launch->launcher = launcher->name;
+    launch->ranks = size_of(launcher, launch->rank);
+    launch->follows_another = number_in("SLURM_STEP_ID") > 0 ||
+                              number_in("SLURM_RESTART_COUNT") > 0 ||
+                              number_in("TORCHELASTIC_RESTART_COUNT") > 0;
+    if (launcher->id) {
+        take_id(launch->id, launcher->id().text);
+        return;
+    }
+    take_id(launch->id, id_in(launcher->job));
+    take_id(launch->id, step_of_all(launch->ranks));
 }
 
 struct launch launch_from_environment(void)
 {
     const struct launcher *launcher = find_launcher();
     struct launch launch = {.rank = launcher ? number_in(launcher->rank) : -1, .ranks = -1};
-    if (launcher && launch.rank >= 0) {
-        launch.launcher = launcher->name;
-        launch.ranks = size_of(launcher, launch.rank);
-    }
-    take_job(&launch, launcher && launcher->schedules ? launcher->job : NULL);
-    take_job(&launch, "SLURM_JOB_ID");
-    take_job(&launch, launcher ? launcher->job : NULL);
+    if (launcher && launch.rank >= 0)
+        take_rank(&launch, launcher);
+    take_id(launch.job, id_in(launcher && launcher->schedules ? launcher->job : NULL));
+    take_id(launch.job, id_in("SLURM_JOB_ID"));
+    take_id(launch.job, id_in(launcher ? launcher->job : NULL));
     return launch;
-}
-
-const char *launch_id_from_environment(void)
-{
-    const struct launcher *launcher = find_launcher();
-    if (!launcher)
-        return NULL;
-    if (launcher->job && getenv(launcher->job))
-        return getenv(launcher->job);
-    /* A step that only started a launcher's daemons may differ between the ranks, or be missing. */
-    int ranks = size_of(launcher, number_in(launcher->rank));
-    bool is_whole_step = is_slurm_step() && ranks > 0 && number_in("SLURM_STEP_NUM_TASKS") == ranks;
-    return is_whole_step ? getenv("SLURM_STEP_ID") : NULL;
 }

@@ -58,7 +58,8 @@ const struct option_row OPTION_ROWS[] = {
     {"html", 0, OPTION_TEXT, "FILE", MEMBER(html), REPORT,
      "also write a page with charts"},
     {"record", 0, OPTION_TEXT, "FILE", MEMBER(record), LIVE | PIPE | RUN,
-     "also write a recording; %h, %r, %p are host, rank, PID"},
+     "also write a recording; %h, %j, %s, %r and %p are\n"
+     "                        host, job, step, rank and PID"},
     {"force", 0, OPTION_FLAG, NULL, MEMBER(force), WRITERS,
      "let an output replace any file but an input"},
     {"json", 0, OPTION_TEXT, "FILE", MEMBER(json), RUN | REPORT,

@@ -172,7 +172,7 @@ bool run_begin(struct run *run, struct run_header header)
     header.job = run->launch.job;
     header.rank = run->launch.rank;
     header.ranks = run->launch.ranks;
-    header.launch = header.rank >= 0 ? launch_id_from_environment() : NULL;
+    header.launch = run->launch.id;
     header.energy_period_ns = run->energy_period_ns;
     header.kind = RECORDING_RUN;
     header.is_simulated = run->is_simulated;

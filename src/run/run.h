@@ -13,7 +13,7 @@
 #include "run/measure/tree.h"
 #include "run/snapshot_stream.h"
 
-/* Names that may hold %h, %r and %p; NULL for a file that is not wanted. */
+/* Names that may hold %r and the like; NULL for a file that is not wanted. */
 struct file_requests {
     const char *record;
     const char *json;

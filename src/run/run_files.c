@@ -10,16 +10,55 @@
 #include "formats/write/summary.h"
 #include "run/run.h"
 
+/* A refusal would end a job that has queued for hours, at its second step or at a restart. */
+static bool keeps_earlier_launches(const struct run *run, const struct file_requests *requests)
+{
+    return run->launch.rank >= 0 && !requests->rules.force;
+}
+
+/* The first rank speaks for all. */
+static void tell_of_other_name(const struct run *run, const char *wanted,
+                               const struct out_file *file)
+{
+    if (run->launch.rank == 0 && file->is_open && !text_equal(wanted, file->path.text))
+        print_error("'%s' is kept, so this launch writes '%s'", wanted, file->path.text);
+}
+
+/* A command that is only run again replaces its result, which a script may go on to read. */
+static bool goes_beside(const struct run *run, const struct file_requests *requests,
+                        const struct file_path *path)
+{
+    if (!keeps_earlier_launches(run, requests) || text_equal(path->text, "-"))
+        return false;
+    return (path->is_own && run->launch.follows_another) ||
+           (requests->record && path_holds_data(path_prepare(requests->record).text));
+}
+
 /* Of ranks that are given the same name for a file, the first writes it. */
 static int open_file(const struct run *run, struct out_file *file, const char *pattern,
-                     unsigned mode, enum output_kind kind, const struct overwrite_rules *rules)
+                     unsigned mode, enum output_kind kind, const struct file_requests *requests)
 {
     if (!pattern)
         return EXIT_SUCCESS;
     struct file_path path = path_prepare(pattern);
     if (run->launch.rank > 0 && !path.is_own)
         return EXIT_SUCCESS;
-    return out_file_open(file, path.text, OUT_REPLACE | mode, kind, rules);
+    int number = goes_beside(run, requests, &path) ? path_next_unused(path.text, 0) : 0;
+    int status = out_file_open(file, path_numbered(path.text, number).text, OUT_REPLACE | mode,
+                               kind, &requests->rules);
+    if (number)
+        tell_of_other_name(run, path.text, file);
+    return status;
+}
+
+static int open_recording(struct run *run, const struct file_requests *requests)
+{
+    if (!keeps_earlier_launches(run, requests))
+        return recorder_open(&run->recording, requests->record, &requests->rules);
+    struct file_path path = path_prepare(requests->record);
+    int status = recorder_open_beside(&run->recording, path.text, &requests->rules);
+    tell_of_other_name(run, path.text, &run->recording);
+    return status;
 }
 
 static int check_apart(const struct run *run)
@@ -40,24 +79,25 @@ int run_open_files(struct run *run, const struct file_requests *requests)
     if (requests->record && run->launch.ranks > 1 && !path_prepare(requests->record).is_own)
         return REFUSE_WITH("each of the %d ranks needs its own recording; put %%r in the name",
                            run->launch.ranks);
-    const struct overwrite_rules *rules = &requests->rules;
     run->trace = (struct trace){.out = &run->trace_file.text, .is_live = true};
     bool stops = !requests->keeps_going;
-    if (open_file(run, &run->json, requests->json, OUT_DASH, OUTPUT_RESULT, rules) && stops)
+    if (open_file(run, &run->json, requests->json, OUT_DASH, OUTPUT_RESULT, requests) && stops)
         return EXIT_FAILURE;
-    if (open_file(run, &run->csv, requests->csv, OUT_DASH, OUTPUT_REGIONS, rules) && stops)
+    if (open_file(run, &run->csv, requests->csv, OUT_DASH, OUTPUT_REGIONS, requests) && stops)
         return EXIT_FAILURE;
-    if (open_file(run, &run->trace_file, requests->trace, OUT_GZIP, OUTPUT_TRACE, rules) && stops)
+    if (open_file(run, &run->trace_file, requests->trace, OUT_GZIP, OUTPUT_TRACE, requests) &&
+        stops)
         return EXIT_FAILURE;
     if (check_apart(run))
         return EXIT_USAGE;
     if (requests->kokkos_folder) {
-        run->kokkos = kokkos_files_open(requests->kokkos_folder, run->launch.rank, rules);
+        run->kokkos =
+            kokkos_files_open(requests->kokkos_folder, run->launch.rank, &requests->rules);
         if (!run->kokkos && stops)
             return EXIT_FAILURE;
     }
     /* Only a recording is cut by being opened, so it comes after the other refusals. */
-    if (requests->record && recorder_open(&run->recording, requests->record, rules))
+    if (requests->record && open_recording(run, requests))
         return EXIT_FAILURE;
     run->recording.mode |= OUT_YIELD;
     return check_apart(run);

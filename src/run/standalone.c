@@ -135,7 +135,8 @@ static void open_files(struct run *run)
                                      .trace = name_file(&arena, prefix, "trace", "trace.json"),
                                      .kokkos_folder = is_wanted("kokkos") ? output_folder() : NULL,
                                      .keeps_going = true};
-    if (requests.record && access(path_prepare(requests.record).text, F_OK) == 0) {
+    if (requests.record && run->launch.rank < 0 &&
+        access(path_prepare(requests.record).text, F_OK) == 0) {
         print_error("'%s' exists, so this run is not recorded", path_prepare(requests.record).text);
         requests.record = NULL;
     }

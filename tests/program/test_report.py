@@ -157,6 +157,7 @@ class SeparateRunsTest(ReportTestCase):
             self.assertEqual(report.keys(), {"format", "runs"})
             for each in report["runs"]:
                 del each["files"], each["start_time"]
+                each.pop("step", None)
             self.assertEqual(report["runs"], alone)
 
     def test_unrelated_commands_are_apart_even_at_the_same_time(self):

@@ -13,10 +13,20 @@ extern char **environ; /* NOLINT(readability-redundant-declaration): no header h
 /* mpirun starts one daemon on each node with srun, and the ranks inherit its variables. */
 #define DAEMON "SLURM_JOB_ID=812 SLURM_STEP_ID=0 SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2 "
 #define STEP "SLURM_JOB_ID=812 SLURM_STEP_ID=3 SLURM_PROCID=5 SLURM_STEP_NUM_TASKS=8 "
+#define TORCH "RANK=6 LOCAL_RANK=2 WORLD_SIZE=8 "
+#define TORCHRUN TORCH "GROUP_WORLD_SIZE=2 TORCHELASTIC_RUN_ID="
+#define ON_ONE_NODE TORCH "GROUP_WORLD_SIZE=1 TORCHELASTIC_RUN_ID="
+
+struct expected {
+    const char *launcher;
+    int rank;
+    int ranks;
+    const char *job;
+};
 
 static const struct example {
     const char *variables;
-    struct launch expected;
+    struct expected expected;
 } EXAMPLES[] = {
     {"HOME=/", {NULL, -1, -1, ""}},
     {"OMPI_COMM_WORLD_RANK=3 OMPI_COMM_WORLD_SIZE=4 PMIX_RANK=3 PMIX_NAMESPACE=prterun-n1-77@1",
@@ -32,6 +42,18 @@ static const struct example {
     {STEP "SLURM_NTASKS=64", {"slurm", 5, 8, "812"}},
     {STEP "PMIX_RANK=5 PMIX_NAMESPACE=slurm.pmix.812.3", {"slurm", 5, 8, "812"}},
     {STEP "PMI_RANK=5 PMI_SIZE=8", {"pmi", 5, 8, "812"}},
+
+    {TORCHRUN "none", {"torchrun", 6, 8, ""}},
+    {TORCHRUN "5c1f", {"torchrun", 6, 8, "5c1f"}},
+    {DAEMON TORCHRUN "5c1f", {"torchrun", 6, 8, "812"}},
+    {"OMPI_COMM_WORLD_RANK=1 OMPI_COMM_WORLD_SIZE=2 " TORCHRUN "none", {"torchrun", 6, 8, ""}},
+    {DAEMON TORCH "CROSS_RANK=1", {"deepspeed", 6, 8, "812"}},
+    {DAEMON TORCH "RAY_RAYLET_PID=77", {"ray", 6, 8, "812"}},
+    {DAEMON "RAY_RAYLET_PID=77", {"slurm", 1, 2, "812"}},
+    {TORCH, {"torch", 6, 8, ""}},
+    {TORCH "SLURM_STEP_ID=0 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=1", {"torch", 6, 8, ""}},
+    {STEP "RANK=0 LOCAL_RANK=0 WORLD_SIZE=8", {"slurm", 5, 8, "812"}},
+    {"RANK=1 WORLD_SIZE=2", {NULL, -1, -1, ""}},
 
     {BATCH, {NULL, -1, -1, "812"}},
     {BATCH "SLURM_STEP_ID=4294967290 SLURM_STEP_NUM_TASKS=1", {NULL, -1, -1, "812"}},
@@ -50,7 +72,7 @@ static const struct example {
     {"PMIX_RANK=0 PMIX_NAMESPACE=17 SLURM_JOB_ID=", {"pmix", 0, -1, "17"}},
 };
 
-static struct launch launch_with(const char *variables, struct short_text *id)
+static struct launch launch_with(const char *variables)
 {
     char text[1024];
     char *environment[32] = {0};
@@ -62,14 +84,13 @@ static struct launch launch_with(const char *variables, struct short_text *id)
     char **saved = environ;
     environ = environment;
     struct launch launch = launch_from_environment();
-    *id = short_text("%s", launch_id_from_environment() ? launch_id_from_environment() : "");
     environ = saved;
     return launch;
 }
 
-static void check(const char *variables, const struct launch *expected)
+static void check(const char *variables, const struct expected *expected)
 {
-    struct launch launch = launch_with(variables, &(struct short_text){0});
+    struct launch launch = launch_with(variables);
     if (!text_equal(launch.launcher, expected->launcher) || launch.rank != expected->rank ||
         launch.ranks != expected->ranks || !text_equal(launch.job, expected->job))
         fail_msg("%s gave %s, rank %d of %d, job '%s'", variables,
@@ -93,23 +114,25 @@ static void launches_of_one_job_have_their_own_ids(void **state)
         {DAEMON "OMPI_COMM_WORLD_RANK=40 OMPI_COMM_WORLD_SIZE=64 PMIX_NAMESPACE=17", "17"},
         {DAEMON "PMI_RANK=7 PMI_SIZE=16 MPI_LOCALRANKID=3", ""},
         {BATCH, ""},
+        {TORCHRUN "none", ""},
+        {DAEMON TORCHRUN "none", "0"},
+        {DAEMON ON_ONE_NODE "5c1f", "5c1f"},
+        {ON_ONE_NODE "5c1f TORCHELASTIC_RESTART_COUNT=2", "5c1f-restart2"},
+        {TORCHRUN "5c1f TORCHELASTIC_RESTART_COUNT=2", "5c1f"},
     };
-    for (size_t i = 0; i < COUNT_OF(examples); i++) {
-        struct short_text id;
-        launch_with(examples[i][0], &id);
-        assert_string_equal(id.text, examples[i][1]);
-    }
+    for (size_t i = 0; i < COUNT_OF(examples); i++)
+        assert_string_equal(launch_with(examples[i][0]).id, examples[i][1]);
 }
 
 static void an_overlong_job_id_is_not_cut(void **state)
 {
     (void)state;
-    check(PATH("PMIX_RANK=0 PMIX_NAMESPACE=%0*d", LAUNCH_JOB_MAX, 1),
-          &(struct launch){"pmix", 0, -1, ""});
+    check(PATH("PMIX_RANK=0 PMIX_NAMESPACE=%0*d", LAUNCH_ID_MAX, 1),
+          &(struct expected){"pmix", 0, -1, ""});
 }
 
 /* Each line of the capture is one variable, after a tag that names the rank. */
-static void check_capture(const char *name, const char *tag, const struct launch *expected)
+static void check_capture(const char *name, const char *tag, const struct expected *expected)
 {
     FILE *file = fopen(PATH("%s/hpc/launcher_env/%s", getenv("ERGTOP_CAPTURES"), name), "r");
     assert_non_null(file);
@@ -132,9 +155,9 @@ static void real_launchers_are_recognised(void **state)
         skip();
     for (int rank = 0; rank < 2; rank++) {
         check_capture("mpich-4.0.2.txt", PATH("[%d] ", rank),
-                      &(struct launch){"mpich", rank, 2, ""});
+                      &(struct expected){"mpich", rank, 2, ""});
         check_capture("openmpi-4.1.4.txt", PATH("[1,%d]<stdout>:", rank),
-                      &(struct launch){"openmpi", rank, 2, "1769930753"});
+                      &(struct expected){"openmpi", rank, 2, "1769930753"});
     }
 }
 

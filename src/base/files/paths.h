@@ -9,8 +9,14 @@ struct file_path {
     bool is_own;         /* by %r or %p, each rank has another */
 };
 
-/* Replaces %h, %r, %p and %%. A name with one of the first three gets its folder made. */
+/* Replaces %h, %j, %s, %r, %p and %%. A name with any but the last gets its folders made. */
 struct file_path path_prepare(const char *pattern);
 
 /* Gives "a.json" for 0, then "a.ergtop-1.json" and so on. */
 struct file_path path_numbered(const char *path, int number);
+
+/* Whether it is a plain file that is not empty, and is not behind standard output or error. */
+bool path_holds_data(const char *path);
+
+/* The first number, from this one on, whose path holds none. */
+int path_next_unused(const char *path, int number);

@@ -25,6 +25,8 @@ void parts_add_heading(struct buffer *out, const struct parts *parts, const stru
         buffer_format(out, " and %zu more", run->files.count - 1);
     if (*run->job)
         buffer_format(out, ", job %.100s", run->job);
+    if (*run->step && !text_equal(run->step, run->job))
+        buffer_format(out, ", step %.100s", run->step);
     if (run->start_ns > 0)
         buffer_format(out, ", started %.19sZ", calendar_text(run->start_ns).text);
 }
@@ -33,6 +35,7 @@ static void add_origin(struct buffer *out, const struct surveyed_run *run)
 {
     if (run->start_ns > 0)
         json_text_member(out, "start_time", calendar_text(run->start_ns).text);
+    json_text_member(out, "step", *run->step ? run->step : NULL);
     json_texts_member(out, "files", run->files.items, run->files.count);
 }
 

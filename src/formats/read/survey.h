@@ -107,6 +107,7 @@ struct recording {
 
 struct surveyed_run {
     const char *job;  /* empty for none */
+    const char *step; /* likewise */
     int64_t start_ns; /* since 1970; 0 without dates */
     bool has_samples;
     text_list files;

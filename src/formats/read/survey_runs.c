@@ -213,8 +213,8 @@ static void list_runs(struct survey *survey, tracks *all)
         const struct track *track = &all->items[i];
         struct surveyed_run *run = counts[track->run] ? NULL : ARENA_PUSH(arena, &survey->runs);
         if (run) {
-            *run = (struct surveyed_run){track->first->header.job, track->start_ns,
-                                         .has_samples = !isinf(track->from_s)};
+            *run = (struct surveyed_run){track->first->header.job, track->first->header.launch,
+                                         track->start_ns, .has_samples = !isinf(track->from_s)};
             counts[track->run] = survey->runs.count;
         }
         track->first->run = counts[track->run] - 1;
