@@ -44,6 +44,11 @@ static void emit_table(struct canvas *canvas, const struct table *table)
     buffer_add(out, "</tr>\n</table></div>\n");
 }
 
+struct canvas page_canvas(struct buffer *out)
+{
+    return (struct canvas){.emit_line = emit_line, .emit_table = emit_table, .text = out};
+}
+
 /* Only if the body has anything. It releases the body. */
 static void add_section(struct buffer *out, const char *title, struct buffer *body)
 {
@@ -53,8 +58,7 @@ static void add_section(struct buffer *out, const char *title, struct buffer *bo
     buffer_release(body);
 }
 
-static void add_figure(struct buffer *out, const char *label, const char *figure,
-                       const char *remark)
+void page_add_figure(struct buffer *out, const char *label, const char *figure, const char *remark)
 {
     buffer_add(out, "<div>");
     add_element(out, "dt", "", label);
@@ -67,10 +71,11 @@ static void add_figure(struct buffer *out, const char *label, const char *figure
 static void add_energy(struct buffer *out, const char *label, double energy_j, double uncertainty_j,
                        const char *remark)
 {
-    add_figure(out, label, human_joules(energy_j).text,
-               isnan(uncertainty_j)
-                   ? remark
-                   : TEXT("± %s; %s", human_uncertainty_of(uncertainty_j, energy_j).text, remark));
+    page_add_figure(
+        out, label, human_joules(energy_j).text,
+        isnan(uncertainty_j)
+            ? remark
+            : TEXT("± %s; %s", human_uncertainty_of(uncertainty_j, energy_j).text, remark));
 }
 
 static void add_totals(struct buffer *out, const struct result *result)
@@ -78,7 +83,7 @@ static void add_totals(struct buffer *out, const struct result *result)
     const struct energy_figures *total = &result->total;
     buffer_add(out, "<dl>\n");
     if (isnan(total->energy_j))
-        add_figure(out, "The devices drew", "not measured", "");
+        page_add_figure(out, "The devices drew", "not measured", "");
     else
         add_energy(out, "The devices drew", total->energy_j, total->uncertainty_j,
                    strchr(human_joules(total->energy_j).text, 'J')
@@ -87,19 +92,19 @@ static void add_totals(struct buffer *out, const struct result *result)
     if (!isnan(total->command_energy_j))
         add_energy(out, "The command's share", total->command_energy_j,
                    total->command_uncertainty_j, "estimated");
-    add_figure(out, "Mean power", human_number(UNIT_WATTS, total->mean_power_w).text,
-               isnan(total->peak_power_w)
-                   ? ""
-                   : TEXT("peak %s", human_number(UNIT_WATTS, total->peak_power_w).text));
-    add_figure(out, "Time",
-               result->duration_s < 600 || result->duration_s >= 3600
-                   ? human_seconds(result->duration_s).text
-                   : human_duration(result->duration_s).text,
-               result->repetitions > 1 ? TEXT("means of %d runs", result->repetitions) : "");
+    page_add_figure(out, "Mean power", human_number(UNIT_WATTS, total->mean_power_w).text,
+                    isnan(total->peak_power_w)
+                        ? ""
+                        : TEXT("peak %s", human_number(UNIT_WATTS, total->peak_power_w).text));
+    page_add_figure(out, "Time",
+                    result->duration_s < 600 || result->duration_s >= 3600
+                        ? human_seconds(result->duration_s).text
+                        : human_duration(result->duration_s).text,
+                    result->repetitions > 1 ? TEXT("means of %d runs", result->repetitions) : "");
     struct footprint_line lines[FOOTPRINT_LINE_LIMIT];
     size_t count = footprint_describe(result, lines);
     for (size_t i = 0; i < count; i++)
-        add_figure(out, lines[i].label, lines[i].figure.text, lines[i].remark.text);
+        page_add_figure(out, lines[i].label, lines[i].figure.text, lines[i].remark.text);
     buffer_add(out, "</dl>\n");
 }
 
@@ -124,7 +129,7 @@ static void add_method(struct buffer *out, const struct result *result, enum ene
 static void add_methods(struct buffer *out, const struct result *result)
 {
     struct buffer body = {0};
-    struct canvas canvas = {.emit_line = emit_line, .emit_table = emit_table, .text = &body};
+    struct canvas canvas = page_canvas(&body);
     add_method(&body, result, ENERGY_FROM_COUNTER, "Read from the device's counter of energy");
     add_method(&body, result, ENERGY_INTEGRATED, "Added up from readings of power");
     buffer_add(&body,
@@ -137,7 +142,7 @@ static void add_methods(struct buffer *out, const struct result *result)
 static void add_tables(struct buffer *out, const struct result *result, bool as_tree)
 {
     struct buffer body = {0};
-    struct canvas canvas = {.emit_line = emit_line, .emit_table = emit_table, .text = &body};
+    struct canvas canvas = page_canvas(&body);
     summary_draw_devices(&canvas, result);
     add_section(out, "Devices", &body);
     summary_draw_usage(&canvas, result);
@@ -163,7 +168,7 @@ static struct short_text title_of(const struct result *result)
     return short_text("%s%s", title.text, result->is_simulated ? " (simulated)" : "");
 }
 
-static void begin_page(struct buffer *out, const char *title)
+void page_begin(struct buffer *out, const char *title)
 {
     buffer_add(out, "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
                     "<meta name=\"viewport\" content=\"width=device-width\">\n"
@@ -172,6 +177,11 @@ static void begin_page(struct buffer *out, const char *title)
                     "<link rel=\"icon\" href=\"data:,\">\n");
     add_element(out, "title", "", title);
     buffer_format(out, "\n<style>\n%s\n%s</style>\n<main>\n", DYGRAPHS_STYLE, PAGE_STYLE);
+}
+
+void page_end(struct buffer *out)
+{
+    buffer_format(out, "<footer>Made by ergtop %s.</footer>\n</main>\n</html>\n", erg_version());
 }
 
 static void begin_section(struct buffer *out, const struct parts *parts, const struct part *part)
@@ -192,7 +202,7 @@ void page_write(struct buffer *out, struct parts *parts, bool as_tree)
         series_count += part->timeline.series_count;
         region_count += part->result->regions.rows.count;
     }
-    begin_page(out, has_sections ? TEXT("Energy of %zu separate runs", parts->list.count)
+    page_begin(out, has_sections ? TEXT("Energy of %zu separate runs", parts->list.count)
                                  : title_of(parts->list.items->result).text);
     ARRAY_EACH(struct part, part, &parts->list) {
         if (has_sections)
@@ -208,5 +218,5 @@ void page_write(struct buffer *out, struct parts *parts, bool as_tree)
         page_add_scripts(out);
     if (region_count)
         buffer_format(out, "<script type=\"module\">\n%s</script>\n", FLAME_SCRIPT);
-    buffer_format(out, "<footer>Made by ergtop %s.</footer>\n</main>\n</html>\n", erg_version());
+    page_end(out);
 }
