@@ -36,10 +36,34 @@ static double parse_zone_s(const char *text)
     return (*text == '-' ? -60.0 : 60.0) * (offset.tm_hour * 60 + offset.tm_min);
 }
 
+/* Gives what follows the date, or NULL. strptime() alone would take 30 February. */
+static const char *scan_date(const char *text, struct tm *date)
+{
+    text = text ? strptime(text, "%Y-%m-%d", date) : NULL;
+    int day = date->tm_mday;
+    timegm(date);
+    return date->tm_mday == day ? text : NULL;
+}
+
+/* Where clocks change at midnight, a day has none or two, and mktime() would choose by chance. */
+static double parse_local_day_s(const char *text)
+{
+    const time_t quarter_hour_s = 900, farthest_zone_s = 100 * quarter_hour_s;
+    struct tm date = {0}, local;
+    text = scan_date(text, &date);
+    if (!text || *text)
+        return NAN;
+    tzset();
+    time_t midnight = timegm(&date), first = midnight - farthest_zone_s;
+    while (localtime_r(&first, &local) && timegm(&local) < midnight)
+        first += quarter_hour_s;
+    return (double)first;
+}
+
 double calendar_parse_s(const char *text)
 {
     struct tm utc = {0};
-    text = text ? strptime(text, "%Y-%m-%d", &utc) : NULL;
+    text = scan_date(text, &utc);
     if (!text || (*text != 'T' && *text != ' '))
         return NAN;
     text = strptime(text + 1, "%H:%M:%S", &utc);
@@ -65,10 +89,10 @@ static bool parse_clock(const char *text, double *seconds)
 
 bool calendar_parse_bound(const char *text, struct time_bound *bound)
 {
-    *bound = (struct time_bound){calendar_parse_s(text), true, true};
+    *bound = (struct time_bound){fmax(calendar_parse_s(text), parse_local_day_s(text)), true, true};
     bound->is_wall = !isnan(bound->seconds);
-    bool is_0 = *text == '0' && text_lists("0s 0ms 0m 0h", ' ', text);
+    bool is_0 = *text == '0' && text_lists("0s 0ms 0m 0h 0d", ' ', text);
     if (bound->is_wall || parse_clock(is_0 ? "0" : text, &bound->seconds))
         return true;
-    return strpbrk(text, "smh") && parse_duration(text, &bound->seconds);
+    return strpbrk(text, "smhd") && parse_duration(text, &bound->seconds);
 }

@@ -21,5 +21,8 @@ struct time_bound {
     bool is_given;
 };
 
-/* "90s", "1:30", "0:01:30", or RFC 3339. A bare number but 0 could be of any unit, so is none. */
+/*
+ * "90s", "1:30", "0:01:30", RFC 3339, or a plain date, which is its first instant in the local
+ * zone. A bare number but 0 could be of any unit, so is none.
+ */
 bool calendar_parse_bound(const char *text, struct time_bound *bound);

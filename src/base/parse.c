@@ -132,7 +132,8 @@ bool parse_duration(const char *text, double *duration_s)
     static const struct time_unit {
         const char *suffix;
         double seconds;
-    } units[] = {{"", 1e-3}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
+    } units[] = {{"", 1e-3},  {"ms", 1e-3}, {"s", 1},    {"m", 60},
+                 {"min", 60}, {"h", 3600},  {"d", 86400}};
     double number;
     if (!scan_real(&text, &number) || number <= 0)
         return false;

@@ -47,7 +47,7 @@ const struct option_row OPTION_ROWS[] = {
     {"table", 0, OPTION_ONE_OF, "samples|devices|clients|regions", MEMBER(table), PIPE | EXPORT,
      "what a row of the CSV is (samples)"},
     {"from", 0, OPTION_TIME, "TIME", MEMBER(from), FILES,
-     "only from 90s, 1:30 or 2026-03-01T12:00:00Z on"},
+     "only from 90s, 1d, 2026-03-01 or 2026-03-01T12:00:00Z on"},
     {"to", 0, OPTION_TIME, "TIME", MEMBER(to), FILES,
      "only up to such a time"},
     {"output", 'o', OPTION_TEXT, "PREFIX", MEMBER(output), PLOT,

@@ -46,8 +46,8 @@ static const char *store(const struct option_row *row, const char *value, struct
         return text_lists(row->value, '|', value) ? NULL : row->value;
     case OPTION_TIME:
         return calendar_parse_bound(value, member) ? NULL
-                                                   : "a time from the start, such as 90s or 1:30, "
-                                                     "or a date such as 2026-03-01T12:00:00Z";
+                                                   : "a time such as 90s, 1:30 or 1d, or a date "
+                                                     "such as 2026-03-01 or 2026-03-01T12:00:00Z";
     }
     return NULL;
 }

@@ -143,8 +143,17 @@ class RangeTest(RecordingCase):
             lines = parse_lines(run("export", path, "--from", start, "--to", end).stdout)
             self.assertEqual([line["elapsed_s"] for line in lines], list(range(61, 91)))
 
+    def test_a_plain_date_begins_in_the_local_zone(self):
+        def count(zone, *bounds):
+            return run("export", path, *bounds, env={"TZ": zone}, status=None).stdout.count("\n")
+
+        path = self.record()  # from 08:00 UTC on
+        self.assertEqual(count("PST8", "--from=2027-01-15", "--to=1d"), count("UTC0", "--from=0"))
+        self.assertEqual(count("PST8", "--to=2027-01-15"), 0)
+        self.assertEqual(count("AKST9", "--from=2027-01-15"), 0)
+
     def test_a_time_that_is_ambiguous_or_holds_nothing_says_so(self):
-        for time in "10", "2027-01-15T08:01:00", "soon":
+        for time in "10", "2027-01-15T08:01:00", "soon", "2027-02-29", "2027-04-31T00:00:00Z":
             self.assert_complaint(run("export", "x", "--from", time, status=2), "such as 90s")
         self.assert_complaint(run("report", self.record(), "--from=1h", status=1), "no sample")
         self.assert_complaint(run("report", self.record(), "-d", "0,7", status=1), "no device '7'")
