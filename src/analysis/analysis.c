@@ -25,6 +25,7 @@ static void clear_run(struct analysis *analysis)
 {
     struct run_state *run = &analysis->run;
     regions_clear_run(run);
+    waiting_clear_run(&analysis->ranks);
     ARRAY_EACH(struct run_device, device, &run->devices)
         series_release(&device->series);
     free(run->devices.items);

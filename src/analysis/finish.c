@@ -299,5 +299,7 @@ const struct result *analysis_finish(struct analysis *analysis)
     usage_finish(analysis);
     if (!analysis->arena.failed)
         regions_finish(analysis);
+    if (!analysis->arena.failed)
+        ranks_finish(analysis);
     return analysis->arena.failed ? NULL : result;
 }

@@ -3,6 +3,7 @@
 
 #include "analysis/analysis.h"
 #include "analysis/clients.h"
+#include "analysis/ranks.h"
 #include "analysis/regions.h"
 
 struct extremes {
@@ -125,6 +126,7 @@ struct analysis {
     struct run_state run;
     struct usage_totals usage;
     struct all_region_totals regions;
+    struct rank_totals ranks;
     struct extremes extremes;
     struct result result;
 };

@@ -118,6 +118,7 @@ static void add_row(struct fitted_device *fitted, uint32_t id, const struct fit_
     if (id == MARK_ROOT || region != region_of(fitted->analysis, path->parent)) {
         add_energy(&share->inclusive, row->inclusive, others_j);
         share->inclusive.unmeasured_j += row->unmeasured_j;
+        ranks_add_energy(fitted->analysis, region, fitted->device->totals, row->inclusive.joules);
     }
     const struct fit_group *group =
         row->group == FIT_NONE ? NULL : &fitted->result.groups[row->group];
@@ -285,6 +286,7 @@ void regions_close_run(struct analysis *analysis)
     analysis->arena.failed |= run->marks.arena.failed;
     if (!run->marks.order.count || analysis->arena.failed || !add_paths(analysis))
         return;
+    ranks_close_run(analysis);
     double shortest_s = NAN, longest_s = 0, briefly_s = 0;
     ARRAY_EACH(struct run_device, device, &run->devices) {
         double outside_s = add_device(analysis, device);

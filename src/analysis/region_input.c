@@ -110,6 +110,7 @@ void regions_add_marks(struct analysis *analysis, const struct mark_batch *batch
         marks->faults[i] += batch->faults[i];
     marks->timing |= batch->timing;
     analysis->arena.failed |= marks->arena.failed || batch->arena.failed;
+    waiting_add_marks(analysis, batch);
     if (analysis->run.header.gives_times_only ||
         marks->bins.count + marks->spans.count > MOST_WAITING_SUMS)
         regions_add_input(analysis, INT64_MAX, INT64_MAX);

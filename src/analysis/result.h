@@ -93,6 +93,14 @@ struct region_part {
     struct fit_energy energy;
 };
 
+/* One rank's part of a region's row. */
+struct rank_row {
+    int rank;
+    double calls;
+    double time_s;
+    struct fit_energy energy;
+};
+
 /* One path, or the time outside all regions. Time adds up over threads and ranks. */
 struct region_result {
     const char *name;
@@ -111,6 +119,7 @@ struct region_result {
     struct fit_energy energy; /* with its descendants' */
     struct fit_energy self;
     ARRAY(struct region_part) parts;
+    ARRAY(struct rank_row) ranks; /* in a report of several */
 };
 
 /* Regions that could not be told apart, and their self energy together. */
@@ -150,6 +159,20 @@ struct regions_result {
     bool has_others_work; /* in the rows of a timeline */
 };
 
+/* For the slowest rank. The energy is that of the devices that a rank had to itself. */
+struct waiting {
+    int rank;
+    double time_s;
+    double energy_j;
+    double uncertainty_j;
+};
+
+struct waiting_result {
+    ARRAY(struct waiting) ranks; /* empty unless it is known */
+    struct waiting total;
+    const char *why_unknown; /* NULL also where no collective was marked */
+};
+
 /* Standard deviations between repetitions. */
 struct spread {
     double duration_s;
@@ -173,6 +196,7 @@ struct result {
     ARRAY(struct run_result) runs;
     ARRAY(struct missing_ranks) missing_ranks;
     struct regions_result regions;
+    struct waiting_result waiting;
     usages processes;
     usages users;
     usages jobs;

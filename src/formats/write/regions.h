@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/result.h"
-#include "base/canvas.h"
+#include "formats/write/table.h"
 
 extern const char *const ACTIVITY_NAMES[ACTIVITY_COUNT];
 
@@ -19,6 +19,9 @@ const struct region_result *region_next_in_tree(const struct region_result *regi
 
 /* "solve / spmv" */
 void region_add_path(struct buffer *out, const struct region_result *region);
+
+/* As the next cell of a table. */
+void region_add_name(struct table *table, const struct region_result *region, bool as_tree);
 
 /* Whether it is the row of all that the timelines do not tell of. */
 #define REGIONS_NONE_TO_LIST                                                                       \

@@ -1,6 +1,7 @@
 /* Regions for programs: JSON and CSV. */
 #include <math.h>
 
+#include "formats/write/by_rank.h"
 #include "formats/write/csv.h"
 #include "formats/write/json.h"
 #include "formats/write/regions.h"
@@ -71,6 +72,7 @@ static void add_region(struct buffer *out, const struct result *result,
     json_whole_member(out, "group", region->group, 1);
     if (region->parts.count)
         add_parts(out, result, region);
+    by_rank_add_region_json(out, region);
     buffer_add(out, "}");
 }
 

@@ -29,7 +29,7 @@ static const struct table_column COLUMNS[] = {{.title = "CALLS", .right = true, 
                                               {.title = "REGION"}};
 
 /* Of a long path, the end says most. */
-static void add_name(struct table *table, const struct region_result *region, bool as_tree)
+void region_add_name(struct table *table, const struct region_result *region, bool as_tree)
 {
     struct buffer text = {0};
     if (!as_tree && !region->is_kernel)
@@ -77,7 +77,7 @@ static void add_row(struct table *table, const struct result *result,
     table_add(table, human_number(UNIT_WATTS, region->mean_power_w).text);
     table_add(table, isfinite(share) ? TEXT("%.1f%%", 100 * share) : NULL);
     table_add(table, fit_method_name(region->energy.method));
-    add_name(table, region, as_tree);
+    region_add_name(table, region, as_tree);
 }
 
 const struct region_result *region_next_in_tree(const struct region_result *region)

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "formats/write/by_rank.h"
 #include "formats/write/footprint.h"
 #include "formats/write/jsonl.h"
 #include "formats/write/regions.h"
@@ -152,6 +153,7 @@ static void add_report(struct buffer *out, const struct result *result)
     }
     buffer_add(out, "]");
     add_ranks(out, result);
+    by_rank_add_waiting_json(out, &result->waiting);
     add_usages(out, "processes", &result->processes);
     add_usages(out, "users", &result->users);
     add_usages(out, "jobs", &result->jobs);

@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "formats/write/by_rank.h"
 #include "formats/write/human.h"
 #include "formats/write/summary.h"
 
@@ -147,6 +148,7 @@ void summary_draw_job(struct canvas *canvas, const struct result *result)
     if (result->nodes.count > 1 || result->rank_count)
         draw_nodes(canvas, result);
     draw_ranks(canvas, result);
+    by_rank_draw(canvas, result);
 }
 
 static struct short_text name_process(const struct result *result, const struct usage *usage)
