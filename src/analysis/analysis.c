@@ -86,7 +86,8 @@ static void begin_run(struct analysis *analysis, const struct run_header *header
     own->boot_id = arena_copy(arena, header->boot_id);
     own->job = arena_copy(arena, header->job ? header->job : "");
     own->command = NULL;
-    own->imported_from = own->launch = NULL;
+    own->imported_from = arena_copy(arena, header->imported_from);
+    own->launch = NULL;
     own->traced_count = 0;
     result->is_simulated |= header->gives_times_only && header->is_simulated;
     if (result->is_of_run || header->kind != RECORDING_RUN)
@@ -205,6 +206,8 @@ static bool add_sample(struct analysis *analysis, const struct erg_snapshot *sam
     if (!run->node)
         place_run(analysis, sample);
     analysis->result.is_simulated |= sample->is_simulated;
+    if (run->header.imported_from)
+        analysis->result.imported_from = run->header.imported_from;
     if (run->node && !run->is_duplicate && !analysis->arena.failed)
         run_state_add_sample(analysis, sample);
     return true;

@@ -27,6 +27,8 @@ struct device_result {
     const char *host;
     const char *name;
     const char *uuid;
+    const char *driver;
+    const char *driver_version;
     enum device_kind kind;
     enum energy_method energy_method;
     const char *share_method;
@@ -202,6 +204,7 @@ struct result {
     usages jobs;
     text_list losses; /* what went wrong, in sentences */
     struct tariff tariff;
+    const char *imported_from; /* another tool, whose file had samples */
 };
 
 bool result_is_of_one_rank(const struct result *result);

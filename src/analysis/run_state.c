@@ -148,6 +148,8 @@ static void describe(struct analysis *analysis, struct device_result *result,
         result->energy_method = sampled->energy_method;
     keep_text(analysis, &result->name, values_text(values, METRIC_NAME));
     keep_text(analysis, &result->uuid, values_text(values, METRIC_UUID));
+    keep_text(analysis, &result->driver, values_text(values, METRIC_DRIVER));
+    keep_text(analysis, &result->driver_version, values_text(values, METRIC_DRIVER_VERSION));
     keep_text(analysis, &result->share_method, values_text(values, METRIC_SHARE_METHOD));
     keep_text(analysis, &result->cause, values_text(values, METRIC_UNMEASURED_CAUSE));
     keep_words(analysis, &result->domains, values_text(values, METRIC_ENERGY_DOMAINS));

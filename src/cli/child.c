@@ -231,7 +231,35 @@ int child_catch_signals(const struct waker **woken)
     return 0;
 }
 
-static _Noreturn void become_command(char *const *words, int report_fd)
+int child_errors_open(struct child_errors *errors)
+{
+    if (descriptors_open_pipe(errors->fds, 0) != 0)
+        return -errno;
+    return fcntl(errors->fds[0], F_SETFL, O_NONBLOCK) == 0 ? 0 : -errno;
+}
+
+void child_errors_read(struct child_errors *errors)
+{
+    enum {
+        PIPE_BYTES = 1 << 16
+    };
+    char bytes[KEPT_ERROR_BYTES + PIPE_BYTES];
+    memcpy(bytes, errors->tail, errors->length);
+    ssize_t gained = read(errors->fds[0], bytes + errors->length, PIPE_BYTES);
+    size_t length = errors->length + (gained > 0 ? (size_t)gained : 0);
+    errors->length = length < KEPT_ERROR_BYTES ? length : KEPT_ERROR_BYTES;
+    memcpy(errors->tail, bytes + length - errors->length, errors->length);
+}
+
+static bool replace_streams(const struct child_errors *errors)
+{
+    int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+    return dup2(null_fd, STDIN_FILENO) >= 0 && dup2(null_fd, STDOUT_FILENO) >= 0 &&
+           dup2(errors->fds[1], STDERR_FILENO) >= 0;
+}
+
+static _Noreturn void become_command(char *const *words, const struct child_errors *errors,
+                                     int report_fd)
 {
     for (int number = 1; number < NSIG; number++) {
         if (is_caught(number))
@@ -240,20 +268,21 @@ static _Noreturn void become_command(char *const *words, int report_fd)
     sigprocmask(SIG_SETMASK, &inherited_mask, NULL);
     /* The fork itself tells the witness, as `run` may be stopped at any moment. */
     tell((struct witness_request){.command_pid = getpid()});
-    execvp(words[0], words);
+    if (!errors || replace_streams(errors))
+        execvp(words[0], words);
     int error = errno;
     _exit(write(report_fd, &error, sizeof error) < 0);
 }
 
 /* A signal that comes before the PID is known must wait, or the command would not get it. */
-static pid_t fork_command(char *const *words, int report_fd)
+static pid_t fork_command(char *const *words, const struct child_errors *errors, int report_fd)
 {
     sigset_t all, before;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
     pid_t pid = fork();
     if (pid == 0)
-        become_command(words, report_fd);
+        become_command(words, errors, report_fd);
     int error = errno;
     command_pid = pid > 0 ? pid : 0;
     ended_ns = 0;
@@ -270,10 +299,11 @@ void child_prepare(char *const *words)
     witness_start(words);
 }
 
-int child_start(char *const *words)
+int child_start(char *const *words, const struct child_errors *errors)
 {
     int report[2] = {-1, -1};
-    pid_t pid = descriptors_open_pipe(report, 0) == 0 ? fork_command(words, report[1]) : -errno;
+    pid_t pid =
+        descriptors_open_pipe(report, 0) == 0 ? fork_command(words, errors, report[1]) : -errno;
     int error = pid < 0 ? -pid : 0;
     close(report[1]);
     if (pid > 0 && read(report[0], &error, sizeof error) > 0) {

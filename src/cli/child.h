@@ -16,6 +16,20 @@ struct child_end {
     double cpu_s;
 };
 
+enum {
+    KEPT_ERROR_BYTES = 2048
+};
+
+/* A pipe for a command's standard error, and the last bytes that came through it. */
+struct child_errors {
+    int fds[2];
+    size_t length;
+    char tail[KEPT_ERROR_BYTES];
+};
+
+int child_errors_open(struct child_errors *errors);  /* gives a negative errno */
+void child_errors_read(struct child_errors *errors); /* never waits */
+
 /*
  * From now on a signal that only we are sent is passed on to the command, and we outlive it. Any
  * signal wakes `*woken`. Gives a negative errno.
@@ -25,8 +39,11 @@ int child_catch_signals(const struct waker **woken);
 /* Before each start, and outside the time that is measured. */
 void child_prepare(char *const *words);
 
-/* Gives its PID. If it cannot be run, says why and gives minus the exit status. */
-int child_start(char *const *words);
+/*
+ * Gives its PID. If it cannot be run, says why and gives minus the exit status. With `errors` it
+ * gets none of our streams: its input is empty, and its output is dropped.
+ */
+int child_start(char *const *words, const struct child_errors *errors);
 
 /* Call it after each wake. It also reaps the command's orphans. */
 bool child_has_ended(struct tree *tree, struct child_end *end);

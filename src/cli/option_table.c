@@ -92,6 +92,8 @@ const struct option_row OPTION_ROWS[] = {
      "add the CO2e, at this many grams for a kWh"},
     {"pue", 0, OPTION_TEXT, "FACTOR", MEMBER(rates.pue), PRICED,
      "the facility's energy over its machines', such as 1.2"},
+    {"methods", 0, OPTION_FLAG, NULL, MEMBER(methods), REPORT,
+     "print a paragraph for a paper, in place of the tables"},
     {"listen", 0, OPTION_TEXT, "HOST:PORT", MEMBER(listen), SERVE,
      "where to answer (127.0.0.1:9835); :PORT is everywhere"},
     {"by", 0, OPTION_LIST, "WHAT", MEMBER(by), RUN | REPORT | SERVE,

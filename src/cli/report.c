@@ -6,6 +6,7 @@
 #include "base/files/out_file.h"
 #include "cli/reading.h"
 #include "formats/charts/page.h"
+#include "formats/write/methods.h"
 #include "formats/write/regions.h"
 #include "formats/write/summary.h"
 
@@ -25,31 +26,44 @@ static int write_page(const char *path, struct parts *parts, bool as_tree)
     return output_status(error, TEXT("'%.400s'", path));
 }
 
-/* A canvas keeps the names in it from acting on a terminal. */
-static int print_heading(const struct parts *parts, const struct part *part)
+/* A canvas keeps the names in the line from acting on a terminal. It releases the line. */
+static int print_line(const char *start, struct buffer *line)
 {
-    struct buffer heading = {0}, text = {0};
+    struct buffer text = {0};
     struct canvas canvas = canvas_for_text(&text, CANVAS_UNLIMITED, CANVAS_UNLIMITED);
-    parts_add_heading(&heading, parts, part);
-    buffer_add(&text, part == parts->list.items ? "== " : "\n== ");
-    canvas_put(&canvas, STYLE_PLAIN, buffer_text(&heading));
-    canvas_end_line(&canvas);
-    text.failed |= heading.failed;
+    buffer_add(&text, start);
+    canvas_put_line(&canvas, STYLE_PLAIN, buffer_text(line));
+    text.failed |= line->failed;
     int error = output_write(STDOUT_FILENO, &text);
-    buffer_release(&heading);
+    buffer_release(line);
     buffer_release(&text);
     return error;
 }
 
-static int print_summaries(const struct parts *parts, bool as_tree)
+static int print_heading(const struct parts *parts, const struct part *part)
 {
-    struct summary_form form = {.is_report = true, .as_tree = as_tree};
+    struct buffer heading = {0};
+    parts_add_heading(&heading, parts, part);
+    return print_line(part == parts->list.items ? "== " : "\n== ", &heading);
+}
+
+static int print_methods(const struct result *result)
+{
+    struct buffer paragraph = {0};
+    methods_add(&paragraph, result);
+    return print_line("", &paragraph);
+}
+
+static int print_summaries(const struct parts *parts, const struct options *options)
+{
+    struct summary_form form = {.is_report = true, .as_tree = options->tree};
     int error = 0;
     ARRAY_EACH(const struct part, part, &parts->list) {
         if (!error && parts->list.count > 1)
             error = print_heading(parts, part);
         if (!error)
-            error = summary_print(STDOUT_FILENO, part->result, form);
+            error = options->methods ? print_methods(part->result)
+                                     : summary_print(STDOUT_FILENO, part->result, form);
     }
     return output_status(error, "standard output");
 }
@@ -63,15 +77,20 @@ static void warn_of_no_regions(const struct parts *parts)
     print_error("warning: " REGIONS_NONE_TO_LIST);
 }
 
+static bool takes_standard_output(const struct options *options, const struct result_files *files)
+{
+    return out_file_is(&files->json, STDOUT_FILENO) || out_file_is(&files->csv, STDOUT_FILENO) ||
+           text_equal(options->html, "-");
+}
+
 static int write_parts(const struct options *options, struct parts *parts,
                        struct result_files *files)
 {
     int status = EXIT_SUCCESS;
     ARRAY_EACH(const struct part, part, &parts->list)
         analysis_set_tariff(part->analysis, &options->tariff);
-    if (!out_file_is(&files->json, STDOUT_FILENO) && !out_file_is(&files->csv, STDOUT_FILENO) &&
-        !text_equal(options->html, "-"))
-        status = print_summaries(parts, options->tree);
+    if (!takes_standard_output(options, files))
+        status = print_summaries(parts, options);
     else
         warn_of_no_regions(parts);
     if (options->html && write_page(options->html, parts, options->tree))
@@ -107,6 +126,8 @@ static int open_files(const struct options *options, struct result_files *files)
         return EXIT_FAILURE;
     if (out_file_check_apart(&files->json, "--json", &files->csv, "--csv"))
         return EXIT_USAGE;
+    if (options->methods && takes_standard_output(options, files))
+        return REFUSE_WITH("--methods needs standard output, so give the other outputs a file");
     return check_page_is_apart(options->html, files);
 }
 

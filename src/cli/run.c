@@ -1,3 +1,6 @@
+#include "cli/run.h"
+
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -34,9 +37,24 @@ struct invocation {
     struct sampler_process sampler;
     struct run run;
     struct launchers launchers;
+    struct child_errors *errors; /* NULL where the command keeps its streams */
     bool has_isolated_process;
     bool takes_kernels;
 };
+
+static int check_limits(const struct options *options)
+{
+    if (options->repeat > MOST_REPETITIONS)
+        return REFUSE_WITH("--repeat can be at most 100000");
+    if (options->interval_s > LONGEST_INTERVAL_S)
+        return REFUSE_WITH("under 'run', the interval can be at most 1 minute");
+    if (options->baseline_s > LONGEST_BASELINE_S)
+        return REFUSE_WITH("--baseline can be at most 1 hour");
+    if (options->energy_period_s > 1 ||
+        (options->energy_period_s > 0 && options->energy_period_s < 0.001))
+        return REFUSE_WITH("--energy-period must be from 1 ms to 1 s");
+    return EXIT_SUCCESS;
+}
 
 static int check_options(const struct options *options)
 {
@@ -49,16 +67,7 @@ static int check_options(const struct options *options)
     if (options->pid && (options->regions || options->kernels || options->csv))
         return REFUSE_WITH(
             "a process that is running cannot be given marks, so --pid has no regions");
-    if (options->repeat > MOST_REPETITIONS)
-        return REFUSE_WITH("--repeat can be at most 100000");
-    if (options->interval_s > LONGEST_INTERVAL_S)
-        return REFUSE_WITH("under 'run', the interval can be at most 1 minute");
-    if (options->baseline_s > LONGEST_BASELINE_S)
-        return REFUSE_WITH("--baseline can be at most 1 hour");
-    if (options->energy_period_s > 1 ||
-        (options->energy_period_s > 0 && options->energy_period_s < 0.001))
-        return REFUSE_WITH("--energy-period must be from 1 ms to 1 s");
-    return EXIT_SUCCESS;
+    return check_limits(options);
 }
 
 /* The sampler lists every process, as the others' work decides the command's share. */
@@ -207,7 +216,9 @@ static int follow_command(struct invocation *invocation, int pid, int64_t start_
     struct child_end end;
     while (!child_has_ended(&run->tree, &end)) {
         run_catch_up(run);
-        run_wait(run, -1, launchers_watch(&invocation->launchers, run->os, pid, start_ns));
+        if (run_wait(run, invocation->errors ? invocation->errors->fds[0] : -1,
+                     launchers_watch(&invocation->launchers, run->os, pid, start_ns)))
+            child_errors_read(invocation->errors);
     }
     if (end.may_be_earlier)
         analysis_note_loss(run->analysis, "the time of the command's end, as ergtop was stopped "
@@ -225,7 +236,7 @@ static int run_command(struct invocation *invocation, int repetition)
     offer_marks(invocation);
     child_prepare(invocation->options->arguments.items);
     int64_t start_ns = clock_monotonic_ns();
-    int pid = child_start(invocation->options->arguments.items);
+    int pid = child_start(invocation->options->arguments.items, invocation->errors);
     if (pid < 0)
         run_write(&invocation->run, &(struct record){RECORD_END, .exit_status = -pid});
     int status = pid < 0 ? -pid : follow_command(invocation, pid, start_ns);
@@ -324,6 +335,53 @@ static int prepare(struct invocation *invocation)
     return open_files(invocation);
 }
 
+static void release(struct invocation *invocation)
+{
+    sampler_process_close(&invocation->sampler);
+    run_release(&invocation->run);
+    erg_monitor_free(invocation->monitor);
+}
+
+int invocation_open(const struct options *options, struct child_errors *errors,
+                    struct invocation **opened)
+{
+    if (check_limits(options))
+        return EXIT_USAGE;
+    struct invocation *invocation = *opened = calloc(1, sizeof *invocation);
+    if (!invocation)
+        return FAIL_WITH("%s", strerror(ENOMEM));
+    *invocation = (struct invocation){.options = options,
+                                      .sampler.stream.fd = -1,
+                                      .run.stream = &invocation->sampler.stream,
+                                      .errors = errors};
+    return prepare(invocation);
+}
+
+int invocation_measure(struct invocation *invocation, const struct result **result)
+{
+    struct run *run = &invocation->run;
+    analysis_free(run->analysis);
+    run->analysis = analysis_new(false);
+    run->has_run = false;
+    *result = NULL;
+    if (!run->analysis)
+        return EXIT_FAILURE;
+    invocation->launchers = (struct launchers){0};
+    invocation->has_isolated_process = false;
+    launchers_check_command(&invocation->launchers, invocation->options->arguments.items);
+    int status = run_command(invocation, 0);
+    analysis_list_regions_by(run->analysis, invocation->options->by);
+    *result = run_finish(run);
+    return status;
+}
+
+void invocation_close(struct invocation *invocation)
+{
+    if (invocation)
+        release(invocation);
+    free(invocation);
+}
+
 static int run_with(const struct options *options)
 {
     if (check_options(options))
@@ -334,9 +392,7 @@ static int run_with(const struct options *options)
     if (!status)
         status = options->pid ? follow_process(&invocation) : repeat_command(&invocation);
     finish(&invocation);
-    sampler_process_close(&invocation.sampler);
-    run_release(&invocation.run);
-    erg_monitor_free(invocation.monitor);
+    release(&invocation);
     child_pass_on_interrupt();
     return status;
 }

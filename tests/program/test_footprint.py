@@ -3,6 +3,7 @@
 import json
 
 from support import CARD, parse_json, reads_recordings, run
+from support_guides import run_examples
 from support_run import RunTestCase
 
 RATES = ("--price", "0.30EUR", "--carbon", 400, "--pue", 1.25)
@@ -13,6 +14,7 @@ def recording(hours, watts=500, ends=True, beside=(), **start):
     def sample(hour):
         end_s = 1000 + 3600 * hour
         device = {"id": CARD, "kind": "gpu", "name": "Radeon", "in_total": True,
+                  "driver": "xe", "driver_version": "7",
                   "energy_j": watts * 3600 * hour, "energy_method": "counter",
                   "sensor_period_s": 0.001, "command_role": "used",
                   "command_energy_j": watts * 1800 * hour,
@@ -84,6 +86,39 @@ class ReportTest(RunTestCase):
             self.assertRegex(self.report(text, *RATES), r"Cost +at least 0\.375 EUR .* missing\n"
                                                         r"  CO2e +at least 500 g")
             self.assertTrue(self.result()["partial"])
+
+    def test_the_methods_name_the_hardware_the_sensors_and_the_doubts(self):
+        paragraph = self.report(recording(720), "--methods", *RATES)
+        self.assertEqual(paragraph.count("\n"), 1)
+        for words in ("on 1 node", "1 Radeon GPU (energy counter, time resolution 1 ms; driver xe 7)",
+                      "In 720.0 h these devices drew 360.0 kWh +/- 0.40 J", "estimated at 180.0 kWh",
+                      "but not the variation between runs", "gain error", "CPUs, memory, fans",
+                      "comes to 450.0 kWh", "emits 180 kg", "costs 135.00 EUR"):
+            self.assertIn(words, paragraph)
+
+    def test_the_methods_say_what_is_missing(self):
+        silent = {"id": "x", "kind": "npu", "name": "\033[2J", "command_role": "used"}
+        text = recording(2, beside=[silent], ends=False, job="j", rank=0, ranks=4)
+        paragraph = self.report(text, "--methods", *RATES)
+        for words in ("It lacks 1 ?[2J NPU", "3 of the ranks left no recording",
+                      "1 of the recordings ended early", "costs at least 0.375 EUR"):
+            self.assertIn(words, paragraph)
+
+    def test_the_methods_credit_the_tool_that_measured(self):
+        self.assertIn("using the output of qmassa",
+                      self.report(recording(2, imported_from="qmassa"), "--methods"))
+
+    def test_the_methods_are_never_dropped_for_another_output(self):
+        refusal = run("report", "--methods", "--json", "-", self.folder, status=2)
+        self.assert_complaint(refusal, "--methods")
+
+    def test_the_examples_of_the_guide_run(self):
+        program = self.folder / "train.sh"
+        program.write_text("#!/bin/sh\nsleep 0.1\n")
+        program.chmod(0o755)
+        printed = run_examples("run.md", "Cost, CO2e and methods", self.folder)
+        self.assertRegex(printed.stderr, r"Cost +0\.\d+ EUR at 0\.30 EUR/kWh")
+        self.assertRegex(printed.stdout, r"Energy was measured .* PUE of 1\.2.* 380 g CO2e/kWh")
 
 
 class RunTest(RunTestCase):
