@@ -4,6 +4,14 @@
 #include "base/duration.h"
 #include "sim/sim.h"
 
+#define KFD "/sys/class/kfd/kfd"
+
+static const uint64_t HOTSPOT_THROTTLE = UINT64_C(1) << 36;
+enum {
+    FIRST_PASID = 32768,
+    FIRST_KFD_ID = 5000
+};
+
 static void store(unsigned char *table, int offset, int width, double number)
 {
     uint64_t value = (uint64_t)number;
@@ -27,7 +35,9 @@ static void print_gpu_metrics(struct sim *sim, void *subject, struct buffer *out
     store(table, 24, 8, gpu->model->has_energy_accumulator ? gpu->energy_uj / 1e6 * 65536 : 0);
     store(table, 32, 8, (double)sim->now_ns);
     store(table, 54, 2, gpu->frequency_mhz);
-    store(table, 112, 8, gpu->throttled);
+    /* RDNA3 has that bit set at any temperature. */
+    store(table, 112, 8,
+          gpu->throttled + (gpu->model == &SIM_RX_7900_XTX ? (double)HOTSPOT_THROTTLE : 0));
     buffer_add_bytes(out, table, sizeof table);
 }
 
@@ -68,6 +78,7 @@ static void add_hwmon(struct sim *sim, struct sim_gpu *gpu)
     sim_add_sensor(sim, gpu, "hwmon/hwmon3/temp2_input", &gpu->hotspot_mc);
     sim_add_sensor(sim, gpu, "hwmon/hwmon3/fan1_input", &gpu->fan_rpm);
     sim_add_sensor(sim, gpu, "hwmon/hwmon3/freq1_input", &gpu->frequency_hz);
+    sim_add_constant(sim, gpu, "hwmon/hwmon3/temp2_crit", 110000);
     sim_add_constant(sim, gpu, "hwmon/hwmon3/freq2_input", 1249e6);
     sim_add_constant(sim, gpu, "hwmon/hwmon3/power1_cap", gpu->model->full_w * 1e6);
 }
@@ -100,6 +111,7 @@ static void print_fdinfo(const struct sim *sim, const struct sim_client *client,
 {
     (void)sim;
     static const char *const engines[SIM_ENGINES] = {"gfx", "dma", "dec", "enc", "compute"};
+    buffer_format(out, "pasid:\t%u\n", FIRST_PASID + (unsigned)client->id);
     print_region("cpu", 0, out);
     print_region("gtt", client->system_bytes, out);
     print_region("vram", client->vram_bytes, out);
@@ -107,6 +119,21 @@ static void print_fdinfo(const struct sim *sim, const struct sim_client *client,
         if (client->busy_ns[kind] > 0)
             buffer_format(out, "drm-engine-%s:\t%.0f ns\n", engines[kind], client->busy_ns[kind]);
     }
+}
+
+/* KFD counts what was asked for, and on an APU the kernel puts that in GTT. */
+void sim_start_rocm(struct sim *sim, struct sim_client *client, double bytes, bool tells_pasid)
+{
+    const struct sim_gpu *gpu = client->gpu;
+    struct short_text node = short_text(KFD "/topology/nodes/%u", gpu->card + 1);
+    int pid = client->host_pid ? client->host_pid : client->pid;
+    *(gpu->model->vram_bytes > 0 ? &client->vram_bytes : &client->system_bytes) += bytes;
+    sim_write(sim, PATH("%s/gpu_id", node.text), "%u\n", FIRST_KFD_ID + gpu->card);
+    sim_write(sim, PATH("%s/properties", node.text), "location_id 0\ndrm_render_minor %u\n",
+              128 + gpu->card);
+    sim_write(sim, PATH(KFD "/proc/%d/vram_%u", pid, FIRST_KFD_ID + gpu->card), "%.0f\n", bytes);
+    sim_write(sim, PATH(KFD "/proc/%d/pasid", pid), "%u\n",
+              tells_pasid ? FIRST_PASID + (unsigned)client->id : 0);
 }
 
 const struct sim_driver SIM_AMDGPU = {

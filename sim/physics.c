@@ -21,6 +21,7 @@ static void add_up_clients(const struct sim *sim, struct sim_gpu *gpu)
 {
     for (int engine = 0; engine < SIM_ENGINES; engine++)
         gpu->engine_load[engine] = 0;
+    gpu->engine_load[SIM_RENDER] = gpu->virtual_count * gpu->virtual_load;
     gpu->vram_used_bytes = DRIVER_VRAM_BYTES;
     gpu->system_used_bytes = DRIVER_VRAM_BYTES / 8;
     ARRAY_EACH(struct sim_client *const, place, &sim->clients) {
@@ -73,6 +74,7 @@ static void advance_gpu(const struct sim *sim, struct sim_gpu *gpu, double elaps
         gpu->engine_busy_ns[engine] += gpu->engine_load[engine] * elapsed_s * 1e9;
         effort = fmin(effort + gpu->engine_load[engine] * ENGINE_POWER_SHARES[engine], 1);
     }
+    gpu->virtual_busy_ns += gpu->virtual_load * elapsed_s * 1e9;
     sleep_or_wake(gpu, sim->now_ns);
     bool is_powered = gpu->is_present && !gpu->asleep;
     gpu->power_w =

@@ -109,14 +109,17 @@ struct sim_gpu {
     bool is_present;
     bool can_sleep;
     bool is_held_awake;
-    double stray_w;     /* on top of what its load draws */
-    bool has_no_node;   /* its clients' descriptors do not show it, as on a Mac */
-    bool has_misc_node; /* they show /dev/dxg, as under WSL2 */
+    double stray_w;         /* on top of what its load draws */
+    bool has_no_node;       /* its clients' descriptors do not show it, as on a Mac */
+    bool has_misc_node;     /* they show /dev/dxg, as under WSL2 */
+    unsigned virtual_count; /* SR-IOV functions, each in a virtual machine */
+    double virtual_load;    /* of each of them, on the render engine */
     struct sim_sensor_errors errors;
 
     /* The truth. Loads are shares of all the engines of a kind. */
     double engine_load[SIM_ENGINES];
     double engine_busy_ns[SIM_ENGINES];
+    double virtual_busy_ns;
     double load;
     double power_w;
     double energy_j;
@@ -284,6 +287,12 @@ struct sim_gpu *sim_add_gpu(struct sim *sim, const struct sim_model *model, cons
 void sim_plug(struct sim *sim, struct sim_gpu *gpu);
 void sim_unplug(struct sim *sim, struct sim_gpu *gpu);
 void sim_remove_drm_nodes(struct sim *sim, const struct sim_gpu *gpu);
+
+/* Gives an xe GPU one more SR-IOV function, which a virtual machine takes. */
+void sim_add_virtual_function(struct sim *sim, struct sim_gpu *gpu);
+
+/* Has an amdgpu client ask KFD for VRAM. Newer kernels do not tell the PASID there. */
+void sim_start_rocm(struct sim *sim, struct sim_client *client, double bytes, bool tells_pasid);
 
 /* A number under the GPU's own directory, whose reading wakes it. */
 void sim_add_sensor(struct sim *sim, struct sim_gpu *gpu, const char *name, const double *number);

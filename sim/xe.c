@@ -6,6 +6,11 @@
 #include "sim/intel.h"
 
 static const double CYCLES_PER_NS = 0.0192;
+enum {
+    QUERY_REGIONS = 1,
+    QUERY_GTS = 3,
+    GT_BYTES = 96
+};
 
 static void add_hwmon(struct sim *sim, struct sim_gpu *gpu)
 {
@@ -41,6 +46,17 @@ static void add_files(struct sim *sim, struct sim_gpu *gpu)
     sim_write(sim, PATH("%s/events/engine-active-ticks", pmu.text), "event=0x02\n");
 }
 
+void sim_add_virtual_function(struct sim *sim, struct sim_gpu *gpu)
+{
+    unsigned link = gpu->virtual_count++;
+    struct short_text path =
+        short_text("%.*s%u", (int)strlen(gpu->path.text) - 1, gpu->path.text, link + 1);
+    sim_write(sim, PATH("%s/uevent", path.text), "DRIVER=xe-vfio-pci\n");
+    sim_link(sim, PATH("%s/physfn", path.text), gpu->path.text);
+    sim_link(sim, PATH("%s/virtfn%u", gpu->path.text, link), path.text);
+    sim_link(sim, PATH("/sys/class/vfio-dev/vfio%u/device", 8 * gpu->card + link), path.text);
+}
+
 static void print_fdinfo(const struct sim *sim, const struct sim_client *client, struct buffer *out)
 {
     sim_intel_print_region("system", 0, out);
@@ -69,11 +85,17 @@ static int answer_ioctl(const struct sim *sim, const struct sim_gpu *gpu, unsign
         unsigned char *data;
     } *query = argument;
     const uint32_t count = 2;
-    const uint32_t size = 8 + count * SIM_REGION_BYTES;
-    if (request != 0xC0286440 || query->extensions || query->id != 1 ||
+    const uint32_t size = 8 + count * (query->id == QUERY_GTS ? GT_BYTES : SIM_REGION_BYTES);
+    if (request != 0xC0286440 || query->extensions ||
+        (query->id != QUERY_REGIONS && query->id != QUERY_GTS) ||
         (query->size && query->size != size))
         return -EINVAL;
-    if (query->size) {
+    if (query->size && query->id == QUERY_GTS) {
+        const uint32_t reference_hz = (uint32_t)(CYCLES_PER_NS * 1e9 + 0.5);
+        memcpy(query->data, &count, sizeof count);
+        for (size_t gt = 0; gt < count; gt++)
+            memcpy(query->data + 8 + gt * GT_BYTES + 12, &reference_hz, sizeof reference_hz);
+    } else if (query->size) {
         memcpy(query->data, &count, sizeof count);
         sim_intel_store_region(query->data + 8, false, 32 * SIM_GIB, gpu->system_used_bytes);
         sim_intel_store_region(query->data + 8 + SIM_REGION_BYTES, true, gpu->model->vram_bytes,
@@ -83,7 +105,7 @@ static int answer_ioctl(const struct sim *sim, const struct sim_gpu *gpu, unsign
     return 0;
 }
 
-/* Each virtual function has the whole GPU's load, divided by one more than its number. */
+/* Function 0 is the physical one's own work, and each function's total is its time slice. */
 static int count_event(const struct sim *sim, const struct sim_gpu *gpu, uint64_t config,
                        double *count)
 {
@@ -92,10 +114,13 @@ static int count_event(const struct sim *sim, const struct sim_gpu *gpu, uint64_
     uint64_t function = config >> 44 & 0xFFFF;
     bool is_media = kind == SIM_VIDEO || kind == SIM_ENHANCE;
     if ((event != 2 && event != 3) || kind >= SIM_ENGINES || config >> 60 != is_media ||
-        (config >> 12 & 0xFF) >= gpu->model->engine_capacity[kind])
+        function > gpu->virtual_count || (config >> 12 & 0xFF) >= gpu->model->engine_capacity[kind])
         return -ENOENT;
-    double busy_ns = gpu->engine_busy_ns[kind] / (double)(function + 1);
-    *count = (event == 2 ? busy_ns : (double)sim->now_ns) * CYCLES_PER_NS;
+    double virtual_ns = kind == SIM_RENDER ? gpu->virtual_busy_ns : 0;
+    double busy_ns =
+        function ? virtual_ns : gpu->engine_busy_ns[kind] - gpu->virtual_count * virtual_ns;
+    *count =
+        (event == 2 ? busy_ns : (double)sim->now_ns / (gpu->virtual_count + 1)) * CYCLES_PER_NS;
     return 0;
 }
 

@@ -260,7 +260,7 @@ class RealMachinesTest(FiguresTest):
                 tree.add_process(700)
                 [client] = sample_device(tree, machine.address)["clients"]
                 self.assertEqual((client["pid"], client["memory_resident_bytes"]),
-                                 (700, {"vram": 12345678}))
+                                 (700, {"gtt": 12345678}))
                 self.assertNotIn("busy_ratio", client)
 
 

@@ -134,6 +134,109 @@ static void a_gpu_in_reset_asks_for_no_permission(void **state)
     }
 }
 
+static void the_hotspot_bit_counts_only_near_the_cards_limit(void **state)
+{
+    static const struct {
+        int celsius, limit_c;
+        const char *throttle;
+    } cases[] = {{84, 110, ""}, {100, 110, ""},          {107, 110, "temp_hotspot"},
+                 {90, 0, ""},   {97, 0, "temp_hotspot"}, {97, 100, "temp_hotspot"}};
+    struct rig *rig = *state;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        rig_reset(rig);
+        struct sim_gpu *gpu = sim_add_gpu(rig->sim, &SIM_RX_7900_XTX, CARD);
+        sim_add_constant(rig->sim, gpu, "hwmon/hwmon3/temp2_input", cases[i].celsius * 1e3);
+        sim_add_constant(rig->sim, gpu, "hwmon/hwmon3/temp2_crit", cases[i].limit_c * 1e3);
+        assert_text(first_sample(rig), THROTTLE, cases[i].throttle);
+    }
+}
+
+static void an_apus_clock_may_be_at_none_of_its_levels(void **state)
+{
+    struct rig *rig = *state;
+    const char *path = sim_add_gpu(rig->sim, &SIM_RX_7900_XTX, CARD)->path.text;
+    sim_write(rig->sim, PATH("%s/pp_dpm_fclk", path), "1: 400Mhz \n2: 800Mhz \n   687Mhz *\n");
+    const struct erg_values *device = first_sample(rig);
+    assert_value(device, FREQUENCY, "fclk", 687e6);
+    assert_value(device, FREQUENCY_MIN, "fclk", 400e6);
+    assert_value(device, FREQUENCY_MAX, "fclk", 800e6);
+}
+
+static struct sim_process *add_rocm_job(struct rig *rig, struct sim_gpu *gpu, double gib,
+                                        bool tells_pasid)
+{
+    struct sim_process *job = rig_add_job(rig, gpu, 0);
+    struct sim_client *client = job_client(job);
+    client->vram_bytes = client->system_bytes = 0;
+    client->host_pid = rig->sim->os.foreign_pids ? 80000 + job->pid : 0;
+    sim_start_rocm(rig->sim, client, gib * SIM_GIB, tells_pasid);
+    return job;
+}
+
+static double resident_gib(const struct rig *rig, const char *pool)
+{
+    double bytes = 0;
+    ARRAY_EACH(const struct erg_client, client, &snapshot_find_device(rig->snapshot, CARD)->clients)
+        bytes += fmax(values_get(&client->values, METRIC_MEMORY_RESIDENT, pool), 0);
+    return bytes / SIM_GIB;
+}
+
+static void rocm_memory_on_an_apu_counts_once(void **state)
+{
+    struct rig *rig = *state;
+    for (int i = 0; i < 4; i++) {
+        rig_reset(rig);
+        rig->sim->os.foreign_pids = i & 1;
+        struct sim_gpu *gpu = sim_add_gpu(rig->sim, &SIM_STRIX_HALO, CARD);
+        sim_add_constant(rig->sim, gpu, "hwmon/hwmon3/in1_input", 0);
+        struct sim_process *job = add_rocm_job(rig, gpu, 12, false);
+        /* Without its descriptor, only KFD tells of it. */
+        if (i & 2)
+            sim_close_fd(rig->sim, job, job->fds.items[0].fd);
+        first_sample(rig);
+        assert_int_equal(rig_client_count(rig, CARD), 1);
+        assert_near(resident_gib(rig, "gtt"), 12, 0);
+        assert_near(resident_gib(rig, "vram"), 0, 0);
+    }
+}
+
+static void rocm_memory_in_a_container_counts_once(void **state)
+{
+    struct rig *rig = *state;
+    for (int tells_pasid = 0; tells_pasid < 2; tells_pasid++) {
+        rig_reset(rig);
+        rig->sim->os.foreign_pids = true;
+        struct sim_gpu *gpu = sim_add_gpu(rig->sim, &SIM_MI210, CARD);
+        struct sim_process *small_stranger = add_rocm_job(rig, gpu, 3, tells_pasid);
+        int first = add_rocm_job(rig, gpu, 8, tells_pasid)->pid;
+        int second = add_rocm_job(rig, gpu, 20, tells_pasid)->pid;
+        struct sim_process *large_stranger = add_rocm_job(rig, gpu, 30, tells_pasid);
+        sim_exit(rig->sim, small_stranger);
+        sim_exit(rig->sim, large_stranger);
+        first_sample(rig);
+        assert_int_equal(rig_client_count(rig, CARD), 4);
+        assert_near(resident_gib(rig, "vram"), 61, 0);
+        assert_value(rig_client(rig, CARD, first), MEMORY_RESIDENT, "vram", 8 * SIM_GIB);
+        assert_absent(rig_client(rig, CARD, second), BUSY);
+    }
+}
+
+static void dies_of_two_mi250_packages_are_never_paired(void **state)
+{
+    static struct sim_model mi250; /* the teardown still reads it */
+    struct rig *rig = *state;
+    mi250 = SIM_MI210;
+    mi250.device_id = 0x740C;
+    sim_add_gpu(rig->sim, &mi250, CARD);
+    sim_add_gpu(rig->sim, &mi250, SECOND_CARD);
+    struct sim_gpu *secondary = sim_add_gpu(rig->sim, &mi250, "0000:0d:00.0");
+    sim_add_constant(rig->sim, secondary, "hwmon/hwmon3/power1_average", 0);
+    sim_remove(rig->sim, PATH("%s/gpu_metrics", secondary->path.text));
+    assert_absent(first_sample(rig), COVERS);
+    assert_value(&rig->snapshot->values, POWER, NULL, 2 * mi250.idle_w);
+    assert_text(&rig->snapshot->values, UNMEASURED, "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -142,6 +245,11 @@ int main(void)
         RIG_TEST(an_apu_leaves_out_the_card_that_shares_its_budget),
         RIG_TEST(a_desktop_ryzen_has_no_power_from_its_gpu),
         RIG_TEST(a_gpu_in_reset_asks_for_no_permission),
+        RIG_TEST(the_hotspot_bit_counts_only_near_the_cards_limit),
+        RIG_TEST(an_apus_clock_may_be_at_none_of_its_levels),
+        RIG_TEST(rocm_memory_on_an_apu_counts_once),
+        RIG_TEST(rocm_memory_in_a_container_counts_once),
+        RIG_TEST(dies_of_two_mi250_packages_are_never_paired),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -149,6 +149,16 @@ static void i915_tells_a_user_what_needs_permission(void **state)
     assert_remedy(rig_find_missing(rig, CARD, "renderD128"), "usermod -aG render");
 }
 
+static void i915_names_the_kernel_that_counts_time_under_the_guc(void **state)
+{
+    struct rig *rig = *state;
+    rig->sim->uid = USER;
+    int pid = rig_add_job(rig, sim_add_gpu(rig->sim, &SIM_ARC_A770, CARD), 0.5)->pid;
+    sim_write(rig->sim, PATH("/proc/%d/fdinfo/3", pid), "drm-driver:\ti915\ndrm-client-id:\t1\n");
+    assert_absent(first_sample_of(rig, CARD), BUSY);
+    assert_remedy(rig_find_missing(rig, CARD, "engine time"), "6.5 where the GuC");
+}
+
 static void xe_gives_each_gt_on_every_tile(void **state)
 {
     struct rig *rig = *state;
@@ -218,20 +228,39 @@ static void virtual_functions_follow_their_physical_one(void **state)
     }
 }
 
-static void a_function_in_a_virtual_machine_is_measured_by_the_pmu(void **state)
+static void functions_in_virtual_machines_add_up_to_the_card(void **state)
 {
     struct rig *rig = *state;
     struct sim_gpu *gpu = sim_add_gpu(rig->sim, &SIM_ARC_B580, CARD);
-    rig_add_job(rig, gpu, 0.8);
-    struct short_text path = add_function(rig, gpu, 0, "0000:03:00.1");
-    write_under(rig, path.text, "uevent", "DRIVER=xe-vfio-pci");
-    sim_link(rig->sim, "/sys/class/vfio-dev/vfio0/device", path.text);
+    rig_add_job(rig, gpu, 0.1);
+    sim_add_virtual_function(rig->sim, gpu);
+    sim_add_virtual_function(rig->sim, gpu);
+    gpu->virtual_load = 0.3;
     assert_absent(first_sample_of(rig, "0000:03:00.1"), BUSY);
+    assert_text(rig_device(rig, CARD), BUSY_METHOD, "visible_clients");
     rig_sample(rig, 3);
     assert_text(rig_device(rig, "0000:03:00.1"), SRIOV_ROLE, "vfio");
-    assert_value(rig_device(rig, "0000:03:00.1"), BUSY, NULL, 0.4);
+    assert_value(rig_device(rig, "0000:03:00.2"), BUSY, NULL, 0.3);
+    assert_value(rig_device(rig, CARD), BUSY, NULL, 0.7);
     assert_value(&rig->snapshot->values, POWER, NULL, gpu->power_w);
     assert_text(&rig->snapshot->values, UNMEASURED, "");
+
+    sim_add_virtual_function(rig->sim, gpu);
+    rig_sample(rig, 5);
+    assert_value(rig_device(rig, CARD), BUSY, NULL, 1);
+}
+
+static void without_the_pmu_a_card_with_functions_is_not_called_idle(void **state)
+{
+    struct rig *rig = *state;
+    struct sim_gpu *gpu = sim_add_gpu(rig->sim, &SIM_ARC_B580, CARD);
+    sim_add_virtual_function(rig->sim, gpu);
+    gpu->virtual_load = 0.9;
+    sim_remove(rig->sim, "/sys/bus/event_source/devices/xe_0000_03_00.0");
+    rig_start(rig);
+    rig_sample(rig, 10);
+    assert_absent(rig_device(rig, CARD), BUSY);
+    assert_value_near(rig_device(rig, CARD), IDLE_POWER, NULL, gpu->model->idle_w, 10);
 }
 
 static void a_deep_sleep_level_is_neither_the_clock_nor_a_limit(void **state)
@@ -394,6 +423,101 @@ static void v3d_and_the_intel_npu_give_their_whole_load(void **state)
     assert_value(rig_device(rig, "0000:00:0b.0"), MEMORY_USED, "system", MIB);
 }
 
+static void an_adreno_sleeps_by_its_own_state_and_not_its_screens(void **state)
+{
+    static const char screen[] = "/sys/devices/platform/display";
+    static const char gpu[] = "/sys/devices/platform/soc@0/3d00000.gpu";
+    struct rig *rig = *state;
+    add_device(rig, screen, "msm_dpu", "renderD128");
+    write_under(rig, screen, "power/runtime_status", "suspended");
+    write_under(rig, gpu, "power/runtime_status", "active");
+    write_under(rig, "/sys/class/devfreq", "3d00000.gpu/cur_freq", "1100000000");
+    sim_link(rig->sim, "/sys/class/devfreq/3d00000.gpu/device", gpu);
+    assert_text(first_sample_of(rig, "display"), STATE, "active");
+    assert_value(rig_device(rig, "display"), FREQUENCY, "gpu", 1100e6);
+
+    write_under(rig, screen, "power/runtime_status", "active");
+    write_under(rig, gpu, "power/runtime_status", "suspended");
+    rig_sample(rig, 1);
+    assert_text(rig_device(rig, "display"), STATE, "asleep");
+}
+
+static void an_npu_that_dozes_between_bursts_has_its_load(void **state)
+{
+    static const char npu[] = "/sys/devices/pci0000:00/0000:00:0b.0";
+    struct rig *rig = *state;
+    add_device(rig, npu, "intel_vpu", "accel0");
+    write_under(rig, npu, "power/runtime_status", "suspended");
+    write_under(rig, npu, "power/runtime_active_time", "100");
+    write_under(rig, npu, "npu_busy_time_us", "5");
+    write_under(rig, npu, "npu_memory_utilization", "1048576");
+    const struct erg_values *device = first_sample_of(rig, "0000:00:0b.0");
+    assert_text(device, STATE, "asleep");
+    assert_value(device, MEMORY_USED, "system", MIB);
+
+    write_under(rig, npu, "power/runtime_active_time", "450");
+    write_under(rig, npu, "npu_busy_time_us", "300005");
+    rig_sample(rig, 1);
+    assert_text(rig_device(rig, "0000:00:0b.0"), STATE, "active");
+    assert_value(rig_device(rig, "0000:00:0b.0"), BUSY, NULL, 0.3);
+}
+
+static void a_radeon_that_was_never_awake_has_its_memory(void **state)
+{
+    struct rig *rig = *state;
+    sim_add_host(rig->sim, "CPU", 2, 8 * SIM_GIB);
+    struct sim_gpu *gpu = sim_add_gpu(rig->sim, &SIM_RX_7900_XTX, CARD);
+    gpu->can_sleep = true;
+    gpu->touched_ns -= 60 * NS_PER_S;
+    const struct erg_values *device = first_sample_of(rig, CARD);
+    assert_text(device, STATE, "asleep");
+    assert_value(device, MEMORY_USED, "vram", gpu->vram_used_bytes);
+    assert_value(device, MEMORY_TOTAL, "gtt", 8 * SIM_GIB);
+    assert_int_equal(gpu->wake_count, 0);
+}
+
+static void rockchips_npu_is_no_gpu(void **state)
+{
+    struct rig *rig = *state;
+    add_device(rig, "/sys/devices/platform/fdab0000.npu", "RKNPU", "renderD128");
+    write_under(rig, "/sys/class/thermal/thermal_zone5", "type", "gpu-thermal");
+    write_under(rig, "/sys/class/thermal/thermal_zone5", "temp", "40000");
+    write_under(rig, "/sys/class/thermal/thermal_zone6", "type", "npu-thermal");
+    write_under(rig, "/sys/class/thermal/thermal_zone6", "temp", "75000");
+    const struct erg_values *device = first_sample_of(rig, "fdab0000.npu");
+    assert_text(device, KIND, "npu");
+    assert_value(device, TEMPERATURE, "npu-thermal", 75);
+    assert_int_equal(values_of(device, METRIC_TEMPERATURE).count, 1);
+}
+
+static void hwmon_has_each_drivers_own_ranges(void **state)
+{
+    static const char *const drivers[] = {"nouveau", "amdxdna", "radeon"};
+    static const char path[] = "/sys/devices/pci0000:00/" CARD;
+    struct rig *rig = *state;
+    for (size_t i = 0; i < COUNT_OF(drivers); i++) {
+        rig_reset(rig);
+        add_device(rig, path, drivers[i], i == 1 ? "accel0" : "renderD128");
+        write_under(rig, path, "hwmon/hwmon1/name", drivers[i]);
+        write_under(rig, path, "hwmon/hwmon1/pwm1", "51");
+        write_under(rig, path, "hwmon/hwmon1/power1_input", "0");
+        const struct erg_values *device = first_sample_of(rig, CARD);
+        assert_value(device, FAN_DUTY, "fan1", i ? 0.2 : 0.51);
+        if (i == 1)
+            assert_value(device, POWER, NULL, 0);
+        else
+            assert_absent(device, POWER);
+    }
+}
+
+static void a_sandbox_that_counts_no_time_is_named(void **state)
+{
+    struct rig *rig = *state;
+    write_under(rig, "/proc", "stat", "cpu  0 0 0 0 0 0 0 0\ncpu0 0 0 0 0 0 0 0 0\nintr 0");
+    assert_absent(first_sample_of(rig, "cpu0"), BUSY);
+    assert_non_null(rig_find_missing(rig, "cpu0", "gVisor"));
+}
+
 static void a_display_adapter_is_no_gpu(void **state)
 {
     static const char *const drivers[] = {
@@ -449,10 +573,12 @@ int main(void)
         RIG_TEST(identical_cards_stay_distinct),
         RIG_TEST(i915_gives_root_its_pmu_and_used_memory),
         RIG_TEST(i915_tells_a_user_what_needs_permission),
+        RIG_TEST(i915_names_the_kernel_that_counts_time_under_the_guc),
         RIG_TEST(xe_gives_each_gt_on_every_tile),
         RIG_TEST(the_xe_pmu_is_open_only_under_load),
         RIG_TEST(virtual_functions_follow_their_physical_one),
-        RIG_TEST(a_function_in_a_virtual_machine_is_measured_by_the_pmu),
+        RIG_TEST(functions_in_virtual_machines_add_up_to_the_card),
+        RIG_TEST(without_the_pmu_a_card_with_functions_is_not_called_idle),
         RIG_TEST(a_deep_sleep_level_is_neither_the_clock_nor_a_limit),
         RIG_TEST(an_apu_has_both_pools_and_neither_above_the_ram),
         RIG_TEST(a_rocm_process_has_memory_and_an_unknown_load),
@@ -461,6 +587,12 @@ int main(void)
         RIG_TEST(soc_gpus_have_clients_a_clock_and_a_temperature),
         RIG_TEST(mali_says_how_to_turn_profiling_on),
         RIG_TEST(v3d_and_the_intel_npu_give_their_whole_load),
+        RIG_TEST(an_adreno_sleeps_by_its_own_state_and_not_its_screens),
+        RIG_TEST(an_npu_that_dozes_between_bursts_has_its_load),
+        RIG_TEST(a_radeon_that_was_never_awake_has_its_memory),
+        RIG_TEST(rockchips_npu_is_no_gpu),
+        RIG_TEST(hwmon_has_each_drivers_own_ranges),
+        RIG_TEST(a_sandbox_that_counts_no_time_is_named),
         RIG_TEST(a_display_adapter_is_no_gpu),
         RIG_TEST(a_package_of_several_dies_has_its_own_temperature),
     };

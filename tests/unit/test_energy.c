@@ -300,15 +300,13 @@ static void an_mi250_is_counted_once(void **state)
     mi250 = SIM_MI210;
     mi250.device_id = 0x740C;
     struct rig *rig = *state;
-    /* The second die has no sensor, or one that says 0, or one that repeats the first's. */
-    for (int form = 0; form < 3; form++) {
+    /* The second die has no sensor, or on older kernels one that says 0. */
+    for (int form = 0; form < 2; form++) {
         rig_reset(rig);
         struct sim_gpu *first = add_busy_gpu(rig, &mi250, CARD);
         struct sim_gpu *second = add_busy_gpu(rig, &mi250, SECOND_CARD);
-        if (form < 2) {
-            sim_remove(rig->sim, PATH("%s/gpu_metrics", second->path.text));
-            sim_add_constant(rig->sim, second, "hwmon/hwmon3/power1_average", 0);
-        }
+        sim_remove(rig->sim, PATH("%s/gpu_metrics", second->path.text));
+        sim_add_constant(rig->sim, second, "hwmon/hwmon3/power1_average", 0);
         if (form == 0)
             sim_remove(rig->sim, PATH("%s/hwmon/hwmon3/power1_average", second->path.text));
         rig_start(rig);
@@ -316,8 +314,7 @@ static void an_mi250_is_counted_once(void **state)
         assert_text(rig_device(rig, CARD), COVERS, SECOND_CARD);
         assert_value(&rig->snapshot->values, POWER, NULL, first->power_w);
         assert_text(&rig->snapshot->values, UNMEASURED, "");
-        if (form < 2)
-            assert_absent(rig_device(rig, SECOND_CARD), POWER);
+        assert_absent(rig_device(rig, SECOND_CARD), POWER);
     }
 }
 

@@ -31,7 +31,6 @@ struct amdgpu {
     bool has_clock[COUNT_OF(CLOCKS)];
     struct clock_levels levels[COUNT_OF(CLOCKS)];
     int64_t levels_due_ns;
-    double main_memory_bytes;
 };
 
 /* Only an APU has a northbridge, and so its voltage. Reading gpu_metrics would wake the device. */
@@ -70,18 +69,30 @@ static bool has_false_power(const struct drm_identity *identity)
     return identity->pci.ids.device == RAPHAEL || identity->pci.ids.device == GRANITE_RIDGE;
 }
 
-static void probe_files(struct drm_device *device)
+static void probe_memory(struct drm_device *device)
 {
-    static const struct sensor files[] = {
-        {NULL, "gpu_busy_percent", METRIC_BUSY, .scale = 0.01},
-        {NULL, "mem_busy_percent", METRIC_MEMORY_BUSY, .scale = 0.01},
-        {"vcn", "vcn_busy_percent", METRIC_ENGINE_INSTANCE_BUSY, .scale = 0.01},
+    struct sensor files[] = {
         {"vram", "mem_info_vram_used", METRIC_MEMORY_USED, .scale = 1, .is_harmless = true},
         {"gtt", "mem_info_gtt_used", METRIC_MEMORY_USED, .scale = 1, .is_harmless = true},
         {"vram", "mem_info_vram_total", METRIC_MEMORY_TOTAL, .scale = 1,
          .refresh_ns = REFRESH_NEVER, .is_harmless = true},
         {"gtt", "mem_info_gtt_total", METRIC_MEMORY_TOTAL, .scale = 1, .refresh_ns = REFRESH_NEVER,
          .is_harmless = true},
+    };
+    /* The size of GTT is a limit that can be set above the RAM that there is. */
+    struct main_memory memory;
+    main_memory_read(device->os, &memory);
+    files[COUNT_OF(files) - 1].ceiling = memory.total_bytes;
+    sensors_add_files(&device->sensors, device->os, device->identity.path.text, files,
+                      COUNT_OF(files));
+}
+
+static void probe_loads(struct drm_device *device)
+{
+    static const struct sensor files[] = {
+        {NULL, "gpu_busy_percent", METRIC_BUSY, .scale = 0.01},
+        {NULL, "mem_busy_percent", METRIC_MEMORY_BUSY, .scale = 0.01},
+        {"vcn", "vcn_busy_percent", METRIC_ENGINE_INSTANCE_BUSY, .scale = 0.01},
     };
     sensors_add_files(&device->sensors, device->os, device->identity.path.text, files,
                       COUNT_OF(files));
@@ -105,7 +116,7 @@ static void probe(struct drm_device *device)
 {
     struct amdgpu *amdgpu = device->state;
     const char *path = device->identity.path.text;
-    probe_files(device);
+    probe_loads(device);
     probe_link(device);
     if (has_false_power(&device->identity))
         device->domains.count = 0;
@@ -113,9 +124,6 @@ static void probe(struct drm_device *device)
     amdgpu->table.main_domain = device->domains.count ? device->domains.items[0].name : NULL;
     for (size_t i = 0; i < COUNT_OF(CLOCKS); i++)
         amdgpu->has_clock[i] = os_exists(device->os, PATH("%s/pp_dpm_%s", path, CLOCKS[i]));
-    struct main_memory memory;
-    main_memory_read(device->os, &memory);
-    amdgpu->main_memory_bytes = memory.total_bytes;
 }
 
 static void read_energy(struct drm_device *device, struct reading *reading)
@@ -141,16 +149,21 @@ static void read_energy(struct drm_device *device, struct reading *reading)
         gpu_metrics_put_energy(table, reading);
 }
 
-/* Lines read "1: 789Mhz *". Level "S" is deep sleep, and a middle one may be the live clock. */
+/*
+ * Lines read "1: 789Mhz *". Level "S" is deep sleep, and a middle one may be the live clock. APUs
+ * leave out levels that are unused, and add a line without a level for a clock that is at none.
+ */
 static struct clock_levels parse_levels(char *text)
 {
     struct clock_levels levels = {0};
+    bool is_first = true;
     for (char *line; (line = text_next(&text, '\n'));) {
-        const char *level = text_next(&line, ':');
+        const char *level = strchr(line, ':') ? text_next(&line, ':') : NULL;
         const char *rest = line;
         uint64_t megahertz;
-        if (!level || !scan_u64(&rest, &megahertz) || *rest != 'M') {
+        if (!scan_u64(&rest, &megahertz) || *rest != 'M') {
             levels.top_hz = 0;
+            is_first = false;
             continue;
         }
         double hertz = (double)megahertz * 1e6;
@@ -158,10 +171,12 @@ static struct clock_levels parse_levels(char *text)
             levels.has_current = true;
             levels.current_hz = hertz;
         }
-        if (text_equal(level, "0"))
+        bool is_level = level && !text_equal(level, "S");
+        if (is_level && (is_first || text_equal(level, "0")))
             levels.lowest_hz = hertz;
-        if (!text_equal(level, "S"))
+        if (is_level)
             levels.top_hz = hertz;
+        is_first = false;
     }
     /* Some APUs list their levels from the top down. */
     if (levels.top_hz > 0 && levels.lowest_hz > levels.top_hz)
@@ -233,9 +248,6 @@ static void read_device(struct drm_device *device, const struct read_request *re
         reading_put_cause(reading, METRIC_DOMAIN_POWER, NULL,
                           "this CPU's firmware gives no true figure; "
                           "the package's RAPL includes the GPU");
-    /* The size of GTT is a limit that can be set above the RAM that there is. */
-    if (values_get(&reading->values, METRIC_MEMORY_TOTAL, "gtt") > amdgpu->main_memory_bytes)
-        values_set(&reading->values, METRIC_MEMORY_TOTAL, "gtt", amdgpu->main_memory_bytes);
 }
 
 static const struct drm_expectation EXPECTATIONS[] = {
@@ -256,6 +268,7 @@ const struct drm_driver AMDGPU_DRIVER = {
     .omits_unused_engines = true,
     .expectations = EXPECTATIONS,
     .describe = describe,
+    .probe_harmless = probe_memory,
     .probe = probe,
     .read_energy = read_energy,
     .read = read_device,

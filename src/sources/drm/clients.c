@@ -18,6 +18,7 @@ struct sighting {
     int pid;
     int fd;
     uint64_t start_time;
+    uint64_t pasid;
 };
 
 struct census {
@@ -25,6 +26,7 @@ struct census {
     struct reading *reading;
     bool may_read_fdinfo;
     ARRAY(struct sighting) sightings;
+    ARRAY(uint64_t) pasids; /* of the reading's clients */
 };
 
 uint64_t drm_client_key_of_process(int pid)
@@ -34,8 +36,9 @@ uint64_t drm_client_key_of_process(int pid)
 
 /* False if the descriptor has been closed, or is another device's by now. */
 static bool read_fdinfo(const struct census *census, const struct drm_holder *holder,
-                        struct raw_client *client)
+                        struct sighting *sighting)
 {
+    struct raw_client *client = &sighting->client;
     const struct drm_identity *identity = &census->device->identity;
     struct os *os = census->device->os;
     char text[FDINFO_BYTES];
@@ -53,8 +56,9 @@ static bool read_fdinfo(const struct census *census, const struct drm_holder *ho
     struct fdinfo info;
     fdinfo_parse(text, &info);
     if (info.address && *identity->address.text &&
-        !text_equal(info.address, identity->address.text))
+        !text_equal(pci_spell_address(info.address).text, identity->address.text))
         return false;
+    sighting->pasid = info.pasid.value;
     client->load_unknown = !info.client_id.known && !info.pasid.value && !info.engine_count;
     if (info.client_id.known)
         client->key = info.client_id.value & (KEY_IS_PASID - 1);
@@ -75,16 +79,17 @@ static bool is_still_open(struct os *os, const struct drm_holder *holder)
 
 static void add_sighting(struct census *census, const struct drm_holder *holder)
 {
-    struct arena *arena = &census->reading->arena;
-    struct raw_client client =
-        reading_draft_client(census->reading, drm_client_key_of_process(holder->pid));
-    if (census->may_read_fdinfo && !read_fdinfo(census, holder, &client))
+    struct sighting sighting = {
+        .client = reading_draft_client(census->reading, drm_client_key_of_process(holder->pid)),
+        .pid = holder->pid,
+        .fd = holder->fd};
+    struct erg_values *values = &sighting.client.values;
+    if (census->may_read_fdinfo && !read_fdinfo(census, holder, &sighting))
         return;
-    if (!values_has(&client.values, METRIC_CLIENT_ID) && !is_still_open(census->device->os, holder))
+    if (!values_has(values, METRIC_CLIENT_ID) && !is_still_open(census->device->os, holder))
         return;
-    values_set(&client.values, METRIC_MINOR, NULL, holder->minor);
-    ARENA_APPEND(arena, &census->sightings,
-                 &(struct sighting){.client = client, .pid = holder->pid, .fd = holder->fd});
+    values_set(values, METRIC_MINOR, NULL, holder->minor);
+    ARENA_APPEND(&census->reading->arena, &census->sightings, &sighting);
 }
 
 /* `holders` are all of one process. False if it was not the same one before and after the reads. */
@@ -152,7 +157,9 @@ static void keep_one_of_each(struct census *census)
 {
     ARRAY_SORT(&census->sightings, compare_sightings);
     ARRAY_EACH(const struct sighting, sighting, &census->sightings) {
-        if (sighting == census->sightings.items || sighting[-1].client.key != sighting->client.key)
+        if (sighting != census->sightings.items && sighting[-1].client.key == sighting->client.key)
+            continue;
+        if (ARENA_APPEND(&census->reading->arena, &census->pasids, &sighting->pasid))
             ARENA_APPEND(&census->reading->arena, &census->reading->clients, &sighting->client);
     }
 }
@@ -172,7 +179,9 @@ static enum client_view judge_view(const struct census *census, const struct drm
     bool can_have_clients = driver->counts_client_time && detail->identity.node_count;
     if (!census->may_read_fdinfo || (!any_counts && !can_have_clients))
         return CLIENTS_NO_LOAD;
-    return detail->sees_all_processes && all_count ? CLIENTS_ALL : CLIENTS_SOME;
+    /* Nor does a physical function show the clients of its virtual ones. */
+    bool sees_all = detail->sees_all_processes && !detail->identity.pci.virtual_count;
+    return sees_all && all_count ? CLIENTS_ALL : CLIENTS_SOME;
 }
 
 void drm_clients_read(struct drm_device *device, const struct read_request *request,
@@ -191,8 +200,8 @@ void drm_clients_read(struct drm_device *device, const struct read_request *requ
         read_process(&census, &detail->holders[first], end - first);
     }
     keep_one_of_each(&census);
-    if (driver->read_clients)
-        driver->read_clients(device, reading);
+    if (driver->read_clients && !reading->arena.failed)
+        driver->read_clients(device, census.pasids.items, reading);
     owners_forget_others(&device->owners);
     reading->holder_count = detail->holder_count;
     reading->client_view = judge_view(&census, detail);

@@ -46,10 +46,21 @@ static void probe(struct drm_device *device)
     if (has_link(identity))
         device->port.path =
             pci_find_link(device->os, identity->path.text, identity->pci.ids.vendor);
-    if (!*identity->address.text && !identity->is_part)
-        soc_probe(device->os, identity->path.text, &device->sensors);
     if (identity->driver->probe)
         identity->driver->probe(device);
+}
+
+/* A device may never be caught awake, and has these readings all the same. */
+static void probe_harmless(struct drm_device *device)
+{
+    const struct drm_identity *identity = &device->identity;
+    device->has_harmless_sensors = true;
+    if (!*identity->address.text && !identity->is_part)
+        soc_probe(device);
+    if (identity->driver->probe_harmless)
+        identity->driver->probe_harmless(device);
+    if (!identity->driver->sleep_delay_ns)
+        probe(device);
 }
 
 /* A lit screen keeps its GPU awake whatever we do, and a rest would only lose readings. */
@@ -68,6 +79,16 @@ static bool drives_a_screen(const struct drm_device *device)
     return lit;
 }
 
+/* NPUs and SoC GPUs sleep after 10 to 100 ms, and so between the bursts of a steady job. */
+static bool has_been_awake(struct drm_device *device)
+{
+    uint64_t before_ms = device->active_ms;
+    os_read_u64(device->os,
+                PATH("%s/power/runtime_active_time", device->identity.pci.physical_path.text),
+                &device->active_ms);
+    return before_ms && device->active_ms > before_ms;
+}
+
 static void read_power_state(struct drm_device *device, const struct read_request *request,
                              struct reading *reading)
 {
@@ -79,6 +100,8 @@ static void read_power_state(struct drm_device *device, const struct read_reques
     reading->epoch = 0;
     runtime_pm_read(device->os, identity->pci.physical_path.text, usual_delay_ns, request->rest,
                     reading);
+    if (!usual_delay_ns && !request->energy_only && has_been_awake(device))
+        reading->state = STATE_ACTIVE;
     bool may_sleep = reading->sleep_delay_ns;
     bool has_screen = may_sleep && usual_delay_ns && drives_a_screen(device);
     if (may_sleep && (!usual_delay_ns || has_screen)) {
@@ -139,6 +162,8 @@ void drm_device_read(void *opaque, const struct read_request *request, struct re
 {
     struct drm_device *device = opaque;
     const struct drm_driver *driver = device->identity.driver;
+    if (!device->has_harmless_sensors)
+        probe_harmless(device);
     read_power_state(device, request, reading);
     if (reading->state == STATE_ACTIVE) {
         read_awake(device, request, reading);

@@ -25,6 +25,7 @@ struct drm_identity {
     struct drm_node nodes[DRM_NODE_LIMIT];
     size_t node_count;
     struct pci_function pci;
+    bool is_npu;
     bool integrated;
     bool form_is_unknown; /* then it counts as not integrated, and the driver is asked later */
     bool is_part;         /* a virtual function or a partition: it has no sensors of its own */
@@ -49,9 +50,11 @@ struct drm_detail {
 struct drm_device {
     struct os *os;
     struct drm_identity identity;
+    bool has_harmless_sensors; /* they have been looked for */
     bool probed;
     bool stays_awake; /* as the last sample found it */
     uint64_t epoch;
+    uint64_t active_ms; /* its time awake, at the last sample */
     struct sensors sensors;
     hwmon_domains domains;
     struct pci_port port;
@@ -70,7 +73,7 @@ struct drm_expectation {
     const char *remedy;
 };
 
-/* Every member is optional. Only `describe` and `read_clients` may run on a sleeping device. */
+/* Every member is optional. A sleeping device gets `describe`, `probe_harmless`, `read_clients`. */
 struct drm_driver {
     const char *name;                 /* in sysfs */
     const char *aliases;              /* other names there, with spaces between them */
@@ -83,14 +86,17 @@ struct drm_driver {
     const struct drm_expectation *expectations; /* ends with a NULL cause */
 
     void (*describe)(struct os *os, struct drm_identity *identity, struct erg_values *facts);
+    /* Adds the sensors that can be read asleep. `probe` may, if no read wakes the device. */
+    void (*probe_harmless)(struct drm_device *device);
     void (*probe)(struct drm_device *device);
     /* Comes after hwmon's energy; at every read. */
     void (*read_energy)(struct drm_device *device, struct reading *reading);
     /* Comes after the sensors; at every sample. */
     void (*read)(struct drm_device *device, const struct read_request *request,
                  struct reading *reading);
-    /* Adds clients that fdinfo does not show. */
-    void (*read_clients)(struct drm_device *device, struct reading *reading);
+    /* Adds clients that fdinfo does not show. `pasids` has one for each that it does, or 0. */
+    void (*read_clients)(struct drm_device *device, const uint64_t *pasids,
+                         struct reading *reading);
     /* Lets go of whatever keeps the device awake. */
     void (*rest)(struct drm_device *device);
     void (*close)(struct drm_device *device);

@@ -35,8 +35,8 @@ static const char DISPLAY_DRIVERS[] =
 static const struct drm_driver *drm_driver_find(const char *name)
 {
     static const struct drm_driver *const drivers[] = {
-        &I915_DRIVER,    &XE_DRIVER,  &AMDGPU_DRIVER,    &MSM_DRIVER,    &PANFROST_DRIVER,
-        &PANTHOR_DRIVER, &V3D_DRIVER, &INTEL_NPU_DRIVER, &AMD_NPU_DRIVER};
+        &I915_DRIVER,    &XE_DRIVER,  &AMDGPU_DRIVER,    &MSM_DRIVER,     &PANFROST_DRIVER,
+        &PANTHOR_DRIVER, &V3D_DRIVER, &INTEL_NPU_DRIVER, &AMD_NPU_DRIVER, &RKNPU_DRIVER};
     for (size_t i = 0; i < COUNT_OF(drivers); i++) {
         if (text_equal(name, drivers[i]->name) || text_lists(drivers[i]->aliases, ' ', name))
             return drivers[i];
@@ -69,7 +69,6 @@ static struct drm_entry *entry_for(struct drm_catalogue *catalogue, const char *
     if (entry) {
         entry->identity.path = path;
         entry->facts.arena = &catalogue->arena;
-        entry->rank = RANK_GPU;
     }
     return entry;
 }
@@ -102,8 +101,7 @@ static void add_node(struct drm_catalogue *catalogue, const char *class_path, co
         identity->card_path = short_text("%s/%s", class_path, name);
     else
         identity->node_path = short_text("/dev/%s/%s", is_accel ? "accel" : "dri", name);
-    if (is_accel)
-        entry->rank = RANK_NPU;
+    identity->is_npu |= is_accel;
 }
 
 static void add_nodes(struct drm_catalogue *catalogue, const char *class_path)
@@ -132,19 +130,12 @@ static struct os_name read_driver_name(struct os *os, const char *path, const ch
     return name;
 }
 
-static bool is_pci_address(const char *name)
-{
-    uint64_t number;
-    return scan_hex(&name, &number) && *name++ == ':' && scan_hex(&name, &number) &&
-           *name++ == ':' && scan_hex(&name, &number) && *name++ == '.' && parse_hex(name, &number);
-}
-
 static void describe_pci_device(struct os *os, struct drm_entry *entry)
 {
     struct drm_identity *identity = &entry->identity;
     pci_describe(os, identity->path.text, &identity->pci, &entry->facts);
     identity->is_part = values_has(&entry->facts, METRIC_PART_OF);
-    identity->integrated = entry->rank == RANK_NPU && identity->driver->name;
+    identity->integrated = identity->is_npu && identity->driver->name;
     if (!identity->node_count)
         values_set_text(&entry->facts, METRIC_SRIOV_ROLE, "vfio");
 }
@@ -180,11 +171,10 @@ static void describe(struct os *os, struct drm_entry *entry)
 
     struct os_name *address = &identity->address;
     if (!find_line_text(uevent, "PCI_SLOT_NAME=", address->text, sizeof address->text) ||
-        !is_pci_address(address->text))
-        text_copy(address->text, sizeof address->text,
-                  is_pci_address(directory_name) ? directory_name : "");
+        !*pci_spell_address(address->text).text)
+        text_copy(address->text, sizeof address->text, directory_name);
+    *address = pci_spell_address(address->text);
     values_set_text(&entry->facts, METRIC_ID, *address->text ? address->text : directory_name);
-    values_set_text(&entry->facts, METRIC_KIND, entry->rank == RANK_NPU ? "npu" : "gpu");
     values_set_text(&entry->facts, METRIC_DRIVER, *driver.text ? driver.text : NULL);
     if (*address->text)
         describe_pci_device(os, entry);
@@ -193,6 +183,8 @@ static void describe(struct os *os, struct drm_entry *entry)
 
     if (identity->driver->describe)
         identity->driver->describe(os, identity, &entry->facts);
+    values_set_text(&entry->facts, METRIC_KIND, identity->is_npu ? "npu" : "gpu");
+    entry->rank = identity->is_npu ? RANK_NPU : RANK_GPU;
     if (is_display_only(os, identity, driver.text))
         entry->rank = RANK_DISPLAY;
 }
@@ -211,7 +203,8 @@ static void finish_entry(struct os *os, struct drm_entry *entry)
                             pci_find_package(os, identity->path.text).text);
     }
     static const char *const own_directories[] = {"drm", "accel", "hwmon"};
-    entry->generation = hash_of(identity->path.text, identity->kfd_gpu_id + identity->node_count);
+    entry->generation = hash_of(identity->path.text, identity->kfd_gpu_id + identity->node_count +
+                                                         identity->pci.virtual_count);
     for (size_t i = 0; i < COUNT_OF(own_directories); i++)
         os->list(os, PATH("%s/%s", identity->path.text, own_directories[i]), add_to_signature,
                  &entry->generation);

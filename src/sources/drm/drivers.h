@@ -10,11 +10,12 @@ extern const struct drm_driver MSM_DRIVER;
 extern const struct drm_driver PANFROST_DRIVER;
 extern const struct drm_driver PANTHOR_DRIVER;
 extern const struct drm_driver V3D_DRIVER;
+extern const struct drm_driver RKNPU_DRIVER;
 extern const struct drm_driver INTEL_NPU_DRIVER;
 extern const struct drm_driver AMD_NPU_DRIVER;
 
 /* Adds the ROCm processes that have memory or a queue. It never opens /dev/kfd. */
-void kfd_read_clients(struct drm_device *device, struct reading *reading);
+void kfd_read_clients(struct drm_device *device, const uint64_t *pasids, struct reading *reading);
 
 /* Adds the clock and the temperatures of a GPU or NPU that is not on PCI. */
-void soc_probe(struct os *os, const char *device_path, struct sensors *sensors);
+void soc_probe(struct drm_device *device);

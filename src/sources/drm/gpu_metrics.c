@@ -165,8 +165,9 @@ enum {
     LAST_CONTENT_WITH_32_BIT_ENERGY = 3
 };
 
-/* RDNA3 cards set the hotspot bit while they are cold; it is believed only above this. */
-static const double HOT_C = 80;
+/* RDNA3 cards set the hotspot bit at any temperature; it is believed only this near the limit. */
+static const double HOT_MARGIN_C = 5;
+static const double LOWEST_HOTSPOT_LIMIT_C = 100;
 static const double HIGHEST_POWER_W = 2000;
 static const double LONGEST_FILTER_S = 10;
 
@@ -327,7 +328,9 @@ void gpu_metrics_put_energy(const struct gpu_metrics *table, struct reading *rea
 
 static void put_throttle_bits(uint64_t bits, struct erg_values *values)
 {
-    if (!(values_get(values, METRIC_TEMPERATURE, "junction") >= HOT_C))
+    double limit_c = values_get(values, METRIC_TEMPERATURE_CRITICAL, "junction");
+    double hot_c = (isnan(limit_c) ? LOWEST_HOTSPOT_LIMIT_C : limit_c) - HOT_MARGIN_C;
+    if (!(values_get(values, METRIC_TEMPERATURE, "junction") >= hot_c))
         bits &= ~(UINT64_C(1) << THROTTLE_BIT_HOTSPOT);
     values_add_word(values, METRIC_THROTTLE, NULL, NULL);
     for (unsigned bit = 0; bit < 64; bit++) {

@@ -237,7 +237,8 @@ static void read_device(struct drm_device *device, const struct read_request *re
 
 static const struct drm_expectation EXPECTATIONS[] = {
     {METRIC_BUSY, ANY_FORM, "no client that could be read counts its engine time",
-     "Linux 5.19 or later, and a process that uses the GPU; or the perf PMU"},
+     "Linux 5.19 or later, or 6.5 where the GuC schedules, as from Alder Lake-P and Arc on; and a "
+     "process that uses the GPU; or the perf PMU"},
     {METRIC_MEMORY_USED, ANY_FORM, "i915 does not track its use of system memory", NULL},
     {METRIC_THROTTLE, ANY_FORM, "the driver has no throttle files for this GPU",
      "Linux 5.19 or later, on Ice Lake or newer"},

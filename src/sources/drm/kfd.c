@@ -36,6 +36,16 @@ struct kfd_node {
 
 typedef ARRAY(struct kfd_node) kfd_nodes;
 
+struct kfd_process {
+    int pid;      /* the host's */
+    double bytes; /* NaN if unknown */
+};
+
+typedef ARRAY(struct kfd_process) kfd_processes;
+
+/* Of KFD's figure, in fdinfo: a process may allocate between the two reads. */
+static const double LEAST_SHARE_SEEN = 0.9;
+
 static bool has_queue(struct os *os, int pid, uint32_t gpu_id)
 {
     bool found = false;
@@ -48,18 +58,40 @@ static bool has_queue(struct os *os, int pid, uint32_t gpu_id)
     return found;
 }
 
-/* Marks the process's DRM clients, and gives the first of them with the VRAM that all have. */
-static struct raw_client *mark_drm_clients(struct reading *reading, int pid, double *vram_bytes)
+/* A buffer that was evicted is still in the total, and KFD still counts it. */
+static double held_bytes(const struct raw_client *client, const char *pool)
 {
-    struct raw_client *first = NULL;
-    ARRAY_EACH(struct raw_client, client, &reading->clients) {
-        if (values_get(&client->values, METRIC_PID, NULL) != pid)
-            continue;
-        first = first ? first : client;
-        client->load_unknown = true;
-        *vram_bytes += fmax(values_get(&client->values, METRIC_MEMORY_RESIDENT, "vram"), 0);
-    }
-    return first;
+    return fmax(fmax(values_get(&client->values, METRIC_MEMORY_RESIDENT, pool),
+                     values_get(&client->values, METRIC_MEMORY_TOTAL, pool)),
+                0);
+}
+
+/* KFD counts what was asked for as VRAM, and on an APU the kernel may put that in GTT. */
+static double comparable_bytes(const struct drm_device *device, const struct raw_client *client)
+{
+    return held_bytes(client, "vram") +
+           (device->identity.integrated ? held_bytes(client, "gtt") : 0);
+}
+
+/* Linux 6.12 does so on every APU; later ones where VRAM is the smaller pool. */
+static const char *pool_of(const struct drm_device *device, const struct reading *reading,
+                           double bytes)
+{
+    const struct erg_values *values = &reading->values;
+    bool fits_vram = bytes <= values_get(values, METRIC_MEMORY_USED, "vram") &&
+                     values_get(values, METRIC_MEMORY_TOTAL, "vram") >=
+                         values_get(values, METRIC_MEMORY_TOTAL, "gtt");
+    return device->identity.integrated && !fits_vram ? "gtt" : "vram";
+}
+
+/* fdinfo may count the same buffers, so the larger figure stands, not the sum. */
+static void add_memory(const struct drm_device *device, const struct kfd_process *process,
+                       double drm_bytes, const struct reading *reading, struct raw_client *client)
+{
+    client->load_unknown = true;
+    if (metric_is_plausible(METRIC_MEMORY_RESIDENT, process->bytes))
+        values_add(&client->values, METRIC_MEMORY_RESIDENT,
+                   pool_of(device, reading, process->bytes), fmax(process->bytes - drm_bytes, 0));
 }
 
 static struct raw_client *add_client(struct drm_device *device, int pid, struct reading *reading)
@@ -80,51 +112,121 @@ static struct raw_client *add_client(struct drm_device *device, int pid, struct 
     return client;
 }
 
-static void read_process(struct drm_device *device, int pid, struct reading *reading)
+static void join_by_pid(struct drm_device *device, const struct kfd_process *process,
+                        struct reading *reading)
 {
-    struct os *os = device->os;
-    uint32_t gpu_id = device->identity.kfd_gpu_id;
-    uint64_t kfd_bytes = 0;
-    bool has_memory =
-        os_read_u64(os, PATH(KFD_PROCESSES "/%d/vram_%u", pid, gpu_id), &kfd_bytes) == 0;
-    /* A process that merely started ROCm has a file, of 0 bytes, for every GPU. */
-    if (!kfd_bytes && !has_queue(os, pid, gpu_id))
-        return;
-    /* KFD holds the device awake for such a process, so a rest would only lose readings. */
-    reading->sleep_delay_ns = 0;
-
+    struct raw_client *first = NULL;
     double drm_bytes = 0;
-    struct raw_client *client = NULL;
-    if (!os->foreign_pids && !(client = mark_drm_clients(reading, pid, &drm_bytes)))
-        owners_meet(&device->owners, pid);
-    if (!client && !(client = add_client(device, pid, reading)))
-        return;
-    client->load_unknown = true;
-    /* fdinfo may count the same buffers, so the larger figure stands, not the sum. */
-    if (has_memory && metric_is_plausible(METRIC_MEMORY_RESIDENT, (double)kfd_bytes))
-        values_add(&client->values, METRIC_MEMORY_RESIDENT, "vram",
-                   fmax((double)kfd_bytes - drm_bytes, 0));
-}
-
-/* In a container, any of our own clients may be the process that KFD knows by another number. */
-static void doubt_all_loads(struct reading *reading)
-{
-    ARRAY_EACH(struct raw_client, client, &reading->clients)
+    ARRAY_EACH(struct raw_client, client, &reading->clients) {
+        if (values_get(&client->values, METRIC_PID, NULL) != process->pid)
+            continue;
+        first = first ? first : client;
         client->load_unknown = true;
+        drm_bytes += comparable_bytes(device, client);
+    }
+    if (!first) {
+        owners_meet(&device->owners, process->pid);
+        first = add_client(device, process->pid, reading);
+    }
+    if (first)
+        add_memory(device, process, drm_bytes, reading, first);
 }
 
-void kfd_read_clients(struct drm_device *device, struct reading *reading)
+/* The clients of fdinfo, in a container. They come first among the reading's. */
+struct locals {
+    size_t count;
+    const uint64_t *pasids;
+    bool *are_claimed;
+};
+
+/* Takes the smallest client that holds about as much. A process has one for ROCm on each GPU. */
+static bool claim_by_size(const struct drm_device *device, const struct locals *locals,
+                          const struct reading *reading, double kfd_bytes)
+{
+    bool *best = NULL;
+    double best_bytes = INFINITY;
+    for (size_t i = 0; i < locals->count; i++) {
+        double bytes = comparable_bytes(device, &reading->clients.items[i]);
+        if (!locals->are_claimed[i] && bytes >= LEAST_SHARE_SEEN * fmax(kfd_bytes, 0) &&
+            bytes < best_bytes) {
+            best = &locals->are_claimed[i];
+            best_bytes = bytes;
+        }
+    }
+    if (best)
+        *best = true;
+    return best != NULL;
+}
+
+/*
+ * KFD's PIDs are the host's. Its PASID is fdinfo's, but newer kernels give 0 for it. Then any of
+ * our clients may be the process, and only the sizes tell which is.
+ */
+static void join_in_container(struct drm_device *device, const struct kfd_process *process,
+                              const struct locals *locals, struct reading *reading)
+{
+    uint64_t pasid = 0;
+    os_read_u64(device->os, PATH(KFD_PROCESSES "/%d/pasid", process->pid), &pasid);
+    bool can_tell = pasid != 0;
+    for (size_t i = 0; i < locals->count; i++) {
+        struct raw_client *client = &reading->clients.items[i];
+        if (pasid && locals->pasids[i] == pasid) {
+            add_memory(device, process, comparable_bytes(device, client), reading, client);
+            return;
+        }
+        client->load_unknown |= !pasid || !locals->pasids[i];
+        can_tell &= locals->pasids[i] != 0;
+    }
+    if (!can_tell && claim_by_size(device, locals, reading, process->bytes))
+        return;
+    struct raw_client *stranger = add_client(device, process->pid, reading);
+    if (stranger)
+        add_memory(device, process, 0, reading, stranger);
+}
+
+static int compare_largest_first(const void *first, const void *second)
+{
+    const struct kfd_process *a = first, *b = second;
+    double a_bytes = fmax(a->bytes, 0), b_bytes = fmax(b->bytes, 0);
+    return a_bytes != b_bytes ? ORDER_OF(b_bytes, a_bytes) : ORDER_OF(a->pid, b->pid);
+}
+
+static kfd_processes list_processes(struct os *os, uint32_t gpu_id, struct arena *arena)
+{
+    kfd_processes processes = {0};
+    for (struct os_walk entry = os_walk(os, KFD_PROCESSES); os_walk_next(&entry);) {
+        struct kfd_process process = {.pid = parse_numbered(entry.name, "", ""), .bytes = NAN};
+        uint64_t bytes;
+        if (process.pid <= 0)
+            continue;
+        if (os_read_u64(os, PATH(KFD_PROCESSES "/%d/vram_%u", process.pid, gpu_id), &bytes) == 0)
+            process.bytes = (double)bytes;
+        /* A process that merely started ROCm has a file, of 0 bytes, for every GPU. */
+        if (process.bytes > 0 || has_queue(os, process.pid, gpu_id))
+            ARENA_APPEND(arena, &processes, &process);
+    }
+    ARRAY_SORT(&processes, compare_largest_first);
+    return processes;
+}
+
+void kfd_read_clients(struct drm_device *device, const uint64_t *pasids, struct reading *reading)
 {
     if (!device->identity.kfd_gpu_id)
         return;
-    size_t drm_client_count = reading->clients.count;
-    for (struct os_walk entry = os_walk(device->os, KFD_PROCESSES); os_walk_next(&entry);) {
-        int pid = parse_numbered(entry.name, "", "");
-        if (pid > 0)
-            read_process(device, pid, reading);
+    kfd_processes processes =
+        list_processes(device->os, device->identity.kfd_gpu_id, &reading->arena);
+    struct locals locals = {reading->clients.count, pasids,
+                            arena_alloc(&reading->arena, reading->clients.count + 1)};
+    if (!processes.count || !locals.are_claimed)
+        return;
+    /* KFD holds the device awake for such a process, so a rest would only lose readings. */
+    reading->sleep_delay_ns = 0;
+    ARRAY_EACH(const struct kfd_process, process, &processes) {
+        if (device->os->foreign_pids)
+            join_in_container(device, process, &locals, reading);
+        else
+            join_by_pid(device, process, reading);
     }
-    if (device->os->foreign_pids && reading->clients.count > drm_client_count)
-        doubt_all_loads(reading);
 }
 
 static bool read_node(struct os *os, const char *name, struct kfd_node *node)
@@ -223,22 +325,55 @@ bool amdgpu_is_mi250_die(const struct drm_entry *entry)
     return ids->vendor == PCI_VENDOR_AMD && (ids->device == MI250X || ids->device == MI250);
 }
 
-static size_t place_among_dies(const struct drm_catalogue *catalogue, const struct drm_entry *die)
+/* The next on the bus after that address; NULL after the last. */
+static struct drm_entry *next_die(struct drm_catalogue *catalogue, const char *address)
 {
-    size_t place = 0;
-    ARRAY_EACH(const struct drm_entry, other, &catalogue->entries)
-        place += amdgpu_is_mi250_die(other) &&
-                 strcmp(other->identity.address.text, die->identity.address.text) < 0;
-    return place;
+    struct drm_entry *next = NULL;
+    ARRAY_EACH(struct drm_entry, die, &catalogue->entries) {
+        const char *own = die->identity.address.text;
+        if (amdgpu_is_mi250_die(die) && strcmp(own, address) > 0 &&
+            (!next || strcmp(own, next->identity.address.text) < 0))
+            next = die;
+    }
+    return next;
 }
 
-/* A package's dies are neighbours on the bus, and whichever has a sensor measures both. */
-static void pair_dies(struct drm_catalogue *catalogue, struct drm_entry *die)
+/* A secondary die has no such file, or 0 in it. One that sleeps is not woken to tell. */
+static bool has_power_sensor(struct os *os, const char *path)
 {
-    size_t twin_place = place_among_dies(catalogue, die) ^ 1;
-    ARRAY_EACH(const struct drm_entry, other, &catalogue->entries) {
-        if (amdgpu_is_mi250_die(other) && place_among_dies(catalogue, other) == twin_place)
-            values_add_word(&die->facts, METRIC_COVERS, NULL, other->identity.address.text);
+    static const char *const files[] = {"power1_average", "power1_input"};
+    bool is_asleep = os_file_says(os, PATH("%s/power/runtime_status", path), "suspended");
+    bool found = false;
+    for (struct os_walk chip = os_walk(os, PATH("%s/hwmon", path)); os_walk_next(&chip);) {
+        for (size_t i = 0; i < COUNT_OF(files); i++) {
+            struct short_text file = short_text("%s/hwmon/%s/%s", path, chip.name, files[i]);
+            uint64_t power_uw;
+            found |= os_exists(os, file.text) &&
+                     (is_asleep || (os_read_u64(os, file.text, &power_uw) == 0 && power_uw));
+        }
+    }
+    return found;
+}
+
+/*
+ * A package's dies are neighbours on the bus, and just one has a sensor, which measures both. Any
+ * die may be missing, as in a virtual machine, so two that are alike are never a pair.
+ */
+static void pair_dies(struct drm_catalogue *catalogue)
+{
+    struct drm_entry *single = NULL;
+    bool single_has_sensor = false;
+    for (struct drm_entry *die = next_die(catalogue, ""); die;
+         die = next_die(catalogue, die->identity.address.text)) {
+        bool has_sensor = has_power_sensor(catalogue->os, die->identity.path.text);
+        if (!single || has_sensor == single_has_sensor) {
+            single = die;
+            single_has_sensor = has_sensor;
+            continue;
+        }
+        values_add_word(&die->facts, METRIC_COVERS, NULL, single->identity.address.text);
+        values_add_word(&single->facts, METRIC_COVERS, NULL, die->identity.address.text);
+        single = NULL;
     }
 }
 
@@ -247,8 +382,5 @@ void amdgpu_relate_devices(struct drm_catalogue *catalogue)
     kfd_nodes nodes = list_nodes(catalogue->os);
     attach_kfd_nodes(catalogue, &nodes);
     free(nodes.items);
-    ARRAY_EACH(struct drm_entry, entry, &catalogue->entries) {
-        if (amdgpu_is_mi250_die(entry))
-            pair_dies(catalogue, entry);
-    }
+    pair_dies(catalogue);
 }

@@ -1,6 +1,6 @@
 /*
  * GPUs inside a system on a chip: Qualcomm's Adreno (msm), Arm's Mali (panfrost and panthor), and
- * the Raspberry Pi's VideoCore (v3d). Their clocks come from devfreq.
+ * the Raspberry Pi's VideoCore (v3d); and Rockchip's NPU. Their clocks come from devfreq.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -40,9 +40,12 @@ static void probe_thermal_zones(struct os *os, const char *block, struct sensors
     }
 }
 
-void soc_probe(struct os *os, const char *device_path, struct sensors *sensors)
+void soc_probe(struct drm_device *device)
 {
-    const char *block = os_exists(os, PATH("%s/accel", device_path)) ? "npu" : "gpu";
+    struct os *os = device->os;
+    struct sensors *sensors = &device->sensors;
+    const char *device_path = device->identity.path.text;
+    const char *block = device->identity.is_npu ? "npu" : "gpu";
     os_names clocks = os_list_names(os, PATH("%s/devfreq", device_path));
     if (clocks.count)
         add_clock(PATH("%s/devfreq/%s", device_path, clocks.items[0].text), block, sensors);
@@ -51,12 +54,29 @@ void soc_probe(struct os *os, const char *device_path, struct sensors *sensors)
 }
 
 /* The DRM nodes usually belong to the display controller, and the GPU is a device beside it. */
+static struct short_text find_adreno_clock(struct os *os)
+{
+    struct short_text path = {""};
+    for (struct os_walk clock = os_walk(os, "/sys/class/devfreq"); os_walk_next(&clock);) {
+        if (text_equal(strrchr(clock.name, '.'), ".gpu"))
+            path = short_text("/sys/class/devfreq/%s", clock.name);
+    }
+    return path;
+}
+
+/* The controller sleeps whenever no screen is lit, which says nothing of the GPU. */
+static void describe_msm(struct os *os, struct drm_identity *identity, struct erg_values *facts)
+{
+    (void)facts;
+    struct short_text clock = find_adreno_clock(os);
+    identity->pci.physical_path = *clock.text ? short_text("%s/device", clock.text) : clock;
+}
+
 static void probe_msm(struct drm_device *device)
 {
-    for (struct os_walk clock = os_walk(device->os, "/sys/class/devfreq"); os_walk_next(&clock);) {
-        if (text_equal(strrchr(clock.name, '.'), ".gpu"))
-            add_clock(PATH("/sys/class/devfreq/%s", clock.name), "gpu", &device->sensors);
-    }
+    struct short_text clock = find_adreno_clock(device->os);
+    if (*clock.text)
+        add_clock(clock.text, "gpu", &device->sensors);
 }
 
 static const struct drm_expectation MSM_EXPECTATIONS[] = {
@@ -71,6 +91,7 @@ const struct drm_driver MSM_DRIVER = {
     .aliases = "adreno msm_dpu msm_mdp mdp4",
     .counts_client_time = true,
     .expectations = MSM_EXPECTATIONS,
+    .describe = describe_msm,
     .probe = probe_msm,
 };
 
@@ -146,4 +167,24 @@ const struct drm_driver V3D_DRIVER = {
     .counts_client_time = true,
     .expectations = V3D_EXPECTATIONS,
     .read = read_v3d,
+};
+
+/* Rockchip's own driver has a render node, where NPUs otherwise have an accel node. */
+static void describe_rknpu(struct os *os, struct drm_identity *identity, struct erg_values *facts)
+{
+    (void)os;
+    (void)facts;
+    identity->is_npu = true;
+}
+
+static const struct drm_expectation RKNPU_EXPECTATIONS[] = {
+    {METRIC_BUSY, ANY_FORM, "the driver gives it only in debugfs", NULL},
+    {METRIC_DOMAIN_POWER, ANY_FORM, "the NPU has no power sensor", NULL},
+    {0},
+};
+
+const struct drm_driver RKNPU_DRIVER = {
+    .name = "RKNPU",
+    .expectations = RKNPU_EXPECTATIONS,
+    .describe = describe_rknpu,
 };

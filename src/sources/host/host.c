@@ -138,9 +138,13 @@ static int read_load(struct host_device *device, struct reading *reading)
             return -EBADMSG;
         cpu_count++;
     }
-    if (!busy.clock)
+    if (!cpu_count)
         return -EBADMSG;
-    reading_put_counter(reading, &reading->counters, &busy);
+    if (busy.clock)
+        reading_put_counter(reading, &reading->counters, &busy);
+    else
+        reading_put_cause(reading, METRIC_BUSY, NULL,
+                          "/proc/stat counts no time, as in a sandbox such as gVisor");
     reading_put(reading, METRIC_CPU_COUNT, NULL, cpu_count);
     return 0;
 }

@@ -40,6 +40,7 @@ enum {
 struct chip {
     struct os *os;
     const char *path;
+    struct os_name driver;
     os_names files;
     const char *tile; /* "gt1" for a chip that measures one tile; else NULL */
     struct sensors *sensors;
@@ -67,10 +68,11 @@ static void add_plain_file(const struct chip *chip, const struct hwmon_file *kin
     struct os_name label;
     if (!read_label(chip, channel, number, &label))
         text_format(label.text, sizeof label.text, "%s%d", channel, number);
+    bool is_percent = kind->metric == METRIC_FAN_DUTY && text_equal(chip->driver.text, "nouveau");
     sensors_add(chip->sensors, &(struct sensor){.metric = kind->metric,
                                                 .label = label.text,
                                                 .path = PATH("%s/%s", chip->path, name),
-                                                .scale = kind->scale,
+                                                .scale = is_percent ? 0.01 : kind->scale,
                                                 .refresh_ns = kind->refresh_ns,
                                                 .zero_is_unset = kind->zero_is_unset});
 }
@@ -142,6 +144,8 @@ static void add_domain(const struct chip *chip, int number, hwmon_domains *domai
         .energy_path = keep_path(chip, PATH("energy%d_input", number)),
         .power_paths = {keep_path(chip, PATH("power%d_average", number)),
                         keep_path(chip, PATH("power%d_input", number))},
+        /* An idle NPU is switched off, and its firmware says so. */
+        .may_draw_nothing = text_equal(chip->driver.text, "amdxdna"),
     };
     if (!domain.name)
         return;
@@ -156,11 +160,10 @@ static void add_domain(const struct chip *chip, int number, hwmon_domains *domai
 static void probe_chip(struct os *os, const char *path, struct sensors *sensors,
                        hwmon_domains *domains)
 {
-    char name[OS_NAME_MAX];
     struct chip chip = {
         .os = os, .path = path, .files = os_list_names(os, path), .sensors = sensors};
-    if (os_read_line(os, PATH("%s/name", path), name, sizeof name) == 0)
-        chip.tile = text_after(name, "i915_");
+    if (os_read_line(os, PATH("%s/name", path), chip.driver.text, sizeof chip.driver.text) == 0)
+        chip.tile = text_after(chip.driver.text, "i915_");
     ARRAY_EACH(const struct os_name, file, &chip.files) {
         for (size_t i = 0; i < COUNT_OF(PLAIN_FILES); i++)
             add_plain_file(&chip, &PLAIN_FILES[i], file->text);
@@ -191,7 +194,7 @@ static bool read_power_w(struct os *os, const struct hwmon_domain *domain, struc
             continue;
         /* A chip that answers draws something: 0 is how firmware says that it does not know. */
         *power_w = (double)power_uw / 1e6;
-        if (*power_w > 0 && *power_w <= HIGHEST_CARD_POWER_W)
+        if ((power_uw || domain->may_draw_nothing) && *power_w <= HIGHEST_CARD_POWER_W)
             return true;
         const char *cause = arena_format(&reading->arena, "%s says %g W", path, *power_w);
         reading_put_cause(reading, METRIC_DOMAIN_POWER, domain->name, cause);

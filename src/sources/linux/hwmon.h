@@ -9,6 +9,7 @@ struct hwmon_domain {
     int part;
     const char *energy_path;
     const char *power_paths[2]; /* the average, then the instant value */
+    bool may_draw_nothing;
     struct counter_traits traits;
 };
 

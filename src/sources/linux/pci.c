@@ -40,6 +40,17 @@ void runtime_pm_read(struct os *os, const char *device_path, int64_t usual_delay
         reading->state = STATE_RESTING;
 }
 
+struct os_name pci_spell_address(const char *text)
+{
+    struct os_name address = {""};
+    uint64_t domain, bus, device, function;
+    if (scan_hex(&text, &domain) && *text++ == ':' && scan_hex(&text, &bus) && *text++ == ':' &&
+        scan_hex(&text, &device) && *text++ == '.' && parse_hex(text, &function))
+        text_format(address.text, sizeof address.text, "%04x:%02x:%02x.%x", (unsigned)domain,
+                    (unsigned)bus, (unsigned)device, (unsigned)function);
+    return address;
+}
+
 static int read_id(struct os *os, const char *path, const char *file)
 {
     uint64_t id;
@@ -100,14 +111,16 @@ static void describe_sriov(struct os *os, const char *path, struct pci_function 
                            struct erg_values *facts)
 {
     function->sriov_function = PCI_UNKNOWN;
+    function->virtual_count = 0;
     if (os->resolve(os, PATH("%s/physfn", path), function->physical_path.text) >= 0) {
         function->sriov_function = find_function_number(os, function->physical_path.text, path);
         values_set_text(facts, METRIC_SRIOV_ROLE, "vf");
         values_set_text(facts, METRIC_PART_OF, text_base_name(function->physical_path.text));
     } else {
         function->physical_path = short_text("%s", path);
-        if (os_exists(os, PATH("%s/virtfn0", path)) ||
-            os_exists(os, PATH("%s/sriov_admin", path))) {
+        while (os_exists(os, PATH("%s/virtfn%u", path, function->virtual_count)))
+            function->virtual_count++;
+        if (function->virtual_count || os_exists(os, PATH("%s/sriov_admin", path))) {
             function->sriov_function = 0;
             values_set_text(facts, METRIC_SRIOV_ROLE, "pf");
         }

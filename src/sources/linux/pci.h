@@ -22,6 +22,7 @@ struct pci_function {
     struct pci_ids ids;
     bool is_unlisted;                /* no list has its name */
     int sriov_function;              /* 0 for a PF, from 1 for a VF, PCI_UNKNOWN for neither */
+    unsigned virtual_count;          /* the VFs that a PF has enabled */
     struct short_text physical_path; /* the PF of a VF; else the function itself */
 };
 
@@ -35,6 +36,9 @@ struct pci_port {
     struct short_text path; /* empty if there is none */
     struct pci_link top;    /* read until it is known, as it never changes */
 };
+
+/* As Linux spells it: "0000:3b:00.0" for "00000000:3B:00.0". Empty for what is no address. */
+struct os_name pci_spell_address(const char *text);
 
 /* Reads only files that never wake a device, and adds the ids, names and role to `facts`. */
 void pci_describe(struct os *os, const char *path, struct pci_function *function,

@@ -44,7 +44,9 @@ static void put_value(const struct sensor *sensor, struct reading *reading)
             sensor->metric, sensor->label, (uint64_t)sensor->value, sensor->read_ns, sensor->scale);
         reading_put_counter(reading, &reading->counters, &counter);
     } else if (sensor->value || !sensor->zero_is_unset) {
-        reading_put(reading, sensor->metric, sensor->label, (double)sensor->value * sensor->scale);
+        double number = (double)sensor->value * sensor->scale;
+        bool is_capped = sensor->ceiling > 0 && number > sensor->ceiling;
+        reading_put(reading, sensor->metric, sensor->label, is_capped ? sensor->ceiling : number);
     }
 }
 

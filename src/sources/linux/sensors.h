@@ -17,6 +17,7 @@ struct sensor {
     bool is_harmless;   /* reading neither wakes the device nor keeps it awake */
     bool has_value;     /* from the latest read, which `value` and `read_ns` describe */
     double scale;       /* from the file's unit to the metric's */
+    double ceiling;     /* in the metric's unit, unless it is 0 or NaN */
     int64_t refresh_ns; /* an older value is repeated for this long; 0 reads it each time */
     int64_t value;
     int64_t read_ns;
