@@ -105,6 +105,9 @@ struct sim_apple {
     /* Unless this is 0, the listed counters in millijoules move only then, and a period later. */
     int64_t publication_ns;
     int64_t publication_period_ns;
+    int64_t other_period_ns; /* unless it is 0, the two take turns, as on an M1 Ultra */
+    int64_t published_ns;
+    bool lacks_stamps;
     atomic_bool listing_hangs; /* a request for an SMC key's name waits for as long as it is set */
     atomic_ulong failing_call; /* of those that can fail, from 1; 0 for none */
 
@@ -115,6 +118,8 @@ struct sim_apple {
     atomic_int open_count; /* of libraries and handles */
     void (*destroy_sim)(struct os *os);
 };
+
+#define SIM_APPLE_TICKS_PER_S 24e6
 
 /* Makes the machine a Mac that has nothing. */
 struct sim_apple *sim_add_apple(struct sim *sim);

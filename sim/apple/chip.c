@@ -37,6 +37,7 @@ static void add_identity(struct sim_apple *apple, const struct sim_chip *chip)
     set_sysctl(apple, "machdep.cpu.brand_string", sim_text(chip->name));
     set_sysctl(apple, "hw.model", sim_text(chip->model));
     set_sysctl(apple, "kern.osproductversion", sim_text(chip->macos));
+    set_sysctl(apple, "hw.tbfrequency", sim_constant(SIM_APPLE_TICKS_PER_S));
     char *cursor = items_of(apple, chip->tiers);
     int level = 0;
     for (const char *name; (name = next_item(&cursor)); level++) {
@@ -219,4 +220,5 @@ void sim_apple_freeze(struct sim_apple *apple, int64_t period_ns)
         (*channel)->published = sim_number_now(apple, &(*channel)->count);
     apple->publication_ns = apple->sim->now_ns + period_ns;
     apple->publication_period_ns = period_ns;
+    apple->published_ns = apple->sim->now_ns;
 }

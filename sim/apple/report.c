@@ -1,6 +1,7 @@
 /* IOReport. A channel's dictionary is opaque, but for one that the caller has made. */
 #include <string.h>
 
+#include "base/duration.h"
 #include "sim/apple/stand_in.h"
 #include "sources/apple/energy.h"
 
@@ -123,10 +124,22 @@ static void publish_if_due(struct sim_apple *apple)
 {
     if (!apple->publication_ns || apple->sim->now_ns < apple->publication_ns)
         return;
-    while (apple->publication_ns <= apple->sim->now_ns)
+    int64_t before_ns = apple->published_ns;
+    while (apple->publication_ns <= apple->sim->now_ns) {
+        int64_t period_ns = apple->publication_period_ns;
+        if (apple->other_period_ns) {
+            apple->publication_period_ns = apple->other_period_ns;
+            apple->other_period_ns = period_ns;
+        }
+        apple->published_ns = apple->publication_ns;
         apple->publication_ns += apple->publication_period_ns;
+    }
+    /* What was drawn since the last batch is taken to have been drawn evenly. */
+    double share =
+        (double)(apple->published_ns - before_ns) / (double)(apple->sim->now_ns - before_ns);
     ARRAY_EACH(struct sim_channel *const, channel, &apple->channels)
-        (*channel)->published = sim_number_now(apple, &(*channel)->count);
+        (*channel)->published +=
+            share * (sim_number_now(apple, &(*channel)->count) - (*channel)->published);
 }
 
 static void add_count(struct object *sample, double count)
@@ -143,6 +156,14 @@ static struct object *if_whole(struct object *sample)
     return NULL;
 }
 
+/* An IOReportElement, with nothing but its stamp. */
+static struct object *add_stamp(struct object *sample, int64_t time_ns)
+{
+    uint64_t element[8] = {[3] = (uint64_t)(seconds_of(time_ns) * SIM_APPLE_TICKS_PER_S)};
+    return object_add_member(sample, "RawElements",
+                             object_new_bytes(OBJECT_DATA, element, sizeof element));
+}
+
 static struct object *new_sample(const struct sim_apple *apple, struct sim_channel *channel)
 {
     struct object *sample = new_channel(channel);
@@ -152,6 +173,8 @@ static struct object *new_sample(const struct sim_apple *apple, struct sim_chann
         add_count(sample, is_frozen ? channel->published : sim_number_now(apple, &channel->count));
     for (size_t i = 0; sample && i < channel->states.count; i++)
         add_count(sample, sim_number_now(apple, &channel->states.items[i].ticks));
+    if (!channel->states.count && !apple->lacks_stamps)
+        sample = add_stamp(sample, is_frozen ? apple->published_ns : apple->sim->now_ns);
     return if_whole(sample);
 }
 

@@ -61,6 +61,31 @@ static void without_it_frozen_counters_give_no_zero_and_no_spike(void **state)
     }
 }
 
+/* An M1 Ultra's, idle and under load, as the all-smi project measured them. */
+static void batches_do_not_pass_for_live_counters(void **state)
+{
+    static const int64_t periods_ms[][2] = {{1280, 810}, {1620, 460}, {1070, 1010}};
+    static const int64_t intervals_ms[] = {100, 250, 500, 1000, 1100, 2000};
+    struct rig *rig = *state;
+    for (size_t i = 0; i < 2 * COUNT_OF(periods_ms) * COUNT_OF(intervals_ms); i++) {
+        const int64_t *periods = periods_ms[i / 2 % COUNT_OF(periods_ms)];
+        struct sim_apple *apple = build_with_unknown_clpc(rig);
+        sim_apple_freeze(apple, periods[0] * NS_PER_MS);
+        apple->other_period_ns = periods[1] * NS_PER_MS;
+        apple->lacks_stamps = i % 2;
+        rig->settings.interval_ns = intervals_ms[i / 2 / COUNT_OF(periods_ms)] * NS_PER_MS;
+        assert_int_equal(watch(rig, 40), 0);
+        assert_non_null(rig_find_missing(rig, "cpu0", "batches"));
+    }
+}
+
+static void batches_on_an_older_macos_are_told_by_their_stamps(void **state)
+{
+    struct rig *rig = *state;
+    sim_apple_freeze(apple_build(rig, &SIM_M4), 810 * NS_PER_MS);
+    assert_int_equal(watch(rig, 20), 0);
+}
+
 static void counters_that_do_move_on_macos_27_earn_trust(void **state)
 {
     build_with_unknown_clpc(*state);
@@ -133,6 +158,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         APPLE_TEST(the_clpc_takes_the_place_of_frozen_counters),
         APPLE_TEST(without_it_frozen_counters_give_no_zero_and_no_spike),
+        APPLE_TEST(batches_do_not_pass_for_live_counters),
+        APPLE_TEST(batches_on_an_older_macos_are_told_by_their_stamps),
         APPLE_TEST(counters_that_do_move_on_macos_27_earn_trust),
         APPLE_TEST(a_freeze_on_an_older_macos_is_noticed),
         APPLE_TEST(an_idle_ane_draws_a_true_zero),

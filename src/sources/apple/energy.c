@@ -1,5 +1,6 @@
 #include "sources/apple/energy.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/parse.h"
@@ -9,11 +10,14 @@ static const double MOST_WATTS = 500;
 static const int64_t LONGEST_STILLNESS_NS = 40 * NS_PER_MS;
 /* An idle CPU alone can take longer than that to draw the millijoule that it counts in. */
 static const int64_t LONGEST_LONE_STILLNESS_NS = 400 * NS_PER_MS;
-/* Counters that come every 2 s also move at each of reads that lie further apart than this. */
-static const int64_t LONGEST_BEAT_NS = 1200 * NS_PER_MS;
+/* Batches have been seen 0.4 s apart, so they too move at each of reads that are further apart. */
+static const int64_t LONGEST_BEAT_NS = 250 * NS_PER_MS;
 enum {
     BEATS_FOR_TRUST = 4,
-    FIRST_FROZEN_MACOS = 27
+    FIRST_FROZEN_MACOS = 27,
+    /* Of an IOReportElement. */
+    ELEMENT_BYTES = 64,
+    ELEMENT_STAMP = 24
 };
 
 static const struct {
@@ -52,6 +56,7 @@ static bool is_wanted(const char *name)
 static void open_group(struct energy_group *group, struct report report)
 {
     group->report = report;
+    group->ticks_per_s = sysctl_number(report.library, "hw.tbfrequency");
     struct report_channels channels = report_list(report.library, report.wanted);
     for (long i = 0; i < channels.count; i++) {
         enum chip_part part = part_of_channel(report_channel_at(&channels, i).name.text);
@@ -112,6 +117,14 @@ static bool read_nanojoules(const struct apple_library *library, cf_ref channel,
     return factor && value >= 0;
 }
 
+/* When the driver last wrote the count, in ticks of the uptime; NaN if it does not say. */
+static double read_stamp(const struct apple_library *library, cf_ref channel)
+{
+    size_t length;
+    const uint8_t *element = cf_bytes(library, cf_member(library, channel, "RawElements"), &length);
+    return length == ELEMENT_BYTES ? (double)load_little_endian(element, ELEMENT_STAMP, 8) : NAN;
+}
+
 /* One die's count would pass for the whole chip's, so a part is read wholly or not at all. */
 static void add_up_parts(struct energy_group *group, cf_ref sample)
 {
@@ -119,6 +132,7 @@ static void add_up_parts(struct energy_group *group, cf_ref sample)
     struct report_channels channels = report_list(library, sample);
     unsigned listed[CHIP_PART_COUNT] = {0}, read[CHIP_PART_COUNT] = {0};
     memset(group->nanojoules, 0, sizeof group->nanojoules);
+    group->published_s = NAN;
     for (long i = 0; i < channels.count; i++) {
         struct report_channel channel = report_channel_at(&channels, i);
         enum chip_part part = part_of_channel(channel.name.text);
@@ -128,6 +142,9 @@ static void add_up_parts(struct energy_group *group, cf_ref sample)
         listed[part]++;
         read[part] += read_nanojoules(library, channel.ref, &count);
         group->nanojoules[part] += count;
+        if (part <= CHIP_DRAM)
+            group->published_s =
+                fmax(group->published_s, read_stamp(library, channel.ref) / group->ticks_per_s);
     }
     for (enum chip_part part = 0; part < CHIP_PART_COUNT; part++) {
         if (listed[part] > group->channel_counts[part])
@@ -139,9 +156,10 @@ static void add_up_parts(struct energy_group *group, cf_ref sample)
 }
 
 /* `count` is the sum over the witnesses. */
-static void update_pulse(struct pulse *pulse, uint64_t count, unsigned witness_count,
-                         int64_t time_ns)
+static void update_pulse(struct energy_group *group, uint64_t count, unsigned witness_count)
 {
+    struct pulse *pulse = &group->pulse;
+    int64_t time_ns = group->time_ns;
     int64_t still_ns = time_ns - pulse->moved_ns;
     if (pulse->has_count && count == pulse->count) {
         if (still_ns >= (witness_count > 1 ? LONGEST_STILLNESS_NS : LONGEST_LONE_STILLNESS_NS)) {
@@ -150,7 +168,14 @@ static void update_pulse(struct pulse *pulse, uint64_t count, unsigned witness_c
         }
         return;
     }
-    pulse->beats = pulse->has_count && still_ns <= LONGEST_BEAT_NS ? pulse->beats + 1 : 0;
+    /* A stamp that is not of the time since the last move is on another clock, and tells nothing.
+     */
+    double age_s = seconds_of(group->asked_ns) - group->published_s;
+    bool is_stamped = pulse->has_count && age_s > -1 && age_s < seconds_of(still_ns);
+    bool is_recent = is_stamped ? age_s < seconds_of(LONGEST_STILLNESS_NS)
+                                : pulse->has_count && still_ns <= LONGEST_BEAT_NS;
+    pulse->beats = is_recent ? pulse->beats + 1 : 0;
+    pulse->is_alive &= is_recent || !is_stamped;
     pulse->is_alive |= pulse->beats >= BEATS_FOR_TRUST;
     pulse->has_count = true;
     pulse->count = count;
@@ -170,7 +195,7 @@ static void take_pulse(struct energy_group *group)
     for (enum chip_part part = 0; has_witness && !witness_count && part < CHIP_PART_COUNT; part++)
         group->is_read[part] &= part == CHIP_GPU;
     if (witness_count)
-        update_pulse(&group->pulse, count, witness_count, group->time_ns);
+        update_pulse(group, count, witness_count);
 }
 
 static void sample_group(struct energy_group *group)
@@ -178,7 +203,7 @@ static void sample_group(struct energy_group *group)
     const struct apple_library *library = group->report.library;
     if (!group->report.subscription)
         return;
-    int64_t before_ns = library->os->reading_ns(library->os);
+    int64_t before_ns = group->asked_ns = library->os->reading_ns(library->os);
     cf_ref sample = report_new_sample(&group->report);
     group->time_ns = before_ns + (library->os->reading_ns(library->os) - before_ns) / 2;
     add_up_parts(group, sample);
@@ -207,7 +232,8 @@ static const char *explain_absence(const struct chip_energy *energy, enum chip_p
 {
     for (enum energy_group_id id = 0; id < GROUP_COUNT; id++) {
         if (energy->groups[id].is_read[part])
-            return "macOS keeps this energy counter frozen, and no other is known for this chip";
+            return "macOS keeps this energy counter frozen or moves it in batches, and no other is "
+                   "known for this chip";
     }
     return chip_energy_lists(energy, part) ? "IOReport did not give this energy counter"
                                            : "IOReport lists no such energy counter";

@@ -27,22 +27,26 @@ enum energy_group_id {
 
 /*
  * Whether a group's energy counters are alive. On macOS 27 they stand still, and now and then catch
- * up at once: that would be 0 W and then a spike. A running CPU and its DRAM always draw something,
- * so their counts are the witnesses for the rest. All zeroes is a group that has yet to earn trust.
+ * up at once, or come in batches: that would be 0 W and then a spike. A running CPU and its DRAM
+ * always draw something, so their counts are the witnesses for the rest. All zeroes is a group that
+ * has yet to earn trust.
  */
 struct pulse {
     bool is_alive;
     bool has_count;
     uint64_t count;
     int64_t moved_ns;
-    unsigned beats; /* moves in a row, each soon after the last */
+    unsigned beats; /* moves in a row, each known to be recent */
 };
 
 struct energy_group {
     struct report report;
     struct pulse pulse;
     unsigned channel_counts[CHIP_PART_COUNT]; /* one for each die */
+    double ticks_per_s;                       /* of the channels' stamps; NaN if unknown */
+    int64_t asked_ns;                         /* just before the sample */
     int64_t time_ns;
+    double published_s; /* the witnesses' latest stamp; NaN if they have none */
     bool is_read[CHIP_PART_COUNT];
     uint64_t nanojoules[CHIP_PART_COUNT];
 };

@@ -74,7 +74,7 @@ static void add_sysctl(struct writer *writer, const char *name, bool is_text)
 static void add_system(struct writer *writer)
 {
     char texts[] = "machdep.cpu.brand_string hw.model kern.osproductversion";
-    char numbers[] = "hw.memsize hw.pagesize hw.nperflevels vm.swapusage";
+    char numbers[] = "hw.memsize hw.pagesize hw.nperflevels hw.tbfrequency vm.swapusage";
     for (char *cursor = texts, *name; (name = text_next(&cursor, ' '));)
         add_sysctl(writer, name, true);
     for (char *cursor = numbers, *name; (name = text_next(&cursor, ' '));)
