@@ -27,6 +27,9 @@ of a signal that ended it.
 *ERGTOP_DEMO*, *ERGTOP_ROOT*
 	As *--demo* and *--root*, for the drop-in names and the plug-ins.
 
+*ERGTOP_INTEL_GPU_TOP_VERSION*
+	The version of intel_gpu_top whose output the drop-in writes, such as 1.27 for Frigate.
+
 *ERGTOP_CUPTI*
 	The libcupti that *run --kernels* uses, in place of the one that it finds.
 

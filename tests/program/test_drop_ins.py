@@ -118,6 +118,56 @@ class IntelTest(TestCase):
         self.assertTrue(line["simulated"])
 
 
+class OldIntelTest(TestCase):
+    def old(self, *arguments, version="1.27", status=0):
+        done = subprocess.run([LINKS / "intel_gpu_top", *map(str, arguments)], capture_output=True,
+                              encoding="ascii", timeout=PATIENCE_S, check=False,
+                              env={**os.environ, "ERGTOP_INTEL_GPU_TOP_VERSION": version})
+        self.assertEqual(done.returncode, status, done.stderr)
+        return done
+
+    def test_a_caller_adds_the_brackets_and_finds_single_engines(self):
+        for machine in "arc", "radeon":
+            text = self.old(f"--demo={machine}", "-J", "-o", "-", "-s", 1, "-n", 3).stdout
+            self.assertNotIn("null", text)
+            samples = json.loads(f"[{''.join(text.split())}]")
+            self.assertGreater(sum(each["period"]["duration"] for each in samples), 100)
+            self.assertAlmostEqual(samples[2]["engines"]["Render/3D/0"]["busy"], 62, delta=5)
+            [client] = samples[2]["clients"].values()
+            self.assertAlmostEqual(float(client["engine-classes"]["Render/3D"]["busy"]), 62, delta=5)
+
+    def test_the_framing_and_the_keys_are_the_originals(self):
+        folder = captures("drm", "intel_gpu_top", "v1.27.1_mocked_counters")
+        theirs = (folder / "json_with_client.txt").read_text()
+        ours = self.old("--demo=arc", "-J", "-s50", "-n2").stdout
+        self.assertEqual(ours.splitlines()[:3], theirs.splitlines()[:3])
+        self.assertIn("\n},\n{\n", ours)
+        real, sample = (json.loads(f"[{text}]")[-1] for text in (theirs, ours))
+        self.assertLessEqual({*real["engines"], "[unknown]/0"}, set(sample["engines"]))
+        self.assertEqual(*[set(each["clients"].popitem()[1]) for each in (real, sample)])
+
+    def test_any_name_comes_through_in_ascii(self):
+        tree = self.tree()
+        tree.add_radeon()
+        tree.add_process(7, "caméra🎥".encode())
+        tree.add_client(7)
+        [client] = json.loads(self.old("--root", tree, "-J", "-n1").stdout)["clients"].values()
+        self.assertEqual(client["name"], "caméra🎥")
+
+    def test_the_variable_takes_any_version_and_nothing_else(self):
+        for version, start in ("1.27.1", "{"), ("1.25", "{"), ("1.28", "["), ("2.2", "["), ("", "["):
+            self.assertEqual(self.old("--demo", "-J", "-n1", version=version).stdout.split()[0], start)
+        self.assertIn("not 'old'", self.old("-J", version="old", status=2).stderr)
+
+    @reads_recordings
+    def test_its_file_can_be_replaced_and_read_back(self):
+        path = self.folder / "out"
+        for _ in range(2):
+            self.old("--demo=arc", "-J", "-s100", "-n2", "-o", path)
+        line = parse_lines(run("export", path).stdout)[2]
+        self.assertAlmostEqual(device(line, "gpu0")["busy_ratio"], 0.62, delta=0.05)
+
+
 class MacmonTest(TestCase):
     def test_a_line_has_every_key_of_a_real_one_and_is_written_at_once(self):
         real = json.loads(captures("apple", "pipe-v0.6.jsonl").read_text())
@@ -136,6 +186,14 @@ class MacmonTest(TestCase):
         mhz, scaled = line["gpu_usage"]
         self.assertAlmostEqual(scaled, 0.62 * mhz / 2400, 1)
         self.assertEqual((line["soc"]["pcpu_cores"], line["soc"]["memory_gb"]), (24, 32))
+
+    @reads_recordings
+    def test_the_neural_engine_keeps_its_name_in_a_table(self):
+        path = self.folder / "macmon.jsonl"
+        path.write_text(run("as", "macmon", "--demo=apple-m4", "-i100", "pipe", "-s2").stdout)
+        header = run("export", path, "-f", "csv").stdout.splitlines()[0]
+        self.assertIn("npu0.power_w", header)
+        self.assertNotIn("npu1", header)
 
 
 class QmassaTest(TestCase):
@@ -159,6 +217,14 @@ class QmassaTest(TestCase):
         self.assertEqual(shape(states[-1]), shape(real[2]))
         self.assertEqual([len(state["timestamps"]) for state in states], [*range(1, 41), *[40] * 5])
         self.assertEqual(len(states[-1]["devs_state"][0]["clis_stats"][0]["cpu_usage"]), 40)
+
+    def test_the_command_lines_of_published_scripts(self):
+        for arguments in (["-d", f"{CARD},vendor=8086,card=0", "-g"], ["-wsd", CARD],
+                          ["-o", "xe=engines=pmu", "--drv-options=i915=power=msr", "-l", "log"]):
+            state = parse_lines(self.record("-n1", "-m5", *arguments).read_text())[2]
+            self.assertEqual([each["pci_dev"] for each in state["devs_state"]], [CARD])
+        done = run("as", "qmassa", "--demo", "-xn1", "-d", "0000:77:00.0,card=0", status=2)
+        self.assertIn("unknown device '0000:77:00.0'", done.stderr)
 
     def test_g_adds_up_the_clients_of_a_process(self):
         tree, path = self.tree(), self.folder / "q.json"
@@ -186,8 +252,8 @@ class QmassaTest(TestCase):
 
 class RefusalTest(TestCase):
     def test_what_is_not_supported_is_refused_by_name(self):
-        for tool, *arguments in [("intel_gpu_top", "-m"), ("macmon", "serve"), ("qmassa", "-w"),
-                                 ("macmon", "--port"), ("qmassa", "-o", "xe=engines=pmu"),
+        for tool, *arguments in [("intel_gpu_top", "-m"), ("macmon", "serve"), ("qmassa", "-z"),
+                                 ("macmon", "--port"), ("qmassa", "-c", "power"),
                                  ("intel_gpu_top", "-s", "fast"), ("intel_gpu_top", "-d")]:
             self.assert_complaint(run("as", tool, *arguments, status=2), f"'{arguments[0]}'")
         self.assert_complaint(run("as", "nvtop", status=2), "intel_gpu_top, macmon or qmassa")

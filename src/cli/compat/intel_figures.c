@@ -123,18 +123,19 @@ static void add_class(struct intel_figures *figures, const struct erg_device *de
 }
 
 void intel_figures_make(struct intel_figures *figures, const struct erg_snapshot *snapshot,
-                        const char *id, bool by_instance)
+                        const char *id, enum intel_style style)
 {
+    figures->style = style;
     figures->snapshot = snapshot;
     figures->gpu = snapshot_find_device(snapshot, id);
     figures->count = 0;
     const struct erg_device *gpu = figures->gpu ? figures->gpu : &(struct erg_device){0};
-    add_gts(figures, &gpu->values, &INTEL_FREQUENCY, by_instance);
+    add_gts(figures, &gpu->values, &INTEL_FREQUENCY, style == INTEL_INSTANCES);
     add_gt(figures, &gpu->values, &INTEL_INTERRUPTS, INTEL_WHOLE);
-    add_gts(figures, &gpu->values, &INTEL_RC6, by_instance);
+    add_gts(figures, &gpu->values, &INTEL_RC6, style == INTEL_INSTANCES);
     add_host_figures(figures, &gpu->values);
     for (size_t i = 0; i < INTEL_ENGINE_COUNT; i++)
-        add_class(figures, gpu, &INTEL_ENGINES[i], by_instance);
+        add_class(figures, gpu, &INTEL_ENGINES[i], style != INTEL_CLASSES);
 }
 
 bool intel_is_beside_package(const struct intel_figures *figures)

@@ -4,7 +4,14 @@
 #include "formats/write/tool_keys.h"
 #include "model/snapshot.h"
 
+enum intel_style {
+    INTEL_CLASSES,
+    INTEL_INSTANCES, /* single engines and GTs */
+    INTEL_1_27       /* single engines, and JSON as versions up to 1.27 wrote it */
+};
+
 struct intel_figures {
+    enum intel_style style;
     const struct erg_snapshot *snapshot;
     const struct erg_device *gpu; /* NULL while it is gone */
     struct intel_figure items[48];
@@ -12,7 +19,7 @@ struct intel_figures {
 };
 
 void intel_figures_make(struct intel_figures *figures, const struct erg_snapshot *snapshot,
-                        const char *id, bool by_instance);
+                        const char *id, enum intel_style style);
 
 /* How many single engines of that class the GPU has. */
 double intel_instance_count(const struct erg_values *gpu, const struct intel_engine *engine);

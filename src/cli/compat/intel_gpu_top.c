@@ -10,6 +10,8 @@
 #include "cli/compat/compat.h"
 #include "cli/compat/intel_figures.h"
 
+#define VERSION_VARIABLE "ERGTOP_INTEL_GPU_TOP_VERSION"
+
 static const char INTEL[] = "8086";
 
 /* The original prints a sample at once, and scripts skip it. Ours is short, but measured. */
@@ -24,7 +26,7 @@ struct settings {
     const char *filter;
     const char *output;
     bool lists;
-    bool by_instance;
+    enum intel_style style;
     const char *id;
 };
 
@@ -222,7 +224,7 @@ static bool print_sample(struct printer *printer, const struct settings *setting
     struct buffer *out = &printer->file.text;
     bool as_csv = settings->format == 'c';
     struct intel_figures figures;
-    intel_figures_make(&figures, snapshot, settings->id, settings->by_instance);
+    intel_figures_make(&figures, snapshot, settings->id, settings->style);
     if (!printer->count) {
         printer->first = figures;
         if (figures.gpu && figures.gpu->engine_busy_method == BUSY_FROM_VISIBLE_CLIENTS)
@@ -251,7 +253,9 @@ static int print_samples(struct stream *stream, const struct settings *settings)
     int status = compat_open_output(&printer.file, settings->output, kind, stream->options);
     if (status)
         return status;
-    buffer_add(&printer.file.text, settings->format == 'J' ? "[\n\n" : "");
+    bool is_array = settings->format == 'J' && settings->style != INTEL_1_27;
+    if (settings->format == 'J')
+        buffer_add(&printer.file.text, is_array ? "[\n\n" : "\n");
     sampler_hasten(stream->monitor->sampler, clock_monotonic_ns() + FIRST_SAMPLE_NS);
     bool goes_on = out_file_flush(&printer.file);
     for (struct erg_snapshot *snapshot; goes_on && (snapshot = stream_next(stream));) {
@@ -260,17 +264,36 @@ static int print_samples(struct stream *stream, const struct settings *settings)
     }
     /* A sample that did not fit has been taken back, and the bracket still may. */
     struct buffer end = {0};
-    buffer_add(&end, settings->format == 'J' ? "]\n" : "");
+    if (settings->format == 'J')
+        buffer_add(&end, is_array ? "]\n" : "\n");
     int error = output_write(printer.file.fd, &end);
     printer.file.error = printer.file.error ? printer.file.error : error;
     buffer_release(&end);
     return out_file_finish(&printer.file, status);
 }
 
+/* Callers that were written for an old version have their arguments built in. */
+static int choose_style(bool by_instance, struct settings *settings)
+{
+    const char *version = getenv(VERSION_VARIABLE), *rest = version;
+    uint64_t major, minor;
+    settings->style = by_instance ? INTEL_INSTANCES : INTEL_CLASSES;
+    if (!version || !*version)
+        return EXIT_SUCCESS;
+    if (!scan_u64(&rest, &major) || *rest++ != '.' || !scan_u64(&rest, &minor) || !major ||
+        (*rest && *rest != '.'))
+        return REFUSE_WITH(VERSION_VARIABLE " needs a version such as 1.27 or 2.2, not '%s'",
+                           version);
+    if (major == 1 && minor <= 27)
+        settings->style = INTEL_1_27;
+    return EXIT_SUCCESS;
+}
+
 static int run(const struct tool *tool, int argc, char **argv, struct options *options)
 {
     struct settings settings = {0};
     int64_t period_ms = 1000, count = 0;
+    bool by_instance = false;
     struct compat_syntax syntax = {.flags = {{'J', .choice = &settings.format},
                                              {'l', .choice = &settings.format},
                                              {'c', .choice = &settings.format},
@@ -279,13 +302,18 @@ static int run(const struct tool *tool, int argc, char **argv, struct options *o
                                              {'o', .text = &settings.output},
                                              {'d', .text = &settings.filter},
                                              {'L', .is_set = &settings.lists},
-                                             {'p', .is_set = &settings.by_instance}}};
+                                             {'p', .is_set = &by_instance}}};
     int status = compat_parse(tool, &syntax, argc, argv, options);
     if (status || options->help)
         return status;
-    status = choose_gpu(&settings, options);
+    status = choose_style(by_instance, &settings);
+    if (!status)
+        status = choose_gpu(&settings, options);
     if (status || settings.lists)
         return status;
+    /* Frigate 0.16 asks for 1 ms and takes the mean, but clients' times grow in longer steps. */
+    if (settings.style == INTEL_1_27 && period_ms < FIRST_SAMPLE_NS / NS_PER_MS)
+        period_ms = FIRST_SAMPLE_NS / NS_PER_MS;
     options->interval_s = (double)period_ms / 1000;
     options->count = count > 0 ? (uint64_t)count : 0;
     if (!settings.format && !settings.output && isatty(STDOUT_FILENO))
@@ -306,5 +334,6 @@ const struct tool INTEL_GPU_TOP_TOOL = {
     "  -n N          stop after N samples\n"
     "  -p            single engines and GTs, in place of classes\n"
     "  -L            list the GPUs and their filters\n"
-    "  -d FILTER     pci:, sriov:, device:, drm: or sys:\n",
+    "  -d FILTER     pci:, sriov:, device:, drm: or sys:\n\n"
+    "With " VERSION_VARIABLE "=1.27, it writes what that version did.\n",
     run};

@@ -8,6 +8,7 @@
 struct writer {
     struct buffer *out;
     int depth;
+    bool is_1_27;
 };
 
 static void begin_member(struct writer *writer, const char *key)
@@ -31,18 +32,36 @@ static void close_object(struct writer *writer)
 
 static void add_number(struct writer *writer, const char *key, double number)
 {
+    /* Callers of that version take a default for a missing member, and fail on a null. */
+    if (writer->is_1_27 && !isfinite(number))
+        return;
     begin_member(writer, key);
     buffer_format(writer->out, isfinite(number) ? "%f" : "null", number);
 }
 
-/* A brace in a name would be counted too. */
+static void add_escaped(struct buffer *out, uint32_t character)
+{
+    if (character > 0xFFFF)
+        buffer_format(out, "\\u%04x\\u%04x", 0xD800 + ((character - 0x10000) >> 10),
+                      0xDC00 + (character & 0x3FF));
+    else
+        buffer_format(out, "\\u%04x", character);
+}
+
+/* A brace in a name would be counted too, and Frigate reads only ASCII. */
 static void add_text(struct writer *writer, const char *key, const char *text)
 {
     struct buffer quoted = {0};
     json_text(&quoted, text);
     begin_member(writer, key);
-    for (const char *byte = buffer_text(&quoted); *byte; byte++)
-        buffer_format(writer->out, *byte == '{' || *byte == '}' ? "\\u%04x" : "%c", *byte);
+    for (const char *rest = buffer_text(&quoted); *rest;) {
+        uint32_t character;
+        rest += text_decode(rest, &character);
+        if (character > '~' || character == '{' || character == '}')
+            add_escaped(writer->out, character);
+        else
+            buffer_format(writer->out, "%c", (char)character);
+    }
     buffer_release(&quoted);
 }
 
@@ -54,10 +73,16 @@ static void add_if_true(struct writer *writer, const char *key, bool flag)
     buffer_add(writer->out, "true");
 }
 
+static void open_named(struct writer *writer, const char *title)
+{
+    const char *instance = writer->is_1_27 ? text_after(title, "Compute") : NULL;
+    open_object(writer, instance ? TEXT("[unknown]%s", instance) : title);
+}
+
 static void add_figure(struct writer *writer, const struct intel_figure *figure)
 {
     const struct intel_group *group = figure->group;
-    open_object(writer, figure->key);
+    open_named(writer, figure->key);
     for (size_t i = 0; group->members[i].key; i++)
         add_number(writer, group->members[i].key, figure->numbers[i]);
     add_text(writer, "unit", group->unit);
@@ -88,7 +113,7 @@ static void add_classes(struct writer *writer, const struct erg_values *gpu,
         double ratio = intel_class_ratio(process, METRIC_ENGINE_BUSY, engine);
         if (isnan(ratio))
             continue;
-        open_object(writer, engine->title);
+        open_named(writer, engine->title);
         add_text(writer, "busy",
                  TEXT("%f", 100 * ratio * fmax(intel_instance_count(gpu, engine), 1)));
         add_text(writer, "unit", "%");
@@ -105,10 +130,12 @@ static void add_process(struct writer *writer, const struct erg_device *gpu,
     open_object(writer, TEXT("%.0f", 0x1p32 - pid));
     add_text(writer, "name", compat_text(process, METRIC_NAME));
     add_text(writer, "pid", TEXT("%.0f", pid));
-    open_object(writer, "memory");
-    add_pool(writer, process, "system", "system");
-    add_pool(writer, process, "vram", "local");
-    close_object(writer);
+    if (!writer->is_1_27) {
+        open_object(writer, "memory");
+        add_pool(writer, process, "system", "system");
+        add_pool(writer, process, "vram", "local");
+        close_object(writer);
+    }
     if (values_has(process, METRIC_ENGINE_BUSY))
         add_classes(writer, &gpu->values, process);
     close_object(writer);
@@ -125,7 +152,7 @@ static void add_processes(struct writer *writer, const struct erg_device *gpu)
 
 void intel_add_json(struct buffer *out, const struct intel_figures *figures)
 {
-    struct writer writer = {out, 1};
+    struct writer writer = {out, 1, figures->style == INTEL_1_27};
     const struct intel_figure *figure = figures->items, *end = figure + figures->count;
     buffer_add(out, "{");
     open_object(&writer, "period");

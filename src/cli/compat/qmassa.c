@@ -4,10 +4,12 @@
  */
 #include <limits.h>
 #include <math.h>
+#include <string.h>
 
 #include "cli/compat/compat.h"
 #include "formats/write/json.h"
 #include "formats/write/tool_keys.h"
+#include "monitor/selection.h"
 
 #define QMASSA_VERSION "2.1"
 
@@ -326,12 +328,56 @@ static int read_file(const char *path, const char *word, const struct options *o
     return COMMANDS[with_file.command]->run(&with_file);
 }
 
+static bool names_a_device(const char *word, const struct erg_snapshot *snapshot)
+{
+    ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
+        if (selection_word_names(word, &device->values) || text_lists(device->id, ',', word))
+            return true;
+    }
+    return false;
+}
+
+static void keep_known_words(struct options *options, const struct erg_snapshot *snapshot)
+{
+    struct buffer known = {0}, unknown = {0};
+    const char *cursor = options->devices;
+    for (char word[OS_NAME_MAX]; selection_next_word(&cursor, word);) {
+        struct buffer *list = names_a_device(word, snapshot) ? &known : &unknown;
+        buffer_format(list, "%s%s", list->length ? "," : "", word);
+    }
+    const char *kept = arena_copy(&options->arena, buffer_text(&known));
+    if (known.length && unknown.length && kept) {
+        print_error("warning: '%s' in -d names no device, and is passed over",
+                    buffer_text(&unknown));
+        options->devices = kept;
+    }
+    buffer_release(&known);
+    buffer_release(&unknown);
+}
+
+/* The original is content if one of its slots is there, and scripts give it more than slots. */
+static int drop_unknown_slots(struct options *options)
+{
+    if (!options->devices || !strchr(options->devices, ','))
+        return EXIT_SUCCESS;
+    struct options everything = *options;
+    everything.devices = NULL;
+    everything.all = true;
+    struct stream stream;
+    int status = stream_open(&stream, &everything);
+    struct erg_snapshot *snapshot = status ? NULL : stream_glance(&stream);
+    if (snapshot)
+        keep_known_words(options, snapshot);
+    snapshot_free(snapshot);
+    return stream_close(&stream, status);
+}
+
 static int run(const struct tool *tool, int argc, char **argv, struct options *options)
 {
     int64_t interval_ms = 1500, count = 0, pid = 0;
-    const char *json_in = NULL, *json_out = NULL;
-    bool is_headless = false;
-    /* Before `plot`, the original's -o gives a driver's options. */
+    const char *json_in = NULL, *json_out = NULL, *prefix = NULL, *unused_text = NULL;
+    bool is_headless = false, unused_flag = false;
+    /* Without `plot`, the original's -o gives a driver's options. */
     struct compat_syntax syntax = {
         .flags = {{'d', "dev-slots", .text = &options->devices},
                   {'p', "pid", .number = &pid, .least = 1},
@@ -342,7 +388,11 @@ static int run(const struct tool *tool, int argc, char **argv, struct options *o
                   {'t', "to-json", .text = &json_out},
                   {'x', "no-tui", .is_set = &is_headless},
                   {'j', "json-file", .text = &json_in},
-                  {'o', "out-prefix", .text = &options->output, .follows = "plot"},
+                  {'o', "out-prefix", .text = &prefix},
+                  {0, "drv-options", .text = &unused_text},
+                  {'l', "log-file", .text = &unused_text},
+                  {'s', "show-pciid", .is_set = &unused_flag},
+                  {'w', "all-sensors", .is_set = &unused_flag},
                   {'c', "charts", .text = &options->charts, .follows = "plot"},
                   {'V', "version", .is_set = &options->version}}};
     int status = compat_parse(tool, &syntax, argc, argv, options);
@@ -350,8 +400,12 @@ static int run(const struct tool *tool, int argc, char **argv, struct options *o
         return status;
     if (!syntax.word != !json_in)
         return REFUSE_WITH("'replay' and 'plot' need -j FILE, and nothing else takes it");
+    options->output = text_equal(syntax.word, "plot") ? prefix : NULL;
     if (json_in)
         return read_file(json_in, syntax.word, options);
+    status = drop_unknown_slots(options);
+    if (status)
+        return status;
     options->interval_s = (double)interval_ms / 1000;
     options->count = count > 0 ? (uint64_t)count : 0;
     options->pid = pid < INT_MAX ? (int)pid : INT_MAX;
@@ -371,5 +425,6 @@ const struct tool QMASSA_TOOL = {
     "  -a, --all-clients        also idle clients\n"
     "  -g, --group-by-pid       add up the clients of a process\n"
     "  -t, --to-json FILE       record, in the format of qmassa " QMASSA_VERSION "\n"
-    "  -x, --no-tui             show nothing\n",
+    "  -x, --no-tui             show nothing\n"
+    "  -s, -w, -l FILE, -o DRIVER=OPTIONS   are accepted, and change nothing\n",
     run};

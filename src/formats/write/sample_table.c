@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/os/files.h"
+#include "base/parse.h"
 #include "formats/write/csv.h"
 
 struct sample_column {
@@ -66,7 +67,9 @@ static struct os_name prefix_of(const struct erg_device *device)
 {
     struct os_name prefix;
     const char *kind = values_text(&device->values, METRIC_KIND);
-    if (kind && values_has(&device->values, METRIC_INDEX))
+    /* A Mac's "npu0" has the index 1, as GPUs and NPUs are counted together. */
+    bool is_named_so = kind && parse_numbered(device->id, kind, "") >= 0;
+    if (kind && !is_named_so && values_has(&device->values, METRIC_INDEX))
         text_format(prefix.text, sizeof prefix.text, "%.8s%.0f.", kind,
                     values_number(&device->values, METRIC_INDEX));
     else
