@@ -185,9 +185,21 @@ static int nvmlDeviceGetTemperatureV(nvml_device device, struct nv_temperature *
     return sim_nvml_end(&call);
 }
 
+static int nvmlDeviceGetMarginTemperature(nvml_device device, struct nv_margin *out)
+{
+    struct call call;
+    if (sim_nvml_begin_on(&call, __func__, ON_CARD, device, out) &&
+        sim_nvml_require(&call, out->version == 0x01000008, NV_ARGUMENT_VERSION_MISMATCH) &&
+        sim_nvml_require(&call, call.card->board.lacks_thresholds, NV_NOT_SUPPORTED))
+        out->celsius = (int)call.card->board.slowdown_c + SIM_NVIDIA_SLOWDOWN_MARGIN_C -
+                       (int)lround(temperature_c(call.card, 0));
+    return sim_nvml_end(&call);
+}
+
 static double threshold_c(const struct sim_nvidia_card *card, unsigned kind)
 {
-    if (!card->board.slowdown_c || kind > NV_TEMPERATURE_THRESHOLD_SLOWDOWN)
+    if (!card->board.slowdown_c || card->board.lacks_thresholds ||
+        kind > NV_TEMPERATURE_THRESHOLD_SLOWDOWN)
         return UNSUPPORTED;
     return card->board.slowdown_c + (kind ? 0 : SHUTDOWN_MARGIN_C);
 }
@@ -292,6 +304,7 @@ const struct sim_nvml_function SIM_NVML_DEVICE[] = {
     EXPORT(nvmlDeviceGetCurrentClocksThrottleReasons, 0),
     EXPORT(nvmlDeviceGetTemperature, 0),
     EXPORT(nvmlDeviceGetTemperatureV, RELEASE(570, 0)),
+    EXPORT(nvmlDeviceGetMarginTemperature, RELEASE(570, 0)),
     EXPORT(nvmlDeviceGetTemperatureThreshold, 0),
     EXPORT(nvmlDeviceGetNumFans, RELEASE(510, 0)),
     EXPORT(nvmlDeviceGetFanSpeed_v2, 0),

@@ -72,6 +72,11 @@ static void give_field(struct sim_nvidia_card *card, struct nv_field *field)
     case NV_FI_DEV_MEMORY_TEMP:
         give_32(field, board->has_stacked_memory, card->gpu->hotspot_mc / 1000);
         break;
+    case NV_FI_DEV_TEMPERATURE_SLOWDOWN_TLIMIT:
+        give_32(field, board->lacks_thresholds, 0);
+        field->value_type = NV_VALUE_TYPE_SIGNED_INT;
+        field->value.i32 = SIM_NVIDIA_SLOWDOWN_MARGIN_C;
+        break;
     case FIELD_ENERGY:
         give_64(field, !board->lacks_energy_counter, sim_nvidia_read_counter_mj(card));
         break;

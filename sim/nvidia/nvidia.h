@@ -32,6 +32,7 @@ enum {
 #define SIM_NVIDIA_PCIE_RX_BYTES_PER_S (3000 * SIM_MIB)
 #define SIM_NVIDIA_NVLINK_TX_BYTES_PER_S (20000 * SIM_MIB)
 #define SIM_NVIDIA_NVLINK_RX_BYTES_PER_S (16000 * SIM_MIB)
+#define SIM_NVIDIA_SLOWDOWN_MARGIN_C (-2)
 #define SIM_NVIDIA_MODULE_REST_W 90.0 /* a Grace CPU beside the GPU */
 
 enum sim_nvidia_engine {
@@ -63,6 +64,7 @@ struct sim_nvidia_board {
     bool has_gpm;
     bool has_mig;
     bool has_module_power;
+    bool lacks_thresholds; /* it gives only margins, as NVIDIA has announced for Ada and later */
     bool lacks_memory_info;
     bool lacks_power;
     bool lacks_power_limit;

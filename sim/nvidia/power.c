@@ -32,7 +32,8 @@ void sim_nvidia_measure_power(struct sim_nvidia_card *card)
     sim_sensor_feed(&card->power, now_ns, watts);
     sim_sensor_feed(&card->instant_power, now_ns, watts);
     sim_sensor_feed(&card->power_history, now_ns, watts);
-    sim_counter_feed(&card->counter, now_ns, gpu->power_w * (1 + gpu->errors.counter_ratio));
+    double counted_w = gpu->power_w + (card->board.has_module_power ? SIM_NVIDIA_MODULE_REST_W : 0);
+    sim_counter_feed(&card->counter, now_ns, counted_w * (1 + gpu->errors.counter_ratio));
 }
 
 static double power_mw(const struct sim_nvidia_card *card, unsigned is_limit)

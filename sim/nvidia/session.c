@@ -128,14 +128,30 @@ static int nvmlDeviceGetHandleByIndex_v2(unsigned index, nvml_device *device)
     return end_lookup(&call, device);
 }
 
+/* Under Hyper-V the kernel's domain can have 32 bits, of which NVML has been seen to keep 16. */
+static void describe_bus(const struct sim_gpu *gpu, struct nv_pci_info *info)
+{
+    char *rest;
+    *info = (struct nv_pci_info){0};
+    info->domain = (unsigned)strtoul(gpu->address.text, &rest, 16) & 0xFFFF;
+    info->bus = (unsigned)strtoul(rest + 1, &rest, 16);
+    info->device = (unsigned)strtoul(rest + 1, &rest, 16);
+    info->pci_device_id = gpu->model->device_id << 16 | gpu->model->vendor_id;
+    info->pci_subsystem_id = 0x1020U << 16 | gpu->model->board_maker_id;
+    text_format(info->bus_id_legacy, sizeof info->bus_id_legacy, "%04X:%02X:%02X.0", info->domain,
+                info->bus, info->device);
+    text_format(info->bus_id, sizeof info->bus_id, "%08X:%02X:%02X.0", info->domain, info->bus,
+                info->device);
+}
+
 static int nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, nvml_device *device)
 {
     struct call call;
     if (sim_nvml_begin(&call, __func__, ON_SYSTEM, NULL, bus_id && device)) {
         ARRAY_EACH(struct sim_nvidia_card *const, card, &call.driver->cards) {
-            const char *address = (*card)->gpu->address.text;
-            if (strcasecmp(bus_id, address) == 0 ||
-                strcasecmp(bus_id, PATH("0000%s", address)) == 0)
+            struct nv_pci_info info;
+            describe_bus((*card)->gpu, &info);
+            if (strcasecmp(bus_id, info.bus_id_legacy) == 0 || strcasecmp(bus_id, info.bus_id) == 0)
                 call.card = *card;
         }
         sim_nvml_require(&call, call.card, NV_NOT_FOUND);
@@ -165,21 +181,6 @@ static int nvmlDeviceGetUUID(nvml_device device, char *out, unsigned size)
         sim_nvml_give_text(&call, text.text, out, size);
     }
     return sim_nvml_end(&call);
-}
-
-static void describe_bus(const struct sim_gpu *gpu, struct nv_pci_info *info)
-{
-    char *rest;
-    *info = (struct nv_pci_info){0};
-    info->domain = (unsigned)strtoul(gpu->address.text, &rest, 16);
-    info->bus = (unsigned)strtoul(rest + 1, &rest, 16);
-    info->device = (unsigned)strtoul(rest + 1, &rest, 16);
-    info->pci_device_id = gpu->model->device_id << 16 | gpu->model->vendor_id;
-    info->pci_subsystem_id = 0x1020U << 16 | gpu->model->board_maker_id;
-    text_format(info->bus_id_legacy, sizeof info->bus_id_legacy, "%04X:%02X:%02X.0", info->domain,
-                info->bus, info->device);
-    text_format(info->bus_id, sizeof info->bus_id, "%08X:%02X:%02X.0", info->domain, info->bus,
-                info->device);
 }
 
 static int nvmlDeviceGetPciInfo_v3(nvml_device device, struct nv_pci_info *info)

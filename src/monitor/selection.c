@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/parse.h"
+#include "sources/linux/pci.h"
 
 #define SOURCES_VARIABLE "ERGTOP_SOURCES"
 #define DEFAULT_SOURCES "default"
@@ -27,7 +28,8 @@ bool selection_word_names(const char *word, const struct erg_values *device)
     const char *id = values_text(device, METRIC_ID);
     const char *id_without_domain = text_after(id, "0000:");
     const char *uuid = values_text(device, METRIC_UUID);
-    return strcasecmp(word, id) == 0 || (uuid && strcasecmp(word, uuid) == 0) ||
+    return strcasecmp(word, id) == 0 || text_equal(pci_spell_address(word).text, id) ||
+           (uuid && strcasecmp(word, uuid) == 0) ||
            (id_without_domain && strcasecmp(word, id_without_domain) == 0) ||
            parse_numbered(word, "", "") == values_number(device, METRIC_INDEX);
 }

@@ -27,6 +27,7 @@ SMI_QUERY = ["--format=csv", "--query-gpu=utilization.gpu,utilization.memory,mem
 FIRST_BYTES = {
     "struct nv_memory_v2 *": struct.pack("I", 0x02000028),
     "struct nv_temperature *": struct.pack("I", 0x0100000C),
+    "struct nv_margin *": struct.pack("I", 0x01000008),
     "struct nv_fan_speed *": struct.pack("I", 0x0100000C),
     "struct nv_gpm_support *": struct.pack("I", 1),
 }

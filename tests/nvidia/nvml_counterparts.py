@@ -10,7 +10,6 @@ CONSTANTS = {
     "NV_NO_VALUE_32": "(unsigned)NVML_VALUE_NOT_AVAILABLE",
     "NV_NO_VALUE_64": "(unsigned long long)NVML_VALUE_NOT_AVAILABLE",
     "NV_TEXT_BYTES": "NVML_DEVICE_UUID_V2_BUFFER_SIZE",
-    "NV_NVLINK_LIMIT": "NVML_NVLINK_MAX_LINKS",
     "NV_PSTATE_SLOWEST": "NVML_PSTATE_15",
     "NV_EVENT_TYPE_XID": "nvmlEventTypeXidCriticalError",
     "NV_REASON_GPU_IDLE": "nvmlClocksEventReasonGpuIdle",
@@ -31,6 +30,7 @@ CONSTANTS = {
 # Names for which something other than one equality must hold.
 CONDITIONS = {
     "NV_GPM_METRIC_ROOM": ["NV_GPM_METRIC_ROOM >= NVML_GPM_METRIC_MAX"],
+    "NV_NVLINK_LIMIT": ["NV_NVLINK_LIMIT >= NVML_NVLINK_MAX_LINKS"],
     "NV_GPM_VERSION": ["NV_GPM_VERSION == NVML_GPM_SUPPORT_VERSION"],
     "NV_TEXT_BYTES": ["NV_TEXT_BYTES >= NVML_DEVICE_NAME_V2_BUFFER_SIZE",
                       "NV_TEXT_BYTES >= NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE",
@@ -38,6 +38,7 @@ CONDITIONS = {
     "NV_STRUCT_VERSION": [
         "NV_STRUCT_VERSION(struct nv_memory_v2, 2) == nvmlMemory_v2",
         "NV_STRUCT_VERSION(struct nv_temperature, 1) == nvmlTemperature_v1",
+        "NV_STRUCT_VERSION(struct nv_margin, 1) == nvmlMarginTemperature_v1",
         "NV_STRUCT_VERSION(struct nv_fan_speed, 1) == nvmlFanSpeedInfo_v1",
         "NV_STRUCT_VERSION(struct nv_processes_utilization, 1) == nvmlProcessesUtilizationInfo_v1"],
 }
@@ -59,6 +60,7 @@ RECORDS = {
     "struct nv_memory": ("nvmlMemory_t", "total free used"),
     "struct nv_memory_v2": ("nvmlMemory_v2_t", "version total reserved free used"),
     "struct nv_temperature": ("nvmlTemperature_t", "version sensor=sensorType celsius=temperature"),
+    "struct nv_margin": ("nvmlMarginTemperature_t", "version celsius=marginTemperature"),
     "struct nv_fan_speed": ("nvmlFanSpeedInfo_t", "version fan rpm=speed"),
     "union nv_value": ("nvmlValue_t",
                        "real=dVal u32=uiVal u64=ullVal i64=sllVal i32=siVal u16=usVal"),

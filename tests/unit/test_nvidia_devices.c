@@ -1,4 +1,5 @@
 /* What NVIDIA's GPUs report of themselves. */
+#include "monitor/selection.h"
 #include "support_nvidia.h"
 
 static void an_h100_gives_every_reading(void **state)
@@ -192,6 +193,61 @@ static void the_modules_power_is_shown_and_not_added(void **state)
     assert_value(&rig->snapshot->values, POWER, NULL, 75);
 }
 
+static void a_modules_counter_is_not_taken_for_the_gpus(void **state)
+{
+    struct rig *rig = *state;
+    struct sim_nvidia_card *card = nvidia_add(rig, NEWEST_DRIVER, &SIM_GH200);
+    nvidia_add_job(rig, card, 0.6);
+    nvidia_sample(rig, 20);
+    assert_value_near(rig_device(rig, CARD), POWER, NULL, card->gpu->power_w, 1);
+    assert_text(rig_device(rig, CARD), ENERGY_METHOD, "integrated");
+    assert_absent(rig_device(rig, CARD), WARNINGS);
+}
+
+static void a_vgpu_has_load_and_no_power(void **state)
+{
+    struct rig *rig = *state;
+    struct sim_nvidia_card *card = nvidia_add(rig, NEWEST_DRIVER, &SIM_L40S);
+    card->board.lacks_power = card->board.lacks_power_limit = true;
+    card->board.lacks_power_history = card->board.lacks_energy_counter = true;
+    nvidia_add_job(rig, card, 1);
+    nvidia_sample(rig, 3);
+    assert_value(rig_device(rig, CARD), BUSY, NULL, 1);
+    assert_absent(rig_device(rig, CARD), ENERGY);
+    assert_text(&rig->snapshot->values, UNMEASURED, CARD);
+}
+
+static void one_gpu_is_listed_once_however_its_address_is_spelled(void **state)
+{
+    static const char *const spellings[][2] = {{"0000:8D:00.0", "0000:8d:00.0"},
+                                               {"00000000:8d:00.0", "0000:8d:00.0"},
+                                               {"3f8cfdd:00:00.0", "3f8cfdd:00:00.0"}};
+    struct rig *rig = *state;
+    for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+        nvidia_reset(rig);
+        rig->settings.all = true;
+        sim_nvidia_add_card(nvidia_add(rig, NEWEST_DRIVER, &SIM_L40S)->driver, &SIM_L40S,
+                            spellings[i][0]);
+        nvidia_sample(rig, 2);
+        assert_int_equal(rig->snapshot->devices.count, 2);
+        const struct erg_values *gpu = rig_device(rig, spellings[i][1]);
+        assert_value(gpu, POWER, NULL, SIM_L40S.model.idle_w);
+        assert_text(gpu, PCI_VENDOR_ID, "10de");
+    }
+    assert_true(selection_word_names("00000000:03:00.0", rig_device(rig, CARD)));
+}
+
+static void newer_boards_have_more_links_and_only_margins(void **state)
+{
+    struct rig *rig = *state;
+    struct sim_nvidia_card *card = nvidia_add(rig, NEWEST_DRIVER, &SIM_H100);
+    card->board.nvlink_count = 36;
+    card->board.lacks_thresholds = true;
+    nvidia_sample(rig, 1);
+    assert_value(rig_device(rig, CARD), NVLINK_LINKS, NULL, 36);
+    assert_value(rig_device(rig, CARD), TEMPERATURE_CRITICAL, "gpu", card->board.slowdown_c);
+}
+
 static void xids_are_counted_and_outlast_a_recovery(void **state)
 {
     struct rig *rig = *state;
@@ -237,7 +293,8 @@ static void static_facts_and_refusals_are_asked_for_once(void **state)
     assert_int_equal(sim_nvml_function(driver, "nvmlDeviceGetName")->call_count, 1);
     assert_int_equal(sim_nvml_function(driver, "nvmlDeviceGetMaxClockInfo")->call_count, 4);
     assert_int_equal(sim_nvml_function(driver, "nvmlDeviceGetEnforcedPowerLimit")->call_count, 1);
-    assert_int_equal(sim_nvml_function(driver, "nvmlDeviceGetFieldValues")->call_count, 31);
+    /* Once in each sample, and once each for the module and the limit of heat. */
+    assert_int_equal(sim_nvml_function(driver, "nvmlDeviceGetFieldValues")->call_count, 31 + 2);
 }
 
 static void a_passing_refusal_loses_one_sample(void **state)
@@ -266,6 +323,10 @@ int main(void)
         NVIDIA_TEST(slices_that_share_a_gpu_instance_have_no_load),
         NVIDIA_TEST(unified_memory_is_the_sum_over_processes),
         NVIDIA_TEST(the_modules_power_is_shown_and_not_added),
+        NVIDIA_TEST(a_modules_counter_is_not_taken_for_the_gpus),
+        NVIDIA_TEST(a_vgpu_has_load_and_no_power),
+        NVIDIA_TEST(one_gpu_is_listed_once_however_its_address_is_spelled),
+        NVIDIA_TEST(newer_boards_have_more_links_and_only_margins),
         NVIDIA_TEST(xids_are_counted_and_outlast_a_recovery),
         NVIDIA_TEST(values_of_all_ones_are_unknown),
         NVIDIA_TEST(static_facts_and_refusals_are_asked_for_once),

@@ -74,6 +74,9 @@ static void no_permission_for_the_driver_or_for_one_gpu(void **state)
     nvidia_await(rig, SECOND_CARD, "active", METRIC_POWER);
     assert_remedy(rig_find_missing(rig, CARD, "no permission"), "/dev/nvidia");
     assert_value(rig_device(rig, SECOND_CARD), INDEX, NULL, 1);
+    /* CUDA's device 0 is the first that it may open. */
+    assert_true(snapshot_find_device(rig->snapshot, CARD)->traits & TRAIT_UNNUMBERED);
+    assert_false(snapshot_find_device(rig->snapshot, SECOND_CARD)->traits & TRAIT_UNNUMBERED);
 }
 
 static void a_loose_cable_and_an_interrupt_fault_are_named(void **state)

@@ -25,7 +25,8 @@ static void add_drm_nodes(struct os *os, struct nv_function_on_bus *gpu)
 
 static void add_gpu(struct nv_bus *bus, const struct os_name *address)
 {
-    struct nv_function_on_bus gpu = {.address = *address, .facts.arena = &bus->arena};
+    struct nv_function_on_bus gpu = {.address = pci_spell_address(address->text),
+                                     .facts.arena = &bus->arena};
     if (bus->os->resolve(bus->os, PATH("%s/%s", BOUND_FUNCTIONS, address->text), gpu.path.text) < 0)
         return;
     struct pci_function function;
@@ -73,7 +74,7 @@ static void fill(struct nv_bus *bus)
     memset(&bus->gpus, 0, sizeof bus->gpus);
     os_names names = os_list_names(bus->os, BOUND_FUNCTIONS);
     ARRAY_EACH(const struct os_name, name, &names) {
-        if (strchr(name->text, ':'))
+        if (*pci_spell_address(name->text).text)
             add_gpu(bus, name);
     }
     free(names.items);
@@ -108,6 +109,22 @@ bool nv_bus_refresh(struct nv_bus *bus)
     if (has_changed)
         fill(bus);
     return has_changed;
+}
+
+const struct nv_function_on_bus *nv_bus_find(const struct nv_bus *bus, const char *address)
+{
+    static const size_t SHORT_LENGTH = sizeof "0000:00:00.0" - 1;
+    const struct nv_function_on_bus *similar = NULL;
+    size_t length = strlen(address);
+    ARRAY_EACH(const struct nv_function_on_bus, gpu, &bus->gpus) {
+        const char *own = gpu->address.text;
+        if (text_equal(own, address))
+            return gpu;
+        if (length >= SHORT_LENGTH &&
+            text_equal(own + strlen(own) - SHORT_LENGTH, address + length - SHORT_LENGTH))
+            similar = gpu;
+    }
+    return similar;
 }
 
 bool nv_bus_is_all_asleep(const struct nv_bus *bus)

@@ -27,3 +27,6 @@ bool nv_bus_refresh(struct nv_bus *bus);
 
 /* False without any GPU on the bus, as under WSL2. */
 bool nv_bus_is_all_asleep(const struct nv_bus *bus);
+
+/* By NVML's address, whose domain may have only the low 16 bits of the kernel's. Else NULL. */
+const struct nv_function_on_bus *nv_bus_find(const struct nv_bus *bus, const char *address);

@@ -23,7 +23,8 @@ struct nv_detail {
     struct os_name address;       /* empty if it is not known */
     struct short_text sysfs_path; /* likewise */
     int index;                    /* -1 if it is not known */
-    bool is_withheld;             /* the bus has it, and NVML does not show it to us */
+    bool is_refused;
+    bool is_withheld; /* the bus has it, and NVML does not show it to us */
     bool is_slice;
     struct nv_slice slice;
 };

@@ -24,8 +24,9 @@ static bool check_nvlink(struct nv_links *links, struct nv_caller *caller, unsig
     if (!NV_ASK_FOR(caller, nvmlDeviceGetNvLinkState, link, &is_up))
         return caller->result != NV_NOT_SUPPORTED && caller->result != NV_INVALID_ARGUMENT &&
                caller->result != NV_FUNCTION_NOT_FOUND;
-    links->nvlinks_known |= 1U << link;
-    links->nvlinks_up = (links->nvlinks_up & ~(1U << link)) | (unsigned)(is_up == 1) << link;
+    links->nvlinks_known |= UINT64_C(1) << link;
+    links->nvlinks_up = (links->nvlinks_up & ~(UINT64_C(1) << link)) | (uint64_t)(is_up == 1)
+                                                                           << link;
     return true;
 }
 
@@ -89,8 +90,9 @@ void nv_links_read(struct nv_links *links, struct nv_caller *caller, bool needs_
     /* Links seldom change, so each sample looks at one. */
     if (links->nvlink_count) {
         check_nvlink(links, caller, links->next_nvlink++ % links->nvlink_count);
-        if ((unsigned)__builtin_popcount(links->nvlinks_known) == links->nvlink_count)
-            reading_put(reading, METRIC_NVLINK_LINKS, NULL, __builtin_popcount(links->nvlinks_up));
+        if ((unsigned)__builtin_popcountll(links->nvlinks_known) == links->nvlink_count)
+            reading_put(reading, METRIC_NVLINK_LINKS, NULL,
+                        __builtin_popcountll(links->nvlinks_up));
     }
     if (needs_traffic)
         read_traffic(links, caller, reading);

@@ -148,7 +148,8 @@ static struct erg_values *add_device(struct scan *scan, const struct nv_detail *
         /* A GPU that belongs to another container or job is shown only on request. */
         .rank = detail->is_withheld ? RANK_DISPLAY : RANK_NUMBERED_GPU,
         .index = detail->is_slice ? -1 : detail->index,
-        .traits = detail->is_slice ? TRAIT_UNNUMBERED : 0,
+        .traits =
+            detail->is_slice || detail->is_withheld || detail->is_refused ? TRAIT_UNNUMBERED : 0,
         .visibility_variables = "CUDA_VISIBLE_DEVICES",
         .generation = detail->slice.slot,
         .detail = detail,
@@ -180,10 +181,9 @@ static void add_slices(struct scan *scan, const struct nv_identity *identity,
 static void add_probed_gpu(const struct nvidia_source *source, const struct nv_identity *identity,
                            int index, struct scan *scan)
 {
-    const struct nv_function_on_bus *function =
-        ARRAY_FIND(&source->bus.gpus, identity->address.text, order_names);
+    const struct nv_function_on_bus *function = nv_bus_find(&source->bus, identity->address.text);
     struct nv_detail detail = {.nvml = source->nvml,
-                               .id = identity->address,
+                               .id = function ? function->address : identity->address,
                                .address = identity->address,
                                .index = index};
     if (!*detail.id.text)
@@ -194,10 +194,11 @@ static void add_probed_gpu(const struct nvidia_source *source, const struct nv_i
     add_slices(scan, identity, detail);
 }
 
-static bool is_among_identified(const struct nvidia_source *source, const char *address)
+static bool is_among_identified(const struct nvidia_source *source,
+                                const struct nv_function_on_bus *gpu)
 {
     ARRAY_EACH(const struct nv_probe, probe, &source->probes) {
-        if (probe->is_identified && text_equal(probe->identity.address.text, address))
+        if (probe->is_identified && nv_bus_find(&source->bus, probe->identity.address.text) == gpu)
             return true;
     }
     return false;
@@ -210,7 +211,7 @@ static void add_other_gpus(const struct nvidia_source *source, bool all_are_iden
     const struct nv_bus *bus = &source->bus;
     bool library_has_all = !source->probes.count || source->probes.count == bus->gpus.count;
     ARRAY_EACH(const struct nv_function_on_bus, gpu, &bus->gpus) {
-        if (is_among_identified(source, gpu->address.text))
+        if (is_among_identified(source, gpu))
             continue;
         struct nv_detail detail = {.nvml = source->nvml,
                                    .id = gpu->address,
@@ -218,6 +219,8 @@ static void add_other_gpus(const struct nvidia_source *source, bool all_are_iden
                                    .sysfs_path = gpu->path,
                                    .index = library_has_all ? (int)(gpu - bus->gpus.items) : -1,
                                    .is_withheld = all_are_identified};
+        detail.is_refused = source->probes.count == bus->gpus.count &&
+                            source->probes.items[detail.index].is_refused;
         add_device(scan, &detail, gpu, NULL);
     }
 }

@@ -40,7 +40,7 @@ enum nv_result {
 
 enum {
     NV_TEXT_BYTES = 96,
-    NV_NVLINK_LIMIT = 18,
+    NV_NVLINK_LIMIT = 36,
     NV_PSTATE_SLOWEST = 15
 };
 enum {
@@ -93,6 +93,7 @@ enum {
     NV_FI_DEV_NVLINK_THROUGHPUT_DATA_TX = 138,
     NV_FI_DEV_NVLINK_THROUGHPUT_DATA_RX = 139,
     NV_FI_DEV_POWER_AVERAGE = 185,
+    NV_FI_DEV_TEMPERATURE_SLOWDOWN_TLIMIT = 194,
 };
 
 enum {
@@ -155,6 +156,11 @@ struct nv_memory_v2 {
 struct nv_temperature {
     unsigned version;
     int sensor;
+    int celsius;
+};
+
+struct nv_margin {
+    unsigned version;
     int celsius;
 };
 

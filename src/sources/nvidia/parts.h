@@ -27,6 +27,7 @@ struct nv_power {
     int64_t counter_due_ns;
     int64_t history_cursor_us;
     bool has_history;
+    bool is_on_module; /* with a CPU, which its counter includes and its readings do not */
     int64_t shape_read_ns;
     struct raw_energy latest; /* given again when there is no need to read */
 };
@@ -40,8 +41,8 @@ struct nv_links {
     double highest_transfers_per_s; /* NaN where unknown */
     double most_lanes;
     unsigned nvlink_count;
-    uint32_t nvlinks_up; /* a bit each */
-    uint32_t nvlinks_known;
+    uint64_t nvlinks_up; /* a bit each */
+    uint64_t nvlinks_known;
     unsigned next_nvlink;
 
     /* Asking for PCIe traffic blocks for 20 ms each way, so that has a thread of its own. */

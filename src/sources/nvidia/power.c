@@ -41,9 +41,18 @@ static int64_t usage_window_ns(struct nv_caller *caller)
     return text_after(caller->nvml->status.driver_version, "530.") ? 100 * NS_PER_MS : NS_PER_S;
 }
 
+static bool has_module_power(struct nv_caller *caller)
+{
+    struct nv_field field = {.id = NV_FI_DEV_POWER_AVERAGE, .scope = NV_POWER_SCOPE_MODULE};
+    return NV_CALL(caller, nvmlDeviceGetFieldValues, NV_FI_DEV_POWER_AVERAGE, &field,
+                   caller->handle, 1, &field) &&
+           field.result == NV_SUCCESS && nv_typed_number(field.value_type, &field.value) > 0;
+}
+
 void nv_power_start(struct nv_power *power, struct nv_caller *caller)
 {
     *power = (struct nv_power){.window_ns = usage_window_ns(caller),
+                               .is_on_module = has_module_power(caller),
                                .counter_due_ns = power->counter_due_ns};
 }
 
@@ -120,7 +129,8 @@ static void read_counter(struct nv_power *power, struct nv_caller *caller,
                          struct raw_energy *energy)
 {
     unsigned long long millijoules = 0;
-    bool has_answer = NV_ASK(caller, nvmlDeviceGetTotalEnergyConsumption, &millijoules);
+    bool has_answer =
+        !power->is_on_module && NV_ASK(caller, nvmlDeviceGetTotalEnergyConsumption, &millijoules);
     /* After a call that hung, the count is not of the reading's time. */
     int64_t now_ns = caller->nvml->os->reading_ns(caller->nvml->os);
     energy->has_count =

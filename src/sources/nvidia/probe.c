@@ -99,6 +99,7 @@ bool nv_probe_collect(struct nv_probe *probe, int64_t deadline_ns)
         return false;
     /* A GPU that is lost keeps its name. */
     const struct lookup *lookup = probe->job.state;
+    probe->is_refused = !lookup->has_succeeded && lookup->caller.result == NV_NO_PERMISSION;
     if (lookup->has_succeeded) {
         probe->identity = lookup->identity;
         probe->is_identified = true;

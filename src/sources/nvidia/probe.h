@@ -31,6 +31,7 @@ struct nv_identity {
 struct nv_probe {
     struct nv_job job; /* the open question, if any */
     bool is_identified;
+    bool is_refused;             /* by NVML for want of permission, and so by CUDA too */
     struct nv_identity identity; /* the latest good answer */
 };
 

@@ -51,6 +51,31 @@ static const struct field_row {
     {NV_FI_DEV_NVLINK_THROUGHPUT_DATA_RX, UINT32_MAX, METRIC_NVLINK_TRAFFIC, "rx", 1024e9, true},
 };
 
+static double ask_temperature_c(struct nv_caller *caller)
+{
+    struct nv_temperature temperature = {.version = NV_STRUCT_VERSION(struct nv_temperature, 1),
+                                         .sensor = NV_TEMPERATURE_GPU};
+    unsigned celsius = 0;
+    if (NV_ASK(caller, nvmlDeviceGetTemperatureV, &temperature))
+        celsius = (unsigned)temperature.celsius;
+    else if (!NV_ASK_FOR(caller, nvmlDeviceGetTemperature, NV_TEMPERATURE_GPU, &celsius))
+        return NAN;
+    return celsius == NV_NO_VALUE_32 ? NAN : (double)(int)celsius;
+}
+
+/* From Ada on, limits are margins: the GPU slows down when its own has fallen to the field's. */
+static double slowdown_by_margin_c(struct nv_caller *caller)
+{
+    struct nv_field limit = {.id = NV_FI_DEV_TEMPERATURE_SLOWDOWN_TLIMIT};
+    struct nv_margin margin = {.version = NV_STRUCT_VERSION(struct nv_margin, 1)};
+    if (!NV_CALL(caller, nvmlDeviceGetFieldValues, NV_FI_DEV_TEMPERATURE_SLOWDOWN_TLIMIT, &limit,
+                 caller->handle, 1, &limit) ||
+        limit.result != NV_SUCCESS || !NV_ASK(caller, nvmlDeviceGetMarginTemperature, &margin))
+        return NAN;
+    return ask_temperature_c(caller) + margin.celsius -
+           nv_typed_number(limit.value_type, &limit.value);
+}
+
 void nv_sensors_start(struct nv_sensors *sensors, struct nv_caller *caller)
 {
     unsigned value = 0;
@@ -60,7 +85,7 @@ void nv_sensors_start(struct nv_sensors *sensors, struct nv_caller *caller)
     }
     bool has_limit = NV_ASK_FOR(caller, nvmlDeviceGetTemperatureThreshold,
                                 NV_TEMPERATURE_THRESHOLD_SLOWDOWN, &value);
-    sensors->slowdown_c = has_limit && value ? nv_number_32(value) : NAN;
+    sensors->slowdown_c = has_limit && value ? nv_number_32(value) : slowdown_by_margin_c(caller);
     /* Drivers that cannot count the fans can still be asked about the first. */
     sensors->fan_count = NV_ASK(caller, nvmlDeviceGetNumFans, &value) && value <= FAN_LIMIT
                              ? value
@@ -148,15 +173,7 @@ static void read_throttling(struct nv_caller *caller, struct reading *reading)
 static void read_temperature(const struct nv_sensors *sensors, struct nv_caller *caller,
                              struct reading *reading)
 {
-    struct nv_temperature temperature = {.version = NV_STRUCT_VERSION(struct nv_temperature, 1),
-                                         .sensor = NV_TEMPERATURE_GPU};
-    unsigned celsius = 0;
-    if (NV_ASK(caller, nvmlDeviceGetTemperatureV, &temperature))
-        celsius = (unsigned)temperature.celsius;
-    else
-        NV_ASK_FOR(caller, nvmlDeviceGetTemperature, NV_TEMPERATURE_GPU, &celsius);
-    nv_put(caller, reading, METRIC_TEMPERATURE, "gpu",
-           celsius == NV_NO_VALUE_32 ? NAN : (double)(int)celsius);
+    nv_put(caller, reading, METRIC_TEMPERATURE, "gpu", ask_temperature_c(caller));
     if (!isnan(sensors->slowdown_c))
         reading_put(reading, METRIC_TEMPERATURE_CRITICAL, "gpu", sensors->slowdown_c);
 }
