@@ -38,7 +38,8 @@ target_include_directories(ergtop_recording SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR}
 target_link_libraries(ergtop_recording PUBLIC ergtop_view ${JANSSON_LIBRARY} ZLIB::ZLIB)
 
 # A second program, so that the commands that sample load none of the readers' libraries.
-add_executable(ergtop-reader ${file_commands} src/cli/tui/player.c)
+file(GLOB hosts_sources CONFIGURE_DEPENDS src/cli/hosts/*.c)
+add_executable(ergtop-reader ${file_commands} ${hosts_sources} src/cli/tui/player.c)
 target_link_libraries(ergtop-reader PRIVATE ergtop_commands ergtop_recording)
 add_dependencies(ergtop_program ergtop-reader)
 

@@ -4,18 +4,30 @@
 #include "base/rights.h"
 #include "cli/options.h"
 
-static int run(const struct options *options)
+const char *file_command_name(const struct options *options)
 {
-    const char *name = COMMANDS[options->command]->name;
-    if (!options->arguments.count)
-        return REFUSE_WITH("'%s' needs a recording, or a folder of them", name);
+    if (options->command == COMMAND_LIVE)
+        return options->hosts ? "--host" : "--prometheus";
+    return COMMANDS[options->command]->name;
+}
+
+int file_command_start(const struct options *options)
+{
 #ifdef ERGTOP_JANSSON
     return rights_drop() ? EXIT_FAILURE : file_command_run(options);
 #else
     return FAIL_WITH("'%s' was left out of this build; install libjansson-dev and zlib1g-dev "
                      "(or jansson-devel and zlib-devel) and build again",
-                     name);
+                     file_command_name(options));
 #endif
+}
+
+static int run(const struct options *options)
+{
+    if (!options->arguments.count)
+        return REFUSE_WITH("'%s' needs a recording, or a folder of them",
+                           file_command_name(options));
+    return file_command_start(options);
 }
 
 const struct command REPLAY_COMMAND = {

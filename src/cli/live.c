@@ -54,7 +54,7 @@ static int watch(struct live_channel *live, struct worker *worker)
         .preferences = {.shows_idle = options->all,
                         .grouping = options->groups_by_process ? GROUP_PROCESS : GROUP_NONE}};
     live->interval_s = view.interval_s;
-    live->channel = (struct channel){update, live->arrived.read_fd, INT64_MAX, false};
+    live->channel = (struct channel){update, live->arrived.read_fd, .due_ns = INT64_MAX};
     buffer_add(&view.notice, options->demo_if_no_gpu ? NO_GPU_NOTICE : "");
     worker_start(worker);
     int status = watch_on_terminal(&view, &live->channel);
@@ -109,6 +109,10 @@ static bool finds_no_gpu(const struct options *options)
 
 static int run(const struct options *given)
 {
+    if (given->remote_ergtop && !given->hosts)
+        return REFUSE_WITH("option '--remote-ergtop' needs '--host'");
+    if (given->hosts)
+        return file_command_start(given);
     bool has_terminal = isatty(STDOUT_FILENO);
     if (has_terminal && !watch_prepare())
         return EXIT_FAILURE;
@@ -131,6 +135,7 @@ const struct command LIVE_COMMAND = {
                "view, where ? lists the keys, or one table if the output is not a terminal.",
     .examples = "  ergtop                                watch this machine\n"
                 "  ergtop --demo                         watch a simulated one\n"
+                "  ergtop --host 'gpu[01-32]'            watch many, through ssh\n"
                 "  ergtop -d 0 -i 500ms --record gpu0.jsonl\n"
                 "  ergtop run -- ./train.sh              the energy of a command\n"
                 "  ergtop pipe -n 10 | jq .power_w       ten seconds of total power\n"

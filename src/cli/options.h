@@ -57,6 +57,8 @@ struct options {
     const char *by;
     const char *prometheus;
     const char *token_file;
+    const char *hosts;
+    const char *remote_ergtop;
     const char *match;
     struct tariff_texts rates;
     struct tariff tariff; /* from the rates and the environment, for a command that takes them */
@@ -100,7 +102,11 @@ extern const struct command *const COMMANDS[COMMAND_COUNT];
 extern const struct command LIVE_COMMAND, LIST_COMMAND, PIPE_COMMAND, RUN_COMMAND, REPLAY_COMMAND,
     REPORT_COMMAND, PLOT_COMMAND, EXPORT_COMMAND, SERVE_COMMAND, DOCTOR_COMMAND, AS_COMMAND;
 
-/* In ergtop-reader this calls one of the four below. In the program it starts ergtop-reader. */
+/* For the commands that read recordings, and for the view of many hosts. */
+const char *file_command_name(const struct options *options);
+int file_command_start(const struct options *options); /* drops any rights, and calls the next */
+
+/* In ergtop-reader this calls one of those below. In the program it starts ergtop-reader. */
 int file_command_run(const struct options *options);
 int replay_run(const struct options *options);
 int report_run(const struct options *options);

@@ -1,13 +1,13 @@
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/hosts/reel_player.h"
+#include "cli/hosts/replay_stream.h"
 #include "cli/reading.h"
 #include "cli/signals.h"
 #include "cli/tui/draw/overview_text.h"
 #include "cli/tui/player.h"
-#include "formats/write/jsonl.h"
 #include "formats/write/privacy.h"
 
 /* The last sample has the totals. */
@@ -41,40 +41,49 @@ static int play(struct reader *reader, const struct options *options)
     return status;
 }
 
-static void copy_sample(void *context, struct record *record)
+static int play_hosts(struct reel *reel, struct reader *reader, const struct options *options)
 {
-    struct out_file *copy = context;
-    if (record->type == RECORD_SAMPLE)
-        jsonl_add_record(&copy->text, record);
-    out_file_spill(copy);
-}
-
-/* With the recording on standard input, the keys come from the terminal. */
-static void take_back_keyboard(void)
-{
-    if (isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
-        return;
-    int fd = open("/dev/tty", O_RDONLY | O_CLOEXEC);
-    if (fd >= 0 && dup2(fd, STDIN_FILENO) >= 0)
-        close(fd);
+    struct view view = {.fleet = &reel->fleet,
+                        .playback = {.is_replay = true, .speed = 1},
+                        .preferences.shows_idle = options->all};
+    struct reel_player player;
+    reel_player_open(&player, reel, reader);
+    signals_interrupt(NULL);
+    int status;
+    if (isatty(STDOUT_FILENO) && WATCH_HAS_SCREEN) {
+        status = watch_on_terminal(&view, &player.channel);
+    } else {
+        reel_player_show_ends(&player, &view);
+        status = output_status(overview_print_hosts(&view, true), "standard output");
+    }
+    view_release(&view);
+    return reader_failed(reader) ? FAIL_WITH("%s", buffer_text(&reader->error)) : status;
 }
 
 /* What cannot be moved about in is first copied, in our own format. */
 static int play_copy(const struct options *options)
 {
-    struct out_file copy;
+    struct reel reel = {0};
     struct reader reader = {0};
-    if (!out_file_open_temporary(&copy))
-        return out_file_finish(&copy, EXIT_FAILURE);
-    int status =
-        reading_run(options, (struct reading_plan){copy_sample, NULL, &copy, .error = &copy.error});
-    if (!status && out_file_rewind(&copy)) {
-        take_back_keyboard();
-        reader_open_copy(&reader, copy.fd, options->arguments.items[0]);
-        status = play(&reader, options);
+    if (!out_file_open_temporary(&reel.copy))
+        return reel_finish(&reel, EXIT_FAILURE);
+    int status = reading_run(options, (struct reading_plan){reel_add, reel_end_recording, &reel,
+                                                            .error = &reel.copy.error});
+    if (!status && !reel.copy.error) {
+        watch_take_back_keyboard();
+        reader_open_copy(&reader, reel.copy.fd, options->arguments.items[0]);
+        status = reel.named_host_count > 1 ? play_hosts(&reel, &reader, options)
+                                           : play(&reader, options);
     }
     reader_close(&reader);
-    return out_file_finish(&copy, status);
+    return reel_finish(&reel, status);
+}
+
+static bool is_pipe(const char *path)
+{
+    struct stat file;
+    int error = text_equal(path, "-") ? fstat(STDIN_FILENO, &file) : stat(path, &file);
+    return !error && (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode));
 }
 
 int replay_run(const struct options *options)
@@ -86,6 +95,8 @@ int replay_run(const struct options *options)
         return EXIT_FAILURE;
     if (isatty(STDOUT_FILENO))
         privacy_keep_command_lines();
+    if (isatty(STDOUT_FILENO) && options->arguments.count == 1 && is_pipe(path))
+        return replay_stream(options);
     bool is_whole = options->arguments.count == 1 && !options->devices && !options->from.is_given &&
                     !options->to.is_given && stat(path, &file) == 0 && S_ISREG(file.st_mode);
     bool is_direct = is_whole && reader_open(&reader, path) && reader_can_seek(&reader);

@@ -16,5 +16,5 @@ int file_command_run(const struct options *options)
     if (!error && execv(path, options->argv) != 0)
         error = -errno;
     return FAIL_WITH("'%s' needs " READER_PROGRAM ", which is installed with ergtop: %s",
-                     COMMANDS[options->command]->name, strerror(-error));
+                     file_command_name(options), strerror(-error));
 }

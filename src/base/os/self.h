@@ -32,6 +32,9 @@ bool self_was_signalled_by_process(const siginfo_t *info);
 /* Makes this process the parent of its descendants' orphans, where the system can. */
 void self_adopt_orphans(void);
 
+/* Has this process killed when the thread that forked it ends, where the system can. */
+void self_end_with_parent(void);
+
 /* Whether the child of a fork must exec before it loads the system's libraries. */
 bool self_needs_exec_after_fork(void);
 

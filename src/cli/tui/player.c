@@ -73,8 +73,7 @@ static void shift(struct player *player, struct view *view, double shift_s)
 /* Gives whether there was any. */
 static bool carry_out_requests(struct player *player, struct view *view)
 {
-    struct playback requests = view->playback;
-    view->playback = (struct playback){.is_replay = true, .speed = requests.speed};
+    struct playback requests = view_take_requests(view);
     if (requests.asks_to_jump)
         jump(player, view,
              llround(requests.requested_ratio * (double)cursor_size_bytes(player->reader)));
@@ -84,13 +83,15 @@ static bool carry_out_requests(struct player *player, struct view *view)
         step_on(player, view);
     for (int i = 0; i > requests.requested_steps; i--)
         step_back(player, view);
-    return requests.asks_to_jump || requests.requested_shift_s != 0 || requests.requested_steps;
+    return playback_asks_to_move(&requests);
 }
 
 static int64_t next_due_ns(const struct player *player, const struct view *view)
 {
     if (view->is_paused || !player->next.snapshot)
         return INT64_MAX;
+    if (view->playback.is_live)
+        return 0;
     double interval_s = seconds_if_known(player->next.snapshot->interval_ns);
     return player->shown_ns +
            ns_of((interval_s > 0 ? fmin(interval_s, LONGEST_WAIT_S) : 1) / view->playback.speed);
@@ -124,8 +125,10 @@ static void update(struct channel *channel, struct view *view)
     if (is_first)
         step_on(player, view);
     /* The recording may still be growing. */
-    if (!player->next.snapshot && !is_first && !view->is_paused && player->was_paused)
+    if (!player->next.snapshot && !is_first &&
+        (player->has_grown || (!view->is_paused && player->was_paused)))
         player->next = cursor_read_from(player->reader, player->shown_end);
+    player->has_grown = false;
     bool has_moved = carry_out_requests(player, view);
     int64_t now_ns = clock_monotonic_ns();
     if (is_first || has_moved || player->was_paused)
@@ -142,7 +145,7 @@ static void update(struct channel *channel, struct view *view)
 
 bool player_open(struct player *player, struct reader *reader)
 {
-    *player = (struct player){.channel = {update, -1, INT64_MAX, false}, .reader = reader};
+    *player = (struct player){.channel = {update, -1, .due_ns = INT64_MAX}, .reader = reader};
     if (!reader_failed(reader) && reader_seek(reader, (struct line_place){0, 1}))
         player->next = cursor_read_from(reader, 0);
     return player->next.snapshot;

@@ -11,6 +11,7 @@ struct player {
     int64_t shown_end;
     int64_t shown_ns; /* when the sample on the screen was due */
     struct placed_sample next;
+    bool has_grown; /* the recording has, as its writer says here */
     bool was_paused;
     bool has_told_of_damage;
 };

@@ -1,10 +1,21 @@
 #include "cli/tui/watch.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/select.h>
+#include <unistd.h>
 
 #include "base/os/clock.h"
 #include "cli/signals.h"
+
+void watch_take_back_keyboard(void)
+{
+    if (isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+        return;
+    int fd = open("/dev/tty", O_RDONLY | O_CLOEXEC);
+    if (fd >= 0 && dup2(fd, STDIN_FILENO) >= 0)
+        close(fd);
+}
 
 /* The signals are held back until the wait has begun, so that none can slip in before it. */
 void watch_wait(const struct channel *channel, int input_fd)

@@ -23,6 +23,8 @@
     X(werase) X(wgetch) X(wrefresh)
 /* clang-format on */
 
+const bool WATCH_HAS_SCREEN = true;
+
 static struct {
     CURSES_FUNCTIONS(FUNCTION_POINTER)
 } curses;
@@ -228,8 +230,8 @@ static int read_key(int code)
     return code < PRESS_UP ? code : 0;
 }
 
-/* A key or a click is meant for the screen as the one before it has left it. */
-static void take_input(struct view *view, struct layout *layout, struct painter *painter)
+/* A key or a click is meant for the screen as the one before it has left it. False for none. */
+static bool take_input(struct view *view, struct layout *layout, struct painter *painter)
 {
     bool has_acted = false;
     for (int code; terminal.has_keyboard && (code = curses.wgetch(terminal.window)) != ERR;) {
@@ -249,6 +251,7 @@ static void take_input(struct view *view, struct layout *layout, struct painter 
             input_press(view, key);
         has_acted = true;
     }
+    return has_acted;
 }
 
 static bool has_hung_up(void)
@@ -268,14 +271,17 @@ static void run(struct view *view, struct channel *channel)
     sigemptyset(&resize);
     sigaddset(&resize, SIGWINCH);
     pthread_sigmask(SIG_BLOCK, &resize, &before);
+    bool has_input = true;
     while (!view->wants_quit && !signals_want_stop() && !has_hung_up()) {
         channel->update(channel, view);
         if (channel->has_ended)
             break;
-        draw(view, &layout, &painter);
-        curses.wrefresh(terminal.window);
+        if (has_input || !channel->is_unchanged) {
+            draw(view, &layout, &painter);
+            curses.wrefresh(terminal.window);
+        }
         watch_wait(channel, terminal.has_keyboard ? STDIN_FILENO : -1);
-        take_input(view, &layout, &painter);
+        has_input = take_input(view, &layout, &painter);
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     arena_release(&layout.arena);

@@ -7,6 +7,8 @@
 #include "cli/tui/draw/overview_text.h"
 #include "cli/tui/watch.h"
 
+const bool WATCH_HAS_SCREEN = false;
+
 bool watch_prepare(void)
 {
     return true;
@@ -19,10 +21,10 @@ int watch_on_terminal(struct view *view, struct channel *channel)
         channel->update(channel, view);
         struct winsize size = {0};
         ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-        if (view->taken_count > printed)
+        if (view->shown && view->taken_count > printed)
             error = overview_print(view->shown, size.ws_col ? size.ws_col : 80, !printed);
         printed = view->taken_count;
-        if (channel->has_ended || view->playback.is_at_end)
+        if (channel->has_ended || (view->playback.is_at_end && !view->playback.is_growing))
             break;
     }
     return output_status(error, "standard output");

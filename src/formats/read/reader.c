@@ -111,7 +111,8 @@ bool reader_refuse_line(struct reader *reader, const char *format, ...)
     vsnprintf(fault, sizeof fault, format, arguments);
     va_end(arguments);
     if (!reader_failed(reader))
-        buffer_format(&reader->error, "%s of '%s' %s", name_place(reader->input.place).text,
+        buffer_format(&reader->error, "%s of '%s' %s",
+                      reader->input.fd < 0 ? "a line" : name_place(reader->input.place).text,
                       reader->path, fault);
     return false;
 }
@@ -185,13 +186,18 @@ bool reader_open(struct reader *reader, const char *path)
     return reader->state || reader_fail(reader, ENOMEM);
 }
 
-bool reader_open_copy(struct reader *reader, int fd, const char *path)
+bool reader_open_lines(struct reader *reader, const char *path)
 {
     *reader = (struct reader){
         .path = path, .format = &NATIVE_FORMAT, .state = calloc(1, NATIVE_FORMAT.state_size)};
-    if (!text_input_open_fd(&reader->input, dup(fd)))
-        return reader_fail(reader, reader->input.error);
     return reader->state || reader_fail(reader, ENOMEM);
+}
+
+bool reader_open_copy(struct reader *reader, int fd, const char *path)
+{
+    if (!reader_open_lines(reader, path))
+        return false;
+    return text_input_open_fd(&reader->input, dup(fd)) || reader_fail(reader, reader->input.error);
 }
 
 static void release_record(struct record *record)
@@ -267,6 +273,17 @@ struct record *reader_next(struct reader *reader)
     else
         reader_pass_over(reader, "is empty");
     return NULL;
+}
+
+struct record *reader_take_line(struct reader *reader, const char *text, size_t length)
+{
+    struct text_input *input = &reader->input;
+    buffer_clear(&reader->error);
+    *input =
+        (struct text_input){-1, .has_ended = true, .line_end = '\n', .waiting = input->waiting};
+    buffer_clear(&input->waiting);
+    buffer_add_bytes(&input->waiting, text, length);
+    return reader_next(reader);
 }
 
 bool reader_can_seek(const struct reader *reader)

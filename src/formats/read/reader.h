@@ -63,6 +63,8 @@ extern const struct format DATABASE_FORMAT, ROCPROF_JSON_FORMAT, ROCPROF_CSV_FOR
 bool reader_open(struct reader *reader, const char *path);
 /* The same for a file in our format that is open, and that stands for `path`. */
 bool reader_open_copy(struct reader *reader, int fd, const char *path);
+/* The same for lines in our format that the caller reads, and gives to reader_take_line(). */
+bool reader_open_lines(struct reader *reader, const char *path);
 void reader_close(struct reader *reader);
 
 /*
@@ -70,6 +72,9 @@ void reader_close(struct reader *reader);
  * failure, which reader_failed() tells apart. A file with no record is a failure.
  */
 struct record *reader_next(struct reader *reader);
+
+/* The same for one line, which has no end. It forgets any earlier failure. */
+struct record *reader_take_line(struct reader *reader, const char *text, size_t length);
 
 bool reader_failed(const struct reader *reader);
 

@@ -32,6 +32,10 @@ void self_adopt_orphans(void)
 {
 }
 
+void self_end_with_parent(void)
+{
+}
+
 /* Apple supports CoreFoundation, libdispatch and XPC in no child that has only been forked. */
 bool self_needs_exec_after_fork(void)
 {

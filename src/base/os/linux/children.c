@@ -13,6 +13,11 @@ void self_adopt_orphans(void)
     prctl(PR_SET_CHILD_SUBREAPER, 1L, 0L, 0L, 0L);
 }
 
+void self_end_with_parent(void)
+{
+    prctl(PR_SET_PDEATHSIG, (long)SIGKILL, 0L, 0L, 0L);
+}
+
 bool self_needs_exec_after_fork(void)
 {
     return false;

@@ -55,6 +55,11 @@ void draw_bar(const struct painter *painter, struct canvas *canvas, double ratio
 void draw_text(const struct painter *painter, struct canvas *canvas, enum style style,
                const char *text, int width);
 
+/* "61 of 64 hosts up", and "37 of 488 GPUs free". */
+struct short_text describe_host_count(const struct host_rows *rows);
+struct short_text describe_free_count(const struct host_rows *rows);
+
+void draw_hosts(struct painter *painter);
 void draw_devices(struct painter *painter);
 void draw_clients(struct painter *painter);
 void draw_panel(struct painter *painter);

@@ -4,6 +4,7 @@
 
 #include "base/calendar.h"
 #include "cli/tui/draw/draw.h"
+#include "cli/tui/state/fleet.h"
 
 enum {
     PART_SPACING = 2
@@ -18,18 +19,28 @@ struct header_part {
 /* A replay tells when its sample was taken: "2026-03-01 12:00:01 UTC". */
 static struct short_text describe_time(const struct view *view)
 {
-    if (!view->playback.is_replay || !view->shown || view->shown->wall_ns == NO_TIME)
+    int64_t wall_ns = view->shown ? view->shown->wall_ns : view->playback.wall_ns;
+    if (!view->playback.is_replay || wall_ns <= 0)
         return short_text("%s", "");
-    struct calendar_text time = calendar_text(view->shown->wall_ns);
+    struct calendar_text time = calendar_text(wall_ns);
     return short_text("%.10s %.8s UTC", time.text, time.text + 11);
 }
 
 static struct short_text describe_pace(const struct view *view)
 {
+    if (view->playback.is_live)
+        return short_text("live");
     if (view->playback.is_replay)
         return short_text("replay x%g", view->playback.speed);
     return view->interval_s < 1 ? short_text("every %g ms", view->interval_s * 1000)
                                 : short_text("every %g s", view->interval_s);
+}
+
+static struct short_text describe_halt(const struct view *view)
+{
+    if (view->playback.is_at_end && !view->playback.is_growing)
+        return short_text("END");
+    return short_text("%s", view->is_paused ? "PAUSED" : "");
 }
 
 static struct short_text describe_choice(const struct view *view)
@@ -76,30 +87,57 @@ static void draw_parts(struct canvas *canvas, const struct header_part *parts, s
     }
 }
 
+static void draw_hosts_header(const struct painter *painter)
+{
+    const struct view *view = painter->view;
+    const struct host_rows *rows = &view->fleet->rows;
+    const char *grouping = rows->grouping ? GROUPING_NAMES[rows->grouping] : "";
+    const struct header_part parts[] = {
+        {short_text("ergtop"), STYLE_STRONG, 2},
+        {short_text("%s", rows->is_simulated ? "SIMULATED" : ""), STYLE_NOTICE, 0},
+        {describe_host_count(rows), rows->up_count < rows->host_count ? STYLE_NOTICE : STYLE_PLAIN,
+         7},
+        {describe_free_count(rows), STYLE_PLAIN, 3},
+        {*rows->within_group ? short_text("%s %.24s", grouping, rows->within_group)
+                             : short_text("%s%s", *grouping ? "by " : "", grouping),
+         STYLE_LABEL, 6},
+        {short_text("%s%.24s", *view->filter ? "/" : "", view->filter), STYLE_NOTICE, 8},
+        {describe_halt(view), STYLE_NOTICE, 0},
+        {describe_time(view), STYLE_PLAIN, 4},
+        {describe_pace(view), STYLE_LABEL, view->playback.is_replay ? 5 : 1},
+    };
+    struct canvas canvas = painter_canvas(painter, painter->layout->header);
+    draw_parts(&canvas, parts, COUNT_OF(parts), 6);
+}
+
 static void draw_header(const struct painter *painter)
 {
     const struct view *view = painter->view;
+    const struct host *host = view->fleet ? view->fleet->open : NULL;
     const struct erg_snapshot *sample =
         view->shown ? view->shown : &(struct erg_snapshot){.elapsed_ns = NO_TIME};
     const char *unmeasured = values_text(&sample->values, METRIC_UNMEASURED);
     double elapsed_s = seconds_if_known(sample->elapsed_ns);
-    const char *pause = view->is_paused ? "PAUSED" : "";
     const struct header_part parts[] = {
         {short_text("ergtop"), STYLE_STRONG, 6},
-        {short_text("%.24s", machine_name(sample)),
+        {short_text("%.32s", host ? host->name : ""), STYLE_STRONG, 11},
+        {short_text("%s", host && (host->state != HOST_UP || host->is_older) ? host_state_name(host)
+                                                                             : ""),
+         STYLE_NOTICE, 0},
+        {short_text("%.24s", host && !sample->is_simulated ? "" : machine_name(sample)),
          sample->is_simulated ? STYLE_NOTICE : STYLE_PLAIN, sample->is_simulated ? 0 : 4},
         {describe_count(view), *view->filter ? STYLE_NOTICE : STYLE_PLAIN, *view->filter ? 10 : 2},
         {describe_choice(view), STYLE_LABEL, 7},
         {short_text("%s%.30s", unmeasured && *unmeasured ? "not measured: " : "",
                     unmeasured ? unmeasured : ""),
          STYLE_NOTICE, 3},
-        {short_text("%s", view->playback.is_at_end ? "END" : pause), STYLE_NOTICE, 0},
+        {describe_halt(view), STYLE_NOTICE, 0},
         {describe_time(view), STYLE_PLAIN, 1},
         {describe_pace(view), STYLE_LABEL, 8},
         {short_text("%s", isnan(elapsed_s) ? "" : human_duration(elapsed_s).text), STYLE_PLAIN, 9},
     };
     struct canvas canvas = painter_canvas(painter, painter->layout->header);
-    draw_parts(&canvas, parts, COUNT_OF(parts), 5);
+    draw_parts(&canvas, parts, COUNT_OF(parts), 7);
 }
 
 static void draw_progress(struct painter *painter)
@@ -179,7 +217,10 @@ void draw_screen(struct painter *painter)
 {
     const struct layout *layout = painter->layout;
     painter->targets.count = 0;
-    draw_header(painter);
+    if (view_shows_hosts(painter->view))
+        draw_hosts_header(painter);
+    else
+        draw_header(painter);
     if (layout->progress.height)
         draw_progress(painter);
     if (layout->notice.height) {
@@ -189,6 +230,8 @@ void draw_screen(struct painter *painter)
     if (layout->tabs.height)
         draw_tabs(painter);
     draw_footer(painter);
+    if (layout->host_grid.area.height)
+        draw_hosts(painter);
     if (layout->devices.height)
         draw_devices(painter);
     if (layout->panel.area.height)

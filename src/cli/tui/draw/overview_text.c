@@ -5,6 +5,7 @@
 
 #include "base/output.h"
 #include "cli/tui/draw/draw.h"
+#include "cli/tui/state/fleet.h"
 
 static const int DETAILS_WIDTH = 120;
 
@@ -68,6 +69,26 @@ static void draw_overview(struct view *view, int width, struct buffer *text)
     text->failed |= layout.arena.failed;
     arena_release(&layout.arena);
     free(painter.targets.items);
+}
+
+int overview_print_hosts(struct view *view, bool is_first)
+{
+    const struct host_rows *rows = &view->fleet->rows;
+    struct buffer text = {0};
+    struct layout layout = {.host_grid.area = {0, 0, CANVAS_UNLIMITED, CANVAS_UNLIMITED}};
+    struct canvas canvas = canvas_for_text(&text, CANVAS_UNLIMITED, CANVAS_UNLIMITED);
+    struct painter painter = {canvas, ALPHABET_ASCII, .view = view, .layout = &layout};
+    view_refresh(view);
+    host_grid_fit(&layout.host_grid, view);
+    buffer_format(&text, "%sergtop  %s%s  %s\n", is_first ? "" : "\n",
+                  rows->is_simulated ? "SIMULATED  " : "", describe_host_count(rows).text,
+                  describe_free_count(rows).text);
+    draw_hosts(&painter);
+    text.failed |= rows->arena.failed;
+    int error = output_write(STDOUT_FILENO, &text);
+    buffer_release(&text);
+    free(painter.targets.items);
+    return error;
 }
 
 int overview_print(struct erg_snapshot *snapshot, int width, bool is_first)

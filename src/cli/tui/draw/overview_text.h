@@ -8,3 +8,7 @@
  * column is left out and no text is cut.
  */
 int overview_print(struct erg_snapshot *snapshot, int width, bool is_first);
+
+/* The same for the list of hosts, of which nothing is cut. */
+struct view;
+int overview_print_hosts(struct view *view, bool is_first);

@@ -2,10 +2,11 @@
 #include <string.h>
 
 #include "cli/tui/layout/layout.h"
+#include "cli/tui/state/fleet.h"
 #include "cli/tui/state/input.h"
 
 /* A line without keys is a heading. */
-static const struct {
+struct help_line {
     const char *keys;
     const char *text;
     enum {
@@ -13,7 +14,9 @@ static const struct {
         IF_LIVE,
         IF_REPLAY
     } when;
-} HELP[] = {
+};
+
+static const struct help_line HELP[] = {
     {NULL, "Screens", ALWAYS},
     {"Tab Shift-Tab", "next or previous device", ALWAYS},
     {"Enter", "open the client or the group", ALWAYS},
@@ -43,13 +46,55 @@ static const struct {
     {"! *", "throttled; differs within the group", ALWAYS},
 };
 
+static const struct help_line HOSTS_HELP[] = {
+    {NULL, "Hosts", ALWAYS},
+    {"arrows jk", "select; also PgUp, PgDn, Home, End, and the mouse", ALWAYS},
+    {"Enter Esc", "open the host, or list the group's hosts; back", ALWAYS},
+    {"/", "filter by host, state, model, user, job or program", ALWAYS},
+    {"g", "group by user or job", ALWAYS},
+    {"< > r", "sort by another column; reverse the order", ALWAYS},
+    {"n f i", "sort by name, free GPUs or idle ones", ALWAYS},
+    {"p m e", "sort by load, memory or power", ALWAYS},
+    {"space q", "pause; quit", ALWAYS},
+    {"+ - [ ] { }", "faster or slower; a sample or a minute back or on", IF_REPLAY},
+    {"0 to 9 $", "jump to that tenth, or to the end", IF_REPLAY},
+    {NULL, "Signs", ALWAYS},
+    {". #", "a free GPU; one in use", ALWAYS},
+    {"o ?", "held but idle; unknown", ALWAYS},
+    {"- >", "unknown; at least this much", ALWAYS},
+    {"slow down", "its samples are late; it has failed, and is tried again", IF_LIVE},
+    {"older", "it runs an older ergtop, which gives fewer figures", IF_LIVE},
+};
+
 void help_fill_panel(struct panel *panel, const struct view *view)
 {
-    for (size_t i = 0; i < COUNT_OF(HELP); i++) {
-        enum style style = HELP[i].keys ? STYLE_PLAIN : STYLE_LABEL;
-        if (HELP[i].when != (view->playback.is_replay ? IF_LIVE : IF_REPLAY))
-            panel_add_text(panel, HELP[i].keys, HELP[i].text, style);
+    bool shows_hosts = view_shows_hosts(view), is_replay = view->playback.is_replay;
+    const struct help_line *lines = shows_hosts ? HOSTS_HELP : HELP;
+    bool has_live_lines = !is_replay && (shows_hosts || !view->has_fixed_interval);
+    for (size_t i = 0; i < (shows_hosts ? COUNT_OF(HOSTS_HELP) : COUNT_OF(HELP)); i++) {
+        enum style style = lines[i].keys ? STYLE_PLAIN : STYLE_LABEL;
+        if (lines[i].when == ALWAYS || (lines[i].when == IF_LIVE ? has_live_lines : is_replay))
+            panel_add_text(panel, lines[i].keys, lines[i].text, style);
     }
+}
+
+static void list_hosts_hints(const struct view *view, struct key_hint hints[KEY_HINT_LIMIT])
+{
+    bool is_replay = view->playback.is_replay;
+    const struct key_hint of_hosts[] = {
+        {"Esc", "back", PRESS_ESCAPE, 9, *view->filter || view->fleet->rows.grouping},
+        {"Enter", "open", PRESS_ENTER, 8, true},
+        {"<>", "sort", '>', 3, true},
+        {"f", "free", 'f', 1, !host_rows_have_groups(&view->fleet->rows)},
+        {"/", "filter", '/', 7, true},
+        {"g", "group", 'g', 6, true},
+        {"space", view->is_paused ? "resume" : "pause", ' ', 5, true},
+        {"{}", "seek", '}', 4, is_replay},
+        {"+-", "speed", '+', 2, is_replay},
+        {"?", "help", '?', 0, true},
+        {"q", "quit", 'q', 0, true},
+    };
+    memcpy(hints, of_hosts, sizeof of_hosts);
 }
 
 void help_list_hints(const struct view *view, struct key_hint hints[KEY_HINT_LIMIT])
@@ -65,7 +110,7 @@ void help_list_hints(const struct view *view, struct key_hint hints[KEY_HINT_LIM
     bool is_inside = !view_is_overview(view);
     const struct key_hint usual[] = {
         {"Esc", "back", PRESS_ESCAPE, 18,
-         is_inside || focus || *view->filter || view->within_group},
+         is_inside || view->fleet || focus || *view->filter || view->within_group},
         {"Tab", "device", PRESS_TAB, 17, true},
         {"Enter", "open", PRESS_ENTER, 13, has_table},
         {"jk", "scroll", 'j', 13, view_scrolls_text(view)},
@@ -81,7 +126,8 @@ void help_list_hints(const struct view *view, struct key_hint hints[KEY_HINT_LIM
          true},
         {"[]", "step", ']', 16, is_replay},
         {"{}", "seek", '}', 15, is_replay},
-        {"+-", is_replay ? "speed" : "interval", '+', is_replay ? 14 : 7, true},
+        {"+-", is_replay ? "speed" : "interval", '+', is_replay ? 14 : 7,
+         !view->has_fixed_interval},
         {"?", "help", '?', 0, true},
         {"q", "quit", 'q', 0, true},
     };
@@ -89,6 +135,8 @@ void help_list_hints(const struct view *view, struct key_hint hints[KEY_HINT_LIM
         memcpy(hints, in_help, sizeof in_help);
     else if (view->is_typing)
         memcpy(hints, in_filter, sizeof in_filter);
+    else if (view_shows_hosts(view))
+        list_hosts_hints(view, hints);
     else
         memcpy(hints, usual, sizeof usual);
 }

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "cli/tui/state/fleet.h"
+
 enum {
     LEAST_CHART_HEIGHT = 6,
     USUAL_CHART_HEIGHT = 7,
@@ -206,10 +208,30 @@ static void lay_out_body(struct layout *layout, struct view *view, struct area r
     }
 }
 
+static const char *describe_trouble(const struct view *view, struct arena *arena)
+{
+    static const char *const phrases[] = {[HOST_WAITING] = "No sample yet",
+                                          [HOST_SLOW] = "It is slow",
+                                          [HOST_DOWN] = "It is down",
+                                          [HOST_ENDED] = "Its recording has ended"};
+    const struct host *host = view->fleet->open;
+    if (!view->shown)
+        return arena_format(arena, "%s.", phrases[host->state]);
+    return arena_format(arena, "Old figures. %s%s%s", phrases[host->state],
+                        *host->remark ? ": " : ".", host->remark);
+}
+
 static const char *choose_notice(const struct view *view, int width, struct arena *arena)
 {
     if (view->notice.length)
         return arena_copy(arena, view->notice.bytes);
+    if (view->playback.silent_s > 0)
+        return arena_format(arena, "Old figures. No sample has come for %.0f s.",
+                            view->playback.silent_s);
+    if (view_shows_hosts(view))
+        return NULL;
+    if (view->fleet && view->fleet->open->state != HOST_UP)
+        return describe_trouble(view, arena);
     if (!view->shown)
         return "Measuring the first interval...";
     if (!view_is_overview(view) || view->shows_help)
@@ -241,6 +263,12 @@ void layout_make(struct layout *layout, struct view *view, int width, int height
         help_fill_panel(&layout->panel, view);
         panel_arrange(&layout->panel, true);
         panel_fit(&layout->panel, view, true);
+    } else if (view_shows_hosts(view)) {
+        layout->host_grid.area = rest;
+        host_grid_fit(&layout->host_grid, view);
+    } else if (view->fleet && !view->shown) {
+        layout->panel.area = rest;
+        panel_add_text(&layout->panel, NULL, view->fleet->open->remark, STYLE_PLAIN);
     } else if (view->shown) {
         take_top(&rest, height >= TALL_HEIGHT + 4);
         lay_out_body(layout, view, rest);

@@ -4,6 +4,7 @@
 #include "cli/tui/layout/charts.h"
 #include "cli/tui/layout/device_table.h"
 #include "cli/tui/layout/facts.h"
+#include "cli/tui/state/host_rows.h"
 
 /* A part that is not shown has the height 0. */
 struct area {
@@ -52,6 +53,13 @@ struct client_grid {
     int command_shift; /* columns of the command that are scrolled out */
 };
 
+struct host_grid {
+    struct area area;
+    int widths[HOST_COLUMN_COUNT + 1];
+    int spacing;
+    int row_count; /* that are in sight */
+};
+
 /* One entry of the footer. */
 struct key_hint {
     const char *keys; /* NULL ends a list */
@@ -75,6 +83,7 @@ struct layout {
     struct panel panel;
     struct chart_grid chart_grid;
     struct client_grid client_grid;
+    struct host_grid host_grid;
 };
 
 /* Also keeps the view's scrolling within what there is. Release the arena at the end. */
@@ -86,4 +95,5 @@ void help_fill_panel(struct panel *panel, const struct view *view);
 void panel_add_text(struct panel *panel, const char *keys, const char *text, enum style style);
 int panel_arrange(struct panel *panel, bool may_scroll); /* gives the height that it would like */
 void panel_fit(struct panel *panel, struct view *view, bool may_scroll);
+void host_grid_fit(struct host_grid *grid, struct view *view);
 void client_grid_fit(struct client_grid *grid, struct view *view);

@@ -3,6 +3,9 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "cli/tui/state/fleet.h"
+#include "cli/tui/state/host_input.h"
+
 enum {
     WHEEL_ROWS = 3,
     ALL_THE_WAY = 1 << 24,
@@ -29,14 +32,16 @@ static void change_pace(struct view *view, int direction)
     if (view->playback.is_replay)
         view->playback.speed =
             step_through(SPEEDS, COUNT_OF(SPEEDS), view->playback.speed, direction);
-    else
+    else if (!view->has_fixed_interval)
         view->interval_s =
             step_through(INTERVALS_S, COUNT_OF(INTERVALS_S), view->interval_s, direction);
 }
 
 static void move_by(struct view *view, int rows)
 {
-    if (view_scrolls_text(view))
+    if (view_shows_hosts(view) && !view->shows_help)
+        host_rows_select(&view->fleet->rows, view->fleet->rows.selected + rows);
+    else if (view_scrolls_text(view))
         view->first_line += rows;
     else if (view->selection.identity || rows > 1)
         view_select(view, view->selection.index + rows);
@@ -138,13 +143,15 @@ static void go_back(struct view *view)
         view->within_group = 0;
     } else if (*view->filter) {
         *view->filter = '\0';
-    } else if (view_focus(view) != FOCUS_ALL) {
+    } else if (view_focus(view) != FOCUS_ALL && view->shown) {
         toggle_focus(view, FOCUS_ALL);
     } else if (*view->device_id) {
         show_device(view, -1);
     } else {
         view->selection = (struct selection){0};
         view->first_row = view->pan = 0;
+        if (view->fleet)
+            fleet_close_host(view);
     }
 }
 
@@ -296,9 +303,11 @@ void input_press(struct view *view, int key)
     } else if (view->shows_help) {
         view->shows_help = false;
         view->first_line = 0;
-    } else {
+    } else if (!view_shows_hosts(view)) {
         press_on_screen(view, key);
         view_refresh(view);
+    } else if (!host_input_press(view, key)) {
+        press_on_screen(view, key);
     }
 }
 
@@ -313,9 +322,15 @@ static void click_column(struct view *view, const struct column_id *id)
 void input_click(struct view *view, enum target_kind kind, int argument)
 {
     bool is_selected = view->selection.identity && view->selection.index == argument;
-    if (kind == TARGET_KEY)
+    if (kind == TARGET_KEY) {
         input_press(view, argument);
-    else if (kind == TARGET_ROW && is_selected)
+        return;
+    }
+    if (view_shows_hosts(view) && kind != TARGET_POSITION) {
+        host_input_click(view, kind, argument);
+        return;
+    }
+    if (kind == TARGET_ROW && is_selected)
         open_selected(view);
     else if (kind == TARGET_ROW)
         view_select(view, argument);

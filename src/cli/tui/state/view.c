@@ -1,11 +1,17 @@
 #include "cli/tui/state/view.h"
 
 #include "cli/tui/state/figures.h"
+#include "cli/tui/state/fleet.h"
 
 const struct erg_device *view_device(const struct view *view)
 {
     return view->shown && *view->device_id ? snapshot_find_device(view->shown, view->device_id)
                                            : NULL;
+}
+
+bool view_shows_hosts(const struct view *view)
+{
+    return view->fleet && !view->fleet->open;
 }
 
 bool view_is_overview(const struct view *view)
@@ -103,6 +109,11 @@ void view_open_client(struct view *view, uint64_t client)
 
 void view_refresh(struct view *view)
 {
+    if (view_shows_hosts(view)) {
+        /* The rows are made of the newest samples. */
+        view->is_paused &= view->playback.is_replay;
+        host_rows_build(view);
+    }
     if (!view->shown)
         return;
     if (!view_device(view))
@@ -138,6 +149,20 @@ void view_take(struct view *view, struct erg_snapshot *snapshot)
     }
 }
 
+struct playback view_take_requests(struct view *view)
+{
+    struct playback requests = view->playback;
+    view->playback.asks_to_jump = false;
+    view->playback.requested_steps = 0;
+    view->playback.requested_shift_s = 0;
+    return requests;
+}
+
+bool playback_asks_to_move(const struct playback *requests)
+{
+    return requests->asks_to_jump || requests->requested_shift_s != 0 || requests->requested_steps;
+}
+
 void view_set_paused(struct view *view, bool is_paused)
 {
     view->is_paused = is_paused;
@@ -145,6 +170,17 @@ void view_set_paused(struct view *view, bool is_paused)
         return;
     show(view, view->held);
     view->held = NULL;
+}
+
+void view_forget_machine(struct view *view)
+{
+    snapshot_free(view->shown);
+    snapshot_free(view->held);
+    view->shown = view->held = NULL;
+    view->rows.list.count = 0;
+    view->known_columns = (struct client_columns){0};
+    view->client.identity = view->within_group = 0;
+    *view->device_id = '\0';
 }
 
 void view_release(struct view *view)

@@ -12,6 +12,10 @@ enum {
 struct playback {
     bool is_replay;
     bool is_at_end;
+    bool is_growing; /* it comes from a pipe that is still open */
+    bool is_live;    /* and each of its samples is shown as it comes */
+    double silent_s; /* since the last of those, once the next is overdue; else 0 */
+    int64_t wall_ns; /* that a replay of many hosts has reached; else 0 */
     double speed;
     double position_ratio;
     int requested_steps;
@@ -36,6 +40,7 @@ struct selection {
 };
 
 struct view {
+    struct fleet *fleet;        /* NULL for one machine */
     struct erg_snapshot *shown; /* NULL before the first sample */
     struct erg_snapshot *held;  /* the newest, while a live view is paused */
     struct history history;
@@ -63,6 +68,7 @@ struct view {
     bool shows_help;
     bool is_typing;
     bool is_paused;
+    bool has_fixed_interval;
     bool wants_quit;
 };
 
@@ -72,12 +78,18 @@ void view_take(struct view *view, struct erg_snapshot *snapshot);
 /* Brings the rows and the selection up to date, after a change to what is listed. */
 void view_refresh(struct view *view);
 
+/* Gives the requests of the keys, and clears them. */
+struct playback view_take_requests(struct view *view);
+bool playback_asks_to_move(const struct playback *requests);
+
 void view_set_paused(struct view *view, bool is_paused);
 void view_select(struct view *view, int index);
 void view_open_client(struct view *view, uint64_t client);
+void view_forget_machine(struct view *view); /* all but its history */
 void view_release(struct view *view);
 
 const struct erg_device *view_device(const struct view *view); /* NULL on the overview */
+bool view_shows_hosts(const struct view *view);
 bool view_is_overview(const struct view *view);
 bool view_has_groups(const struct view *view); /* as its rows, and not single clients */
 

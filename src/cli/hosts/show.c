@@ -1,0 +1,101 @@
+#include "cli/hosts/show.h"
+
+#include <math.h>
+#include <unistd.h>
+
+#include "base/os/clock.h"
+#include "cli/signals.h"
+#include "cli/tui/draw/overview_text.h"
+
+/* Ends the view after --count intervals. */
+struct limited_channel {
+    struct channel channel;
+    struct channel *inner;
+    int64_t end_ns;
+};
+
+static const double LEAST_INTERVAL_S = 0.02;
+static const double LONGEST_INTERVAL_S = 3600;
+
+int hosts_run(const struct options *options)
+{
+    const char *source = file_command_name(options);
+    const char *other = NULL;
+    if (options->record || options->pid)
+        other = options->record ? "--record" : "--pid";
+    if (other)
+        return REFUSE_WITH("option '%s' does not go with '%s'", other, source);
+    if (options->interval_s > 0 &&
+        (options->interval_s < LEAST_INTERVAL_S || options->interval_s > LONGEST_INTERVAL_S))
+        return REFUSE_WITH("with '%s', the interval must be from 20ms to 1h", source);
+    return hosts_run_over_ssh(options);
+}
+
+struct view hosts_new_view(const struct options *options, struct fleet *fleet, double interval_s)
+{
+    *fleet = (struct fleet){.keeps_histories = isatty(STDOUT_FILENO), .has_news = true};
+    return (struct view){.fleet = fleet,
+                         .interval_s = options->interval_s > 0 ? options->interval_s : interval_s,
+                         .has_fixed_interval = true,
+                         .preferences.shows_idle = options->all};
+}
+
+static void update_until_end(struct channel *channel, struct view *view)
+{
+    struct limited_channel *limited = (struct limited_channel *)channel;
+    limited->inner->update(limited->inner, view);
+    *channel = *limited->inner;
+    channel->update = update_until_end;
+    channel->due_ns = min_ns(channel->due_ns, limited->end_ns);
+    channel->has_ended = clock_monotonic_ns() >= limited->end_ns;
+}
+
+static bool has_host_up(const struct fleet *fleet)
+{
+    ARRAY_EACH(struct host *const, host, &fleet->hosts) {
+        if ((*host)->state == HOST_UP)
+            return true;
+    }
+    return false;
+}
+
+/* A count of 0 is no limit. */
+static int print_tables(struct view *view, struct channel *channel, uint64_t count)
+{
+    int error = 0;
+    bool has_figures = false;
+    int64_t due_ns = 0;
+    for (uint64_t printed = 0; !signals_want_stop(); watch_wait(channel, -1)) {
+        channel->update(channel, view);
+        int64_t now_ns = clock_monotonic_ns();
+        if (view->fleet->is_settled && now_ns >= due_ns) {
+            error = overview_print_hosts(view, !printed);
+            has_figures |= has_host_up(view->fleet);
+            due_ns = (printed ? due_ns : now_ns) + ns_of(view->interval_s);
+            if (++printed == count || error)
+                break;
+        }
+        if (printed)
+            channel->due_ns = min_ns(channel->due_ns, due_ns);
+    }
+    if (!error && !has_figures && !signals_want_stop())
+        return FAIL_WITH("no host has given a sample");
+    return output_status(error, "standard output");
+}
+
+int hosts_show(struct view *view, struct channel *channel, const struct options *options)
+{
+    signals_interrupt(NULL);
+    if (!isatty(STDOUT_FILENO))
+        return print_tables(view, channel, options->count ? options->count : 1);
+    if (!WATCH_HAS_SCREEN)
+        return print_tables(view, channel, options->count);
+    if (!watch_prepare())
+        return EXIT_FAILURE;
+    watch_take_back_keyboard();
+    struct limited_channel limited = {{.update = update_until_end}, channel, INT64_MAX};
+    double duration_s = ((double)options->count + 1) * view->interval_s;
+    if (options->count)
+        limited.end_ns = clock_monotonic_ns() + ns_of(fmin(duration_s, LATEST_MONOTONIC_S));
+    return watch_on_terminal(view, &limited.channel);
+}

@@ -1,0 +1,114 @@
+#include "cli/tui/state/host_tally.h"
+
+#include <math.h>
+
+#include "sources/brands.h"
+
+static const double LEAST_WORKING_LOAD = 0.02;
+/* A driver keeps less than this for itself, so more is some process's that cannot be seen. */
+static const double MOST_UNHELD_BYTES = 512 << 20;
+
+static bool holds(const struct erg_values *client)
+{
+    if (values_flag(client, METRIC_ENDED))
+        return false;
+    return values_number(client, METRIC_BUSY) != 0 ||
+           values_highest(client, METRIC_MEMORY_RESIDENT) > 0 ||
+           values_highest(client, METRIC_MEMORY_TOTAL) > 0;
+}
+
+static enum gpu_use use_of(const struct erg_device *device, bool has_holder)
+{
+    if (device->state == STATE_STALE || device->state == STATE_LOST)
+        return GPU_UNKNOWN;
+    double load = device->state == STATE_ASLEEP ? 0 : values_number(&device->values, METRIC_BUSY);
+    if (load >= LEAST_WORKING_LOAD)
+        return GPU_IN_USE;
+    bool knows_load = !isnan(load) && device->busy_method != BUSY_FROM_VISIBLE_CLIENTS;
+    double used_bytes = device->traits & TRAIT_OWN_MEMORY
+                            ? values_get(&device->values, METRIC_MEMORY_USED, device->main_pool)
+                            : NAN;
+    if (has_holder || used_bytes > MOST_UNHELD_BYTES)
+        return knows_load ? GPU_IDLE : GPU_IN_USE;
+    return knows_load || !isnan(used_bytes) ? GPU_FREE : GPU_UNKNOWN;
+}
+
+static void add_part(struct whole_gpu *gpu, const struct erg_device *part, struct arena *arena)
+{
+    size_t count_before = gpu->holders.count;
+    ARRAY_EACH(const struct erg_client, client, &part->clients) {
+        const struct erg_values *values = &client->values;
+        if (holds(values))
+            ARENA_APPEND(arena, &gpu->holders, &values);
+    }
+    enum gpu_use use = use_of(part, gpu->holders.count > count_before);
+    gpu->use = use > gpu->use ? use : gpu->use;
+}
+
+static bool is_whole_gpu(const struct erg_snapshot *sample, const struct erg_device *device)
+{
+    const struct erg_device *parent = snapshot_find_device(sample, device->part_of);
+    return device->kind == DEVICE_KIND_GPU && device_is_accelerator(device) &&
+           !device_is_node_sensor(device) && !(parent && parent->kind == DEVICE_KIND_GPU);
+}
+
+whole_gpus whole_gpus_of(const struct erg_snapshot *sample, struct arena *arena)
+{
+    whole_gpus gpus = {0};
+    ARRAY_EACH(const struct erg_device, device, &sample->devices) {
+        if (!is_whole_gpu(sample, device))
+            continue;
+        struct whole_gpu gpu = {.device = device};
+        ARRAY_EACH(const struct erg_device, part, &sample->devices) {
+            if (part == device || (part->part_of && text_equal(part->part_of, device->id)))
+                add_part(&gpu, part, arena);
+        }
+        ARENA_APPEND(arena, &gpus, &gpu);
+    }
+    return gpus;
+}
+
+void partial_sum_add(struct partial_sum *sum, double part, bool is_lower_bound)
+{
+    sum->lacks_part |= isnan(part) || is_lower_bound;
+    if (isnan(part))
+        return;
+    sum->value += part;
+    sum->has_part = true;
+}
+
+static void add_name(text_list *names, struct arena *arena, const char *name)
+{
+    if (name && !(names->count && text_equal(names->items[names->count - 1], name)))
+        ARENA_APPEND(arena, names, &name);
+}
+
+void tally_add_gpu(struct host_tally *tally, const struct whole_gpu *gpu, struct arena *arena)
+{
+    const struct erg_device *device = gpu->device;
+    const struct erg_values *values = &device->values;
+    const char *model = values_text(values, METRIC_NAME);
+    tally->gpu_count++;
+    tally->use_counts[gpu->use]++;
+    add_name(&tally->models, arena, model ? name_without_brand(model) : NULL);
+    partial_sum_add(&tally->load,
+                    device->state == STATE_ASLEEP ? 0 : values_number(values, METRIC_BUSY),
+                    device->busy_method == BUSY_FROM_VISIBLE_CLIENTS);
+    partial_sum_add(&tally->used_bytes, values_get(values, METRIC_MEMORY_USED, device->main_pool),
+                    false);
+    partial_sum_add(&tally->total_bytes, values_get(values, METRIC_MEMORY_TOTAL, device->main_pool),
+                    false);
+}
+
+const char *holder_job(const struct erg_values *client)
+{
+    const char *job = values_text(client, METRIC_JOB);
+    return job ? job : values_text(client, METRIC_POD);
+}
+
+void tally_add_holder(struct host_tally *tally, const struct erg_values *client,
+                      struct arena *arena)
+{
+    add_name(&tally->users, arena, values_text(client, METRIC_USER));
+    add_name(&tally->jobs, arena, holder_job(client));
+}
