@@ -42,3 +42,54 @@ groups:
           severity: warning
         annotations:
           summary: "GPU {{ $labels.device }} on {{ $labels.instance }} is slowed by heat"
+
+      # A partition's holders are also its GPU's, so each GPU gives one alert for each holder.
+      - alert: GpuHeldButIdle
+        expr: >-
+          ergtop_device_holder * on (job, instance, device, kind) group_left ()
+          (ergtop_held_idle_seconds > 30 * 60)
+        labels:
+          severity: info
+        annotations:
+          summary: >-
+            GPU {{ $labels.device }} on {{ $labels.instance }} has been idle for {{ $value | humanizeDuration }}, held
+            {{- with $labels.user }} by {{ . }}{{ end }}
+            {{- with $labels.slurm_job }} in job {{ . }}{{ end }}
+            {{- if $labels.pod_name }} in pod {{ $labels.pod_namespace }}/{{ $labels.pod_name }}
+            {{- else if $labels.pod_uid }} in pod {{ $labels.pod_uid }}{{ end }}
+
+      # The count starts from 0 again when the GPU is reset, which is also the remedy.
+      - alert: GpuUncorrectedEccErrors
+        expr: ergtop_ecc_errors{name="uncorrected"} > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "GPU {{ $labels.device }} on {{ $labels.instance }} has had {{ $value }} uncorrected ECC errors"
+
+      - alert: GpuManyCorrectedEccErrors
+        expr: increase(ergtop_ecc_errors{name="corrected"}[1h]) > 100
+        labels:
+          severity: warning
+        annotations:
+          summary: "GPU {{ $labels.device }} on {{ $labels.instance }} corrects many ECC errors"
+
+      - alert: GpuRowRemapPending
+        expr: ergtop_remapped_rows{name="pending"} > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "GPU {{ $labels.device }} on {{ $labels.instance }} needs a reset to remap a row of memory"
+
+      - alert: GpuRowRemapFailed
+        expr: ergtop_remapped_rows{name="failed"} > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "GPU {{ $labels.device }} on {{ $labels.instance }} could not remap a row of memory"
+
+      - alert: GpuRowsRemapped
+        expr: increase(ergtop_remapped_rows{name="uncorrectable"}[1d]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "GPU {{ $labels.device }} on {{ $labels.instance }} has remapped a row after an uncorrectable error"

@@ -138,6 +138,7 @@ struct sim_nvidia_card {
     int64_t erased_by_read_ns;
     unsigned long long forced_clock_reasons;
     unsigned long long ecc_counts[4]; /* in the order of their fields */
+    unsigned remapped_rows[4];        /* likewise */
     unsigned pcie_replay_count;
 
     /* What callers have done. */

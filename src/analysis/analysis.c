@@ -41,6 +41,7 @@ void analysis_free(struct analysis *analysis)
         return;
     clear_run(analysis);
     index_release(&analysis->usage.processes);
+    index_release(&analysis->usage.groups);
     index_release(&analysis->hosts);
     index_release(&analysis->devices);
     index_release(&analysis->runs);

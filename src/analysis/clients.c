@@ -1,8 +1,10 @@
 #include "analysis/clients.h"
 
 #include "base/index.h"
+#include "monitor/energy/totals.h"
 
-const char *const GROUPING_NAMES[GROUPING_COUNT] = {"none", "process", "user", "job", "pod"};
+const char *const GROUPING_NAMES[GROUPING_COUNT] = {"none", "process", "user",
+                                                    "job",  "pod",     "container"};
 
 /* A total may step back by a rounding, which in a file is a thousandth of a joule. */
 static const double LARGEST_STEP_BACK = 0.0015;
@@ -12,6 +14,38 @@ void consumption_add(struct consumption *sum, struct consumption part)
     sum->energy_j = add_known(sum->energy_j, part.energy_j);
     sum->cpu_energy_j = add_known(sum->cpu_energy_j, part.cpu_energy_j);
     sum->busy_s = add_known(sum->busy_s, part.busy_s);
+    sum->held_s = add_known(sum->held_s, part.held_s);
+    sum->held_energy_j = add_known(sum->held_energy_j, part.held_energy_j);
+    sum->wasted_energy_j = add_known(sum->wasted_energy_j, part.wasted_energy_j);
+}
+
+void consumption_describe(struct consumption used, struct erg_values *values)
+{
+    values_set(values, METRIC_ENERGY, NULL, used.energy_j);
+    values_set(values, METRIC_CPU_ENERGY, NULL, used.cpu_energy_j);
+    values_set(values, METRIC_BUSY_TIME, NULL, used.busy_s);
+    values_set(values, METRIC_HELD_TIME, NULL, used.held_s);
+    values_set(values, METRIC_HELD_ENERGY, NULL, used.held_energy_j);
+    values_set(values, METRIC_WASTED_ENERGY, NULL, used.wasted_energy_j);
+}
+
+static bool is_measured_gpu(const struct erg_device *device)
+{
+    return device_is_accelerator(device) && values_has(&device->values, METRIC_ENERGY);
+}
+
+/* A GPU's own sensor counts even where the total takes that of its package or of the node. */
+bool device_draws_as_gpu(const struct erg_snapshot *snapshot, const struct erg_device *device)
+{
+    if (!is_measured_gpu(device))
+        return false;
+    bool is_node_sensor = device_is_node_sensor(device);
+    ARRAY_EACH(const struct erg_device, other, &snapshot->devices) {
+        if (other != device && is_measured_gpu(other) && !device_is_node_sensor(other) &&
+            (is_node_sensor || totals_encloses(snapshot, other, device)))
+            return false;
+    }
+    return !is_node_sensor || values_flag(&device->values, METRIC_IN_TOTAL);
 }
 
 static double take_growth(double *counted, double total)
@@ -30,7 +64,11 @@ struct consumption client_gain(const struct erg_values *client, struct consumpti
 {
     struct consumption gain = {
         take_growth(&counted->energy_j, values_number(client, METRIC_ENERGY)),
-        take_growth(&counted->cpu_energy_j, values_number(client, METRIC_CPU_ENERGY)), NAN};
+        take_growth(&counted->cpu_energy_j, values_number(client, METRIC_CPU_ENERGY)),
+        NAN,
+        take_growth(&counted->held_s, values_number(client, METRIC_HELD_TIME)),
+        take_growth(&counted->held_energy_j, values_number(client, METRIC_HELD_ENERGY)),
+        take_growth(&counted->wasted_energy_j, values_number(client, METRIC_WASTED_ENERGY))};
     /* A process that began and ended between two samples is reported once, with its whole life. */
     if (values_flag(client, METRIC_ENDED))
         gain.busy_s =
@@ -43,7 +81,11 @@ struct consumption client_gain(const struct erg_values *client, struct consumpti
 struct consumption correction_gain(const struct erg_values *correction)
 {
     return (struct consumption){values_number(correction, METRIC_ENERGY_CORRECTION),
-                                values_number(correction, METRIC_CPU_ENERGY_CORRECTION), NAN};
+                                values_number(correction, METRIC_CPU_ENERGY_CORRECTION),
+                                NAN,
+                                values_number(correction, METRIC_HELD_TIME),
+                                values_number(correction, METRIC_HELD_ENERGY),
+                                values_number(correction, METRIC_WASTED_ENERGY)};
 }
 
 double client_process(const struct erg_values *client)
@@ -65,6 +107,8 @@ const char *client_group_key(const struct erg_values *client, enum grouping grou
         return values_text(client, METRIC_JOB);
     case GROUP_POD:
         return values_text(client, METRIC_POD);
+    case GROUP_CONTAINER:
+        return values_text(client, METRIC_CONTAINER);
     default:
         return NULL;
     }
@@ -159,12 +203,25 @@ void client_group_add_up(struct client_group *group, enum metric metric)
     index_release(&seen);
 }
 
+double held_once_s(struct held_once *once, uint64_t device, double held_s)
+{
+    if (once->device != device)
+        *once = (struct held_once){device, 0};
+    if (isnan(held_s))
+        return NAN;
+    double more_s = fmax(held_s - once->counted_s, 0);
+    once->counted_s += more_s;
+    return more_s;
+}
+
 struct consumption client_group_gain(const struct client_group *group)
 {
     struct consumption sum = UNKNOWN_CONSUMPTION;
     struct index seen = {0};
+    struct held_once held = {0};
     ARRAY_EACH(const struct group_member, member, &group->members) {
         struct consumption gain = member->gain;
+        gain.held_s = held_once_s(&held, (uintptr_t)member->device, gain.held_s);
         bool is_correction = values_has(member->values, METRIC_CPU_ENERGY_CORRECTION);
         if (gain.cpu_energy_j > 0 && !is_correction &&
             is_repeat(&seen, group->sums.arena, member->values))

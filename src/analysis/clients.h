@@ -4,16 +4,19 @@
 
 #include <math.h>
 
-#include "model/device.h"
+#include "model/snapshot.h"
 
 /* What a client or a group has used over some time. Each figure is NaN where it is unknown. */
 struct consumption {
     double energy_j;
     double cpu_energy_j; /* of whole processes */
     double busy_s;
+    double held_s; /* a group's second on one GPU counts once, however many members hold it */
+    double held_energy_j;
+    double wasted_energy_j;
 };
 
-#define UNKNOWN_CONSUMPTION ((struct consumption){NAN, NAN, NAN})
+#define UNKNOWN_CONSUMPTION ((struct consumption){NAN, NAN, NAN, NAN, NAN, NAN})
 
 /* The sum is NaN only if both are. */
 static inline double add_known(double sum, double part)
@@ -24,6 +27,12 @@ static inline double add_known(double sum, double part)
 }
 
 void consumption_add(struct consumption *sum, struct consumption part);
+
+/* Sets each known figure under its metric. */
+void consumption_describe(struct consumption used, struct erg_values *values);
+
+/* Whether it is one of the devices whose `energy_j` add up to all that the GPUs drew. */
+bool device_draws_as_gpu(const struct erg_snapshot *snapshot, const struct erg_device *device);
 
 /* Gives how far the client's totals have grown beyond `counted`, and moves `counted` up to them. */
 struct consumption client_gain(const struct erg_values *client, struct consumption *counted);
@@ -37,6 +46,7 @@ enum grouping {
     GROUP_USER,
     GROUP_JOB,
     GROUP_POD,
+    GROUP_CONTAINER,
     GROUPING_COUNT
 };
 
@@ -68,8 +78,9 @@ struct client_group {
 typedef ARRAY(struct client_group) client_groups;
 
 /*
- * Groups and members keep the order of the clients. Those whose user, job or pod is unknown make
- * one group, whereas each client of an unknown process stands alone. The arena may fail.
+ * Groups and members keep the order of the clients. Those whose user, job, pod or container is
+ * unknown make one group, whereas each client of an unknown process stands alone. The arena may
+ * fail.
  */
 client_groups group_clients(const group_members *clients, enum grouping grouping,
                             struct arena *arena);
@@ -77,5 +88,14 @@ client_groups group_clients(const group_members *clients, enum grouping grouping
 /* Puts the members' sum of a metric, under each of its names, in `sums`. It may reorder them. */
 void client_group_add_up(struct client_group *group, enum metric metric);
 
-/* The sum of the members' gains. */
+/* How much of one interval on one device has been counted for a group. All zeroes is none. */
+struct held_once {
+    uint64_t device; /* any number that changes with the device or the interval */
+    double counted_s;
+};
+
+/* Gives what a member's time adds to that of the members before it. */
+double held_once_s(struct held_once *once, uint64_t device, double held_s);
+
+/* The sum of the members' gains. Those of one device must stand together. */
 struct consumption client_group_gain(const struct client_group *group);

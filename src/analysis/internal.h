@@ -56,6 +56,7 @@ struct device_totals {
     /* Of the run that is being read, if it is there. */
     size_t run_index;
     double clients_j;
+    double holders_j;
     const char *covers; /* the ids of the other devices whose draw its sensor includes */
     bool covers_cpu;
     bool is_node_sensor;
@@ -109,6 +110,8 @@ struct run_state {
 
 struct usage_totals {
     struct index processes;
+    struct index groups;
+    uint64_t device_turn; /* counts the devices of all samples */
     struct index clients; /* of the run that is being read */
     struct arena clients_arena;
     uint64_t sample_count;

@@ -76,7 +76,7 @@ struct missing_ranks {
     int last;
 };
 
-/* What the clients of one process, user or job have used. */
+/* What the clients of one process, user, job, pod or host have used. */
 struct usage {
     const char *host;
     const char *name;
@@ -86,6 +86,12 @@ struct usage {
     double energy_j;
     double cpu_energy_j;
     double gpu_time_s;
+    double gpu_held_s;
+    double held_energy_j;
+    double wasted_energy_j;
+    const char *pod;
+    const char *pod_namespace;
+    const char *pod_name;
 };
 
 typedef ARRAY(struct usage) usages;
@@ -202,6 +208,8 @@ struct result {
     usages processes;
     usages users;
     usages jobs;
+    usages pods;
+    usages hosts;
     text_list losses; /* what went wrong, in sentences */
     struct tariff tariff;
     const char *imported_from; /* another tool, whose file had samples */

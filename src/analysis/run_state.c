@@ -63,7 +63,7 @@ static struct run_device *add_run_device(struct run_state *run, struct device_to
                             .command_energy_j = NAN,
                             .at_total = {NAN, NAN}};
     totals->run_index = run->devices.count - 1;
-    totals->clients_j = 0;
+    totals->clients_j = totals->holders_j = 0;
     return device;
 }
 

@@ -20,7 +20,8 @@ static const char MAY_DIFFER[] =
     "unmeasured_s warnings driver_calls name user index nodes client_load_works "
     "busy_uncertainty_ratio mean_busy_uncertainty_ratio energy_adjustment_j bridged_energy_j "
     "idle_power_w idle_energy_j unattributed_power_w unattributed_energy_j other_power_w "
-    "other_energy_j unattributed_busy_ratio stranger_busy_ratio";
+    "other_energy_j unattributed_busy_ratio stranger_busy_ratio gpu_held_s held_energy_j "
+    "wasted_energy_j unheld_energy_j held_idle_s";
 
 /* A stand-in, such as gpu_metrics for hwmon, may be coarser. */
 static bool is_near(double figure, double right)

@@ -37,16 +37,17 @@ WITHOUT_COUNTERPART = re.compile(r"""(mig\d+\.\d+\.)?(
     | .*_method | energy_domains | in_total | unmeasured_s | warnings | client_load_works
     | unattributed_busy_ratio | memory_is_shared | memory_.*\.system | xid_.* | fan_rpm\..*
     | (idle|unattributed|other)_(power_w|energy_j)
+    | gpu_held_s | held_idle_s | (held|unheld|wasted)_energy_j
     | energy_adjustment_j | driver_calls | driver_time_s
     | fan_ratio\.fan[1-9] | nvlink_traffic_bytes_per_s\..* )
     | mig\d+\.\d+\..*
     | client\.( host_pid | name | command_line | user | uid | cpu_ratio | run_time_s | busy_s
-              | (cpu_)?(power_w|energy_j)
+              | (cpu_)?(power_w|energy_j) | gpu_held_s | (held|wasted)_energy_j
               | mean_busy_ratio | .*uncertainty_ratio | memory_.*\.system )""", re.X)
 
 # Keys that nvidia-smi gives on some boards and drivers only, or as a dash when they are 0.
 SOMETIMES_COMPARED = {*smi.NUMBERS, *smi.ECC_SUMS, *smi.PMON_COLUMNS, *smi.GPM_COLUMNS,
-                      "nvlink_links", "client.lifetime_busy_ratio",
+                      *smi.REMAPPED_ROWS, "nvlink_links", "client.lifetime_busy_ratio",
                       "client.memory_peak_bytes.vram"}
 
 

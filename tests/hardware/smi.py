@@ -45,6 +45,11 @@ ECC_SUMS = {
     for prefix, span in [("", "Volatile"), ("lifetime_", "Aggregate")]
     for kind, word, bits in [("corrected", "Correctable", "Single"),
                              ("uncorrected", "Uncorrectable", "Double")]}
+REMAPPED_ROWS = {
+    f"remapped_rows.{name}": f"Remapped Rows/{words}"
+    for name, words in [("correctable", "Correctable Error"), ("pending", "Pending"),
+                        ("uncorrectable", "Uncorrectable Error"),
+                        ("failed", "Remapping Failure Occurred")]}
 THROTTLE_REASONS = {
     "application_clocks": "Applications Clocks Setting", "sw_power_cap": "SW Power Cap",
     "hw_slowdown": "HW Slowdown", "hw_thermal": "HW Slowdown/HW Thermal Slowdown",
@@ -137,6 +142,9 @@ def query_fields(text: str, pid: int = 0) -> Fields:
     for key, path in ECC_SUMS.items():
         if query.texts(path):
             fields[key] = sum(query.numbers(path)) if query.numbers(path) else None
+    for key, path in REMAPPED_ROWS.items():
+        for word in query.texts(path):
+            fields[key] = {"Yes": 1, "No": 0}.get(word, number_in(word, 1))
     for key, path in THROTTLE_REASONS.items():
         for state in query.texts(f"Clocks (Event|Throttle) Reasons/{path}"):
             fields[f"throttle.{key}"] = {"Active": 1, "Not Active": 0}.get(state)

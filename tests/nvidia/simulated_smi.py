@@ -66,6 +66,9 @@ def sensor_lines(gpu: Nvml) -> Iterator[Line]:
     for field, label in [(3, "Volatile/DRAM Correctable"), (4, "Volatile/DRAM Uncorrectable"),
                          (5, "Aggregate/DRAM Correctable"), (6, "Aggregate/DRAM Uncorrectable")]:
         yield f"ECC Errors/{label}", lambda: gpu.field(field)
+    for field, label in enumerate(["Correctable Error", "Uncorrectable Error", "Pending",
+                                   "Remapping Failure Occurred"], 142):
+        yield f"Remapped Rows/{label}", lambda: gpu.field(field)
     yield "Temperature/GPU Current Temp", lambda: gpu.number("nvmlDeviceGetTemperature", 0)
     yield ("Temperature/GPU Slowdown Temp",
            lambda: gpu.number("nvmlDeviceGetTemperatureThreshold", 1))

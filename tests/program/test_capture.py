@@ -56,7 +56,7 @@ class CaptureTest(TestCase):
         del device(live)["clients"][0]["command_line"]
         for each in [*live["devices"], *replayed["devices"],
                      *device(live)["clients"], *device(replayed)["clients"]]:
-            for key in [key for key in each if key.endswith("energy_j")]:
+            for key in [key for key in each if key.endswith(("energy_j", "held_s"))]:
                 del each[key]
         self.assertEqual(replayed["devices"], live["devices"])
         self.assertEqual(replayed["power_w"], 200)

@@ -140,7 +140,8 @@ class BadInputTest(TestCase):
     def test_a_bad_file_loses_one_value(self):
         tree = self.tree()
         sensor = f"{tree.add_radeon()}/hwmon/hwmon0/temp1_input"
-        varying = dict.fromkeys(("energy_j", "idle_energy_j", "unattributed_energy_j"))
+        varying = dict.fromkeys(("energy_j", "idle_energy_j", "unattributed_energy_j",
+                                 "unheld_energy_j"))
         expected = {**device(samples("--root", tree)[0]), **varying}
         del expected["temperature_c"]
         for content in (b"", b"\n", b"N/A\n", b"55\x00000\n", b"55000 C\n", b"9" * 5000, b"\xff"):

@@ -12,7 +12,8 @@ from unittest import mock
 from support import CARD, FIXTURES, parse_json, parse_lines, run
 from support_run import RunTestCase
 
-REPORT_ONLY = ("nodes", "ranks", "crashed_ranks", "missing_ranks", "processes", "users", "jobs")
+REPORT_ONLY = ("nodes", "ranks", "crashed_ranks", "missing_ranks", "processes", "users", "jobs",
+               "pods")
 
 
 def rank_lines(rank, first_s, last_s, host="node1", boot="b1", ranks=4, gpu=CARD, status=0):

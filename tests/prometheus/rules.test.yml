@@ -78,3 +78,72 @@ tests:
           - exp_labels: {severity: warning, job: e, instance: n1, device: b, kind: gpu}
             exp_annotations: {summary: GPU b on n1 is slowed by heat}
       - {eval_time: 30m, alertname: GpuThermalThrottling, exp_alerts: []}
+
+  - name: a GPU that is held but idle alerts with its holders, and a pause or a busy one does not
+    interval: 1m
+    input_series:
+      - {series: 'ergtop_held_idle_seconds{instance="n1", device="a", kind="gpu"}', values: 0+60x40 stale}
+      - {series: 'ergtop_held_idle_seconds{instance="n1", device="b", kind="gpu"}', values: 0+60x20 0+60x20}
+      - {series: 'ergtop_device_holder{instance="n1", device="a", kind="gpu", user="ann", slurm_job="7"}', values: 1x50}
+      - series: ergtop_device_holder{instance="n1", device="a", kind="gpu", pod_uid="1f", pod_namespace="ml", pod_name="nb"}
+        values: 1x50
+      - {series: 'ergtop_device_holder{instance="n1", device="b", kind="gpu", user="bo"}', values: 1x50}
+      - {series: 'ergtop_device_holder{instance="n1", device="c", kind="gpu", user="bo"}', values: 1x50}
+    alert_rule_test:
+      - {eval_time: 30m, alertname: GpuHeldButIdle, exp_alerts: []}
+      - eval_time: 35m
+        alertname: GpuHeldButIdle
+        exp_alerts:
+          - exp_labels: {severity: info, instance: n1, device: a, kind: gpu, user: ann, slurm_job: "7"}
+            exp_annotations: {summary: "GPU a on n1 has been idle for 35m 0s, held by ann in job 7"}
+          - exp_labels: {severity: info, instance: n1, device: a, kind: gpu, pod_uid: 1f, pod_namespace: ml, pod_name: nb}
+            exp_annotations: {summary: "GPU a on n1 has been idle for 35m 0s, held in pod ml/nb"}
+      - {eval_time: 42m, alertname: GpuHeldButIdle, exp_alerts: []}
+
+  - name: ECC errors alert until a reset, and old or few corrected ones do not
+    interval: 1m
+    input_series:
+      - {series: 'ergtop_ecc_errors{instance="n1", device="a", name="uncorrected"}', values: 0 0 2x10 0x60}
+      - {series: 'ergtop_ecc_errors{instance="n1", device="a", name="lifetime_uncorrected"}', values: 5x70}
+      - {series: 'ergtop_ecc_errors{instance="n1", device="a", name="corrected"}', values: 900+1x70}
+      - {series: 'ergtop_ecc_errors{instance="n1", device="b", name="corrected"}', values: 0+5x70}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: GpuUncorrectedEccErrors, exp_alerts: []}
+      - eval_time: 5m
+        alertname: GpuUncorrectedEccErrors
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: n1, device: a, name: uncorrected}
+            exp_annotations: {summary: GPU a on n1 has had 2 uncorrected ECC errors}
+      - {eval_time: 20m, alertname: GpuUncorrectedEccErrors, exp_alerts: []}
+      - eval_time: 65m
+        alertname: GpuManyCorrectedEccErrors
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, device: b, name: corrected}
+            exp_annotations: {summary: GPU b on n1 corrects many ECC errors}
+
+  - name: a remapping that is new, pending or failed alerts, and an old one does not
+    interval: 1m
+    input_series:
+      - {series: 'ergtop_remapped_rows{instance="n1", device="a", name="uncorrectable"}', values: 3x4 4x10}
+      - {series: 'ergtop_remapped_rows{instance="n1", device="a", name="pending"}', values: 0x4 1x3 0x6}
+      - {series: 'ergtop_remapped_rows{instance="n1", device="a", name="failed"}', values: 0x9 1x5}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: GpuRowsRemapped, exp_alerts: []}
+      - {eval_time: 4m, alertname: GpuRowRemapPending, exp_alerts: []}
+      - {eval_time: 6m, alertname: GpuRowRemapFailed, exp_alerts: []}
+      - eval_time: 6m
+        alertname: GpuRowsRemapped
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, device: a, name: uncorrectable}
+            exp_annotations: {summary: GPU a on n1 has remapped a row after an uncorrectable error}
+      - eval_time: 6m
+        alertname: GpuRowRemapPending
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, device: a, name: pending}
+            exp_annotations: {summary: GPU a on n1 needs a reset to remap a row of memory}
+      - {eval_time: 12m, alertname: GpuRowRemapPending, exp_alerts: []}
+      - eval_time: 12m
+        alertname: GpuRowRemapFailed
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: n1, device: a, name: failed}
+            exp_annotations: {summary: GPU a on n1 could not remap a row of memory}

@@ -87,11 +87,13 @@ static void take_second_read_and_replay(struct studio *studio)
     sampler_free(sampler);
 }
 
-/* What a capture leaves out, names from this machine's pci.ids, and CPU use, which is in ticks. */
+/* What a capture leaves out, names from this machine's pci.ids, CPU use, which is in ticks, and
+ * times held, as a replay has an interval of its own. */
 static bool may_differ(enum metric metric)
 {
     return metric == METRIC_UUID || metric == METRIC_COMMAND_LINE || metric == METRIC_USER ||
-           metric == METRIC_NAME || metric == METRIC_BOARD_MAKER || metric == METRIC_CPU;
+           metric == METRIC_NAME || metric == METRIC_BOARD_MAKER || metric == METRIC_CPU ||
+           metric == METRIC_HELD_TIME || metric == METRIC_HELD_IDLE_TIME;
 }
 
 /* The shares weigh each interval by its length, which a replay has of its own. */

@@ -6,6 +6,7 @@
 #include "base/index.h"
 #include "cli/serve/exporter.h"
 #include "formats/write/prometheus.h"
+#include "monitor/shares/members.h"
 #include "sim/machines.h"
 #include "support_nvidia.h"
 
@@ -224,6 +225,9 @@ static void on_each_machine_the_sums_hold_every_joule_once(void **state)
         sample(rig, 45);
         double total_j = values_number(&rig->snapshot->values, METRIC_ENERGY);
         assert_near(sum("energy_joules_total", "in_total=\"true\""), total_j, 0.01);
+        double drawn_j = sum("all_gpu_energy_joules_total", "");
+        assert_near(sum("all_held_energy_joules_total", "") + sum("unheld_energy_joules_total", ""),
+                    drawn_j, 0.05);
         /* Nothing tells whose a process was that only accounting has seen. */
         if (!text_equal(machines[i], "nvidia-h100"))
             assert_near(sum("user_energy_joules_total", ""), sum("process_energy_joules_total", ""),
@@ -340,6 +344,67 @@ static void a_process_on_two_gpus_has_its_cpu_energy_once(void **state)
     double cpu_j = values_number(rig_client(rig, SECOND_CARD, job->pid), METRIC_CPU_ENERGY);
     assert_true(cpu_j > 100);
     assert_near(sum("user_cpu_energy_joules_total", ""), cpu_j, 0.01);
+}
+
+static void a_gpu_counts_once_for_a_group_however_many_of_it_hold_it(void **state)
+{
+    struct rig *rig = *state;
+    struct sim_gpu *second = sim_add_gpu(rig->sim, &SIM_ARC_A770, SECOND_CARD);
+    struct sim_gpu *gpu = add_quiet_gpu(rig);
+    for (int i = 0; i < 3; i++)
+        add_slurm_job(rig, gpu, 7, 0);
+    add_slurm_job(rig, second, 7, 0);
+    add_slurm_job(rig, gpu, 8, 0);
+    sample(rig, 10);
+    double idle_j = 10 * SIM_ARC_A770.idle_w;
+    assert_near(sum("job_gpu_held_seconds_total", "\"7\""), 20, 0);
+    assert_near(sum("job_gpu_held_seconds_total", "\"8\""), 10, 0);
+    assert_near(sum("job_held_energy_joules_total", "\"7\""), 1.5 * idle_j, 0.01);
+    assert_near(sum("job_wasted_energy_joules_total", "\"8\""), 0.5 * idle_j, 0.01);
+    assert_near(sum("user_gpu_held_seconds_total", ""), 20, 0);
+    assert_near(sum("all_gpu_held_seconds_total", ""), 20, 0);
+    assert_near(sum("all_held_energy_joules_total", ""), 2 * idle_j, 0.01);
+    assert_near(sum("all_gpu_energy_joules_total", ""), 2 * 13 * SIM_ARC_A770.idle_w, 0.01);
+    assert_near(sum("all_sampled_seconds_total", ""), 13, 0);
+    assert_near(sum("device_holder", "slurm_job=\"7\""), 2, 0);
+    assert_near(sum("device_holder", CARD "\",kind=\"gpu\",user=\"demo\",slurm_job=\"8\""), 1, 0);
+}
+
+static void a_process_that_opens_the_gpu_again_is_not_counted_again(void **state)
+{
+    static const int pauses_s[] = {1, 10, MEMBER_MEMORY_S, MEMBER_MEMORY_S + 1,
+                                   MEMBER_MEMORY_S + 2};
+    struct rig *rig = *state;
+    struct sim_nvidia_card *card = nvidia_add(rig, NEWEST_DRIVER, &SIM_H100);
+    sample(rig, 3);
+    struct sim_client *client = job_client(nvidia_add_job(rig, card, 0));
+    for (size_t i = 0; i < COUNT_OF(pauses_s); i++) {
+        client->load[SIM_RENDER] = 0.5;
+        client->is_unlisted = false;
+        sample(rig, 10);
+        client->load[SIM_RENDER] = 0;
+        client->is_unlisted = true;
+        sample(rig, pauses_s[i]);
+    }
+    double work_j = 50 * 0.5 * (card->gpu->model->full_w - card->gpu->model->idle_w);
+    assert_near(sum("all_gpu_held_seconds_total", ""), 50, 0);
+    assert_near(sum("all_energy_joules_total", ""), work_j, 0.02 * work_j);
+    assert_near(sum("all_held_energy_joules_total", ""), sum("held_energy_joules_total", ""), 0.05);
+}
+
+static void a_job_that_ends_while_nothing_scrapes_waits_for_a_scrape(void **state)
+{
+    struct rig *rig = *state;
+    struct sim_process *job = add_slurm_job(rig, add_quiet_gpu(rig), 7, 0.5);
+    sample(rig, 2);
+    exporter_note_scrape(&exporter);
+    sample(rig, 3);
+    sim_exit(rig->sim, job);
+    sample(rig, 30);
+    assert_job_used("", 4 * 0.5, 0.5);
+    exporter_note_scrape(&exporter);
+    sample(rig, 1);
+    assert_true(isnan(sum("job_energy_joules_total", "")));
 }
 
 static void a_gpu_that_is_lost_and_returns_keeps_its_counters(void **state)
@@ -463,6 +528,9 @@ int main(void)
         TEST(jobs_beyond_the_limit_are_summed_as_other_to_their_end),
         TEST(many_brief_processes_leave_nothing_behind),
         TEST(a_process_on_two_gpus_has_its_cpu_energy_once),
+        TEST(a_gpu_counts_once_for_a_group_however_many_of_it_hold_it),
+        TEST(a_process_that_opens_the_gpu_again_is_not_counted_again),
+        TEST(a_job_that_ends_while_nothing_scrapes_waits_for_a_scrape),
         TEST(a_gpu_that_is_lost_and_returns_keeps_its_counters),
         TEST(a_gpu_that_the_samples_have_forgotten_stays_lost),
         TEST(xids_add_up_though_the_source_begins_again),

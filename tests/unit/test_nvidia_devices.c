@@ -9,6 +9,7 @@ static void an_h100_gives_every_reading(void **state)
     nvidia_add_job(rig, card, 0.5);
     card->ecc_counts[0] = 3;
     card->ecc_counts[3] = 1;
+    card->remapped_rows[1] = 2;
     card->pcie_replay_count = 7;
     card->forced_clock_reasons = NV_REASON_SW_POWER_CAP | NV_REASON_HW_THERMAL;
     nvidia_sample(rig, 2);
@@ -38,6 +39,8 @@ static void an_h100_gives_every_reading(void **state)
     assert_value(gpu, NVLINK_TRAFFIC, "tx", 0.5 * SIM_NVIDIA_NVLINK_TX_BYTES_PER_S);
     assert_value(gpu, ECC_ERRORS, "corrected", 3);
     assert_value(gpu, ECC_ERRORS, "lifetime_uncorrected", 1);
+    assert_value(gpu, REMAPPED_ROWS, "uncorrectable", 2);
+    assert_value(gpu, REMAPPED_ROWS, "failed", 0);
     assert_value(gpu, ACTIVITY, "sm", 0.5 * SIM_NVIDIA_SM_SHARE);
     assert_value(gpu, ACTIVITY, "tensor", 0.5 * SIM_NVIDIA_TENSOR_SHARE);
     assert_value(gpu, ACTIVITY, "dram", 0.5 * SIM_NVIDIA_DRAM_SHARE);

@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,6 +12,8 @@ static const bool HAS_WEB_SERVER = false;
 #endif
 
 static const double LONGEST_IDLE_S = 24 * 3600;
+/* Kubernetes kills a pod 30 s after it has asked it to stop. */
+static const int64_t LONGEST_FAREWELL_NS = 25 * NS_PER_S;
 
 static bool parse_groupings(const char *list, unsigned *groupings)
 {
@@ -50,8 +53,26 @@ static int choose_settings(const struct options *options, struct service_setting
     const char *by = options->by ? options->by : "user,job,pod";
     if (parse_groupings(by, &settings->exporter.groupings))
         return EXIT_SUCCESS;
-    return REFUSE_WITH("option '--by' needs some of user, job, pod and process, or none, not '%s'",
-                       by);
+    return REFUSE_WITH(
+        "option '--by' needs some of user, job, pod, container and process, or none, not '%s'", by);
+}
+
+/* What the counters have gained since the last scrape would end with the program. */
+static int await_last_scrape(struct service *service, struct stream *stream)
+{
+    int64_t due_ns = service_next_scrape_ns(service), wait_ns = due_ns - clock_monotonic_ns();
+    if (wait_ns < 0 || wait_ns > LONGEST_FAREWELL_NS)
+        return EXIT_SUCCESS;
+    print_error("stopping after the next scrape, in %.0f s; a second signal stops at once",
+                ceil(seconds_of(wait_ns)));
+    int status = EXIT_SUCCESS;
+    for (struct erg_snapshot *snapshot; !status && service_next_scrape_ns(service) == due_ns &&
+                                        clock_monotonic_ns() < due_ns + NS_PER_S &&
+                                        (snapshot = stream_next(stream));) {
+        status = service_publish(service, snapshot);
+        snapshot_free(snapshot);
+    }
+    return status;
 }
 
 static int publish_samples(struct service *service, struct stream *stream)
@@ -64,7 +85,7 @@ static int publish_samples(struct service *service, struct stream *stream)
         status = service_publish(service, snapshot);
         snapshot_free(snapshot);
     }
-    return status;
+    return stream->error == -EINTR ? await_last_scrape(service, stream) : status;
 }
 
 static int serve(const struct options *options, const struct service_settings *settings)

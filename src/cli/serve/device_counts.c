@@ -1,6 +1,6 @@
 #include "cli/serve/device_counts.h"
 
-#include <stdlib.h>
+#include "monitor/shares/members.h"
 
 void device_counts_init(struct device_counts *counts, struct arena *arena,
                         const struct erg_device *device)
@@ -56,6 +56,8 @@ static void add_totals(struct device_counts *counts, const struct erg_device *de
         double counted = fmax(values_get(&counts->counted, value->metric, value->label), 0);
         values_add(adds_up(value->metric) ? energy_sums : &counts->sums, value->metric,
                    value->label, fmax(value->number - counted, 0));
+        if (value->metric == METRIC_ENERGY)
+            counts->gained_j = fmax(value->number - counted, 0);
         values_set(&counts->counted, value->metric, value->label, fmax(counted, value->number));
     }
 }
@@ -88,28 +90,48 @@ static bool has_answered(const struct device_counts *counts, const struct erg_de
     return !had_any || !device->missing.count;
 }
 
-/* A client is forgotten just when monitor/shares/shares.c forgets its totals. */
+/* A client that comes back goes on with its GPU's sums for as long as the shares remember it. */
+static void forget_unlisted(struct device_counts *counts, double interval_s)
+{
+    size_t kept = 0;
+    ARRAY_EACH(struct client_count, count, &counts->clients) {
+        if (count->unlisted_s > 0)
+            count->counted.cpu_energy_j = count->counted.busy_s = 0;
+        if (count->unlisted_s > MEMBER_MEMORY_S)
+            continue;
+        count->unlisted_s += interval_s;
+        counts->clients.items[kept++] = *count;
+    }
+    counts->clients.count = kept;
+}
+
+static struct client_count *find_or_add_client(struct device_counts *counts, uint64_t key)
+{
+    struct client_count *count = ARRAY_SEARCH(&counts->clients, &key, order_u64s);
+    if (count)
+        return count;
+    count = ARRAY_INSERT(&counts->clients, ARRAY_LOWER_BOUND(&counts->clients, &key, order_u64s));
+    if (count)
+        *count = (struct client_count){.key = key};
+    return count;
+}
+
 static void list_clients(struct device_counts *counts, const struct erg_device *device,
-                         struct arena *arena, group_members *clients)
+                         double interval_s, struct arena *arena, group_members *clients)
 {
     if (!device->clients.count && device->state != STATE_ACTIVE)
         return;
-    struct client_count *now = calloc(device->clients.count + 1, sizeof *now);
-    if (!now) {
-        arena->failed = true;
-        return;
-    }
-    for (size_t i = 0; i < device->clients.count; i++) {
-        const struct erg_client *client = &device->clients.items[i];
-        const struct client_count *known = ARRAY_SEARCH(&counts->clients, &client->key, order_u64s);
-        now[i] = known ? *known : (struct client_count){.key = client->key};
-        struct consumption gain = client_gain(&client->values, &now[i].counted);
+    ARRAY_EACH(const struct erg_client, client, &device->clients) {
+        struct client_count *count = find_or_add_client(counts, client->key);
+        if (!count) {
+            arena->failed = true;
+            return;
+        }
+        count->unlisted_s = 0;
+        struct consumption gain = client_gain(&client->values, &count->counted);
         ARENA_APPEND(arena, clients, &(struct group_member){&client->values, device, gain});
     }
-    free(counts->clients.items);
-    counts->clients.items = now;
-    counts->clients.count = counts->clients.capacity = device->clients.count;
-    ARRAY_SORT(&counts->clients, order_u64s);
+    forget_unlisted(counts, interval_s);
 }
 
 /* A correction can be negative, and a counter must not fall. */
@@ -119,7 +141,7 @@ static void list_corrections(const struct erg_device *device, struct arena *aren
     ARRAY_EACH(const struct erg_client, correction, &device->corrections) {
         struct consumption gain = correction_gain(&correction->values);
         if (gain.energy_j < 0 || gain.cpu_energy_j < 0)
-            gain = UNKNOWN_CONSUMPTION;
+            gain.energy_j = gain.cpu_energy_j = NAN;
         ARENA_APPEND(arena, clients, &(struct group_member){&correction->values, device, gain});
     }
 }
@@ -161,6 +183,7 @@ void device_counts_add(struct device_counts *counts, const struct erg_snapshot *
                        struct series_list *series, group_members *clients)
 {
     const struct erg_device *device = snapshot_find_device(snapshot, counts->id);
+    counts->gained_j = NAN;
     if (device) {
         if (has_answered(counts, device))
             counts->answered_ns = snapshot->elapsed_ns;
@@ -172,7 +195,7 @@ void device_counts_add(struct device_counts *counts, const struct erg_snapshot *
         add_totals(counts, device);
         values_add(&counts->sums, METRIC_BUSY_TIME, NULL,
                    values_number(&device->values, METRIC_BUSY) * seconds_of(snapshot->interval_ns));
-        list_clients(counts, device, series->arena, clients);
+        list_clients(counts, device, seconds_of(snapshot->interval_ns), series->arena, clients);
         list_corrections(device, series->arena, clients);
     }
     add_series(counts, device, series);

@@ -8,6 +8,7 @@
 struct client_count {
     uint64_t key; /* first, to be found by it */
     struct consumption counted;
+    double unlisted_s;
 };
 
 struct device_counts {
@@ -17,6 +18,7 @@ struct device_counts {
     struct erg_values energy_sums[2]; /* by `in_total` at the time */
     int64_t answered_ns;              /* the elapsed time when its driver last answered */
     uint64_t read_errors;
+    double gained_j; /* in the latest sample; NaN without a sensor */
 
     struct erg_values counted; /* how much of each of the sampler's totals is in the sums */
     struct erg_values given;   /* 1 for each value that the device has ever given */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "cli/serve/holders.h"
 #include "formats/write/jsonl.h"
 #include "formats/write/prometheus.h"
 
@@ -57,8 +58,17 @@ static void list_series(struct exporter *exporter, const struct erg_snapshot *sn
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices)
         add_device_if_new(exporter, device);
     group_members clients = {0};
-    ARRAY_EACH(struct device_counts, counts, &exporter->devices)
+    double drawn_j = NAN;
+    ARRAY_EACH(struct device_counts, counts, &exporter->devices) {
         device_counts_add(counts, snapshot, series, &clients);
+        const struct erg_device *device = snapshot_find_device(snapshot, counts->id);
+        if (!device)
+            continue;
+        if (device_draws_as_gpu(snapshot, device))
+            drawn_j = add_known(drawn_j, counts->gained_j);
+        holders_add(snapshot, device, counts->labels, &exporter->settings, series);
+    }
+    node_counts_add(&exporter->node, snapshot, &clients, drawn_j, series);
     for (enum grouping grouping = GROUP_PROCESS; grouping < GROUPING_COUNT; grouping++) {
         if (exporter->settings.groupings & GROUPING_BIT(grouping))
             group_counts_add(&exporter->groups[grouping], snapshot, &clients, series);
@@ -91,6 +101,12 @@ bool exporter_add(struct exporter *exporter, struct erg_snapshot *snapshot, stru
         remove_command_lines(snapshot);
     jsonl_add_sample(json, snapshot);
     return !exporter->arena.failed && !metrics->failed && !json->failed;
+}
+
+void exporter_note_scrape(struct exporter *exporter)
+{
+    for (enum grouping grouping = 0; grouping < GROUPING_COUNT; grouping++)
+        exporter->groups[grouping].scraped_ns = exporter->elapsed_ns;
 }
 
 void exporter_write_ages(const struct exporter *exporter, double later_s, struct buffer *out)

@@ -4,9 +4,7 @@
 #include "base/buffer.h"
 #include "cli/serve/device_counts.h"
 #include "cli/serve/group_counts.h"
-
-/* GROUP_NONE has no bit. */
-#define GROUPING_BIT(grouping) (1U << ((grouping)-GROUP_PROCESS))
+#include "cli/serve/node_counts.h"
 
 struct exporter_settings {
     double interval_s;
@@ -20,6 +18,7 @@ struct exporter {
     struct arena arena;
     ARRAY(struct device_counts) devices; /* all that there have been */
     struct group_counts groups[GROUPING_COUNT];
+    struct node_counts node;
     int64_t elapsed_ns;
     double sample_count;
     double missed_samples;
@@ -34,6 +33,9 @@ void exporter_release(struct exporter *exporter);
  */
 bool exporter_add(struct exporter *exporter, struct erg_snapshot *snapshot, struct buffer *metrics,
                   struct buffer *json);
+
+/* Says that the latest metrics have been fetched, so that groups which have ended may go. */
+void exporter_note_scrape(struct exporter *exporter);
 
 /* The rest of the metrics, for a scrape that comes this long after the latest sample. */
 void exporter_write_ages(const struct exporter *exporter, double later_s, struct buffer *out);

@@ -2,31 +2,66 @@
 
 #include "formats/write/prometheus.h"
 
-/* Prometheus gives its targets the labels `job` and, under Kubernetes, `pod`. */
+/* Prometheus gives its targets the label `job`, and under Kubernetes `pod` and `container`. */
 static const struct {
     const char *label;
     enum series_kind kind;
+    enum metric name;
 } GROUPINGS[GROUPING_COUNT] = {
-    [GROUP_PROCESS] = {"pid", SERIES_PROCESS_METRIC},
-    [GROUP_USER] = {"user", SERIES_USER_METRIC},
-    [GROUP_JOB] = {"slurm_job", SERIES_JOB_METRIC},
-    [GROUP_POD] = {"pod_uid", SERIES_POD_METRIC},
+    [GROUP_PROCESS] = {"pid", SERIES_PROCESS_METRIC, METRIC_NAME},
+    [GROUP_USER] = {"user", SERIES_USER_METRIC, METRIC_USER},
+    [GROUP_JOB] = {"slurm_job", SERIES_JOB_METRIC, METRIC_JOB},
+    [GROUP_POD] = {"pod_uid", SERIES_POD_METRIC, METRIC_POD_NAME},
+    [GROUP_CONTAINER] = {"container_id", SERIES_CONTAINER_METRIC, METRIC_CONTAINER_NAME},
 };
+
+static const struct label *add_text(struct arena *arena, const struct label *labels,
+                                    const struct erg_values *client, enum metric metric)
+{
+    return labels_add(arena, labels, metric_info(metric)->key, values_text(client, metric));
+}
+
+const struct label *group_labels_add(struct arena *arena, const struct label *labels,
+                                     const struct erg_values *client, enum grouping grouping)
+{
+    struct short_text room;
+    const char *key = client_group_key(client, grouping, &room);
+    if (!key)
+        return labels;
+    labels = labels_add(arena, labels, GROUPINGS[grouping].label, key);
+    if (grouping == GROUP_CONTAINER)
+        labels = add_text(arena, labels, client, METRIC_CONTAINER_NAME);
+    if (grouping != GROUP_POD)
+        return labels;
+    labels = add_text(arena, labels, client, METRIC_POD_NAMESPACE);
+    return add_text(arena, labels, client, METRIC_POD_NAME);
+}
+
+/* Some members may lack a name that others have: one that only accounting has seen, or that began
+ * before the node told it. */
+static const struct erg_values *best_named(const struct client_group *group, enum metric name)
+{
+    ARRAY_EACH(const struct group_member, member, &group->members) {
+        if (values_has(member->values, name))
+            return member->values;
+    }
+    return group->members.items[0].values;
+}
 
 /* Gives NULL for clients that are in no such group. */
 static const struct label *labels_of(const struct client_group *group, enum grouping grouping,
                                      struct arena *arena)
 {
-    const struct label *labels = labels_add(arena, NULL, GROUPINGS[grouping].label, group->key);
+    if (!group->key)
+        return NULL;
+    const struct erg_values *client = best_named(group, GROUPINGS[grouping].name);
+    const struct label *labels = group_labels_add(arena, NULL, client, grouping);
+    if (grouping == GROUP_CONTAINER)
+        return group_labels_add(arena, labels, client, GROUP_POD);
     if (grouping != GROUP_PROCESS)
         return labels;
-    /* A client that only accounting has seen has no name, though its process may have one. */
-    const struct erg_values *process = group->members.items[0].values;
-    for (size_t i = 1; i < group->members.count && !values_has(process, METRIC_NAME); i++)
-        process = group->members.items[i].values;
-    labels = labels_add(arena, labels, "name", values_text(process, METRIC_NAME));
-    labels = labels_add(arena, labels, "user", values_text(process, METRIC_USER));
-    return values_has(process, METRIC_PID) ? labels : NULL;
+    labels = add_text(arena, add_text(arena, labels, client, METRIC_NAME), client, METRIC_USER);
+    return values_has(client, METRIC_PID) ? labels : NULL;
 }
 
 /* One that finds no room stays in "other", as a series that began late would look complete. */
@@ -93,16 +128,27 @@ static void move_to_arena(struct group_count *count, struct arena *arena)
     count->since = arena_copy(arena, count->since);
 }
 
+/* While the scrapes have stopped, its last joules wait for them, unless its room is needed. */
+static bool has_ended(const struct group_counts *counts, const struct group_count *count,
+                      int64_t now_ns)
+{
+    /* Processes come and go too fast to remember those that have no series. */
+    double keep_s = count->since || counts->grouping != GROUP_PROCESS ? counts->limits.keep_s : 0;
+    bool awaits_scrape = count->since && counts->scraped_ns &&
+                         counts->scraped_ns < count->seen_ns &&
+                         counts->named_count < counts->limits.most_named;
+    return seconds_of(now_ns - count->seen_ns) > keep_s && !awaits_scrape;
+}
+
 /* The groups that stay move to a new arena, so that the others leave nothing behind. */
 static void drop_ended(struct group_counts *counts, int64_t now_ns)
 {
     struct group_counts old = *counts;
-    *counts = (struct group_counts){old.grouping, old.limits, .other = old.other};
+    *counts = (struct group_counts){old.grouping, old.limits, .scraped_ns = old.scraped_ns,
+                                    .other = old.other};
     move_to_arena(&counts->other, &counts->arena);
     ARRAY_EACH(const struct group_count, count, &old.list) {
-        /* Processes come and go too fast to remember those that have no series. */
-        double keep_s = count->since || old.grouping != GROUP_PROCESS ? old.limits.keep_s : 0;
-        if (seconds_of(now_ns - count->seen_ns) > keep_s)
+        if (has_ended(&old, count, now_ns))
             continue;
         struct group_count *kept = ARENA_APPEND(&counts->arena, &counts->list, count);
         if (!kept)
@@ -124,9 +170,7 @@ static void add_series(struct group_count *count, enum series_kind kind, struct 
     struct erg_values values = count->gauges;
     count->gauges = (struct erg_values){0};
     values.arena = series->arena;
-    values_set(&values, METRIC_ENERGY, NULL, count->used.energy_j);
-    values_set(&values, METRIC_CPU_ENERGY, NULL, count->used.cpu_energy_j);
-    values_set(&values, METRIC_BUSY_TIME, NULL, count->used.busy_s);
+    consumption_describe(count->used, &values);
     const struct label *dated = labels_add(series->arena, count->labels, "since", count->since);
     ARRAY_EACH(const struct erg_value, value, &values.list) {
         bool is_counter = metric_info(value->metric)->kind == KIND_TOTAL;

@@ -5,6 +5,9 @@
 #include "formats/write/series.h"
 #include "model/snapshot.h"
 
+/* GROUP_NONE has no bit. */
+#define GROUPING_BIT(grouping) (1U << ((grouping)-GROUP_PROCESS))
+
 struct group_limits {
     size_t most_named; /* the rest are summed as "other" */
     double keep_s;     /* after a group's last client */
@@ -26,8 +29,13 @@ struct group_counts {
     struct arena arena;
     ARRAY(struct group_count) list; /* by key */
     size_t named_count;
+    int64_t scraped_ns;       /* the time of the last sample that was scraped; 0 for none */
     struct group_count other; /* without labels until it is needed */
 };
+
+/* Adds the labels that name the client's user, job, pod or container, as far as they are known. */
+const struct label *group_labels_add(struct arena *arena, const struct label *labels,
+                                     const struct erg_values *client, enum grouping grouping);
 
 /* Takes in the clients of every sample in turn. The series last until the next call. */
 void group_counts_add(struct group_counts *counts, const struct erg_snapshot *snapshot,

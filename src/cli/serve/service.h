@@ -30,6 +30,7 @@ struct service {
     struct buffer json;
     bool has_sample;
     int64_t published_ns;
+    int64_t scrapes_ns[3]; /* the latest first */
 };
 
 /* Gives an exit status, once it has said what is wrong. Close the service either way. */
@@ -37,5 +38,8 @@ int service_open(struct service *service, const struct service_settings *setting
 
 /* See exporter_add() for what it needs. Gives an exit status likewise. */
 int service_publish(struct service *service, struct erg_snapshot *snapshot);
+
+/* When the next scrape should come, on the monotonic clock; 0 unless they come at a steady pace. */
+int64_t service_next_scrape_ns(struct service *service);
 
 void service_close(struct service *service);

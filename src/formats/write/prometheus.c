@@ -25,9 +25,16 @@ static const struct {
                              .help =
                                  "1 for the state that the device is in, and 0 for the others."},
     [SERIES_DEVICE_METRIC] = {.name = "ergtop_"},
+    [SERIES_DEVICE_HOLDER] = {"ergtop_device_holder", .help = "1 for each that holds the device."},
+    [SERIES_ALL_SAMPLED] = {"ergtop_all_sampled_seconds_total",
+                            "The time that the counters with this `since` cover.", 3},
+    [SERIES_ALL_DRAWN] = {"ergtop_all_gpu_energy_joules_total",
+                          "All that the node's GPUs drew, held or not.", 3},
+    [SERIES_ALL_METRIC] = {"ergtop_all_", .help = GROUP_HELP("node")},
     [SERIES_USER_METRIC] = {"ergtop_user_", .help = GROUP_HELP("user")},
     [SERIES_JOB_METRIC] = {"ergtop_job_", .help = GROUP_HELP("job")},
     [SERIES_POD_METRIC] = {"ergtop_pod_", .help = GROUP_HELP("pod")},
+    [SERIES_CONTAINER_METRIC] = {"ergtop_container_", .help = GROUP_HELP("container")},
     [SERIES_PROCESS_METRIC] = {"ergtop_process_", .help = GROUP_HELP("process")},
     [SERIES_READ_ERRORS] = {"ergtop_read_errors_total",
                             .help = "Failed reads of values that the device has given before, and "

@@ -133,9 +133,15 @@ static void add_usages(struct buffer *out, const char *key, const usages *list)
         json_text_member(out, "name", usage->name);
         json_text_member(out, "user", usage->user);
         json_text_member(out, "job", usage->job);
+        json_text_member(out, "pod", usage->pod);
+        json_text_member(out, "pod_namespace", usage->pod_namespace);
+        json_text_member(out, "pod_name", usage->pod_name);
         json_number_member(out, "energy_j", usage->energy_j, JOULE_DECIMALS);
         json_number_member(out, "cpu_energy_j", usage->cpu_energy_j, JOULE_DECIMALS);
         json_number_member(out, "gpu_time_s", usage->gpu_time_s, SECOND_DECIMALS);
+        json_number_member(out, "gpu_held_s", usage->gpu_held_s, SECOND_DECIMALS);
+        json_number_member(out, "held_energy_j", usage->held_energy_j, JOULE_DECIMALS);
+        json_number_member(out, "wasted_energy_j", usage->wasted_energy_j, JOULE_DECIMALS);
         buffer_add(out, "}");
     }
     buffer_add(out, "]");
@@ -157,6 +163,7 @@ static void add_report(struct buffer *out, const struct result *result)
     add_usages(out, "processes", &result->processes);
     add_usages(out, "users", &result->users);
     add_usages(out, "jobs", &result->jobs);
+    add_usages(out, "pods", &result->pods);
 }
 
 void result_add_json(struct buffer *out, const struct result *result, bool is_report)

@@ -168,6 +168,9 @@ static void draw_usages(struct canvas *canvas, const struct result *result, cons
     const struct table_column columns[] = {{.title = "GPU ENERGY", .right = true},
                                            {.title = "CPU ENERGY", .right = true},
                                            {.title = "GPU TIME", .right = true},
+                                           {.title = "HELD", .right = true, .importance = 2},
+                                           {.title = "WHILE HELD", .right = true, .importance = 3},
+                                           {.title = "WASTED", .right = true, .importance = 1},
                                            {.title = title}};
     struct table table = {.columns = columns, .column_count = COUNT_OF(columns)};
     for (size_t i = 0; i < list->count && i < LISTED_USAGES; i++) {
@@ -175,7 +178,14 @@ static void draw_usages(struct canvas *canvas, const struct result *result, cons
         table_add(&table, human_joules(usage->energy_j).text);
         table_add(&table, human_joules(usage->cpu_energy_j).text);
         table_add(&table, human_seconds(usage->gpu_time_s).text);
-        if (list != &result->processes)
+        table_add(&table, human_seconds(usage->gpu_held_s).text);
+        table_add(&table, human_joules(usage->held_energy_j).text);
+        table_add(&table, human_joules(usage->wasted_energy_j).text);
+        if (list == &result->pods)
+            table_add(&table, usage->pod_name && usage->pod_namespace
+                                  ? TEXT("%s/%s", usage->pod_namespace, usage->pod_name)
+                                  : usage->pod);
+        else if (list != &result->processes)
             table_add(&table, usage->user ? usage->user : usage->job);
         else
             table_add(&table, name_process(result, usage).text);
@@ -190,4 +200,5 @@ void summary_draw_usage(struct canvas *canvas, const struct result *result)
     draw_usages(canvas, result, "PROCESS", &result->processes);
     draw_usages(canvas, result, "USER", &result->users);
     draw_usages(canvas, result, "JOB", &result->jobs);
+    draw_usages(canvas, result, "POD", &result->pods);
 }

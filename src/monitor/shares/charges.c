@@ -7,8 +7,6 @@
 /* Without a command, splits become final after this long; later while the idle draw is a guess. */
 static const double CLOSING_S = 60;
 static const double LATEST_CLOSING_S = 3600;
-/* A client that has gone can still be charged for this long. */
-static const double REMEMBERED_S = 120;
 enum {
     MOST_MEMBERS_OF_A_RUN = 1024
 };
@@ -64,6 +62,7 @@ static double stake_member(struct member *member, const struct division *divisio
         double ratio = busy_s / fmax(interval->sums.busy_s[party], busy_s);
         add_stake(&member->by_load, party, division->joules.joules[party] * ratio * part,
                   busy_s * part);
+        member->staked_j += division->joules.joules[party] * ratio * part;
         watts += division->watts.joules[party] * ratio;
     }
     for (enum party party = 0; party < PARTY_COMMAND; party++) {
@@ -72,6 +71,7 @@ static double stake_member(struct member *member, const struct division *divisio
             continue;
         add_stake(&member->by_remainder, party, division->joules.joules[party] * part,
                   span_s * part);
+        member->staked_j += division->joules.joules[party] * part;
         watts += division->watts.joules[party];
         is_known = true;
     }
@@ -135,7 +135,7 @@ static double arrears_j(const struct charges *charges, const struct member *memb
 }
 
 /* A listed client's sum cannot fall, but one that has gone can be given back what it overpaid. */
-static void refund(struct charges *charges, struct erg_device *device)
+static void refund(struct charges *charges)
 {
     ARRAY_EACH(struct member, member, &charges->member_list.members) {
         double joules = arrears_j(charges, member);
@@ -144,14 +144,14 @@ static void refund(struct charges *charges, struct erg_device *device)
             continue;
         member->paid_j += joules;
         charges->idle_j -= joules;
-        member_correct(member, joules, device);
+        member->correction_j += joules;
     }
 }
 
 /* The interval's energy pays the members' arrears first, then the unattributed part, then idle. */
-static void pay(struct charges *charges, double left_j, struct erg_device *device)
+static void pay(struct charges *charges, double left_j)
 {
-    refund(charges, device);
+    refund(charges);
     double due_j = 0;
     ARRAY_EACH(const struct member, member, &charges->member_list.members)
         due_j += fmax(arrears_j(charges, member), 0);
@@ -164,7 +164,7 @@ static void pay(struct charges *charges, double left_j, struct erg_device *devic
         member->paid_j += joules;
         left_j -= joules;
         if (!member->client)
-            member_correct(member, joules, device);
+            member->correction_j += joules;
         else if (member->has_part)
             member->paid.joules = joules;
     }
@@ -204,7 +204,7 @@ static void tidy(struct charges *charges, const struct command_state *command)
     if (!command && list->now_s - charges->closed_s >= open_s)
         close_splits(charges);
     if (!command || list->members.count > MOST_MEMBERS_OF_A_RUN)
-        member_list_forget_before(list, list->now_s - REMEMBERED_S);
+        member_list_forget_before(list, list->now_s - MEMBER_MEMORY_S);
 }
 
 /* A client that has only just gone does not count, as the whole command may be about to end. */
@@ -214,6 +214,33 @@ static void note_brief_runs(struct charges *charges)
         charges->has_run_briefly |= member->is_commands &&
                                     !member_is_listed(&charges->member_list, member) &&
                                     member->gone_s < charges->member_list.now_s;
+}
+
+static struct known_parts known_parts_of(const struct division *division, const struct work *work)
+{
+    const struct model_interval *interval = &division->sorted.interval;
+    bool is_plain = !(interval->parties & PARTIES_BY_REMAINDER) &&
+                    interval->sums.busy_s[PARTY_HIDDEN] > work->traits.quiet_load * work->span_s;
+    const double *joules = division->joules.joules;
+    return (struct known_parts){joules[PARTY_IDLE], is_plain ? joules[PARTY_HIDDEN] : 0};
+}
+
+/* Before and after a command, the samples are not kept, so nothing can be reported in them. */
+static bool follow_holders(struct charges *charges, const struct work *work,
+                           struct known_parts parts, struct erg_device *device)
+{
+    struct member_list *list = &charges->member_list;
+    if (work->can_be_held && !holding_add(&charges->holding, list, work, parts))
+        return false;
+    if (work->command && !command_is_running(work->command))
+        return true;
+    if (work->can_be_held)
+        holding_report(&charges->holding, list, device);
+    ARRAY_EACH(struct member, member, &list->members) {
+        if (!member_is_listed(list, member))
+            member_correct(member, device);
+    }
+    return true;
 }
 
 bool charges_add(struct charges *charges, const struct work *work, struct erg_device *device)
@@ -232,15 +259,27 @@ bool charges_add(struct charges *charges, const struct work *work, struct erg_de
     struct division division = divide(&charges->model, sorted);
     stake_all(charges, &division, command ? command->within_ratio : 1);
     if (!command || command_is_running(command))
-        pay(charges, work->drawn.joules, device);
+        pay(charges, work->drawn.joules);
+    bool has_memory = follow_holders(charges, work, known_parts_of(&division, work), device);
     tidy(charges, command);
-    return true;
+    return has_memory;
+}
+
+bool charges_add_time(struct charges *charges, const struct work *work, struct erg_device *device)
+{
+    struct member_list *list = &charges->member_list;
+    bool has_memory = member_list_follow(list, work) &&
+                      follow_holders(charges, work, (struct known_parts){0}, device);
+    member_list_forget_before(list, list->now_s - MEMBER_MEMORY_S);
+    return has_memory;
 }
 
 void charges_settle(struct charges *charges, struct erg_device *device)
 {
-    ARRAY_EACH(const struct member, member, &charges->member_list.members)
-        member_correct(member, arrears_j(charges, member), device);
+    ARRAY_EACH(struct member, member, &charges->member_list.members) {
+        member->correction_j = arrears_j(charges, member);
+        member_correct(member, device);
+    }
 }
 
 unsigned charges_command_parties(const struct charges *charges)
@@ -256,7 +295,8 @@ void charges_restart(struct charges *charges)
     struct member_list *list = &charges->member_list;
     member_list_forget_before(list, list->now_s);
     ARRAY_EACH(struct member, member, &list->members) {
-        member->closed_j = member->paid_j = 0;
+        member->closed_j = member->paid_j = member->corrected_j = 0;
+        member->held = member->reported = (struct held){0};
         member->by_load = (struct stake){.party = member->by_load.party};
         member->by_remainder = (struct stake){0};
         member->is_neighbour = member->has_part = false;

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "monitor/shares/holding.h"
 #include "monitor/shares/parties.h"
 
 /* All zeroes has seen nothing. */
@@ -14,6 +15,7 @@ struct charges {
     struct power_model model;
     struct member_list member_list;
     struct parties parties;
+    struct holding holding;
     /* Each party's energy since the last closing: as it was staked, and as the fit has it now. */
     struct stake totals[PARTY_COUNT];
     struct split owed;
@@ -34,6 +36,9 @@ struct charges {
  * `device`. Gives false without memory.
  */
 bool charges_add(struct charges *charges, const struct work *work, struct erg_device *device);
+
+/* The same for a GPU that has no energy to share, and can only be held. */
+bool charges_add_time(struct charges *charges, const struct work *work, struct erg_device *device);
 
 /* Gives every client a correction for the difference between what it owes and was charged. */
 void charges_settle(struct charges *charges, struct erg_device *device);

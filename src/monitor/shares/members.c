@@ -4,8 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const enum metric IDENTITY[IDENTITY_TEXTS] = {METRIC_NAME, METRIC_USER, METRIC_JOB,
-                                                     METRIC_POD, METRIC_CONTAINER};
+static const enum metric IDENTITY[IDENTITY_TEXTS] = {
+    METRIC_NAME, METRIC_POD_NAME,      METRIC_USER,      METRIC_JOB,
+    METRIC_POD,  METRIC_POD_NAMESPACE, METRIC_CONTAINER, METRIC_CONTAINER_NAME};
 
 struct member *member_list_find(const struct member_list *list, uint64_t key)
 {
@@ -19,6 +20,7 @@ void member_list_advance(struct member_list *list, double span_s)
     ARRAY_EACH(struct member, member, &list->members) {
         member->client = NULL;
         member->load = member->paid.watts = member->paid.joules = NAN;
+        member->staked_j = 0;
         if (member->listed_s == list->before_s)
             member->gone_s = list->now_s;
     }
@@ -43,18 +45,22 @@ bool member_list_add(struct member_list *list, uint64_t key, struct erg_client *
     return true;
 }
 
-/* A process changes its name with exec, and a DRM client can pass to another process. */
+/* An exec changes the name, a DRM client can pass to another process, and a pod is named late. */
 static bool note_identity(struct member *member, const struct erg_values *client)
 {
     double pid = fmax(values_number(client, METRIC_PID), 0);
     if (pid > 0 && pid == member->pid &&
-        text_equal(values_text(client, METRIC_NAME), member->texts[0]))
+        text_equal(values_text(client, METRIC_NAME), member->texts[0]) &&
+        text_equal(values_text(client, METRIC_POD_NAME), member->texts[1]))
         return true;
     member->has_host_pid = pid == 0;
     member->pid = (int)fmax(pid, values_number(client, METRIC_HOST_PID));
+    member->owner = 0;
     bool has_memory = true;
     for (size_t i = 0; i < IDENTITY_TEXTS; i++) {
         const char *text = values_text(client, IDENTITY[i]);
+        if (IDENTITY[i] == METRIC_USER || IDENTITY[i] == METRIC_JOB || IDENTITY[i] == METRIC_POD)
+            member->owner = member->owner * 33 + text_hash(text ? text : "");
         free(member->texts[i]);
         member->texts[i] = text ? strdup(text) : NULL;
         has_memory &= !text || member->texts[i];
@@ -144,11 +150,24 @@ bool member_list_follow(struct member_list *list, const struct work *work)
     return has_memory;
 }
 
-void member_correct(const struct member *member, double joules, struct erg_device *device)
+/* A recording has three places, so a smaller figure would show as 0. */
+static double unless_tiny(double figure)
 {
-    /* A recording has joules to three places, so a smaller one would show as 0. */
-    struct erg_client *correction =
-        fabs(joules) >= 0.0005 && !member->is_unwanted ? device_add_correction(device) : NULL;
+    return fabs(figure) >= 0.0005 ? figure : NAN;
+}
+
+void member_correct(struct member *member, struct erg_device *device)
+{
+    double joules = unless_tiny(member->correction_j);
+    struct held held = {unless_tiny(member->held.seconds - member->reported.seconds),
+                        unless_tiny(member->held.joules - member->reported.joules),
+                        unless_tiny(member->held.wasted_j - member->reported.wasted_j)};
+    member->corrected_j += member->correction_j;
+    member->correction_j = 0;
+    member->held = member->reported;
+    if (member->is_unwanted || (isnan(joules) && isnan(held.seconds) && isnan(held.joules)))
+        return;
+    struct erg_client *correction = device_add_correction(device);
     if (!correction)
         return;
     struct erg_values *values = &correction->values;
@@ -158,6 +177,9 @@ void member_correct(const struct member *member, double joules, struct erg_devic
     bool is_cpu = device->kind == DEVICE_KIND_CPU;
     values_set(values, is_cpu ? METRIC_CPU_ENERGY_CORRECTION : METRIC_ENERGY_CORRECTION, NULL,
                joules);
+    values_set(values, METRIC_HELD_TIME, NULL, held.seconds);
+    values_set(values, METRIC_HELD_ENERGY, NULL, held.joules);
+    values_set(values, METRIC_WASTED_ENERGY, NULL, held.wasted_j);
 }
 
 void member_list_forget_before(struct member_list *list, double time_s)

@@ -4,7 +4,9 @@
 #include "monitor/shares/work.h"
 
 enum {
-    IDENTITY_TEXTS = 5
+    /* A client that has gone can still be charged for this long, and goes on if it comes back. */
+    MEMBER_MEMORY_S = 120,
+    IDENTITY_TEXTS = 8
 };
 
 /* A member's part of a party's energy, added up over intervals by the fit as it then stood. */
@@ -12,6 +14,13 @@ struct stake {
     enum party party;
     double joules;
     double weight_s; /* if the party's energy is revised upwards, this decides its part */
+};
+
+/* For how long a GPU was held, and what it drew meanwhile. */
+struct held {
+    double seconds;
+    double joules;
+    double wasted_j; /* the part that it drew without work */
 };
 
 /* A client of a GPU, or a process on the CPUs, as it is remembered between intervals. */
@@ -22,6 +31,9 @@ struct member {
     struct erg_client *client; /* NULL if the driver has not given it */
     double load;               /* of the whole device; NaN if unknown */
     struct draw paid;          /* NaN if its part is unknown */
+    double staked_j;           /* its work's energy, without revisions of earlier intervals */
+    double held_now_j;
+    double correction_j; /* what it was charged after it had gone, and has yet to be reported */
 
     /* These times are on the list's clock. */
     double came_s; /* minus infinity if it was there from the first */
@@ -33,6 +45,7 @@ struct member {
     int pid;
     bool has_host_pid; /* and `pid` is that */
     char *texts[IDENTITY_TEXTS];
+    uint64_t owner; /* a hash of its user, job and pod */
 
     bool is_commands;
     bool is_adopted; /* taken for the command's, though its PID does not say so */
@@ -45,6 +58,11 @@ struct member {
     struct stake by_remainder; /* for time in which it had no figure for its load */
     double closed_j;           /* the part of its share that is final */
     double paid_j;             /* all that it has been charged */
+    double corrected_j;        /* the part of that which corrections gave */
+
+    bool holds;           /* when it was last listed */
+    struct held held;     /* without what corrections gave, as the client may come back */
+    struct held reported; /* as much of that as its own sums have given */
 };
 
 /* All zeroes has seen nothing. */
@@ -77,8 +95,8 @@ static inline bool member_is_listed(const struct member_list *list, const struct
     return member->listed_s == list->now_s;
 }
 
-/* Lists a correction for the member on the device. */
-void member_correct(const struct member *member, double joules, struct erg_device *device);
+/* Lists on the device what has yet to be reported of the member, if there is anything. */
+void member_correct(struct member *member, struct erg_device *device);
 
 /* Drops those that were last listed before then. */
 void member_list_forget_before(struct member_list *list, double time_s);

@@ -234,9 +234,18 @@ static void share_gpu(struct shares *shares, struct erg_snapshot *snapshot, stru
         if (!isnan(member->paid.watts))
             values_set(&member->client->values, METRIC_POWER, NULL, member->paid.watts);
         if (!isnan(member->paid.joules))
-            values_set(&member->client->values, METRIC_ENERGY, NULL, member->paid_j);
+            values_set(&member->client->values, METRIC_ENERGY, NULL,
+                       member->paid_j - member->corrected_j);
     }
     report_parts(share, gpu);
+}
+
+static void follow_unmeasured_gpu(struct shares *shares, struct erg_snapshot *snapshot,
+                                  struct erg_device *gpu)
+{
+    struct charges *charges = &share_of(shares, gpu)->charges;
+    struct work work = work_of_gpu(snapshot, gpu, &charges->member_list);
+    snapshot->arena.failed |= !charges_add_time(charges, &work, gpu);
 }
 
 bool device_is_measured_within(const struct erg_device *part, const struct erg_device *holder)
@@ -318,13 +327,16 @@ void shares_apply(struct shares *shares, struct erg_snapshot *snapshot,
 {
     snapshot->arena.failed |= !follow_devices(shares, snapshot);
     ARRAY_EACH(struct erg_device, device, &snapshot->devices) {
+        if (snapshot->arena.failed)
+            return;
         /* A command may use a device that has no sensor, or whose sensor has yet to move. */
-        if (snapshot->arena.failed || (!command && !values_has(&device->values, METRIC_ENERGY)))
-            continue;
-        if (device_is_accelerator(device))
+        bool has_shares = command || values_has(&device->values, METRIC_ENERGY);
+        if (has_shares && device_is_accelerator(device))
             share_gpu(shares, snapshot, device, command);
-        else if (device->kind == DEVICE_KIND_CPU)
+        else if (has_shares && device->kind == DEVICE_KIND_CPU)
             share_cpu(shares, snapshot, device, command);
+        else if (device_is_accelerator(device) && !work_is_anothers(snapshot, device))
+            follow_unmeasured_gpu(shares, snapshot, device);
     }
 }
 

@@ -23,6 +23,17 @@ static bool measures(const struct erg_snapshot *snapshot, const struct erg_devic
                              totals_encloses(snapshot, gpu, device));
 }
 
+bool work_is_anothers(const struct erg_snapshot *snapshot, const struct erg_device *gpu)
+{
+    if (values_has(&gpu->values, METRIC_ENERGY))
+        return false;
+    ARRAY_EACH(const struct erg_device, other, &snapshot->devices) {
+        if (other != gpu && device_is_accelerator(other) && totals_encloses(snapshot, other, gpu))
+            return true;
+    }
+    return false;
+}
+
 /* A partition has about the same part of the engines as of the memory. */
 static double load_of_client(const struct erg_values *client, const struct erg_device *lister,
                              const struct erg_device *gpu, double interval_s)
@@ -45,6 +56,15 @@ static double load_of_device(const struct erg_device *gpu)
     if (gpu->busy_method == BUSY_FROM_DRIVER)
         return values_number(&gpu->values, METRIC_BUSY);
     return gpu->busy_method == BUSY_FROM_CLIENTS ? NAN : device_awake_ratio(gpu);
+}
+
+/* A video engine's work is not in every driver's figure for the whole device. */
+static double top_load_of(const struct erg_device *device)
+{
+    if (device->busy_method == BUSY_FROM_VISIBLE_CLIENTS)
+        return device_awake_ratio(device);
+    return fmax(values_number(&device->values, METRIC_BUSY),
+                values_highest(&device->values, METRIC_ENGINE_BUSY));
 }
 
 /* Two partitions may number their clients alike. */
@@ -75,12 +95,17 @@ struct work work_of_gpu(struct erg_snapshot *snapshot, const struct erg_device *
                                    .limit_w = fmax(values_number(values, METRIC_POWER_LIMIT), 0),
                                    .samples_load = values_has(values, METRIC_CLIENT_LOAD_WORKS)},
                         .load = load_of_device(gpu),
+                        .top_load = NAN,
+                        .span_s = seconds_of(snapshot->interval_ns),
+                        .can_be_held =
+                            !device_is_node_sensor(gpu) && !work_is_anothers(snapshot, gpu),
                         .stranger_load = fmax(values_number(values, METRIC_STRANGER_BUSY), 0),
                         .holder_pids = values_text(values, METRIC_HOLDER_PIDS)};
     member_list_advance(list, seconds_of(snapshot->interval_ns));
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
         if (measures(snapshot, gpu, device)) {
             add_clients(snapshot, device, gpu, list);
+            work.top_load = fmax(work.top_load, top_load_of(device));
             work.has_clients |= device->clients.count > 0;
         }
     }

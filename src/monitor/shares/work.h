@@ -33,15 +33,20 @@ struct work {
     double span_s;
     struct draw drawn;
     double drawn_s; /* the time that its energy covers, which for a slow sensor is not the span */
-    double open_ratio;       /* the part of the interval that is to be shared out */
-    double load;             /* the device's own figure, and no sum of its clients'; else NaN */
-    double stranger_load;    /* where the load is sampled: that of processes that are not listed */
-    double command_load;     /* of the command's processes that are no clients; NaN if unknown */
-    bool has_some_load;      /* the device or one of its clients has a figure for it */
-    bool has_clients;        /* only set for a GPU */
-    bool is_silent;          /* the driver does not answer, so its clients are unknown */
+    double open_ratio;    /* the part of the interval that is to be shared out */
+    double load;          /* the device's own figure, and no sum of its clients'; else NaN */
+    double top_load;      /* of the busiest engine of a GPU or of its partitions; NaN if unknown */
+    double stranger_load; /* where the load is sampled: that of processes that are not listed */
+    double command_load;  /* of the command's processes that are no clients; NaN if unknown */
+    bool has_some_load;   /* the device or one of its clients has a figure for it */
+    bool has_clients;     /* only set for a GPU */
+    bool can_be_held;     /* it is a GPU, and its clients are not on the list of one around it */
+    bool is_silent;       /* the driver does not answer, so its clients are unknown */
     const char *holder_pids; /* of the processes that have the device open */
 };
+
+/* Whether it has no sensor, and its clients are therefore on the list of a GPU around it. */
+bool work_is_anothers(const struct erg_snapshot *snapshot, const struct erg_device *gpu);
 
 /* These fill in the loads and traits, and put the present clients on the list. */
 struct work work_of_gpu(struct erg_snapshot *snapshot, const struct erg_device *gpu,

@@ -3,14 +3,20 @@
 #include <math.h>
 
 #include "cli/tui/state/figures.h"
+#include "monitor/energy/totals.h"
+#include "monitor/shares/holding.h"
 #include "sources/brands.h"
 
 enum {
     ROOMY_WIDTH = 110,
     MOST_LABEL_WIDTH = 8,
     MOST_NAME_WIDTH = 28,
-    MOST_BAR_WIDTH = 24
+    MOST_BAR_WIDTH = 24,
+    MOST_HOLDER_WIDTH = 48
 };
+
+/* A shorter pause is a part of the work. */
+static const double LEAST_MARKED_IDLE_S = 5;
 
 const struct table_column DEVICE_COLUMNS[DEVICE_COLUMN_COUNT] = {
     [DEVICE_LABEL] = {.title = "GPU"},
@@ -25,6 +31,7 @@ const struct table_column DEVICE_COLUMNS[DEVICE_COLUMN_COUNT] = {
     [DEVICE_CLOCK] = {"CLOCK", .right = true, .importance = 5},
     [DEVICE_TEMPERATURE] = {"TEMP", .right = true, .importance = 6},
     [DEVICE_FAN] = {"FAN", .right = true, .importance = 4},
+    [DEVICE_HELD_IDLE] = {"HELD BUT IDLE", .importance = 10},
 };
 
 /* Wide enough for the usual figures, so that the table stands still. */
@@ -119,6 +126,55 @@ static void fill_device(const struct row_maker *maker, const struct erg_device *
         put_energy(maker);
 }
 
+static struct short_text name_holder(const struct erg_values *client)
+{
+    const char *user = values_text(client, METRIC_USER), *job = values_text(client, METRIC_JOB);
+    const char *space = values_text(client, METRIC_POD_NAMESPACE);
+    const char *pod = values_text(client, METRIC_POD_NAME),
+               *name = values_text(client, METRIC_NAME);
+    if (space && pod)
+        return short_text("%s/%s", space, pod);
+    struct short_text what = job ? short_text("job %s", job) : short_text("%s", name ? name : "?");
+    return user ? short_text("%s (%s)", user, what.text) : what;
+}
+
+/* Names the holder that has the most memory, and says whether there are others. */
+static struct short_text name_holders(const struct erg_snapshot *snapshot,
+                                      const struct erg_device *gpu)
+{
+    struct short_text chosen = {""};
+    double most_bytes = -1;
+    bool has_others = false;
+    ARRAY_EACH(const struct erg_device, lister, &snapshot->devices) {
+        if (lister != gpu && !totals_encloses(snapshot, gpu, lister))
+            continue;
+        ARRAY_EACH(const struct erg_client, client, &lister->clients) {
+            if (!client_holds(&client->values))
+                continue;
+            struct short_text name = name_holder(&client->values);
+            double bytes = fmax(values_sum(&client->values, METRIC_MEMORY_RESIDENT), 0);
+            has_others |= most_bytes >= 0 && !text_equal(name.text, chosen.text);
+            chosen = bytes > most_bytes ? name : chosen;
+            most_bytes = fmax(most_bytes, bytes);
+        }
+    }
+    return short_text("%s%s", chosen.text, has_others ? " and others" : "");
+}
+
+/* One that was idle when monitoring began has been so for longer. */
+static void put_held_idle(const struct row_maker *maker, const struct erg_snapshot *snapshot)
+{
+    double idle_s = values_number(maker->holder.values, METRIC_HELD_IDLE_TIME);
+    if (!(idle_s >= LEAST_MARKED_IDLE_S))
+        return;
+    bool is_longer =
+        idle_s > seconds_if_known(snapshot->elapsed_ns - snapshot->interval_ns * 3 / 2);
+    put(maker, DEVICE_HELD_IDLE,
+        TEXT("%s%s %s", is_longer ? ">" : "", human_duration(idle_s).text,
+             name_holders(snapshot, maker->holder.device).text));
+    maker->row->cells[DEVICE_HELD_IDLE].style = maker->row->cells[DEVICE_LOAD].style = STYLE_NOTICE;
+}
+
 static void fill_tier(const struct row_maker *maker, const struct erg_value *cores)
 {
     const char *tier = cores->label;
@@ -145,18 +201,21 @@ static struct device_row *add_row(struct device_table *table, struct arena *aren
 }
 
 static void add_device(struct device_table *table, struct arena *arena,
-                       const struct erg_device *device, int place)
+                       const struct erg_snapshot *snapshot, int place)
 {
+    const struct erg_device *device = &snapshot->devices.items[place];
     struct value_range tiers = values_of(&device->values, METRIC_CORE_COUNT);
     size_t row_count = 1 + (device_has_tiers(device) ? tiers.count : 0);
     struct device_row *row;
     for (size_t i = 0; i < row_count && (row = add_row(table, arena)); i++) {
         struct row_maker maker = {arena, device_holder(device), row};
         row->device = place;
-        if (i)
+        if (i) {
             fill_tier(&maker, &tiers.items[i - 1]);
-        else
-            fill_device(&maker, device);
+            continue;
+        }
+        fill_device(&maker, device);
+        put_held_idle(&maker, snapshot);
     }
 }
 
@@ -192,7 +251,7 @@ void device_table_make(struct device_table *table, struct arena *arena,
                        const struct erg_snapshot *snapshot, int width)
 {
     for (size_t i = 0; i < snapshot->devices.count; i++)
-        add_device(table, arena, &snapshot->devices.items[i], (int)i);
+        add_device(table, arena, snapshot, (int)i);
     struct device_row *row = add_row(table, arena);
     if (row)
         fill_total(&(struct row_maker){arena, {.values = &snapshot->values}, row});
@@ -202,8 +261,13 @@ void device_table_make(struct device_table *table, struct arena *arena,
     bool is_file = width == CANVAS_UNLIMITED; /* which needs whole texts, and no bars */
     for (enum device_column column = 0; column < DEVICE_COLUMN_COUNT; column++)
         widths[column] = is_file && device_column_is_bar(column) ? 0 : widest_cell(table, column);
+    if (widths[DEVICE_HELD_IDLE])
+        widths[DEVICE_HELD_IDLE] = max_int(widths[DEVICE_HELD_IDLE],
+                                           canvas_measure(DEVICE_COLUMNS[DEVICE_HELD_IDLE].title));
     if (is_file)
         return;
+    widths[DEVICE_HELD_IDLE] =
+        min_int(widths[DEVICE_HELD_IDLE], min_int(width / 3, MOST_HOLDER_WIDTH));
     widths[DEVICE_LABEL] = min_int(widths[DEVICE_LABEL], MOST_LABEL_WIDTH);
     widths[DEVICE_NAME] = min_int(widths[DEVICE_NAME], width < ROOMY_WIDTH ? 11 : 20);
     table_fit(DEVICE_COLUMNS, DEVICE_COLUMN_COUNT, table->spacing, width, widths);

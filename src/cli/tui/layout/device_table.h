@@ -17,6 +17,7 @@ enum device_column {
     DEVICE_CLOCK,
     DEVICE_TEMPERATURE,
     DEVICE_FAN,
+    DEVICE_HELD_IDLE,
     DEVICE_COLUMN_COUNT
 };
 

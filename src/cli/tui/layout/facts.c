@@ -30,6 +30,7 @@ static const struct lead DEVICE_LEADS[] = {
     {METRIC_FAN, METRIC_COUNT, "speed", false},
     {METRIC_FAN_DUTY, METRIC_COUNT, "duty", false},
     {METRIC_ECC_ERRORS, METRIC_COUNT, "ECC errors", false},
+    {METRIC_HELD_IDLE_TIME, METRIC_COUNT, "held but idle for", false},
     {0}};
 
 static const struct lead CLIENT_LEADS[] = {
@@ -65,6 +66,8 @@ static bool is_alarm(const struct erg_value *value)
 {
     if (value->metric == METRIC_ECC_ERRORS)
         return value->number > 0 && value->label && strstr(value->label, "uncorrected");
+    if (value->metric == METRIC_REMAPPED_ROWS)
+        return value->number > 0 && !text_equal(value->label, "correctable");
     return value->metric == METRIC_XID_COUNT ||
            ((value->metric == METRIC_WARNINGS || value->metric == METRIC_THROTTLE) && value->text &&
             *value->text);
