@@ -40,6 +40,7 @@ typedef struct erg_client erg_client;
 typedef struct erg_values erg_values;
 typedef struct erg_value erg_value;
 typedef struct erg_meter erg_meter;
+typedef struct erg_call erg_call;
 
 /** The library's version, such as "0.1.0". */
 const char *erg_version(void);
@@ -152,9 +153,9 @@ const char *erg_key_help(const char *key);
 
 /*
  * Regions. They nest, each thread's apart, and cost about two reads of the clock. Under `ergtop
- * run` they go to its result. Without it they are measured only if the environment has
- * ERGTOP_OUTPUT, which names the files; a fault with those is then told on standard error. See
- * docs/regions.md.
+ * run` they go to its result, and within a meter's window to the meter's, which costs more. Without
+ * either they are measured only if the environment has ERGTOP_OUTPUT, which names the files; a
+ * fault with those is then told on standard error. See docs/regions.md.
  */
 
 /** The name is copied, and cut at 1,024 bytes. Nothing waits for the GPU. */
@@ -181,9 +182,33 @@ erg_region erg_region_interrupt(const char *name, erg_region parent, const char 
 /** In any order, and from any thread. Its children go on under their paths. */
 void erg_region_close(erg_region region);
 
+/** Gives its time back to what is around it, as when a generator yields. Resume it to close it. */
+void erg_region_suspend(erg_region region);
+
+/** Goes on with the same call, under the handle that it gives. `interrupted` is as above, or 0. */
+erg_region erg_region_resume(erg_region suspended, erg_region interrupted);
+
+/** A text, such as a request's id, that erg_call_text() gives back. It makes no row. */
+void erg_region_set_label(erg_region region, const char *label);
+
+/*
+ * Work, such as 4096 "tokens", gives a result the energy per unit. Amounts add up, and can be added
+ * until a region ends. Each of these gives -EINVAL unless the unit has 1 to 64 bytes and the amount
+ * is from 0 to 1e30. The unit is copied.
+ */
+
+/** To this thread's innermost region, if there is one. */
+int erg_region_add_work(const char *unit, double amount);
+
+int erg_region_add_work_to(erg_region region, const char *unit, double amount);
+
+/** To the whole run, and to the whole window of each meter. */
+int erg_add_work(const char *unit, double amount);
+
 /*
  * A meter gives the program itself what `ergtop run` would give for a window of its time. Windows
- * may overlap. Each meter has threads of its own, so the child of a fork() cannot use it.
+ * may overlap, and each has the process's regions that begin within it. Each meter has threads of
+ * its own, so the child of a fork() cannot use it.
  */
 
 /**
@@ -197,6 +222,35 @@ int erg_meter_start(erg_monitor *settings, erg_meter **meter);
  * stopped. There must be no file at `path` yet. NULL is for none.
  */
 int erg_meter_record(erg_monitor *settings, const char *path, erg_meter **meter);
+
+/**
+ * At once, and from any thread: the energy of the window's first `duration_s`, which is as far as
+ * the sensors have shown it. Once stopped, that is all of it. The energy is NaN if unknown.
+ */
+int erg_meter_read(erg_meter *meter, double *duration_s, double *energy_j, double *uncertainty_j);
+
+/** Keeps each outermost call of a region from now on, for erg_meter_next_call(). */
+void erg_meter_keep_calls(erg_meter *meter);
+
+/**
+ * Waits until the sensors have shown the next call to have ended. It is good until this is called
+ * again. NULL once the meter has stopped and none is left. One thread may do this while another
+ * stops the meter, but not while it is freed. Calls that ran at once split that time's energy.
+ */
+const erg_call *erg_meter_next_call(erg_meter *meter);
+
+/**
+ * "start_s", "time_s", "energy_j", "uncertainty_j", "mean_power_w" or "concurrency", for a NULL
+ * label; "work", "energy_per_work_j" or "uncertainty_per_work_j" of a unit; or "energy_by_device_j"
+ * of a device's id. NaN if unknown.
+ */
+double erg_call_number(const erg_call *call, const char *key, const char *label);
+
+/** "name", "label" or "method". NULL if unknown. */
+const char *erg_call_text(const erg_call *call, const char *key);
+
+/** All of those as one object, in the way of erg_snapshot_json(). */
+size_t erg_call_json(const erg_call *call, char *out, size_t size);
 
 /** Ends the window now, and waits up to 3 s for the sensors to show all of its energy. */
 int erg_meter_stop(erg_meter *meter);

@@ -2,13 +2,14 @@
 from importlib import import_module as _import_module
 from types import ModuleType as _ModuleType
 
+from ._calls import Call
 from ._library import Error
-from ._meter import Measurement, measure
+from ._meter import Measurement, Reading, measure
 from ._monitor import Client, Device, Monitor, Sample, Values
-from ._region import Region, region
+from ._region import Region, add_work, region
 
-__all__ = ["Client", "Device", "Error", "Measurement", "Monitor", "Region", "Sample", "Values",
-           "measure", "region"]
+__all__ = ["Call", "Client", "Device", "Error", "Measurement", "Monitor", "Reading", "Region",
+           "Sample", "Values", "add_work", "measure", "region"]
 
 
 def __getattr__(name: str) -> _ModuleType:

@@ -27,12 +27,20 @@ _PROTOTYPES: dict[str, list[Any]] = {
     "erg_snapshot_json": [c_size_t, _HANDLE, c_char_p, c_size_t],
     "erg_snapshot_free": [None, _HANDLE],
     "erg_key_help": [c_char_p, c_char_p],
-    "erg_region_interrupt": [c_uint64, c_char_p, c_uint64, c_char_p, c_uint64],
-    "erg_region_close": [None, c_uint64],
     "erg_meter_record": [c_int, _HANDLE, c_char_p, POINTER(_HANDLE)],
     "erg_meter_stop": [c_int, _HANDLE],
     "erg_meter_json": [c_char_p, _HANDLE],
     "erg_meter_free": [None, _HANDLE],
+    "erg_meter_read": [c_int, _HANDLE, POINTER(c_double), POINTER(c_double), POINTER(c_double)],
+    "erg_meter_keep_calls": [None, _HANDLE],
+    "erg_meter_next_call": [_HANDLE, _HANDLE],
+    "erg_call_json": [c_size_t, _HANDLE, c_char_p, c_size_t],
+}
+_MARK_PROTOTYPES: dict[str, list[Any]] = {
+    "erg_region_suspend": [None, c_uint64],
+    "erg_region_resume": [c_uint64, c_uint64, c_uint64],
+    "erg_region_set_label": [None, c_uint64, c_char_p],
+    "erg_add_work": [c_int, c_char_p, c_double],
 }
 
 
@@ -50,18 +58,20 @@ def _find() -> str:
     return name
 
 
-def _load() -> ctypes.CDLL:
+def _load(kind: type[ctypes.CDLL], prototypes: dict[str, list[Any]]) -> ctypes.CDLL:
     try:
-        loaded = ctypes.CDLL(os.environ.get("ERGTOP_LIBRARY") or _find())
+        loaded = kind(os.environ.get("ERGTOP_LIBRARY") or _find())
     except OSError as error:
         raise ImportError(f"{error}; build libergtop, and name it in ERGTOP_LIBRARY") from error
-    for function, (result, *parameters) in _PROTOTYPES.items():
+    for function, (result, *parameters) in prototypes.items():
         getattr(loaded, function).restype = result
         getattr(loaded, function).argtypes = parameters
     return loaded
 
 
-library = _load()
+library = _load(ctypes.CDLL, _PROTOTYPES)
+# These keep the GIL. Beside a busy thread, getting it back takes 5 ms.
+marks = _load(ctypes.PyDLL, _MARK_PROTOTYPES)
 
 
 def find_program() -> str:

@@ -3,13 +3,45 @@ from __future__ import annotations
 
 import ctypes
 import json
+import math
 import os
-from contextlib import contextmanager
+import time
+import weakref
+from contextlib import ExitStack, contextmanager
+from inspect import iscoroutinefunction
 from pathlib import Path
-from typing import Any, Callable, ContextManager, Iterator
+from typing import Any, Callable, ContextManager, Iterator, NamedTuple
 
+from ._calls import Call, Courier
 from ._library import check, library
 from ._monitor import Names, Settings
+
+
+class Reading(NamedTuple):
+    """The energy of a block's first `duration_s`, which ended `age_s` ago."""
+
+    energy_j: float | None
+    uncertainty_j: float | None
+    duration_s: float
+    age_s: float
+
+
+class _Meter:
+    """The library's. It is freed with the last reference, so no thread finds it gone."""
+
+    def __init__(self, settings: Settings, recording: Path | None) -> None:
+        path = os.fsencode(recording) if recording else None
+        self._as_parameter_ = handle = ctypes.c_void_p()
+        check(library.erg_meter_record(settings.handle, path, ctypes.byref(handle)),
+              settings.handle)
+        self.process = os.getpid()
+        weakref.finalize(self, _free, handle, self.process).atexit = False
+
+
+def _free(handle: ctypes.c_void_p, process: int) -> None:
+    # The child of a fork has none of the meter's threads.
+    if process == os.getpid():
+        library.erg_meter_free(handle)
 
 
 class Measurement:
@@ -17,6 +49,42 @@ class Measurement:
 
     def __init__(self) -> None:
         self._result: dict[str, Any] | None = None
+        self._meter: _Meter | None = None
+        self._courier: Courier | None = None
+        self._start_s = math.nan
+
+    def _start(self, settings: Settings, recording: Path | None,
+               on_region: Callable[[Call], object] | None) -> None:
+        self._meter = _Meter(settings, recording)
+        self._start_s = time.monotonic()
+        self._courier = None if on_region is None else Courier(self._meter, on_region)
+
+    def _stop(self) -> BaseException | None:
+        """Gives the first exception of `on_region`."""
+        meter, courier = self._meter, self._courier
+        if not meter or meter.process != os.getpid():
+            return None
+        try:
+            check(library.erg_meter_stop(meter))
+            self._result = json.loads(library.erg_meter_json(meter))
+            return courier.finish() if courier else None
+        finally:
+            self._meter = self._courier = None
+
+    def read(self) -> Reading:
+        """The energy so far, as far as the sensors have shown it. It never waits."""
+        meter = self._meter
+        if not meter:
+            figures = self.energy_j, self.uncertainty_j
+            duration_s = self.duration_s
+        elif meter.process != os.getpid():
+            raise RuntimeError("the measurement is that of the parent process")
+        else:
+            duration, energy, uncertainty = (ctypes.c_double() for _ in range(3))
+            check(library.erg_meter_read(meter, duration, energy, uncertainty))
+            figures = (None, None) if math.isnan(energy.value) else (energy.value, uncertainty.value)
+            duration_s = duration.value
+        return Reading(*figures, duration_s, max(time.monotonic() - self._start_s - duration_s, 0))
 
     @property
     def result(self) -> dict[str, Any]:
@@ -66,35 +134,71 @@ class Measurement:
         return list(self.result["unmeasured"])
 
 
-def measure(synchronize: Callable[[], object] | None = None, *, devices: Names | None = None,
+class _Measuring:
+    """Starting and stopping wait for the sensors, so `async with` leaves those to a thread."""
+
+    def __init__(self, manager: ContextManager[Measurement]) -> None:
+        self._manager = manager
+        self._stack = ExitStack()
+        self._is_used = False
+
+    def __enter__(self) -> Measurement:
+        if self._is_used:
+            raise RuntimeError("a measurement serves one `with` block; call measure() again")
+        self._is_used = True
+        return self._stack.enter_context(self._manager)
+
+    def __exit__(self, *exception: Any) -> None:
+        self._stack.__exit__(*exception)
+
+    async def __aenter__(self) -> Measurement:
+        import asyncio
+        from concurrent.futures import ThreadPoolExecutor
+
+        # The loop's own pool may be busy, and the window would then end late.
+        self._pool = ThreadPoolExecutor(1, "ergtop")
+        try:
+            return await asyncio.wrap_future(self._pool.submit(self.__enter__))
+        except asyncio.CancelledError:
+            self._pool.submit(self._stack.close)
+            self._pool.shutdown(wait=False)
+            raise
+
+    async def __aexit__(self, *exception: Any) -> None:
+        import asyncio
+
+        stopped = self._pool.submit(self.__exit__, *exception)
+        self._pool.shutdown(wait=False)
+        await asyncio.shield(asyncio.wrap_future(stopped))
+
+
+def measure(synchronize: Callable[[], object] | None = None, *,
+            on_region: Callable[[Call], object] | None = None, devices: Names | None = None,
             sources: Names | None = None, root: str | os.PathLike[str] | None = None,
-            demo: str | None = None) -> ContextManager[Measurement]:
-    """`synchronize`, such as torch.cuda.synchronize, is called before each end of the window."""
-    return metering(Settings(devices, sources, root, demo), synchronize)
+            demo: str | None = None) -> _Measuring:
+    """`synchronize`, such as torch.cuda.synchronize, is called before each end of the window.
+
+    `on_region` is given each outermost call of a region, on another thread.
+    """
+    if on_region is not None and (not callable(on_region) or iscoroutinefunction(on_region)):
+        raise TypeError("on_region runs on a thread of its own, so it must be a plain function")
+    return _Measuring(metering(Settings(devices, sources, root, demo), synchronize,
+                               on_region=on_region))
 
 
 @contextmanager
 def metering(settings: Settings, synchronize: Callable[[], object] | None,
-             recording: Path | None = None) -> Iterator[Measurement]:
-    path = os.fsencode(recording) if recording else None
-    meter, process = ctypes.c_void_p(), os.getpid()
+             recording: Path | None = None,
+             on_region: Callable[[Call], object] | None = None) -> Iterator[Measurement]:
     if synchronize:
         synchronize()
-    check(library.erg_meter_record(settings.handle, path, ctypes.byref(meter)), settings.handle)
     measurement = Measurement()
+    measurement._start(settings, recording, on_region)
     try:
         yield measurement
         if synchronize:
             synchronize()
     finally:
-        # The child of a fork has none of the meter's threads.
-        if process == os.getpid():
-            _stop(meter, measurement)
-
-
-def _stop(meter: ctypes.c_void_p, measurement: Measurement) -> None:
-    try:
-        check(library.erg_meter_stop(meter))
-        measurement._result = json.loads(library.erg_meter_json(meter))
-    finally:
-        library.erg_meter_free(meter)
+        error = measurement._stop()
+    if error:
+        raise error

@@ -95,8 +95,7 @@ double sensor_noise_variance_j2(struct sensor sensor, const struct energy_step *
                : 0;
 }
 
-/* By how much a count can be older than the time at which it was seen. */
-static int64_t jitter_ns(struct sensor sensor)
+int64_t sensor_jitter_ns(struct sensor sensor)
 {
     if (sensor.follows_power)
         return 0;
@@ -120,7 +119,7 @@ static int64_t floor_span_ns(struct sensor sensor)
 int64_t edge_reach_ns(struct sensor sensor)
 {
     int64_t period_ns = sensor.period_ns ? sensor.period_ns : 5 * sensor.poll_ns;
-    return sensor_blur_ns(sensor) + jitter_ns(sensor) + period_ns +
+    return sensor_blur_ns(sensor) + sensor_jitter_ns(sensor) + period_ns +
            max_ns(floor_span_ns(sensor), period_ns);
 }
 
@@ -217,7 +216,7 @@ static struct edge estimate(const struct outside *outside, struct floor floor, s
     double outside_s = seconds_of(outside->near.to_ns);
     bool was_late = is_late(sensor, outside->longest_ns);
     double jitter_s =
-        seconds_of(was_late && !sensor.follows_power ? sensor.period_ns : jitter_ns(sensor));
+        seconds_of(was_late && !sensor.follows_power ? sensor.period_ns : sensor_jitter_ns(sensor));
     double blind_j2 =
         blind_variance_j2(sensor, outside->straddling_w, outside->longest_ns) > 0
             ? pow(BURST_DOUBT * fmax(outside->straddling_w, sensor.limit_w) * outside->inside_s, 2)
@@ -243,7 +242,7 @@ static struct outside look_after(const struct edge_evidence *evidence)
 {
     struct sensor sensor = evidence->sensor;
     return look_outside((struct outwards){evidence->tail, evidence->end_ns, false}, sensor,
-                        sensor_blur_ns(sensor) + jitter_ns(sensor));
+                        sensor_blur_ns(sensor) + sensor_jitter_ns(sensor));
 }
 
 struct edge edge_at_end(const struct edge_evidence *evidence)

@@ -32,6 +32,9 @@ double sensor_change_variance_j2(struct sensor sensor, const struct energy_step 
 /* The variance from the noise of readings of power. */
 double sensor_noise_variance_j2(struct sensor sensor, const struct energy_step *step);
 
+/* By how much a count can be older than the time at which it was seen. */
+int64_t sensor_jitter_ns(struct sensor sensor);
+
 /* How far outside a run its energy can show. */
 int64_t sensor_blur_ns(struct sensor sensor);
 

@@ -182,6 +182,8 @@ void regions_add_last_input(struct analysis *analysis);
 void regions_clear_run(struct run_state *run);
 
 bool region_device_holds_cpu(const struct device_totals *totals);
+bool region_is_charged(const struct run_state *run, struct run_device *device,
+                       const struct mark_path *path);
 /* Whether a kernel or a copy that ran on the target may have drawn on the device. */
 bool region_work_is_on(const struct run_state *run, struct run_device *device, const char *target);
 
@@ -205,6 +207,13 @@ void regions_close_run(struct analysis *analysis);
 void regions_finish(struct analysis *analysis);
 void region_fill_energy(struct region_totals *region); /* of its result, from its sums */
 void regions_sort_rows(struct regions_result *regions);
+
+/* region_work.c */
+void region_work_add(struct analysis *analysis, work_list *to, const work_list *from);
+void region_work_close_path(struct analysis *analysis, const struct run_path *path,
+                            struct region_totals *region);
+void region_work_close_run(struct analysis *analysis, const struct run_result *result);
+void region_work_finish(struct analysis *analysis);
 
 /* region_flat.c */
 void regions_flatten(struct analysis *analysis, enum mark_kind kind);

@@ -66,6 +66,8 @@ static bool add_paths(struct analysis *analysis)
         path->region = region->number;
         region->result.calls += region == parent ? 0 : path->calls;
         region->result.self_time_s += seconds_of(path->self_ns);
+        if (region != parent)
+            region_work_close_path(analysis, path, region);
     }
     return true;
 }
@@ -159,6 +161,31 @@ static void bound_by_limit(struct fitted_device *fitted)
     }
 }
 
+static void note_overlap(struct fitted_device *fitted, uint32_t id)
+{
+    const struct fit_row *row = &fitted->result.paths[id];
+    struct run_path *path = &fitted->analysis->run.marks.paths.items[id];
+    double marked_s = fitted->device->fit.marked_s.items[id];
+    if (marked_s > 0)
+        path->unshared_ratio =
+            fmax(path->unshared_ratio, (row->self_s + row->unmeasured_s) / marked_s);
+}
+
+/* Calls that overlap split the energy, so their mean power is over the time that they split too. */
+static void add_ceded_time(struct analysis *analysis)
+{
+    /* The fit adds time up in floats. */
+    const double rounding_ratio = 1e-4;
+    const struct run_marks *marks = &analysis->run.marks;
+    ARRAY_EACH(const uint32_t, id, &marks->order) {
+        const struct run_path *path = &marks->paths.items[*id];
+        bool is_of_program = path->mark.kind <= MARK_OVERFLOW;
+        if (is_of_program && path->unshared_ratio > 0 && path->unshared_ratio < 1 - rounding_ratio)
+            region_of(analysis, *id)->self_ceded_s +=
+                seconds_of(path->self_ns) * (1 - path->unshared_ratio);
+    }
+}
+
 static bool add_rows(struct fitted_device *fitted)
 {
     struct analysis *analysis = fitted->analysis;
@@ -172,8 +199,10 @@ static bool add_rows(struct fitted_device *fitted)
         bound_by_limit(fitted);
     add_row(fitted, MARK_ROOT, &fitted->result.outside);
     for (uint32_t id = 1; id < fitted->result.path_count && id < fit->charged.count; id++) {
-        if (fit->charged.items[id] == id)
-            add_row(fitted, id, &fitted->result.paths[id]);
+        if (fit->charged.items[id] != id)
+            continue;
+        add_row(fitted, id, &fitted->result.paths[id]);
+        note_overlap(fitted, id);
     }
     return true;
 }
@@ -296,6 +325,7 @@ void regions_close_run(struct analysis *analysis)
             briefly_s = fmax(briefly_s, outside_s);
         longest_s = fmax(longest_s, outside_s);
     }
+    add_ceded_time(analysis);
     region_of(analysis, MARK_ROOT)->result.self_time_s += fmax(shortest_s, 0);
     /* Energy of much more time than the row's would make its mean power wrong. */
     analysis->regions.longest_outside_s += longest_s + briefly_s;

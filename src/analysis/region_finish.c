@@ -136,7 +136,8 @@ void region_fill_energy(struct region_totals *region)
     struct region_result *row = &region->result;
     row->energy = region->sum.is_charged ? energy_of(&region->sum.inclusive) : unknown;
     row->self = region->sum.is_charged ? energy_of(&region->sum.self) : unknown;
-    row->mean_power_w = (row->energy.joules + region->sum.inclusive.unmeasured_j) / row->time_s;
+    row->mean_power_w =
+        (row->energy.joules + region->sum.inclusive.unmeasured_j) / (row->time_s - region->ceded_s);
 }
 
 /* A module that is counted in its forward pass has no count in its backward one. */
@@ -157,8 +158,12 @@ static void fill_rows(struct analysis *analysis)
         region->self_time_s =
             totals->kind == MARK_UNTRACED ? NAN : region->self_time_s / result->repetitions;
         region->time_s += region->self_time_s;
-        if (region->parent)
+        totals->self_ceded_s /= result->repetitions;
+        totals->ceded_s += totals->self_ceded_s;
+        if (region->parent) {
             region->parent->time_s += region->time_s;
+            region_totals_of(region->parent)->ceded_s += totals->ceded_s;
+        }
         region_fill_energy(totals);
         bool is_of_one_time = i != OUTSIDE_REGION ||
                               analysis->regions.longest_outside_s <
@@ -310,6 +315,7 @@ static void bound_untraced(struct analysis *analysis)
 
 void regions_finish(struct analysis *analysis)
 {
+    region_work_finish(analysis);
     if (!analysis->regions.regions.count) {
         analysis->result.regions.lacks_listed_rows = analysis->regions.listed_kind != MARK_REGION;
         return;

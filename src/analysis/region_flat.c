@@ -79,12 +79,18 @@ static struct region_totals *find_row(struct flattening *flat, const struct regi
     return row;
 }
 
-static void add_whole(struct region_totals *row, const struct region_totals *region)
+static void add_whole(struct analysis *analysis, struct region_totals *row,
+                      const struct region_totals *region)
 {
     row->result.calls += fmax(region->result.calls, 0);
     if (is_within_namesake(&region->result))
         return;
     row->result.time_s += region->result.time_s;
+    row->ceded_s += region->ceded_s;
+    /* The row has the energy of every path of its name, so each must have told its work. */
+    row->lacks_work |= !region->result.work.count;
+    region_work_add(analysis, &row->result.work, &region->result.work);
+    row->result.work.count = row->lacks_work ? 0 : row->result.work.count;
     region_sum_add(&row->sum.inclusive, &region->sum.inclusive);
 }
 
@@ -94,12 +100,13 @@ static void add_branch(struct flattening *flat, const struct region_totals *regi
                        struct region_totals *owner)
 {
     if (is_of_kind(region, flat->kind) && (owner = find_row(flat, &region->result)))
-        add_whole(owner, region);
+        add_whole(flat->analysis, owner, region);
     if (!owner)
         return;
     bool is_leaf = !holds_kind(region, flat->kind);
     owner->sum.is_charged |= region->sum.is_charged;
     owner->result.self_time_s += is_leaf ? region->result.time_s : region->result.self_time_s;
+    owner->self_ceded_s += is_leaf ? region->ceded_s : region->self_ceded_s;
     region_sum_add(&owner->sum.self, is_leaf ? &region->sum.inclusive : &region->sum.self);
     if (is_leaf)
         return;
@@ -118,6 +125,7 @@ static void finish_rows(struct flattening *flat, const struct region_totals *res
         if (row->result.depth && row->kind != MARK_UNTRACED) {
             row->sum.inclusive = is_own_only ? row->sum.self : row->sum.inclusive;
             row->result.time_s = is_own_only ? row->result.self_time_s : row->result.time_s;
+            row->ceded_s = is_own_only ? row->self_ceded_s : row->ceded_s;
             row->result.calls = row == rest ? NAN : row->result.calls;
             region_fill_energy(row);
         }

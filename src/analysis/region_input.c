@@ -73,6 +73,17 @@ static void add_sums(struct run_marks *marks, mark_sums *waiting, const mark_sum
     }
 }
 
+static void add_work(struct run_marks *marks, const struct mark_work *done)
+{
+    if (done->path != MARK_ROOT && !is_known(marks, done->path)) {
+        marks->faults[MARK_LOST_SUMS]++;
+        return;
+    }
+    work_list *list = done->path ? &marks->paths.items[done->path].work : &marks->whole_work;
+    if (!work_add(list, &marks->arena, done->work))
+        marks->faults[MARK_TOO_MANY_UNITS]++;
+}
+
 void analysis_set_pause(struct analysis *analysis, struct fit_pause pause)
 {
     analysis->regions.pause = pause;
@@ -104,6 +115,8 @@ void regions_add_marks(struct analysis *analysis, const struct mark_batch *batch
         add_path(analysis, *path);
     add_sums(marks, &marks->bins, &batch->bins);
     add_sums(marks, &marks->spans, &batch->spans);
+    ARRAY_EACH(const struct mark_work, done, &batch->work)
+        add_work(marks, done);
     region_users_add_sums(&analysis->run, &batch->bins);
     region_users_add_sums(&analysis->run, &batch->spans);
     for (size_t i = 0; i < MARK_FAULT_COUNT; i++)
@@ -150,7 +163,7 @@ bool region_work_is_on(const struct run_state *run, struct run_device *device, c
     return is_unknown;
 }
 
-static bool is_charged(const struct run_state *run, struct run_device *device,
+bool region_is_charged(const struct run_state *run, struct run_device *device,
                        const struct mark_path *path)
 {
     const struct device_totals *totals = device->totals;
@@ -196,13 +209,13 @@ static void follow_paths(struct analysis *analysis, struct run_device *device)
     struct run_marks *marks = &analysis->run.marks;
     struct device_fit *fit = &device->fit;
     while (fit->charged.count < marks->paths.count && ARENA_PUSH(&marks->arena, &fit->shares) &&
-           ARENA_PUSH(&marks->arena, &fit->charged))
+           ARENA_PUSH(&marks->arena, &fit->marked_s) && ARENA_PUSH(&marks->arena, &fit->charged))
         continue;
     for (; !marks->arena.failed && fit->known_path_count < marks->order.count;
          fit->known_path_count++) {
         const struct mark_path *path =
             &marks->paths.items[marks->order.items[fit->known_path_count]].mark;
-        bool is_own = !only_launches(path) && is_charged(&analysis->run, device, path);
+        bool is_own = !only_launches(path) && region_is_charged(&analysis->run, device, path);
         if (!mark_kind_launches(path->kind) && !mark_kind_is_gpu_work(path->kind))
             fit->charged.items[path->id] = fit->charged.items[path->parent];
         fit->has_host_times |= is_own && mark_path_has_host_times(path) &&
@@ -328,6 +341,7 @@ static void pass_sum(struct run_state *run, const struct mark_sum *sum, bool is_
             continue;
         bool is_charged = !is_refused(run, device, run->marks.paths.items[id].mark.device, sum);
         note_share(&run->marks, fit, id, is_charged ? PATH_CHARGED : PATH_REFUSED);
+        fit->marked_s.items[id] += is_charged ? seconds_of(sum->length_ns) : 0;
         if (is_charged && is_bin)
             pass_bin(fit->fit, id, sum);
         else if (is_charged)

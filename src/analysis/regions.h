@@ -16,6 +16,8 @@ struct run_path {
     struct mark_path mark; /* its name is NULL where the id is not in use */
     double calls;
     int64_t self_ns;
+    work_list work;
+    double unshared_ratio; /* of its time: the most that a device's fit kept, where calls overlap */
     size_t region;
     uint32_t namesake; /* the first path whose power it shares; or MARK_ROOT */
 };
@@ -28,6 +30,7 @@ struct run_marks {
     mark_sums bins;         /* that wait for a sample */
     mark_sums spans;
     ARRAY(struct marking_process) processes;
+    work_list whole_work;
     uint64_t faults[MARK_FAULT_COUNT];
     unsigned timing;
 };
@@ -57,6 +60,7 @@ struct device_fit {
     struct fit *fit;
     ARRAY(uint32_t) charged; /* by id: the path that takes its time on this device, or MARK_ROOT */
     ARRAY(enum path_share) shares; /* by id */
+    ARRAY(double) marked_s;        /* by id: the time that the fit was given */
     struct gpu_users users;
     struct traced_time traced;
     size_t known_path_count;
@@ -97,6 +101,10 @@ struct region_totals {
     struct region_totals *grouped_with; /* on the way to the group's first */
     double selves_uncertainty_j;        /* the sum of its own and its descendants' */
     struct region_share sum;            /* over the devices, once they are finished */
+    /* Of its self time and of its time: what went to other calls that ran meanwhile. */
+    double self_ceded_s;
+    double ceded_s;
+    bool lacks_work; /* some that belongs to its energy */
 };
 
 struct all_region_totals {
@@ -104,6 +112,7 @@ struct all_region_totals {
     enum mark_kind listed_kind; /* MARK_REGION lists every path */
     /* A GPU is also outside while a kernel that is in no region runs elsewhere. */
     double longest_outside_s;
+    size_t runs_with_unit[WORK_UNIT_LIMIT]; /* by its place in the whole work */
     struct index by_path;
     ARRAY(struct region_totals *) regions; /* each after its parent */
 };

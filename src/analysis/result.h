@@ -128,6 +128,7 @@ struct region_result {
     struct fit_energy self;
     ARRAY(struct region_part) parts;
     ARRAY(struct rank_row) ranks; /* in a report of several */
+    work_list work;               /* its own, and none of its descendants' */
 };
 
 /* Regions that could not be told apart, and their self energy together. */
@@ -155,8 +156,9 @@ struct regions_result {
     ARRAY(struct region_result *) rows; /* by energy, the largest first */
     struct region_result *first_outermost;
     ARRAY(struct region_group) groups;
-    double longer_ratio; /* so many times as long a run would separate most of a group; or 0 */
-    double traced_s;     /* how long the timelines that met power last, on one device */
+    work_list whole_work; /* that goes with the total */
+    double longer_ratio;  /* so many times as long a run would separate most of a group; or 0 */
+    double traced_s;      /* how long the timelines that met power last, on one device */
     uint64_t faults[MARK_FAULT_COUNT];
     unsigned timing;
     struct activity_result activities[ACTIVITY_COUNT];

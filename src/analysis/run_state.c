@@ -373,6 +373,7 @@ void run_state_close(struct analysis *analysis, struct run_result *result)
     if (run->header.kind == RECORDING_RUN)
         usage_cap_clients(analysis);
     regions_close_run(analysis);
+    region_work_close_run(analysis, result);
     result->duration_s = seconds_of(run->span.to_ns - run->span.from_ns);
     run->node->gpu_role = gpu_role > run->node->gpu_role ? gpu_role : run->node->gpu_role;
     coverage_add(&run->node->spans, &analysis->arena, run->span);

@@ -7,9 +7,15 @@
 #include "formats/write/result_json.h"
 #include "run/run_thread.h"
 
+/* Between samples, once the program has asked for the energy so far. */
+static const int64_t READ_INTERVAL_NS = 200 * NS_PER_MS;
+
 struct erg_meter {
     struct run_thread *run_thread;
-    const struct result *result; /* once stopped */
+    struct window *window; /* the run's */
+    atomic_bool is_read;
+    erg_call *call;                      /* the last that was given out */
+    const struct result *_Atomic result; /* once stopped */
     struct buffer json;
 };
 
@@ -36,13 +42,15 @@ static int start(const erg_monitor *settings, const char *path, erg_meter *meter
     if (error)
         return error;
     meter->run_thread = run_thread_new(monitor, &no_hooks);
-    if (!meter->run_thread)
+    if (!meter->run_thread || !(meter->run_thread->run.window = meter->window = window_new()))
         return -ENOMEM;
     if (path && (error = out_file_create(&meter->run_thread->run.recording, path)))
         return error;
     error = run_thread_start(meter->run_thread);
     if (error && path)
         unlink(path);
+    if (!error)
+        window_open(meter->window);
     return error;
 }
 
@@ -81,7 +89,9 @@ int erg_meter_stop(erg_meter *meter)
         return -EINVAL;
     if (meter->result)
         return 0;
+    window_close(meter->window);
     int error = run_thread_stop(meter->run_thread);
+    window_end_calls(meter->window);
     if (error)
         return error;
     meter->result = meter->run_thread->result;
@@ -116,6 +126,35 @@ double erg_meter_number(const erg_meter *meter, const char *key, const char *dev
     return found ? found->number : NAN;
 }
 
+int erg_meter_read(erg_meter *meter, double *duration_s, double *energy_j, double *uncertainty_j)
+{
+    if (!meter || !duration_s || !energy_j || !uncertainty_j)
+        return -EINVAL;
+    if (!atomic_exchange(&meter->is_read, true))
+        sampler_set_interval(meter->run_thread->monitor->sampler, READ_INTERVAL_NS);
+    const struct result *result = meter->result;
+    struct energy_so_far so_far = window_read(meter->window);
+    *duration_s = result ? result->duration_s : so_far.duration_s;
+    *energy_j = result ? result->total.energy_j : so_far.energy_j;
+    *uncertainty_j = result ? result->total.uncertainty_j : so_far.uncertainty_j;
+    return 0;
+}
+
+void erg_meter_keep_calls(erg_meter *meter)
+{
+    if (meter)
+        window_keep_calls(meter->window);
+}
+
+const erg_call *erg_meter_next_call(erg_meter *meter)
+{
+    if (!meter)
+        return NULL;
+    call_free(meter->call);
+    meter->call = window_next_call(meter->window);
+    return meter->call;
+}
+
 const char *erg_meter_json(const erg_meter *meter)
 {
     return meter && meter->result && !meter->json.failed ? buffer_text(&meter->json) : NULL;
@@ -125,6 +164,9 @@ void erg_meter_free(erg_meter *meter)
 {
     if (!meter)
         return;
+    if (meter->window)
+        window_close(meter->window);
+    call_free(meter->call);
     run_thread_free(meter->run_thread);
     buffer_release(&meter->json);
     free(meter);

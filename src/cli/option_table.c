@@ -76,6 +76,8 @@ const struct option_row OPTION_ROWS[] = {
      "also write each call, and the power, for Perfetto"},
     {"kokkos-files", 0, OPTION_TEXT, "DIR", MEMBER(kokkos_files), RUN,
      "also write the files of the Kokkos energy tools"},
+    {"work", 0, OPTION_LIST, "UNIT=N", MEMBER(work), RUN,
+     "also give the energy per unit, as of tokens=4096"},
     {"repeat", 0, OPTION_COUNT, "N", MEMBER(repeat), RUN,
      "run it N times, and give the mean and the spread"},
     {"baseline", 0, OPTION_DURATION, "TIME", MEMBER(baseline_s), RUN,

@@ -48,6 +48,7 @@ struct options {
     const char *csv;
     const char *trace;
     const char *kokkos_files;
+    const char *work;
     const char *html;
     const char *format;
     const char *table;

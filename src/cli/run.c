@@ -38,6 +38,7 @@ struct invocation {
     struct run run;
     struct launchers launchers;
     struct child_errors *errors; /* NULL where the command keeps its streams */
+    struct arena arena;
     bool has_isolated_process;
     bool takes_kernels;
 };
@@ -68,6 +69,16 @@ static int check_options(const struct options *options)
         return REFUSE_WITH(
             "a process that is running cannot be given marks, so --pid has no regions");
     return check_limits(options);
+}
+
+static int take_work(struct invocation *invocation)
+{
+    const char *text = invocation->options->work;
+    if (!text || work_parse(&invocation->run.whole_work, &invocation->arena, text))
+        return EXIT_SUCCESS;
+    return REFUSE_WITH("--work needs a unit and an amount above 0, as in tokens=4096, for at most "
+                       "%d units of up to %d bytes; not '%.200s'",
+                       WORK_UNIT_LIMIT, WORK_UNIT_MAX, text);
 }
 
 /* The sampler lists every process, as the others' work decides the command's share. */
@@ -318,8 +329,8 @@ static void finish(struct invocation *invocation)
 /* Each step gives an exit status, once it has said what is wrong. */
 static int prepare(struct invocation *invocation)
 {
-    int status = set_up(invocation);
-    if (status)
+    int status = take_work(invocation);
+    if (status || (status = set_up(invocation)))
         return status;
     server_resume(invocation->monitor);
     if ((status = check_process(invocation)) || (status = connect_to_sampler(invocation)))
@@ -339,6 +350,7 @@ static void release(struct invocation *invocation)
 {
     sampler_process_close(&invocation->sampler);
     run_release(&invocation->run);
+    arena_release(&invocation->arena);
     erg_monitor_free(invocation->monitor);
 }
 

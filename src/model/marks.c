@@ -1,5 +1,7 @@
 #include "model/marks.h"
 
+#include <math.h>
+
 const char *const MARK_KIND_NAMES[MARK_KIND_COUNT] = {
     [MARK_REGION] = "region",
     [MARK_PARALLEL_FOR] = "parallel_for",
@@ -25,6 +27,7 @@ const char *const MARK_FAULT_NAMES[MARK_FAULT_COUNT] = {
     [MARK_TOO_MANY_THREADS] = "too_many_threads",
     [MARK_LOST_SUMS] = "lost_sums",
     [MARK_LOST_EVENTS] = "lost_events",
+    [MARK_TOO_MANY_UNITS] = "too_many_units",
 };
 
 const char *const MARK_TIMING_NAMES[MARK_TIMING_COUNT] = {
@@ -48,6 +51,33 @@ void mark_batch_add_event(struct mark_batch *batch, struct mark_event event)
     ARENA_APPEND(&batch->arena, &batch->events, &event);
 }
 
+void mark_batch_add_work(struct mark_batch *batch, struct mark_work work)
+{
+    work.work.unit = arena_copy(&batch->arena, work.work.unit);
+    if (work.work.unit)
+        ARENA_APPEND(&batch->arena, &batch->work, &work);
+}
+
+void mark_batch_add_to_bin(struct mark_batch *batch, uint32_t *last, struct mark_sum piece,
+                           uint32_t copies)
+{
+    mark_sums *bins = &batch->bins;
+    int64_t offset_ns = piece.from_ns % MARK_BIN_NS;
+    piece.from_ns -= offset_ns;
+    piece.mean_offset_us = (int)max_ns((offset_ns + piece.length_ns / 2) / NS_PER_US, 1);
+    piece.length_ns *= copies;
+    struct mark_sum *bin = *last < bins->count ? &bins->items[*last] : NULL;
+    if (!bin || bin->path != piece.path || bin->from_ns != piece.from_ns || bin->pid != piece.pid) {
+        *last = (uint32_t)bins->count;
+        mark_batch_add_sum(batch, bins, piece);
+        return;
+    }
+    bin->calls += piece.calls;
+    bin->length_ns += piece.length_ns;
+    double weight = (double)piece.length_ns / (double)max_ns(bin->length_ns, 1);
+    bin->mean_offset_us += (int)lround(weight * (piece.mean_offset_us - bin->mean_offset_us));
+}
+
 void mark_batch_add_all(struct mark_batch *to, const struct mark_batch *from)
 {
     ARRAY_EACH(const struct mark_path, path, &from->paths) {
@@ -62,6 +92,8 @@ void mark_batch_add_all(struct mark_batch *to, const struct mark_batch *from)
         mark_batch_add_sum(to, &to->spans, *sum);
     ARRAY_EACH(const struct mark_event, event, &from->events)
         mark_batch_add_event(to, *event);
+    ARRAY_EACH(const struct mark_work, work, &from->work)
+        mark_batch_add_work(to, *work);
     for (size_t i = 0; i < MARK_FAULT_COUNT; i++)
         to->faults[i] += from->faults[i];
     to->timing |= from->timing;
@@ -88,7 +120,7 @@ struct time_range mark_batch_range(const struct mark_batch *batch)
 
 void mark_batch_clip_sums(struct mark_batch *batch, struct time_range range)
 {
-    size_t bin_count = 0, span_count = 0;
+    size_t bin_count = 0, span_count = 0, work_count = 0;
     ARRAY_EACH(const struct mark_sum, bin, &batch->bins) {
         if (bin->from_ns >= range.from_ns && bin->from_ns < range.to_ns)
             batch->bins.items[bin_count++] = *bin;
@@ -102,6 +134,11 @@ void mark_batch_clip_sums(struct mark_batch *batch, struct time_range range)
                 (struct mark_sum){from_ns, to_ns - from_ns, span->path, has_start ? span->calls : 0,
                                   .pid = span->pid};
     }
+    ARRAY_EACH(const struct mark_work, work, &batch->work) {
+        if (work->at_ns >= range.from_ns && work->at_ns < range.to_ns)
+            batch->work.items[work_count++] = *work;
+    }
+    batch->work.count = work_count;
     batch->bins.count = bin_count;
     batch->spans.count = span_count;
 }
@@ -112,7 +149,7 @@ bool mark_batch_is_empty(const struct mark_batch *batch)
     for (size_t i = 0; i < MARK_FAULT_COUNT; i++)
         has_fault |= batch->faults[i] > 0;
     return !batch->paths.count && !batch->bins.count && !batch->spans.count &&
-           !batch->events.count && !has_fault && !batch->timing;
+           !batch->events.count && !batch->work.count && !has_fault && !batch->timing;
 }
 
 void mark_batch_clear(struct mark_batch *batch)

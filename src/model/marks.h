@@ -6,6 +6,7 @@
 #include "base/arena.h"
 #include "base/array.h"
 #include "base/duration.h"
+#include "model/work.h"
 
 #define MARK_BIN_NS NS_PER_MS
 
@@ -56,6 +57,7 @@ enum mark_fault {
     MARK_TOO_MANY_THREADS,
     MARK_LOST_SUMS,
     MARK_LOST_EVENTS,
+    MARK_TOO_MANY_UNITS,
     MARK_FAULT_COUNT
 };
 
@@ -141,6 +143,13 @@ struct mark_event {
     uint16_t depth;
 };
 
+/* What a path got done in about a second around `at_ns`. That of MARK_ROOT is the whole run's. */
+struct mark_work {
+    int64_t at_ns;
+    uint32_t path;
+    struct work_amount work;
+};
+
 /* All zeroes is empty. Each path comes once in a run, after its parent and before its marks. */
 struct mark_batch {
     struct arena arena;
@@ -148,6 +157,7 @@ struct mark_batch {
     mark_sums bins;
     mark_sums spans;
     ARRAY(struct mark_event) events;
+    ARRAY(struct mark_work) work;
     uint64_t faults[MARK_FAULT_COUNT];
     unsigned timing;
 };
@@ -155,12 +165,20 @@ struct mark_batch {
 /* Without memory, the batch's arena has failed. `sums` are its bins or its spans. */
 void mark_batch_add_sum(struct mark_batch *batch, mark_sums *sums, struct mark_sum sum);
 void mark_batch_add_event(struct mark_batch *batch, struct mark_event event);
+void mark_batch_add_work(struct mark_batch *batch, struct mark_work work); /* copies the unit */
+
+/*
+ * Adds a piece that lies within one millisecond to its path's bin. `last` is the caller's note of
+ * where in the batch that path may have its latest one.
+ */
+void mark_batch_add_to_bin(struct mark_batch *batch, uint32_t *last, struct mark_sum piece,
+                           uint32_t copies);
 void mark_batch_add_all(struct mark_batch *to, const struct mark_batch *from);
 
 /* Of its bins and spans. */
 struct time_range mark_batch_range(const struct mark_batch *batch);
 
-/* Cuts its spans to the range, and drops the bins outside. A call counts where it began. */
+/* Cuts its spans to the range, and drops bins and work outside. A call counts where it began. */
 void mark_batch_clip_sums(struct mark_batch *batch, struct time_range range);
 
 bool mark_batch_is_empty(const struct mark_batch *batch);

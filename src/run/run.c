@@ -76,7 +76,7 @@ bool run_wait(struct run *run, int fd, int64_t deadline_ns)
                               {.fd = stream->fd, .events = POLLIN},
                               {.fd = fd, .events = POLLIN},
                               {.fd = socket_fd, .events = POLLIN}};
-    int64_t longest_ns = 3600 * NS_PER_S;
+    int64_t longest_ns = run->window ? LONGEST_BATCH_NS : 3600 * NS_PER_S;
     if (takes_marks(run))
         longest_ns =
             collector_is_needed(run->collector) ? GATHERING_PERIOD_NS : FIRST_MARK_PERIOD_NS;
@@ -97,15 +97,39 @@ static void pass_on(struct run *run, struct record record)
     analysis_add(run->analysis, &record);
 }
 
+static struct mark_batch take_batch(struct run *run)
+{
+    struct mark_batch batch = {0};
+    if (run->window)
+        return window_take_marks(run->window);
+    if (run->collector) {
+        batch = run->collector->batch;
+        run->collector->batch = (struct mark_batch){0};
+    }
+    return batch;
+}
+
 static void pass_on_marks(struct run *run)
 {
+    int64_t before_ns = max_ns(run->passed_on_ns, run->measurement.start_ns);
     run->passed_on_ns = clock_monotonic_ns();
-    if (!run->collector || mark_batch_is_empty(&run->collector->batch))
-        return;
-    struct mark_batch batch = run->collector->batch;
-    run->collector->batch = (struct mark_batch){0};
-    pass_on(run, (struct record){RECORD_REGIONS, .marks = batch});
+    if (takes_marks(run))
+        collector_gather_work(run->collector, before_ns + (run->passed_on_ns - before_ns) / 2);
+    struct mark_batch batch = take_batch(run);
+    if (!mark_batch_is_empty(&batch) || batch.arena.failed)
+        pass_on(run, (struct record){RECORD_REGIONS, .marks = batch});
     mark_batch_clear(&batch);
+}
+
+static void pass_on_whole_work(struct run *run)
+{
+    struct record record = {.type = RECORD_REGIONS};
+    ARRAY_EACH(const struct work_amount, work, &run->whole_work)
+        mark_batch_add_work(&record.marks,
+                            (struct mark_work){run->measurement.end_ns, MARK_ROOT, *work});
+    if (run->whole_work.count)
+        pass_on(run, record);
+    mark_batch_clear(&record.marks);
 }
 
 static void gather_marks(struct run *run)
@@ -126,6 +150,8 @@ static void pass_on_sample(struct run *run, struct erg_snapshot *sample)
     pass_on_marks(run);
     pass_on(run, (struct record){RECORD_SAMPLE, .snapshot = sample});
     snapshot_free(sample);
+    if (run->window)
+        window_follow(run->window, run->analysis, run->measurement.phase == PHASE_BEFORE);
 }
 
 static void note_unstarted_source(struct run *run, const struct erg_snapshot *snapshot)
@@ -152,6 +178,8 @@ void run_catch_up(struct run *run)
     struct snapshot_stream *stream = run->stream;
     if (takes_marks(run))
         gather_marks(run);
+    else if (run->window && stream->fd < 0)
+        pass_on_marks(run);
     struct erg_snapshot *snapshot;
     for (enum stream_event event; (event = stream->next(stream, &snapshot));) {
         if (event == STREAM_SNAPSHOT)
@@ -207,6 +235,7 @@ void run_end(struct run *run, int64_t end_ns, double cpu_s, int exit_status)
                            "room for them under 'ulimit -v'");
     handover_close(&run->marks_socket);
     pass_on_marks(run);
+    pass_on_whole_work(run);
     run_catch_up(run);
     while (stream->fd >= 0 && !measurement_is_settled(measurement, clock_monotonic_ns())) {
         run_wait(run, -1, measurement_deadline_ns(measurement));
@@ -229,6 +258,7 @@ void run_release(struct run *run)
 {
     handover_close(&run->marks_socket);
     free(run->collector);
+    window_free(run->window);
     measurement_release(&run->measurement);
     tree_close(&run->tree);
     os_release(run->os);

@@ -12,6 +12,7 @@
 #include "run/measure/measurement.h"
 #include "run/measure/tree.h"
 #include "run/snapshot_stream.h"
+#include "run/window.h"
 
 /* Names that may hold %r and the like; NULL for a file that is not wanted. */
 struct file_requests {
@@ -28,6 +29,8 @@ struct file_requests {
 struct run {
     struct snapshot_stream *stream;
     const struct waker *waker; /* ends a wait early */
+    struct window *window;     /* of a meter, in place of the collector; the run frees it */
+    work_list whole_work;      /* that the user has given for each run of the command */
 
     struct analysis *analysis;
     struct launch launch;

@@ -155,13 +155,13 @@ class RegionTest(MarksTestCase):
         self.assertGreater(rows["all/main/job/inner"]["time_s"], 0.29)
         self.assertLess(rows["all/main"]["self_time_s"], took_s - 0.19)
 
-    def test_a_generator_that_has_yielded_is_no_parent(self):
+    def test_a_generator_that_has_yielded_is_no_parent_and_has_no_time(self):
         rows, took_s = self.overlap(GENERATORS)
         inner = "", "/first", "/first/resumed", "/second", "/second/resumed", "/step", "/third"
         self.assertEqual(calls(self.result()),
                          {"all": 1, **{f"all/stacked{path}": 1 for path in inner}})
-        self.assertGreater(rows["all/stacked/second"]["time_s"], 0.099)
-        self.assertLess(rows["all/stacked/second"]["time_s"], took_s - 0.099)
+        self.assertGreater(rows["all/stacked"]["self_time_s"], 0.099)
+        self.assertLess(rows["all/stacked/second"]["time_s"], took_s - 0.199)
 
     def test_they_work_without_run(self):
         output = subprocess.check_output([sys.executable, "-uc", MARKED], text=True)

@@ -54,6 +54,7 @@ struct fit_row {
     struct fit_energy self;
     struct fit_energy inclusive; /* with descendants */
     double self_s;               /* the device's time: overlapping paths split theirs */
+    double unmeasured_s;         /* besides that */
     double unmeasured_j;         /* a guess at what `inclusive` leaves out */
     uint32_t group;              /* index into `groups` of what `self` is a share of, or FIT_NONE */
 };

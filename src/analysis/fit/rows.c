@@ -65,6 +65,7 @@ static struct fit_row make_row(const struct report *report, uint32_t slot)
     own_seconds(path, seconds);
     struct fit_row row = {.self = judge_sum(report, path->self, seconds),
                           .self_s = path->self.time_s,
+                          .unmeasured_s = path->self.unmeasured_s,
                           .group = FIT_NONE};
     row.inclusive = path->first_child ? judge_tree(report, slot) : row.self;
     const struct fit_amount *tree = &path->tree;

@@ -52,7 +52,9 @@ static void sort_marks(struct excerpt *excerpt, int64_t now_ns)
     struct mark_batch *passed = &record.marks, *later = &excerpt->marks;
     struct time_range range = excerpt->range;
     *later = (struct mark_batch){0};
-    mark_batch_add_all(later, &(struct mark_batch){.bins = passed->bins, .spans = passed->spans});
+    mark_batch_add_all(
+        later,
+        &(struct mark_batch){.bins = passed->bins, .spans = passed->spans, .work = passed->work});
     mark_batch_clip_sums(later, (struct time_range){now_ns, INT64_MAX});
     mark_batch_clip_sums(passed, range);
     size_t kept = 0;

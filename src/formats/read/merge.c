@@ -63,6 +63,11 @@ static void renumber(struct merge *merge, path_ids *ids, struct record *record, 
             sum->from_ns += shift_ns;
         }
     }
+    ARRAY_EACH(struct mark_work, done, &batch->work) {
+        /* That of an unknown path must not become the whole run's. */
+        uint32_t id = merged_id(ids, done->path);
+        done->path = done->path && !id ? MARK_ID_LIMIT : id;
+    }
     record->text = NULL;
 }
 

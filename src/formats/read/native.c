@@ -156,10 +156,24 @@ static void add_events(struct mark_batch *batch, const json_t *list, double orig
     }
 }
 
+static void add_work(struct mark_batch *batch, const json_t *object, double origin_s)
+{
+    double path = number_within(json_object_get(object, "path"), 0, MARK_ID_LIMIT);
+    double at_ns = number_within(json_object_get(object, "at_ns"), -origin_s * 1e9, LONGEST_NS);
+    struct work_amount work = {member_text(object, "unit"),
+                               number_of_json(json_object_get(object, "amount"))};
+    if (isnan(path + at_ns) || !work_is_sound(work))
+        batch->faults[MARK_LOST_SUMS]++;
+    else
+        mark_batch_add_work(batch, (struct mark_work){(int64_t)origin_s * NS_PER_S + (int64_t)at_ns,
+                                                      (uint32_t)path, work});
+}
+
 /* An entry that cannot be counts as lost. The batch's texts are the line's. */
 static void take_marks(struct mark_batch *batch, const json_t *line)
 {
     const json_t *paths = json_object_get(line, "paths");
+    const json_t *work = json_object_get(line, "work");
     const json_t *timing = json_object_get(line, "timing");
     const json_t *faults = json_object_get(line, "faults");
     double origin_s = number_within(json_object_get(line, "origin_s"), 0, LATEST_MONOTONIC_S);
@@ -170,6 +184,8 @@ static void take_marks(struct mark_batch *batch, const json_t *line)
     add_pids(&batch->bins, json_object_get(line, "bin_pids"), json_object_get(line, "bins"));
     add_pids(&batch->spans, json_object_get(line, "span_pids"), json_object_get(line, "spans"));
     add_events(batch, json_object_get(line, "events"), origin_s);
+    for (size_t i = 0; i < json_array_size(work); i++)
+        add_work(batch, json_array_get(work, i), origin_s);
     for (size_t i = 0; i < json_array_size(timing); i++) {
         const char *name = json_string_value(json_array_get(timing, i));
         int bit = text_place(name, MARK_TIMING_NAMES, MARK_TIMING_COUNT, -1);

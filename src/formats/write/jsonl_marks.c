@@ -1,5 +1,6 @@
 /* The `regions` line. Its lists are flat, as there can be a thousand entries a second. */
 #include "formats/write/jsonl.h"
+#include "formats/write/regions_work.h"
 
 static void add_paths(struct buffer *out, const struct mark_batch *batch)
 {
@@ -85,12 +86,28 @@ static void add_events(struct buffer *out, const struct mark_batch *batch, int64
     buffer_add(out, "]");
 }
 
+static void add_work(struct buffer *out, const struct mark_batch *batch, int64_t origin_ns)
+{
+    json_begin_array(out, "work");
+    ARRAY_EACH(const struct mark_work, done, &batch->work) {
+        json_begin_object(out);
+        json_number_member(out, "path", done->path, 0);
+        json_number_member(out, "at_ns", (double)(done->at_ns - origin_ns), 0);
+        json_text_member(out, "unit", done->work.unit);
+        work_add_number_member(out, "amount", done->work.amount);
+        buffer_add(out, "}");
+    }
+    buffer_add(out, "]");
+}
+
 static int64_t first_time_ns(const struct mark_batch *batch)
 {
     if (batch->spans.count)
         return batch->spans.items[0].from_ns;
     if (batch->bins.count)
         return batch->bins.items[0].from_ns;
+    if (batch->work.count)
+        return batch->work.items[0].at_ns;
     return batch->events.count ? batch->events.items[0].from_ns : 0;
 }
 
@@ -110,6 +127,8 @@ void jsonl_add_marks(struct buffer *out, const struct mark_batch *batch)
     add_pids(out, "span_pids", &batch->spans);
     if (batch->events.count)
         add_events(out, batch, origin_s * NS_PER_S);
+    if (batch->work.count)
+        add_work(out, batch, origin_s * NS_PER_S);
     json_names_member(out, "timing", MARK_TIMING_NAMES, MARK_TIMING_COUNT, batch->timing);
     json_counts_member(out, "faults", MARK_FAULT_NAMES, MARK_FAULT_COUNT, batch->faults);
     buffer_add(out, "}\n");

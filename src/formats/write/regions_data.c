@@ -1,10 +1,12 @@
 /* Regions for programs: JSON and CSV. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "formats/write/by_rank.h"
 #include "formats/write/csv.h"
 #include "formats/write/json.h"
 #include "formats/write/regions.h"
+#include "formats/write/regions_work.h"
 
 /* A kernel that ran once may have drawn a few microjoules. */
 enum {
@@ -70,6 +72,7 @@ static void add_region(struct buffer *out, const struct result *result,
     json_number_member(out, "energy_ratio", region->energy.joules / result->total.energy_j,
                        RATIO_DECIMALS);
     json_whole_member(out, "group", region->group, 1);
+    work_add_json(out, &region->work, region->energy.joules, region->energy.uncertainty_j);
     if (region->parts.count)
         add_parts(out, result, region);
     by_rank_add_region_json(out, region);
@@ -109,6 +112,7 @@ static void add_activities(struct buffer *out, const struct regions_result *regi
 void regions_add_json(struct buffer *out, const struct result *result)
 {
     const struct regions_result *regions = &result->regions;
+    work_add_json(out, &regions->whole_work, result->total.energy_j, result->total.uncertainty_j);
     json_text_member(out, "regions_by", regions->by);
     json_begin_array(out, "regions");
     ARRAY_EACH(struct region_result *const, row, &regions->rows)
@@ -145,14 +149,20 @@ static void add_row(struct buffer *out, const struct result *result,
     csv_number(out, region->energy.joules / result->total.energy_j, RATIO_DECIMALS);
     csv_number(out, region->group ? (double)region->group : NAN, 0);
     buffer_add(out, result->is_simulated ? ",true" : ",false");
-    csv_end_row(out);
 }
 
 void regions_add_csv(struct buffer *out, const struct result *result)
 {
     buffer_add(out, "name,path,kind,calls,time_s,self_time_s,energy_j,uncertainty_j,method,"
                     "self_energy_j,self_uncertainty_j,self_method,mean_power_w,energy_ratio,group,"
-                    "simulated\n");
-    ARRAY_EACH(struct region_result *const, row, &result->regions.rows)
+                    "simulated");
+    text_list units = work_list_units(&result->regions, &out->failed);
+    work_add_csv_titles(out, &units);
+    csv_end_row(out);
+    ARRAY_EACH(struct region_result *const, row, &result->regions.rows) {
         add_row(out, result, *row);
+        work_add_csv_cells(out, &units, *row);
+        csv_end_row(out);
+    }
+    free(units.items);
 }

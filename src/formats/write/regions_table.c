@@ -4,6 +4,7 @@
 
 #include "formats/write/human.h"
 #include "formats/write/regions.h"
+#include "formats/write/regions_work.h"
 #include "formats/write/summary.h"
 #include "model/kernel_names.h"
 
@@ -242,9 +243,10 @@ static void warn_of_faults(struct canvas *canvas, const uint64_t *faults)
         [MARK_TOO_DEEP] = "calls nested more than 64 deep, which count for the region around them",
         [MARK_TOO_MANY_NAMES] = "calls past the limit on distinct names, which are pooled",
         [MARK_TOO_MANY_THREADS] =
-            "threads or open ranges past the limit on those at once, which are missing",
+            "threads or open ranges past the limit on those at once, whose time is missing",
         [MARK_LOST_SUMS] = "marks that were lost, so calls and times are too low",
-        [MARK_LOST_EVENTS] = "calls that came too fast for the trace, and are missing only there"};
+        [MARK_LOST_EVENTS] = "calls that came too fast for the trace, and are missing only there",
+        [MARK_TOO_MANY_UNITS] = "amounts of work past the limit on units, which are missing"};
     for (size_t i = 0; i < MARK_FAULT_COUNT; i++) {
         if (faults[i])
             summary_say(canvas, TEXT("Warning: %s: %" PRIu64, warnings[i], faults[i]));
@@ -265,6 +267,7 @@ void regions_draw(struct canvas *canvas, const struct result *result, bool as_tr
         note_timing(canvas, result->regions.timing);
         advise(canvas, result);
     }
+    work_draw(canvas, result);
     if (result->regions.lacks_listed_rows) {
         summary_say(canvas, "");
         summary_say(canvas, "Warning: " REGIONS_NONE_TO_LIST);

@@ -1,7 +1,5 @@
 #include "run/marks/collector.h"
 
-#include <math.h>
-
 #include "analysis/analysis.h"
 #include "base/os/self.h"
 
@@ -11,17 +9,6 @@ static const int64_t WRITER_DELAY_NS = 20 * NS_PER_MS;
 bool collector_is_needed(const struct collector *collector)
 {
     return collector->shared && collector->shared->thread_count;
-}
-
-static const char *name_target(struct arena *arena, uint64_t target)
-{
-    if (target & TARGET_PCI)
-        return arena_format(arena, "%04x:%02x:%02x.%x", (unsigned)(target >> 16),
-                            (unsigned)(target >> 8 & 0xFF), (unsigned)(target >> 3 & 0x1F),
-                            (unsigned)(target & 7));
-    if (target == TARGET_ALL)
-        return NULL;
-    return target == TARGET_HOST ? MARK_ON_HOST : MARK_ON_SOME_GPU;
 }
 
 static bool is_sound(const struct stored_path *path, uint32_t id)
@@ -44,7 +31,7 @@ static void add_path(struct collector *collector, uint32_t id, struct stored_pat
     struct mark_path *path = name ? ARENA_PUSH(arena, &collector->batch.paths) : NULL;
     if (path)
         *path = (struct mark_path){id, stored.parent, stored.kind, name,
-                                   name_target(arena, stored.target)};
+                                   mark_name_target(arena, stored.target)};
     collector->is_path_told[id] = true;
 }
 
@@ -93,26 +80,6 @@ static void add_event(struct collector *collector, size_t track, struct mark_sum
                                                  (uint16_t)track, (uint16_t)call.calls});
 }
 
-/* A short call joins the others of its path and millisecond, so that recordings stay small. */
-static void add_work_to_bin(struct collector *collector, struct mark_sum work)
-{
-    mark_sums *bins = &collector->batch.bins;
-    int64_t offset_ns = work.from_ns % MARK_BIN_NS;
-    work.from_ns -= offset_ns;
-    work.mean_offset_us = (int)max_ns((offset_ns + work.length_ns / 2) / NS_PER_US, 1);
-    uint32_t *last = &collector->last_bins[work.path];
-    struct mark_sum *bin = *last < bins->count ? &bins->items[*last] : NULL;
-    if (!bin || bin->path != work.path || bin->from_ns != work.from_ns || bin->pid != work.pid) {
-        *last = (uint32_t)bins->count;
-        mark_batch_add_sum(&collector->batch, bins, work);
-        return;
-    }
-    bin->calls++;
-    bin->length_ns += work.length_ns;
-    double weight = (double)work.length_ns / (double)max_ns(bin->length_ns, 1);
-    bin->mean_offset_us += (int)lround(weight * (work.mean_offset_us - bin->mean_offset_us));
-}
-
 static void add_work(struct collector *collector, size_t track, struct mark_sum work)
 {
     if (!tell_path(collector, work.path))
@@ -121,8 +88,9 @@ static void add_work(struct collector *collector, size_t track, struct mark_sum 
         add_event(collector, track,
                   (struct mark_sum){work.from_ns, work.length_ns, work.path, .calls = 0});
     work.calls = 1;
+    /* A short call joins the others of its path and millisecond, so that recordings stay small. */
     if (work.from_ns % MARK_BIN_NS + work.length_ns < MARK_BIN_NS)
-        add_work_to_bin(collector, work);
+        mark_batch_add_to_bin(&collector->batch, &collector->last_bins[work.path], work, 1);
     else
         mark_batch_add_sum(&collector->batch, &collector->batch.spans, work);
 }
@@ -292,12 +260,37 @@ void collector_gather(struct collector *collector, int64_t now_ns)
     gather_notes(collector);
 }
 
+/* Beside kernels a region is told only once it has launched one, so its work waits until then. */
+static void gather_unit(struct collector *collector, uint32_t id, int64_t at_ns)
+{
+    struct shared_marks *shared = collector->shared;
+    struct stored_path unit = shared->paths[id];
+    if (unit.target != TARGET_WORK || !is_sound(&unit, id) ||
+        (unit.parent && collector->takes_gpu_work && !collector->is_path_told[unit.parent]))
+        return;
+    struct short_text name =
+        short_text("%.*s", (int)unit.name_length, shared->names + unit.name_offset);
+    struct work_amount work = {name.text, atomic_exchange(&shared->work_amounts[id], 0)};
+    if (work_is_sound(work) && (!unit.parent || tell_path(collector, unit.parent)))
+        mark_batch_add_work(&collector->batch, (struct mark_work){at_ns, unit.parent, work});
+}
+
+void collector_gather_work(struct collector *collector, int64_t at_ns)
+{
+    uint32_t count = collector->shared->path_count;
+    for (uint32_t id = 1; id < count && id < MARK_PATH_LIMIT; id++) {
+        if (PEEK(collector->shared->work_amounts[id]) > 0)
+            gather_unit(collector, id, at_ns);
+    }
+}
+
 void collector_finish(struct collector *collector, int64_t end_ns)
 {
     collector->end_ns = end_ns;
     for (size_t track = 0; track < track_count(collector); track++)
         take_all(collector, track, end_ns);
     release_calls(collector, end_ns - NS_PER_US);
+    collector_gather_work(collector, end_ns - NS_PER_US);
     gather_notes(collector);
 }
 

@@ -26,6 +26,9 @@ bool collector_is_needed(const struct collector *collector);
 /* A region that is still open is given in pieces. */
 void collector_gather(struct collector *collector, int64_t now_ns);
 
+/* Takes the work that has been added since the last time, as if it was all done then. */
+void collector_gather_work(struct collector *collector, int64_t at_ns);
+
 /* The last call: takes all that there is, and ends what is open. */
 void collector_finish(struct collector *collector, int64_t end_ns);
 

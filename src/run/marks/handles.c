@@ -4,6 +4,8 @@
 
 #include "run/marks/mark.h"
 
+static const uint64_t NO_TRACK = UINT16_MAX;
+
 /* No one thread owns a buffer that lies aside, so this guards them all. */
 static pthread_mutex_t aside_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -30,9 +32,15 @@ static uint32_t tag_of(uint64_t handle)
     return (uint32_t)handle;
 }
 
-static uint32_t path_of(uint64_t handle)
+uint32_t handle_path(uint64_t handle)
 {
     return (uint16_t)(handle >> 32) % MARK_PATH_LIMIT;
+}
+
+/* Such a region has no time. One that is too deep has no path either. */
+static bool has_no_track(uint64_t handle)
+{
+    return handle >> 48 == NO_TRACK;
 }
 
 /* NULL for 0, and for what this process did not open, as after a fork. */
@@ -50,50 +58,74 @@ static bool is_aside(const struct thread_buffer *buffer)
     return buffer && buffer->owner == marks_aside_owner();
 }
 
-static uint64_t push(struct shared_marks *shared, struct thread_buffer *buffer, uint32_t parent,
-                     uint64_t target, const char *name)
+static uint64_t push(struct shared_marks *shared, struct thread_buffer *buffer,
+                     struct opening opening)
 {
     uint32_t tag = TAG_OF_HANDLE | marks_new_tag();
-    uint64_t path = thread_buffer_push_handle(shared, buffer, tag, parent, target, name);
-    return path ? (uint64_t)(buffer - shared->threads) << 48 | path << 32 | tag : 0;
+    uint64_t path = thread_buffer_push_handle(shared, buffer, tag, opening);
+    return path ? (uint64_t)(buffer - shared->threads) << 48 | path << 32 | tag
+                : NO_TRACK << 48 | tag;
+}
+
+/* With no buffer left, a call has no time. It is still counted, and its handle still takes work. */
+static uint64_t count_only(struct shared_marks *shared, struct opening opening)
+{
+    count_fault(shared, MARK_TOO_MANY_THREADS, !opening.resumed);
+    uint64_t handle = push(shared, mark_thread(), opening);
+    if (!has_no_track(handle))
+        mark_end(tag_of(handle));
+    return handle | NO_TRACK << 48;
 }
 
 /* A region on another thread goes on meanwhile, as only that thread may change its frames. */
-static uint64_t open_aside(struct shared_marks *shared, uint32_t parent, uint64_t target,
-                           const char *name, uint64_t displaced)
+static uint64_t open_aside(struct shared_marks *shared, struct opening opening, uint64_t displaced)
 {
     struct thread_buffer *other = buffer_of(shared, displaced);
     if (is_aside(other) && thread_buffer_handles(shared, other).innermost_tag == tag_of(displaced))
-        return push(shared, other, parent, target, name);
+        return push(shared, other, opening);
     bool can_pause = is_aside(other) || other == mark_thread();
     struct thread_buffer *buffer = thread_buffer_claim(shared, marks_aside_owner());
-    if (!buffer) {
-        count_fault(shared, MARK_TOO_MANY_THREADS, 1);
-        return 0;
-    }
+    if (!buffer)
+        return count_only(shared, opening);
     buffer->paused_handle = can_pause ? displaced : 0;
     if (can_pause)
         thread_buffer_pause(shared, other, tag_of(displaced));
-    return push(shared, buffer, parent, target, name);
+    return push(shared, buffer, opening);
 }
 
-uint64_t handle_open(uint64_t target, const char *name, uint64_t parent, uint64_t displaced)
+static uint64_t open_handle(struct opening opening, uint64_t parent, uint64_t displaced)
 {
     struct shared_marks *shared = marks_in_use();
     struct thread_buffer *thread = mark_thread();
     if (!thread)
         return 0;
-    parent = buffer_of(shared, parent) ? parent : 0;
+    if (has_no_track(parent) && !handle_path(parent)) {
+        count_fault(shared, MARK_TOO_DEEP, 1);
+        return NO_TRACK << 48 | TAG_OF_HANDLE | marks_new_tag();
+    }
+    parent = buffer_of(shared, parent) || has_no_track(parent) ? parent : 0;
     displaced = buffer_of(shared, displaced) ? displaced : parent;
     struct open_handles open = thread_buffer_handles(shared, thread);
-    uint32_t parent_path = parent ? path_of(parent) : open.path_around;
-    if (open.innermost_tag == tag_of(displaced))
-        return push(shared, thread, parent == displaced ? open.innermost_path : parent_path, target,
-                    name);
+    opening.parent = parent ? handle_path(parent) : open.path_around;
+    if (open.innermost_tag == tag_of(displaced)) {
+        opening.parent = parent == displaced ? open.innermost_path : opening.parent;
+        return push(shared, thread, opening);
+    }
     lock_aside();
-    uint64_t handle = open_aside(shared, parent_path, target, name, displaced);
+    uint64_t handle = open_aside(shared, opening, displaced);
     pthread_mutex_unlock(&aside_lock);
     return handle;
+}
+
+uint64_t handle_open(uint64_t target, const char *name, uint64_t parent, uint64_t displaced)
+{
+    return open_handle((struct opening){.target = target, .name = name}, parent, displaced);
+}
+
+uint64_t handle_resume(uint64_t closed, uint64_t displaced)
+{
+    struct opening opening = {.resumed = handle_path(closed)};
+    return opening.resumed ? open_handle(opening, 0, displaced) : 0;
 }
 
 static void resume(struct shared_marks *shared, uint64_t handle)
@@ -122,7 +154,7 @@ static bool close_aside(struct shared_marks *shared, struct thread_buffer *buffe
 void handle_close(uint64_t handle)
 {
     struct shared_marks *shared = marks_in_use();
-    if (!shared || !handle)
+    if (!shared || !handle || has_no_track(handle))
         return;
     struct thread_buffer *buffer = buffer_of(shared, handle);
     if (buffer && !is_aside(buffer)) {

@@ -12,3 +12,9 @@
  */
 uint64_t handle_open(uint64_t target, const char *name, uint64_t parent, uint64_t displaced);
 void handle_close(uint64_t handle);
+
+/* Goes on with the call of a handle that has been closed, under a new one. */
+uint64_t handle_resume(uint64_t closed, uint64_t displaced);
+
+/* Of a handle that is open or not; MARK_ROOT for 0. */
+uint32_t handle_path(uint64_t handle);

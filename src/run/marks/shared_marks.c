@@ -8,16 +8,8 @@
 
 #include "base/os/self.h"
 
-#define OVERFLOW_NAME "(too many names)"
-
-/* A flood of names within one phase leaves room for later phases, and for each parent's pool. */
-enum {
-    NESTED_PATH_LIMIT = MARK_PATH_LIMIT / 2,
-    OUTERMOST_PATH_LIMIT = NESTED_PATH_LIMIT + 1024
-};
-
 /* Raise it with any change to the structs or their meaning. */
-static const uint64_t LAYOUT = UINT64_C(0x6572676D61726B14);
+static const uint64_t LAYOUT = UINT64_C(0x6572676D61726B15);
 
 /* A process maps one shared memory at a time. */
 static uint32_t track_limit;
@@ -214,4 +206,28 @@ uint32_t shared_marks_intern(struct shared_marks *shared, uint32_t parent, enum 
     if (!is_in_pool)
         id = find_or_add(shared, parent, MARK_OVERFLOW, TARGET_ALL, OVERFLOW_NAME);
     return id ? id : parent;
+}
+
+const char *mark_name_target(struct arena *arena, uint64_t target)
+{
+    if (target & TARGET_PCI)
+        return arena_format(arena, "%04x:%02x:%02x.%x", (unsigned)(target >> 16),
+                            (unsigned)(target >> 8 & 0xFF), (unsigned)(target >> 3 & 0x1F),
+                            (unsigned)(target & 7));
+    if (target == TARGET_ALL)
+        return NULL;
+    return target == TARGET_HOST ? MARK_ON_HOST : MARK_ON_SOME_GPU;
+}
+
+bool shared_marks_add_work(struct shared_marks *shared, uint32_t path, struct work_amount work)
+{
+    if (shared->paths[path].kind == MARK_OVERFLOW)
+        return false;
+    uint32_t id = find_or_add(shared, path, MARK_REGION, TARGET_WORK, work.unit);
+    if (!id)
+        return false;
+    double sum = PEEK(shared->work_amounts[id]);
+    while (!atomic_compare_exchange_weak(&shared->work_amounts[id], &sum, sum + work.amount))
+        continue;
+    return true;
 }

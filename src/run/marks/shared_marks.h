@@ -29,6 +29,14 @@ enum {
     GPU_WORK_LOSS_BYTES = 512
 };
 
+#define OVERFLOW_NAME "(too many names)"
+
+/* A flood of names within one phase leaves room for later phases, and for each parent's pool. */
+enum {
+    NESTED_PATH_LIMIT = MARK_PATH_LIMIT / 2,
+    OUTERMOST_PATH_LIMIT = NESTED_PATH_LIMIT + 1024
+};
+
 /* How far a process has come that has the plug-in for kernels. */
 enum gpu_work_stage {
     GPU_WORK_LOADED,
@@ -41,6 +49,7 @@ enum gpu_work_stage {
 #define TARGET_ALL UINT64_C(0)
 #define TARGET_HOST UINT64_C(1)
 #define TARGET_SOME_GPU UINT64_C(2)
+#define TARGET_WORK UINT64_C(3) /* no path, but a unit of its parent's work */
 #define TARGET_PCI (UINT64_C(1) << 48)
 
 /* Never changes once a slot names it. */
@@ -133,6 +142,7 @@ struct shared_marks {
     _Atomic uint64_t faults[MARK_FAULT_COUNT];
     _Atomic uint16_t path_slots[PATH_SLOTS];
     struct stored_path paths[MARK_PATH_LIMIT];
+    _Atomic double work_amounts[MARK_PATH_LIMIT]; /* by unit, since they were last collected */
     char names[NAME_POOL_BYTES];
     char gpu_work_losses[GPU_WORK_LOSS_SLOTS][GPU_WORK_LOSS_BYTES];
     struct thread_buffer threads[MARK_TRACK_LIMIT];
@@ -157,6 +167,12 @@ uint32_t shared_marks_track_limit(void);
  */
 uint32_t shared_marks_intern(struct shared_marks *shared, uint32_t parent, enum mark_kind kind,
                              uint64_t target, const char *name);
+
+/* False if there is no room for the unit. */
+bool shared_marks_add_work(struct shared_marks *shared, uint32_t path, struct work_amount work);
+
+/* As a path's `device` has it. */
+const char *mark_name_target(struct arena *arena, uint64_t target);
 
 static inline void count_fault(struct shared_marks *shared, enum mark_fault fault, uint64_t count)
 {

@@ -266,7 +266,7 @@ EVERY_KERNEL uint32_t find_path(struct shared_marks *shared, struct thread_buffe
 }
 
 EVERY_KERNEL void add_frame(struct shared_marks *shared, struct thread_buffer *thread, uint32_t tag,
-                            uint32_t path)
+                            uint32_t path, uint32_t calls)
 {
     uint32_t depth = PEEK(thread->depth);
     struct frame *frame = &thread->frames[depth];
@@ -276,7 +276,7 @@ EVERY_KERNEL void add_frame(struct shared_marks *shared, struct thread_buffer *t
     POKE(frame->from_ns, now_ns);
     frame->tag = tag;
     frame->pause_count = 0;
-    set_depth(thread, depth + 1, 1);
+    set_depth(thread, depth + 1, calls);
 }
 
 void thread_buffer_push(struct shared_marks *shared, struct thread_buffer *thread, uint32_t tag,
@@ -290,18 +290,20 @@ void thread_buffer_push(struct shared_marks *shared, struct thread_buffer *threa
         return;
     }
     add_frame(shared, thread, tag,
-              find_path(shared, thread, path_below(thread, depth), kind, target, name));
+              find_path(shared, thread, path_below(thread, depth), kind, target, name), 1);
 }
 
 uint32_t thread_buffer_push_handle(struct shared_marks *shared, struct thread_buffer *thread,
-                                   uint32_t tag, uint32_t parent, uint64_t target, const char *name)
+                                   uint32_t tag, struct opening opening)
 {
     if (PEEK(thread->depth) >= MARK_DEPTH_LIMIT) {
         count_fault(shared, MARK_TOO_DEEP, 1);
         return 0;
     }
-    uint32_t path = find_path(shared, thread, parent, MARK_REGION, target, name);
-    add_frame(shared, thread, tag, path);
+    uint32_t path = opening.resumed;
+    if (!path)
+        path = find_path(shared, thread, opening.parent, MARK_REGION, opening.target, opening.name);
+    add_frame(shared, thread, tag, path, !opening.resumed);
     return path;
 }
 

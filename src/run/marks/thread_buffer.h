@@ -29,10 +29,16 @@ bool thread_buffer_pop(struct shared_marks *shared, struct thread_buffer *thread
 
 uint32_t thread_buffer_count_frames(const struct thread_buffer *thread, uint32_t tag);
 
+struct opening {
+    uint32_t parent;
+    uint64_t target;
+    const char *name;
+    uint32_t resumed; /* in place of those: the path of a call that has been counted already */
+};
+
 /* Gives the path, or 0 if the frames are too deep. */
 uint32_t thread_buffer_push_handle(struct shared_marks *shared, struct thread_buffer *thread,
-                                   uint32_t tag, uint32_t parent, uint64_t target,
-                                   const char *name);
+                                   uint32_t tag, struct opening opening);
 
 struct open_handles {
     uint32_t innermost_tag;  /* of a handle, or 0 */

@@ -1,0 +1,186 @@
+#include "run/window.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "base/os/clock.h"
+
+struct window {
+    /* Under `marks_lock`. */
+    struct window_regions *regions;
+    struct window *next;
+
+    struct call_follower follower; /* the run's thread's */
+    atomic_size_t freed_count;     /* of calls, since the regions were last told */
+
+    pthread_mutex_t lock; /* for the rest */
+    pthread_cond_t changed;
+    struct erg_call *first_call;
+    struct erg_call *last_call;
+    bool has_no_more_calls;
+    struct energy_so_far so_far;
+};
+
+static pthread_mutex_t marks_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct window *_Atomic open_windows;
+
+bool windows_are_open(void)
+{
+    return atomic_load_explicit(&open_windows, memory_order_relaxed);
+}
+
+void windows_act(struct region_act act)
+{
+    /* The system may give a new thread the id of one that has left regions open. */
+    static uint64_t thread_count;
+    static _Thread_local uint64_t thread;
+    pthread_mutex_lock(&marks_lock);
+    act.thread = thread ? thread : (thread = ++thread_count);
+    act.at_ns = clock_monotonic_ns();
+    for (struct window *window = open_windows; window; window = window->next)
+        window_regions_act(window->regions, &act);
+    pthread_mutex_unlock(&marks_lock);
+}
+
+static void forget_windows(void)
+{
+    pthread_mutex_init(&marks_lock, NULL);
+    open_windows = NULL;
+}
+
+static void forget_windows_in_children(void)
+{
+    pthread_atfork(NULL, NULL, forget_windows);
+}
+
+void window_open(struct window *window)
+{
+    pthread_mutex_lock(&marks_lock);
+    window->next = open_windows;
+    open_windows = window;
+    pthread_mutex_unlock(&marks_lock);
+}
+
+void window_close(struct window *window)
+{
+    pthread_mutex_lock(&marks_lock);
+    for (struct window *other = open_windows; other; other = other->next)
+        other->next = other->next == window ? window->next : other->next;
+    if (open_windows == window)
+        open_windows = window->next;
+    window_regions_end(window->regions, clock_monotonic_ns());
+    pthread_mutex_unlock(&marks_lock);
+}
+
+void window_keep_calls(struct window *window)
+{
+    pthread_mutex_lock(&marks_lock);
+    window_regions_keep_calls(window->regions);
+    pthread_mutex_unlock(&marks_lock);
+}
+
+struct mark_batch window_take_marks(struct window *window)
+{
+    call_edges edges;
+    pthread_mutex_lock(&marks_lock);
+    window_regions_forget_calls(window->regions, atomic_exchange(&window->freed_count, 0));
+    struct mark_batch batch = window_regions_take(window->regions, clock_monotonic_ns(), &edges);
+    pthread_mutex_unlock(&marks_lock);
+    ARRAY_EACH(const struct call_edge, edge, &edges)
+        batch.arena.failed |= !ARRAY_APPEND(&window->follower.edges, edge);
+    free(edges.items);
+    return batch;
+}
+
+static void queue_call(void *context, struct erg_call *call)
+{
+    struct window *window = context;
+    pthread_mutex_lock(&window->lock);
+    *(window->first_call ? &window->last_call->next : &window->first_call) = call;
+    window->last_call = call;
+    pthread_mutex_unlock(&window->lock);
+}
+
+static void note_unkept_calls(struct window *window, struct analysis *analysis)
+{
+    pthread_mutex_lock(&marks_lock);
+    uint64_t count = window_regions_unkept_calls(window->regions);
+    pthread_mutex_unlock(&marks_lock);
+    if (count)
+        analysis_note_loss(analysis,
+                           "the single figures of %" PRIu64 " calls, as too many were waiting to "
+                           "be taken; the regions' rows have them",
+                           count);
+}
+
+void window_follow(struct window *window, struct analysis *analysis, bool is_last)
+{
+    call_follower_update(&window->follower, analysis, is_last);
+    if (is_last)
+        note_unkept_calls(window, analysis);
+    pthread_mutex_lock(&window->lock);
+    window->so_far = window->follower.so_far;
+    pthread_cond_broadcast(&window->changed);
+    pthread_mutex_unlock(&window->lock);
+}
+
+struct erg_call *window_next_call(struct window *window)
+{
+    pthread_mutex_lock(&window->lock);
+    while (!window->first_call && !window->has_no_more_calls)
+        pthread_cond_wait(&window->changed, &window->lock);
+    struct erg_call *call = window->first_call;
+    window->first_call = call ? call->next : NULL;
+    pthread_mutex_unlock(&window->lock);
+    window->freed_count += call != NULL;
+    return call;
+}
+
+void window_end_calls(struct window *window)
+{
+    pthread_mutex_lock(&window->lock);
+    window->has_no_more_calls = true;
+    pthread_cond_broadcast(&window->changed);
+    pthread_mutex_unlock(&window->lock);
+}
+
+struct energy_so_far window_read(struct window *window)
+{
+    pthread_mutex_lock(&window->lock);
+    struct energy_so_far so_far = window->so_far;
+    pthread_mutex_unlock(&window->lock);
+    return so_far;
+}
+
+struct window *window_new(void)
+{
+    static pthread_once_t prepared = PTHREAD_ONCE_INIT;
+    pthread_once(&prepared, forget_windows_in_children);
+    struct window *window = malloc(sizeof *window);
+    if (!window)
+        return NULL;
+    *window = (struct window){.regions = window_regions_new(),
+                              .follower = {.receive = queue_call, .context = window},
+                              .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .changed = PTHREAD_COND_INITIALIZER};
+    if (window->regions)
+        return window;
+    free(window);
+    return NULL;
+}
+
+void window_free(struct window *window)
+{
+    if (!window)
+        return;
+    window_end_calls(window);
+    for (struct erg_call *call; (call = window_next_call(window));)
+        call_free(call);
+    call_follower_release(&window->follower);
+    window_regions_free(window->regions);
+    pthread_cond_destroy(&window->changed);
+    pthread_mutex_destroy(&window->lock);
+    free(window);
+}
