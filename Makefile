@@ -15,6 +15,7 @@ for_test := $(for_run) libcmocka-dev python3 tmux binutils g++ locales libdrm-de
 for_package := $(for_run) scdoc dpkg-dev file
 for_guest := $(for_run) python3 libdrm-dev qemu-system-x86 xz-utils libelf1
 for_mpi := $(for_run) python3 openmpi-bin mpich
+for_slurm := $(for_run) python3 util-linux slurm-wlm
 for_kokkos := $(for_run) python3 g++ libtrilinos-kokkos-dev
 for_torch := $(for_run) python3
 for_tools := $(for_run) r-cran-jsonlite r-cran-processx python3-pandas jq chromium chromium-driver \
@@ -29,7 +30,7 @@ for_format := git clang-format
 for_lint := $(for_test) $(for_format) clang-tidy shellcheck flake8 mypy eslint
 for_bench := $(for_run) python3 wrk
 for_ci_build := ninja-build ccache $(for_test) $(for_package)
-for_ci := $(for_ci_build) $(for_lint) $(for_guest) $(for_mpi) $(for_kokkos) $(for_tools) \
+for_ci := $(for_ci_build) $(for_lint) $(for_guest) $(for_mpi) $(for_slurm) $(for_kokkos) $(for_tools) \
 	$(for_prometheus) $(for_install) $(for_macos) $(for_faults)
 endif
 
@@ -37,6 +38,7 @@ endif
 need = scripts/install-packages $(1) || echo "Going on without them." >&2
 
 .PHONY: all run demo screenshot package test test-guest test-mpi test-kokkos test-tools test-prometheus \
+	test-slurm test-torchrun \
 	test-torch test-truth test-install test-macos test-hardware test-faults test-endurance fuzz lint format bench \
 	ci-build-packages ci-packages clean
 .NOTPARALLEL:
@@ -84,6 +86,13 @@ test-mpi:
 	@scripts/build $(BUILD) --target ergtop_program
 	@ERGTOP=$(abspath $(BUILD))/ergtop python3 -B tests/mpi/test_mpi.py
 
+# As root, with a network and processes of its own.
+test-slurm:
+	@$(call need,$(for_slurm))
+	@scripts/build $(BUILD) --target ergtop_program
+	@ERGTOP=$(abspath $(BUILD))/ergtop PYTHONPATH=tests/program \
+		unshare --net --uts --pid --kill-child --mount-proc python3 -B tests/slurm/test_slurm.py
+
 # Also NVTX, whose headers tests/nvidia/fetch-toolkit puts in ERGTOP_CUDA_DIR.
 test-kokkos:
 	@$(call need,$(for_kokkos))
@@ -92,10 +101,10 @@ test-kokkos:
 		python3 -B tests/marks/real/test_real.py
 
 # With conda-forge's PyTorch, unless TORCH_PYTHON names a Python that has one.
-test-torch:
+test-torch test-torchrun: test-%:
 	@$(call need,$(for_torch))
 	@scripts/build $(BUILD) --target installable
-	@tests/torch/run $(BUILD) $(TORCH_PYTHON)
+	@tests/torch/run $(BUILD) $* $(TORCH_PYTHON)
 
 # With Debian's own Python, which has the packages.
 test-tools:

@@ -78,6 +78,7 @@ struct run_device {
     double command_energy_j;
     double command_uncertainty_j;
     bool has_unknown_neighbour;
+    bool has_named_neighbour; /* as this run saw it: a rank is no neighbour on its own GPU */
     bool is_live;
     int64_t listed_ns;
     /* Its power in the latest block, and in those of the lowest and the highest total. */

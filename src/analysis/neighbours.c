@@ -39,6 +39,8 @@ void neighbours_add(struct analysis *analysis, struct run_device *device,
     struct neighbours *neighbours = &device->totals->neighbours;
     add_pids(&analysis->arena, &neighbours->others, values_text(values, METRIC_SHARED_WITH));
     add_pids(&analysis->arena, &neighbours->own, values_text(values, METRIC_COMMAND_PIDS));
+    const char *words = values_text(values, METRIC_SHARED_WITH);
+    device->has_named_neighbour |= words && strpbrk(words, "123456789");
     device->has_unknown_neighbour = values_lists(values, METRIC_SHARED_WITH, "unknown");
 }
 

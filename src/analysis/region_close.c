@@ -280,8 +280,8 @@ static double add_device(struct analysis *analysis, struct run_device *device)
     }
     add_rest(analysis, regions, device->drawn_j - part.joules);
     regions->fitted_j += device->drawn_j;
-    regions->is_shared |= run->header.ranks > 1 && (device->totals->neighbours.others.count ||
-                                                    device->has_unknown_neighbour);
+    regions->is_shared |=
+        run->header.ranks > 1 && (device->has_named_neighbour || device->has_unknown_neighbour);
     analysis->result.regions.has_unknown_gpu |= fitted.is_unsure_of_gpu;
     analysis->result.regions.has_others_work |= fitted.others_j > 0;
     analysis->result.regions.longer_ratio =

@@ -137,6 +137,25 @@ static void add_calls(struct calling calling, const struct call_piece *piece,
     region->met_count++;
 }
 
+static int64_t start_ns(const struct call_piece *piece)
+{
+    return piece->middle_ns - piece->length_ns / 2;
+}
+
+/* A call that was open when the marks were gathered is counted in a later piece than its first. */
+static void count_calls_at_starts(struct call_piece *first, struct call_piece *end)
+{
+    for (struct call_piece *piece = end - 1; piece > first; piece--) {
+        struct call_piece *before = piece - 1;
+        int64_t gap_ns = start_ns(piece) - start_ns(before) - before->length_ns;
+        if (piece->calls == 1 && !before->calls && !before->is_bin &&
+            gap_ns <= (piece->is_bin ? MARK_BIN_NS : 0)) {
+            before->calls = 1;
+            piece->calls = 0;
+        }
+    }
+}
+
 static int by_region_and_time(const void *first, const void *second)
 {
     const struct call_piece *a = first, *b = second;
@@ -162,12 +181,13 @@ void waiting_close_run(struct analysis *analysis)
     if (ranks->why_no_waiting)
         return;
     ARRAY_SORT(&ranks->pieces, by_region_and_time);
-    const struct call_piece *pieces = ranks->pieces.items;
+    struct call_piece *pieces = ranks->pieces.items;
     for (size_t first = 0, end = 0; first < ranks->pieces.count; first = end) {
         while (end < ranks->pieces.count && pieces[end].path == pieces[first].path)
             end++;
         struct calling calling = {.arena = &analysis->arena,
                                   .region = &ranks->regions.items[pieces[first].path]};
+        count_calls_at_starts(pieces + first, pieces + end);
         add_calls(calling, pieces + first, pieces + end);
     }
 }
@@ -189,7 +209,7 @@ static const char *find_flaw_of_job(const struct result *result)
 static void add_rank(struct waiting *waiting, const struct rank_cell *cell, double exchange_s,
                      double doubt_s)
 {
-    double waited_s = fmax(cell->time_s - exchange_s, 0);
+    double waited_s = fmax(round((cell->time_s - exchange_s) * 1e6) / 1e6, 0);
     struct fit_energy energy = rank_energy_of(&cell->own);
     double mean_w = cell->time_s > 0 ? energy.joules / cell->time_s : 0;
     double most_w = fmax(cell->own_most_w, mean_w), joules = mean_w * waited_s;
@@ -198,8 +218,11 @@ static void add_rank(struct waiting *waiting, const struct rank_cell *cell, doub
     waiting->rank = cell->rank;
     waiting->time_s += waited_s;
     waiting->energy_j += cell->own_most_w > 0 ? joules : NAN;
-    waiting->uncertainty_j += fmax(joules - least_j, most_j - joules) + doubt_s * mean_w +
-                              fmin(energy.uncertainty_j, most_w * waited_s);
+    double doubt_j = fmax(joules - least_j, most_j - joules) + doubt_s * mean_w +
+                     fmin(energy.uncertainty_j, most_w * waited_s);
+    /* It is no more than all that the calls drew. */
+    waiting->uncertainty_j +=
+        fmin(doubt_j, fmax(joules, energy.joules + energy.uncertainty_j - joules));
 }
 
 /* Gives how far each rank's waiting may be off, as the calls did not quite end together. */

@@ -7,6 +7,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "program"))
 from support import PATIENCE_S, command, parse_json, read_lines, run  # noqa: E402
+from support_jobs import example, shell, write_script  # noqa: E402
 from support_run import RunTestCase  # noqa: E402
 
 # The simulator's truth for --demo=arc.
@@ -53,6 +54,12 @@ class MpiTest(RunTestCase):
                 self.assertEqual(printed.stderr.count("one rank's view"), 1)
                 self.assert_totals_the_node_once(report, span_s)
                 self.assertEqual((report["crashed_ranks"], report["missing_ranks"]), ([], []))
+
+    def test_the_guides_job_can_run_twice_into_one_folder(self):
+        write_script(self.folder / "app", "sleep 0.3")
+        write_script(self.folder / "bin/mpirun", f'exec {" ".join(LAUNCHERS["openmpi"])} "$@"')
+        printed = shell(2 * example("jobs.md", "mpirun"), self.folder, "--demo=arc -i100")
+        self.assertRegex(printed, r"(?s)Run 1 of 2: .* and 3 more.*Run 2 of 2: .* and 3 more")
 
     def test_also_when_one_is_killed(self):
         """The launcher then ends the others, gently or not."""

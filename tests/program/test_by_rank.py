@@ -18,6 +18,7 @@ class Rank:
     def __init__(self, number, name):
         self.number, self.name = number, name
         self.phases, self.marks = [], []
+        self.seen = None
 
     def step(self, start_s, arrival_s, meeting_s):
         end_s = meeting_s + EXCHANGE_S
@@ -45,7 +46,8 @@ class Rank:
                "job": "7", "rank": self.number, "ranks": count, "energy_period_s": PERIOD_S}
         for second in range(length_s):
             spans = [number for path, first, last, calls in self.marks if int(first) == second
-                     for number in (path, round(first * 1e9), round((last - first) * 1e9), calls)]
+                     for number in (path, round(first * 1e9),
+                                    round(last * 1e9) - round(first * 1e9), calls)]
             yield {"type": "regions", "origin_s": zero_s, "paths": [] if second else paths,
                    "spans": spans}
             ticks = [tick * PERIOD_S for tick in range(50 * second + 1 - 3 * (second == 0),
@@ -56,7 +58,12 @@ class Rank:
                         "energy_steps": [[zero_s + tick, 100 + joules(tick)] for tick in ticks]}
                        for name, kind, role, joules in (
                            (f"0000:0{gpu}:00.0", "gpu", "used", self.joules_until),
-                           ("cpu0", "cpu", "always", lambda time_s: CPU_W * time_s))]
+                           ("cpu0", "cpu", "always", lambda time_s: CPU_W * time_s),
+                           *([("0000:01:00.0", "gpu", "other", self.seen.joules_until)]
+                             if self.seen else []))]
+            devices[0]["command_pids"] = [str(100 + self.number)]
+            if self.seen:
+                devices[-1]["shared_with"] = [str(100 + self.seen.number)]
             yield {"type": "sample", "host": f"node{host}", "monotonic_s": zero_s + second + 1,
                    "elapsed_s": second + 1, "interval_s": 1, "devices": devices}
         yield {"type": "end", "exit_status": 0}
@@ -137,6 +144,19 @@ class ByRankTest(RunTestCase):
             rank.marks = [piece for path, first, last, calls in rank.marks for piece in (
                 [(3, first, first + 0.002, 1), (4, first + 0.002, last, 1)] if path == 3
                 else [(path, first, last, calls)])]
+        self.assert_waiting(ranks, self.report(ranks), WATTS["wait"])
+
+    def test_a_call_may_be_counted_in_the_last_of_its_pieces(self):
+        """As `run` writes one that was open while it gathered the marks."""
+        ranks = job(4)
+        for rank in ranks:
+            rank.marks = [piece for path, first, last, _ in rank.marks for piece in (
+                (path, first, last - 0.004, 0), (path, last - 0.004, last, 1))]
+        self.assert_waiting(ranks, self.report(ranks), WATTS["wait"])
+
+    def test_a_gpu_is_not_shared_because_another_rank_sees_it_in_use(self):
+        ranks = job(compute_s=lambda rank: 0.5 - 0.3 * rank)
+        ranks[0].seen = ranks[1]
         self.assert_waiting(ranks, self.report(ranks), WATTS["wait"])
 
     def test_ranks_on_one_gpu_have_only_their_time(self):

@@ -25,7 +25,8 @@ void parts_add_heading(struct buffer *out, const struct parts *parts, const stru
         buffer_format(out, " and %zu more", run->files.count - 1);
     if (*run->job)
         buffer_format(out, ", job %.100s", run->job);
-    if (*run->step && !text_equal(run->step, run->job))
+    /* A launcher's long id may stand for both, but Slurm's job 1 also has a step 1. */
+    if (*run->step && !(text_equal(run->step, run->job) && strlen(run->step) > 4))
         buffer_format(out, ", step %.100s", run->step);
     if (run->start_ns > 0)
         buffer_format(out, ", started %.19sZ", calendar_text(run->start_ns).text);
