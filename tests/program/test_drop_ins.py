@@ -134,7 +134,8 @@ class OldIntelTest(TestCase):
             self.assertGreater(sum(each["period"]["duration"] for each in samples), 100)
             self.assertAlmostEqual(samples[2]["engines"]["Render/3D/0"]["busy"], 62, delta=5)
             [client] = samples[2]["clients"].values()
-            self.assertAlmostEqual(float(client["engine-classes"]["Render/3D"]["busy"]), 62, delta=5)
+            busy = client["engine-classes"]["Render/3D"]["busy"]
+            self.assertAlmostEqual(float(busy), 62, delta=5)
 
     def test_the_framing_and_the_keys_are_the_originals(self):
         folder = captures("drm", "intel_gpu_top", "v1.27.1_mocked_counters")
@@ -155,8 +156,9 @@ class OldIntelTest(TestCase):
         self.assertEqual(client["name"], "caméra🎥")
 
     def test_the_variable_takes_any_version_and_nothing_else(self):
-        for version, start in ("1.27.1", "{"), ("1.25", "{"), ("1.28", "["), ("2.2", "["), ("", "["):
-            self.assertEqual(self.old("--demo", "-J", "-n1", version=version).stdout.split()[0], start)
+        for version, start in zip(["1.27.1", "1.25", "1.28", "2.2", ""], "{{[[["):
+            text = self.old("--demo", "-J", "-n1", version=version).stdout
+            self.assertEqual(text.split()[0], start)
         self.assertIn("not 'old'", self.old("-J", version="old", status=2).stderr)
 
     @reads_recordings
