@@ -49,6 +49,14 @@ class Screen:
         os.write(self._fd, key.encode())
         return (self.await_frame() - start_s) * 1000
 
+    def redraw(self) -> str:
+        """Gives the whole screen, as Ctrl-L has it sent."""
+        os.write(self._fd, b"\f")
+        text = b""
+        while select.select([self._fd], [], [], QUIET_S if text else 1)[0]:
+            text += os.read(self._fd, 1 << 16)
+        return text.decode(errors="replace")
+
     def thread_cpu_ms(self) -> float:
         """Of the screen's thread, which does all but the sampling."""
         return int((self._thread / "schedstat").read_text().split()[0]) / 1e6
@@ -62,10 +70,10 @@ class Screen:
 
 
 @contextmanager
-def watching(rig: Rig, *arguments: str) -> Iterator[Screen]:
+def watching(rig: Rig, *arguments: str, **variables: str) -> Iterator[Screen]:
     ours, theirs = os.openpty()
     fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", 50, 200, 0, 0))
-    environment = {"TERM": "xterm-256color", "LC_ALL": "C.UTF-8"}
+    environment = {"TERM": "xterm-256color", "LC_ALL": "C.UTF-8", **variables}
     with subprocess.Popen([rig.ergtop, *arguments], stdin=theirs, stdout=theirs,
                           env=environment) as process:
         try:
