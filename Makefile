@@ -20,7 +20,8 @@ for_kokkos := $(for_run) python3 g++ libtrilinos-kokkos-dev
 for_torch := $(for_run) python3
 for_tools := $(for_run) r-cran-jsonlite r-cran-processx python3-pandas jq chromium chromium-driver \
 	python3-selenium
-for_prometheus := $(for_run) python3 prometheus systemd
+for_prometheus := $(for_run) python3 tmux prometheus systemd
+for_ssh := $(for_run) python3 tmux openssh-client openssh-server
 for_install := $(for_package) git lintian pkgconf man-db ccache python3-pip python3-venv \
 	python3-setuptools python3-wheel
 for_macos := $(for_run) python3 libcmocka-dev clang-tidy
@@ -28,17 +29,17 @@ for_faults := $(for_run) util-linux
 for_fuzz := $(for_run) util-linux clang libclang-rt-14-dev
 for_format := git clang-format
 for_lint := $(for_test) $(for_format) clang-tidy shellcheck flake8 mypy eslint
-for_bench := $(for_run) python3 wrk
+for_bench := $(for_ssh) wrk
 for_ci_build := ninja-build ccache $(for_test) $(for_package)
 for_ci := $(for_ci_build) $(for_lint) $(for_guest) $(for_mpi) $(for_slurm) $(for_kokkos) $(for_tools) \
-	$(for_prometheus) $(for_install) $(for_macos) $(for_faults)
+	$(for_prometheus) $(for_ssh) $(for_install) $(for_macos) $(for_faults)
 endif
 
 # A target goes on without a package, as the build names what it then leaves out.
 need = scripts/install-packages $(1) || echo "Going on without them." >&2
 
 .PHONY: all run demo screenshot package test test-guest test-mpi test-kokkos test-tools test-prometheus \
-	test-slurm test-torchrun \
+	test-slurm test-torchrun test-ssh \
 	test-torch test-truth test-install test-macos test-hardware test-faults test-endurance fuzz lint format bench \
 	ci-build-packages ci-packages clean
 .NOTPARALLEL:
@@ -116,6 +117,12 @@ test-tools:
 test-prometheus:
 	@$(call need,$(for_prometheus))
 	@tests/prometheus/run $(BUILD)
+
+test-ssh:
+	@$(call need,$(for_ssh))
+	@scripts/build $(BUILD) --target ergtop_program
+	@ERGTOP=$(abspath $(BUILD))/ergtop PYTHONPATH=tests/program \
+		python3 -B tests/ssh/test_ssh.py --verbose
 
 test-install:
 	@$(call need,$(for_install))

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import hosts_cost
 import measure
 import nvml_node
 import reading_cost
@@ -46,6 +47,7 @@ MOST_TRACE_MIB = 512
 MOST_REFRESH_MS = 2
 MOST_KEY_MS = 50
 MOST_VIEW_KIB = 8192
+MOST_HOSTS_PERCENT = 5
 MOST_REGION_GROWTH_KIB = 1024
 LEAST_SCRAPES_PER_S = 1000
 MOST_SERVE_KIB = 12 * 1024
@@ -205,6 +207,16 @@ def view_part(rig: Rig) -> Iterator[Figure]:
     yield at_most("  resident", day.resident_kib, MOST_VIEW_KIB, "KiB")
 
 
+def hosts_part(rig: Rig) -> Iterator[Figure]:
+    cost = hosts_cost.measure_hosts(rig)
+    yield at_most(f"{hosts_cost.HOST_COUNT} hosts of 8 GPUs: the view's share of a core",
+                  cost.view_percent, MOST_HOSTS_PERCENT, "%", decimals=1)
+    yield Figure("  that of their ssh clients", f"{cost.ssh_percent:.1f} %")
+    yield at_most("  slowest key, while one more hangs", cost.slowest_key_ms, MOST_KEY_MS, "ms",
+                  decimals=1)
+    yield Figure("  resident", f"{cost.resident_kib} KiB")
+
+
 def reading_part(rig: Rig) -> Iterator[Figure]:
     small, large = (reading_cost.measure_commands(rig, size_mb) for size_mb in (50, 500))
     for name in small:
@@ -246,7 +258,7 @@ PARTS: dict[str, Callable[[Rig], Iterator[Figure]]] = {
     "cost": cost_part, "scaling": scaling_part, "delay": delay_part, "memory": memory_part,
     "nvml": nvml_part, "run": run_part, "week": week_part, "report": report_part,
     "kokkos": kokkos_part, "fit": fit_part, "view": view_part, "reading": reading_part,
-    "timeline": timeline_part, "serve": serve_part}
+    "timeline": timeline_part, "hosts": hosts_part, "serve": serve_part}
 # Scaling includes the cost, which it is measured against.
 DEFAULT_PARTS = [part for part in PARTS if part != "cost"]
 

@@ -156,7 +156,7 @@ class FiguresTest(HostsCase):
 
 class ScreenTest(HostsCase, ViewCase):
     def watch_hosts(self, hosts):
-        self.watch("--host", hosts, **self.cluster.env)
+        self.watch("--host", hosts, TERM="xterm-256color", **self.cluster.env)
 
     def test_the_list_sorts_filters_groups_and_opens_a_host(self):
         self.watch_hosts("gpu[01-04]")
@@ -168,12 +168,12 @@ class ScreenTest(HostsCase, ViewCase):
         self.press("Escape")
         self.see("gpu04")
         self.press("g")
-        self.see(r"^ada +5 +0 +0 +88% +200/400 GiB +2700 W 4711 +gpu\[01-02\]\n"
-                 r"bob +1 +1 +0 +0% .* 100 W 4712 +gpu02")
+        self.see(r"^ada +5 +0 +0 +H100 +88% +200/400 GiB +2700 W 4711 +gpu\[01-02\]\n"
+                 r"bob +1 +1 +0 +H100 +0% .* 100 W 4712 +gpu02")
         self.press("g", "j", "Enter")
         self.see(r"job 4712.*\n.*\ngpu02 .*\ntotal")
         self.press("Enter")
-        self.see(r"\Aergtop  gpu02  2 clients(?s:.*)500 W(?s:.*) 101 +bob")
+        self.see(r"\Aergtop  gpu02  2 clients(?s:.*)500.0 W(?s:.*) 101 +bob")
         self.press("Escape")
         self.see("job 4712")
         self.quit()
@@ -184,6 +184,7 @@ class ScreenTest(HostsCase, ViewCase):
         self.watch_hosts("gpu01,n")
         self.see(r"^n +slow +no new sample for \d+ s\ntotal +0/4 .*>2200 W")
         self.click("^n ")
+        self.see(r"38;5;31mn ", "-e")
         self.click("^n ")
         self.see(r"\Aergtop  n  slow.*\nOld figures")
         self.cluster.add("n", "echo gone >&2")
@@ -234,7 +235,7 @@ class ReplayScreenTest(JobCase, ViewCase):
         self.press("}")
         self.see(r"2 of 3 hosts up.*12:01:01(?s:.*)^gpu01 .* 6.1 kJ(?s:.*)^gpu03 +ended +1.0 kJ$")
         self.press("Enter", "[")
-        self.see(r"\Aergtop  gpu01 .*12:01:00(?s:.*)-(59|60)s")
+        self.see(r"\Aergtop  gpu01 .*12:01:00(?s:.*)2400 W┤\S{15}")
         self.press("$")
         self.see("END.*12:01:40")
         self.quit()

@@ -17,18 +17,38 @@ struct limited_channel {
 static const double LEAST_INTERVAL_S = 0.02;
 static const double LONGEST_INTERVAL_S = 3600;
 
+/* An option that was given, and that the source cannot honour; or NULL. */
+static const char *find_misfit(const struct options *options)
+{
+    bool asks_prometheus = !options->hosts;
+    const struct {
+        const char *name;
+        bool is_misfit;
+    } all[] = {{"--record", options->record},
+               {"--pid", options->pid},
+               {"--demo-if-no-gpu", options->demo_if_no_gpu},
+               {"--prometheus", options->prometheus && !asks_prometheus},
+               {"--device", options->devices && asks_prometheus},
+               {"--source", options->sources && asks_prometheus},
+               {"--root", options->root && asks_prometheus},
+               {"--demo", options->demo && asks_prometheus}};
+    for (size_t i = 0; i < COUNT_OF(all); i++) {
+        if (all[i].is_misfit)
+            return all[i].name;
+    }
+    return NULL;
+}
+
 int hosts_run(const struct options *options)
 {
     const char *source = file_command_name(options);
-    const char *other = NULL;
-    if (options->record || options->pid)
-        other = options->record ? "--record" : "--pid";
+    const char *other = find_misfit(options);
     if (other)
         return REFUSE_WITH("option '%s' does not go with '%s'", other, source);
     if (options->interval_s > 0 &&
         (options->interval_s < LEAST_INTERVAL_S || options->interval_s > LONGEST_INTERVAL_S))
         return REFUSE_WITH("with '%s', the interval must be from 20ms to 1h", source);
-    return hosts_run_over_ssh(options);
+    return options->hosts ? hosts_run_over_ssh(options) : hosts_run_from_prometheus(options);
 }
 
 struct view hosts_new_view(const struct options *options, struct fleet *fleet, double interval_s)

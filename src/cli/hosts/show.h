@@ -7,6 +7,7 @@
 
 int hosts_run(const struct options *options);
 int hosts_run_over_ssh(const struct options *options);
+int hosts_run_from_prometheus(const struct options *options);
 
 /* For each source. The view's interval is `interval_s` unless the options give one. */
 struct view hosts_new_view(const struct options *options, struct fleet *fleet, double interval_s);

@@ -131,12 +131,25 @@ static void note_time(struct link *link, const struct erg_snapshot *sample)
     link->has_sample = true;
 }
 
+/* A sample has no version. But this release tells how long a GPU with a known load was held. */
+static bool is_older(const struct erg_snapshot *sample)
+{
+    bool has_load = false;
+    ARRAY_EACH(const struct erg_device, device, &sample->devices) {
+        if (values_has(&device->values, METRIC_HELD_TIME))
+            return false;
+        has_load |= device_is_accelerator(device) && values_has(&device->values, METRIC_BUSY);
+    }
+    return has_load;
+}
+
 static void receive(void *context, struct record *record)
 {
     struct link *link = context;
     if (!record->snapshot)
         return;
     note_time(link, record->snapshot);
+    link->host->is_older = is_older(record->snapshot);
     fleet_take(link->links->view, link->host, record->snapshot);
     record->snapshot = NULL;
 }

@@ -1,5 +1,7 @@
 #include "cli/prometheus/client.h"
 
+#include <string.h>
+
 #include "base/os/self.h"
 
 #ifdef ERGTOP_LIBCURL
@@ -44,4 +46,12 @@ const char *prometheus_label(const struct label *labels, const char *name)
     while (labels->name && !text_equal(labels->name, name))
         labels++;
     return labels->text;
+}
+
+const char *prometheus_bare_match(const char *match, struct arena *arena)
+{
+    size_t length = match ? strlen(match) : 0;
+    if (length < 2 || *match != '{' || match[length - 1] != '}')
+        return match;
+    return arena_format(arena, "%.*s", (int)length - 2, match + 1);
 }

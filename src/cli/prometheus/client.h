@@ -45,6 +45,9 @@ void prometheus_close(struct prometheus *client);
 /* NULL if there is none. */
 const char *prometheus_label(const struct label *labels, const char *name);
 
+/* The labels of --match, without the braces that people paste with them. */
+const char *prometheus_bare_match(const char *match, struct arena *arena);
+
 struct prometheus_module {
     __typeof__(prometheus_open) *open;
     __typeof__(prometheus_ask) *ask;

@@ -90,8 +90,9 @@ void prometheus_write_labels(struct buffer *out, const struct label *labels)
     }
 }
 
-static struct short_text name_of(const char *prefix, const struct metric_info *info)
+struct short_text prometheus_metric_name(enum series_kind kind, enum metric metric)
 {
+    const struct metric_info *info = metric_info(metric);
     const char *suffix = info->kind == KIND_TOTAL ? "_total" : "";
     if (info->kind == KIND_INFO && info->word_label)
         suffix = "_info";
@@ -99,7 +100,8 @@ static struct short_text name_of(const char *prefix, const struct metric_info *i
     while (!ends_in(info->key, UNITS[unit].end))
         unit++;
     int stem_length = (int)(strlen(info->key) - strlen(UNITS[unit].end));
-    return short_text("%s%.*s%s%s", prefix, stem_length, info->key, UNITS[unit].words, suffix);
+    return short_text("%s%.*s%s%s", KINDS[kind].name, stem_length, info->key, UNITS[unit].words,
+                      suffix);
 }
 
 /* Prints the help and the type, and gives the name. */
@@ -111,7 +113,7 @@ static struct short_text write_heading(struct buffer *out, const struct metric_s
         buffer_format(out, "# HELP %s %s", name.text, help);
     } else {
         const struct metric_info *info = metric_info(series->metric);
-        name = name_of(KINDS[series->kind].name, info);
+        name = prometheus_metric_name(series->kind, series->metric);
         buffer_format(out, "# HELP %s %c%s (`%s`). ", name.text, toupper(*info->title),
                       info->title + 1, info->key);
         write_escaped(out, help ? help : info->help, false);

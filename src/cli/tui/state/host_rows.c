@@ -152,7 +152,7 @@ static const char *group_of(const struct builder *builder, const struct erg_valu
     if (!client)
         return NO_GROUP;
     const char *key = builder->rows->grouping == GROUP_USER ? values_text(client, METRIC_USER)
-                                                            : holder_job(client);
+                                                            : holder_job(client, builder->arena);
     return key && *key ? key : NO_GROUP;
 }
 
@@ -167,7 +167,7 @@ static bool is_wanted(const struct builder *builder, const struct host *host,
         has_text(values_text(&gpu->device->values, METRIC_NAME), filter))
         return true;
     return client && (has_text(values_text(client, METRIC_USER), filter) ||
-                      has_text(holder_job(client), filter) ||
+                      has_text(holder_job(client, builder->arena), filter) ||
                       has_text(values_text(client, METRIC_NAME), filter));
 }
 

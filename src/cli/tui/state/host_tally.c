@@ -2,19 +2,21 @@
 
 #include <math.h>
 
+#include "monitor/shares/holding.h"
 #include "sources/brands.h"
 
 static const double LEAST_WORKING_LOAD = 0.02;
 /* A driver keeps less than this for itself, so more is some process's that cannot be seen. */
 static const double MOST_UNHELD_BYTES = 512 << 20;
 
+/* Of one that has no figures, as in Prometheus, nothing says that it does not. */
 static bool holds(const struct erg_values *client)
 {
     if (values_flag(client, METRIC_ENDED))
         return false;
-    return values_number(client, METRIC_BUSY) != 0 ||
-           values_highest(client, METRIC_MEMORY_RESIDENT) > 0 ||
-           values_highest(client, METRIC_MEMORY_TOTAL) > 0;
+    double load = values_number(client, METRIC_BUSY);
+    return client_holds(client) || load > 0 ||
+           (isnan(load) && !values_has(client, METRIC_MEMORY_RESIDENT));
 }
 
 static enum gpu_use use_of(const struct erg_device *device, bool has_holder)
@@ -100,15 +102,20 @@ void tally_add_gpu(struct host_tally *tally, const struct whole_gpu *gpu, struct
                     false);
 }
 
-const char *holder_job(const struct erg_values *client)
+const char *holder_job(const struct erg_values *client, struct arena *arena)
 {
     const char *job = values_text(client, METRIC_JOB);
-    return job ? job : values_text(client, METRIC_POD);
+    const char *space = values_text(client, METRIC_POD_NAMESPACE);
+    const char *pod = values_text(client, METRIC_POD_NAME);
+    if (job)
+        return job;
+    return space && pod ? arena_format(arena, "%s/%s", space, pod)
+                        : values_text(client, METRIC_POD);
 }
 
 void tally_add_holder(struct host_tally *tally, const struct erg_values *client,
                       struct arena *arena)
 {
     add_name(&tally->users, arena, values_text(client, METRIC_USER));
-    add_name(&tally->jobs, arena, holder_job(client));
+    add_name(&tally->jobs, arena, holder_job(client, arena));
 }

@@ -56,4 +56,4 @@ void tally_add_holder(struct host_tally *tally, const struct erg_values *client,
                       struct arena *arena);
 
 /* Its job, or else its pod. NULL for neither. */
-const char *holder_job(const struct erg_values *client);
+const char *holder_job(const struct erg_values *client, struct arena *arena);
