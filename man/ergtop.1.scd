@@ -47,7 +47,7 @@ _$XDG_CONFIG_HOME/ergtop/view.conf_
 
 _PREFIX/lib/ergtop_
 	The plug-ins for Kokkos, NVTX and CUPTI, the simulator for *--demo*,
-	_ergtop-reader_, which runs the commands that read recordings, and
+	_ergtop-reader_, which runs the commands that read recordings or many hosts, and
 	_signal-witness_, through which a signal reaches the command of *run* once.
 	Its folder _compat_ has the drop-in names *intel_gpu_top*, *macmon* and
 	*qmassa*, which take effect once it is on *PATH*.

@@ -68,7 +68,3 @@ class HostsViewTest(ServeCase, ViewCase):
         self.see(r"0 of 3 hosts up(?s:.*)^radeons +slow")
         self.quit()
         self.assert_complaint(run("--prometheus", url, status=1), url)
-
-
-if __name__ == "__main__":
-    unittest.main()
