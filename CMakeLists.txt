@@ -65,7 +65,7 @@ target_link_libraries(ergtop_view PUBLIC ergtop_core)
 file(GLOB program_sources CONFIGURE_DEPENDS
      src/cli/*.c src/cli/compat/*.c src/cli/serve/command.c src/cli/tui/watch.c src/base/rights.c
      src/run/sampler_process/*.c)
-set(file_commands export export_trace in_reader plot reading replay report)
+set(file_commands compare_files export export_trace in_reader plot reading replay report)
 list(TRANSFORM file_commands REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/cli/\\0.c")
 list(REMOVE_ITEM program_sources ${file_commands})
 list(FILTER program_sources EXCLUDE REGEX "/src/cli/(gzip|start_reader)\\.c$")

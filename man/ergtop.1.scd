@@ -14,7 +14,8 @@ ergtop - who is using the GPUs, and what that costs in energy
 
 0 when done, 1 after a failure, and 2 for wrong usage. *run* exits as its command
 did: 126 if that cannot be run, 127 if it is not found, and 128 plus the number
-of a signal that ended it.
+of a signal that ended it. *compare --fail-above* exits with 3 if the energy is
+surely above the limit, and with 1 if it cannot judge.
 
 # ENVIRONMENT
 

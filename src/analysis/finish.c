@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analysis/internal.h"
+#include "analysis/student.h"
 
 static const double Z_95 = 1.96;
 /* Reading several sensors in turn leaves gaps that are not worth a word. */
@@ -225,15 +226,6 @@ static double deviation_of(const struct result *result, size_t member)
     return sqrt(square_sum / (count - 1));
 }
 
-/* Student's t for 95%, to within 1%. */
-static double t_95(int degrees)
-{
-    static const double few[] = {NAN, 12.71, 4.30, 3.18, 2.78, 2.57, 2.45};
-    return (size_t)degrees < COUNT_OF(few)
-               ? few[degrees]
-               : Z_95 + 2.4 / degrees + 3.0 / (degrees * (double)degrees);
-}
-
 /* The mean of repetitions is no surer than they agree. */
 static void finish_repetitions(struct result *result)
 {
@@ -243,7 +235,7 @@ static void finish_repetitions(struct result *result)
         deviation_of(result, offsetof(struct run_result, command_energy_j)),
     };
     struct energy_figures *total = &result->total;
-    double factor = t_95(result->repetitions - 1) / sqrt(result->repetitions);
+    double factor = student_t(0.95, result->repetitions - 1) / sqrt(result->repetitions);
     if (factor * result->spread.energy_j > total->uncertainty_j)
         total->uncertainty_j = factor * result->spread.energy_j;
     if (factor * result->spread.command_energy_j > total->command_uncertainty_j)

@@ -8,7 +8,7 @@ const char *file_command_name(const struct options *options)
 {
     if (options->command == COMMAND_LIVE)
         return options->hosts ? "--host" : "--prometheus";
-    return COMMANDS[options->command]->name;
+    return options->command == COMMAND_COMPARE ? "compare FILE" : COMMANDS[options->command]->name;
 }
 
 int file_command_start(const struct options *options)

@@ -20,7 +20,7 @@ const struct command *const COMMANDS[COMMAND_COUNT] = {
     [COMMAND_REPLAY] = &REPLAY_COMMAND, [COMMAND_REPORT] = &REPORT_COMMAND,
     [COMMAND_PLOT] = &PLOT_COMMAND,     [COMMAND_EXPORT] = &EXPORT_COMMAND,
     [COMMAND_AS] = &AS_COMMAND,         [COMMAND_DOCTOR] = &DOCTOR_COMMAND,
-    [COMMAND_SERVE] = &SERVE_COMMAND,
+    [COMMAND_SERVE] = &SERVE_COMMAND,   [COMMAND_COMPARE] = &COMPARE_COMMAND,
 };
 
 /* Otherwise the next file that is opened, such as a recording, would take a closed stream's place.

@@ -12,6 +12,7 @@ enum option_type {
     OPTION_LIST,          /* repeating the option adds to it */
     OPTION_DURATION,
     OPTION_COUNT,
+    OPTION_PERCENTAGE,
     OPTION_PID,
     OPTION_ONE_OF, /* the words of its `value`, between bars */
     OPTION_TIME,

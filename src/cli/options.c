@@ -16,6 +16,17 @@ enum {
     FIRST_ROW_CODE = 256
 };
 
+/* A bare 0.05 could be 5% or 0.05%. */
+static bool parse_percentage(const char *text, struct percentage *percentage)
+{
+    double number;
+    text += *text == '+';
+    if (!scan_real(&text, &number))
+        return false;
+    *percentage = (struct percentage){true, number / 100};
+    return text_equal(text_skip_blanks(text), "%") || (!*text && number == 0);
+}
+
 /* Gives what the value should have been, or NULL if it is fine. */
 static const char *store(const struct option_row *row, const char *value, struct options *options)
 {
@@ -38,6 +49,8 @@ static const char *store(const struct option_row *row, const char *value, struct
         return parse_duration(value, member) ? NULL : "a time such as 250ms, 2s or 1m";
     case OPTION_COUNT:
         return parse_u64(value, member) && *(uint64_t *)member ? NULL : "a whole number from 1 up";
+    case OPTION_PERCENTAGE:
+        return parse_percentage(value, member) ? NULL : "a percentage such as 5% or 0.5%";
     case OPTION_PID:
         *(int *)member = parse_numbered(value, "", "");
         return *(int *)member > 0 ? NULL : "a process id";
@@ -214,9 +227,9 @@ int options_parse(int argc, char **argv, struct options *options)
 struct overwrite_rules options_overwrite_rules(const struct options *options)
 {
     struct overwrite_rules rules = {.force = options->force, .offers_force = true};
-    if (options->command == COMMAND_RUN)
+    if (options->command == COMMAND_RUN || options->command == COMMAND_COMPARE)
         rules.command = options->arguments.items;
-    else
+    if (options->command != COMMAND_RUN)
         rules.recordings = options->arguments.items;
     return rules;
 }

@@ -15,6 +15,7 @@ enum command_id {
     COMMAND_LIST,
     COMMAND_PIPE,
     COMMAND_RUN,
+    COMMAND_COMPARE,
     COMMAND_REPLAY,
     COMMAND_REPORT,
     COMMAND_PLOT,
@@ -23,6 +24,11 @@ enum command_id {
     COMMAND_DOCTOR,
     COMMAND_AS,
     COMMAND_COUNT
+};
+
+struct percentage {
+    bool is_given;
+    double ratio;
 };
 
 /* A text is NULL, and a number 0, where its option was not given. */
@@ -50,6 +56,8 @@ struct options {
     const char *kokkos_files;
     const char *work;
     const char *html;
+    const char *markdown;
+    const char *warmup;
     const char *format;
     const char *table;
     const char *output;
@@ -63,6 +71,7 @@ struct options {
     const char *match;
     struct tariff_texts rates;
     struct tariff tariff; /* from the rates and the environment, for a command that takes them */
+    struct percentage fail_above;
     struct time_bound from;
     struct time_bound to;
     /* For a drop-in. It runs on the sampling thread, and gives false to stop. */
@@ -101,7 +110,8 @@ struct command {
 
 extern const struct command *const COMMANDS[COMMAND_COUNT];
 extern const struct command LIVE_COMMAND, LIST_COMMAND, PIPE_COMMAND, RUN_COMMAND, REPLAY_COMMAND,
-    REPORT_COMMAND, PLOT_COMMAND, EXPORT_COMMAND, SERVE_COMMAND, DOCTOR_COMMAND, AS_COMMAND;
+    REPORT_COMMAND, PLOT_COMMAND, EXPORT_COMMAND, SERVE_COMMAND, DOCTOR_COMMAND, AS_COMMAND,
+    COMPARE_COMMAND;
 
 /* For the commands that read recordings, and for the view of many hosts. */
 const char *file_command_name(const struct options *options);
@@ -113,6 +123,7 @@ int replay_run(const struct options *options);
 int report_run(const struct options *options);
 int plot_run(const struct options *options);
 int export_run(const struct options *options);
+int compare_files_run(const struct options *options);
 
 /* Gives 0, or an exit status once it has said what is wrong. Release the arena either way. */
 int options_parse(int argc, char **argv, struct options *options);

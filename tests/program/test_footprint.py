@@ -90,8 +90,9 @@ class ReportTest(RunTestCase):
     def test_the_methods_name_the_hardware_the_sensors_and_the_doubts(self):
         paragraph = self.report(recording(720), "--methods", *RATES)
         self.assertEqual(paragraph.count("\n"), 1)
-        for words in ("on 1 node", "1 Radeon GPU (energy counter, time resolution 1 ms; driver xe 7)",
-                      "In 720.0 h these devices drew 360.0 kWh +/- 0.40 J", "estimated at 180.0 kWh",
+        for words in ("1 Radeon GPU (energy counter, time resolution 1 ms; driver xe 7)",
+                      "In 720.0 h these devices drew 360.0 kWh +/- 0.40 J",
+                      "on 1 node", "estimated at 180.0 kWh",
                       "but not the variation between runs", "gain error", "CPUs, memory, fans",
                       "comes to 450.0 kWh", "emits 180 kg", "costs 135.00 EUR"):
             self.assertIn(words, paragraph)

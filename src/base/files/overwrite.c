@@ -25,6 +25,8 @@ static const struct {
     const char *starts[5];
 } KINDS[OUTPUT_KIND_COUNT] = {
     [OUTPUT_RECORDING] = {"a recording", {"{\"format\":[1-9],\"type\":*"}},
+    [OUTPUT_COMPARISON] = {"a comparison", {"{\"format\":[1-9],\"compared\":*"}},
+    [OUTPUT_MARKDOWN] = {"a comparison in Markdown", {"<!-- ergtop compare -->\n*"}},
     [OUTPUT_RESULT] = {"a result",
                        {"{\"format\":[1-9],*\"command\":\\[*",
                         "{\"format\":[1-9],*\"duration_s\":*"}},
@@ -89,7 +91,10 @@ static enum output_kind recognise(const char *path)
     for (enum output_kind kind = 0; kind < OUTPUT_KIND_COUNT; kind++) {
         for (size_t i = 0; i < COUNT_OF(KINDS[kind].starts) && KINDS[kind].starts[i]; i++) {
             if (fnmatch(KINDS[kind].starts[i], start, 0) == 0)
-                return kind == OUTPUT_RESULT && has_several_lines(start) ? OUTPUT_KIND_COUNT : kind;
+                return (kind == OUTPUT_RESULT || kind == OUTPUT_COMPARISON) &&
+                               has_several_lines(start)
+                           ? OUTPUT_KIND_COUNT
+                           : kind;
         }
     }
     return OUTPUT_KIND_COUNT;

@@ -5,6 +5,8 @@
 
 enum output_kind {
     OUTPUT_RECORDING,
+    OUTPUT_COMPARISON, /* before a result, which its start could pass for */
+    OUTPUT_MARKDOWN,
     OUTPUT_RESULT,
     OUTPUT_REGIONS,
     OUTPUT_BILL_JSON,

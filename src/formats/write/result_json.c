@@ -36,6 +36,11 @@ static void add_words(struct buffer *out, const char *key, const char *words)
     json_words(out, words);
 }
 
+static bool is_used(const struct device_result *device)
+{
+    return device->is_used;
+}
+
 static void add_ids(struct buffer *out, const char *key, const struct result *result,
                     bool (*is_listed)(const struct device_result *device))
 {
@@ -183,8 +188,10 @@ void result_add_json(struct buffer *out, const struct result *result, bool is_re
     add_figures(out, &result->total);
     footprint_add_json(out, result);
     add_ids(out, "unmeasured", result, device_result_is_missing);
-    if (result->is_of_run)
+    if (result->is_of_run) {
         add_ids(out, "unattributed", result, device_result_lacks_share);
+        add_ids(out, "used", result, is_used);
+    }
     if (result->losses.count)
         json_texts_member(out, "losses", result->losses.items, result->losses.count);
     if (result->repetitions > 1)
