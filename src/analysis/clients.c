@@ -48,6 +48,13 @@ bool device_draws_as_gpu(const struct erg_snapshot *snapshot, const struct erg_d
     return !is_node_sensor || values_flag(&device->values, METRIC_IN_TOTAL);
 }
 
+bool device_misses_energy(const struct erg_snapshot *snapshot, const struct erg_device *device)
+{
+    const struct erg_device *whole = snapshot_find_device(snapshot, device->part_of);
+    return device_is_accelerator(device) && !(whole && device_is_accelerator(whole)) &&
+           values_lists(&snapshot->values, METRIC_UNMEASURED, device->id);
+}
+
 static double take_growth(double *counted, double total)
 {
     if (isnan(total))
@@ -230,4 +237,15 @@ struct consumption client_group_gain(const struct client_group *group)
     }
     index_release(&seen);
     return sum;
+}
+
+struct consumption node_gain(const group_members *clients, double drawn_j, struct arena *arena)
+{
+    if (clients->count)
+        return client_group_gain(&(struct client_group){.members = *clients, .sums.arena = arena});
+    double none_j = isnan(drawn_j) ? NAN : 0;
+    return (struct consumption){.energy_j = none_j,
+                                .cpu_energy_j = NAN,
+                                .held_energy_j = none_j,
+                                .wasted_energy_j = none_j};
 }

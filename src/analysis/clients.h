@@ -34,6 +34,9 @@ void consumption_describe(struct consumption used, struct erg_values *values);
 /* Whether it is one of the devices whose `energy_j` add up to all that the GPUs drew. */
 bool device_draws_as_gpu(const struct erg_snapshot *snapshot, const struct erg_device *device);
 
+/* Whether it is a GPU whose draw is missing from this sample. */
+bool device_misses_energy(const struct erg_snapshot *snapshot, const struct erg_device *device);
+
 /* Gives how far the client's totals have grown beyond `counted`, and moves `counted` up to them. */
 struct consumption client_gain(const struct erg_values *client, struct consumption *counted);
 
@@ -99,3 +102,6 @@ double held_once_s(struct held_once *once, uint64_t device, double held_s);
 
 /* The sum of the members' gains. Those of one device must stand together. */
 struct consumption client_group_gain(const struct client_group *group);
+
+/* The same for all of a node's clients. Without any, what its sensors could tell is 0. */
+struct consumption node_gain(const group_members *clients, double drawn_j, struct arena *arena);

@@ -12,11 +12,13 @@
 
 static struct exporter exporter;
 static struct buffer metrics, json;
+static bool is_scraped;
 
 static void start_exporter(size_t most_named)
 {
     exporter_release(&exporter);
     buffer_clear(&metrics);
+    is_scraped = true;
     exporter_init(&exporter, &(struct exporter_settings){.interval_s = 1,
                                                          .groupings = (1U << GROUPING_COUNT) - 1,
                                                          .limits = {most_named, .keep_s = 10}});
@@ -82,6 +84,8 @@ static void publish(struct erg_snapshot *snapshot)
     metrics = (struct buffer){0};
     buffer_clear(&json);
     assert_true(exporter_add(&exporter, snapshot, &metrics, &json));
+    if (is_scraped)
+        exporter_note_scrape(&exporter);
     exporter_write_ages(&exporter, 0, &metrics);
     check_counters(buffer_text(&before), buffer_text(&metrics));
     buffer_release(&before);
@@ -396,9 +400,8 @@ static void a_job_that_ends_while_nothing_scrapes_waits_for_a_scrape(void **stat
 {
     struct rig *rig = *state;
     struct sim_process *job = add_slurm_job(rig, add_quiet_gpu(rig), 7, 0.5);
-    sample(rig, 2);
-    exporter_note_scrape(&exporter);
-    sample(rig, 3);
+    is_scraped = false;
+    sample(rig, 5);
     sim_exit(rig->sim, job);
     sample(rig, 30);
     assert_job_used("", 4 * 0.5, 0.5);

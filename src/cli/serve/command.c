@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/os/process.h"
 #include "cli/serve/service.h"
 #include "cli/stream.h"
 
@@ -78,6 +79,7 @@ static int await_last_scrape(struct service *service, struct stream *stream)
 static int publish_samples(struct service *service, struct stream *stream)
 {
     sampler_list_idle_clients(stream->monitor->sampler, true);
+    machine_read_boot_id(stream->monitor->os, service->exporter.node.boot_id);
     print_error("serving %shttp://%s/metrics",
                 stream->monitor->os->simulated ? "SIMULATED data at " : "", service->address.text);
     int status = EXIT_SUCCESS;

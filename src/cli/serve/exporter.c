@@ -71,7 +71,8 @@ static void list_series(struct exporter *exporter, const struct erg_snapshot *sn
     node_counts_add(&exporter->node, snapshot, &clients, drawn_j, series);
     for (enum grouping grouping = GROUP_PROCESS; grouping < GROUPING_COUNT; grouping++) {
         if (exporter->settings.groupings & GROUPING_BIT(grouping))
-            group_counts_add(&exporter->groups[grouping], snapshot, &clients, series);
+            group_counts_add(&exporter->groups[grouping], snapshot, &clients,
+                             exporter->node.serve_id.text, series);
     }
 }
 

@@ -134,8 +134,7 @@ static bool has_ended(const struct group_counts *counts, const struct group_coun
 {
     /* Processes come and go too fast to remember those that have no series. */
     double keep_s = count->since || counts->grouping != GROUP_PROCESS ? counts->limits.keep_s : 0;
-    bool awaits_scrape = count->since && counts->scraped_ns &&
-                         counts->scraped_ns < count->seen_ns &&
+    bool awaits_scrape = count->since && counts->scraped_ns < count->seen_ns &&
                          counts->named_count < counts->limits.most_named;
     return seconds_of(now_ns - count->seen_ns) > keep_s && !awaits_scrape;
 }
@@ -163,7 +162,8 @@ static void drop_ended(struct group_counts *counts, int64_t now_ns)
  * The label `since` makes a group that comes back, or that outlives a restart, a new series. So no
  * series ever falls, and their last values add up to the whole.
  */
-static void add_series(struct group_count *count, enum series_kind kind, struct series_list *series)
+static void add_series(struct group_count *count, enum series_kind kind, const char *serve_id,
+                       struct series_list *series)
 {
     if (!count->since)
         return;
@@ -172,6 +172,7 @@ static void add_series(struct group_count *count, enum series_kind kind, struct 
     values.arena = series->arena;
     consumption_describe(count->used, &values);
     const struct label *dated = labels_add(series->arena, count->labels, "since", count->since);
+    dated = labels_add(series->arena, dated, "serve_id", serve_id);
     ARRAY_EACH(const struct erg_value, value, &values.list) {
         bool is_counter = metric_info(value->metric)->kind == KIND_TOTAL;
         series_list_add_value(series, kind, is_counter ? dated : count->labels, value);
@@ -179,7 +180,8 @@ static void add_series(struct group_count *count, enum series_kind kind, struct 
 }
 
 void group_counts_add(struct group_counts *counts, const struct erg_snapshot *snapshot,
-                      const group_members *clients, struct series_list *series)
+                      const group_members *clients, const char *serve_id,
+                      struct series_list *series)
 {
     client_groups groups = group_clients(clients, counts->grouping, series->arena);
     ARRAY_EACH(struct client_group, group, &groups)
@@ -187,6 +189,6 @@ void group_counts_add(struct group_counts *counts, const struct erg_snapshot *sn
     drop_ended(counts, snapshot->elapsed_ns);
     series->arena->failed |= counts->arena.failed;
     ARRAY_EACH(struct group_count, count, &counts->list)
-        add_series(count, GROUPINGS[counts->grouping].kind, series);
-    add_series(&counts->other, GROUPINGS[counts->grouping].kind, series);
+        add_series(count, GROUPINGS[counts->grouping].kind, serve_id, series);
+    add_series(&counts->other, GROUPINGS[counts->grouping].kind, serve_id, series);
 }

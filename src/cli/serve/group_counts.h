@@ -39,4 +39,5 @@ const struct label *group_labels_add(struct arena *arena, const struct label *la
 
 /* Takes in the clients of every sample in turn. The series last until the next call. */
 void group_counts_add(struct group_counts *counts, const struct erg_snapshot *snapshot,
-                      const group_members *clients, struct series_list *series);
+                      const group_members *clients, const char *serve_id,
+                      struct series_list *series);

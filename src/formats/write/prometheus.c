@@ -30,6 +30,8 @@ static const struct {
                             "The time that the counters with this `since` cover.", 3},
     [SERIES_ALL_DRAWN] = {"ergtop_all_gpu_energy_joules_total",
                           "All that the node's GPUs drew, held or not.", 3},
+    [SERIES_ALL_UNMEASURED] = {"ergtop_all_unmeasured_seconds_total",
+                               "The sum of the times in which a GPU gave no reading of power.", 3},
     [SERIES_ALL_METRIC] = {"ergtop_all_", .help = GROUP_HELP("node")},
     [SERIES_USER_METRIC] = {"ergtop_user_", .help = GROUP_HELP("user")},
     [SERIES_JOB_METRIC] = {"ergtop_job_", .help = GROUP_HELP("job")},
