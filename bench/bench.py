@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import bill_cost
 import hosts_cost
 import measure
 import nvml_node
@@ -53,6 +54,8 @@ LEAST_SCRAPES_PER_S = 1000
 MOST_SERVE_KIB = 12 * 1024
 # The heap's top moves by a block or two. The smallest leak in each scrape would lose 1,500.
 MOST_SERVE_GROWTH_KIB = 128
+MOST_BILL_S = 30
+MOST_BILL_MIB = 256
 
 
 @dataclass(frozen=True)
@@ -254,11 +257,25 @@ def serve_part(rig: Rig) -> Iterator[Figure]:
     yield at_most("  growth of heap and stacks", load.growth_kib, MOST_SERVE_GROWTH_KIB, "KiB")
 
 
+def bill_part(rig: Rig) -> Iterator[Figure]:
+    month = bill_cost.Fleet(nodes=1000, days=31, step_s=12 * 3600)
+    with bill_cost.prometheus(rig, month) as address:
+        for by in "user", "job", "node":
+            cost = bill_cost.measure_bill(rig, month, address, by)
+            yield at_most(f"A month of 1,000 nodes by {by}, {cost.rows:,} rows", cost.wall_s,
+                          MOST_BILL_S, "s", decimals=1)
+            yield at_most("  most resident", cost.peak_mib, MOST_BILL_MIB, "MiB")
+    dense = bill_cost.Fleet(nodes=1, days=31, step_s=15)
+    with bill_cost.prometheus(rig, dense) as address:
+        cost = bill_cost.measure_bill(rig, dense, address, "user")
+        yield Figure("A month of one node, scraped every 15 s", f"{cost.wall_s:.2f} s")
+
+
 PARTS: dict[str, Callable[[Rig], Iterator[Figure]]] = {
     "cost": cost_part, "scaling": scaling_part, "delay": delay_part, "memory": memory_part,
     "nvml": nvml_part, "run": run_part, "week": week_part, "report": report_part,
     "kokkos": kokkos_part, "fit": fit_part, "view": view_part, "reading": reading_part,
-    "timeline": timeline_part, "hosts": hosts_part, "serve": serve_part}
+    "timeline": timeline_part, "hosts": hosts_part, "serve": serve_part, "bill": bill_part}
 # Scaling includes the cost, which it is measured against.
 DEFAULT_PARTS = [part for part in PARTS if part != "cost"]
 

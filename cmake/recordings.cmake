@@ -39,7 +39,8 @@ target_link_libraries(ergtop_recording PUBLIC ergtop_view ${JANSSON_LIBRARY} ZLI
 
 # A second program, so that the commands that sample load none of the readers' libraries.
 file(GLOB hosts_sources CONFIGURE_DEPENDS src/cli/hosts/*.c)
-add_executable(ergtop-reader ${file_commands} ${hosts_sources} src/cli/tui/player.c)
+file(GLOB bill_sources CONFIGURE_DEPENDS src/cli/bill/*.c)
+add_executable(ergtop-reader ${file_commands} ${bill_sources} ${hosts_sources} src/cli/tui/player.c)
 target_link_libraries(ergtop-reader PRIVATE ergtop_commands ergtop_recording)
 add_dependencies(ergtop_program ergtop-reader)
 

@@ -25,6 +25,9 @@ surely above the limit, and with 1 if it cannot judge.
 *ERGTOP_PRICE*, *ERGTOP_CARBON*, *ERGTOP_PUE*
 	The defaults of *--price*, *--carbon* and *--pue*.
 
+*ERGTOP_PROMETHEUS_TOKEN*
+	The bearer token for *--prometheus*, unless *--token-file* is given.
+
 *ERGTOP_DEMO*, *ERGTOP_ROOT*
 	As *--demo* and *--root*, for the drop-in names and the plug-ins.
 

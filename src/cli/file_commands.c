@@ -24,7 +24,10 @@ int file_command_start(const struct options *options)
 
 static int run(const struct options *options)
 {
-    if (!options->arguments.count)
+    if (!options->prometheus && (options->match || options->token_file))
+        return REFUSE_WITH("option '--%s' needs '--prometheus'",
+                           options->match ? "match" : "token-file");
+    if (!options->arguments.count && !options->prometheus)
         return REFUSE_WITH("'%s' needs a recording, or a folder of them",
                            file_command_name(options));
     return file_command_start(options);
@@ -43,11 +46,13 @@ const struct command REPLAY_COMMAND = {
 const struct command REPORT_COMMAND = {
     .name = "report",
     .usage = "report [OPTION]... FILE...",
-    .summary = "Add up recordings by node, device, rank, process, user and job.",
+    .summary = "Add up recordings by node, device, rank, process, user and job, or make a bill.",
     .examples = "  ergtop report job/                    all the ranks of a job\n"
                 "  ergtop report power.jsonl trace.json.gz --by module   with a profiler's trace\n"
                 "  ergtop report day.jsonl --html day.html --from 8h --to 17h\n"
-                "  ergtop pipe -n 60 | ergtop report -\n",
+                "  ergtop pipe -n 60 | ergtop report -\n"
+                "  ergtop report week/ --by job --price 0.30             a bill\n"
+                "  ergtop report --prometheus http://localhost:9090 --from 1d   a fleet's bill\n",
     .arguments = ARGUMENTS_FILES,
     .run = run,
 };

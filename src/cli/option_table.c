@@ -72,7 +72,7 @@ const struct option_row OPTION_ROWS[] = {
     {"tree", 0, OPTION_FLAG, NULL, MEMBER(tree), RUN | REPORT,
      "show the regions as a tree"},
     {"csv", 0, OPTION_TEXT, "FILE", MEMBER(csv), RUN | REPORT,
-     "also write the regions as CSV; - is standard output"},
+     "also write the regions or bill as CSV; - is stdout"},
     {"trace", 0, OPTION_TEXT, "FILE", MEMBER(trace), RUN,
      "also write each call, and the power, for Perfetto"},
     {"kokkos-files", 0, OPTION_TEXT, "DIR", MEMBER(kokkos_files), RUN,
@@ -100,6 +100,8 @@ const struct option_row OPTION_ROWS[] = {
      "ask the Prometheus that scrapes 'ergtop serve'"},
     {"token-file", 0, OPTION_TEXT, "FILE", MEMBER(token_file), LIVE | REPORT,
      "its bearer token ($ERGTOP_PROMETHEUS_TOKEN)"},
+    {"match", 0, OPTION_TEXT, "LABELS", MEMBER(match), REPORT,
+     "only its series that match, such as cluster=\"a\""},
     {"price", 0, OPTION_TEXT, "AMOUNT", MEMBER(rates.price), PRICED,
      "add the cost, at this price of a kWh: 0.30, 0.30EUR"},
     {"carbon", 0, OPTION_TEXT, "GRAMS", MEMBER(rates.carbon), PRICED,
@@ -112,6 +114,7 @@ const struct option_row OPTION_ROWS[] = {
      "where to answer (127.0.0.1:9835); :PORT is everywhere"},
     {"by", 0, OPTION_LIST, "WHAT", MEMBER(by), RUN | COMPARE | REPORT | SERVE,
      "sum regions by kernel, operator, module or annotation;\n"
+     "                        bill by user, job, pod, namespace, container or node;\n"
      "                        serve: by user, job, pod, process, none (user,job,pod)"},
     {"max-groups", 0, OPTION_COUNT, "N", MEMBER(max_groups), SERVE,
      "name N of each, and sum the rest as \"other\" (256)"},

@@ -8,6 +8,7 @@
 
 #include "base/files/paths.h"
 #include "base/parse.h"
+#include "cli/bill/command.h"
 #include "cli/option_table.h"
 
 /* What getopt gives for a word that is no option, and for the first long option. */
@@ -174,8 +175,12 @@ static int check_options(const bool given[OPTION_LIMIT], enum command_id command
 static int check_regions_by(const struct options *options)
 {
     static const char kinds[] = "kernel|operator|module|annotation";
+    if (bill_is_wanted(options))
+        return 0;
     if (options->by && !text_lists(kinds, '|', options->by))
-        return REFUSE_WITH("option '--by' needs %s, not '%s'", kinds, options->by);
+        return REFUSE_WITH("option '--by' needs %s%s, not '%s'", kinds,
+                           options->command == COMMAND_REPORT ? ", or for a bill " BILL_KINDS : "",
+                           options->by);
     if (options->by && options->tree)
         return REFUSE_WITH("option '--by' gives a flat table, so it does not go with '--tree'");
     return 0;

@@ -4,6 +4,7 @@
 
 #include "base/files/input_files.h"
 #include "base/files/out_file.h"
+#include "cli/bill/command.h"
 #include "cli/reading.h"
 #include "formats/charts/page.h"
 #include "formats/write/methods.h"
@@ -15,15 +16,21 @@ struct result_files {
     struct out_file csv;
 };
 
+/* Releases the page. */
+static int save_page(const char *path, struct buffer *page)
+{
+    if (text_equal(path, "-"))
+        return output_print(page);
+    int error = out_file_save(path, page);
+    buffer_release(page);
+    return output_status(error, TEXT("'%.400s'", path));
+}
+
 static int write_page(const char *path, struct parts *parts, bool as_tree)
 {
     struct buffer page = {0};
     page_write(&page, parts, as_tree);
-    if (text_equal(path, "-"))
-        return output_print(&page);
-    int error = out_file_save(path, &page);
-    buffer_release(&page);
-    return output_status(error, TEXT("'%.400s'", path));
+    return save_page(path, &page);
 }
 
 /* A canvas keeps the names in the line from acting on a terminal. It releases the line. */
@@ -102,6 +109,20 @@ static int write_parts(const struct options *options, struct parts *parts,
     return status;
 }
 
+static int write_bill(const struct options *options, struct result_files *files)
+{
+    struct buffer text = {0}, page = {0};
+    struct bill_outputs outputs = {takes_standard_output(options, files) ? NULL : &text,
+                                   options->html ? &page : NULL,
+                                   files->json.is_open ? &files->json.text : NULL,
+                                   files->csv.is_open ? &files->csv.text : NULL};
+    int status = bill_make(options, outputs);
+    if (status)
+        return status;
+    status = output_print(&text);
+    return options->html && save_page(options->html, &page) ? EXIT_FAILURE : status;
+}
+
 static int check_page_is_apart(const char *path, const struct result_files *files)
 {
     struct stat page;
@@ -118,11 +139,14 @@ static int open_files(const struct options *options, struct result_files *files)
 {
     struct overwrite_rules rules = options_overwrite_rules(options);
     unsigned mode = OUT_REPLACE | OUT_DASH;
+    bool is_bill = bill_is_wanted(options);
     if (options->html && !text_equal(options->html, "-") &&
         options_check_output(options, options->html, OUTPUT_PAGE))
         return EXIT_FAILURE;
-    if (out_file_open(&files->json, options->json, mode, OUTPUT_RESULT, &rules) ||
-        out_file_open(&files->csv, options->csv, mode, OUTPUT_REGIONS, &rules))
+    if (out_file_open(&files->json, options->json, mode, is_bill ? OUTPUT_BILL_JSON : OUTPUT_RESULT,
+                      &rules) ||
+        out_file_open(&files->csv, options->csv, mode, is_bill ? OUTPUT_BILL_CSV : OUTPUT_REGIONS,
+                      &rules))
         return EXIT_FAILURE;
     if (out_file_check_apart(&files->json, "--json", &files->csv, "--csv"))
         return EXIT_USAGE;
@@ -137,9 +161,9 @@ int report_run(const struct options *options)
     struct parts parts = {
         .lists_usage = true, .has_charts = options->html != NULL, .by = options->by};
     int status = open_files(options, &files);
-    if (!status)
-        status = reading_take_parts(options, &parts);
-    if (!status)
+    if (!status && bill_is_wanted(options))
+        status = write_bill(options, &files);
+    else if (!status && !(status = reading_take_parts(options, &parts)))
         status = write_parts(options, &parts, &files);
     parts_release(&parts);
     status = out_file_finish(&files.json, status);

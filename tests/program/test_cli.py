@@ -71,7 +71,7 @@ class WrongUsageTest(TestCase):
         self.refuse("pipe --demo -d 0000:03:00.1", "'0000:03:00.1'", CARD)
 
     def test_a_wrong_value_is_named(self):
-        for value in ("0", "-5", "fast", "1,5s", "5d", "nan", "inf", "1e999", ""):
+        for value in ("0", "-5", "fast", "1,5s", "5y", "nan", "inf", "1e999", ""):
             self.refuse(f"pipe -i {value}", "--interval", f"'{value}'", "250ms")
         for value in ("0", "-1", "1.5", "2x", "18446744073709551616"):
             self.refuse(f"pipe -n {value}", "--count", f"'{value}'")
