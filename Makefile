@@ -39,7 +39,7 @@ endif
 need = scripts/install-packages $(1) || echo "Going on without them." >&2
 
 .PHONY: all run demo screenshot package test test-guest test-mpi test-kokkos test-tools test-prometheus \
-	test-slurm test-torchrun test-ssh \
+	test-slurm test-torchrun test-trainers test-notebook test-ssh \
 	test-torch test-truth test-install test-macos test-hardware test-faults test-endurance fuzz lint format bench \
 	ci-build-packages ci-packages clean
 .NOTPARALLEL:
@@ -101,8 +101,8 @@ test-kokkos:
 	@ERGTOP=$(abspath $(BUILD))/ergtop PYTHONPATH=tests/program:tests/marks \
 		python3 -B tests/marks/real/test_real.py
 
-# With conda-forge's PyTorch, unless TORCH_PYTHON names a Python that has one.
-test-torch test-torchrun: test-%:
+# With conda-forge's packages, unless TORCH_PYTHON names a Python that has them.
+test-torch test-torchrun test-trainers test-notebook: test-%:
 	@$(call need,$(for_torch))
 	@scripts/build $(BUILD) --target installable
 	@tests/torch/run $(BUILD) $* $(TORCH_PYTHON)

@@ -6,14 +6,16 @@ from ._calls import Call
 from ._library import Error
 from ._meter import Measurement, Reading, measure
 from ._monitor import Client, Device, Monitor, Sample, Values
+from ._notebook import load_ipython_extension, to_pandas
 from ._region import Region, add_work, region
 
 __all__ = ["Call", "Client", "Device", "Error", "Measurement", "Monitor", "Reading", "Region",
-           "Sample", "Values", "add_work", "measure", "region"]
+           "Sample", "Values", "add_work", "load_ipython_extension", "measure", "region",
+           "to_pandas"]
 
 
 def __getattr__(name: str) -> _ModuleType:
     """PyTorch takes seconds to import, and may not be there."""
-    if name == "torch":
-        return _import_module(".torch", __name__)
+    if name in ("lightning", "torch", "transformers"):
+        return _import_module(f".{name}", __name__)
     raise AttributeError(f"module 'ergtop' has no attribute '{name}'")

@@ -15,6 +15,7 @@ from typing import Any, Callable, ContextManager, Iterator, NamedTuple
 from ._calls import Call, Courier
 from ._library import check, library
 from ._monitor import Names, Settings
+from ._notebook import Tables
 
 
 class Reading(NamedTuple):
@@ -44,7 +45,7 @@ def _free(handle: ctypes.c_void_p, process: int) -> None:
         library.erg_meter_free(handle)
 
 
-class Measurement:
+class Measurement(Tables):
     """Has its figures once the `with` block has ended. A figure is None where it is unknown."""
 
     def __init__(self) -> None:
@@ -91,6 +92,9 @@ class Measurement:
         """All that `ergtop run --json` would write."""
         if self._result is None:
             raise RuntimeError("a measurement has its figures only after its `with` block")
+        return self._result
+
+    def _figures(self) -> dict[str, Any] | None:
         return self._result
 
     def _number(self, key: str) -> float | None:

@@ -20,6 +20,7 @@ from torch.nn.modules.module import register_module_forward_hook, register_modul
 from ._library import Error, find_program
 from ._meter import metering
 from ._monitor import Names, Settings
+from ._notebook import Tables
 
 # Clocks are matched to the millisecond, and a call that seems to lie outside the power is dropped.
 _MARGIN_S = 0.005
@@ -61,7 +62,7 @@ class _ModuleRanges(threading.local):
             self._open.pop()[1].__exit__(None, None, None)
 
 
-class Profile:
+class Profile(Tables):
     """Has its figures once the `with` block has ended."""
 
     def __init__(self, model: torch.nn.Module | None, schedule: Callable[[int], Any] | None,
@@ -158,6 +159,9 @@ class Profile:
     def result(self, by: str | None = None) -> dict[str, Any]:
         """All that `ergtop report --json` would write. Its "regions" are the table's rows."""
         return dict(json.loads(_report(*self._options(by), "--json=-", *self._finished_files())))
+
+    def _figures(self) -> dict[str, Any] | None:
+        return self.result() if self._has_ended else None
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Makes a new folder with the recording and the traces, for `ergtop report`."""

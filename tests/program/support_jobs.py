@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import socket
 import subprocess
 
 from support import ERGTOP, PATIENCE_S, PROJECT
@@ -13,6 +14,12 @@ def example(page, words):
     text = (PROJECT / "docs" / page).read_text()
     [found] = [block for block in re.findall(r"(?ms)^```\w*\n(.*?)^```$", text) if words in block]
     return found
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return str(listener.getsockname()[1])
 
 
 def write_script(path, text):

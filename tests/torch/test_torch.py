@@ -206,7 +206,8 @@ class UseTest(TestCase):
         self.assertEqual(subprocess.check_output([sys.executable, "-Bc", script]), b"False\n")
 
     def test_the_guides_examples_run(self):
-        examples = re.findall(r"(?s)```python\n(.*?)```", (PROJECT / "docs/pytorch.md").read_text())
+        guide = (PROJECT / "docs/pytorch.md").read_text().partition("## Lightning")[0]
+        examples = re.findall(r"(?s)```python\n(.*?)```", guide)
         self.addCleanup(os.chdir, os.getcwd())
         os.chdir(self.folder)
         names = {"print": mock.Mock()}

@@ -1,21 +1,14 @@
 """Two ranks under the real torchrun, on loopback. `make test-torchrun` runs it."""
 
-import socket
 import sys
 import unittest
 
 from support import parse_json, run
-from support_jobs import example, shell, write_script
+from support_jobs import example, free_port, shell, write_script
 from support_run import RunTestCase
 
 # Each rank of --demo=cray has a GPU to itself, which draws about this much.
 GPU_W = 240
-
-
-def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return str(listener.getsockname()[1])
 
 
 class TorchrunTest(RunTestCase):
