@@ -212,8 +212,15 @@ int erg_add_work(const char *unit, double amount);
  */
 
 /**
- * Begins a window. `settings` may be NULL; else it is a monitor whose devices, sources, root and
- * demo are copied, and whose erg_monitor_error() tells of a failure here.
+ * Has a meter's JSON give cost and CO2e. The texts are as for `ergtop run --price`, `--carbon` and
+ * `--pue`, whose variables stand in for a NULL. Starting the meter fails if one cannot be read.
+ */
+int erg_monitor_set_rates(erg_monitor *monitor, const char *price, const char *carbon,
+                          const char *pue);
+
+/**
+ * Begins a window. `settings` may be NULL; else it is a monitor whose devices, sources, root, demo
+ * and rates are copied, and whose erg_monitor_error() tells of a failure here.
  */
 int erg_meter_start(erg_monitor *settings, erg_meter **meter);
 

@@ -19,6 +19,7 @@ _PROTOTYPES: dict[str, list[Any]] = {
     "erg_monitor_set_sources": [c_int, _HANDLE, c_char_p],
     "erg_monitor_set_root": [c_int, _HANDLE, c_char_p],
     "erg_monitor_set_demo": [c_int, _HANDLE, c_char_p],
+    "erg_monitor_set_rates": [c_int, _HANDLE, c_char_p, c_char_p, c_char_p],
     "erg_monitor_set_pid": [c_int, _HANDLE, c_int],
     "erg_monitor_set_all": [c_int, _HANDLE, c_bool],
     "erg_monitor_start": [c_int, _HANDLE],

@@ -127,6 +127,21 @@ class Measurement(Tables):
         return self._number("mean_power_w")
 
     @property
+    def cost(self) -> float | None:
+        """Of `energy_j`, times any PUE. Only the least that it can be if `is_partial`."""
+        return self._number("cost")
+
+    @property
+    def co2e_g(self) -> float | None:
+        """Likewise."""
+        return self._number("co2e_g")
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether `energy_j` may lack a device or some of the time."""
+        return bool(self.result["unmeasured"] or self.result.get("losses"))
+
+    @property
     def energy_by_device_j(self) -> dict[str, float]:
         """Of the devices in the total."""
         return {device["id"]: device["energy_j"]
@@ -179,15 +194,19 @@ class _Measuring:
 def measure(synchronize: Callable[[], object] | None = None, *,
             on_region: Callable[[Call], object] | None = None, devices: Names | None = None,
             sources: Names | None = None, root: str | os.PathLike[str] | None = None,
-            demo: str | None = None) -> _Measuring:
+            demo: str | None = None, price: float | str | None = None,
+            carbon: float | str | None = None, pue: float | str | None = None) -> _Measuring:
     """`synchronize`, such as torch.cuda.synchronize, is called before each end of the window.
 
-    `on_region` is given each outermost call of a region, on another thread.
+    `on_region` is given each outermost call of a region, on another thread. `price` and
+    `carbon`, in grams, are those of a kWh.
     """
     if on_region is not None and (not callable(on_region) or iscoroutinefunction(on_region)):
         raise TypeError("on_region runs on a thread of its own, so it must be a plain function")
-    return _Measuring(metering(Settings(devices, sources, root, demo), synchronize,
-                               on_region=on_region))
+    settings = Settings(devices, sources, root, demo)
+    settings.call("set_rates", *(None if rate is None else str(rate).encode()
+                                 for rate in (price, carbon, pue)))
+    return _Measuring(metering(settings, synchronize, on_region=on_region))
 
 
 @contextmanager

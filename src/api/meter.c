@@ -16,6 +16,7 @@ struct erg_meter {
     atomic_bool is_read;
     erg_call *call;                      /* the last that was given out */
     const struct result *_Atomic result; /* once stopped */
+    struct tariff tariff;
     struct buffer json;
 };
 
@@ -61,6 +62,19 @@ static void explain(erg_monitor *settings, const erg_meter *meter, int error)
     buffer_add(&settings->error, *cause ? cause : strerror(-error));
 }
 
+static bool read_rates(erg_monitor *settings, struct tariff *tariff)
+{
+    struct tariff_texts texts = {0};
+    struct short_text fault;
+    if (settings)
+        texts = (struct tariff_texts){settings->price, settings->carbon, settings->pue};
+    if (tariff_read(texts, "", tariff, &fault))
+        return true;
+    if (settings)
+        buffer_add(&settings->error, fault.text);
+    return false;
+}
+
 int erg_meter_start(erg_monitor *settings, erg_meter **meter)
 {
     return erg_meter_record(settings, NULL, meter);
@@ -72,7 +86,13 @@ int erg_meter_record(erg_monitor *settings, const char *path, erg_meter **meter)
         return -EINVAL;
     if (settings)
         buffer_clear(&settings->error);
+    struct tariff tariff;
+    *meter = NULL;
+    if (!read_rates(settings, &tariff))
+        return -EINVAL;
     *meter = calloc(1, sizeof **meter);
+    if (*meter)
+        (*meter)->tariff = tariff;
     int error = *meter ? start(settings, path, *meter) : -ENOMEM;
     if (!error)
         return 0;
@@ -94,6 +114,7 @@ int erg_meter_stop(erg_meter *meter)
     window_end_calls(meter->window);
     if (error)
         return error;
+    analysis_set_tariff(meter->run_thread->run.analysis, &meter->tariff);
     meter->result = meter->run_thread->result;
     result_add_json(&meter->json, meter->result, false);
     return meter->json.failed ? -ENOMEM : 0;

@@ -119,6 +119,15 @@ int erg_monitor_set_demo(erg_monitor *monitor, const char *machine)
     return monitor ? set_text(monitor, &monitor->demo, machine) : -EINVAL;
 }
 
+int erg_monitor_set_rates(erg_monitor *monitor, const char *price, const char *carbon,
+                          const char *pue)
+{
+    int error = monitor ? set_text(monitor, &monitor->price, price) : -EINVAL;
+    if (!error)
+        error = set_text(monitor, &monitor->carbon, carbon);
+    return error ? error : set_text(monitor, &monitor->pue, pue);
+}
+
 int erg_monitor_set_pid(erg_monitor *monitor, int pid)
 {
     int error = begin_setting(monitor);

@@ -9,7 +9,8 @@ struct erg_monitor {
     struct sampler_settings settings;
     const char *root;
     const char *demo;
-    const char *capture_directory; /* where all that is read is saved; else NULL */
+    const char *price, *carbon, *pue; /* for a meter, which reads them */
+    const char *capture_directory;    /* where all that is read is saved; else NULL */
     struct buffer error;
     /* Once started: */
     struct os *os;
