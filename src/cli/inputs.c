@@ -12,6 +12,13 @@
 static void add_file(struct inputs *inputs, const char *path, const struct stat *status,
                      bool is_named)
 {
+    /* The Kokkos connector's file of power brings in the other files of its run. */
+    struct file_path power;
+    struct stat power_status;
+    if (input_connector_sibling(path, "power", &power) && stat(power.text, &power_status) == 0) {
+        path = arena_copy(&inputs->arena, power.text);
+        status = &power_status;
+    }
     struct short_text key =
         short_text("%ju %ju", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
     if (index_find(&inputs->known, key.text) ||

@@ -51,6 +51,8 @@ const struct option_row OPTION_ROWS[] = {
      "only from 90s, 1d, 2026-03-01 or 2026-03-01T12:00:00Z on"},
     {"to", 0, OPTION_TIME, "TIME", MEMBER(to), FILES,
      "only up to such a time"},
+    {"columns", 0, OPTION_TEXT, "LIST", MEMBER(columns), FILES,
+     "of a log of nvidia-smi that has no header, with commas"},
     {"output", 'o', OPTION_TEXT, "PREFIX", MEMBER(output), PLOT,
      "write PREFIX-DEVICE-CHART.svg"},
     {"charts", 0, OPTION_LIST, "LIST", MEMBER(charts), PLOT,

@@ -58,6 +58,7 @@ struct options {
     const char *html;
     const char *markdown;
     const char *warmup;
+    const char *columns;
     const char *format;
     const char *table;
     const char *output;

@@ -141,6 +141,7 @@ static void end_recording(struct walk *walk)
 static struct record *read_record(struct walk *walk, struct reader *reader)
 {
     reader->given_interval_s = walk->options->interval_s;
+    reader->given_columns = walk->options->columns;
     struct record *record = goes_on(walk) ? reader_next(reader) : NULL;
     if (!record)
         return NULL;

@@ -20,7 +20,7 @@ if(TARGET ergtop_recording)
   target_link_libraries(fail_reading PRIVATE injection ergtop_recording)
   set(files recording/pipe recording/regions recording/two-ranks recording/separate-runs
             recording/marks-apart qmassa/0.7.0 qmassa/ours intel_json/plain intel_csv/ours
-            macmon/plain)
+            macmon/plain nvidia_smi/two-gpus)
   list(TRANSFORM files PREPEND ${PROJECT_SOURCE_DIR}/tests/fuzz/corpus/)
   add_test(NAME faults/reading COMMAND fail_reading ${files})
   set_tests_properties(faults/reading PROPERTIES TIMEOUT 300)

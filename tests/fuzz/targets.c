@@ -16,7 +16,7 @@ static const struct {
     {"qmassa", fuzz_qmassa},           {"recording", fuzz_recording},
     {"rocprof_csv", fuzz_rocprof_csv}, {"rocprof_json", fuzz_rocprof_json},
     {"scenario", fuzz_scenario},       {"sysfs", fuzz_sysfs},
-    {"variorum", fuzz_variorum},
+    {"variorum", fuzz_variorum},       {"nvidia_smi", fuzz_nvidia_smi},
 };
 
 fuzz_fn *target_named(const char *name)

@@ -5,30 +5,8 @@ import json
 import re
 from datetime import datetime, timedelta
 
-from support import TestCase, captures, device, parse_json, parse_lines, reads_recordings, run
-
-
-@reads_recordings
-class ImportCase(TestCase):
-    def write(self, content, name="file"):
-        path = self.folder / name
-        path.write_bytes(content.encode())
-        return path
-
-    def samples(self, path, *arguments):
-        self.result = run("export", path, *arguments)
-        return [line for line in parse_lines(self.result.stdout) if line["type"] == "sample"]
-
-    def report(self, *arguments):
-        return parse_json(run("report", "--json", "-", *arguments).stdout)
-
-    def assert_survives_saving(self, text, *arguments):
-        clean = self.samples(self.write(text), *arguments)
-        for saved in ("\ufeff" + text, text.replace("\n", "\r\n"), text.replace("\n", "\n\n"),
-                      "\n" + text.rstrip("\n")):
-            self.assertEqual(self.samples(self.write(saved), *arguments), clean)
-            self.assertNotIn("damaged", self.result.stderr)
-        return clean
+from support import captures, device, parse_json, run
+from support_import import ImportCase
 
 
 def intel_object(gpu_w, name="game"):

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/text.h"
 
 /* They set a name apart in --config=FILE and in the script of sh -c. */
@@ -54,6 +55,18 @@ bool input_is_kokkos_trace(const char *folder)
 {
     char events[PATH_MAX];
     return text_format(events, sizeof events, "%s/events.csv", folder) && access(events, F_OK) == 0;
+}
+
+bool input_connector_sibling(const char *path, const char *kind, struct file_path *sibling)
+{
+    static const char *const ends[] = {"-nvml-power.csv", "-nvml-regions.csv", "-nvml-kernels.csv"};
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        const char *end = strstr(text_base_name(path), ends[i]);
+        if (end)
+            return text_format(sibling->text, sizeof sibling->text, "%.*s-nvml-%s.csv%s",
+                               (int)(end - path), path, kind, end + strlen(ends[i]));
+    }
+    return false;
 }
 
 static bool is_file_or_its_trace(const char *path, const struct stat *file)

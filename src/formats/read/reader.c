@@ -17,8 +17,9 @@ static size_t used_bytes;
 
 /* Ours comes early, as a command line in it could hold what marks another, but for a quoted key. */
 static const struct format *const FORMATS[] = {
-    &DATABASE_FORMAT, &ROCPROF_JSON_FORMAT, &KINETO_FORMAT, &NATIVE_FORMAT,   &ROCPROF_CSV_FORMAT,
-    &QMASSA_FORMAT,   &INTEL_JSON_FORMAT,   &MACMON_FORMAT, &INTEL_CSV_FORMAT};
+    &DATABASE_FORMAT,    &ROCPROF_JSON_FORMAT, &KINETO_FORMAT,     &NATIVE_FORMAT,
+    &ROCPROF_CSV_FORMAT, &QMASSA_FORMAT,       &INTEL_JSON_FORMAT, &MACMON_FORMAT,
+    &INTEL_CSV_FORMAT,   &KOKKOS_NVML_FORMAT,  &NVIDIA_SMI_FORMAT};
 
 /* These lie beside the table of kernels, so a pattern such as *.csv names them too. */
 static const char ROCPROF_TABLE[] =
@@ -34,6 +35,8 @@ static const struct {
     {"Freq MHz ", "is intel_gpu_top's text, whose figures are rounded; record with its -J or -c"},
     {"id,parent_id,", "is one file of a Kokkos trace; give its folder"},
     {"timestamp_ns,domain,", "is one file of a Kokkos trace; give its folder"},
+    {"name,type,start_time", "has the regions of a Kokkos run, and needs the run's "
+                             "-nvml-power.csv beside it, with the names that they were given"},
     {"NVIDIA Tegra Profiler Report",
      "is a report of Nsight Systems; convert it with 'nsys export --type=sqlite FILE'"},
     {"\"Node_Id\",", ROCPROF_TABLE},
@@ -268,8 +271,9 @@ struct record *reader_next(struct reader *reader)
     if (reader->format != &NATIVE_FORMAT)
         reader_pass_over(reader, "holds no whole sample");
     else if (reader->damage.count)
-        reader_refuse_foreign(reader, "is no recording of ergtop, intel_gpu_top, qmassa or macmon, "
-                                      "and no timeline of PyTorch, Nsight Systems or rocprofv3");
+        reader_refuse_foreign(
+            reader, "is no recording of ergtop, nvidia-smi, intel_gpu_top, qmassa or macmon, "
+                    "and no timeline of PyTorch, Nsight Systems or rocprofv3");
     else
         reader_pass_over(reader, "is empty");
     return NULL;

@@ -26,11 +26,12 @@ struct damage {
 };
 
 struct reader {
-    struct record record;    /* the latest */
-    struct damage damage;    /* zero it to count afresh */
-    struct buffer error;     /* why a call failed; it names the file */
-    struct buffer remark;    /* what had to be assumed */
-    double given_interval_s; /* for a file that has no times; or 0 */
+    struct record record;      /* the latest */
+    struct damage damage;      /* zero it to count afresh */
+    struct buffer error;       /* why a call failed; it names the file */
+    struct buffer remark;      /* what had to be assumed */
+    double given_interval_s;   /* for a file that has no times; or 0 */
+    const char *given_columns; /* for a log that has no header; or NULL */
     const char *path;
     struct text_input input;
     const struct format *format;
@@ -57,6 +58,7 @@ struct format {
 
 extern const struct format NATIVE_FORMAT, INTEL_JSON_FORMAT, INTEL_CSV_FORMAT, MACMON_FORMAT,
     QMASSA_FORMAT, KOKKOS_FORMAT, KINETO_FORMAT;
+extern const struct format NVIDIA_SMI_FORMAT, KOKKOS_NVML_FORMAT;
 extern const struct format DATABASE_FORMAT, ROCPROF_JSON_FORMAT, ROCPROF_CSV_FORMAT;
 
 /* `path` must outlive the reader. Close it whether or not this succeeds. */

@@ -145,6 +145,7 @@ char *text_input_next_any(struct text_input *input, size_t *length)
     input->taken += whole;
     input->next.offset += (int64_t)whole;
     input->next.number += input->next.number > 0;
+    input->lacks_line_end = end[-1] != input->line_end;
     while (end > line && (end[-1] == '\n' || end[-1] == '\r'))
         end--;
     *end = '\0';

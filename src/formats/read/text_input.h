@@ -22,6 +22,7 @@ struct text_input {
     bool is_gzip;
     bool has_ended;
     char line_end;
+    bool lacks_line_end;   /* the latest line does, and so may be cut */
     struct buffer waiting; /* read, and taken up to `taken` */
     size_t taken;
     struct line_place place; /* of the latest line */

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "sources/linux/memory.h"
+#include "sources/nvidia/throttle.h"
 
 enum {
     FAN_LIMIT = 8
@@ -12,21 +13,6 @@ static const char *const CLOCK_NAMES[NV_CLOCK_COUNT] = {[NV_CLOCK_GRAPHICS] = "g
                                                         [NV_CLOCK_SM] = "sm",
                                                         [NV_CLOCK_MEM] = "memory",
                                                         [NV_CLOCK_VIDEO] = "video"};
-
-/* Being idle is no throttling. */
-static const struct {
-    unsigned bit;
-    const char *name;
-} THROTTLE_REASONS[] = {
-    {NV_REASON_APPLICATION_CLOCKS, "application_clocks"},
-    {NV_REASON_SW_POWER_CAP, "sw_power_cap"},
-    {NV_REASON_HW_SLOWDOWN, "hw_slowdown"},
-    {NV_REASON_SYNC_BOOST, "sync_boost"},
-    {NV_REASON_SW_THERMAL, "sw_thermal"},
-    {NV_REASON_HW_THERMAL, "hw_thermal"},
-    {NV_REASON_HW_POWER_BRAKE, "hw_power_brake"},
-    {NV_REASON_DISPLAY_CLOCK, "display_clock"},
-};
 
 /* Neither the energy counter nor the instant power is here: reading them can erase energy. */
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order of the columns */
@@ -164,14 +150,7 @@ static void read_throttling(struct nv_caller *caller, struct reading *reading)
         nv_put(caller, reading, METRIC_THROTTLE, NULL, NAN);
         return;
     }
-    values_add_word(&reading->values, METRIC_THROTTLE, NULL, NULL);
-    for (size_t i = 0; i < COUNT_OF(THROTTLE_REASONS); i++) {
-        if (reasons & THROTTLE_REASONS[i].bit)
-            values_add_word(&reading->values, METRIC_THROTTLE, NULL, THROTTLE_REASONS[i].name);
-        reasons &= ~(unsigned long long)THROTTLE_REASONS[i].bit;
-    }
-    if (reasons & ~(unsigned long long)NV_REASON_GPU_IDLE)
-        values_add_word(&reading->values, METRIC_THROTTLE, NULL, "unspecified");
+    nv_name_throttle_reasons(&reading->values, reasons);
 }
 
 static void read_temperature(const struct nv_sensors *sensors, struct nv_caller *caller,

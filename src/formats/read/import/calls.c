@@ -112,6 +112,27 @@ static void add_own_time(struct calls *calls, const struct call *call)
     add_span(calls, &span, call->to_ns);
 }
 
+static int by_start_and_length(const void *first, const void *second)
+{
+    const struct call *a = first, *b = second;
+    if (a->from_ns != b->from_ns)
+        return ORDER_OF(a->from_ns, b->from_ns);
+    return a->to_ns != b->to_ns ? ORDER_OF(b->to_ns, a->to_ns) : ORDER_OF(a->id, b->id);
+}
+
+void calls_find_parents(struct calls *calls)
+{
+    ARRAY_SORT(&calls->list, by_start_and_length);
+    struct call *list = calls->list.items;
+    for (size_t i = 0; i < calls->list.count; i++) {
+        int64_t parent_id = (int64_t)i;
+        while (parent_id && list[parent_id - 1].to_ns < list[i].to_ns)
+            parent_id = list[parent_id - 1].parent_id;
+        list[i].id = (int64_t)i + 1;
+        list[i].parent_id = parent_id;
+    }
+}
+
 bool calls_nest(struct calls *calls)
 {
     ARRAY_SORT(&calls->list, by_id);

@@ -39,6 +39,9 @@ struct calls {
 bool calls_add(struct calls *calls, struct call_name name, struct call call);
 bool calls_nest(struct calls *calls);
 
+/* For calls that name no parent, before they are nested: each lies in the shortest around it. */
+void calls_find_parents(struct calls *calls);
+
 /* Fills an empty batch with what has not been taken, up to that time. */
 void calls_take(struct calls *calls, int64_t until_ns, struct mark_batch *batch);
 void calls_release(struct calls *calls);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/array.h"
 #include "base/parse.h"
 
 /* Copies a quoted text, which may go on in further lines, and gives what follows its end. */
@@ -66,12 +67,21 @@ bool csv_rows_next(struct csv_rows *rows, struct text_input *input)
     return rows->count && !input->error;
 }
 
+void csv_rows_join_first(struct csv_rows *rows, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        rows->text.bytes[rows->starts[1] - 1] = *rows->separator;
+        array_remove(rows->starts, &rows->width, sizeof *rows->starts, 1);
+        rows->count--;
+    }
+}
+
 const char *csv_rows_text(const struct csv_rows *rows, size_t cell)
 {
     return cell < rows->count ? rows->text.bytes + rows->starts[cell] : "";
 }
 
-double csv_rows_number(const struct csv_rows *rows, size_t cell)
+double csv_rows_amount(const struct csv_rows *rows, size_t cell, const char *unit)
 {
     char copy[64];
     const char *text = csv_rows_text(rows, cell);
@@ -80,7 +90,14 @@ double csv_rows_number(const struct csv_rows *rows, size_t cell)
         text = copy;
     }
     double number;
-    return scan_real(&text, &number) && !*text ? number : NAN;
+    if (!scan_real(&text, &number))
+        return NAN;
+    return !*text || text_equal(text_skip_blanks(text), unit) ? number : NAN;
+}
+
+double csv_rows_number(const struct csv_rows *rows, size_t cell)
+{
+    return csv_rows_amount(rows, cell, NULL);
 }
 
 size_t csv_rows_find(const struct csv_rows *rows, const char *text)

@@ -19,11 +19,16 @@ struct csv_rows {
 /* False at the end. */
 bool csv_rows_next(struct csv_rows *rows, struct text_input *input);
 
+/* Makes one cell of the first `count`, for a text whose commas were not quoted. */
+void csv_rows_join_first(struct csv_rows *rows, size_t count);
+
 /* "" beyond the last. */
 const char *csv_rows_text(const struct csv_rows *rows, size_t cell);
 
 /* NaN unless it is a number. Where commas do not separate, one may be the decimal point. */
 double csv_rows_number(const struct csv_rows *rows, size_t cell);
+/* The same for a number that its unit may follow. */
+double csv_rows_amount(const struct csv_rows *rows, size_t cell, const char *unit);
 
 /* `count` if no cell is that text. */
 size_t csv_rows_find(const struct csv_rows *rows, const char *text);

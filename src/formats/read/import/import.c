@@ -19,6 +19,8 @@ static const double LONGEST_NEW_INTERVAL_S = 30;
 struct device_sums {
     double energy_j;
     double unmeasured_s;
+    double last_w;
+    bool has_last;
     bool is_in_package; /* in any sample so far */
 };
 
@@ -109,7 +111,10 @@ static void add_energy(struct import *import, struct erg_device *device, double 
     if (!sums)
         return;
     sums->is_in_package |= device->part_of != NULL;
-    sums->energy_j += isnan(power_w) ? 0 : power_w * interval_s;
+    double mean_w = import->has_instants && sums->has_last ? (sums->last_w + power_w) / 2 : power_w;
+    sums->last_w = power_w;
+    sums->has_last = !isnan(power_w);
+    sums->energy_j += isnan(power_w) ? 0 : mean_w * interval_s;
     sums->unmeasured_s += isnan(power_w) ? gap_s + interval_s : gap_s;
     values_set(values, METRIC_ENERGY, NULL, sums->energy_j);
     device_set_energy_method(device, ENERGY_INTEGRATED);

@@ -15,6 +15,7 @@ struct import {
     struct objects objects; /* for a file of JSON */
     struct csv_rows row;    /* for a file of CSV */
     bool lacks_times;       /* so that power gives no energy */
+    bool has_instants;      /* and not means, so energy is by trapezoids */
     const char *loss;       /* optional: for the end record */
 
     struct erg_snapshot *first; /* that waits for the start record to be passed on */

@@ -1,4 +1,4 @@
-/* A folder in the Kokkos "v1" format, as the recording of a run. */
+/* A trace of the Kokkos energy tools, as the recording of a run. */
 #include <string.h>
 
 #include "formats/read/import/import.h"
@@ -187,3 +187,11 @@ static void release(void *state)
 
 const struct format KOKKOS_FORMAT = {"kokkos", NULL, next, sizeof(struct state),
                                      .release = release};
+
+static bool recognises_connector(const char *start)
+{
+    return strcasestr(start, "time_epoch_ns") && strcasestr(start, "power_w");
+}
+
+const struct format KOKKOS_NVML_FORMAT = {"kokkos", recognises_connector, next,
+                                          sizeof(struct state), .release = release};

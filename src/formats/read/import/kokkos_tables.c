@@ -6,11 +6,13 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/files/input_files.h"
 #include "base/parse.h"
 #include "formats/read/import/import.h"
 
 enum {
     MOST_COLUMNS = 6,
+    CONNECTOR_CELLS = 5,
     MOST_ROWS = 1000000
 };
 
@@ -18,8 +20,9 @@ struct table_file {
     const char *name;
     const char *titles[MOST_COLUMNS + 1];
     /* `cells` are in the order of the titles. False for a damaged row. */
-    bool (*add_row)(struct kokkos_tables *tables, struct reader *reader, const struct csv_rows *row,
+    bool (*add_row)(struct kokkos_tables *tables, struct reader *reader, struct csv_rows *row,
                     const size_t *cells);
+    bool is_optional;
 };
 
 /* A spreadsheet may have added ".0". */
@@ -53,23 +56,39 @@ static enum mark_kind kind_of(const char *category)
     return MARK_REGION;
 }
 
-static bool add_event(struct kokkos_tables *tables, struct reader *reader,
-                      const struct csv_rows *row, const size_t *cells)
+/* The cells are the name, the kind, the start and the end. */
+static bool add_call(struct kokkos_tables *tables, struct reader *reader,
+                     const struct csv_rows *row, const size_t *cells, struct call call)
 {
-    struct call call = {0};
-    if (!parse_whole(csv_rows_text(row, cells[0]), &call.id) ||
-        !parse_whole(csv_rows_text(row, cells[1]), &call.parent_id) ||
-        !parse_time(reader, csv_rows_text(row, cells[4]), &call.from_ns) ||
-        !parse_time(reader, csv_rows_text(row, cells[5]), &call.to_ns) ||
-        call.to_ns < call.from_ns || call.id <= 0)
+    if (!parse_time(reader, csv_rows_text(row, cells[2]), &call.from_ns) ||
+        !parse_time(reader, csv_rows_text(row, cells[3]), &call.to_ns) || call.to_ns < call.from_ns)
         return false;
     if (tables->calls.list.count == MOST_ROWS)
         return reader_refuse_line(reader, "is past the limit of %d events", MOST_ROWS);
-    struct call_name name = {csv_rows_text(row, cells[2]),
-                             .kind = kind_of(csv_rows_text(row, cells[3]))};
+    struct call_name name = {csv_rows_text(row, cells[0]),
+                             .kind = kind_of(csv_rows_text(row, cells[1]))};
     if (name.kind != MARK_REGION)
         name.device = tables->runs_on_host ? MARK_ON_HOST : MARK_ON_SOME_GPU;
     return calls_add(&tables->calls, name, call) || reader_fail(reader, ENOMEM);
+}
+
+static bool add_event(struct kokkos_tables *tables, struct reader *reader, struct csv_rows *row,
+                      const size_t *cells)
+{
+    struct call call = {0};
+    return parse_whole(csv_rows_text(row, cells[0]), &call.id) && call.id > 0 &&
+           parse_whole(csv_rows_text(row, cells[1]), &call.parent_id) &&
+           add_call(tables, reader, row, cells + 2, call);
+}
+
+/* The connector quotes no name, so the commas of a C++ type move the other cells along. */
+static bool add_connector_call(struct kokkos_tables *tables, struct reader *reader,
+                               struct csv_rows *row, const size_t *cells)
+{
+    if (cells[0] == 0 && row->count > CONNECTOR_CELLS)
+        csv_rows_join_first(row, row->count - CONNECTOR_CELLS + 1);
+    struct call call = {.id = (int64_t)tables->calls.list.count + 1};
+    return add_call(tables, reader, row, cells, call);
 }
 
 static struct kokkos_sensor *find_sensor(struct kokkos_tables *tables, const char *id,
@@ -83,8 +102,17 @@ static struct kokkos_sensor *find_sensor(struct kokkos_tables *tables, const cha
         &(struct kokkos_sensor){.id = arena_copy(&tables->arena, id), .kind = kind});
 }
 
-static bool add_reading(struct kokkos_tables *tables, struct reader *reader,
-                        const struct csv_rows *row, const size_t *cells)
+static bool keep_reading(struct kokkos_tables *tables, struct reader *reader,
+                         struct kokkos_sensor *sensor, const struct kokkos_reading *reading)
+{
+    if (tables->sensors.count > READER_MOST_DEVICES || tables->reading_count++ == MOST_ROWS)
+        return reader_refuse_line(reader, "is past the limit of %d devices or %d readings",
+                                  READER_MOST_DEVICES, MOST_ROWS);
+    return (sensor && ARRAY_APPEND(&sensor->readings, reading)) || reader_fail(reader, ENOMEM);
+}
+
+static bool add_reading(struct kokkos_tables *tables, struct reader *reader, struct csv_rows *row,
+                        const size_t *cells)
 {
     static const struct {
         const char *domain, *prefix;
@@ -106,10 +134,17 @@ static bool add_reading(struct kokkos_tables *tables, struct reader *reader,
     struct kokkos_sensor *sensor = find_sensor(
         tables, domains[i].prefix ? TEXT("%s%" PRId64, domains[i].prefix, number) : "system",
         domains[i].kind);
-    if (tables->sensors.count > READER_MOST_DEVICES || tables->reading_count++ == MOST_ROWS)
-        return reader_refuse_line(reader, "is past the limit of %d devices or %d readings",
-                                  READER_MOST_DEVICES, MOST_ROWS);
-    return (sensor && ARRAY_APPEND(&sensor->readings, &reading)) || reader_fail(reader, ENOMEM);
+    return keep_reading(tables, reader, sensor, &reading);
+}
+
+/* The connector adds up the power of all the node's GPUs. */
+static bool add_connector_reading(struct kokkos_tables *tables, struct reader *reader,
+                                  struct csv_rows *row, const size_t *cells)
+{
+    struct kokkos_reading reading = {.watts = csv_rows_number(row, cells[1])};
+    return parse_time(reader, csv_rows_text(row, cells[0]), &reading.time_ns) &&
+           metric_is_plausible(METRIC_POWER, reading.watts) &&
+           keep_reading(tables, reader, find_sensor(tables, "gpus", DEVICE_KIND_GPU), &reading);
 }
 
 static bool find_columns(struct reader *reader, const struct table_file *file,
@@ -163,12 +198,23 @@ static void read_metadata(struct kokkos_tables *tables, struct reader *reader)
     tables->is_simulated = member_flag(object, "simulated");
 }
 
-/* While it is read, the reader names the file, and its damage goes into the remark. */
-static void read_file(struct kokkos_tables *tables, struct reader *reader,
-                      const struct table_file *file)
+/* Its damage goes into the remark. */
+static void close_file(struct reader *reader, const struct table_file *file)
 {
-    const char *folder = reader->path;
-    reader->path = arena_format(&tables->arena, "%s/%s", folder, file->name);
+    if (reader->input.error && (!file->is_optional || reader->input.error != ENOENT))
+        reader_fail(reader, reader->input.error);
+    buffer_add(&reader->remark, reader->damage.count && reader->remark.length ? "; " : "");
+    reader_describe_damage(reader, &reader->remark);
+    reader->damage.count = 0;
+    text_input_close(&reader->input);
+}
+
+/* While it is read, the reader names the file. */
+static void read_file(struct kokkos_tables *tables, struct reader *reader,
+                      const struct table_file *file, const char *path)
+{
+    const char *given_path = reader->path;
+    reader->path = path;
     bool is_open = reader->path && text_input_open(&reader->input, reader->path);
     if (is_open) {
         text_input_peek(&reader->input);
@@ -177,24 +223,53 @@ static void read_file(struct kokkos_tables *tables, struct reader *reader,
         else
             read_metadata(tables, reader);
     }
-    if (reader->input.error && (file->add_row || reader->input.error != ENOENT))
-        reader_fail(reader, reader->input.error);
-    buffer_add(&reader->remark, reader->damage.count && reader->remark.length ? "; " : "");
-    reader_describe_damage(reader, &reader->remark);
-    reader->damage.count = 0;
-    text_input_close(&reader->input);
-    reader->path = folder;
+    close_file(reader, file);
+    reader->path = given_path;
+}
+
+static void read_folder(struct kokkos_tables *tables, struct reader *reader)
+{
+    static const struct table_file files[] = {
+        {"metadata.json", {NULL}, NULL, .is_optional = true},
+        {"events.csv",
+         {"id", "parent_id", "name", "category", "start_ns", "end_ns"},
+         .add_row = add_event},
+        {"power_samples.csv",
+         {"timestamp_ns", "domain", "device_id", "power_watts"},
+         .add_row = add_reading}};
+    for (size_t i = 0; i < COUNT_OF(files) && !reader_failed(reader); i++)
+        read_file(tables, reader, &files[i],
+                  arena_format(&tables->arena, "%s/%s", reader->path, files[i].name));
+}
+
+/* The reader has the file of power open, and those of the regions and kernels lie beside it. */
+static void read_connector_files(struct kokkos_tables *tables, struct reader *reader)
+{
+    static const struct table_file power = {
+        "power", {"time_epoch_ns", "power_w"}, .add_row = add_connector_reading};
+    static const struct table_file calls = {
+        NULL,
+        {"name", "type", "start_time_epoch_ns", "end_time_epoch_ns"},
+        add_connector_call,
+        true};
+    static const char *const kinds[] = {"regions", "kernels"};
+    read_rows(tables, reader, &power);
+    close_file(reader, &power);
+    for (size_t i = 0; i < COUNT_OF(kinds) && !reader_failed(reader); i++) {
+        struct file_path path;
+        if (input_connector_sibling(reader->path, kinds[i], &path))
+            read_file(tables, reader, &calls, arena_copy(&tables->arena, path.text));
+    }
+    calls_find_parents(&tables->calls);
 }
 
 bool kokkos_tables_read(struct kokkos_tables *tables, struct reader *reader)
 {
-    static const struct table_file files[] = {
-        {"metadata.json", {NULL}, NULL},
-        {"events.csv", {"id", "parent_id", "name", "category", "start_ns", "end_ns"}, add_event},
-        {"power_samples.csv", {"timestamp_ns", "domain", "device_id", "power_watts"}, add_reading}};
     tables->rank = -1;
-    for (size_t i = 0; i < COUNT_OF(files) && !reader_failed(reader); i++)
-        read_file(tables, reader, &files[i]);
+    if (reader->format == &KOKKOS_FORMAT)
+        read_folder(tables, reader);
+    else
+        read_connector_files(tables, reader);
     if (reader_failed(reader))
         return false;
     return (!tables->arena.failed && calls_nest(&tables->calls)) || reader_fail(reader, ENOMEM);

@@ -1,4 +1,7 @@
-/* The files of a Kokkos "v1" folder. They are read whole, as their rows come in any order. */
+/*
+ * The files of a Kokkos "v1" folder, or of a run of the earlier NVML connector. They are read
+ * whole, as their rows come in any order.
+ */
 #pragma once
 
 #include "formats/read/import/calls.h"
@@ -33,6 +36,6 @@ struct kokkos_tables {
     bool is_simulated;
 };
 
-/* Of the reader's folder. False once the reader has failed. */
+/* Of the reader's folder or file. False once the reader has failed. */
 bool kokkos_tables_read(struct kokkos_tables *tables, struct reader *reader);
 void kokkos_tables_release(struct kokkos_tables *tables);
