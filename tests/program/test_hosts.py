@@ -124,13 +124,15 @@ class FiguresTest(HostsCase):
         add = self.cluster.add
         self.cluster.add_sending("chatty", EMPTY, before="echo Welcome; echo '{}'; printf 'hi '")
         self.cluster.add_sending("odd", sample_of(gpu(0, 1, "\x1b[2Jeve\n")))
+        self.cluster.add_sending("wordy", sample_of(gpu(0, 1, "w" * 100_000)))
         self.cluster.add_sending("newer", {**EMPTY, "format": 2})
         add("endless", "exec cat /dev/zero")
         add("closed", "echo This account is not available.")
         add("failing", r"printf 'Hello\n\033[2Jno driver\r\n' >&2; exit 1")
-        rows = self.rows("chatty,odd,newer,endless,closed,failing")
+        rows = self.rows("chatty,odd,wordy,newer,endless,closed,failing")
         self.assertEqual(rows["chatty"][:2], ["ok", "4/4"])
         self.assertEqual(rows["odd"][-1], "?[2Jeve?")
+        self.assertEqual(rows["wordy"][-1], "w" * 127)
         self.assertIn("use a newer ergtop", rows["newer"][1])
         self.assertEqual(rows["endless"], ["down", "it sent 4 MiB without a sample"])
         self.assertEqual(rows["closed"], ["down", "This account is not available."])
@@ -243,8 +245,8 @@ class ReplayScreenTest(JobCase, ViewCase):
     def test_the_guides_pipe_is_live(self):
         self.cluster.add("gpu02", f'exec {ERGTOP} "$@" --demo=arc')
         (self.folder / "bin" / "ssh").write_text(
-            f'#!/bin/sh\nNODE=$1; shift; NODE=$NODE PATH={self.folder}/remote exec "$@"\n')
-        [line] = guide_block("ssh gpu02")
+            f'#!/bin/sh\nNODE=$2; shift 2; NODE=$NODE PATH={self.folder}/remote exec "$@"\n')
+        [line] = guide_block("ssh -n gpu02")
         self.open_shell(f"{line}; echo status $?; read", **self.cluster.env)
         self.see(r"live +0:00:0[2-9](?s:.*)Arc A770")
         self.press("0")
@@ -257,7 +259,7 @@ class ReplayScreenTest(JobCase, ViewCase):
         with open(self.folder / "fifo", "w", buffering=1) as pipe:
             pipe.write(lines_of([dated(BUSY, "gpu01", 1)]))
             self.see(r"gpu01.*live(?s:.*)Old figures. No sample has come for \d+ s")
-            pipe.write(lines_of([dated(BUSY, "gpu01", 2), dated(EMPTY, "gpu03", 2)]))
+            pipe.write(lines_of([dated(BUSY, "gpu01", 2), dated(EMPTY, "gpu03", 900)]))
             self.see("2 hosts  4 of 8 GPUs free.*live")
         self.see("END")
         self.quit()

@@ -6,10 +6,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/os/clock.h"
 #include "formats/read/cursor.h"
 #include "formats/write/jsonl.h"
 
 static const char UNNAMED[] = "(unnamed)";
+static const double OVERDUE_S = 2;
 
 static struct reel_host *find_host(struct reel *reel, const char *name)
 {
@@ -29,11 +31,14 @@ static struct lane *find_lane(struct reel *reel, const struct erg_snapshot *samp
     if (!name || !*name)
         name = *reel->recording_host ? reel->recording_host : UNNAMED;
     struct short_text key = short_text("%" PRIu64 " %.400s", reel->recording_count, name);
+    struct reel_host *host = find_host(reel, name);
+    if (!host)
+        return NULL;
+    host->grown_ns = clock_monotonic_ns();
     struct lane *lane = index_find(&reel->lanes_by_key, key.text);
     if (lane)
         return lane;
-    struct reel_host *host = find_host(reel, name);
-    lane = host ? index_add(&reel->lanes_by_key, arena, key.text, sizeof *lane) : NULL;
+    lane = index_add(&reel->lanes_by_key, arena, key.text, sizeof *lane);
     if (!lane || !ARENA_APPEND(arena, &host->lanes, &lane))
         return NULL;
     ARRAY_EACH(const struct erg_device, device, &sample->devices)
@@ -79,6 +84,11 @@ static void store(struct reel *reel, const struct buffer *line)
         done += (size_t)length;
         reel->size_bytes += length;
     }
+}
+
+bool reel_is_overdue(const struct reel *reel, int64_t grown_ns)
+{
+    return seconds_of(clock_monotonic_ns() - grown_ns) > 1.5 * reel->mean_interval_s + OVERDUE_S;
 }
 
 void reel_end_recording(void *context)

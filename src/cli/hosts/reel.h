@@ -20,6 +20,7 @@ struct lane {
 struct reel_host {
     struct host *host;
     ARRAY(struct lane *) lanes;
+    int64_t grown_ns;    /* by our own clock: when its latest sample was added */
     uint64_t shown_hash; /* of the frames that its sample was made of */
 };
 
@@ -40,6 +41,9 @@ struct reel {
     int64_t last_ns;
     bool has_dates;
 };
+
+/* Whether a pipe that last brought a sample then should have brought another. */
+bool reel_is_overdue(const struct reel *reel, int64_t grown_ns);
 
 /* For a reading's plan. */
 record_receiver reel_add;

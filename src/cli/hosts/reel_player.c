@@ -155,6 +155,16 @@ static bool show_host(struct reel_player *player, struct view *view, struct reel
     return is_up;
 }
 
+/* As it comes, a host's newest sample is current whatever its clock says. */
+static void show_newest(struct reel_player *player, struct view *view, struct reel_host *host)
+{
+    load(player, view, host, find_neighbours(host, player->reel->last_ns).before_ns);
+    if (view->playback.is_live && reel_is_overdue(player->reel, host->grown_ns))
+        fleet_set_state(view->fleet, host->host, HOST_SLOW, "");
+    else if (host->host->sample)
+        fleet_set_state(view->fleet, host->host, HOST_UP, "");
+}
+
 /* Gives the time of the next frame if no host has a sample now, and else the present one. */
 static int64_t show_hosts(struct reel_player *player, struct view *view)
 {
@@ -162,7 +172,9 @@ static int64_t show_hosts(struct reel_player *player, struct view *view)
     ARRAY_EACH(struct reel_host *const, host, &player->reel->hosts) {
         if (view->fleet->open && (*host)->host != view->fleet->open)
             continue;
-        if (show_host(player, view, *host))
+        if (view->playback.is_live && !view->is_paused)
+            show_newest(player, view, *host);
+        else if (show_host(player, view, *host))
             next_ns = player->time_ns;
         else
             next_ns = min_ns(next_ns, find_neighbours(*host, player->time_ns).after_ns);
@@ -237,5 +249,5 @@ void reel_player_open(struct reel_player *player, struct reel *reel, struct read
 void reel_player_show_ends(struct reel_player *player, struct view *view)
 {
     ARRAY_EACH(struct reel_host *const, host, &player->reel->hosts)
-        load(player, view, *host, find_neighbours(*host, player->reel->last_ns).before_ns);
+        show_newest(player, view, *host);
 }

@@ -20,7 +20,6 @@ static const int64_t LONGEST_UPDATE_NS = 15 * NS_PER_MS;
 /* A file that is poured in has gone far past the second of these by the first. */
 static const int64_t TRIAL_NS = 500 * NS_PER_MS;
 static const double MOST_BACKLOG_S = 3;
-static const double OVERDUE_S = 2;
 
 struct stream_player {
     struct channel channel;
@@ -87,9 +86,8 @@ static void decide_if_live(struct stream_player *stream, struct playback *playba
         stream->has_had_trial = true;
     }
     playback->is_live &= playback->is_growing;
-    double silent_s = seconds_of(now_ns - stream->grown_ns);
-    bool is_overdue = silent_s > 1.5 * reel->mean_interval_s + OVERDUE_S;
-    playback->silent_s = playback->is_live && is_overdue ? silent_s : 0;
+    bool is_silent = playback->is_live && reel_is_overdue(reel, stream->grown_ns);
+    playback->silent_s = is_silent ? seconds_of(now_ns - stream->grown_ns) : 0;
 }
 
 static void turn_to_hosts(struct stream_player *stream, struct view *view)

@@ -20,7 +20,7 @@ enum {
 
 static const char LISTED_SERIES[] =
     "__name__=~\"ergtop_node_power_watts|ergtop_node_unmeasured|ergtop_node_simulated|"
-    "ergtop_device_info|ergtop_device_state|ergtop_device_holder|ergtop_display_only|"
+    "ergtop_device_info|ergtop_device_holder|ergtop_display_only|"
     "ergtop_busy_ratio|ergtop_busy_method_info|ergtop_memory_used_bytes|ergtop_memory_total_bytes|"
     "ergtop_power_watts|ergtop_sample_age_seconds|ergtop_all_sampled_seconds_total\"";
 
@@ -191,7 +191,7 @@ static bool take_listed(void *context, const struct label *labels, double number
         add_facts(&device->values, labels);
     else if (text_equal(name, "ergtop_device_holder"))
         add_holder(device, labels);
-    else if (text_equal(name, "ergtop_device_state") && number == 1)
+    else if (text_equal(name, "ergtop_device_state"))
         values_set_text(&device->values, METRIC_STATE, prometheus_label(labels, "state"));
     else if (text_equal(name, "ergtop_sample_age_seconds") && number > STALE_S)
         device->state = STATE_STALE;
@@ -288,7 +288,8 @@ void scrape_ask(struct scrape *scrape)
     forget_round(scrape);
     bool is_fine =
         ask(scrape, "time() - timestamp({__name__=\"ergtop_node_info\"%})", take_current_node) &&
-        ask(scrape, TEXT("{%s%%}", LISTED_SERIES), take_listed) &&
+        ask(scrape, TEXT("{%s%%} or {__name__=\"ergtop_device_state\"%%} == 1", LISTED_SERIES),
+            take_listed) &&
         (!*scrape->open_instance || ask_for_details(scrape)) &&
         ask(scrape,
             "last_over_time({__name__=\"ergtop_node_info\"%}[1h]) or on (instance) "

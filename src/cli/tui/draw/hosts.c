@@ -82,7 +82,7 @@ static void draw_row(const struct painter *painter, struct canvas *canvas,
             continue;
         if (column == HOST_LOAD_BAR)
             draw_bar(painter, canvas, row->cells[HOST_LOAD].number, grid->widths[column]);
-        else if (text && column == HOST_MAP && style == STYLE_PLAIN)
+        else if (text && column == HOST_MAP && !style && (int)strlen(text) <= grid->widths[column])
             draw_map(canvas, text);
         else if (text)
             draw_cell(painter, canvas, style ? style : style_of(row, column, text), column, text);

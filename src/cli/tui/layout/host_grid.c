@@ -5,6 +5,7 @@ enum {
     ROOMY_WIDTH = 110,
     LEAST_LIST_WIDTH = 9,
     LEAST_NAME_WIDTH = 12,
+    LEAST_MAP_WIDTH = 16,
     MOST_BAR_WIDTH = 24
 };
 
@@ -76,6 +77,7 @@ void host_grid_fit(struct host_grid *grid, struct view *view)
     if (is_file)
         return;
     grid->widths[HOST_NAME] = min_int(wanted[HOST_NAME], max_int(width / 3, LEAST_NAME_WIDTH));
+    grid->widths[HOST_MAP] = min_int(wanted[HOST_MAP], LEAST_MAP_WIDTH);
     /* With an empty last column, as that is the one that may be cut. */
     table_fit(columns, HOST_COLUMN_COUNT + 1, grid->spacing, width + grid->spacing, grid->widths);
     spread(grid, wanted);

@@ -111,7 +111,7 @@ static struct host_row new_row(struct arena *arena, const char *name)
     struct host_row row = {0};
     for (enum host_column column = 0; column < HOST_COLUMN_COUNT; column++)
         row.cells[column].number = NAN;
-    row.cells[HOST_NAME].text = arena_copy(arena, name);
+    row.cells[HOST_NAME].text = arena_format(arena, "%.*s", MOST_LISTED_BYTES, name);
     return row;
 }
 

@@ -71,7 +71,7 @@ const char *name_list_join(text_list *names, bool makes_ranges, struct arena *ar
         if (end - first > 1)
             add_ranges(&list, names->items + first, end - first);
         else
-            buffer_add(&list, names->items[first]);
+            buffer_format(&list, "%.*s", MOST_LISTED_BYTES, names->items[first]);
     }
     const char *text = arena_copy(arena, list.bytes);
     buffer_release(&list);
