@@ -13,6 +13,9 @@ const char *file_command_name(const struct options *options)
 
 int file_command_start(const struct options *options)
 {
+    if (!options->prometheus && (options->match || options->token_file))
+        return REFUSE_WITH("option '--%s' needs '--prometheus'",
+                           options->match ? "match" : "token-file");
 #ifdef ERGTOP_JANSSON
     return rights_drop() ? EXIT_FAILURE : file_command_run(options);
 #else
@@ -24,9 +27,6 @@ int file_command_start(const struct options *options)
 
 static int run(const struct options *options)
 {
-    if (!options->prometheus && (options->match || options->token_file))
-        return REFUSE_WITH("option '--%s' needs '--prometheus'",
-                           options->match ? "match" : "token-file");
     if (!options->arguments.count && !options->prometheus)
         return REFUSE_WITH("'%s' needs a recording, or a folder of them",
                            file_command_name(options));
@@ -35,10 +35,12 @@ static int run(const struct options *options)
 
 const struct command REPLAY_COMMAND = {
     .name = "replay",
-    .usage = "replay [OPTION]... FILE",
+    .usage = "replay [OPTION]... FILE...",
     .summary = "Show a recording in the live view, with pause, step, seek and speed.",
     .examples = "  ergtop --record day.jsonl             watch, and keep what was seen\n"
-                "  ergtop replay day.jsonl               see it again; ? lists the keys\n",
+                "  ergtop replay day.jsonl               see it again; ? lists the keys\n"
+                "  ergtop replay job/                    all the hosts of a job\n"
+                "  ssh -n gpu01 ergtop pipe | ergtop replay -\n",
     .arguments = ARGUMENTS_FILES,
     .run = run,
 };

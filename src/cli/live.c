@@ -111,10 +111,7 @@ static int run(const struct options *given)
 {
     if (given->remote_ergtop && !given->hosts)
         return REFUSE_WITH("option '--remote-ergtop' needs '--host'");
-    if ((given->match || given->token_file) && !given->prometheus)
-        return REFUSE_WITH("option '--%s' needs '--prometheus'",
-                           given->match ? "match" : "token-file");
-    if (given->hosts || given->prometheus)
+    if (given->hosts || given->prometheus || given->match || given->token_file)
         return file_command_start(given);
     bool has_terminal = isatty(STDOUT_FILENO);
     if (has_terminal && !watch_prepare())

@@ -102,7 +102,7 @@ const struct option_row OPTION_ROWS[] = {
      "ask the Prometheus that scrapes 'ergtop serve'"},
     {"token-file", 0, OPTION_TEXT, "FILE", MEMBER(token_file), LIVE | REPORT,
      "its bearer token ($ERGTOP_PROMETHEUS_TOKEN)"},
-    {"match", 0, OPTION_TEXT, "LABELS", MEMBER(match), REPORT,
+    {"match", 0, OPTION_TEXT, "LABELS", MEMBER(match), LIVE | REPORT,
      "only its series that match, such as cluster=\"a\""},
     {"price", 0, OPTION_TEXT, "AMOUNT", MEMBER(rates.price), PRICED,
      "add the cost, at this price of a kWh: 0.30, 0.30EUR"},

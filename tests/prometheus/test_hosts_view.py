@@ -1,13 +1,10 @@
 """`ergtop --prometheus` under the real Prometheus, which scrapes real `serve`s."""
 
-import json
 import re
-import subprocess
-import unittest
 
-import test_prometheus
 from support import run, wait_for
 from support_hosts import Cluster, guide_block
+from support_prometheus import Prometheus
 from support_serve import ServeCase
 from support_view import ViewCase
 
@@ -20,15 +17,9 @@ class HostsViewTest(ServeCase, ViewCase):
             "job_name": "ergtop", "scrape_interval": "500ms",
             "static_configs": [{"targets": [address], "labels": {"instance": instance}}
                                for instance, address in targets.items()]}]}
-        (self.folder / "config.yml").write_text(json.dumps(config))
-        with (self.folder / "log").open("w") as log:
-            self.process = subprocess.Popen(
-                ["prometheus", f"--config.file={self.folder}/config.yml",
-                 f"--storage.tsdb.path={self.folder}/data", "--web.listen-address=127.0.0.1:0"],
-                stdin=subprocess.DEVNULL, stderr=log)
-        self.addCleanup(self.process.wait)
-        self.addCleanup(self.process.kill)
-        return test_prometheus.Prometheus(self.folder / "log")
+        prometheus = Prometheus(self.folder, config)
+        self.addCleanup(prometheus.stop)
+        return prometheus
 
     def serve_radeons(self):
         """Of three idle cards, job 77 holds the first, and someone unseen the second."""
@@ -47,7 +38,7 @@ class HostsViewTest(ServeCase, ViewCase):
         self.stop(gone)
         prometheus = self.start_prometheus({"gpu01:9835": h100.address, "gpu03:9835": gone.address,
                                             "127.0.0.2:9835": self.serve_radeons().address})
-        url = f"http://{prometheus.address}"
+        url = prometheus.url
         wait_for(lambda: len(prometheus.query("up")) == 3, "the first scrapes")
         [line] = guide_block("ergtop --prometheus")
         self.open_shell(line.replace("http://localhost:9090", url), **Cluster(self.folder).env)
@@ -64,7 +55,10 @@ class HostsViewTest(ServeCase, ViewCase):
         self.see("^gpu01 +down")
         self.assertEqual(re.findall(r"^\w+ +(?:ok|down)", run("--prometheus", url).stdout, re.M),
                          ["gpu01    down", "gpu03    down", "radeons  ok"])
-        self.process.kill()
+        self.assertIn("1 host  1 of 3 GPUs free",
+                      run("--prometheus", url, "--match", '{instance=~"127.*"}').stdout)
+        self.assert_complaint(run("--prometheus", url, "--match", 'job="x"', status=1), "no series")
+        prometheus.stop()
         self.see(r"0 of 3 hosts up(?s:.*)^radeons +slow")
         self.quit()
         self.assert_complaint(run("--prometheus", url, status=1), url)

@@ -337,22 +337,13 @@ static int count(struct tally *tally, const struct options *options)
     return roster->scanner.has_failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-/* People paste a selector with its braces. */
-static const char *without_braces(const char *match, struct arena *arena)
-{
-    size_t length = match ? strlen(match) : 0;
-    if (length < 2 || *match != '{' || match[length - 1] != '}')
-        return match;
-    return arena_format(arena, "%.*s", (int)length - 2, match + 1);
-}
-
 int bill_add_counters(struct bill *bill, const struct options *options)
 {
     struct buffer error = {0};
     struct tally tally = {
         .roster = {bill,
                    {prometheus_open(options->prometheus, options->token_file, &error),
-                    without_braces(options->match, &bill->arena)}}};
+                    prometheus_bare_match(options->match, &bill->arena)}}};
     int status =
         tally.roster.scanner.client ? count(&tally, options) : FAIL_WITH("%s", buffer_text(&error));
     buffer_release(&error);

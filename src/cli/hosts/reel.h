@@ -47,7 +47,7 @@ bool reel_is_overdue(const struct reel *reel, int64_t grown_ns);
 
 /* For a reading's plan. */
 record_receiver reel_add;
-void reel_end_recording(void *reel);
+void reel_end_recording(void *context);
 
 /* Gives `status`, or EXIT_FAILURE once it has said what failed. */
 int reel_finish(struct reel *reel, int status);

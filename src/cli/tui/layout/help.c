@@ -135,7 +135,7 @@ void help_list_hints(const struct view *view, struct key_hint hints[KEY_HINT_LIM
         memcpy(hints, in_help, sizeof in_help);
     else if (view->is_typing)
         memcpy(hints, in_filter, sizeof in_filter);
-    else if (view_shows_hosts(view))
+    else if (view->fleet && !view->fleet->open)
         list_hosts_hints(view, hints);
     else
         memcpy(hints, usual, sizeof usual);
