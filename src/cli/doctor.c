@@ -4,6 +4,7 @@
 
 #include "base/canvas.h"
 #include "base/os/capture.h"
+#include "cli/doctor_verdict.h"
 #include "cli/stream.h"
 #include "sources/apple/scenario.h"
 
@@ -101,7 +102,8 @@ static void write_device(const struct erg_device *device, struct canvas *canvas)
 
 static void write_report(const struct erg_snapshot *snapshot, struct canvas *canvas)
 {
-    canvas_format(canvas, STYLE_PLAIN, "ergtop %s%s", erg_version(),
+    doctor_write_verdict(snapshot, canvas);
+    canvas_format(canvas, STYLE_PLAIN, "Details, by ergtop %s%s", erg_version(),
                   snapshot->is_simulated ? ", on a SIMULATED machine" : "");
     canvas_end_line(canvas);
     write_missing(&snapshot->missing, canvas);

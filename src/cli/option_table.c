@@ -38,7 +38,7 @@ const struct option_row OPTION_ROWS[] = {
     {"count", 'n', OPTION_COUNT, "N", MEMBER(count), LIVE | PIPE,
      "stop after N samples"},
     {"device", 'd', OPTION_LIST, "LIST", MEMBER(devices), READERS | FILES,
-     "only these devices: ids, indices or UUIDs, with commas"},
+     "only these, with commas: 0, card0, an address or a UUID"},
     {"pid", 'p', OPTION_PID, "PID", MEMBER(pid), LIVE | PIPE | RUN,
      "only this process and its descendants, until they end"},
     {"all", 'a', OPTION_FLAG, NULL, MEMBER(all), (READERS & ~(RUN | COMPARE)) | REPLAY,
@@ -149,6 +149,7 @@ static void print_commands(void)
     printf("\nCommands:\n");
     for (enum command_id command = COMMAND_LIVE + 1; command < COMMAND_COUNT; command++)
         printf("  %-8s%s\n", COMMANDS[command]->name, COMMANDS[command]->summary);
+    printf("'ergtop help COMMAND' gives a command's options and examples.\n");
 }
 
 static void print_machines(void)

@@ -90,15 +90,34 @@ static void describe_for_getopt(struct option *long_options, char *letters)
     }
 }
 
-static int refuse_option(const char *name, const char *fault, enum command_id command)
+static int refuse_unknown_option(const char *name, enum command_id command)
 {
     struct buffer choices = {0};
     for (const struct option_row *row = OPTION_ROWS; row->name; row++) {
         if (option_applies(row, command))
             buffer_format(&choices, "%s--%s", choices.length ? ", " : "", row->name);
     }
-    print_error("option '%s' %s; the choices are %s", name, fault, buffer_text(&choices));
+    print_error("option '%s' is unknown; the choices are %s", name, buffer_text(&choices));
     buffer_release(&choices);
+    return EXIT_USAGE;
+}
+
+static struct short_text name_command(enum command_id command)
+{
+    return command == COMMAND_LIVE ? short_text("the live view")
+                                   : short_text("'%s'", COMMANDS[command]->name);
+}
+
+static int refuse_foreign_option(const struct option_row *row, enum command_id command)
+{
+    struct buffer owners = {0};
+    for (enum command_id owner = 0; owner < COMMAND_COUNT; owner++) {
+        if (option_applies(row, owner))
+            buffer_format(&owners, "%s%s", owners.length ? ", " : "", name_command(owner).text);
+    }
+    print_error("option '--%s' does not apply to %s, only to %s", row->name,
+                name_command(command).text, buffer_text(&owners));
+    buffer_release(&owners);
     return EXIT_USAGE;
 }
 
@@ -106,7 +125,7 @@ static int refuse_code(int code, const char *word, enum command_id command)
 {
     const struct option_row *row = row_of(optopt);
     if (!row)
-        return refuse_option(optopt ? TEXT("-%c", optopt) : word, "is unknown", command);
+        return refuse_unknown_option(optopt ? TEXT("-%c", optopt) : word, command);
     if (code == ':')
         return REFUSE_WITH("option '--%s' needs a value: %s", row->name, row->value);
     return REFUSE_WITH("option '--%s' takes no value", row->name);
@@ -114,6 +133,10 @@ static int refuse_code(int code, const char *word, enum command_id command)
 
 static int take_command(const char *word, struct options *options)
 {
+    if (options->command == COMMAND_LIVE && text_equal(word, "help")) {
+        options->help = true;
+        return 0;
+    }
     struct buffer choices = {0};
     enum command_id found = COMMAND_LIVE;
     for (enum command_id command = COMMAND_LIVE + 1; command < COMMAND_COUNT; command++) {
@@ -126,7 +149,7 @@ static int take_command(const char *word, struct options *options)
     if (is_wanted)
         options->command = found;
     else if (options->command == COMMAND_LIVE)
-        print_error("unknown command '%s'; the choices are %s%s", word, buffer_text(&choices),
+        print_error("unknown command '%s'; the choices are %s, help%s", word, buffer_text(&choices),
                     hint);
     else
         print_error("'%s' takes no argument '%s'%s", COMMANDS[options->command]->name, word, hint);
@@ -166,8 +189,7 @@ static int check_options(const bool given[OPTION_LIMIT], enum command_id command
 {
     for (const struct option_row *row = OPTION_ROWS; row->name; row++) {
         if (given[row - OPTION_ROWS] && !option_applies(row, command))
-            return refuse_option(TEXT("--%s", row->name), "does not apply to this command",
-                                 command);
+            return refuse_foreign_option(row, command);
     }
     return 0;
 }

@@ -31,6 +31,7 @@ bool selection_word_names(const char *word, const struct erg_values *device)
     return strcasecmp(word, id) == 0 || text_equal(pci_spell_address(word).text, id) ||
            (uuid && strcasecmp(word, uuid) == 0) ||
            (id_without_domain && strcasecmp(word, id_without_domain) == 0) ||
+           values_lists(device, METRIC_NODES, text_base_name(word)) ||
            parse_numbered(word, "", "") == values_number(device, METRIC_INDEX);
 }
 

@@ -17,5 +17,5 @@ int selection_check_devices(const struct device_list *list, const char *devices,
 /* Copies the word at *cursor and moves past its comma. False at the end of the list. */
 bool selection_next_word(const char **cursor, char word[OS_NAME_MAX]);
 
-/* Whether the word is the id, the index or the UUID of the device. */
+/* Whether the word is the id, the index, the UUID or a node of the device, such as card0. */
 bool selection_word_names(const char *word, const struct erg_values *device);

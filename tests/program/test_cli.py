@@ -35,6 +35,10 @@ class HelpTest(TestCase):
                 self.assertRegex(run(name, "-h").stdout,
                                  rf"(?s)\AUsage: ergtop {name} .*Examples:\n.*ergtop {name}")
 
+    def test_help_is_a_command_too(self):
+        self.assertEqual(run("help").stdout, run("--help").stdout)
+        self.assertEqual(run("help", "run").stdout, run("run", "--help").stdout)
+
     def test_help_names_the_options_of_its_command_only(self):
         text = run("pipe", "--help").stdout
         for option in ("-i, --interval", "-n, --count", "-d, --device", "-p, --pid", "-a, --all",
@@ -63,7 +67,7 @@ class WrongUsageTest(TestCase):
         self.refuse("--bogus", "'--bogus'", "--interval", "--demo")
         self.refuse("pipe -Z", "'-Z'", "--interval")
         self.refuse("lsit", "'lsit'", "list", "doctor")
-        self.refuse("list -n 1", "'--count'", "--device")
+        self.refuse("list -n 1", "'--count'", "only to the live view, 'pipe'")
         self.refuse("pipe -f xml", "'xml'", "jsonl")
         self.refuse("pipe --demo=mainframe", "'mainframe'", "desktop", "laptop")
         self.refuse("pipe --source drm,gpu", "'gpu'", "drm", "host")

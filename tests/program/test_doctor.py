@@ -34,6 +34,20 @@ class DoctorTest(TestCase):
 
     def test_no_gpu(self):
         self.assert_explains(self.examine(), "a GPU", "/sys/class/drm", "driver")
+        self.assertRegex(self.examine(), r"^No GPU was found\..*\n\nWhat to do\n  To see a GPU.*\n"
+                                         r".*lspci(.*\n)+    ergtop --demo\n\nDetails")
+
+    def test_the_verdict_counts_gpus_and_not_their_slices(self):
+        for machine, verdict in ("nvidia-h100-mig", "1 GPU was"), ("nvidia-node", "8 GPUs were"):
+            self.assertRegex(run("doctor", "-i200", f"--demo={machine}").stdout,
+                             rf"^SIMULATED: {verdict} found, and \w+ energy is measured")
+
+    def test_a_device_is_named_by_its_node_or_as_nvidia_smi_spells_it(self):
+        self.machine.add_radeon()
+        self.machine.add_radeon("0000:0a:00.0")
+        for name in "card1", "/dev/dri/card1", "00000000:0A:00.0":
+            self.assertEqual(re.findall(r"^0000:\S+", self.examine("-d", name), re.MULTILINE),
+                             ["0000:0a:00.0"])
 
     def test_rapl_that_only_root_may_read_is_not_measured_and_never_zero(self):
         self.machine.write("proc/stat", "cpu  1 0 1 8 0 0 0 0 0 0\ncpu0 1 0 1 8 0 0 0 0 0 0")
@@ -65,6 +79,7 @@ class DoctorTest(TestCase):
         card = self.machine.add_radeon()
         self.machine.write_all(card, {"power/runtime_status": "suspended", "power/control": "auto"})
         report = self.examine()
+        self.assertRegex(report, "^1 GPU was found asleep")
         self.assertIn("asleep and was not woken", report)
         self.assertNotIn("temperature", report)
 
