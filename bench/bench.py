@@ -259,16 +259,17 @@ def serve_part(rig: Rig) -> Iterator[Figure]:
 
 def bill_part(rig: Rig) -> Iterator[Figure]:
     month = bill_cost.Fleet(nodes=1000, days=31, step_s=12 * 3600)
-    with bill_cost.prometheus(rig, month) as address:
+    with bill_cost.prometheus(rig, month) as server:
         for by in "user", "job", "node":
-            cost = bill_cost.measure_bill(rig, month, address, by)
+            cost = bill_cost.measure_bill(rig, month, server, by)
             yield at_most(f"A month of 1,000 nodes by {by}, {cost.rows:,} rows", cost.wall_s,
                           MOST_BILL_S, "s", decimals=1)
+            yield Figure("  CPU time, with Prometheus's", f"{cost.cpu_s:.1f} s")
             yield at_most("  most resident", cost.peak_mib, MOST_BILL_MIB, "MiB")
     dense = bill_cost.Fleet(nodes=1, days=31, step_s=15)
-    with bill_cost.prometheus(rig, dense) as address:
-        cost = bill_cost.measure_bill(rig, dense, address, "user")
-        yield Figure("A month of one node, scraped every 15 s", f"{cost.wall_s:.2f} s")
+    with bill_cost.prometheus(rig, dense) as server:
+        cost = bill_cost.measure_bill(rig, dense, server, "user")
+        yield Figure("A month of one node, scraped every 15 s: CPU time", f"{cost.cpu_s:.2f} s")
 
 
 PARTS: dict[str, Callable[[Rig], Iterator[Figure]]] = {

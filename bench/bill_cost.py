@@ -1,5 +1,6 @@
 """A bill from the real Prometheus, which promtool has filled with the series that a bill reads."""
 import json
+import os
 import re
 import subprocess
 import time
@@ -17,10 +18,10 @@ START_S = int(datetime(2026, 1, 1, tzinfo=timezone.utc).timestamp())
 JOBS_AT_ONCE = 4
 JOB_S = 3 * DAY_S
 USERS = 500
-JOB_RATES = {"held_energy_joules": 900, "wasted_energy_joules": 50, "gpu_held_seconds": 2,
-             "busy_seconds": 1.5}
+JOB_RATES: dict[str, float] = {"held_energy_joules": 900, "wasted_energy_joules": 50,
+                               "gpu_held_seconds": 2, "busy_seconds": 1.5}
 NODE_RATES = {**{name: JOBS_AT_ONCE * rate for name, rate in JOB_RATES.items()},
-              "gpu_energy_joules": JOBS_AT_ONCE * 900, "unmeasured_seconds": 0}
+              "gpu_energy_joules": JOBS_AT_ONCE * 900.0, "unmeasured_seconds": 0.0}
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,19 @@ class Fleet:
 class BillCost:
     rows: int
     wall_s: float
+    cpu_s: float  # of ergtop and Prometheus together
     peak_mib: float
+
+
+@dataclass(frozen=True)
+class Server:
+    address: str
+    pid: int
+
+    def cpu_s(self) -> float:
+        """With that of this process's children that have ended."""
+        own = os.times()
+        return time.clock_gettime(~self.pid << 3 | 2) + own.children_user + own.children_system
 
 
 def date(time_s: int) -> str:
@@ -75,8 +88,8 @@ def fill(fleet: Fleet, folder: Path) -> None:
 
 
 @contextmanager
-def prometheus(rig: Rig, fleet: Fleet) -> Iterator[str]:
-    """Gives its address. It has its default limits on queries."""
+def prometheus(rig: Rig, fleet: Fleet) -> Iterator[Server]:
+    """It has its default limits on queries."""
     folder = rig.scratch / f"fleet-{fleet.nodes}"
     folder.mkdir()
     fill(fleet, folder)
@@ -91,27 +104,27 @@ def prometheus(rig: Rig, fleet: Fleet) -> Iterator[str]:
                 if server.poll() is not None:
                     raise RigError(f"Prometheus ended: {log.read_text()[-300:]}")
                 time.sleep(0.1)
-            yield re.findall(r'"Listening on" address=(\S+)', log.read_text())[0]
+            yield Server(re.findall(r'Listening on" address=(\S+)', log.read_text())[0], server.pid)
         finally:
             server.kill()
 
 
-def measure_bill(rig: Rig, fleet: Fleet, address: str, by: str) -> BillCost:
+def measure_bill(rig: Rig, fleet: Fleet, server: Server, by: str) -> BillCost:
     """The peak is polled, as the kernel's own figure would include this Python before the exec."""
     output = rig.scratch / "bill.json"
-    start_s, peak_kib = time.monotonic(), 0
-    with subprocess.Popen([rig.ergtop, "report", "--prometheus", address, "--from", date(0),
+    start_s, start_cpu_s, peak_kib = time.monotonic(), server.cpu_s(), 0
+    with subprocess.Popen([rig.ergtop, "report", "--prometheus", server.address, "--from", date(0),
                            "--to", date(fleet.days * DAY_S), "--by", by, "--json", output],
                           stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             status = Path(f"/proc/{process.pid}/status").read_text()
             peak_kib = int((status.partition("VmHWM:")[2] or str(peak_kib)).split()[0])
             time.sleep(0.005)
-    wall_s = time.monotonic() - start_s
+    wall_s, cpu_s = time.monotonic() - start_s, server.cpu_s() - start_cpu_s
     if process.returncode:
         raise RigError(f"the bill by {by} failed")
     rows = json.loads(output.read_text())["rows"]
     true_kwh = fleet.nodes * NODE_RATES["gpu_energy_joules"] * fleet.days * DAY_S / 3.6e6
     if abs(sum(row["energy_kwh"] for row in rows if row["kind"] == by) / true_kwh - 1) > 1e-9:
         raise RigError(f"the rows by {by} do not add up to {true_kwh} kWh")
-    return BillCost(len(rows), wall_s, peak_kib / 1024)
+    return BillCost(len(rows), wall_s, cpu_s, peak_kib / 1024)

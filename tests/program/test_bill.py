@@ -67,6 +67,11 @@ class RecordingTest(BillCase):
         bill = self.bill(self.folder, "--by=user")
         self.assertEqual((column(bill)["ann"], bill["gaps"]), (6, []))
 
+    def test_the_lines_of_two_hosts_may_alternate(self):
+        pairs = zip(minutes(1, 10), minutes(1, 10, ["bob"], host="n2"))
+        bill = self.bill(self.write(each for pair in pairs for each in pair), "--by=user")
+        self.assertEqual(column(bill), {"ann": 1, "bob": 1, "(not held)": 0.2})
+
     def test_two_machines_of_one_name_both_count(self):
         self.write(minutes(1, 10))
         self.write(minutes(1, 10, booted_s=500), "b.jsonl")
@@ -130,12 +135,12 @@ class RecordingTest(BillCase):
         self.assert_complaint(run("report", path, "--json=j", cwd=self.folder, status=1), "a bill")
 
     def test_wrong_usage_names_the_cause(self):
-        url = "--prometheus=http://127.0.0.1:1"
+        url, day = "--prometheus=unused.invalid", "2026-03-01"
         for arguments, words in ((["a", "--by=users"], "namespace"), ([url], "--from"),
                                  ([url, "--from=1d", "a"], "not from both"),
                                  ([url, "--from=1d", "--by=kernel"], "user|job"),
                                  (["a", "--by=user", "--match=a"], "--prometheus"),
-                                 (["a", "--by=job", "--from=2026-03-01", "--to=2026-03-01"], "empty")):
+                                 (["a", "--by=job", "--from", day, "--to", day], "empty")):
             self.assert_complaint(run("report", *arguments, status=2), words)
         self.assert_complaint(run("report", self.write(minutes(1, 2)), "--by=job", "--from=1d",
                                   status=1), "no sample")

@@ -28,22 +28,24 @@ static const int64_t DOWNTIME_NS = 2 * NS_PER_S;
 
 /* Two jobs share a GPU for a while, one comes back after it was forgotten, and the pod idles. */
 static struct holder {
-    unsigned uid;
     const char *cgroup;
+    unsigned uid;
     unsigned gpu;
     double load, from_s, to_s;
     struct sim_process *process;
     double held_j, wasted_j, held_s, busy_s;
 } holders[] = {
-    {70001, SLURM_JOB(101), 0, 0.9, 10.25, 410.5, .process = NULL},
-    {70001, SLURM_JOB(101), 1, 0.5, 10.25, 310.5, .process = NULL},
-    {70002, SLURM_JOB(102), 1, 0.3, 140.75, 845.25, .process = NULL},
-    {70003, POD, 2, 0, 20.5, 1100.25, .process = NULL},
-    {70001, SLURM_JOB(101), 0, 0.7, 700.5, 1180.75, .process = NULL},
+    {SLURM_JOB(101), 70001, 0, 0.9, 10.25, 410.5, .process = NULL},
+    {SLURM_JOB(101), 70001, 1, 0.5, 10.25, 310.5, .process = NULL},
+    {SLURM_JOB(102), 70002, 1, 0.3, 140.75, 845.25, .process = NULL},
+    {POD, 70003, 2, 0, 20.5, 1100.25, .process = NULL},
+    {SLURM_JOB(101), 70001, 0, 0.7, 700.5, 1180.75, .process = NULL},
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot have them */
 #define EACH_HOLDER(holder)                                                                        \
     for (struct holder *holder = holders; holder < holders + COUNT_OF(holders); holder++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static double counted_j[GPU_COUNT];
 static int64_t start_ns, counted_ns, start_wall_ns;
@@ -55,9 +57,8 @@ static void count_truth(const struct sim_gpu *gpu, unsigned number, double span_
     double idle_j = gpu->load > 0 ? gpu->model->idle_w * span_s : drawn_j;
     counted_j[number] = gpu->energy_j;
     EACH_HOLDER(holder)
-    count += holder->process && holder->gpu == number;
-    EACH_HOLDER(holder)
-    {
+        count += holder->process && holder->gpu == number;
+    EACH_HOLDER(holder) {
         if (!holder->process || holder->gpu != number)
             continue;
         holder->held_j += idle_j / count;
@@ -87,8 +88,7 @@ static void tick(struct sim *sim)
         count_truth(sim->gpus.items[i], i, seconds_of(sim->now_ns - counted_ns));
     counted_ns = sim->now_ns;
     double now_s = seconds_of(sim->now_ns - start_ns);
-    EACH_HOLDER(holder)
-    {
+    EACH_HOLDER(holder) {
         bool is_due = now_s >= holder->from_s && now_s < holder->to_s;
         if (is_due && !holder->process)
             begin_holding(sim, holder);
@@ -165,8 +165,8 @@ static void print_truth(struct sim *sim)
     sim_enter(&sim->os);
     printf("{\"drawn_j\": %f, \"holders\": [", counted_j[0] + counted_j[1] + counted_j[2]);
     EACH_HOLDER(holder)
-    printf("%s[%u, \"%s\", %f, %f, %f, %f]", holder == holders ? "" : ", ", holder->uid,
-           holder->cgroup, holder->held_j, holder->wasted_j, holder->held_s, holder->busy_s);
+        printf("%s[%u, \"%s\", %f, %f, %f, %f]", holder == holders ? "" : ", ", holder->uid,
+               holder->cgroup, holder->held_j, holder->wasted_j, holder->held_s, holder->busy_s);
     printf("]}\n");
     sim_leave(sim, 0);
     fflush(NULL);

@@ -118,8 +118,9 @@ class LiveTest(BillCase):
                 self.assertTrue(bill["simulated"])
                 self.assert_true(bill, by)
                 self.assert_rows_add_up([bill], self.bill(*self.folder.glob("*.jsonl"), "--by", by))
-                self.assert_rows_add_up([self.bill(*source, "--from=1d", "--to", middle, "--by", by),
-                                         self.bill(*source, "--from", middle, "--by", by)], bill)
+                halves = ["--from=1d", "--to", middle], ["--from", middle]
+                self.assert_rows_add_up([self.bill(*source, *half, "--by", by) for half in halves],
+                                        bill)
         restarts = [(gap["node"], round(gap["duration_s"])) for gap in bill["gaps"][len(MODELS):]]
         self.assertEqual(sorted(restarts), [("arc", 2), ("arc", 2), ("h100", 2)])
 

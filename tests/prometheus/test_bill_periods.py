@@ -64,8 +64,9 @@ def add_retention(history):
 def add_oddities(history):
     day = at("2024-06-01"), at("2024-06-02")
     for instance, user in ("a:1", AWKWARD), ("b:1", "other"):
+        pod = {"pod_uid": instance, "pod_namespace": "ml", "pod_name": "p"}
         history.add_start("localhost", *day, [
-            Holder({"user": user, "pod_uid": instance, "pod_namespace": "ml", "pod_name": "p"}, *day),
+            Holder({"user": user, **pod}, *day),
             Holder({"user": "other", "overflow": "true"}, *day, 10), Holder({}, *day, 1)],
             targets=[{"instance": instance}])
     history.add_start("demo", *day, [Holder({"user": "fake"}, *day)], simulated="true")
@@ -101,7 +102,7 @@ class PeriodTest(BillCase, ServeCase):
         for name in {series.partition("{")[0] for series in self.history.series} - {"up"}:
             if not name.startswith("ergtop_pod_"):
                 [(labels, _), *_] = real.select(name.removeprefix("ergtop_"))
-                self.assertTrue(name.endswith("_info") or {"since", "serve_id"} <= set(labels), name)
+                self.assertTrue("_info" in name or {"since", "serve_id"} <= set(labels), name)
 
     def test_months_add_up_across_an_outage_that_two_servers_scraped_around(self):
         january, february, both = (
@@ -146,7 +147,7 @@ class PeriodTest(BillCase, ServeCase):
         self.assertEqual(column(bill), {"localhost (a:1)": 26.664, "localhost (b:1)": 26.664})
         self.assertEqual([gap["node"] for gap in bill["gaps"]], ["dead-ergtop:1", "old"])
         self.assertEqual(bill["notes"], ["Simulated nodes are left out: 1."])
-        demo = self.bill(*self.period("2024-06-01", "2024-06-02", "--match", '{instance=~"demo.*"}'))
+        demo = self.bill(*self.period("2024-06-01", "2024-06-02", '--match={instance=~"demo.*"}'))
         self.assertEqual((demo["simulated"], column(demo)["fake"]), (True, 24))
 
     def test_pods_of_one_name_stay_apart_and_the_nameless_have_their_rows(self):
@@ -157,7 +158,8 @@ class PeriodTest(BillCase, ServeCase):
         self.assertEqual(rows("pod"), [("pod", "ml/p", 24)] * 2 + [("unknown", "(no pod)", 0.528)])
         self.assertEqual(rows("namespace")[0], ("namespace", "ml", 48))
         self.assertEqual(rows("user"), [("user", AWKWARD, 24), ("user", "other", 24),
-                                        ("others", "(others)", 0.48), ("unknown", "(unknown)", 0.048)])
+                                        ("others", "(others)", 0.48),
+                                        ("unknown", "(unknown)", 0.048)])
 
     def test_two_processes_on_the_same_gpus_are_refused_with_a_remedy_that_works(self):
         period = self.period("2024-07-01", "2024-07-02")
@@ -174,7 +176,7 @@ class PeriodTest(BillCase, ServeCase):
             self.assert_complaint(run("report", *self.period(*arguments), status=1), words)
 
     def test_time_to_come_is_no_gap(self):
-        bill = self.bill(*self.period("1d", time.strftime("%Y-01-01", time.gmtime(time.time() + 4e7))))
+        bill = self.bill(*self.period("1d", f"{time.gmtime().tm_year + 2}-01-01"))
         self.assertEqual(bill["notes"][0], "The period has not ended.")
         self.assertLessEqual(sum(gap["duration_s"] for gap in bill["gaps"]), HOUR_S + 600)
 

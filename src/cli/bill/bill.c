@@ -14,10 +14,6 @@ static const int64_t LEAST_GAP_NS = NS_PER_S / 2;
 static const double ROUNDING_RATIO = 1e-5;
 static const double LEAST_EXCESS_RATIO = 1e-3;
 
-#define EACH_ENTRY(type, entry, index)                                                             \
-    for (size_t slot = 0; slot < (index)->slot_count; slot++)                                      \
-        for (type *entry = (index)->slots[slot].value; entry; entry = NULL)
-
 struct short_text bill_date(int64_t time_ns, bool is_for_program)
 {
     time_t seconds = (time_t)(time_ns / NS_PER_S);
@@ -184,8 +180,7 @@ static void list_unknown(struct bill *bill, const struct bill_row *listed)
 
 static void list_holders(struct bill *bill, const struct ledger *ledger)
 {
-    EACH_ENTRY(const struct bill_row, row, &ledger->holders)
-    {
+    INDEX_EACH(const struct bill_row, row, &ledger->holders) {
         if (has_used_anything(row))
             list_row(bill, row);
     }
@@ -210,8 +205,7 @@ static void list_holders(struct bill *bill, const struct ledger *ledger)
 static void close_period(struct bill *bill, const struct ledger *ledger)
 {
     struct time_range data = {INT64_MAX, 0};
-    EACH_ENTRY(const struct bill_node, node, &ledger->nodes)
-    {
+    INDEX_EACH(const struct bill_node, node, &ledger->nodes) {
         ARRAY_EACH(const struct span, span, &node->known)
             data = (struct time_range){min_ns(data.from_ns, span->from_ns),
                                        max_ns(data.to_ns, span->to_ns)};
@@ -276,8 +270,7 @@ static void add_notes(struct bill *bill, const struct ledger *ledger)
 
 static bool has_data(const struct ledger *ledger)
 {
-    EACH_ENTRY(const struct bill_node, node, &ledger->nodes)
-    {
+    INDEX_EACH(const struct bill_node, node, &ledger->nodes) {
         if (node->known.count || has_used_anything(&node->row))
             return true;
     }
@@ -293,8 +286,7 @@ void bill_finish(struct bill *bill)
     close_period(bill, ledger);
     bill->node_count = ledger->nodes.count;
     bill->total = new_row(ROW_TOTAL, "Total");
-    EACH_ENTRY(const struct bill_node, node, &ledger->nodes)
-    {
+    INDEX_EACH(const struct bill_node, node, &ledger->nodes) {
         add_row_to(&bill->total, &node->row);
         list_gaps(bill, node);
         if (bill->by == BY_NODE)

@@ -7,6 +7,12 @@
 #include "base/index.h"
 #include "model/marks.h"
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot have them */
+#define INDEX_EACH(type, entry, index)                                                             \
+    for (size_t slot = 0; slot < (index)->slot_count; slot++)                                      \
+        for (type *entry = (index)->slots[slot].value; entry; entry = NULL)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 enum bill_by {
     BY_USER,
     BY_JOB,

@@ -6,7 +6,9 @@
 #include "cli/bill/counters.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/os/clock.h"
 #include "cli/bill/starts.h"
@@ -252,11 +254,20 @@ static void forget_ended_series(struct tally *tally)
     tally->roster.bill->arena.failed |= arena.failed;
 }
 
+/* The cursor goes back, so that a message takes the line's place. */
+static void show_progress(struct time_range period, int64_t done_ns)
+{
+    double ratio = (double)(done_ns - period.from_ns) / (double)(period.to_ns - period.from_ns);
+    if (isatty(STDERR_FILENO))
+        fprintf(stderr, "%-24s\r", ratio < 1 ? TEXT("ergtop: counted %.0f%%", 100 * ratio) : "");
+}
+
 static void count_period(struct tally *tally)
 {
     struct time_range period = tally->roster.bill->period, time = {.to_ns = period.from_ns};
     tally->pass = PASS_WITHIN;
-    for (int64_t chunk_ns = DAY_NS; time.to_ns < period.to_ns;) {
+    for (int64_t chunk_ns = DAY_NS;
+         time.to_ns < period.to_ns && !tally->roster.scanner.has_failed;) {
         int64_t began_ns = clock_monotonic_ns();
         bool is_last = period.to_ns - time.to_ns < chunk_ns * 3 / 2;
         time = (struct time_range){time.to_ns, is_last ? period.to_ns : time.to_ns + chunk_ns};
@@ -265,6 +276,7 @@ static void count_period(struct tally *tally)
         if (tally->series.count < FEW_SERIES && clock_monotonic_ns() - began_ns < QUICK_NS)
             chunk_ns = min_ns(2 * chunk_ns, LONGEST_CHUNK_NS);
         forget_ended_series(tally);
+        show_progress(period, time.to_ns);
     }
 }
 
@@ -341,8 +353,8 @@ int bill_add_counters(struct bill *bill, const struct options *options)
 {
     struct buffer error = {0};
     struct tally tally = {
-        .roster = {bill,
-                   {prometheus_open(options->prometheus, options->token_file, &error),
+        .roster = {.bill = bill,
+                   {.client = prometheus_open(options->prometheus, options->token_file, &error),
                     prometheus_bare_match(options->match, &bill->arena)}}};
     int status =
         tally.roster.scanner.client ? count(&tally, options) : FAIL_WITH("%s", buffer_text(&error));

@@ -32,7 +32,8 @@ struct tally {
     struct bill *bill;
     const struct options *options;
     struct index gpus;
-    struct stream_sums stream;
+    struct index streams; /* the latest of each host */
+    struct stream_sums *stream;
     const char *header_host;
     bool is_of_run, is_excerpt;
     struct arena sample_arena;
@@ -57,11 +58,10 @@ static void release_stream(struct stream_sums *stream)
     *stream = (struct stream_sums){0};
 }
 
-static bool goes_on(const struct stream_sums *stream, const char *host,
-                    const struct erg_snapshot *sample)
+static bool goes_on(const struct stream_sums *stream, const struct erg_snapshot *sample)
 {
     int64_t step_ns = sample->monotonic_ns - stream->monotonic_ns;
-    return stream->wall_ns && text_equal(host, stream->host) && step_ns > 0 &&
+    return stream->wall_ns && step_ns > 0 &&
            llabs(sample->elapsed_ns - stream->elapsed_ns - step_ns) < SEAM_NS;
 }
 
@@ -88,7 +88,7 @@ static int64_t claim_ns(struct tally *tally, const struct erg_snapshot *sample,
                         const struct erg_device *device, struct time_range time)
 {
     struct arena *arena = &tally->bill->arena;
-    const char *host = tally->stream.host ? tally->stream.host : "";
+    const char *host = tally->stream->host ? tally->stream->host : "";
     const char *key = TEXT("%d %.200s\n%.200s", sample->is_simulated, host, device->id);
     double booted_s = seconds_of(sample->wall_ns - sample->monotonic_ns);
     struct gpu **gpu = index_get(&tally->gpus, arena, key, sizeof(struct gpu *));
@@ -108,7 +108,7 @@ static int64_t claim_ns(struct tally *tally, const struct erg_snapshot *sample,
 static struct consumption take_gain(struct tally *tally, const struct erg_snapshot *sample,
                                     const char *key, const struct erg_values *values)
 {
-    struct stream_sums *stream = &tally->stream;
+    struct stream_sums *stream = tally->stream;
     struct consumption *counted = index_find(&stream->counted, key);
     if (!counted && (counted = index_add(&stream->counted, &stream->arena, key, sizeof *counted))) {
         /* A sampler that ranks share has counted busy time since before this run. */
@@ -192,13 +192,12 @@ static void add_holders(struct tally *tally, struct ledger *ledger, const group_
 }
 
 /* Gives the time that its sums have grown in. That is 0 for sums of unknown age. */
-static int64_t follow_stream(struct tally *tally, const struct erg_snapshot *sample)
+static int64_t follow_stream(struct tally *tally, const char *host,
+                             const struct erg_snapshot *sample)
 {
-    struct stream_sums *stream = &tally->stream;
-    const char *host = values_text(&sample->values, METRIC_HOST);
-    host = host ? host : tally->header_host;
+    struct stream_sums *stream = tally->stream;
     int64_t length_ns = sample->monotonic_ns - stream->monotonic_ns;
-    if (!goes_on(stream, host, sample)) {
+    if (!goes_on(stream, sample)) {
         release_stream(stream);
         stream->host = arena_copy(&stream->arena, host);
         stream->is_of_run = tally->is_of_run;
@@ -216,8 +215,8 @@ static void cover(struct tally *tally, const struct erg_snapshot *sample, struct
 {
     int64_t offset_ns = sample->wall_ns - sample->monotonic_ns;
     struct time_range time = {gains->time.from_ns + offset_ns, gains->time.to_ns + offset_ns};
-    if (llabs(time.from_ns - tally->stream.wall_ns) < 50 * SEAM_NS)
-        time.from_ns = min_ns(time.from_ns, tally->stream.wall_ns);
+    if (llabs(time.from_ns - tally->stream->wall_ns) < 50 * SEAM_NS)
+        time.from_ns = min_ns(time.from_ns, tally->stream->wall_ns);
     bill_node_cover(tally->bill, node, time);
     tally->latest_ns = max_ns(tally->latest_ns, time.to_ns);
 }
@@ -226,7 +225,7 @@ static void add_gains(struct tally *tally, const struct erg_snapshot *sample,
                       const struct gains *gains)
 {
     struct ledger *ledger = bill_ledger(tally->bill, sample->is_simulated);
-    struct bill_node *node = bill_find_node(tally->bill, ledger, tally->stream.host);
+    struct bill_node *node = bill_find_node(tally->bill, ledger, tally->stream->host);
     if (!node)
         return;
     struct consumption used = node_gain(&gains->clients, gains->drawn_j, &tally->sample_arena);
@@ -245,7 +244,13 @@ static void add_gains(struct tally *tally, const struct erg_snapshot *sample,
 
 static void add_sample(struct tally *tally, const struct erg_snapshot *sample)
 {
-    int64_t length_ns = follow_stream(tally, sample);
+    const char *host = values_text(&sample->values, METRIC_HOST);
+    host = host ? host : tally->header_host;
+    tally->stream =
+        index_get(&tally->streams, &tally->bill->arena, host ? host : "", sizeof *tally->stream);
+    if (!tally->stream)
+        return;
+    int64_t length_ns = follow_stream(tally, host, sample);
     struct gains gains = {within_period(tally->options, sample, length_ns), .drawn_j = NAN};
     ARRAY_EACH(const struct erg_device, device, &sample->devices) {
         if (device_is_accelerator(device))
@@ -253,8 +258,8 @@ static void add_sample(struct tally *tally, const struct erg_snapshot *sample)
     }
     if (gains.time.from_ns < gains.time.to_ns)
         add_gains(tally, sample, &gains);
-    tally->stream.wall_ns = sample->wall_ns;
-    tally->bill->arena.failed |= tally->sample_arena.failed || tally->stream.arena.failed;
+    tally->stream->wall_ns = sample->wall_ns;
+    tally->bill->arena.failed |= tally->sample_arena.failed || tally->stream->arena.failed;
     arena_reset(&tally->sample_arena);
 }
 
@@ -312,7 +317,9 @@ int bill_add_recordings(struct bill *bill, const struct options *options)
     int64_t now_ns = max_ns(clock_wall_ns(), tally.latest_ns);
     bill->now_ns = now_ns + NS_PER_MS < bill->period.to_ns ? now_ns : 0;
     add_notes(&tally);
-    release_stream(&tally.stream);
+    INDEX_EACH(struct stream_sums, stream, &tally.streams)
+        release_stream(stream);
+    index_release(&tally.streams);
     index_release(&tally.gpus);
     arena_release(&tally.sample_arena);
     return status;

@@ -39,7 +39,7 @@ static const struct {
     {"busy_gpu_h", "BUSY GPU-h"},
     {"wasted_kwh", "WASTED kWh"},
     {"unheld_kwh", "UNHELD kWh"},
-    {"facility_kwh", "WITH PUE"},
+    {"facility_kwh", "kWh WITH PUE"},
     {"cost", "COST"},
     {"co2e_kg", "kg CO2e"},
 };
@@ -185,11 +185,15 @@ static void add_headline(struct buffer *out, const struct bill *bill, const stru
     double energy_j = bill_row_energy_j(&bill->total);
     double wasted_j = bill->total.figures[FIGURE_WASTED_J];
     struct footprint footprint = tariff_apply(tariff, energy_j);
+    struct amounts total = amounts_of(&bill->total, tariff);
+    int decimals = decimals_for(&total, COLUMN_ENERGY);
     buffer_add(out, "<dl>\n");
-    page_add_figure(out, "The GPUs drew", human_joules(energy_j).text,
+    page_add_figure(out, "The GPUs drew",
+                    isnan(energy_j) ? "not measured"
+                                    : TEXT("%.*f kWh", decimals, total.of[COLUMN_ENERGY]),
                     bill->gaps.count ? "some time is without data" : "");
     if (wasted_j >= 0 && energy_j > 0)
-        page_add_figure(out, "Wasted", human_joules(wasted_j).text,
+        page_add_figure(out, "Wasted", TEXT("%.*f kWh", decimals, total.of[COLUMN_WASTED]),
                         TEXT("%.1f%%, while held but idle", 100 * wasted_j / energy_j));
     if (!isnan(footprint.cost))
         page_add_figure(out, "Cost", human_cost(tariff, footprint.cost).text, "");
