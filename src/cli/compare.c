@@ -47,7 +47,7 @@ static int check_arguments(const struct options *options)
             return REFUSE_WITH("one of the arguments is empty");
         if (names_file(options, *word) != are_files)
             return REFUSE_WITH("'%s' is a file to read, but '%s' is not, and a command cannot be "
-                               "compared with a file",
+                               "compared with a file; a command of several words needs quotes",
                                are_files ? words[0] : *word, are_files ? *word : words[0]);
     }
     if (are_files &&

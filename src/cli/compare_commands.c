@@ -108,8 +108,11 @@ static void show_progress(struct series *series, int round, size_t place, char l
 static void show_last_errors(const struct child_errors *errors)
 {
     char tail[KEPT_ERROR_BYTES + 1] = "";
-    for (size_t i = 0; i < errors->length; i++)
-        tail[i] = strchr("\r", errors->tail[i]) ? '\n' : errors->tail[i];
+    memcpy(tail, errors->tail, errors->length);
+    for (size_t i = 0; i < errors->length; i++) {
+        if (tail[i] == '\r' || tail[i] == '\0')
+            tail[i] = '\n';
+    }
     const char *lines[SHOWN_ERROR_LINES];
     size_t count = 0;
     for (char *cursor = tail, *line; (line = text_next(&cursor, '\n'));) {

@@ -14,7 +14,7 @@ target_include_directories(logging_tool PRIVATE ${PROJECT_SOURCE_DIR})
 file(GLOB marks_tests CONFIGURE_DEPENDS test_*.py)
 # Python cannot load code that was built with a sanitizer.
 if(ERGTOP_SANITIZE)
-  list(FILTER marks_tests EXCLUDE REGEX "/test_python\\.py$")
+  list(FILTER marks_tests EXCLUDE REGEX "/test_python[a-z_]*\\.py$")
 endif()
 list(APPEND environment PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/program:${PROJECT_SOURCE_DIR}/python)
 

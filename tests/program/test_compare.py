@@ -209,6 +209,13 @@ class FilesTest(CompareTestCase):
                 self.assertNotIn("energy_ratio", result)
                 self.assertIn("cannot be compared", self.printed.stdout)
 
+    def test_what_the_cpu_drew_does_not_pass_for_work_on_a_gpu(self):
+        keys = {"devices": [gpu(None, in_total=False), CPU], "unmeasured": ["gpu0"]}
+        self.compare("--fail-above", "5%", self.write("a.json", 100, used=["gpu0"], **keys),
+                     "a.json", status=1)
+        self.assertIn("used a GPU that was not measured", self.printed.stdout)
+        self.compare("--fail-above", "5%", self.write("a.json", 100, used=[], **keys), "a.json")
+
     def test_a_run_that_failed_passes_no_limit(self):
         self.compare("--fail-above", "5%", self.write("a.json", 1000),
                      self.write("b.json", 10, exit_status=139), status=1)

@@ -75,10 +75,11 @@ static struct result run_once(struct machine_state *machine, struct program prog
         (program.power_ratio - machine->heat) * -expm1(-duration_s / climate->cooling_s);
     machine->heat *= exp(-PAUSE_S / climate->cooling_s);
     machine->now_s += duration_s + PAUSE_S;
-    return (struct result){.repetitions = 1,
-                           .duration_s = duration_s,
-                           .total = {energy_j * (1 + climate->sensor_noise * normal(random)),
-                                     1.96 * climate->sensor_noise * energy_j}};
+    return (struct result){
+        .repetitions = 1,
+        .duration_s = duration_s,
+        .total = {.energy_j = energy_j * (1 + climate->sensor_noise * normal(random)),
+                  .uncertainty_j = 1.96 * climate->sensor_noise * energy_j}};
 }
 
 struct plan {
@@ -134,10 +135,6 @@ static struct tally try_seeds(const struct climate *climate, struct plan plan)
     return tally;
 }
 
-#define EACH_CLIMATE(climate)                                                                      \
-    for (const struct climate *climate = CLIMATES; climate < CLIMATES + COUNT_OF(CLIMATES);        \
-         climate++)
-
 static const struct program EQUAL[] = {{1, 1}, {1, 1}, {1, 1}, {1, 1}, {1, 1}};
 static const struct climate *const WORST = &CLIMATES[COUNT_OF(CLIMATES) - 1];
 
@@ -151,16 +148,15 @@ static void assert_seldom_wrong(const char *what, const struct climate *climate,
 static void equal_commands_are_called_different_at_most_7_percent_of_the_time(void **state)
 {
     (void)state;
-    EACH_CLIMATE(climate)
-    assert_seldom_wrong("equal commands", climate, (struct plan){EQUAL, 2, ROUNDS, true});
+    for (const struct climate *climate = CLIMATES; climate <= WORST; climate++)
+        assert_seldom_wrong("equal commands", climate, (struct plan){EQUAL, 2, ROUNDS, true});
 }
 
 static void a_difference_of_3_percent_is_found_at_least_90_percent_of_the_time(void **state)
 {
     (void)state;
     static const struct program hotter[] = {{1, 1}, {1.03, 1}}, slower[] = {{1, 1}, {1, 1.03}};
-    EACH_CLIMATE(climate)
-    {
+    for (const struct climate *climate = CLIMATES; climate <= WORST; climate++) {
         struct tally power = try_seeds(climate, (struct plan){hotter, 2, ROUNDS, true});
         struct tally time = try_seeds(climate, (struct plan){slower, 2, ROUNDS, true});
         print_message("3%% more, %s: found in %.1f%% by power, %.1f%% by time\n", climate->name,

@@ -41,9 +41,10 @@ enum scatter {
 enum obstacle {
     OBSTACLE_NONE,
     OBSTACLE_UNMEASURED,
-    OBSTACLE_LOST_RUN,     /* a rank is missing, or a recording was cut short */
-    OBSTACLE_GAPS,         /* in the readings */
-    OBSTACLE_OTHER_SENSORS /* a CPU, a GPU or a domain was measured for only one */
+    OBSTACLE_UNMEASURED_GPU, /* that the command used */
+    OBSTACLE_LOST_RUN,       /* a rank is missing, or a recording was cut short */
+    OBSTACLE_GAPS,           /* in the readings */
+    OBSTACLE_OTHER_SENSORS   /* a CPU, a GPU or a domain was measured for only one */
 };
 
 struct trial {

@@ -73,6 +73,17 @@ static void find_means(struct contender *contender)
     means[MEASURE_POWER] = means[MEASURE_ENERGY] / means[MEASURE_TIME];
 }
 
+static bool lacks_used_gpu(const struct contender *contender)
+{
+    ARRAY_EACH(const struct entry, entry, &contender->entries) {
+        ARRAY_EACH(const struct device_use, use, &entry->uses) {
+            if (use->is_used && use->is_missing)
+                return true;
+        }
+    }
+    return false;
+}
+
 /* A gap, and a run that is too short for its sensor, err the same way each time. */
 static void find_doubts(struct contender *contender)
 {
@@ -90,6 +101,8 @@ static void find_doubts(struct contender *contender)
     contender->systematic_doubt = systematic_j / mean_j;
     if (!(mean_j > 0))
         contender->obstacle = OBSTACLE_UNMEASURED;
+    else if (lacks_used_gpu(contender))
+        contender->obstacle = OBSTACLE_UNMEASURED_GPU;
     else if (contender->has_lost_run)
         contender->obstacle = OBSTACLE_LOST_RUN;
     else if (gaps_j > MOST_GAP_DOUBT * mean_j && !contender->is_unresolved)

@@ -11,7 +11,7 @@ void comparison_add_json(struct buffer *out, const struct comparison *comparison
 
 /* What a reader must know before quoting the figures, in sentences. */
 void comparison_list_notes(const struct comparison *comparison, struct arena *arena,
-                           text_list *notes);
+                           text_list *list);
 
 bool comparison_is_simulated(const struct comparison *comparison);
 

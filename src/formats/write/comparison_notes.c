@@ -44,6 +44,10 @@ static void note_obstacle(struct notes notes, const struct contender *contender,
         note(notes, notes.comparison->is_interleaved
                         ? "No energy was measured in some or all runs. 'ergtop doctor' says why."
                         : TEXT("No energy was measured for %c.", letter));
+    else if (contender->obstacle == OBSTACLE_UNMEASURED_GPU)
+        note(notes,
+             TEXT("%c used a GPU that was not measured. To compare the rest, name it with -d.",
+                  letter));
     else if (contender->obstacle == OBSTACLE_LOST_RUN)
         note(notes, TEXT("%c lacks a rank, or has a recording that was cut short.", letter));
     else if (contender->obstacle == OBSTACLE_GAPS)

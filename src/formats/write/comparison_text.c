@@ -23,7 +23,8 @@ struct short_text change_describe(struct change change, double ratio)
         return short_text("-");
     if (ratio >= LARGE_RATIO)
         return short_text(ratio < 1e6 ? "x%.1f" : "x%.1e", ratio);
-    return short_text("%+.*f%%", decimals_for(change), 100 * (ratio - 1));
+    struct short_text text = short_text("%+.*f%%", decimals_for(change), 100 * (ratio - 1));
+    return strpbrk(text.text, "123456789") ? text : short_text("%s", text.text + 1);
 }
 
 static struct short_text describe_interval(struct change change)
