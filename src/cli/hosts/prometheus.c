@@ -32,6 +32,7 @@ struct prometheus_channel {
     bool is_asking;
     int64_t began_ns;
     int64_t asked_ns;
+    int64_t round_ns; /* how long the latest took, which for a large fleet is many seconds */
 };
 
 static void ask(void *scrape)
@@ -99,6 +100,7 @@ static void doubt_all(struct fleet *fleet, const char *cause)
 
 static void take_round(struct prometheus_channel *source, struct view *view)
 {
+    source->round_ns = clock_monotonic_ns() - source->asked_ns;
     if (source->scrape.error.length) {
         doubt_all(view->fleet, buffer_text(&source->scrape.error));
         return;
@@ -128,12 +130,14 @@ static void update(struct channel *channel, struct view *view)
 {
     struct prometheus_channel *source = (struct prometheus_channel *)channel;
     const struct host *open = view->fleet->open;
-    int64_t now_ns = clock_monotonic_ns(), next_ns = source->asked_ns + ns_of(view->interval_s);
+    int64_t now_ns = clock_monotonic_ns();
     if (source->is_asking && worker_is_idle(source->worker)) {
         source->is_asking = false;
         take_round(source, view);
     }
-    if (source->is_asking && now_ns > source->asked_ns + SLOW_REPLY_NS)
+    /* The server gets at least as much rest as work. */
+    int64_t next_ns = source->asked_ns + max_ns(ns_of(view->interval_s), 2 * source->round_ns);
+    if (source->is_asking && now_ns > source->asked_ns + source->round_ns + SLOW_REPLY_NS)
         doubt_all(view->fleet, "Prometheus is slow to answer");
     if (!source->is_asking && (now_ns >= next_ns || (open && open != source->detailed)))
         begin_round(source, open, now_ns);

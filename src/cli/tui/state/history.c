@@ -28,7 +28,14 @@ uint64_t client_identity(uint64_t device, const struct erg_values *client)
 {
     static const enum metric parts[] = {METRIC_PID, METRIC_HOST_PID, METRIC_MINOR,
                                         METRIC_CLIENT_ID};
+    static const enum metric owners[] = {METRIC_USER, METRIC_JOB, METRIC_POD};
     uint64_t identity = device;
+    /* Prometheus tells of a holder, and not of its processes. */
+    bool has_process = values_has(client, METRIC_PID) || values_has(client, METRIC_HOST_PID);
+    for (size_t i = 0; i < COUNT_OF(owners) && !has_process; i++) {
+        const char *owner = values_text(client, owners[i]);
+        identity = identity * 31 + (owner ? text_hash(owner) : 0);
+    }
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         double number = fmax(values_number(client, parts[i]), -1);
         uint64_t bits;
