@@ -1,5 +1,6 @@
 /* A comparison for a person. */
 #include <math.h>
+#include <string.h>
 
 #include "formats/write/comparison.h"
 #include "formats/write/human.h"
