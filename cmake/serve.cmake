@@ -1,5 +1,6 @@
 # `serve`. Only its web server calls libevent, and is a module so that no other command loads that.
-target_sources(ergtop_core PRIVATE src/cli/serve/device_counts.c src/cli/serve/exporter.c
+target_sources(ergtop_core PRIVATE src/cli/serve/dcgm.c
+               src/cli/serve/device_counts.c src/cli/serve/exporter.c
                src/cli/serve/group_counts.c src/cli/serve/holders.c
                src/cli/serve/node_counts.c src/cli/serve/service.c)
 

@@ -117,7 +117,8 @@ void sim_equip_l40s(struct sim *sim)
     if (card)
         card->is_accounting = true;
     sim_run_jobs(sim, L40S_JOBS);
+    const char *id = "9b2e4d6f8a0c1e3f5a7b9d1c3e5f7a9b0d2c4e6f8a1b3c5d7e9f0a2b4c6d8e0f";
     sim_move_to_cgroup(sim, "llama-server",
-                       "/kubepods/pod7c0e5d52-91b4-4a3e-8f26-d1a09b6c44e7/"
-                       "9b2e4d6f8a0c1e3f5a7b9d1c3e5f7a9b0d2c4e6f8a1b3c5d7e9f0a2b4c6d8e0f");
+                       PATH("/kubepods/pod7c0e5d52-91b4-4a3e-8f26-d1a09b6c44e7/%s", id));
+    sim_write(sim, PATH("/var/log/containers/chat-0_serving_llama-%s.log", id), "\n");
 }

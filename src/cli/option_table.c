@@ -117,7 +117,12 @@ const struct option_row OPTION_ROWS[] = {
     {"by", 0, OPTION_LIST, "WHAT", MEMBER(by), RUN | COMPARE | REPORT | SERVE,
      "sum regions by kernel, operator, module or annotation;\n"
      "                        bill by user, job, pod, namespace, container or node;\n"
-     "                        serve: by user, job, pod, process, none (user,job,pod)"},
+     "                        serve: by user, job, pod, container, process or none\n"
+     "                        (user,job,pod)"},
+    {"names", 0, OPTION_ONE_OF, "ergtop|dcgm", MEMBER(names), SERVE,
+     "dcgm adds the default series of dcgm-exporter"},
+    {"node-name", 0, OPTION_TEXT, "NAME", MEMBER(node_name), SERVE,
+     "the host's name, where a container has its own"},
     {"max-groups", 0, OPTION_COUNT, "N", MEMBER(max_groups), SERVE,
      "name N of each, and sum the rest as \"other\" (256)"},
     {"keep", 0, OPTION_DURATION, "TIME", MEMBER(keep_s), SERVE,

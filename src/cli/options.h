@@ -44,6 +44,8 @@ struct options {
     uint64_t count;
     uint64_t repeat;
     uint64_t max_groups;
+    const char *names;
+    const char *node_name;
     const char *devices;
     const char *sources;
     const char *record;

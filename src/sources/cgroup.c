@@ -102,18 +102,6 @@ static bool examine_line(void *found, const char *line)
     return true;
 }
 
-static void read_environment(struct os *os, int pid, struct buffer *environment)
-{
-    char chunk[4096];
-    while (!environment->failed && environment->length < MOST_ENVIRONMENT_BYTES) {
-        int length =
-            os->read(os, PATH("/proc/%d/environ", pid), environment->length, chunk, sizeof chunk);
-        if (length <= 0)
-            return;
-        buffer_add_bytes(environment, chunk, (size_t)length);
-    }
-}
-
 /* Only a variable that was read to its end counts. */
 static const char *find_variable(const struct buffer *environment, const char *prefix)
 {
@@ -130,7 +118,7 @@ static const char *find_variable(const struct buffer *environment, const char *p
 static void look_up_job_number(struct os *os, int pid, struct membership *found)
 {
     struct buffer environment = {0};
-    read_environment(os, pid, &environment);
+    os_read_up_to(os, PATH("/proc/%d/environ", pid), MOST_ENVIRONMENT_BYTES, &environment);
     const char *text = find_variable(&environment, "SLURM_JOB_ID=");
     int number = text ? parse_numbered(text, "", "") : -1;
     if (number >= 0 &&
@@ -149,6 +137,10 @@ void membership_refresh(struct membership *membership, struct os *os, int pid)
         text_copy(found.job, sizeof found.job, membership->job);
     else if (*found.opaque_job)
         look_up_job_number(os, pid, &found);
+    if (text_equal(found.pod, membership->pod) &&
+        text_equal(found.container, membership->container))
+        found.names = membership->names;
+    container_names_find(&found.names, os, found.pod, found.container);
     *membership = found;
 }
 
@@ -162,5 +154,8 @@ void membership_describe(const struct membership *membership, struct erg_values 
     set_unless_empty(values, METRIC_JOB, membership->job);
     set_unless_empty(values, METRIC_JOB_STEP, membership->step);
     set_unless_empty(values, METRIC_POD, membership->pod);
+    set_unless_empty(values, METRIC_POD_NAMESPACE, membership->names.pod_namespace);
+    set_unless_empty(values, METRIC_POD_NAME, membership->names.pod);
     set_unless_empty(values, METRIC_CONTAINER, membership->container);
+    set_unless_empty(values, METRIC_CONTAINER_NAME, membership->names.container);
 }

@@ -3,6 +3,7 @@
 
 #include "base/os/os.h"
 #include "model/values.h"
+#include "sources/container_names.h"
 
 enum {
     JOB_ID_MAX = 32,
@@ -17,6 +18,7 @@ struct membership {
     char step[JOB_ID_MAX];
     char pod[POD_UID_LENGTH + 1];
     char container[CONTAINER_ID_LENGTH + 1];
+    struct container_names names;
 };
 
 /* `membership` holds the process's last result, or zeroes. A failed read leaves it as it is. */

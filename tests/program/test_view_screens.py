@@ -163,6 +163,28 @@ class UsualTest(EverySize, ViewCase):
         self.press("Escape", "g")
         self.see(r"by job(?s:.*)^ +\* +ada +77 ")
 
+    def test_pods_and_containers_have_columns_and_groups_once_there_are_some(self):
+        line = sample(1)
+        for number, each in enumerate(line["devices"][0]["clients"][:3]):
+            each.update(pod="7c0e5d52", pod_namespace="ml", pod_name="train-0",
+                        container=f"{min(number, 1):064x}", container_name=f"part{min(number, 1)}")
+        self.replay([line], size=(160, 24))
+        self.see(r"NAMESPACE +POD +CONTAINER(?s:.*)^ +101 +ada +77 +ml +train-0 +part0 ")
+        self.press(*"gggg")
+        self.see(r"by pod(?s:.*)^ +\* +\* +\* +ml +train-0 +\* +3 ")
+        self.press("g")
+        self.see(r"by container(?s:.*)^ +102 +bob +- +ml +train-0 +part1 +2 ")
+        self.press(*"g/part0")
+        self.see_pids(101)
+
+    def test_a_gpu_that_is_held_but_idle_says_for_how_long_and_by_whom(self):
+        line = sample(4000)
+        line["devices"][0].update(busy_ratio=0, held_idle_s=3725)
+        line["devices"][1].update(busy_ratio=0, held_idle_s=4000)
+        self.watch("replay", self.record([line]), size=(120, 24))
+        self.see(r"HELD BUT IDLE\n0 .* 1:02:05 ada \(job 77\) and others\n"
+                 r"1 .* >1:06:40 ada \(job 77\)$")
+
     def test_angle_brackets_and_s_go_through_the_columns(self):
         self.replay()
         for key, title in (">", "▼RENDER"), ("s", "▼VIDEO"), ("<", "▼RENDER"), (",", "▼LOAD"):

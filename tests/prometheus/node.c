@@ -109,10 +109,12 @@ static void start(struct node *node, const char *address)
 {
     struct sampler_settings sampling = {
         .interval_ns = NS_PER_S, .all = true, .patience_ns = 120 * NS_PER_S};
-    struct service_settings serving = {
-        address,
-        30,
-        {1, GROUPING_BIT(GROUP_USER) | GROUPING_BIT(GROUP_JOB), {JOB_COUNT, KEEP_S}, false}};
+    struct service_settings serving = {address,
+                                       30,
+                                       {1,
+                                        GROUPING_BIT(GROUP_USER) | GROUPING_BIT(GROUP_JOB),
+                                        {JOB_COUNT, KEEP_S},
+                                        .shows_command_lines = false}};
     struct buffer complaint = {0};
     if (service_open(&node->service, &serving) ||
         sampler_new(&node->sim->os, &sampling, &node->sampler) ||

@@ -17,6 +17,11 @@ RULES = PACKAGING / "prometheus" / "ergtop.rules.yml"
 MANUAL = (PROJECT / "docs" / "serve.md").read_text()
 QUERIES = re.findall(r"```promql\n(.*?)```", MANUAL, re.DOTALL)
 [JOB_QUERY] = [query for query in QUERIES if "ergtop_job_energy_joules_total" in query]
+POD_QUERIES = re.findall(r"```promql\n(.*?)```", (PROJECT / "docs" / "kubernetes.md").read_text(),
+                         re.DOTALL)
+# Those that Grafana's dashboard 12239 draws, by `instance` and `gpu`.
+DCGM_DASHBOARD_SERIES = ("DEV_GPU_TEMP", "DEV_POWER_USAGE", "DEV_SM_CLOCK", "DEV_GPU_UTIL",
+                         "DEV_FB_USED", "PROF_PIPE_TENSOR_ACTIVE")
 
 # Less than the nodes keep an ended job, and its multiples fall within the jobs' steps.
 STEP_S = 50
@@ -72,12 +77,12 @@ class FleetTest(ServeCase):
         self.addCleanup(process.kill)
         return process
 
-    def start_prometheus(self, servers):
+    def start_prometheus(self, servers, pace="250ms"):
         """With the manual's configuration, but for the targets and the pace."""
         [config] = re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)
         config = re.sub(r"targets: .*", f"targets: {[each.address for each in servers]}", config)
         config = re.sub(r"/\S*ergtop.rules.yml", str(RULES), config)
-        config = "global: {evaluation_interval: 1s}\n" + config.replace("15s", "250ms")
+        config = "global: {evaluation_interval: 1s}\n" + config.replace("15s", pace)
         (self.folder / "config.yml").write_text(config)
         log = self.folder / "log"
         with log.open("w") as stream:
@@ -109,6 +114,16 @@ class FleetTest(ServeCase):
             print(f"\njob {job}: {joules:.0f} J, truly {true_j:.0f} J, {joules / true_j - 1:+.2%}")
             self.assertAlmostEqual(joules, true_j, delta=0.02 * true_j)
 
+    def test_serve_stops_only_once_its_last_joules_have_been_scraped(self):
+        server = self.serve("--demo=arc")
+        prometheus = self.start_prometheus([server], pace="3s")
+        wait_for(lambda: sum(prometheus.query("count_over_time(up[1m]) > 2").values()), "scrapes")
+        signalled_s = server.sample()["elapsed_s"]
+        server.process.terminate()
+        self.assertIn("after the next scrape", self.finish(server.process).stderr)
+        query = f"max_over_time(ergtop_all_sampled_seconds_total[1m]) > {signalled_s}"
+        wait_for(lambda: prometheus.query(query), "what was sampled up to the signal")
+
     def dashboard_queries(self):
         dashboard = json.loads((PACKAGING / "grafana" / "ergtop.json").read_text())
         [nodes] = [each for each in dashboard["templating"]["list"] if each["name"] == "instance"]
@@ -119,11 +134,14 @@ class FleetTest(ServeCase):
                 yield re.sub(r"\$\w+", lambda name: values[name[0]], target["expr"])
 
     def test_every_query_of_the_dashboard_and_the_manual_gives_data_and_the_rules_run(self):
-        servers = [self.serve(f"--demo={machine}", "-i250")
+        servers = [self.serve(f"--demo={machine}", "-i250", "--names=dcgm")
                    for machine in ("nvidia-node", "nvidia-l40s", "arc")]
         prometheus = self.start_prometheus(servers)
-        for query in [*self.dashboard_queries(), *QUERIES]:
+        for query in [*self.dashboard_queries(), *QUERIES, *POD_QUERIES]:
             wait_for(lambda: prometheus.query(query), f"data for {query}")
+        for name in DCGM_DASHBOARD_SERIES:
+            query = f'DCGM_FI_{name}{{instance="{servers[0].address}"}}'
+            wait_for(lambda: sorted(prometheus.query(query, "gpu")) == list("01234567"), query)
 
         def health_of_rules():
             return {rule["health"] for group in prometheus.ask("rules")["groups"]
@@ -136,7 +154,7 @@ class FleetTest(ServeCase):
 
 class FilesTest(ServeCase):
     def lint(self, *arguments):
-        server = self.serve(*arguments, "--by=user,job,pod,process")
+        server = self.serve(*arguments, "--by=user,job,pod,container,process")
         server.await_metrics(lambda now: now.value("samples_total") > 2, "some samples")
         self.assertEqual(check("promtool", "check", "metrics", input=server.text("/metrics")), "")
         self.stop(server)

@@ -129,12 +129,68 @@ static void a_move_is_noticed_without_a_read_at_every_sample(void **state)
     assert_text(rig_client(rig, CARD, pid), JOB, "812");
 }
 
-static void a_capture_holds_neither_file(void **state)
+#define NAMED_POD "1f0e5d52-91b4-4a3e-8f26-d1a09b6c44e7"
+#define NAMED_ID "4d2e4d6f8a0c1e3f5a7b9d1c3e5f7a9b0d2c4e6f8a1b3c5d7e9f0a2b4c6d8e0f"
+#define IN_POD "0::/../../pod" NAMED_POD "/" NAMED_ID
+#define LINKS "/var/log/containers/"
+#define DOCKERS "/var/lib/docker/containers/" NAMED_ID "/config.v2.json"
+#define PODMANS "/var/lib/containers/storage/overlay-containers/containers.json"
+
+static void names_come_from_the_nodes_files(void **state)
+{
+    static const struct {
+        const char *cgroup, *path, *content, *pod_namespace, *pod, *container;
+    } cases[] = {
+        {IN_POD, LINKS "a-0.b_ml_the-main-" NAMED_ID ".log", "", "ml", "a-0.b", "the-main"},
+        {IN_POD, LINKS "cut_ml_main-4d2e4d6f8a0c1e.log", "", "ml", "cut", "main"},
+        {IN_POD, LINKS "cut_ml_main-4d2e.log", "", NULL, NULL, NULL},
+        {IN_POD, LINKS "another_ml_main-4d2e4d6f8a0c1f.log", "", NULL, NULL, NULL},
+        {IN_POD, LINKS "a_b_c_d-" NAMED_ID ".log", "", NULL, NULL, NULL},
+        {IN_POD, LINKS "\x1b_ml_main-" NAMED_ID ".log", "", NULL, NULL, NULL},
+        {IN_POD, "/var/log/pods/ml_a-0_" NAMED_POD "/main/0.log", "", "ml", "a-0", NULL},
+        {"0::/docker/" NAMED_ID, DOCKERS,
+         "{\"Path\":\"\\\"}\",\"Config\":{\"Labels\":{\"Name\":\"/label\"}},\"Name\":\"/web_1\"}",
+         NULL, NULL, "web_1"},
+        {"0::/docker/" NAMED_ID, DOCKERS, "{\"Name\":\"/cut_sho", NULL, NULL, NULL},
+        {"0::/machine.slice/libpod-" NAMED_ID ".scope", PODMANS,
+         "[{\"id\":\"00\",\"names\":[\"db\"]},{\"id\":\"" NAMED_ID "\",\"names\":[\"web\"]}]", NULL,
+         NULL, "web"},
+    };
+    struct rig *rig = *state;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        rig_reset(rig);
+        int pid = add_process(rig, cases[i].cgroup);
+        sim_write(rig->sim, cases[i].path, "%s", cases[i].content);
+        rig_start(rig);
+        rig_sample(rig, 1);
+        const struct erg_values *client = rig_client(rig, CARD, pid);
+        if (!text_equal(values_text(client, METRIC_POD_NAMESPACE), cases[i].pod_namespace) ||
+            !text_equal(values_text(client, METRIC_POD_NAME), cases[i].pod) ||
+            !text_equal(values_text(client, METRIC_CONTAINER_NAME), cases[i].container))
+            fail_msg("misread: case %zu", i);
+    }
+}
+
+static void a_name_that_comes_late_is_found_and_then_kept(void **state)
+{
+    struct rig *rig = *state;
+    int pid = add_process(rig, IN_POD);
+    rig_start(rig);
+    rig_sample(rig, 1);
+    sim_write(rig->sim, LINKS "late_ml_main-" NAMED_ID ".log", "\n");
+    rig_sample(rig, 12);
+    sim_remove(rig->sim, "/var/log/containers");
+    rig_sample(rig, 25);
+    assert_text(rig_client(rig, CARD, pid), POD_NAME, "late");
+}
+
+static void a_capture_holds_none_of_these_files(void **state)
 {
     (void)state;
     struct buffer kept = {0};
     assert_false(capture_scrub(sources_driver_files, "/proc/4001/cgroup", "0::/", 4, &kept));
     assert_false(capture_scrub(sources_driver_files, "/proc/4001/environ", "A=1", 3, &kept));
+    assert_false(capture_scrub(sources_driver_files, DOCKERS, "{}", 2, &kept));
 }
 
 int main(void)
@@ -143,7 +199,9 @@ int main(void)
         RIG_TEST(every_form_of_cgroup_is_understood),
         RIG_TEST(an_opaque_job_gets_its_number_only_from_its_own_variables),
         RIG_TEST(a_move_is_noticed_without_a_read_at_every_sample),
-        cmocka_unit_test(a_capture_holds_neither_file),
+        RIG_TEST(names_come_from_the_nodes_files),
+        RIG_TEST(a_name_that_comes_late_is_found_and_then_kept),
+        cmocka_unit_test(a_capture_holds_none_of_these_files),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -458,6 +458,23 @@ static void xids_add_up_though_the_source_begins_again(void **state)
     assert_near(sum("xids_total", "xid=\"31\""), 3 + 1 + 1, 0);
 }
 
+static void dcgms_xid_is_the_latest_and_its_numbers_are_nvidia_smis(void **state)
+{
+    struct rig *rig = *state;
+    exporter.settings.has_dcgm_names = true;
+    sim_add_gpu(rig->sim, &SIM_ARC_A770, "0000:01:00.0");
+    struct sim_nvidia_card *card = nvidia_add(rig, NEWEST_DRIVER, &SIM_H100);
+    for (unsigned xid = 48; xid > 40; xid -= 5) {
+        sample(rig, 2);
+        sim_nvidia_raise_xid(card, xid);
+    }
+    sample(rig, 2);
+    assert_non_null(strstr(metrics.bytes, ",err_code=\"43\"} 43\n"));
+    assert_non_null(strstr(metrics.bytes, "\nDCGM_FI_DEV_GPU_TEMP{gpu=\"0\",UUID=\"GPU-"));
+    assert_non_null(
+        strstr(metrics.bytes, "{gpu=\"1\",pci_bus_id=\"00000000:01:00.0\",device=\"card0\""));
+}
+
 static void the_xid_of_a_lost_gpu_counts_once(void **state)
 {
     struct rig *rig = *state;
@@ -537,6 +554,7 @@ int main(void)
         TEST(a_gpu_that_is_lost_and_returns_keeps_its_counters),
         TEST(a_gpu_that_the_samples_have_forgotten_stays_lost),
         TEST(xids_add_up_though_the_source_begins_again),
+        TEST(dcgms_xid_is_the_latest_and_its_numbers_are_nvidia_smis),
         TEST(the_xid_of_a_lost_gpu_counts_once),
         TEST(only_what_could_once_be_read_is_a_read_error),
         TEST(a_gpu_with_no_readings_left_has_not_answered),

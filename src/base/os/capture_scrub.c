@@ -8,6 +8,7 @@
 static const char *const PRIVATE_FILES[] = {
     "/proc/*/cmdline", "/proc/*/environ", "/proc/*/cgroup", "/proc/sys/kernel/*",
     "*/unique_id",     "*/serial_number", "/usr/*",         "/etc/*",
+    "/var/*",
 };
 
 static const struct line_rule LINE_RULES[] = {

@@ -18,6 +18,17 @@ int os_read_text(struct os *os, const char *path, char *out, size_t size)
     return length;
 }
 
+void os_read_up_to(struct os *os, const char *path, size_t most_bytes, struct buffer *out)
+{
+    char chunk[4096];
+    while (!out->failed && out->length < most_bytes) {
+        int length = os->read(os, path, out->length, chunk, sizeof chunk);
+        if (length <= 0)
+            return;
+        buffer_add_bytes(out, chunk, (size_t)length);
+    }
+}
+
 int os_read_line(struct os *os, const char *path, char *out, size_t size)
 {
     int length = os_read_text(os, path, out, size);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/array.h"
+#include "base/buffer.h"
 #include "base/os/os.h"
 #include "base/text.h"
 
@@ -16,6 +17,9 @@ typedef ARRAY(struct os_name) os_names;
 
 /* Terminates the text and returns its length. */
 int os_read_text(struct os *os, const char *path, char *out, size_t size);
+
+/* Adds as much of a large file as can be read, and stops at about `most_bytes`. */
+void os_read_up_to(struct os *os, const char *path, size_t most_bytes, struct buffer *out);
 
 /* These drop the trailing newline. An empty file is -ENODATA and a garbled one -EBADMSG. */
 int os_read_line(struct os *os, const char *path, char *out, size_t size);

@@ -48,6 +48,8 @@ static int choose_settings(const struct options *options, struct service_setting
         .exporter.limits.most_named = options->max_groups ? (size_t)options->max_groups : 256,
         .exporter.limits.keep_s = or_default(options->keep_s, 300),
         .exporter.shows_command_lines = options->command_lines,
+        .exporter.has_dcgm_names = text_equal(options->names, "dcgm"),
+        .exporter.node_name = options->node_name,
     };
     if (settings->idle_s > LONGEST_IDLE_S)
         return REFUSE_WITH("option '--idle-timeout' needs a time of at most 24 hours");
@@ -121,6 +123,7 @@ const struct command SERVE_COMMAND = {
     .summary = "Answer Prometheus at /metrics, and also /json and /healthz.",
     .examples = "  ergtop serve                          for this machine alone\n"
                 "  ergtop serve --listen :9835           for the network; no TLS, no log-in\n"
-                "  ergtop serve --by job,process --max-groups 50\n",
+                "  ergtop serve --by job,process --max-groups 50\n"
+                "  ergtop serve --names dcgm             for dcgm-exporter's dashboards too\n",
     .run = run,
 };

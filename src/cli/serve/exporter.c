@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "cli/serve/dcgm.h"
 #include "cli/serve/holders.h"
 #include "formats/write/jsonl.h"
 #include "formats/write/prometheus.h"
@@ -95,7 +96,10 @@ bool exporter_add(struct exporter *exporter, struct erg_snapshot *snapshot, stru
                   struct buffer *json)
 {
     struct series_list series = {.arena = &(struct arena){0}};
+    values_set_text(&snapshot->values, METRIC_HOST, exporter->settings.node_name);
     list_series(exporter, snapshot, &series);
+    if (exporter->settings.has_dcgm_names)
+        dcgm_write(exporter, snapshot, series.arena, metrics);
     write_and_release(&series, metrics);
 
     if (!exporter->settings.shows_command_lines)

@@ -11,6 +11,8 @@ struct exporter_settings {
     unsigned groupings; /* a bit for each */
     struct group_limits limits;
     bool shows_command_lines;
+    bool has_dcgm_names;
+    const char *node_name; /* replaces the host's name, unless it is NULL */
 };
 
 struct exporter {

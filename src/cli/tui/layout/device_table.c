@@ -31,7 +31,7 @@ const struct table_column DEVICE_COLUMNS[DEVICE_COLUMN_COUNT] = {
     [DEVICE_CLOCK] = {"CLOCK", .right = true, .importance = 5},
     [DEVICE_TEMPERATURE] = {"TEMP", .right = true, .importance = 6},
     [DEVICE_FAN] = {"FAN", .right = true, .importance = 4},
-    [DEVICE_HELD_IDLE] = {"HELD BUT IDLE", .importance = 10},
+    [DEVICE_HELD_IDLE] = {.title = "HELD BUT IDLE"},
 };
 
 /* Wide enough for the usual figures, so that the table stands still. */
@@ -270,6 +270,7 @@ void device_table_make(struct device_table *table, struct arena *arena,
         min_int(widths[DEVICE_HELD_IDLE], min_int(width / 3, MOST_HOLDER_WIDTH));
     widths[DEVICE_LABEL] = min_int(widths[DEVICE_LABEL], MOST_LABEL_WIDTH);
     widths[DEVICE_NAME] = min_int(widths[DEVICE_NAME], width < ROOMY_WIDTH ? 11 : 20);
-    table_fit(DEVICE_COLUMNS, DEVICE_COLUMN_COUNT, table->spacing, width, widths);
+    int held_width = widths[DEVICE_HELD_IDLE] ? widths[DEVICE_HELD_IDLE] + table->spacing : 0;
+    table_fit(DEVICE_COLUMNS, DEVICE_HELD_IDLE, table->spacing, width - held_width, widths);
     spread(table, width);
 }

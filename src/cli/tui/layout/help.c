@@ -36,7 +36,7 @@ static const struct help_line HELP[] = {
     {"/", "filter by command, user, job or PID", ALWAYS},
     {"s r", "sort by the next column; reverse the order", ALWAYS},
     {"p m e n", "sort by load, memory, energy or PID", ALWAYS},
-    {"g", "group by process, user or job", ALWAYS},
+    {"g", "group by process, user, job, pod or container", ALWAYS},
     {"a", "show or hide idle clients", ALWAYS},
     {"mouse", "click to select, open or sort; turn the wheel to scroll", ALWAYS},
     {NULL, "Signs", ALWAYS},

@@ -8,6 +8,7 @@
 
 enum {
     MOST_TEXT_WIDTH = 16,
+    MOST_POD_WIDTH = 28, /* pods' names differ at their ends */
     MOST_TITLE_WIDTH = 13,
     SUMMED_WIDTH = 7, /* of a percentage that adds up many cores or devices */
     /* An engine or a pool gains this once it has been used. */
@@ -25,21 +26,24 @@ static const struct column_row {
     int importance;
     bool is_always_there;
 } COLUMN_ROWS[] = {
-    {METRIC_PID,             "PID",     5, 0,  true},
-    {METRIC_USER,            "USER",    5, 19, true},
-    {METRIC_JOB,             "JOB",     4, 16, false},
-    {METRIC_COUNT,           "CLIENTS", 8, 18, true},
-    {METRIC_INDEX,           "GPU",     4, 20, true},
-    {METRIC_MINOR,           "MINOR",   6, 3,  false},
-    {METRIC_CLIENT_ID,       "ID",      3, 4,  false},
-    {METRIC_BUSY,            "LOAD",    5, 0,  true},
-    {METRIC_MEAN_BUSY,       "MEAN",    5, 5,  false},
-    {METRIC_ENGINE_BUSY,     NULL,      5, 1,  false},
-    {METRIC_MEMORY_RESIDENT, NULL,      8, 2,  false},
-    {METRIC_CPU,             "CPU",     5, 17, true},
-    {METRIC_POWER,           "POWER",   8, 22, true},
-    {METRIC_ENERGY,          "ENERGY",  8, 21, true},
-    {METRIC_COMMAND_LINE,    "COMMAND", LONGEST_COMMAND, 0, true},
+    {METRIC_PID,             "PID",       5, 0,  true},
+    {METRIC_USER,            "USER",      5, 19, true},
+    {METRIC_JOB,             "JOB",       4, 16, false},
+    {METRIC_POD_NAMESPACE,   "NAMESPACE", 4, 13, false},
+    {METRIC_POD,             "POD",       4, 15, false},
+    {METRIC_CONTAINER,       "CONTAINER", 4, 14, false},
+    {METRIC_COUNT,           "CLIENTS",   8, 18, true},
+    {METRIC_INDEX,           "GPU",       4, 20, true},
+    {METRIC_MINOR,           "MINOR",     6, 3,  false},
+    {METRIC_CLIENT_ID,       "ID",        3, 4,  false},
+    {METRIC_BUSY,            "LOAD",      5, 0,  true},
+    {METRIC_MEAN_BUSY,       "MEAN",      5, 5,  false},
+    {METRIC_ENGINE_BUSY,     NULL,        5, 1,  false},
+    {METRIC_MEMORY_RESIDENT, NULL,        8, 2,  false},
+    {METRIC_CPU,             "CPU",       5, 17, true},
+    {METRIC_POWER,           "POWER",     8, 22, true},
+    {METRIC_ENERGY,          "ENERGY",    8, 21, true},
+    {METRIC_COMMAND_LINE,    "COMMAND",   LONGEST_COMMAND, 0, true},
 };
 /* clang-format on */
 
@@ -50,6 +54,26 @@ int columns_find(const struct client_columns *columns, const struct column_id *i
             return (int)i;
     }
     return -1;
+}
+
+enum grouping columns_next_grouping(const struct client_columns *columns, enum grouping grouping)
+{
+    enum grouping next = (grouping + 1) % GROUPING_COUNT;
+    if (next == GROUP_POD && columns_find(columns, &(struct column_id){METRIC_POD, ""}) < 0)
+        next = GROUP_CONTAINER;
+    if (next == GROUP_CONTAINER &&
+        columns_find(columns, &(struct column_id){METRIC_CONTAINER, ""}) < 0)
+        next = GROUP_NONE;
+    return next;
+}
+
+enum metric column_shown_metric(const struct erg_values *client, enum metric metric)
+{
+    if (metric == METRIC_POD && values_has(client, METRIC_POD_NAME))
+        return METRIC_POD_NAME;
+    if (metric == METRIC_CONTAINER && values_has(client, METRIC_CONTAINER_NAME))
+        return METRIC_CONTAINER_NAME;
+    return metric;
 }
 
 int columns_find_main_pool(const struct client_columns *columns)
@@ -119,7 +143,8 @@ static void fit_value(struct client_columns *columns, const struct column_row *r
     if (!column)
         return;
     if (value->text)
-        widen(column, min_int(canvas_measure(value->text), MOST_TEXT_WIDTH));
+        widen(column, min_int(canvas_measure(value->text),
+                              value->metric == METRIC_POD_NAME ? MOST_POD_WIDTH : MOST_TEXT_WIDTH));
     else if (row->metric == METRIC_CPU)
         widen(column, value->number < 99 ? 0 : SUMMED_WIDTH);
     else if (row->title)
@@ -157,8 +182,9 @@ static void fit_client(struct client_columns *columns, const struct erg_device *
 {
     for (const struct column_row *row = COLUMN_ROWS; row < COLUMN_ROWS + COUNT_OF(COLUMN_ROWS);
          row++) {
-        struct value_range range =
-            depends_on_values(row) ? values_of(client, row->metric) : (struct value_range){0};
+        struct value_range range = depends_on_values(row)
+                                       ? values_of(client, column_shown_metric(client, row->metric))
+                                       : (struct value_range){0};
         if (row->metric == METRIC_ENGINE_BUSY && is_whole_device(device, &range))
             continue;
         ARRAY_EACH(const struct erg_value, value, &range)

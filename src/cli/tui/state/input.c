@@ -190,7 +190,7 @@ static void press_on_table(struct view *view, int key)
         preferences->shows_idle = !preferences->shows_idle;
         break;
     case 'g':
-        preferences->grouping = (preferences->grouping + 1) % VIEW_GROUPING_COUNT;
+        preferences->grouping = columns_next_grouping(&view->known_columns, preferences->grouping);
         view->within_group = 0;
         break;
     case 's':

@@ -5,11 +5,6 @@
 #include "base/buffer.h"
 #include "cli/tui/state/history.h"
 
-/* The view offers the groupings before this one. */
-enum {
-    VIEW_GROUPING_COUNT = GROUP_POD
-};
-
 /* What fills the screen. */
 enum focus {
     FOCUS_ALL,

@@ -72,9 +72,10 @@ static void mark_if_partial(struct client_group *group, enum metric metric)
 
 static void fill_columns(struct client_group *group)
 {
-    static const enum metric common[] = {METRIC_INDEX,     METRIC_PID, METRIC_COMMAND_LINE,
-                                         METRIC_USER,      METRIC_JOB, METRIC_MINOR,
-                                         METRIC_CLIENT_ID, METRIC_NAME};
+    static const enum metric common[] = {
+        METRIC_INDEX,    METRIC_PID,       METRIC_COMMAND_LINE,  METRIC_USER, METRIC_JOB,
+        METRIC_MINOR,    METRIC_CLIENT_ID, METRIC_NAME,          METRIC_POD,  METRIC_POD_NAMESPACE,
+        METRIC_POD_NAME, METRIC_CONTAINER, METRIC_CONTAINER_NAME};
     static const enum metric whole[] = {METRIC_CPU, METRIC_POWER, METRIC_ENERGY, METRIC_BUSY};
     for (size_t i = 0; i < COUNT_OF(common); i++)
         keep_if_common(group, common[i]);
@@ -89,7 +90,7 @@ static void fill_columns(struct client_group *group)
     }
 }
 
-/* Replaces the rows, which are single clients, with one for each process, user or job. */
+/* Replaces the rows, which are single clients, with one for each group. */
 static void groups_merge(struct client_rows *rows, enum grouping grouping)
 {
     /* The order keeps a group's list of names the same from one sample to the next. */
@@ -139,7 +140,8 @@ static const struct erg_values *values_for(const struct client_row *row, enum me
 static const struct erg_value *find_value(const struct client_row *row,
                                           const struct column_id *column)
 {
-    return values_find(values_for(row, column->metric), column->metric,
+    return values_find(values_for(row, column->metric),
+                       column_shown_metric(row->values, column->metric),
                        *column->label ? column->label : NULL);
 }
 
@@ -167,8 +169,10 @@ static bool is_idle(const struct erg_values *client)
 
 static bool matches(const struct erg_values *client, const char *filter)
 {
-    static const enum metric texts[] = {METRIC_COMMAND_LINE, METRIC_NAME, METRIC_USER,
-                                        METRIC_JOB,          METRIC_POD,  METRIC_CONTAINER};
+    static const enum metric texts[] = {
+        METRIC_COMMAND_LINE,  METRIC_NAME,     METRIC_USER,
+        METRIC_JOB,           METRIC_POD,      METRIC_CONTAINER,
+        METRIC_POD_NAMESPACE, METRIC_POD_NAME, METRIC_CONTAINER_NAME};
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         const char *text = values_text(client, texts[i]);
         /* Any short filter would be found somewhere in 64 hexadecimal digits. */
