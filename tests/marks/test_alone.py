@@ -94,6 +94,13 @@ class PlugInTest(MarksTestCase):
         self.assertEqual(sorted(os.listdir(self.folder)), ["o-1.csv", "o-1.json", "o-1.jsonl"])
         self.assertEqual(self.printed.stderr, "")
 
+    def test_a_later_launch_of_a_rank_is_recorded_beside_the_first(self):
+        for _ in range(2):
+            self.drive_alone(kernel("k"), env={"ERGTOP_OUTPUT": "o", "RANK": "1", "LOCAL_RANK": "1",
+                                               "WORLD_SIZE": "2"})
+        self.assertEqual({path.name for path in self.folder.glob("o-*.json*")},
+                         {"o-1.json", "o-1.jsonl", "o-1.ergtop-1.json", "o-1.ergtop-1.jsonl"})
+
 
 class LibraryTest(MarksTestCase):
     SCRIPT = ["C begin a", "C begin b", "C end", "C end", "C end"]
