@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "formats/write/privacy.h"
+#include "run/marks/crowds.h"
 #include "run/marks/delivery.h"
 
 static const int64_t GATHERING_PERIOD_NS = 50 * NS_PER_MS;
@@ -99,13 +100,14 @@ static void pass_on(struct run *run, struct record record)
 
 static struct mark_batch take_batch(struct run *run)
 {
-    struct mark_batch batch = {0};
     if (run->window)
         return window_take_marks(run->window);
-    if (run->collector) {
-        batch = run->collector->batch;
-        run->collector->batch = (struct mark_batch){0};
-    }
+    if (!run->collector)
+        return (struct mark_batch){0};
+    struct mark_batch batch = run->collector->batch;
+    run->collector->batch = (struct mark_batch){0};
+    if (!run->collector->takes_gpu_work)
+        crowds_fold(&batch);
     return batch;
 }
 
