@@ -83,7 +83,8 @@ class Measurement(Tables):
         else:
             duration, energy, uncertainty = (ctypes.c_double() for _ in range(3))
             check(library.erg_meter_read(meter, duration, energy, uncertainty))
-            figures = (None, None) if math.isnan(energy.value) else (energy.value, uncertainty.value)
+            is_known = not math.isnan(energy.value)
+            figures = (energy.value, uncertainty.value) if is_known else (None, None)
             duration_s = duration.value
         return Reading(*figures, duration_s, max(time.monotonic() - self._start_s - duration_s, 0))
 

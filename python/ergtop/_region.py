@@ -276,7 +276,7 @@ def region(name: str, synchronize: Callable[[], object] | None = None, device: s
 
 
 def add_work(work: Work | None = None, /, **amounts: SupportsFloat) -> None:
-    """Adds to the work of the region around the caller, or outside all regions to the whole run's."""
+    """Adds to the work of the region around the caller, or with none to the whole run's."""
     frame = _getframe(1)
     # A thread that was given a task's context, as by asyncio.to_thread(), works for its region.
     calls = (_calls_around(frame, _threads.own)

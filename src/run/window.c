@@ -1,6 +1,5 @@
 #include "run/window.h"
 
-#include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -103,23 +102,9 @@ static void queue_call(void *context, struct erg_call *call)
     pthread_mutex_unlock(&window->lock);
 }
 
-static void note_unkept_calls(struct window *window, struct analysis *analysis)
-{
-    pthread_mutex_lock(&marks_lock);
-    uint64_t count = window_regions_unkept_calls(window->regions);
-    pthread_mutex_unlock(&marks_lock);
-    if (count)
-        analysis_note_loss(analysis,
-                           "the single figures of %" PRIu64 " calls, as too many were waiting to "
-                           "be taken; the regions' rows have them",
-                           count);
-}
-
 void window_follow(struct window *window, struct analysis *analysis, bool is_last)
 {
     call_follower_update(&window->follower, analysis, is_last);
-    if (is_last)
-        note_unkept_calls(window, analysis);
     pthread_mutex_lock(&window->lock);
     window->so_far = window->follower.so_far;
     pthread_cond_broadcast(&window->changed);

@@ -245,7 +245,8 @@ static void warn_of_faults(struct canvas *canvas, const uint64_t *faults)
         [MARK_TOO_MANY_THREADS] =
             "threads or open ranges past the limit on those at once, whose time is missing",
         [MARK_LOST_SUMS] = "marks that were lost, so calls and times are too low",
-        [MARK_LOST_EVENTS] = "calls that came too fast for the trace, and are missing only there",
+        [MARK_LOST_EVENTS] =
+            "calls that came too fast for the trace or on_region, and are missing only there",
         [MARK_TOO_MANY_UNITS] = "amounts of work past the limit on units, which are missing"};
     for (size_t i = 0; i < MARK_FAULT_COUNT; i++) {
         if (faults[i])

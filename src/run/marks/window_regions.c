@@ -66,7 +66,6 @@ struct window_regions {
     bool keeps_calls;
     bool has_ended;
     size_t kept_count;
-    uint64_t unkept_count;
     call_edges edges;
 };
 
@@ -186,7 +185,7 @@ static struct tree_of_call *new_tree(struct window_regions *regions, const struc
     if (regions->kept_count < MOST_KEPT_CALLS)
         tree->call = call_new(name, path->device, regions->now_ns);
     regions->kept_count += tree->call != NULL;
-    regions->unkept_count += !tree->call;
+    regions->batch.faults[MARK_LOST_EVENTS] += !tree->call;
     return tree;
 }
 
@@ -518,11 +517,6 @@ void window_regions_keep_calls(struct window_regions *regions)
 void window_regions_forget_calls(struct window_regions *regions, size_t count)
 {
     regions->kept_count -= count;
-}
-
-uint64_t window_regions_unkept_calls(const struct window_regions *regions)
-{
-    return regions->unkept_count;
 }
 
 struct window_regions *window_regions_new(void)

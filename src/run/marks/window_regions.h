@@ -41,9 +41,9 @@ void window_regions_free(struct window_regions *regions); /* accepts NULL */
 /* From now on, each outermost call has edges. */
 void window_regions_keep_calls(struct window_regions *regions);
 
-/* Only so many calls are kept at once. These have been freed since. */
+/* Only so many calls are kept at once, and the rest are lost events. These have been freed since.
+ */
 void window_regions_forget_calls(struct window_regions *regions, size_t count);
-uint64_t window_regions_unkept_calls(const struct window_regions *regions);
 
 void window_regions_act(struct window_regions *regions, const struct region_act *act);
 
