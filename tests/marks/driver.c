@@ -283,6 +283,8 @@ static void act(char *line)
         open_handle(rest);
     else if ((rest = after(line, "C close ")))
         erg_region_close(handles[strtol(rest, NULL, 10)]);
+    else if ((rest = after(line, "C work ")))
+        erg_region_add_work(rest, strtod(split(rest, " "), NULL));
     else if (after(line, "C end"))
         erg_region_end();
     else if ((rest = after(line, "locale ")))
