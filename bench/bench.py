@@ -13,6 +13,7 @@ import bill_cost
 import hosts_cost
 import measure
 import nvml_node
+import python_cost
 import reading_cost
 import region_cost
 import run_cost
@@ -39,6 +40,7 @@ MOST_START_UP_MS = 30
 MOST_REPORT_MIB = 256
 MOST_NONLINEARITY = 1.25
 MOST_KERNEL_RATIO = 1.5
+MOST_PYTHON_REGION_US = 3
 MOST_FIT_S = 10
 LEAST_READ_MB_PER_S = 40
 MOST_READ_GROWTH_KIB = 1024
@@ -180,6 +182,16 @@ def kokkos_part(rig: Rig) -> Iterator[Figure]:
                   MOST_GROWTH_KIB, "KiB")
 
 
+def python_part(rig: Rig) -> Iterator[Figure]:
+    for setting, title in python_cost.SETTINGS.items():
+        cost = python_cost.measure_region(rig, setting)
+        yield at_most(f"A Python region {title}", cost.plain_us, MOST_PYTHON_REGION_US, "us", 2)
+        yield at_most("  with work", cost.with_work_us, MOST_PYTHON_REGION_US, "us", 2)
+        yield Figure("  against an empty `with`", f"{cost.with_work_us / cost.empty_us:.1f} x")
+    yield at_most("Growth of the heap over 600,000 steps with on_region",
+                  python_cost.measure_growth_kib(rig), MOST_REGION_GROWTH_KIB, "KiB")
+
+
 def fit_part(rig: Rig) -> Iterator[Figure]:
     for title, kernels_per_ms, period_ms in (("1 ms", 1, 100), ("1 ms, 20 ms history", 1, 20),
                                              ("50 us", 20, 100)):
@@ -275,6 +287,7 @@ def bill_part(rig: Rig) -> Iterator[Figure]:
 PARTS: dict[str, Callable[[Rig], Iterator[Figure]]] = {
     "cost": cost_part, "scaling": scaling_part, "delay": delay_part, "memory": memory_part,
     "nvml": nvml_part, "run": run_part, "week": week_part, "report": report_part,
+    "python": python_part,
     "kokkos": kokkos_part, "fit": fit_part, "view": view_part, "reading": reading_part,
     "timeline": timeline_part, "hosts": hosts_part, "serve": serve_part, "bill": bill_part}
 # Scaling includes the cost, which it is measured against.
