@@ -52,7 +52,7 @@ class BareTest(TreeChecks, TestCase):
 
     def test_the_build_names_the_packages_for_what_it_left_out(self):
         for package in ("libncurses-dev", "libjansson-dev", "zlib1g-dev", "libevent-dev", "scdoc",
-                        "libcmocka-dev", "python3"):
+                        "libcurl4-openssl-dev", "libcmocka-dev", "python3"):
             self.assertRegex(self.messages, f"Left out: .*{package}")
 
     def test_it_needs_only_the_c_library(self):

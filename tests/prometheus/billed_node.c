@@ -136,7 +136,8 @@ static void open_node(struct node *node, struct short_text address)
 {
     unsigned groupings =
         GROUPING_BIT(GROUP_USER) | GROUPING_BIT(GROUP_JOB) | GROUPING_BIT(GROUP_POD);
-    struct service_settings serving = {address.text, 30, {1, groupings, {256, KEEP_S}, false}};
+    struct service_settings serving = {
+        address.text, 30, {.interval_s = 1, groupings, {256, KEEP_S}}};
     struct sampler_settings sampling = {
         .interval_ns = NS_PER_S, .all = true, .patience_ns = 120 * NS_PER_S};
     if (service_open(&node->service, &serving) ||
