@@ -149,6 +149,22 @@ static void test_a_sample_that_comes_in_two_steps_is_one_reading(void **state)
     fit_result_release(&result);
 }
 
+static void test_a_sliver_of_a_sample_is_no_reading(void **state)
+{
+    (void)state;
+    struct fit *fit = fit_create(&(struct fit_hints){.period_ns = 20 * NS_PER_MS});
+    assert_non_null(fit);
+    for (int sample = 0; sample < 100; sample++) {
+        double from_s = sample * 0.02;
+        double cut_s = sample % 10 ? from_s : from_s + 1e-6;
+        fit_add_step(fit, &(struct fit_step){at(from_s), at(cut_s), 0, true});
+        fit_add_step(fit, &(struct fit_step){at(cut_s), at(from_s + 0.02), 2, true});
+    }
+    struct fit_result result = finish(fit, 2, 200);
+    assert_int_equal(result.reading_count, 100);
+    fit_result_release(&result);
+}
+
 static void test_without_marks_all_is_outside(void **state)
 {
     (void)state;
@@ -267,6 +283,7 @@ int main(void)
         cmocka_unit_test(test_energy_from_a_gap_goes_to_what_ran_in_it),
         cmocka_unit_test(test_a_gap_that_the_total_lacks_lowers_no_power),
         cmocka_unit_test(test_a_sample_that_comes_in_two_steps_is_one_reading),
+        cmocka_unit_test(test_a_sliver_of_a_sample_is_no_reading),
         cmocka_unit_test(test_without_marks_all_is_outside),
         cmocka_unit_test(test_without_steps_the_total_is_shared_by_time),
         cmocka_unit_test(test_a_sensor_that_reads_zero_gives_zero),

@@ -7,6 +7,10 @@
 
 static const double DEFAULT_POLL_MS = 20;
 
+/* A counter that is read just after a sample of power cuts off a sliver, which is mostly rounding.
+ */
+static const double SHORTEST_STEP_MS = 0.25;
+
 /* Power drifts little within a cluster of readings. */
 static const double CLUSTER_MS = 320;
 
@@ -134,14 +138,14 @@ static bool find_grid(struct grid *grid, struct sighting *sightings, size_t coun
 static void add_reading(struct fit_readings *readings, const struct fit_step *step, double seen_ms,
                         double step_ms)
 {
-    double span_ms = ms_of(step->to_ns - step->from_ns);
-    if (step_ms <= 0 || step_ms > LONGEST_STEP_MS)
+    double over_ms = step->integrated ? ms_of(step->to_ns - step->from_ns) : step_ms;
+    if (fmin(step_ms, over_ms) < SHORTEST_STEP_MS || step_ms > LONGEST_STEP_MS)
         return;
     readings->items[readings->count++] =
         (struct fit_reading){.seen_ms = seen_ms,
                              .step_ms = step_ms,
                              .extra_ms = step->integrated ? 0 : step_ms - readings->period_ms,
-                             .watts = 1e3 * step->joules / (step->integrated ? span_ms : step_ms)};
+                             .watts = 1e3 * step->joules / over_ms};
 }
 
 static void read_on_grid(struct fit_readings *readings, const struct fit_step *step,
