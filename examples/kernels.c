@@ -5,8 +5,10 @@
  * Usage: ERGTOP_DEMO_LAUNCHES=EMPTY_FILE ergtop run --demo=kernels -- example_kernels [SECONDS]
  */
 #include <ergtop.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 
 #include "base/duration.h"
 #include "base/os/clock.h"
@@ -19,6 +21,9 @@ enum {
 static const double IDLE_W = 70;
 static const double CALL_SPREAD = 0.02;
 
+/* A sleeper wakes up to this late, so the last of a wait is spent spinning. */
+static const int64_t WAKING_NS = 400000;
+
 /* The kernels of a real workload differ in power by 1.2 to 2.4 times. This GPU's limit is 700 W. */
 static const struct kernel {
     const char *name;
@@ -30,18 +35,29 @@ static const struct kernel {
                            {"axpy", 2.8e-3, 390},
                            {"halo", 12e-3, 300}};
 
-/* Gives the joules that the GPU drew meanwhile. */
-static double launch_and_wait(FILE *gpu, const struct kernel *kernel)
+static void exit_if(bool has_failed)
+{
+    if (!has_failed)
+        return;
+    perror(LAUNCHES_VARIABLE);
+    exit(1);
+}
+
+/* Gives the joules that the GPU drew meanwhile. No call that may be preempted comes between the
+ * mark and the kernel's start. */
+static double mark_and_run(FILE *gpu, const struct kernel *kernel)
 {
     double length_s = kernel->length_s * (1 + CALL_SPREAD * (2 * drand48() - 1));
+    exit_if(gpu && flock(fileno(gpu), LOCK_EX));
+    erg_region_begin(kernel->name);
     int64_t now_ns = clock_monotonic_ns();
     struct kernel_launch launch = {now_ns, now_ns + ns_of(length_s), kernel->watts - IDLE_W};
-    if (gpu && (fwrite(&launch, sizeof launch, 1, gpu) != 1 || fflush(gpu) != 0)) {
-        perror(LAUNCHES_VARIABLE);
-        exit(1);
-    }
+    exit_if(gpu && (fwrite(&launch, sizeof launch, 1, gpu) != 1 || fflush(gpu) ||
+                    flock(fileno(gpu), LOCK_UN)));
+    clock_wait_until(launch.to_ns - WAKING_NS, -1);
     while (now_ns < launch.to_ns)
         now_ns = clock_monotonic_ns();
+    erg_region_end();
     return launch.above_idle_w * length_s + IDLE_W * seconds_of(now_ns - launch.from_ns);
 }
 
@@ -53,13 +69,9 @@ int main(int count, char **words)
     double true_j[KERNEL_COUNT] = {0};
 
     erg_region_begin("solve");
-    while (clock_monotonic_ns() < end_ns) {
-        for (int i = 0; i < KERNEL_COUNT; i++) {
-            erg_region_begin(KERNELS[i].name);
-            true_j[i] += launch_and_wait(gpu, &KERNELS[i]);
-            erg_region_end();
-        }
-    }
+    while (clock_monotonic_ns() < end_ns)
+        for (int i = 0; i < KERNEL_COUNT; i++)
+            true_j[i] += mark_and_run(gpu, &KERNELS[i]);
     erg_region_end();
 
     if (!gpu)

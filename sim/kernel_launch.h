@@ -1,7 +1,8 @@
 /*
  * How a real program launches kernels on the machine `kernels`: it appends these to the file that
  * the variable names. The simulated GPU idles between them, as a real one does when its host is
- * late.
+ * late. A program that holds the file's flock while it dates and appends a launch can be preempted
+ * there, and the simulator will still not have passed that time.
  */
 #pragma once
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "sim/kernel_launch.h"
@@ -23,6 +24,7 @@ static bool find_launch(struct launches *launches, int64_t now_ns, struct kernel
     int fd = open(launches->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return false;
+    flock(fd, LOCK_SH);
     bool is_found;
     while ((is_found = pread(fd, launch, sizeof *launch, launches->done_bytes) == sizeof *launch) &&
            launch->to_ns <= now_ns)

@@ -19,6 +19,3 @@ endif()
 list(APPEND environment PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/program:${PROJECT_SOURCE_DIR}/python)
 
 add_python_tests(${marks_tests})
-
-# The demo's program keeps step with the simulated GPU only while it has a core to itself.
-set_tests_properties(marks/test_demo PROPERTIES RUN_SERIAL ON)
