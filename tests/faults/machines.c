@@ -174,12 +174,7 @@ static void run(void *context, struct buffer *faults)
 static int try_machine(const char *job, const char *machine)
 {
     struct trial trial = {.machine = machine};
-    int wrong_count =
-        fail_in_turn(PATH("%s %s", job, machine), text_equal(job, "run") ? run : watch, &trial);
-    for (int i = 0; i < SAMPLE_COUNT; i++)
-        snapshot_free(trial.samples[i]);
-    analysis_free(trial.analysis);
-    return wrong_count;
+    return fail_in_turn(PATH("%s %s", job, machine), text_equal(job, "run") ? run : watch, &trial);
 }
 
 int main(int argc, char **argv)

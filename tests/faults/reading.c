@@ -48,10 +48,7 @@ int main(int argc, char **argv)
      * and start a search that takes several times as long as the trial.
      */
     print_error("many trials will say '%s', as they should", strerror(ENOMEM));
-    for (int i = 1; i < argc; i++) {
-        struct trial trial = {.path = argv[i]};
-        wrong_count += fail_in_turn(argv[i], report, &trial);
-        buffer_release(&trial.sound);
-    }
+    for (int i = 1; i < argc; i++)
+        wrong_count += fail_in_turn(argv[i], report, &(struct trial){.path = argv[i]});
     return wrong_count ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -157,6 +157,11 @@ static void report_turns(void)
 
 int fail_in_turn(const char *title, trial_fn *trial, void *context)
 {
+    /* Forking costs more with all the memory that earlier trials have left, above all under ASan. */
+    int status = 0;
+    if (!branch(&status))
+        return status != 0;
+    alarm(0);
     plan = (struct plan){.title = title};
     turn = (struct turn){.is_first = true};
     take_turn(trial, context);
@@ -164,5 +169,5 @@ int fail_in_turn(const char *title, trial_fn *trial, void *context)
     turn.is_first = false;
     take_turn(trial, context);
     report_turns();
-    return plan.wrong_count;
+    exit(plan.wrong_count != 0);
 }

@@ -29,7 +29,8 @@ typedef void trial_fn(void *context, struct buffer *faults);
 
 /*
  * Tries a few calls of each kind, evenly spread. ERGTOP_FAULTS says how many times as many, or
- * "all", or kinds such as "file,heap" for all of those. Prints what went wrong, and counts it.
+ * "all", or kinds such as "file,heap" for all of those. Prints what went wrong, and then gives 1.
+ * The trials run in a child, so `context` stays as it was.
  */
 int fail_in_turn(const char *title, trial_fn *trial, void *context);
 
