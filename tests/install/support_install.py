@@ -18,8 +18,12 @@ WORK = PROJECT.parent
 DROP_INS = ["intel_gpu_top", "macmon", "qmassa"]
 BUILD_PATIENCE_S = 20 * PATIENCE_S
 
-# Of the four builds, that of the packages is as a user's. The others save time by not optimising.
-QUICKLY = ["-DCMAKE_BUILD_TYPE=None", "-DCMAKE_RULE_MESSAGES=OFF"]
+# The builds of the packages and of pip compile the same files, and so does CI's. They share objects
+# if their folders are equally deep in their checkouts. gcc makes the same code with and without -g.
+SHARED_OBJECTS = {"CC": "gcc", "CMAKE_C_COMPILER_LAUNCHER": "ccache",
+                  "CMAKE_ARGS": "-DCMAKE_RULE_MESSAGES=OFF", "CCACHE_DIR": str(WORK / "ccache"),
+                  "CCACHE_BASEDIR": str(WORK), "CCACHE_DEPEND": "1", "CCACHE_NOHASHDIR": "1",
+                  "CCACHE_IGNOREOPTIONS": "-g -Werror"}
 
 CONSUMER = f"""
 cmake_minimum_required(VERSION 3.20)
@@ -63,8 +67,8 @@ def checkout():
 def packages():
     """The folder of what `make package` makes."""
     with checkout() as sources:
-        build("make", "package", cwd=sources)
-        return (sources / "build/packages").rename(WORK / "packages")
+        build("make", "package", "BUILD=build/as/deep", cwd=sources, env=SHARED_OBJECTS)
+        return (sources / "build/as/deep/packages").rename(WORK / "packages")
 
 
 @functools.cache

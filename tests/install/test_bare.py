@@ -8,8 +8,9 @@ import subprocess
 import sys
 
 from support import CARD, PATIENCE_S, TestCase
-from support_install import QUICKLY, TreeChecks, build, call, checkout, new_folder
+from support_install import TreeChecks, build, call, checkout, new_folder
 
+QUICKLY = ["-DCMAKE_BUILD_TYPE=None", "-DCMAKE_RULE_MESSAGES=OFF"]
 TOOLS = ["ar", "as", "cc", "cmake", "ld", "make", "ranlib", "sh", "uname"]
 HEADERS = ["cmocka.h", "curses.h", "ncurses.h", "jansson.h", "zlib.h", "event2/event.h",
            "event2/http.h"]

@@ -7,8 +7,8 @@ import sys
 import zipfile
 
 from support import PATIENCE_S, PROJECT, TestCase
-from support_install import (QUICKLY, VERSION, WORK, ProgramChecks, ServeChecks, build, call,
-                             checkout, new_folder, with_variorum)
+from support_install import (SHARED_OBJECTS, VERSION, WORK, ProgramChecks, ServeChecks, build,
+                             call, checkout, new_folder, with_variorum)
 
 USE = f"""
 import ergtop, itertools
@@ -16,11 +16,6 @@ with ergtop.Monitor(0.1) as monitor:
     assert any(sample.power_w == 123 for sample in itertools.islice(monitor, {10 * PATIENCE_S}))
 print(*{{line.split()[-1] for line in open("/proc/self/maps") if "libergtop" in line}})
 """
-
-# Both of pip's builds compile the same files, so the second takes the objects of the first.
-SHARED_OBJECTS = {"CMAKE_ARGS": " ".join([*QUICKLY, "-DCMAKE_C_COMPILER_LAUNCHER=ccache"]),
-                  "CCACHE_DIR": str(WORK / "ccache"), "CCACHE_BASEDIR": str(WORK),
-                  "CCACHE_DEPEND": "1"}
 
 
 def pip(python, action, *arguments, env=None, **options):
