@@ -27,7 +27,13 @@ if(ERGTOP_WERROR)
 endif()
 if(ERGTOP_SANITIZE)
   add_compile_options(-fsanitize=${ERGTOP_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  add_link_options(-fsanitize=${ERGTOP_SANITIZE})
+  if(CMAKE_C_COMPILER_ID STREQUAL GNU AND ERGTOP_SANITIZE MATCHES address)
+    # As with clang, only programs hold the runtime. They then start and end a third sooner.
+    string(APPEND CMAKE_EXE_LINKER_FLAGS " -fsanitize=${ERGTOP_SANITIZE} -static-libasan"
+           " -static-libubsan -no-pie -rdynamic")
+  else()
+    add_link_options(-fsanitize=${ERGTOP_SANITIZE})
+  endif()
   # These checks slow the fit's inner loops tenfold. A fit has one thread, and ASan's own checks stay.
   set_source_files_properties(src/analysis/fit/cells.c src/analysis/fit/sketch.c PROPERTIES
       COMPILE_OPTIONS "-O2;-fno-sanitize=thread,null,alignment,object-size,pointer-overflow")
