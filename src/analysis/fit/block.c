@@ -1,7 +1,6 @@
 /* Fits one block of time, and adds what its readings say about the powers to what was known. */
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "analysis/fit/state.h"
 
@@ -45,7 +44,7 @@ static bool is_work(const struct fit *fit, size_t column)
 
 /* Paths draw about a common power, which is itself only roughly the mean. Time outside them, and a
  * call's extra time, may be anything from idle to full work. */
-void fit_solve(struct fit *fit, double spread_w, double *watts)
+static void solve(struct fit *fit, double spread_w, double *watts)
 {
     size_t size = fit->column_count;
     double own = 1 / (spread_w * spread_w);
@@ -67,14 +66,14 @@ void fit_solve(struct fit *fit, double spread_w, double *watts)
     fit_take_pause(fit);
 }
 
-static void solve_past(struct fit *fit)
+void fit_solve_past(struct fit *fit, double scale, double spread_w, double *watts)
 {
     for (size_t i = 0; i < fit->column_count; i++) {
-        memcpy(fit->solved.precision.at[i], fit->readings_say.precision.at[i],
-               fit->column_count * sizeof(double));
-        fit->solved.target[i] = fit->readings_say.target[i];
+        for (size_t j = 0; j < fit->column_count; j++)
+            fit->solved.precision.at[i][j] = scale * fit->readings_say.precision.at[i][j];
+        fit->solved.target[i] = scale * fit->readings_say.target[i];
     }
-    fit_solve(fit, fit_usual_spread_w(fit), fit->watts);
+    solve(fit, spread_w, watts);
 }
 
 void fit_block_shares(const struct fit_block *block, size_t index, double *shares)
@@ -109,7 +108,7 @@ static struct fit_noise regress(struct fit *fit, const struct fit_block *block)
     struct fit_noise noise = fit_moments_noise(&fit->moments, fit->watts, fit->mean_w, 1);
     for (int round = fit->block_count ? NOISE_ROUNDS - 1 : 0; round < NOISE_ROUNDS; round++) {
         fit_belief_add(&fit->solved, &fit->readings_say, &fit->moments, noise);
-        fit_solve(fit, fit_usual_spread_w(fit), fit->watts);
+        solve(fit, fit_usual_spread_w(fit), fit->watts);
         noise = fit_moments_noise(&fit->moments, fit->watts, fit->mean_w, freedom);
     }
     noise.between_w2 += DRIFT_INFLATION * fmax(noise.between_w2 - 1.5 * noise.within_w2, 0);
@@ -197,7 +196,7 @@ static bool fit_readings(struct fit *fit, struct fit_block *block)
         return false;
     if (fit->working_w == 0)
         note_working_power(fit, block);
-    solve_past(fit);
+    fit_solve_past(fit, 1, fit_usual_spread_w(fit), fit->watts);
     if (!fit_block_match(fit, block, false))
         return false;
     struct fit_noise noise = regress(fit, block);

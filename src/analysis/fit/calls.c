@@ -15,11 +15,8 @@ struct track {
 
 static bool begin_call(fit_calls *calls, struct track *track, struct fit_call call)
 {
-    struct fit_call *added = ARRAY_PUSH(calls);
-    if (added)
-        *added = call;
-    track->open_call = calls->count - 1;
-    return added;
+    track->open_call = calls->count;
+    return ARRAY_APPEND(calls, &call);
 }
 
 /* A bin may hold the end of one call and the start of the next. Its mean instant tells how much. */

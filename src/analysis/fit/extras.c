@@ -71,14 +71,11 @@ static struct fit_columns find_columns(struct fit *fit, uint32_t column, enum ex
 static void add_extra(struct sorting *sorting, uint32_t column, double from_ms, double length_ms,
                       double weight)
 {
-    struct fit_span *span = ARRAY_PUSH(&sorting->extras.spans);
-    sorting->out_of_memory |= !span;
-    if (!span)
-        return;
     int64_t from_ns =
         sorting->block->timeline.first_bin * FIT_BIN_NS + llround(from_ms * (double)NS_PER_MS);
-    *span = (struct fit_span){from_ns, from_ns + llround(length_ms * (double)NS_PER_MS), column, 0,
-                              (float)weight};
+    struct fit_span span = {from_ns, from_ns + llround(length_ms * (double)NS_PER_MS), column, 0,
+                            (float)weight};
+    sorting->out_of_memory |= !ARRAY_APPEND(&sorting->extras.spans, &span);
     double own_ms = fmin(from_ms + length_ms, (double)sorting->block->end_bin) -
                     fmax(from_ms, BINS_BEFORE_BLOCK);
     sorting->block->time_s[column] += weight * length_ms / 1e3;
@@ -123,17 +120,14 @@ static void add_wait_of_share(struct sorting *sorting, size_t bin, const struct 
                               uint32_t column)
 {
     const struct fit_block *block = sorting->block;
-    struct fit_mark *mark = ARRAY_PUSH(&sorting->extras.marks);
-    sorting->out_of_memory |= !mark;
-    if (!mark)
-        return;
     double mean_ms = 1e3 * block->time_s[share->column] / block->call_counts[share->column];
     float width = fmaxf(share->to - share->from, 1e-6F);
-    *mark = (struct fit_mark){.bin = block->timeline.first_bin + (int64_t)bin,
-                              .slot = column,
-                              .share = width,
-                              .middle = share->from + width / 2,
-                              .weight = (share->share - (float)mean_ms * share->calls) / width};
+    struct fit_mark mark = {.bin = block->timeline.first_bin + (int64_t)bin,
+                            .slot = column,
+                            .share = width,
+                            .middle = share->from + width / 2,
+                            .weight = (share->share - (float)mean_ms * share->calls) / width};
+    sorting->out_of_memory |= !ARRAY_APPEND(&sorting->extras.marks, &mark);
 }
 
 static void add_waits_of_tiny_calls(struct sorting *sorting)
@@ -194,24 +188,20 @@ static void sort_column(struct sorting *sorting, const struct fit_call *calls, s
 static void sort_calls(struct sorting *sorting)
 {
     const struct fit_block *block = sorting->block;
-    struct fit_call *calls = calloc(block->calls.count + 1, sizeof *calls);
-    sorting->out_of_memory |= !calls;
-    if (!calls)
-        return;
-    size_t count = 0;
+    fit_calls calls = {0};
     ARRAY_EACH(const struct fit_call, call, &block->calls) {
         sorting->called_ms += call->length_ms;
         if (!has_tiny_calls(block, call->column))
-            calls[count++] = *call;
+            sorting->out_of_memory |= !ARRAY_APPEND(&calls, call);
     }
-    array_sort(calls, count, sizeof *calls, compare_calls);
+    ARRAY_SORT(&calls, compare_calls);
     add_waits_of_tiny_calls(sorting);
-    for (size_t from = 0, to = 0; from < count; from = to) {
-        while (to < count && calls[to].column == calls[from].column)
+    for (size_t from = 0, to = 0; from < calls.count; from = to) {
+        while (to < calls.count && calls.items[to].column == calls.items[from].column)
             to++;
-        sort_column(sorting, calls + from, to - from);
+        sort_column(sorting, calls.items + from, to - from);
     }
-    free(calls);
+    free(calls.items);
 }
 
 bool fit_extras_find(struct fit *fit, struct fit_block *block)

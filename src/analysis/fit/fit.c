@@ -21,19 +21,14 @@ static const int64_t LATEST_NS = INT64_MAX / 2;
 /* NULL for an id that cannot be, or without memory. */
 static struct fit_path *path_at(struct fit *fit, size_t slot)
 {
-    if (slot > PATH_LIMIT || fit->out_of_memory)
+    if (slot > PATH_LIMIT)
         return NULL;
-    while (fit->paths.count <= slot) {
-        struct fit_path *path = ARRAY_PUSH(&fit->paths);
-        if (!path) {
-            fit->out_of_memory = true;
-            return NULL;
-        }
-        path->parent = FIT_NONE;
-        path->lead = (uint32_t)fit->paths.count - 1;
-        path->column = POOL_COLUMN;
+    while (!fit->out_of_memory && fit->paths.count <= slot) {
+        struct fit_path path = {FIT_NONE, .lead = (uint32_t)fit->paths.count,
+                                .column = POOL_COLUMN};
+        fit->out_of_memory = !ARRAY_APPEND(&fit->paths, &path);
     }
-    return &fit->paths.items[slot];
+    return fit->out_of_memory ? NULL : &fit->paths.items[slot];
 }
 
 struct fit *fit_create(const struct fit_hints *hints)
@@ -150,17 +145,13 @@ void fit_add_bin(struct fit *fit, uint32_t path, int64_t bin, int64_t self_ns,
         add_late(fit, path + 1, bin * FIT_BIN_NS, bin * FIT_BIN_NS + min_ns(self_ns, FIT_BIN_NS));
         return;
     }
-    struct fit_mark *mark = ARRAY_PUSH(&fit->backlog.marks);
-    if (!mark) {
-        fit->out_of_memory = true;
-        return;
-    }
-    *mark = (struct fit_mark){bin,
-                              path + 1,
-                              (float)self_ns / (float)FIT_BIN_NS,
-                              (float)mean_offset_ns / (float)FIT_BIN_NS,
-                              (float)calls,
-                              1};
+    struct fit_mark mark = {bin,
+                            path + 1,
+                            (float)self_ns / (float)FIT_BIN_NS,
+                            (float)mean_offset_ns / (float)FIT_BIN_NS,
+                            (float)calls,
+                            1};
+    fit->out_of_memory |= !ARRAY_APPEND(&fit->backlog.marks, &mark);
     reach(fit, bin);
 }
 
@@ -175,12 +166,8 @@ void fit_add_span(struct fit *fit, uint32_t path, int64_t from_ns, int64_t to_ns
     }
     if (to_ns <= from_ns)
         return;
-    struct fit_span *span = ARRAY_PUSH(&fit->backlog.spans);
-    if (!span) {
-        fit->out_of_memory = true;
-        return;
-    }
-    *span = (struct fit_span){from_ns, to_ns, path + 1, (float)calls, 1};
+    struct fit_span span = {from_ns, to_ns, path + 1, (float)calls, 1};
+    fit->out_of_memory |= !ARRAY_APPEND(&fit->backlog.spans, &span);
     reach(fit, from_ns / FIT_BIN_NS);
 }
 
@@ -214,12 +201,7 @@ void fit_add_step(struct fit *fit, const struct fit_step *step)
         whole.joules += last->joules;
         fit->steps.count--;
     }
-    struct fit_step *kept = ARRAY_PUSH(&fit->steps);
-    if (!kept) {
-        fit->out_of_memory = true;
-        return;
-    }
-    *kept = whole;
+    fit->out_of_memory |= !ARRAY_APPEND(&fit->steps, &whole);
     fit->stepped_until_ns = step->to_ns;
     reach(fit, step->to_ns / FIT_BIN_NS);
 }

@@ -1,7 +1,7 @@
-/* Gives an amount of energy its method and its uncertainty. */
+/* A fit while its result is being made, and each amount gets its method and its uncertainty. */
 #pragma once
 
-#include "analysis/fit/matrix.h"
+#include "analysis/fit/state.h"
 
 struct fit_judge {
     bool too_short;
@@ -35,3 +35,15 @@ bool fit_is_separate(const struct fit_judge *judge, const double *seconds);
 
 struct fit_energy fit_judge_amount(const struct fit_judge *judge, const struct fit_amount *amount,
                                    const double *seconds);
+
+struct report {
+    struct fit *fit;
+    struct fit_judge judge;
+    double watts[COLUMN_LIMIT]; /* the columns' mean powers */
+    double least_w;
+    double most_w;
+    double contested_s; /* of all paths */
+};
+
+/* Once each path has its joules. Overwrites the judge's errors. */
+void fit_rows_make(struct report *report, struct fit_result *result);

@@ -105,9 +105,13 @@ static void prepare_sketch(struct fit *fit, const struct fit_block *block)
             note_extra(fit, block, column);
 }
 
-static void take(const struct fit *fit, struct fit_block *block, const struct fit_finding *finding)
+static bool search_and_take(struct fit *fit, struct fit_block *block, const struct fit_query *query,
+                            struct fit_finding *finding)
 {
-    const struct fit_sketch *sketch = &fit->sketch;
+    struct fit_sketch *sketch = &fit->sketch;
+    prepare_sketch(fit, block);
+    if (!fit_search(sketch, query, finding))
+        return false;
     /* The smaller paths are taken to be as much in doubt as the larger are on average. */
     struct fit_doubt mean = {0};
     for (size_t i = 0; i < sketch->path_count; i++) {
@@ -119,21 +123,6 @@ static void take(const struct fit *fit, struct fit_block *block, const struct fi
     for (size_t i = 0; i < sketch->path_count; i++)
         block->doubts[sketch->columns[i]] = finding->doubts[i];
     block->timing = finding->best.timing;
-}
-
-static bool search(struct fit *fit, struct fit_block *block, const struct fit_query *query,
-                   struct fit_finding *finding)
-{
-    prepare_sketch(fit, block);
-    return fit_search(&fit->sketch, query, finding);
-}
-
-static bool search_and_take(struct fit *fit, struct fit_block *block, const struct fit_query *query,
-                            struct fit_finding *finding)
-{
-    if (!search(fit, block, query, finding))
-        return false;
-    take(fit, block, finding);
     return true;
 }
 
@@ -156,12 +145,13 @@ static bool try_extras(struct fit *fit, struct fit_block *block, const struct fi
     struct fit_query near = look_near(alike, finding->best.timing);
     struct fit_finding other;
     fit->is_needed[kind] = true;
-    if (!search(fit, block, &near, &other))
+    prepare_sketch(fit, block);
+    if (!fit_search(&fit->sketch, &near, &other))
         return false;
     double cost = fit->block_count ? LATER_EXTRAS_COST : EXTRAS_COST;
     double bar = finding->best.cost - cost * finding->independent_count;
     bool is_promising = other.best.cost > bar && other.best.cost < bar + PROMISING_COST;
-    if (is_promising && !search(fit, block, &alike, &other))
+    if (is_promising && !fit_search(&fit->sketch, &alike, &other))
         return false;
     fit->is_needed[kind] = other.best.cost < bar;
     return !fit->is_needed[kind] || search_and_take(fit, block, query, finding);

@@ -6,7 +6,6 @@
 #include <math.h>
 
 #include "analysis/fit/judge.h"
-#include "analysis/fit/state.h"
 
 /* Of the usual spread. */
 static const double LEAST_SPREAD = 0.2;
@@ -43,26 +42,11 @@ static double lasting_doubt_w2(const struct fit_column *column)
     return column->read_s > 0 ? pow(column->doubt_j / column->read_s, 2) : 0;
 }
 
-static void recall(struct fit *fit, double scale)
-{
-    for (size_t i = 0; i < fit->column_count; i++) {
-        for (size_t j = 0; j < fit->column_count; j++)
-            fit->solved.precision.at[i][j] = scale * fit->readings_say.precision.at[i][j];
-        fit->solved.target[i] = scale * fit->readings_say.target[i];
-    }
-}
-
 /* The shape of a wide blur is a guess, and so is all that it seems to resolve within its width. */
 static double wary_doubt_w2(const struct fit *fit, size_t column)
 {
     double wariness = fit->timing.blur_ms > WIDEST_INERTIA_MS ? WARINESS : 1;
     return wariness * lasting_doubt_w2(&fit->columns[column]);
-}
-
-static void solve(struct fit *fit, double spread_w)
-{
-    recall(fit, 1);
-    fit_solve(fit, spread_w, fit->watts);
 }
 
 /* Draws each mean toward its readings' own, unless the plainest model explains those. */
@@ -109,12 +93,12 @@ static double fitted_spread_w(const struct fit *fit, const struct fit_judge *jud
 void fit_powers_find(struct fit *fit, struct fit_judge *judge, double *watts)
 {
     double spread_w = fit_usual_spread_w(fit);
-    solve(fit, spread_w);
+    fit_solve_past(fit, 1, spread_w, fit->watts);
     find_means(fit, judge, judge->shrunk_w);
     for (int round = 0; round < SHRINKING_ROUNDS; round++) {
         spread_w = fmax(fmin(fitted_spread_w(fit, judge), spread_w),
                         LEAST_SPREAD * fit_usual_spread_w(fit));
-        solve(fit, spread_w);
+        fit_solve_past(fit, 1, spread_w, fit->watts);
     }
     find_means(fit, judge, watts);
     discount_doubts(fit, judge, watts);
@@ -135,8 +119,7 @@ void fit_errors_find(struct fit *fit, struct fit_judge *judge, double length_rat
     /* A wrong timing moves a power no further than powers differ. */
     double most_w2 = judge->spread_w * judge->spread_w / 2;
     fit->is_needed[EXTRA_JITTER] = true; /* readings often cannot rule that out */
-    recall(fit, length_ratio);
-    fit_solve(fit, judge->spread_w, watts);
+    fit_solve_past(fit, length_ratio, judge->spread_w, watts);
     fit_matrix_clear(loads, judge->size);
     for (size_t i = 0; i < judge->size; i++) {
         if (judge->time_s[i] > 0)

@@ -21,8 +21,8 @@ enum {
 
 /* A step's end, and which update of the sensor it is taken for. */
 struct sighting {
+    double span_ms; /* first, to sort by */
     double seen_ms;
-    double span_ms;
     double update;
 };
 
@@ -37,15 +37,10 @@ static double ms_of(int64_t duration_ns)
     return (double)duration_ns / (double)NS_PER_MS;
 }
 
-static int compare_spans(const void *a, const void *b)
-{
-    return ORDER_OF(((const struct sighting *)a)->span_ms, ((const struct sighting *)b)->span_ms);
-}
-
 /* Reorders the sightings. The mean of the spans that hold one update, as most do. */
 static double usual_span_ms(struct sighting *sightings, size_t count)
 {
-    array_sort(sightings, count, sizeof *sightings, compare_spans);
+    array_sort(sightings, count, sizeof *sightings, order_doubles);
     double median_ms = sightings[count / 2].span_ms;
     double sum_ms = 0;
     double usual = 0;
@@ -135,37 +130,28 @@ static bool find_grid(struct grid *grid, struct sighting *sightings, size_t coun
            !is_ever_early(grid, sightings, count, 0.7 * poll_ms + 2);
 }
 
-static void add_reading(struct fit_readings *readings, const struct fit_step *step, double seen_ms,
-                        double step_ms)
+/* With a grid, a step ends at an update. */
+static void read_step(struct fit_readings *readings, const struct fit_step *step,
+                      const struct sighting *sighting, const struct grid *grid)
 {
-    double over_ms = step->integrated ? ms_of(step->to_ns - step->from_ns) : step_ms;
+    double period_ms = readings->period_ms, poll_ms = readings->poll_ms;
+    double seen_ms = sighting->seen_ms, step_ms = sighting->span_ms;
+    if (grid) {
+        double elapsed_ms = seen_ms - grid->phase_ms;
+        double last = updates_in(elapsed_ms, period_ms, poll_ms);
+        step_ms = (last - updates_in(elapsed_ms - step_ms, period_ms, poll_ms)) * period_ms;
+        seen_ms = grid->phase_ms + last * period_ms;
+    } else if (poll_ms > 0) {
+        step_ms = fmax(1, updates_in(step_ms, period_ms, poll_ms)) * period_ms;
+    }
+    double over_ms = step->integrated ? sighting->span_ms : step_ms;
     if (fmin(step_ms, over_ms) < SHORTEST_STEP_MS || step_ms > LONGEST_STEP_MS)
         return;
     readings->items[readings->count++] =
         (struct fit_reading){.seen_ms = seen_ms,
                              .step_ms = step_ms,
-                             .extra_ms = step->integrated ? 0 : step_ms - readings->period_ms,
+                             .extra_ms = step->integrated ? 0 : step_ms - period_ms,
                              .watts = 1e3 * step->joules / over_ms};
-}
-
-static void read_on_grid(struct fit_readings *readings, const struct fit_step *step,
-                         const struct sighting *sighting, const struct grid *grid)
-{
-    double elapsed_ms = sighting->seen_ms - grid->phase_ms;
-    double last = updates_in(elapsed_ms, grid->period_ms, readings->poll_ms);
-    double first = updates_in(elapsed_ms - sighting->span_ms, grid->period_ms, readings->poll_ms);
-    add_reading(readings, step, grid->phase_ms + last * grid->period_ms,
-                (last - first) * grid->period_ms);
-}
-
-static void read_as_seen(struct fit_readings *readings, const struct fit_step *step,
-                         const struct sighting *sighting)
-{
-    double step_ms = sighting->span_ms;
-    if (readings->poll_ms > 0)
-        step_ms = fmax(1, updates_in(step_ms, readings->period_ms, readings->poll_ms)) *
-                  readings->period_ms;
-    add_reading(readings, step, sighting->seen_ms, step_ms);
 }
 
 static void arrange(struct fit_readings *readings)
@@ -208,12 +194,8 @@ bool fit_readings_make(struct fit_readings *readings, const struct fit_step *ste
     else if (fabs(ms_of(hints->period_ns) / grid.period_ms - 1) > 0.1) /* so is a polled power */
         readings->jitter_ms = ms_of(hints->period_ns) / sqrt(12);
 
-    for (size_t i = 0; i < count; i++) {
-        if (on_grid)
-            read_on_grid(readings, &steps[i], &sightings[i], &grid);
-        else
-            read_as_seen(readings, &steps[i], &sightings[i]);
-    }
+    for (size_t i = 0; i < count; i++)
+        read_step(readings, &steps[i], &sightings[i], on_grid ? &grid : NULL);
     arrange(readings);
     free(sightings);
     return true;

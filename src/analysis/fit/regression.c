@@ -24,8 +24,6 @@ void fit_moments_add(struct fit_moments *moments, const double *row, double weig
 
 void fit_moments_end_cluster(struct fit_moments *moments)
 {
-    if (moments->cluster_weight <= 0)
-        return;
     fit_matrix_add_outer(&moments->between, moments->cluster, 1 / moments->cluster_weight,
                          moments->size + 1);
     memset(moments->cluster, 0, (moments->size + 1) * sizeof(double));
@@ -35,7 +33,6 @@ void fit_moments_end_cluster(struct fit_moments *moments)
 
 void fit_moments_end(struct fit_moments *moments)
 {
-    fit_moments_end_cluster(moments);
     for (size_t i = 0; i <= moments->size; i++)
         fit_add_scaled(moments->within.at[i], moments->between.at[i], -1, i + 1);
     fit_matrix_mirror(&moments->within, moments->size + 1);

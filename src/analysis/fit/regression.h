@@ -20,7 +20,7 @@ struct fit_moments {
 
 void fit_moments_begin(struct fit_moments *moments, size_t size);
 void fit_moments_add(struct fit_moments *moments, const double *row, double weight);
-void fit_moments_end_cluster(struct fit_moments *moments);
+void fit_moments_end_cluster(struct fit_moments *moments); /* which has a reading */
 void fit_moments_end(struct fit_moments *moments);
 
 /* What is known of the columns' watts: a normal distribution, in the form in which evidence adds

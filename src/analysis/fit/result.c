@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/fit/report.h"
+#include "analysis/fit/judge.h"
 
 static const double USUAL_PERIOD_S = 0.1;
 

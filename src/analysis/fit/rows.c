@@ -1,7 +1,7 @@
 /* Gives each path, tree and group its uncertainty, and finds what would separate the unsure. */
 #include <math.h>
 
-#include "analysis/fit/report.h"
+#include "analysis/fit/judge.h"
 
 static const double LEAST_OWN_RATIO = 0.01;
 

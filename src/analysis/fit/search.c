@@ -57,10 +57,7 @@ static struct fit_trial try_timing(struct search *search, struct fit_timing timi
             log2(fmax(trial.timing.blur_ms / WIDEST_INERTIA_MS, 1));
     if (trial.cost < search->best.cost)
         search->best = trial;
-    struct fit_trial *kept = ARRAY_PUSH(&search->trials);
-    search->out_of_memory |= !kept;
-    if (kept)
-        *kept = trial;
+    search->out_of_memory |= !ARRAY_APPEND(&search->trials, &trial);
     return trial;
 }
 
@@ -114,11 +111,6 @@ static struct fit_timing search_coarsely(struct search *search)
     return search->best.timing;
 }
 
-static int compare_costs(const void *a, const void *b)
-{
-    return ORDER_OF(((const struct fit_trial *)a)->cost, ((const struct fit_trial *)b)->cost);
-}
-
 static void scan_lags(struct search *search, struct fit_timing timing, double stride_ms)
 {
     int strides = (int)(timing.doubt_ms / stride_ms);
@@ -154,7 +146,7 @@ static void scan(struct search *search, const struct fit_timing *starts, size_t 
         }
     }
     size_t end = search->trials.count;
-    array_sort(search->trials.items + first, end - first, sizeof(struct fit_trial), compare_costs);
+    array_sort(search->trials.items + first, end - first, sizeof(struct fit_trial), order_doubles);
     struct fit_trial tops[REFINED_PER_SCAN];
     size_t top_count = 0;
     for (size_t i = first; i < end && top_count < REFINED_PER_SCAN; i++)

@@ -58,8 +58,8 @@ struct fit_sketch {
 };
 
 struct fit_trial {
+    double cost; /* the negative log probability of the readings; first, to sort by */
     struct fit_timing timing;
-    double cost;      /* the negative log probability of the readings */
     bool is_possible; /* its powers are about within the bounds */
     double noise_w;   /* what it leaves of a reading, without slow changes */
     double changes_w[SKETCH_COLUMN_LIMIT + 1]; /* by the sketch's column, and then of all alike */

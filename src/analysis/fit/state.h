@@ -91,8 +91,8 @@ double fit_usual_spread_w(const struct fit *fit);
 /* The most that a path can draw; infinite if that is not known. */
 double fit_most_w(const struct fit *fit);
 
-/* Adds to `solved` what is assumed of the powers, and solves it. */
-void fit_solve(struct fit *fit, double spread_w, double *watts);
+/* Solves what the readings have said, `scale` times over, with what is assumed of the powers. */
+void fit_solve_past(struct fit *fit, double scale, double spread_w, double *watts);
 
 /* Each column's share of a reading's window. `shares` is all zeroes. */
 void fit_block_shares(const struct fit_block *block, size_t index, double *shares);

@@ -42,11 +42,9 @@ static void keep(struct capture *capture, struct capture_entry entry, const stru
     entry.path = arena_copy(&journal->arena, entry.path);
     char *bytes = arena_alloc(&journal->arena, length + 1);
     journal->arena.failed |= content && content->failed;
-    struct capture_entry *kept =
-        journal->arena.failed ? NULL : ARENA_PUSH(&journal->arena, &journal->entries);
-    if (kept) {
+    if (!journal->arena.failed) {
         entry.bytes = length ? memcpy(bytes, content->bytes, length) : bytes;
-        *kept = entry;
+        ARENA_APPEND(&journal->arena, &journal->entries, &entry);
     }
     pthread_mutex_unlock(&capture->mutex);
 }

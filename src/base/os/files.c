@@ -98,12 +98,9 @@ static void collect_name(void *context, const char *name, uint64_t inode)
 {
     (void)inode;
     struct collection *collection = context;
-    if (strlen(name) >= OS_NAME_MAX)
-        return;
-    struct os_name *entry = ARRAY_PUSH(&collection->names);
-    collection->has_failed |= !entry;
-    if (entry)
-        text_copy(entry->text, sizeof entry->text, name);
+    struct os_name entry = {""};
+    if (text_copy(entry.text, sizeof entry.text, name))
+        collection->has_failed |= !ARRAY_APPEND(&collection->names, &entry);
 }
 
 static int compare_names(const void *a, const void *b)

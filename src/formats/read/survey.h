@@ -169,8 +169,7 @@ void survey_add_busy_time(struct arena *arena, struct recording *timeline,
                           const struct mark_batch *batch);
 struct time_range survey_compared_time(const struct recording *timeline,
                                        const struct timeline_gpu *gpu);
-void survey_weigh_evidence(struct arena *arena, const struct recording *timeline,
-                           struct timeline_gpu *gpu);
+void survey_weigh_evidence(struct survey *survey, struct recording *timeline);
 
 /* In survey_numbers.c. Each comes once the step before it is done for all timelines. */
 void survey_choose_gpus(struct survey *survey, struct recording *timeline);

@@ -191,19 +191,18 @@ static struct gpu_evidence weigh(const struct busy_curve *curve, const struct su
     return evidence;
 }
 
-void survey_weigh_evidence(struct arena *arena, const struct recording *timeline,
-                           struct timeline_gpu *gpu)
+void survey_weigh_evidence(struct survey *survey, struct recording *timeline)
 {
     struct busy_curve *curve = calloc(1, sizeof *curve);
-    arena->failed |= !curve;
-    if (!curve)
-        return;
-    if (gpu->busy_us) {
-        curve->time = survey_compared_time(timeline, gpu);
-        for (size_t i = 0; i < WINDOW_BINS; i++)
+    survey->arena.failed |= !curve;
+    ARRAY_EACH(struct timeline_gpu, gpu, &timeline->timeline_gpus) {
+        if (!curve || !gpu->candidates.count)
+            continue;
+        curve->time = gpu->busy_us ? survey_compared_time(timeline, gpu) : (struct time_range){0};
+        for (size_t i = 0; gpu->busy_us && i < WINDOW_BINS; i++)
             curve->until_us[i + 1] = curve->until_us[i] + gpu->busy_us[i];
+        ARRAY_EACH(struct candidate_gpu, candidate, &gpu->candidates)
+            candidate->evidence = weigh(curve, candidate->gpu);
     }
-    ARRAY_EACH(struct candidate_gpu, candidate, &gpu->candidates)
-        candidate->evidence = weigh(curve, candidate->gpu);
     free(curve);
 }

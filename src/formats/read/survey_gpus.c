@@ -10,15 +10,6 @@ enum {
     MOST_PROCESSES = 1024
 };
 
-static struct surveyed_process *find_process(const struct surveyed_gpu *gpu, int pid)
-{
-    for (size_t i = gpu->processes.count; i--;) {
-        if (gpu->processes.items[i].pid == pid)
-            return &gpu->processes.items[i];
-    }
-    return NULL;
-}
-
 static struct surveyed_gpu *list_gpu(struct arena *arena, struct recording *recording,
                                      const struct erg_device *device)
 {
@@ -48,7 +39,8 @@ void survey_add_gpus(struct arena *arena, struct recording *recording,
             double pid = values_number(&client->values, METRIC_PID);
             if (!(pid >= 1 && pid <= INT32_MAX))
                 continue;
-            struct surveyed_process *process = find_process(gpu, (int)pid);
+            struct surveyed_process *process =
+                ARRAY_FIND(&gpu->processes, &(int){(int)pid}, order_ints);
             if (!process && gpu->processes.count < MOST_PROCESSES)
                 process = ARENA_PUSH(arena, &gpu->processes);
             if (process)
@@ -63,7 +55,7 @@ bool survey_sees_process(const struct recording *power, const struct recording *
 {
     ARRAY_EACH(const struct timeline_gpu, wanted, &timeline->timeline_gpus) {
         ARRAY_EACH(const struct surveyed_gpu, gpu, &power->gpus) {
-            if (find_process(gpu, wanted->label.pid))
+            if (ARRAY_FIND(&gpu->processes, &wanted->label.pid, order_ints))
                 return true;
         }
     }
@@ -81,7 +73,7 @@ enum tie {
 
 static enum tie tie_of(const struct surveyed_gpu *gpu, int pid)
 {
-    const struct surveyed_process *process = find_process(gpu, pid);
+    const struct surveyed_process *process = ARRAY_FIND(&gpu->processes, &pid, order_ints);
     if (process)
         return process->has_worked ? TIE_WORKED_ON : TIE_HELD;
     if (gpu->is_used)
@@ -170,23 +162,6 @@ static bool may_be_renumbered(const struct recording *timeline, struct gpu_label
            (size_t)rank % candidates.count;
 }
 
-static size_t count_tied(const struct recording *power, int pid, enum tie least_tie)
-{
-    size_t count = 0;
-    ARRAY_EACH(const struct surveyed_gpu, gpu, &power->gpus)
-        count += tie_of(gpu, pid) >= least_tie;
-    return count;
-}
-
-static void list_candidates(struct arena *arena, const struct recording *power,
-                            struct timeline_gpu *wanted, enum tie least_tie)
-{
-    ARRAY_EACH(const struct surveyed_gpu, gpu, &power->gpus) {
-        if (tie_of(gpu, wanted->label.pid) >= least_tie)
-            ARENA_APPEND(arena, &wanted->candidates, &(struct candidate_gpu){.gpu = gpu});
-    }
-}
-
 void survey_find_gpu(struct arena *arena, const struct recording *power,
                      const struct recording *timeline, struct timeline_gpu *wanted)
 {
@@ -203,10 +178,14 @@ void survey_find_gpu(struct arena *arena, const struct recording *power,
             used_count > 1 && candidates.tie == TIE_WORKED_ON ? TIE_HELD : candidates.tie;
         gpu = find_by_ordinal(power, label, least_tie);
         wanted->is_by_number = true;
-        bool shows_all = count_tied(power, label.pid, least_tie) >= used_count;
+        ARRAY_EACH(const struct surveyed_gpu, tied, &power->gpus) {
+            if (tie_of(tied, label.pid) >= least_tie)
+                ARENA_APPEND(arena, &wanted->candidates, &(struct candidate_gpu){.gpu = tied});
+        }
+        bool shows_all = wanted->candidates.count >= used_count;
         wanted->has_odd_number = !gpu && shows_all;
-        if (shows_all)
-            list_candidates(arena, power, wanted, least_tie);
+        if (!shows_all)
+            wanted->candidates.count = 0;
     }
     wanted->target = gpu ? gpu->id : MARK_ON_SOME_GPU;
 }

@@ -221,14 +221,6 @@ static void check_machine(struct survey *survey, struct recording *timeline)
     }
 }
 
-static void weigh_evidence(struct survey *survey, struct recording *timeline)
-{
-    ARRAY_EACH(struct timeline_gpu, gpu, &timeline->timeline_gpus) {
-        if (gpu->candidates.count)
-            survey_weigh_evidence(&survey->arena, timeline, gpu);
-    }
-}
-
 static void check_clashes(struct survey *survey, struct recording *timeline)
 {
     ARRAY_EACH(struct recording *const, other, &survey->recordings) {
@@ -241,21 +233,16 @@ static void check_clashes(struct survey *survey, struct recording *timeline)
     }
 }
 
-static void add_traced(struct arena *arena, struct recording *timeline, const char *target, int pid)
-{
-    struct traced_range *traced = ARENA_PUSH(arena, &timeline->power->traced);
-    if (traced)
-        *traced = (struct traced_range){target, shifted(timeline), pid};
-}
-
 static void join(struct survey *survey, struct recording *timeline)
 {
     struct recording *power = timeline->power;
     survey_join(&survey->arena, timeline, power);
     ARRAY_EACH(const struct timeline_gpu, gpu, &timeline->timeline_gpus)
-        add_traced(&survey->arena, timeline, gpu->target, gpu->label.pid);
+        ARENA_APPEND(&survey->arena, &power->traced,
+                     &(struct traced_range){gpu->target, shifted(timeline), gpu->label.pid});
     if (!timeline->timeline_gpus.count)
-        add_traced(&survey->arena, timeline, MARK_ON_HOST, 0);
+        ARENA_APPEND(&survey->arena, &power->traced,
+                     &(struct traced_range){MARK_ON_HOST, shifted(timeline), 0});
     /* Both would claim the same joules. */
     if (power->marks.to_ns && !timeline->note)
         timeline->note = arena_format(&survey->arena,
@@ -288,7 +275,7 @@ void survey_find_timelines_power(struct survey *survey)
 
 void survey_join_timelines(struct survey *survey)
 {
-    take_step(survey, weigh_evidence);
+    take_step(survey, survey_weigh_evidence);
     take_step(survey, survey_choose_gpus);
     take_step(survey, survey_check_numbers);
     take_step(survey, check_clashes);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "formats/read/timeline/steps.h"
+#include "formats/read/timeline/builder.h"
 
 enum {
     MOST_THREADS = 1 << 16,
@@ -12,13 +12,15 @@ enum {
     MOST_ITEMS = 1 << 30
 };
 
-/* Gives the key's number. One that is new gets `count`, for the caller to add an item there. */
-static uint32_t number_key(struct builder *builder, const char *key, size_t count)
+/* Gives whether the key is new. It then gets the number `count`, for the caller to add an item. */
+static bool number_key(struct builder *builder, const char *key, size_t count, uint32_t *number)
 {
-    uint32_t *number = index_find(&builder->numbers, key);
-    if (!number && (number = index_add(&builder->numbers, &builder->arena, key, sizeof *number)))
-        *number = (uint32_t)count;
-    return number ? *number : BUILDER_NONE;
+    uint32_t *kept = index_find(&builder->numbers, key);
+    *number = kept ? *kept : (uint32_t)count;
+    if (kept || !(kept = index_add(&builder->numbers, &builder->arena, key, sizeof *kept)))
+        return false;
+    *kept = *number;
+    return true;
 }
 
 /* All steps of a profile have one row, though each has a number. */
@@ -36,11 +38,10 @@ static uint32_t number_name(struct builder *builder, enum mark_kind kind, const 
     name = plain_name(name ? name : "", &kind);
     key[0] = (char)('A' + kind);
     text_copy(key + 1, sizeof key - 1, *name ? name : "(no name)");
-    uint32_t number = number_key(builder, key, builder->names.count);
-    struct kept_name *added =
-        number == builder->names.count ? ARENA_PUSH(&builder->arena, &builder->names) : NULL;
-    if (added)
-        *added = (struct kept_name){arena_copy(&builder->arena, key + 1), kind};
+    uint32_t number;
+    if (number_key(builder, key, builder->names.count, &number))
+        ARENA_APPEND(&builder->arena, &builder->names,
+                     &(struct kept_name){arena_copy(&builder->arena, key + 1), kind});
     if (builder->names.count > MOST_NAMES)
         builder->refusal = "more than a million different names";
     return number;
@@ -52,14 +53,12 @@ static uint32_t number_thread(struct builder *builder, int pid, int64_t tid)
     uint32_t last = builder->last_thread;
     if (last < builder->threads.count && threads[last].pid == pid && threads[last].tid == tid)
         return last;
-    uint32_t number = number_key(builder, TEXT("t%d %" PRId64, pid, tid), builder->threads.count);
-    struct kept_thread *added =
-        number == builder->threads.count ? ARENA_PUSH(&builder->arena, &builder->threads) : NULL;
-    if (added)
-        *added = (struct kept_thread){pid, tid, BUILDER_NONE};
+    if (number_key(builder, TEXT("t%d %" PRId64, pid, tid), builder->threads.count, &last))
+        ARENA_APPEND(&builder->arena, &builder->threads,
+                     &(struct kept_thread){pid, tid, BUILDER_NONE});
     if (builder->threads.count > MOST_THREADS)
         builder->refusal = "more than 65536 threads";
-    return builder->last_thread = number;
+    return builder->last_thread = last;
 }
 
 static uint32_t number_gpu(struct builder *builder, int pid, int device)
@@ -67,11 +66,9 @@ static uint32_t number_gpu(struct builder *builder, int pid, int device)
     if (builder->gpus.count && builder->gpus.items->pid == pid &&
         builder->gpus.items->device == device)
         return 0;
-    uint32_t number = number_key(builder, TEXT("g%d %d", pid, device), builder->gpus.count);
-    struct kept_gpu *added =
-        number == builder->gpus.count ? ARENA_PUSH(&builder->arena, &builder->gpus) : NULL;
-    if (added)
-        *added = (struct kept_gpu){pid, device, NULL};
+    uint32_t number;
+    if (number_key(builder, TEXT("g%d %d", pid, device), builder->gpus.count, &number))
+        ARENA_APPEND(&builder->arena, &builder->gpus, &(struct kept_gpu){pid, device, NULL});
     if (builder->gpus.count > MOST_GPUS)
         builder->refusal = "more than 1024 GPUs";
     return number;
@@ -90,29 +87,24 @@ void builder_add_range(struct builder *builder, const struct host_range *range)
 {
     if (!accepts(builder, range->from_ns, range->to_ns))
         return;
-    struct kept_range *added = ARRAY_PUSH(&builder->ranges);
-    builder->arena.failed |= !added;
-    if (added)
-        *added =
-            (struct kept_range){range->from_ns,
-                                max_ns(range->to_ns, range->from_ns),
-                                number_thread(builder, range->pid, range->tid),
-                                number_name(builder, range->kind, range->name),
-                                .parent = (uint32_t)builder->ranges.count, /* for the sort */
-                                .sequence = range->has_sequence ? range->sequence : BUILDER_NONE,
-                                .forward = BUILDER_NONE,
-                                .is_backward = range->is_backward};
+    struct kept_range kept = {range->from_ns,
+                              max_ns(range->to_ns, range->from_ns),
+                              number_thread(builder, range->pid, range->tid),
+                              number_name(builder, range->kind, range->name),
+                              .parent = (uint32_t)builder->ranges.count + 1, /* for the sort */
+                              .sequence = range->has_sequence ? range->sequence : BUILDER_NONE,
+                              .forward = BUILDER_NONE,
+                              .is_backward = range->is_backward};
+    builder->arena.failed |= !ARRAY_APPEND(&builder->ranges, &kept);
 }
 
 void builder_add_launch(struct builder *builder, const struct launch *launch)
 {
     if (!launch->correlation || !accepts(builder, launch->at_ns, launch->at_ns))
         return;
-    struct kept_launch *added = ARRAY_PUSH(&builder->launches);
-    builder->arena.failed |= !added;
-    if (added)
-        *added = (struct kept_launch){launch->at_ns, launch->correlation, launch->pid,
-                                      number_thread(builder, launch->pid, launch->tid)};
+    struct kept_launch kept = {launch->at_ns, launch->correlation, launch->pid,
+                               number_thread(builder, launch->pid, launch->tid)};
+    builder->arena.failed |= !ARRAY_APPEND(&builder->launches, &kept);
 }
 
 void builder_add_work(struct builder *builder, const struct gpu_work *work)
@@ -124,13 +116,11 @@ void builder_add_work(struct builder *builder, const struct gpu_work *work)
     }
     if (!accepts(builder, work->from_ns, work->to_ns))
         return;
-    struct kept_work *added = ARRAY_PUSH(&builder->work);
-    builder->arena.failed |= !added;
-    if (added)
-        *added = (struct kept_work){
-            work->from_ns,     work->to_ns,
-            work->correlation, number_gpu(builder, work->pid, work->device),
-            work->stream,      .name = number_name(builder, work->kind, work->name)};
+    struct kept_work kept = {
+        work->from_ns,     work->to_ns,
+        work->correlation, number_gpu(builder, work->pid, work->device),
+        work->stream,      .name = number_name(builder, work->kind, work->name)};
+    builder->arena.failed |= !ARRAY_APPEND(&builder->work, &kept);
 }
 
 void builder_identify_gpu(struct builder *builder, int pid, int device, const char *identity)

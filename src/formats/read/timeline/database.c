@@ -19,6 +19,7 @@ static bool recognises(const char *start)
 #include <sqlite3.h>
 
 enum {
+    LEAST_PAGE_BYTES = 512,
     STEPS_PER_CHECK = 10000,
     /* Real files take fewer than 2 of SQLite's steps a byte. A file's own views might never end. */
     MOST_STEPS_PER_BYTE = 100
@@ -113,9 +114,6 @@ static bool open_database(struct database *database)
         return false;
     database->checks_left = status.st_size * MOST_STEPS_PER_BYTE / STEPS_PER_CHECK + 100;
     /* SQLite would take the missing part of a last page for zeroes. */
-    enum {
-        LEAST_PAGE_BYTES = 512
-    };
     if (status.st_size % LEAST_PAGE_BYTES)
         return timeline_refuse(database->reader, "is a database that is cut short or damaged");
     return sqlite3_exec(database->connection, "SELECT count(*) FROM sqlite_master", NULL, NULL,

@@ -1,7 +1,7 @@
 /* Finds the ranges around an instant, and the forward operator of each backward one. */
 #include <stdlib.h>
 
-#include "formats/read/timeline/steps.h"
+#include "formats/read/timeline/builder.h"
 
 /* Ranges that overlap like roof tiles would make each search as long as the file. */
 static const int MOST_STEPS_OUTWARDS = 256;
@@ -111,10 +111,8 @@ void builder_nest_ranges(struct builder *builder)
         if (looks_back(builder, &ranges[i]) ||
             (ranges[i].sequence == BUILDER_NONE && !is_module(builder, &ranges[i])))
             continue;
-        struct forward *added = ARRAY_PUSH(&all);
-        builder->arena.failed |= !added;
-        if (added)
-            *added = describe(builder, i);
+        struct forward forward = describe(builder, i);
+        builder->arena.failed |= !ARRAY_APPEND(&all, &forward);
     }
     ARRAY_SORT(&all, by_number_and_start);
     for (uint32_t i = 0; i < builder->ranges.count; i++) {

@@ -22,8 +22,8 @@ static const char *const TITLES[COLUMN_COUNT] = {"Kernel_Name", "Agent_Id", "Que
 struct table {
     struct csv_rows rows;
     size_t columns[COLUMN_COUNT];
-    size_t width;               /* 0 before the header */
-    ARRAY(const char *) agents; /* as the rows name them */
+    size_t width;     /* 0 before the header */
+    text_list agents; /* as the rows name them */
 };
 
 static bool recognises(const char *start)
@@ -64,15 +64,6 @@ static int device_of(size_t agent)
     return READER_MOST_DEVICES + (int)agent;
 }
 
-/* `count` if no row has named it. */
-static size_t find_agent(const struct table *table, const char *name)
-{
-    size_t place = 0;
-    while (place < table->agents.count && !text_equal(table->agents.items[place], name))
-        place++;
-    return place;
-}
-
 static bool take_time(struct reader *reader, const struct table *table, enum column column,
                       int64_t *time_ns)
 {
@@ -93,11 +84,13 @@ static bool take_kernel(struct reader *reader, struct builder *builder, struct t
     if (!take_time(reader, table, START, &work.from_ns) ||
         !take_time(reader, table, END, &work.to_ns))
         return false;
-    size_t agent = find_agent(table, cell(table, AGENT));
+    text_list *agents = &table->agents;
+    size_t agent =
+        (size_t)text_place(cell(table, AGENT), agents->items, agents->count, (int)agents->count);
     if (agent == READER_MOST_DEVICES)
         return timeline_refuse(reader, "has more than %d GPUs", READER_MOST_DEVICES);
-    if (agent == table->agents.count && ARENA_PUSH(&builder->arena, &table->agents))
-        table->agents.items[agent] = arena_copy(&builder->arena, cell(table, AGENT));
+    if (agent == agents->count)
+        text_list_add(agents, &builder->arena, cell(table, AGENT));
     work.device = device_of(agent);
     uint64_t queue = 0;
     parse_u64(cell(table, QUEUE), &queue);

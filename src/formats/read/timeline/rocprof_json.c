@@ -35,7 +35,7 @@ static const char *const LISTS[LIST_COUNT][2] = {
 
 /* An element has those of these that its list needs, so some share a place. */
 enum field {
-    ID,
+    ID, /* first, to sort by */
     START,
     END,
     CORRELATION,
@@ -77,13 +77,11 @@ struct element {
     const char *text;
 };
 
-typedef ARRAY(struct element) elements;
-
 /* The lists wait for the end of their process, as a tool may have put the keys in another order. */
 struct walk {
     struct builder *builder;
     struct element element; /* that is being read */
-    elements lists[LIST_COUNT];
+    ARRAY(struct element) lists[LIST_COUNT];
     size_t element_count;
     struct arena texts;
     int64_t pid;
@@ -163,24 +161,10 @@ static void take_value(struct json_stream *stream, const char *text, size_t leng
     }
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-    return ORDER_OF(((const struct element *)a)->fields[ID],
-                    ((const struct element *)b)->fields[ID]);
-}
-
-/* In a sorted list; NULL if there is none. */
-static const struct element *find_element(const elements *list, int64_t id)
-{
-    struct element key = {.fields[ID] = id};
-    size_t place = ARRAY_LOWER_BOUND(list, &key, compare_ids);
-    return place < list->count && list->items[place].fields[ID] == id ? &list->items[place] : NULL;
-}
-
 /* NULL for a CPU. */
 static const struct element *find_gpu(const struct walk *walk, int64_t id)
 {
-    const struct element *agent = find_element(&walk->lists[AGENTS], id);
+    const struct element *agent = ARRAY_SEARCH(&walk->lists[AGENTS], &id, order_i64s);
     return agent && agent->fields[TYPE] == AGENT_IS_GPU ? agent : NULL;
 }
 
@@ -197,7 +181,8 @@ static void add_kernels_and_copies(struct walk *walk)
 {
     ARRAY_EACH(const struct element, dispatch, &walk->lists[DISPATCHES]) {
         const struct element *gpu = find_gpu(walk, dispatch->fields[AGENT]);
-        const struct element *symbol = find_element(&walk->lists[SYMBOLS], dispatch->fields[ID]);
+        const struct element *symbol =
+            ARRAY_SEARCH(&walk->lists[SYMBOLS], &dispatch->fields[ID], order_i64s);
         if (!gpu) {
             walk->builder->refusal = "a kernel on a GPU that it does not list";
             return;
@@ -227,7 +212,7 @@ static void add_calls(struct walk *walk)
         add_launch(walk, call);
     ARRAY_EACH(const struct element, marker, &walk->lists[MARKERS]) {
         const struct element *message =
-            find_element(&walk->lists[MESSAGES], marker->fields[CORRELATION]);
+            ARRAY_SEARCH(&walk->lists[MESSAGES], &marker->fields[CORRELATION], order_i64s);
         if (!message || !message->text || marker->fields[START] == marker->fields[END])
             continue;
         /* Where HIP's calls were not traced, a kernel has the correlation of the range around it.
@@ -252,7 +237,7 @@ static void forget_process(struct walk *walk)
 static void end_process(struct walk *walk)
 {
     for (enum list list = AGENTS; list <= MESSAGES; list++)
-        ARRAY_SORT(&walk->lists[list], compare_ids);
+        ARRAY_SORT(&walk->lists[list], order_i64s);
     int ordinal = 0;
     ARRAY_EACH(struct element, agent, &walk->lists[AGENTS]) {
         if (agent->fields[TYPE] != AGENT_IS_GPU)
@@ -269,10 +254,7 @@ static void end_process(struct walk *walk)
 
 static void end_element(struct walk *walk, enum list list)
 {
-    struct element *added = ARRAY_PUSH(&walk->lists[list]);
-    walk->builder->arena.failed |= !added;
-    if (added)
-        *added = walk->element;
+    walk->builder->arena.failed |= !ARRAY_APPEND(&walk->lists[list], &walk->element);
     walk->element = (struct element){0};
     if (++walk->element_count > MOST_RECORDS)
         walk->builder->refusal = "more than 33 million records of one process";

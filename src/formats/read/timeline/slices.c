@@ -31,8 +31,7 @@ static struct time_range nest(struct slices *slices, const struct kept_range *ra
         --*depth;
     int64_t to_ns =
         min_ns(range->to_ns, *depth ? slices->open_ends_ns.items[*depth - 1] : INT64_MAX);
-    if (ARENA_PUSH(&slices->arena, &slices->open_ends_ns))
-        slices->open_ends_ns.items[*depth - 1] = to_ns;
+    ARENA_APPEND(&slices->arena, &slices->open_ends_ns, &to_ns);
     return (struct time_range){range->from_ns, to_ns};
 }
 

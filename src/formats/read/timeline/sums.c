@@ -1,8 +1,8 @@
 /* Gives each piece of work its path, and adds up the paths' time. */
 #include <stdlib.h>
 
+#include "formats/read/timeline/builder.h"
 #include "formats/read/timeline/gpu_label.h"
-#include "formats/read/timeline/steps.h"
 
 /* Long work is passed on in pieces, so this also bounds the time that a file can take. */
 static const int64_t MOST_WORK_NS = NS_PER_S * 3600 * 24 * 31;
@@ -70,10 +70,8 @@ static uint32_t find_path(struct summing *summing, uint32_t parent, uint32_t nam
 
 static struct mark_sum *push_sum(struct builder *builder, mark_sums *sums, struct mark_sum sum)
 {
-    struct mark_sum *added = ARRAY_PUSH(sums);
+    struct mark_sum *added = ARRAY_APPEND(sums, &sum);
     builder->arena.failed |= !added;
-    if (added)
-        *added = sum;
     return added;
 }
 
@@ -157,16 +155,6 @@ static int by_correlation(const void *first, const void *second)
     return a->pid != b->pid ? ORDER_OF(a->pid, b->pid) : ORDER_OF(a->at_ns, b->at_ns);
 }
 
-static int by_work_start(const void *a, const void *b)
-{
-    return ORDER_OF(((const struct kept_work *)a)->from_ns, ((const struct kept_work *)b)->from_ns);
-}
-
-static int by_sum_start(const void *a, const void *b)
-{
-    return ORDER_OF(((const struct mark_sum *)a)->from_ns, ((const struct mark_sum *)b)->from_ns);
-}
-
 static const struct kept_launch *find_launch(const struct builder *builder,
                                              const struct kept_work *work)
 {
@@ -240,7 +228,7 @@ static void add_gpu_work(struct summing *summing)
 {
     struct builder *builder = summing->builder;
     ARRAY_SORT(&builder->launches, by_correlation);
-    ARRAY_SORT(&builder->work, by_work_start);
+    ARRAY_SORT(&builder->work, order_i64s);
     summing->gpus = arena_alloc(&builder->arena, builder->gpus.count * sizeof *summing->gpus);
     if (!summing->gpus)
         return;
@@ -291,8 +279,8 @@ void builder_sum_work(struct builder *builder)
         add_gpu_work(&summing);
     else
         add_host_work(&summing);
-    ARRAY_SORT(&builder->bins, by_sum_start);
-    ARRAY_SORT(&builder->spans, by_sum_start);
+    ARRAY_SORT(&builder->bins, order_i64s);
+    ARRAY_SORT(&builder->spans, order_i64s);
     struct mark_sum *bins = builder->bins.items;
     for (size_t first = 0, end = 0; summing.gpus && first < builder->bins.count; first = end) {
         while (end < builder->bins.count && bins[end].from_ns == bins[first].from_ns)

@@ -52,8 +52,8 @@ static void take_paths(struct timeline_state *state, struct mark_batch *batch)
 {
     const mark_paths *paths = &state->builder.paths;
     while (state->next_path < paths->count && batch->paths.count < MOST_BATCH_PATHS &&
-           ARENA_PUSH(&batch->arena, &batch->paths))
-        batch->paths.items[batch->paths.count - 1] = paths->items[state->next_path++];
+           ARENA_APPEND(&batch->arena, &batch->paths, &paths->items[state->next_path]))
+        state->next_path++;
 }
 
 static int64_t next_start_ns(const mark_sums *sums, size_t next)
