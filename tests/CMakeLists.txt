@@ -79,7 +79,7 @@ if(PYTHON_PROGRAM)
   endif()
   # Timelines are read in one thread.
   if(ERGTOP_SANITIZE STREQUAL thread)
-    list(FILTER program_tests EXCLUDE REGEX "/test_(real_timelines|timelines|profilers)\\.py$")
+    list(FILTER program_tests EXCLUDE REGEX "/test_(real_timelines|timelines|timelines_matching|profilers)\\.py$")
   endif()
   add_python_tests(${program_tests})
 else()

@@ -15,55 +15,18 @@
 #include "plugins/cupti/abi.h"
 #include "sim/kernel_launch.h"
 #include "stand_in.h"
+#include "tests/marks/stand_in_nvtx.h"
 #include "tests/unit/support_schedule.h"
 
 enum {
-    NVTX_PUSH = 9,
-    NVTX_POP = 11,
     MOST_NAMES = 1024
 };
 
 static const double IDLE_W = 70;
 static const double MOST_ABOVE_IDLE_W = 310;
 
-static void (*nvtx_handlers[NVTX_POP + 1])(void);
 static int64_t origin_ns;
 static uint32_t last_correlation;
-
-static int get_nvtx_module(int module, void (****slots)(void), unsigned *count)
-{
-    static void (**core[NVTX_POP + 1])(void) = {
-        [NVTX_PUSH] = &nvtx_handlers[NVTX_PUSH], [NVTX_POP] = &nvtx_handlers[NVTX_POP]};
-    *slots = core;
-    *count = NVTX_POP + 1;
-    return module == 1;
-}
-
-static const void *get_nvtx_table(uint32_t id)
-{
-    static const struct {
-        size_t size;
-        int (*get_module)(int module, void (****slots)(void), unsigned *count);
-    } table = {sizeof table, get_nvtx_module};
-    return id == 1 ? &table : NULL;
-}
-
-static void push(const char *name)
-{
-    if (!nvtx_handlers[NVTX_PUSH]) {
-        void *library = dlopen(getenv("NVTX_INJECTION64_PATH"), RTLD_NOW);
-        void *address = dlsym(library, "InitializeInjectionNvtx2");
-        int (*initialise)(const void *(*get_table)(uint32_t id));
-        memcpy(&initialise, &address, sizeof address);
-        initialise(get_nvtx_table);
-    }
-    ((int (*)(const char *))nvtx_handlers[NVTX_PUSH])(name);
-}
-
-static void pop(void)
-{
-    ((int (*)(void))nvtx_handlers[NVTX_POP])();
-}
 
 static int64_t next_number(char **rest)
 {
@@ -121,9 +84,9 @@ static void follow_schedule(int64_t length_ns)
                                      kernel->effort * MOST_ABOVE_IDLE_W};
         if (fwrite(&work, sizeof work, 1, gpu) != 1 || fflush(gpu) != 0)
             abort();
-        push(kernel->effort > 0.5 ? "hot" : "cool");
+        nvtx_push(kernel->effort > 0.5 ? "hot" : "cool");
         launch(kernel->name, work.from_ns, work.to_ns);
-        pop();
+        nvtx_pop();
         true_j[schedule.kernel] +=
             (IDLE_W + work.above_idle_w) * seconds_of(work.to_ns - work.from_ns);
     }
@@ -138,9 +101,9 @@ static void launch_many(int64_t count)
 {
     for (int64_t i = 0; i < count; i++) {
         int64_t now_ns = clock_monotonic_ns();
-        push("many");
+        nvtx_push("many");
         launch(i % 2 ? "_Z3oddv" : "even", now_ns - NS_PER_US, now_ns);
-        pop();
+        nvtx_pop();
     }
 }
 
@@ -196,9 +159,9 @@ static void act(char *line)
 {
     char *rest;
     if ((rest = after(line, "push ")))
-        push(rest);
+        nvtx_push(rest);
     else if (after(line, "pop"))
-        pop();
+        nvtx_pop();
     else if ((rest = after(line, "begin ")))
         erg_region_begin(rest);
     else if (after(line, "end"))

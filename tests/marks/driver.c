@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "plugins/kokkos/callbacks.h"
+#include "stand_in_nvtx.h"
 
 static struct kokkos_tool tool;
 static uint64_t ids[256];
@@ -205,40 +206,10 @@ static void run_kernels(char *line)
     }
 }
 
-/* NVTX's callback ids for a push of plain text, and for a pop. */
-enum {
-    NVTX_PUSH = 9,
-    NVTX_POP = 11
-};
-static void (*nvtx_handlers[NVTX_POP + 1])(void);
-
-static int get_nvtx_module(int module, void (****slots)(void), unsigned *count)
-{
-    static void (**core[NVTX_POP + 1])(void) = {
-        [NVTX_PUSH] = &nvtx_handlers[NVTX_PUSH], [NVTX_POP] = &nvtx_handlers[NVTX_POP]};
-    *slots = core;
-    *count = NVTX_POP + 1;
-    return module == 1;
-}
-
-static const void *get_nvtx_table(uint32_t id)
-{
-    static const struct {
-        size_t size;
-        int (*get_module)(int module, void (****slots)(void), unsigned *count);
-    } table = {sizeof table, get_nvtx_module};
-    return id == 1 ? &table : NULL;
-}
-
 static void mark_nvtx_range(const char *name)
 {
-    const char *path = getenv("NVTX_INJECTION64_PATH");
-    void *address = dlsym(dlopen(path, RTLD_NOW), "InitializeInjectionNvtx2");
-    int (*initialise)(const void *(*get_table)(uint32_t id));
-    memcpy(&initialise, &address, sizeof address);
-    initialise(get_nvtx_table);
-    ((int (*)(const char *))nvtx_handlers[NVTX_PUSH])(name);
-    ((int (*)(void))nvtx_handlers[NVTX_POP])();
+    nvtx_push(name);
+    nvtx_pop();
 }
 
 static void print_signals(void)

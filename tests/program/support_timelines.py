@@ -14,6 +14,8 @@ BASE_S = BOOTED_S + 1000  # a trace's times count from here, and so do those of 
 GPUS = ["0000:03:00.0", "0000:04:00.0", "0000:05:00.0", "0000:06:00.0"]
 IDLE_W = 60
 HISTORY_S = 0.02
+SECOND_US = 10**6
+LOOP_WATTS = {"gemm": 380, "relu": 150, "softmax": 220}
 
 reads_traces = unittest.skipIf(os.environ.get("ERGTOP_YAJL") == "0", "built without yajl")
 
@@ -130,3 +132,30 @@ class TimelineTestCase(TestCase):
 
     def rows(self, *contents, by):
         return {row["name"]: row for row in self.report(*contents, options=["--by", by])["regions"]}
+
+
+def busy(pid=50, device=0, watts=300, name="gemm", rank=None, **heading):
+    """A kernel that runs from 2 s to 6 s."""
+    if rank is not None:
+        heading["distributedInfo"] = {"rank": rank, "world_size": 4}
+    trace = Trace(pid, **heading)
+    trace.work(name, 2 * SECOND_US, 6 * SECOND_US, trace.launch(SECOND_US), device)
+    return trace, Draw([(2 * SECOND_US, 6 * SECOND_US, watts)])
+
+
+def loop(from_s, to_s, trace=None, device=0, gap_us=1500):
+    """Steps of 8 ms, whose kernels vary in length."""
+    trace, rolls, work = trace or Trace(), random.Random(1 + device), []
+    now_us = from_s * SECOND_US
+    while now_us < to_s * SECOND_US:
+        for (name, watts), mean_us in zip(LOOP_WATTS.items(), (4000, 1000, 2000)):
+            work.append((now_us, now_us + int(mean_us * rolls.uniform(0.7, 1.3)), watts))
+            trace.work(name, *work[-1][:2], device=device)
+            now_us = work[-1][1]
+        now_us += gap_us
+    return trace, work
+
+
+def gpu(number, draw=None, pid=None, **keys):
+    clients = [{"pid": pid, "busy_ratio": 1.0}] if pid else []
+    return draw or Draw(), {"id": GPUS[number], "clients": clients, **keys}
