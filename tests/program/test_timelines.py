@@ -121,7 +121,7 @@ class TableTest(TimelineTestCase):
         self.assertIn(words, run("run", "--demo=nvidia-node", "--by=kernel", "true").stderr)
 
     def test_by_needs_a_kind(self):
-        for options, words in (["--by", "user"], "kernel|"), (["--by=kernel", "--tree"], "flat"):
+        for options, words in (["--by", "size"], "kernel|"), (["--by=kernel", "--tree"], "flat"):
             for command in "report", "run":
                 self.assert_complaint(run(command, *options, "true", status=2), words)
 
