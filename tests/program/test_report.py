@@ -27,7 +27,8 @@ def rank_lines(rank, first_s, last_s, host="node1", boot="b1", ranks=4, gpu=CARD
                   "command_energy_j": 25 * elapsed_s, "energy_steps": steps,
                   "clients": [{"pid": 7, "name": "app", "user": "ada", "job": "48213",
                                "busy_ratio": 0.5, "busy_s": 0.5 * (end_s - 1000),
-                               "energy_j": 60 * elapsed_s}]}
+                               "energy_j": 60 * elapsed_s, "gpu_held_s": elapsed_s,
+                               "held_energy_j": 100 * elapsed_s}]}
         return {"type": "sample", "host": host, "monotonic_s": end_s, "elapsed_s": elapsed_s,
                 "interval_s": 1, "devices": [device]}
 
@@ -89,6 +90,7 @@ class JobTest(ReportTestCase):
         for table in ("processes", "users", "jobs"):
             [row] = report[table]
             self.assertEqual((row["energy_j"], row["gpu_time_s"]), (900, 7.5))
+            self.assertEqual((row["held_energy_j"], row["gpu_held_s"]), (1500, 15))
 
     def test_other_nodes_boots_and_devices_add_up(self):
         self.add_rank(0, 1000, 1010)
@@ -286,6 +288,26 @@ class PipeTest(ReportTestCase):
         self.assertAlmostEqual(job["energy_j"], sum(each["energy_j"] for each in clients.values()),
                                delta=0.01)
         self.assertFalse({"uncertainty_j", "command_energy_j", "command"} & report.keys())
+
+    def test_a_pod_holds_a_gpu_once_for_all_its_processes_also_in_the_tail_of_a_file(self):
+        def line(end_s):
+            clients = [{"pid": pid, "user": "ada", "pod": "1f", "pod_namespace": "ml",
+                        "pod_name": "nb", "power_w": 0, "energy_j": 0, "gpu_held_s": end_s,
+                        "held_energy_j": 35 * end_s, "wasted_energy_j": 35 * end_s}
+                       for pid in (7, 8)]
+            gpu = {"id": CARD, "kind": "gpu", "in_total": True, "power_w": 70, "idle_power_w": 70,
+                   "energy_j": 70 * end_s, "held_idle_s": end_s, "clients": clients}
+            return json.dumps({"format": 1, "type": "sample", "monotonic_s": 100 + end_s,
+                               "elapsed_s": end_s, "interval_s": 1, "devices": [gpu]}) + "\n"
+
+        for first_s in 1, 50:
+            text = "".join(map(line, range(first_s, first_s + 4)))
+            report = self.report("-", stdin=None, input=text)
+            self.assertEqual([row["held_energy_j"] for row in report["processes"]], [140, 140])
+            for [row] in report["users"], report["pods"]:
+                self.assertEqual([row[key] for key in ("energy_j", "gpu_held_s", "held_energy_j",
+                                                       "wasted_energy_j")], [0, 4, 280, 280])
+            self.assertEqual((row["pod_namespace"], row["pod_name"]), ("ml", "nb"))
 
     def test_the_tail_of_a_file_and_two_files_joined(self):
         first, second = (run("pipe", "--demo=arc", "-i50", "-n", 6).stdout for _ in range(2))

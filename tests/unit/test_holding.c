@@ -112,6 +112,55 @@ static void a_holder_does_not_pay_for_work_that_cannot_be_seen(void **state)
     assert_adds_up(rig_device(rig, CARD));
 }
 
+/* In a container the driver can give the load to a PID that it does not list. */
+static void a_lone_job_has_all_the_draw_however_its_load_is_hidden(void **state)
+{
+    struct rig *rig = *state;
+    for (enum hiding hiding = 0; hiding < HIDINGS; hiding++) {
+        if (hiding == HIDING_EMPTY_LIST)
+            continue;
+        nvidia_reset(rig);
+        struct sim_nvidia_card *card = nvidia_add(rig, NEWEST_DRIVER, &SIM_H100);
+        if (hiding == HIDING_WSL)
+            sim_nvidia_move_to_wsl(card->driver);
+        else if (hiding != HIDING_MPS)
+            sim_nvidia_move_to_container(card->driver, hiding == HIDING_HOST_PIDS
+                                                           ? SIM_PIDS_OF_THE_HOST
+                                                           : SIM_PIDS_OF_THE_HOST_IN_LOAD);
+        nvidia_sample(rig, 3);
+        struct sim_client *job = job_client(nvidia_add_job(rig, card, 0.8));
+        job->host_pid = 600000;
+        if (hiding == HIDING_MPS) {
+            job->contexts = SIM_MPS_CLIENT_CONTEXT;
+            struct sim_process *server = sim_spawn(rig->sim, NULL, ROOT, "nvidia-cuda-mps-server");
+            struct sim_client *context = sim_open_gpu(rig->sim, server, card->gpu);
+            context->contexts = SIM_COMPUTE_CONTEXT | SIM_MPS_SERVER_CONTEXT;
+            context->vram_bytes = 64 * MIB;
+        }
+        nvidia_sample(rig, 60);
+        double most_j = 0, drawn_j = 60 * card->gpu->power_w;
+        ARRAY_EACH(const struct erg_client, client,
+                   &snapshot_find_device(rig->snapshot, CARD)->clients)
+            most_j = fmax(most_j, values_number(&client->values, METRIC_HELD_ENERGY));
+        if (fabs(most_j - drawn_j) > 0.02 * drawn_j)
+            fail_msg("hiding %d: %.0f J of %.0f", hiding, most_j, drawn_j);
+    }
+}
+
+static void a_rocm_job_has_its_waste_though_it_has_no_load(void **state)
+{
+    struct rig *rig = *state;
+    struct sim_gpu *gpu = sim_add_gpu(rig->sim, &SIM_MI210, CARD);
+    struct sim_process *job = rig_add_job(rig, gpu, 0.8);
+    sim_start_rocm(rig->sim, job_client(job), 12 * SIM_GIB, true);
+    nvidia_sample(rig, 20);
+    assert_absent(rig_client(rig, CARD, job->pid), BUSY);
+    job_client(job)->load[SIM_RENDER] = 0;
+    nvidia_sample(rig, 30);
+    assert_held(rig_client(rig, CARD, job->pid), 50,
+                50 * gpu->model->idle_w + 20 * 0.8 * range_w(gpu), 30 * gpu->model->idle_w);
+}
+
 static void a_gpu_without_a_sensor_is_held_all_the_same(void **state)
 {
     struct rig *rig = *state;
@@ -158,6 +207,8 @@ int main(void)
         NVIDIA_TEST(users_divide_the_idle_draw_whatever_their_number_of_processes),
         NVIDIA_TEST(a_few_mib_hold_nothing),
         NVIDIA_TEST(a_holder_does_not_pay_for_work_that_cannot_be_seen),
+        NVIDIA_TEST(a_lone_job_has_all_the_draw_however_its_load_is_hidden),
+        NVIDIA_TEST(a_rocm_job_has_its_waste_though_it_has_no_load),
         NVIDIA_TEST(a_gpu_without_a_sensor_is_held_all_the_same),
         NVIDIA_TEST(a_command_that_is_alone_holds_its_gpu_to_its_end),
     };
