@@ -126,7 +126,7 @@ static void add_energies(struct table *table, double joules, double uncertainty_
         table_add(table, human_uncertainty_of(uncertainty_j, joules).text);
         return;
     }
-    steps = (int)fmin(steps, COUNT_OF(prefixes));
+    steps = steps < (int)COUNT_OF(prefixes) ? steps : (int)COUNT_OF(prefixes);
     const double figures[] = {joules * pow(1000, steps), uncertainty_j * pow(1000, steps)};
     for (size_t i = 0; i < COUNT_OF(figures); i++) {
         struct buffer text = {0};

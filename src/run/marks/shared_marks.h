@@ -138,8 +138,8 @@ struct shared_marks {
     uint64_t pid_namespace;
     _Atomic uint32_t gpu_work_stages[GPU_WORK_STAGE_COUNT]; /* counts of processes */
     _Atomic uint32_t gpu_work_loss_count;
-    _Alignas(64) _Atomic uint32_t last_tag;
     _Atomic uint64_t faults[MARK_FAULT_COUNT];
+    _Atomic uint32_t last_tag; /* past the cache line that every mark reads */
     _Atomic uint16_t path_slots[PATH_SLOTS];
     struct stored_path paths[MARK_PATH_LIMIT];
     _Atomic double work_amounts[MARK_PATH_LIMIT]; /* by unit, since they were last collected */

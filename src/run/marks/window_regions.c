@@ -471,9 +471,10 @@ void window_regions_end(struct window_regions *regions, int64_t end_ns)
     regions->now_ns = end_ns;
     regions->has_ended = true;
     for (size_t i = 0; i < BUCKETS; i++) {
-        while (regions->by_handle[i] || regions->stacks[i]) {
+        struct open_region *region;
+        while ((region = regions->stacks[i]) || (region = regions->by_handle[i])) {
             regions->batch.faults[MARK_NEVER_ENDED]++;
-            close_region(regions, regions->stacks[i] ? regions->stacks[i] : regions->by_handle[i]);
+            close_region(regions, region);
         }
     }
 }
