@@ -94,6 +94,70 @@ class QueryTest(LogCase):
         for text in unpaused, whole_seconds:
             self.assertIn("one GPU or of 2 in turn", self.refusal(text))
 
+    def test_gpus_without_an_index_are_told_by_what_takes_turns(self):
+        def rounds(header, *rows, step_s=None):
+            return header + "\n" + "".join(
+                (f"{stamp(i * step_s)}, " if step_s else "") + f"{row}\n"
+                for i, row in enumerate(rows * 21))
+        self.assert_energies(rounds("name, power.draw", "A100, 100", "V100, 100"), [2000, 2000],
+                             "-i", "1s")
+        for text in (rounds("power.draw", "100", "[N/A]"),
+                     rounds("temperature.gpu, power.draw", "40, 100", "47, 100"),
+                     rounds("name, power.draw", "A, 100", "B, 100", "A, 200", "B, 200"),
+                     rounds("timestamp, power.draw", "100", "200", "300", step_s=0.3)):
+            self.assertIn("add the column 'index'", self.refusal(text, "-i", "1s"))
+
+    def test_gpus_may_share_a_serial_number(self):
+        text = log(["timestamp", "name", "power.draw"]).replace("name", "serial")
+        self.assert_energies(text, [trapezoids_j(0, 10), trapezoids_j(1, 10)])
+
+    def test_one_gpu_with_uneven_steps_does_not_count_twice(self):
+        text = "timestamp, power.draw\n" + "".join(
+            f"{stamp(i // 2 * 0.05 + i % 2 * 0.015)}, 100\n" for i in range(201))
+        self.assertIn("-i 0.025s", self.refusal(text))
+        self.assert_energies(text, [500], "-i", "0.025s")
+
+    def test_a_round_that_lacks_its_first_row_keeps_the_times_and_numbers(self):
+        header, _, *rows = log(["timestamp", "index", "power.draw"]).splitlines(True)
+        path = self.write(header + "".join(rows[:-1]))
+        self.assertEqual(device(self.samples(path)[3], "gpu0")["power_w"], watts(0, 3))
+        self.assertEqual([gpu["id"] for gpu in self.report(path, "-d", "1")["devices"]], ["gpu1"])
+
+    def test_a_header_may_be_appended_to_a_cut_line(self):
+        header, *rows = log(["timestamp", "index", "power.draw"], gpus=1).splitlines(True)
+        for length in 4, 25, 29:
+            text = header + "".join(rows[:5]) + rows[5][:length] + header + "".join(rows[5:])
+            self.assert_energies(text, [trapezoids_j(0, 10)])
+
+    def test_what_a_job_prints_is_no_header(self):
+        lines = log(["timestamp", "power.draw"], gpus=1).splitlines(True)
+        lines.insert(5, "epoch 3, mem 20 GB\n")
+        self.assert_energies("".join(lines), [trapezoids_j(0, 10)])
+
+    def test_slow_polling_is_no_hole(self):
+        self.assert_energies(log(["timestamp", "power.draw"], gpus=1, interval_s=600),
+                             [trapezoids_j(0, 10, 600)])
+        times_s = [*range(20), *range(1000, 1601, 60)]
+        self.assert_energies("timestamp, power.draw\n" + "".join(
+            f"{stamp(time_s)}, 10\n" for time_s in times_s), [190 + 6000])
+
+    def test_words_for_unknown_and_times_in_milliseconds(self):
+        self.assert_energies("timestamp,gpu_id,pstate,fan.speed,power.draw\n" + "".join(
+            f"{1772356360000 + 500 * i},0,Unknown,Not Supported,100\n" for i in range(5)), [200])
+
+    def test_one_sample_has_no_energy(self):
+        gpu, = self.report(self.write(log(["timestamp", "power.draw"], 1, 1)))["devices"]
+        self.assertNotIn("energy_j", gpu)
+
+    def test_what_would_be_misread_is_refused(self):
+        text = log(["timestamp", "index", "power.draw"], units=False)
+        self.assertIn("is in W", self.refusal(text.replace("[W]", "[mW]")))
+        self.assertIn("task's number", self.refusal(re.sub(r"(?m)^(?=.)", "0: ", text), "-i", "1s"))
+        self.assertIn("the 3 columns", self.refusal(text.partition("\n")[2], "--columns",
+                                                    "timestamp,power.draw,index"))
+        for other in "+---+\n| NVIDIA-SMI 535.104.05 |\n", "# gpu  pid  type  sm\n 0 12 C 9\n":
+            self.assertIn("--format=csv", self.refusal(other))
+
     def test_unknown_power_and_holes_are_unmeasured(self):
         times_s = [0, 1, 2, 3, 4, 5, 105, 106, 107]
         text = "timestamp, power.draw [W]\n" + "".join(
@@ -126,6 +190,11 @@ class DmonTest(LogCase):
                 for gpu in range(2)) for turn in range(11))
             result = self.assert_energies(text, [2000, 2100], *([] if layout else ["-i", "2s"]))
             self.assertAlmostEqual(result["duration_s"], 20, places=3)
+
+    def test_as_csv_or_without_units(self):
+        for header, row in (("#gpu, pwr, gtemp\n#Idx, W, C", "0, 100, -"),
+                            ("# gpu   pwr gtemp", "    0   100     -")):
+            self.assert_energies(f"{header}\n" + f"{row}\n" * 4, [300], "-i", "1s")
 
     def test_rows_of_one_second_are_spread_over_it(self):
         text = "#Time gpu pwr\n#HH:MM:SS Idx W\n" + "".join(

@@ -41,10 +41,14 @@ static bool are_alike(double a_s, double b_s)
     return a_s < STEADY_RATIO * b_s && b_s < STEADY_RATIO * a_s;
 }
 
+bool pace_is_steady(double step_s, const double beside_s[2])
+{
+    return are_alike(step_s, beside_s[0]) && are_alike(step_s, beside_s[1]);
+}
+
 double pace_interval_s(double *usual_s, double step_s, const double beside_s[2])
 {
-    if (step_s <= LONGEST_NEW_INTERVAL_S && are_alike(step_s, beside_s[0]) &&
-        are_alike(step_s, beside_s[1]))
+    if (step_s <= LONGEST_NEW_INTERVAL_S && pace_is_steady(step_s, beside_s))
         *usual_s = step_s;
     if (!(*usual_s > 0))
         return NAN;
@@ -140,14 +144,14 @@ static void add_busy_time(struct import *import, const struct erg_device *device
     values_set(client, METRIC_BUSY_TIME, NULL, *busy_s);
 }
 
-static void drop_energy(struct erg_snapshot *snapshot)
+static void drop_energy(struct erg_snapshot *snapshot, const char *cause)
 {
     values_remove(&snapshot->values, METRIC_ENERGY);
     ARRAY_EACH(struct erg_device, device, &snapshot->devices) {
         values_remove(&device->values, METRIC_ENERGY);
         values_remove(&device->values, METRIC_ENERGY_METHOD);
         device->energy_method = ENERGY_UNMEASURED;
-        values_set_text(&device->values, METRIC_UNMEASURED_CAUSE, "the file has no times");
+        values_set_text(&device->values, METRIC_UNMEASURED_CAUSE, cause);
     }
 }
 
@@ -168,8 +172,8 @@ void import_finish_sample(struct import *import, struct erg_snapshot *snapshot, 
             add_busy_time(import, device, &client->values, interval_s);
     }
     totals_add_up(snapshot);
-    if (import->lacks_times)
-        drop_energy(snapshot);
+    if (import->no_energy_cause)
+        drop_energy(snapshot, import->no_energy_cause);
 }
 
 void import_release(void *state)

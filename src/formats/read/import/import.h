@@ -12,11 +12,11 @@
 
 /* The state of such a format, or its first member. */
 struct import {
-    struct objects objects; /* for a file of JSON */
-    struct csv_rows row;    /* for a file of CSV */
-    bool lacks_times;       /* so that power gives no energy */
-    bool has_instants;      /* and not means, so energy is by trapezoids */
-    const char *loss;       /* optional: for the end record */
+    struct objects objects;      /* for a file of JSON */
+    struct csv_rows row;         /* for a file of CSV */
+    const char *no_energy_cause; /* optional: why its power gives no energy */
+    bool has_instants;           /* and not means, so energy is by trapezoids */
+    const char *loss;            /* optional: for the end record */
 
     struct erg_snapshot *first; /* that waits for the start record to be passed on */
     bool has_started;
@@ -63,6 +63,9 @@ double import_unless_0(const json_t *object, const char *key);
 
 /* The usual interval by the first steps of a file, which it sorts; `otherwise_s` if none tells. */
 double pace_usual_s(double *steps_s, size_t count, double otherwise_s);
+
+/* Whether the step is much like the two beside it. */
+bool pace_is_steady(double step_s, const double beside_s[2]);
 
 /*
  * How much of the step between two samples the later one stands for; NaN if nothing tells.

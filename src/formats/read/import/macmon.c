@@ -154,8 +154,8 @@ static struct erg_snapshot *next_sample(struct reader *reader)
     double interval_s = find_interval_s(state, reader->given_interval_s);
     struct timed_line line = state->ahead[0];
     array_remove(state->ahead, &state->count, sizeof line, 0);
-    if (isnan(interval_s) && !state->import.lacks_times) {
-        state->import.lacks_times = true;
+    if (isnan(interval_s) && !state->import.no_energy_cause) {
+        state->import.no_energy_cause = "the file has no times";
         buffer_format(&reader->remark,
                       "'%s' does not tell its interval, so it is shown as 1 s and gives no energy; "
                       "-i gives the interval",

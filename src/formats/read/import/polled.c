@@ -49,10 +49,11 @@ struct log_time log_time_parse(const char *text)
             return time;
     }
     time = (struct log_time){calendar_parse_s(copy), true, true, strchr(copy, '.')};
-    double unix_s;
+    double unix_s = 0; /* or milliseconds */
     text = copy;
     if (scan_real(&text, &unix_s) && !*text)
-        time.seconds = unix_s;
+        time.seconds = unix_s > 1e3 * YEAR_2001_S ? unix_s / 1e3 : unix_s;
+    time.has_fraction |= unix_s > 1e3 * YEAR_2001_S;
     if (!(time.seconds > YEAR_2001_S && time.seconds < LATEST_MONOTONIC_S))
         time.seconds = NAN;
     return time;
@@ -157,16 +158,21 @@ static bool find_step(struct polled *log, struct reader *reader, double *step_s,
     }
     const double after_s[] = {steps_s[1], steps_s[2]};
     *step_s = isnan(steps_s[0]) ? reader->given_interval_s : steps_s[0];
+    /* Cron may poll far more slowly than the tools that sample by themselves. */
+    double steady_s = 0;
+    for (size_t i = LINES_AHEAD - 2; i--;)
+        steady_s = pace_is_steady(steps_s[i], &steps_s[i + 1]) ? steps_s[i] : steady_s;
     if (!(log->usual_s > 0))
-        log->usual_s = fmax(pace_usual_s(steps_s, LINES_AHEAD, 0), reader->given_interval_s);
+        log->usual_s = fmax(pace_usual_s(steps_s, LINES_AHEAD, steady_s), reader->given_interval_s);
+    if (pace_is_steady(*step_s, after_s))
+        log->usual_s = *step_s;
     if (!(log->usual_s > 0))
         return refuse_without_interval(reader, "has times that show no steady pace");
     reader->input.place = lines->place;
     if (*step_s < -SHORTEST_HOLE_S)
         return reader_refuse_line(reader, "goes back in time; sort the lines by their times, or "
                                           "give each log as a file of its own");
-    *is_hole =
-        pace_interval_s(&log->usual_s, *step_s, after_s)<*step_s && * step_s> SHORTEST_HOLE_S;
+    *is_hole = *step_s > fmax(pace_interval_s(&log->usual_s, *step_s, after_s), SHORTEST_HOLE_S);
     return true;
 }
 
@@ -183,6 +189,8 @@ struct erg_snapshot *polled_next(struct reader *reader, polled_reader *read_line
         refuse_without_interval(reader, "has no times");
     if (reader_failed(reader) || (log->has_given && !find_step(log, reader, &step_s, &is_hole)))
         return NULL;
+    if (!log->has_given && log->ahead.count == 1)
+        log->import.no_energy_cause = "the file has just one sample";
     ARRAY_REMOVE(&log->ahead, 0);
     log->dated_count--;
     log->given_s = step_s < 0 ? log->given_s : line.time.seconds;

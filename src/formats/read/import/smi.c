@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/parse.h"
 #include "formats/read/import/smi_rows.h"
 #include "sources/linux/pci.h"
 
@@ -13,10 +14,13 @@ enum {
 
 /* Rows of one round are read right after each other. */
 static const double QUICK_STEP_S = 0.25;
+/* Even without persistence mode. Rows that are all further apart are of one GPU. */
+static const double SLOWEST_ROW_S = 0.45;
 
 struct gpu {
     char key[64];
     char id[64];
+    double index; /* NaN if the log has none */
 };
 
 struct state {
@@ -35,7 +39,7 @@ struct state {
 
 static const char *key_of(const struct smi_row *row)
 {
-    for (enum smi_text text = SMI_UUID; text <= SMI_SERIAL; text++) {
+    for (enum smi_text text = SMI_UUID; text <= SMI_INDEX; text++) {
         if (*row->texts[text])
             return row->texts[text];
     }
@@ -45,6 +49,12 @@ static const char *key_of(const struct smi_row *row)
 static double step_before_s(const struct smi_row *row)
 {
     return row->time.seconds - row[-1].time.seconds;
+}
+
+static double mean_step_s(const struct state *state)
+{
+    const struct smi_row *last = &state->ahead[state->count - 1];
+    return (last->time.seconds - state->ahead->time.seconds) / (double)(state->count - 1);
 }
 
 /* Whether a pause or a header follows nearly each round of that length, and none comes within. */
@@ -73,46 +83,95 @@ static bool has_rounds_of(struct state *state, size_t length)
     return rounds >= (is_quick ? 1U : 3U) && fitting * 5 >= rounds * 4;
 }
 
-static double power_change_w(const struct state *state, size_t lag)
+/* The mean difference between rows that lie so far apart. Unknown is far from any number. */
+static double mean_change(const struct state *state, size_t figure, size_t lag)
 {
-    double sum_w = 0;
+    double sum = 0;
     for (size_t i = lag; i < state->count; i++)
-        sum_w += fabs(smi_row_power_w(&state->ahead[i]) - smi_row_power_w(&state->ahead[i - lag]));
-    return sum_w / (double)(state->count - lag);
+        sum += fabs(fmax(state->ahead[i].figures[figure], -1) -
+                    fmax(state->ahead[i - lag].figures[figure], -1));
+    return sum / (double)(state->count - lag);
 }
 
-/* A poller that never pauses shows its GPUs only by how their powers take turns. */
-static size_t count_by_power(const struct state *state)
+/* After how many rows the names and serial numbers repeat; 0 if they never do. */
+static size_t count_by_names(const struct state *state)
 {
-    const struct smi_row *last = &state->ahead[state->count - 1];
-    double span_s = last->time.seconds - state->ahead->time.seconds;
-    if (span_s > QUICK_STEP_S * (double)state->count)
-        return 1;
-    for (size_t length = 2; length <= MOST_NAMELESS_GPUS && 6 * length <= state->count; length++) {
-        if (power_change_w(state, length) < power_change_w(state, 1) / 3)
+    for (size_t length = 1; length <= MOST_NAMELESS_GPUS; length++) {
+        const struct smi_row *row = state->ahead + length, *end = state->ahead + state->count;
+        while (row < end && text_equal(row->texts[SMI_NAME], (row - length)->texts[SMI_NAME]) &&
+               text_equal(row->texts[SMI_SERIAL], (row - length)->texts[SMI_SERIAL]))
+            row++;
+        if (row >= end)
             return length;
     }
-    return 1;
+    return 0;
+}
+
+/* A poller that never pauses shows its GPUs only by how their figures take turns. */
+static size_t count_by_figures(const struct state *state, size_t least)
+{
+    if (mean_step_s(state) > SLOWEST_ROW_S)
+        return least;
+    for (size_t length = 2 * least; length <= MOST_NAMELESS_GPUS && 6 * length <= state->count;
+         length += least) {
+        for (size_t i = 0; i < SMI_MOST_FIGURES; i++) {
+            if (smi_figure_marks_gpu(i) &&
+                mean_change(state, i, length) < mean_change(state, i, least) / 3)
+                return length;
+        }
+    }
+    return least;
+}
+
+/* One GPU that is polled fast, or by a coarse clock, seems to have rounds, but repeats its power.
+ */
+static bool may_be_of_one_gpu(const struct state *state)
+{
+    if (!state->ahead->time.has_fraction)
+        return state->round_step_s < 1;
+    size_t repeats = 0;
+    for (size_t i = 1; i < state->count; i++)
+        repeats += step_before_s(&state->ahead[i]) < state->round_step_s &&
+                   smi_row_power_w(&state->ahead[i]) == smi_row_power_w(&state->ahead[i - 1]);
+    return state->round_step_s < QUICK_STEP_S && 4 * repeats > state->count;
+}
+
+static bool refuse_nameless_gpus(const struct state *state, struct reader *reader, size_t length)
+{
+    if (count_by_names(state) != 1) {
+        buffer_format(&reader->error,
+                      "'%s' is of several GPUs, and no column tells them all apart; "
+                      "add the column 'index'",
+                      reader->path);
+        return false;
+    }
+    buffer_format(&reader->error,
+                  "'%s' may be of one GPU or of %zu in turn, as no column tells them apart; "
+                  "add the column 'index'",
+                  reader->path, length);
+    if (mean_step_s(state) > 0)
+        buffer_format(&reader->error, ". If it is of one, give the time between its rows: -i %.2gs",
+                      mean_step_s(state));
+    return false;
 }
 
 static bool count_nameless_gpus(struct state *state, struct reader *reader)
 {
-    size_t length = 2;
+    size_t length = 2, named = count_by_names(state);
     while (length <= MOST_NAMELESS_GPUS && !has_rounds_of(state, length))
         length++;
-    bool has_rounds = length <= MOST_NAMELESS_GPUS;
-    /* Rows that share a whole second may as well be of one GPU that was polled faster. */
-    if (has_rounds && (state->ahead->time.has_fraction || !(state->round_step_s < 1))) {
-        state->round_length = length;
-        return true;
+    bool is_sure;
+    if (length <= MOST_NAMELESS_GPUS) {
+        is_sure = length == named || !may_be_of_one_gpu(state);
+    } else {
+        length = named ? count_by_figures(state, named) : 0;
+        is_sure = named && length == named;
+        state->round_step_s = INFINITY;
     }
-    length = has_rounds ? length : count_by_power(state);
-    if (length > 1)
-        buffer_format(&reader->error,
-                      "'%s' may be of one GPU or of %zu in turn, as no column tells them apart; "
-                      "add the column 'index'",
-                      reader->path, length);
-    return length == 1;
+    bool is_said_to_be_one =
+        named == 1 && fabs(reader->given_interval_s / mean_step_s(state) - 1) < 0.1;
+    state->round_length = is_sure ? length : 1;
+    return is_sure || is_said_to_be_one || refuse_nameless_gpus(state, reader, length);
 }
 
 /* NULL at the end. */
@@ -155,6 +214,12 @@ static struct short_text choose_id(const struct state *state, const struct smi_r
     return *id.text ? id : short_text("gpu%zu", state->gpu_count);
 }
 
+static double index_of(const struct smi_row *row)
+{
+    uint64_t index;
+    return parse_u64(row->texts[SMI_INDEX], &index) ? (double)index : NAN;
+}
+
 /* `turn` counts the round's rows. Gives MOST_GPUS for one too many. */
 static size_t find_gpu(struct state *state, const struct smi_row *row, size_t turn)
 {
@@ -166,6 +231,7 @@ static size_t find_gpu(struct state *state, const struct smi_row *row, size_t tu
         struct gpu *gpu = &state->gpus[place];
         text_copy(gpu->key, sizeof gpu->key, key.text);
         text_copy(gpu->id, sizeof gpu->id, choose_id(state, row).text);
+        gpu->index = index_of(row);
         state->gpu_count++;
     }
     return place;
@@ -184,7 +250,7 @@ static bool check_row(const struct state *state, struct reader *reader, const st
 static void add_rows(struct state *state, struct reader *reader, struct erg_snapshot *snapshot)
 {
     bool is_in_round[MOST_GPUS] = {false};
-    double latest_s = NAN;
+    double latest_s = NAN, latest_rank = NAN;
     const struct smi_row *row;
     for (size_t turn = 0; (row = peek_row(state, reader)); turn++, state->next++) {
         bool follows_pause =
@@ -194,6 +260,11 @@ static void add_rows(struct state *state, struct reader *reader, struct erg_snap
         size_t place = find_gpu(state, row, turn);
         if (!check_row(state, reader, row, place) || is_in_round[place])
             return;
+        /* The round before has lost its first rows, as in what `tail` has left of a log. */
+        double rank = isnan(index_of(row)) ? (double)place : index_of(row);
+        if (rank < latest_rank && row->time.seconds - latest_s > QUICK_STEP_S)
+            return;
+        latest_rank = rank;
         is_in_round[place] = true;
         latest_s = row->time.seconds;
         struct erg_device *gpu = import_device(snapshot, state->gpus[place].id, DEVICE_KIND_GPU);
@@ -213,8 +284,11 @@ static bool read_round(struct reader *reader, struct polled_line *line)
     if (!reader_accepts(reader, line->snapshot))
         return false;
     /* A GPU whose row is missing is unmeasured meanwhile. */
-    for (size_t i = 0; i < state->gpu_count; i++)
-        import_device(line->snapshot, state->gpus[i].id, DEVICE_KIND_GPU);
+    for (size_t i = 0; i < state->gpu_count; i++) {
+        struct erg_device *gpu = import_device(line->snapshot, state->gpus[i].id, DEVICE_KIND_GPU);
+        if (gpu)
+            import_set(&gpu->values, METRIC_INDEX, NULL, state->gpus[i].index);
+    }
     add_rows(state, reader, line->snapshot);
     return true;
 }
@@ -226,7 +300,7 @@ static struct erg_snapshot *next_sample(struct reader *reader)
 
 static bool recognises(const char *start)
 {
-    return smi_has_header(start) || smi_may_be_rows(start);
+    return smi_has_header(start) || smi_may_be_rows(start) || smi_is_other_output(start);
 }
 
 const struct format NVIDIA_SMI_FORMAT = {"nvidia-smi",   recognises,

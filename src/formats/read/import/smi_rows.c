@@ -13,7 +13,7 @@
 static const char *const TEXT_NAMES[SMI_TEXT_COUNT] = {
     [SMI_UUID] = "uuid gpu_uuid",
     [SMI_ADDRESS] = "pci.bus_id gpu_bus_id",
-    [SMI_INDEX] = "index gpu",
+    [SMI_INDEX] = "index gpu gpu_id gpu_index",
     [SMI_SERIAL] = "serial gpu_serial",
     [SMI_NAME] = "name gpu_name",
     [SMI_DRIVER_VERSION] = "driver_version",
@@ -61,21 +61,46 @@ static const struct figure {
 };
 _Static_assert(COUNT_OF(FIGURES) <= SMI_MOST_FIGURES, "a row has room for each figure");
 
-static bool has_dmon_header(const char *start)
+/* Gives what follows dmon's or pmon's title "gpu": a blank, or a comma under --format csv. */
+static const char *after_gpu_title(const char *start, const char *next_titles)
 {
-    const char *hash = strchr(start, '#');
-    return hash && strstr(hash, " gpu ") && strstr(hash, " Idx ") && !strstr(hash, " pid ");
+    for (const char *hash = strchr(start, '#'); hash; hash = strchr(hash + 1, '#')) {
+        const char *gpu = memmem(hash, strcspn(hash, "\r\n"), "gpu", 3);
+        const char *next = gpu ? gpu + 3 + strspn(gpu + 3, " ,;\t") : "";
+        if (text_lists(next_titles, ' ', TEXT("%.*s", (int)strcspn(next, " ,;\t\r\n"), next)))
+            return gpu + 3;
+        hash += strcspn(hash, "\r\n") - 1;
+    }
+    return NULL;
+}
+
+static const char *find_dmon_separator(const char *start)
+{
+    return after_gpu_title(start, "pwr sm mclk pviol fb sbecc rxpci");
+}
+
+static bool has_query_title(const char *text)
+{
+    static const char *const signs[] = {"power.draw",         "power.limit",     "utilization.gpu",
+                                        "utilization.memory", "utilization.enc", "utilization.dec",
+                                        "memory.used",        "memory.total",    "temperature.gpu",
+                                        "temperature.memory", "clocks.current.", "fan.speed"};
+    for (size_t i = 0; i < COUNT_OF(signs); i++) {
+        if (strcasestr(text, signs[i]))
+            return true;
+    }
+    return false;
 }
 
 bool smi_has_header(const char *start)
 {
-    static const char *const signs[] = {"power.draw",      "utilization.gpu", "memory.used",
-                                        "temperature.gpu", "clocks.current.", "fan.speed"};
-    for (size_t i = 0; i < COUNT_OF(signs) && !strchr(start, '{'); i++) {
-        if (strcasestr(start, signs[i]))
-            return true;
-    }
-    return has_dmon_header(start);
+    return (!strchr(start, '{') && has_query_title(start)) || find_dmon_separator(start);
+}
+
+bool smi_is_other_output(const char *start)
+{
+    return !strchr(start, '{') && (strstr(start, "| NVIDIA-SMI ") || strstr(start, "=NVSMI LOG=") ||
+                                   after_gpu_title(start, "pid"));
 }
 
 bool smi_may_be_rows(const char *start)
@@ -110,23 +135,90 @@ static bool has_figures(const struct smi_columns *columns)
     return memcmp(columns->figures, none, sizeof none) != 0;
 }
 
-static bool take_header(struct smi_columns *columns, const struct csv_rows *cells)
+/* A spreadsheet may have put the blank after each comma within quotes. */
+static const char *cell_text(const struct csv_rows *cells, size_t cell)
+{
+    return text_skip_blanks(csv_rows_text(cells, cell));
+}
+
+/* A killed nvidia-smi leaves a line cut, and the next one appends its header right there. */
+static bool follows_cut_line(const struct smi_columns *columns, const struct csv_rows *cells,
+                             size_t *first)
+{
+    size_t title_count = columns->count + text_equal(columns->first_title, "#");
+    if (!*columns->first_title || cells->count < title_count)
+        return false;
+    size_t cell = cells->count - title_count;
+    const char *text = cell_text(cells, cell);
+    size_t length = strlen(text), title_length = strlen(columns->first_title);
+    bool has_figure = false;
+    for (size_t i = 0; i < cell; i++)
+        has_figure |= isdigit((unsigned char)*cell_text(cells, i)) != 0;
+    if (length < title_length + !has_figure ||
+        !text_equal(text + length - title_length, columns->first_title))
+        return false;
+    *first = cell;
+    return true;
+}
+
+/* What a job prints between the rows may well have the words "mem" or "temp" of dmon's header. */
+static bool may_be_header(const struct csv_rows *cells)
+{
+    for (size_t i = 0; i < cells->count; i++) {
+        if (*cell_text(cells, i) == '#' || has_query_title(cell_text(cells, i)))
+            return true;
+    }
+    return false;
+}
+
+/* Gives whether the line is a header, also if that is refused. */
+static bool take_header(struct smi_columns *columns, const struct csv_rows *cells,
+                        struct reader *reader)
 {
     struct smi_columns header = {0};
-    for (size_t i = text_equal(csv_rows_text(cells, 0), "#"); i < cells->count; i++)
-        place_column(&header, csv_rows_text(cells, i));
-    if (has_figures(&header))
-        *columns = header;
-    return has_figures(&header);
+    size_t first = 0;
+    bool follows_cut = follows_cut_line(columns, cells, &first);
+    text_copy(header.first_title, sizeof header.first_title,
+              follows_cut ? columns->first_title : cell_text(cells, 0));
+    if (!text_equal(header.first_title, "#"))
+        place_column(&header, header.first_title);
+    for (size_t i = first + 1; i < cells->count; i++)
+        place_column(&header, cell_text(cells, i));
+    if (!has_figures(&header) || !(follows_cut || may_be_header(cells)))
+        return false;
+    if (follows_cut)
+        reader_note_damage(reader, reader->input.place);
+    if (isdigit((unsigned char)*header.first_title))
+        reader_refuse_line(reader,
+                           "has '%s' in its header; remove what was put before each line, "
+                           "such as a time or a task's number",
+                           header.first_title);
+    for (size_t i = 0; FIGURES[i].metric == METRIC_POWER; i++) {
+        const char *title =
+            header.figures[i] ? cell_text(cells, first + header.figures[i] - 1) : "";
+        const char *unit = strpbrk(title, "[(");
+        if (unit && toupper((unsigned char)unit[1]) != 'W')
+            reader_refuse_line(reader, "has the column '%.60s', and nvidia-smi's power is in W",
+                               title);
+    }
+    *columns = header;
+    return true;
 }
 
 bool smi_rows_start(struct smi_columns *columns, struct csv_rows *cells, struct reader *reader)
 {
     const char *start = text_input_peek(&reader->input), *given = reader->given_columns;
-    if (has_dmon_header(start) || (given && text_lists(given, ',', "gpu")))
+    const char *dmon_separator = find_dmon_separator(start);
+    if (dmon_separator)
+        *cells->separator = *dmon_separator;
+    else if (given && text_lists(given, ',', "gpu") && !strchr(start, ','))
         *cells->separator = ' ';
     if (smi_has_header(start))
         return true;
+    if (!given && smi_is_other_output(start))
+        return reader_refuse_foreign(
+            reader, "is an output of nvidia-smi that ergtop does not read. It reads dmon, and logs "
+                    "such as that of --query-gpu=timestamp,index,power.draw --format=csv -l 1");
     if (!given)
         return reader_refuse_foreign(
             reader, "is no recording that ergtop knows. If it is a log of nvidia-smi without "
@@ -141,16 +233,11 @@ bool smi_rows_start(struct smi_columns *columns, struct csv_rows *cells, struct 
     return has_figures(columns);
 }
 
-/* A spreadsheet may have put the blank after each comma within quotes. */
-static const char *cell_text(const struct csv_rows *cells, size_t cell)
-{
-    return text_skip_blanks(csv_rows_text(cells, cell));
-}
-
 /* In place of a value stand words such as "[N/A]" and "[Not Supported]", or dmon's "-". */
 static bool is_unknown(const char *text)
 {
-    return *text == '[' || !*text || text_lists("N/A - ERR!", ' ', text);
+    return *text == '[' || !*text ||
+           text_lists("N/A,-,ERR!,Not Supported,Unknown,Unknown Error", ',', text);
 }
 
 static bool take_figures(const struct smi_columns *columns, const struct csv_rows *cells,
@@ -188,6 +275,9 @@ static bool take_row(struct smi_columns *columns, const struct csv_rows *cells,
         const char *text = cell_text(cells, columns->texts[i] - 1);
         text_copy(row->texts[i], sizeof row->texts[i], is_unknown(text) ? "" : text);
     }
+    /* Columns that were named in the wrong order would make a GPU of each power. */
+    if (reader->given_columns && strpbrk(row->texts[SMI_INDEX], ". "))
+        return false;
     row->place = reader->input.place;
     row->time = (struct log_time){.seconds = NAN};
     if (!columns->texts[SMI_TIME])
@@ -212,7 +302,7 @@ bool smi_rows_next(struct smi_columns *columns, struct csv_rows *cells, struct r
         bool is_comment = *csv_rows_text(cells, 0) == '#';
         if (!is_comment && take_row(columns, cells, reader, row))
             return true;
-        if (take_header(columns, cells))
+        if (take_header(columns, cells, reader))
             row->follows_header = true;
         else if (!is_comment)
             reader_note_damage(reader, reader->input.place);
@@ -226,6 +316,13 @@ double smi_row_power_w(const struct smi_row *row)
     for (size_t i = 0; FIGURES[i].metric == METRIC_POWER; i++)
         power_w = isnan(row->figures[i]) ? power_w : row->figures[i];
     return power_w;
+}
+
+bool smi_figure_marks_gpu(size_t figure)
+{
+    enum metric metric = figure < COUNT_OF(FIGURES) ? FIGURES[figure].metric : METRIC_BUSY;
+    return metric == METRIC_POWER || metric == METRIC_TEMPERATURE || metric == METRIC_MEMORY_USED ||
+           metric == METRIC_MEMORY_TOTAL;
 }
 
 void smi_row_describe(const struct smi_row *row, struct erg_values *gpu)
