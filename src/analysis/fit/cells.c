@@ -23,9 +23,11 @@ static void draw_timeline(struct fit_sketch *sketch, const struct fit_timeline *
     for (uint32_t column = 0; column < COLUMN_LIMIT; column++)
         describe_column(sketch, column, is_extra, rows[column]);
     for (size_t bin = 0; bin < timeline->bin_count; bin++) {
-        float *halves = sketch->cells + (SKETCH_CELLS_PER_MS * bin + 1) * sketch->width;
+        size_t cell = SKETCH_CELLS_PER_MS * bin + 1;
+        float *halves = sketch->cells + cell * sketch->width;
         for (size_t i = timeline->starts[bin] + 1; i < timeline->starts[bin + 1]; i++) {
             const struct fit_share *share = &timeline->shares[i];
+            sketch->zero_count = cell < sketch->zero_count ? cell : sketch->zero_count;
             float early = (float)(share->from < 0.5F);
             if (share->from < 0.5F && share->to > 0.5F)
                 early = (0.5F - share->from) / (share->to - share->from);
@@ -40,6 +42,7 @@ bool fit_sketch_draw(struct fit_sketch *sketch)
 {
     sketch->width = (sketch->count / LANES + 1) * LANES;
     sketch->cell_count = SKETCH_CELLS_PER_MS * sketch->timeline->bin_count + 1;
+    sketch->zero_count = sketch->cell_count;
     sketch->blur_ms = 1.0 / SKETCH_CELLS_PER_MS;
     sketch->early_cells = 0;
     free(sketch->cells);
@@ -49,7 +52,7 @@ bool fit_sketch_draw(struct fit_sketch *sketch)
     draw_timeline(sketch, sketch->timeline, false);
     draw_timeline(sketch, sketch->extras, true);
     double sums[MOST_WIDTH] = {0};
-    for (size_t cell = 0; cell < sketch->cell_count; cell++) {
+    for (size_t cell = sketch->zero_count; cell < sketch->cell_count; cell++) {
         float *row = sketch->cells + cell * sketch->width;
         for (size_t i = 0; i < sketch->width; i += LANES)
             for (size_t lane = 0; lane < LANES; lane++)
@@ -63,7 +66,8 @@ static void add_inertia(struct fit_sketch *sketch)
 {
     double variance = pow(sketch->blur_ms * SKETCH_CELLS_PER_MS, 2) / 2;
     float kept = (float)(1 + (1 - sqrt(1 + 4 * variance)) / (2 * variance));
-    for (size_t i = sketch->width; i < sketch->cell_count * sketch->width; i += LANES) {
+    size_t first = sketch->zero_count ? sketch->zero_count : 1;
+    for (size_t i = first * sketch->width; i < sketch->cell_count * sketch->width; i += LANES) {
         float *cell = sketch->cells + i;
         const float *before = cell - sketch->width;
         float means[LANES];
@@ -80,7 +84,9 @@ static void widen_triangle(struct fit_sketch *sketch)
     size_t stride = (size_t)(sketch->blur_ms * SKETCH_CELLS_PER_MS);
     size_t reach = stride * sketch->width;
     sketch->cell_count -= 2 * stride;
-    for (size_t i = 0; i < sketch->cell_count * sketch->width; i += LANES) {
+    sketch->zero_count = sketch->zero_count > 2 * stride ? sketch->zero_count - 2 * stride : 0;
+    for (size_t i = sketch->zero_count * sketch->width; i < sketch->cell_count * sketch->width;
+         i += LANES) {
         float *cell = sketch->cells + i;
         float means[LANES];
         for (size_t lane = 0; lane < LANES; lane++)

@@ -49,6 +49,7 @@ struct fit_sketch {
     /* Running sums by cell: the milliseconds of each of those columns, and expected millijoules. */
     float *cells;
     size_t cell_count;
+    size_t zero_count; /* before the first mark, where most of a short run's cells are */
     size_t width;
     double blur_ms;
     double early_cells; /* by which blurring has moved each instant's cell */
