@@ -13,7 +13,7 @@ const struct sensor_warning SENSOR_WARNINGS[] = {
 };
 
 enum {
-    USUAL_CLIENT_VALUES = 32
+    USUAL_CLIENT_VALUES = 34
 };
 
 static const char *const KINDS[] = {NULL, "gpu", "npu", "cpu", "system"};

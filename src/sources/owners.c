@@ -18,6 +18,16 @@ static void name_user(struct owner *owner, struct os *os)
     owner->has_uid = has_uid;
 }
 
+static void name_parent(struct owner *owner, struct os *os)
+{
+    if (owner->named_parent_pid == owner->status.parent_pid)
+        return;
+    struct process_status parent;
+    bool is_known = process_read_status(os, owner->status.parent_pid, &parent) == 0;
+    text_copy(owner->parent_name, sizeof owner->parent_name, is_known ? parent.name : "");
+    owner->named_parent_pid = owner->status.parent_pid;
+}
+
 static void read_description(struct owner *owner, struct os *os)
 {
     char command_line[COMMAND_LINE_MAX];
@@ -25,6 +35,7 @@ static void read_description(struct owner *owner, struct os *os)
     owner->command_line =
         process_read_command_line(os, owner->pid, command_line) == 0 ? strdup(command_line) : NULL;
     name_user(owner, os);
+    name_parent(owner, os);
     membership_refresh(&owner->membership, os, owner->pid);
     owner->described = true;
     owner->described_ns = os->now_ns(os);
@@ -84,6 +95,10 @@ void owner_describe(const struct owner *owner, struct reading *reading, struct r
         values_set_text(values, METRIC_USER, owner->user);
         values_set(values, METRIC_UID, NULL, owner->uid);
     }
+    if (owner->status.parent_pid > 0)
+        values_set(values, METRIC_PARENT_PID, NULL, owner->status.parent_pid);
+    if (*owner->parent_name && owner->named_parent_pid == owner->status.parent_pid)
+        values_set_text(values, METRIC_PARENT_NAME, owner->parent_name);
     membership_describe(&owner->membership, values);
     struct raw_counter cpu =
         counter_in_time(METRIC_CPU, NULL, owner->status.cpu_ns, owner->status_ns, 1);

@@ -20,6 +20,8 @@ struct owner {
     bool has_uid;
     unsigned uid;
     char user[OS_NAME_MAX];
+    int named_parent_pid;
+    char parent_name[PROCESS_NAME_MAX]; /* "" if it could not be read */
     char *command_line;
     struct membership membership;
 };
