@@ -30,19 +30,29 @@ static bool goes_beside(const struct run *run, const struct file_requests *reque
 {
     if (!keeps_earlier_launches(run, requests) || text_equal(path->text, "-"))
         return false;
-    return (path->is_own && run->launch.follows_another) ||
+    return run->launch.follows_another ||
            (requests->record && path_holds_data(path_prepare(requests->record).text));
 }
 
-/* Of ranks that are given the same name for a file, the first writes it. */
+/* A pipe, a device or a stream has no name beside it. */
+static bool can_have_siblings(const char *path)
+{
+    struct stat status;
+    return !text_equal(path, "-") && (lstat(path, &status) != 0 || S_ISREG(status.st_mode));
+}
+
+/* A name that all ranks are given is the first one's. Without a recording, the others need one. */
 static int open_file(const struct run *run, struct out_file *file, const char *pattern,
                      unsigned mode, enum output_kind kind, const struct file_requests *requests)
 {
     if (!pattern)
         return EXIT_SUCCESS;
     struct file_path path = path_prepare(pattern);
-    if (run->launch.rank > 0 && !path.is_own)
-        return EXIT_SUCCESS;
+    if (run->launch.rank > 0 && !path.is_own) {
+        if (requests->record || !can_have_siblings(path.text))
+            return EXIT_SUCCESS;
+        path = path_tagged(path.text, TEXT(".rank-%d", run->launch.rank));
+    }
     int number = goes_beside(run, requests, &path) ? path_next_unused(path.text, 0) : 0;
     int status = out_file_open(file, path_numbered(path.text, number).text, OUT_REPLACE | mode,
                                kind, &requests->rules);

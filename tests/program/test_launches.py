@@ -45,9 +45,19 @@ class LaunchTest(RunTestCase):
                                                       "0.ergtop-1.csv", "0.ergtop-1.trace"})
 
     def test_without_a_recording_only_a_later_step_keeps_the_ranks_results(self):
-        for number, count in (0, 1), (0, 1), (1, 2):
-            self.launch(step(number), "--json", "job/%r.json")
-            self.assertEqual(len(self.files()), count)
+        for folder, name in ("own", "%r"), ("common", "r"):
+            (self.folder / folder).mkdir()
+            for number, count in (0, 1), (0, 1), (1, 2):
+                self.launch(step(number), "--json", f"{folder}/{name}.json")
+                self.assertEqual(len(self.files(folder)), count)
+
+    def test_without_a_recording_each_rank_keeps_its_result(self):
+        (self.folder / "job").mkdir()
+        for number, rank in (0, 1), (0, 0), (1, 1):
+            self.launch(step(number, rank, 2), "--json", "job/r.json", "--csv", "/dev/stdout")
+        self.assertEqual({name: parse_json(text.decode())["rank"]
+                          for name, text in self.files().items()},
+                         {"r.json": 0, "r.rank-1.json": 1, "r.rank-1.ergtop-1.json": 1})
 
     def test_force_replaces(self):
         for number in 0, 1:

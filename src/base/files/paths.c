@@ -65,15 +65,20 @@ struct file_path path_prepare(const char *pattern)
     return path;
 }
 
-struct file_path path_numbered(const char *path, int number)
+struct file_path path_tagged(const char *path, const char *tag)
 {
     const char *dot = strrchr(text_base_name(path), '.');
     int stem_length = (int)(dot ? (size_t)(dot - path) : strlen(path));
-    struct file_path numbered = {.is_own = false};
-    if (!text_format(numbered.text, sizeof numbered.text, "%.*s%s%s", stem_length, path,
-                     number ? TEXT(".ergtop-%d", number) : "", path + stem_length))
-        *numbered.text = '\0';
-    return numbered;
+    struct file_path tagged = {.is_own = false};
+    if (!text_format(tagged.text, sizeof tagged.text, "%.*s%s%s", stem_length, path, tag,
+                     path + stem_length))
+        *tagged.text = '\0';
+    return tagged;
+}
+
+struct file_path path_numbered(const char *path, int number)
+{
+    return path_tagged(path, number ? TEXT(".ergtop-%d", number) : "");
 }
 
 bool path_holds_data(const char *path)

@@ -12,6 +12,9 @@ struct file_path {
 /* Replaces %h, %j, %s, %r, %p and %%. A name with any but the last gets its folders made. */
 struct file_path path_prepare(const char *pattern);
 
+/* Puts the tag before the name's last point. */
+struct file_path path_tagged(const char *path, const char *tag);
+
 /* Gives "a.json" for 0, then "a.ergtop-1.json" and so on. */
 struct file_path path_numbered(const char *path, int number);
 
