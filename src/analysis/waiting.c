@@ -13,9 +13,14 @@ enum {
 /* Doubt is too large if it is more than these parts of both the waiting and the job's time. */
 static const double MOST_DOUBT_OF_WAITING = 0.25;
 static const double MOST_DOUBT_OF_JOB = 0.01;
+/* How far devices of one kind differ in what they draw. */
+static const double TWINS_RATIO = 0.1;
 
 /* Those in which no rank can end before all have begun. A broadcast or a reduction can. */
-static const char COLLECTIVES[] = "barrier allreduce allgather allgatherv alltoall reducescatter";
+static const char COLLECTIVES[] =
+    "barrier allreduce allgather allgatherv allgatherobject allgatherintotensor alltoall "
+    "alltoallsingle reducescatter reducescatterblock reducescattertensor";
+static const char TOO_MANY_CALLS[] = "a rank made more than a million calls of collectives";
 
 /* Nothing waits for the GPU at the ends of other kinds, so it may be at work in them. */
 static bool is_collective(const struct mark_path *path)
@@ -24,10 +29,14 @@ static bool is_collective(const struct mark_path *path)
         return false;
     char name[32] = "";
     size_t length = 0;
-    for (const char *byte = path->name; *byte && length < sizeof name - 1; byte++) {
-        if (!strchr("_- ", *byte))
+    /* The name may be that of the call, as in "dist.all_reduce(loss)". */
+    for (const char *byte = path->name; *byte && *byte != '('; byte++) {
+        if (strchr(".:", *byte))
+            length = 0;
+        else if (!strchr("_- ", *byte) && length < sizeof name - 1)
             name[length++] = (char)(*byte >= 'A' && *byte <= 'Z' ? *byte - 'A' + 'a' : *byte);
     }
+    name[length] = '\0';
     return text_lists(COLLECTIVES, ' ', text_after(name, "mpi") ? name + strlen("mpi") : name);
 }
 
@@ -53,7 +62,7 @@ static bool add_pieces(struct rank_totals *ranks, const mark_sums *sums, bool ar
         if (path == MARK_ROOT)
             continue;
         if (ranks->pieces.count >= MOST_PIECES) {
-            ranks->why_no_waiting = "a rank made more than a million calls of collectives";
+            ranks->why_no_waiting = TOO_MANY_CALLS;
             return true;
         }
         int64_t offset_ns = sum->mean_offset_us ? sum->mean_offset_us * NS_PER_US : MARK_BIN_NS / 2;
@@ -175,7 +184,7 @@ void waiting_close_run(struct analysis *analysis)
         calls += piece->calls;
     }
     if (calls > MOST_PIECES / 2.0)
-        ranks->why_no_waiting = "a rank made more than a million calls of collectives";
+        ranks->why_no_waiting = TOO_MANY_CALLS;
     if (calls && run->header.is_excerpt)
         ranks->why_no_waiting = "only a part of the job's time was chosen";
     if (ranks->why_no_waiting)
@@ -205,9 +214,43 @@ static const char *find_flaw_of_job(const struct result *result)
     return result->regions.faults[MARK_LOST_SUMS] ? "marks were lost" : NULL;
 }
 
-/* Waiting has the call's mean power, though the exchange may have drawn nothing or the most. */
-static void add_rank(struct waiting *waiting, const struct rank_cell *cell, double exchange_s,
-                     double doubt_s)
+/* The power of waiting, on devices that can draw `most_w`. NaN if it is not known. */
+struct waiting_power {
+    double watts;
+    double doubt_w;
+    double most_w;
+};
+
+static bool are_twins(double most_w, double other_most_w)
+{
+    return fabs(most_w - other_most_w) < TWINS_RATIO * most_w;
+}
+
+/* All ranks have the same exchange, so what one draws more than another is due to its waiting. */
+static struct waiting_power find_waiting_power(const struct region_of_ranks *region)
+{
+    const struct rank_cell *most = region->cells.items;
+    ARRAY_EACH(const struct rank_cell, cell, &region->cells)
+        most = cell->time_s > most->time_s ? cell : most;
+    const struct rank_cell *least = most;
+    ARRAY_EACH(const struct rank_cell, cell, &region->cells) {
+        if (cell->time_s < least->time_s && are_twins(most->own_most_w, cell->own_most_w))
+            least = cell;
+    }
+    struct fit_energy more = rank_energy_of(&most->own), less = rank_energy_of(&least->own);
+    double time_s = most->time_s - least->time_s;
+    double doubt_j =
+        hypot(hypot(more.uncertainty_j, less.uncertainty_j), TWINS_RATIO * less.joules);
+    return (struct waiting_power){(more.joules - less.joules) / time_s, doubt_j / time_s,
+                                  most->own_most_w};
+}
+
+/*
+ * The estimate weighs the call's mean power and that of waiting by their doubts. The interval needs
+ * neither, and allows the exchange to have drawn nothing or the most.
+ */
+static void add_rank(struct waiting *waiting, const struct rank_cell *cell,
+                     struct waiting_power power, double exchange_s, double doubt_s)
 {
     double waited_s = fmax(round((cell->time_s - exchange_s) * 1e6) / 1e6, 0);
     struct fit_energy energy = rank_energy_of(&cell->own);
@@ -215,6 +258,10 @@ static void add_rank(struct waiting *waiting, const struct rank_cell *cell, doub
     double most_w = fmax(cell->own_most_w, mean_w), joules = mean_w * waited_s;
     double least_j = fmax(energy.joules - most_w * exchange_s, 0);
     double most_j = fmin(energy.joules, most_w * waited_s);
+    double mean_doubt_j = fmax(joules - least_j, most_j - joules);
+    double weight = pow(mean_doubt_j / hypot(mean_doubt_j, power.doubt_w * waited_s), 2);
+    if (weight > 0 && are_twins(power.most_w, cell->own_most_w))
+        joules = fmin(fmax(joules + weight * (power.watts * waited_s - joules), least_j), most_j);
     waiting->rank = cell->rank;
     waiting->time_s += waited_s;
     waiting->energy_j += cell->own_most_w > 0 ? joules : NAN;
@@ -234,8 +281,9 @@ static double add_collective(struct waiting *ranks, const struct region_of_ranks
         /* A late end changes the pace of two calls. */
         doubt_s += (meeting->most_pace_s - meeting->least_pace_s) / 2;
     }
+    struct waiting_power power = find_waiting_power(region);
     for (size_t i = 0; i < region->cells.count; i++)
-        add_rank(&ranks[i], &region->cells.items[i], exchange_s, doubt_s);
+        add_rank(&ranks[i], &region->cells.items[i], power, exchange_s, doubt_s);
     return doubt_s;
 }
 
@@ -262,23 +310,27 @@ static const char *add_collectives(struct analysis *analysis, struct waiting *ea
     return NULL;
 }
 
-static bool has_collective(const struct rank_totals *ranks)
+/* Without such a region, nothing tells whether the ranks meet at all. */
+static const char *find_flaw_of_marks(const struct analysis *analysis)
 {
-    ARRAY_EACH(const struct region_of_ranks, region, &ranks->regions) {
+    ARRAY_EACH(const struct region_of_ranks, region, &analysis->ranks.regions) {
         if (region->met_count)
-            return true;
+            return NULL;
     }
-    return ranks->why_no_waiting;
+    if (analysis->result.regions.is_timeline)
+        return "a profiler's ranges do not show when a GPU waits";
+    return "no region marks where the ranks meet; put one named \"barrier\" or \"allreduce\" "
+           "around that call";
 }
 
 void waiting_finish(struct analysis *analysis)
 {
     struct waiting_result *result = &analysis->result.waiting;
-    if (!has_collective(&analysis->ranks))
-        return;
     size_t count = analysis->result.runs.count;
     struct waiting *each = arena_alloc(&analysis->arena, count * sizeof *each);
     result->why_unknown = analysis->ranks.why_no_waiting;
+    if (!result->why_unknown)
+        result->why_unknown = find_flaw_of_marks(analysis);
     if (!result->why_unknown)
         result->why_unknown = find_flaw_of_job(&analysis->result);
     if (!result->why_unknown && each)

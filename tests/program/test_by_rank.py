@@ -8,20 +8,19 @@ from support_run import RunTestCase
 
 WATTS = {"compute": 400, "wait": 120, "exchange": 250, "idle": 60}
 CPU_W = 150
-EXCHANGE_S = 0.01
 PERIOD_S = 0.02
 
 
 class Rank:
     """Its GPU's phases and its marks, in seconds from the job's start."""
 
-    def __init__(self, number, name):
-        self.number, self.name = number, name
+    def __init__(self, number, name, exchange_s):
+        self.number, self.name, self.exchange_s = number, name, exchange_s
         self.phases, self.marks = [], []
         self.seen = None
 
     def step(self, start_s, arrival_s, meeting_s):
-        end_s = meeting_s + EXCHANGE_S
+        end_s = meeting_s + self.exchange_s
         self.phases += [(start_s, arrival_s, "compute"), (arrival_s, meeting_s, "wait"),
                         (meeting_s, end_s, "exchange")]
         self.marks += [(2, start_s, arrival_s, 1), (3, arrival_s, end_s, 1)]
@@ -69,11 +68,11 @@ class Rank:
         yield {"type": "end", "exit_status": 0}
 
 
-def job(count=2, name="allreduce", compute_s=None, steps=16, meets=True):
+def job(count=2, name="allreduce", compute_s=None, steps=16, meets=True, exchange_s=0.01):
     """By default any rank may be the slowest of a step."""
     chance = random.Random(count)
     compute_s = compute_s or (lambda rank: chance.uniform(0.1, 0.7))
-    ranks = [Rank(number, name) for number in range(count)]
+    ranks = [Rank(number, name, exchange_s) for number in range(count)]
     starts_s = [0.3] * count
     for _ in range(steps):
         arrivals_s = [start_s + compute_s(number) for number, start_s in enumerate(starts_s)]
@@ -138,6 +137,27 @@ class ByRankTest(RunTestCase):
         self.assert_waiting(ranks, report, WATTS["wait"] + CPU_W)
         self.assertLess(report["waiting"]["ranks"][1]["energy_j"], 0.01)
 
+    def test_an_exchange_that_draws_more_does_not_pass_for_waiting(self):
+        """The calls' mean power is 31% above that of waiting, and then 54%."""
+        for exchange_s in 0.12, 0.3:
+            ranks = job(compute_s=lambda rank: 0.2 + 0.3 * rank, exchange_s=exchange_s)
+            waiting = self.report(ranks)["waiting"]
+            true_j = WATTS["wait"] * ranks[0].time_s("wait")
+            self.assertAlmostEqual(waiting["energy_j"] / true_j, 1, delta=0.05)
+            self.assertAlmostEqual(waiting["energy_j"], true_j, delta=waiting["uncertainty_j"])
+
+    def test_the_interval_holds_though_all_ranks_wait_alike(self):
+        for count, exchange_s in (2, 0.05), (2, 0.3), (4, 0.3):
+            ranks = job(count, exchange_s=exchange_s)
+            for rank, found in zip(ranks, self.report(ranks)["waiting"]["ranks"]):
+                self.assertAlmostEqual(found["energy_j"], WATTS["wait"] * rank.time_s("wait"),
+                                       delta=found["uncertainty_j"])
+            self.assertRegex(self.printed, r"about [\d.]+% of the job's energy \([\d.]+% to ")
+
+    def test_a_region_may_have_the_name_of_its_call(self):
+        for name in "dist.all_reduce(loss.sum)", "comm.Barrier", "Solver::MPI_Allreduce":
+            self.assertIn("waiting", self.report(job(name=name, steps=3)))
+
     def test_regions_within_a_collective_are_a_part_of_it(self):
         ranks = job(compute_s=lambda rank: 0.2 + 0.3 * rank)
         for rank in ranks:
@@ -174,6 +194,5 @@ class ByRankTest(RunTestCase):
         self.assert_unknown(self.report(ranks), "'allreduce' equally often")
 
     def test_other_names_are_not_taken_for_waiting(self):
-        report = self.report(job(name="broadcast"))
-        self.assertFalse([key for key in report if "waiting" in key])
-        self.assertIn('mark a region "barrier"', self.printed)
+        for name in "broadcast", "barrier.setup", "copy(barrier)":
+            self.assert_unknown(self.report(job(name=name, steps=3)), 'one named "barrier"')

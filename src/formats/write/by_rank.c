@@ -156,10 +156,12 @@ static void draw_waiting(struct canvas *canvas, const struct result *result)
     summary_say(canvas, "");
     table_draw(&table, canvas);
     double ratio = waiting->total.energy_j / result->total.energy_j;
-    if (isfinite(ratio))
-        summary_say(canvas, TEXT("Waiting for the slowest rank took %.1f%% of the job's energy, on "
-                                 "the devices that a rank had to itself.",
-                                 100 * ratio));
+    double doubt = waiting->total.uncertainty_j / result->total.energy_j;
+    if (isfinite(ratio + doubt))
+        summary_say(canvas,
+                    TEXT("Waiting for the slowest rank took about %.1f%% of the job's energy "
+                         "(%.1f%% to %.1f%%), on the devices that a rank had to itself.",
+                         100 * ratio, 100 * fmax(ratio - doubt, 0), 100 * (ratio + doubt)));
     else
         summary_say(canvas, "The energy of waiting is known only for a rank that had a measured "
                             "device to itself.");
@@ -174,9 +176,6 @@ void by_rank_draw(struct canvas *canvas, const struct result *result)
     else if (waiting->why_unknown)
         summary_say(canvas, TEXT("The waiting for the slowest rank is not known, as %s.",
                                  waiting->why_unknown));
-    else if (has_table && !result->regions.is_timeline)
-        summary_say(canvas, "To see what waiting for the slowest rank costs, mark a region "
-                            "\"barrier\" or \"allreduce\" around that call.");
     if ((has_table || waiting->ranks.count) &&
         result->runs.count > (size_t)LISTED_RANKS * (size_t)result->repetitions)
         summary_say(canvas, "These are the ranks with the least, the median and the most time. "
