@@ -12,6 +12,7 @@ static const double SHORTEST_REMNANT_S = 0.03;
 static const double RANKS_DOUBT = 0.03;
 /* And how much of it must be no rank's, to show a neighbour that no PID names. */
 static const double NEIGHBOUR_RATIO = 0.1;
+static const double LEAST_OTHERS_CPUS = 0.5;
 static const double PEAK_MARGIN = 1.1;
 
 /* The mean comes from the whole run and the extremes from whole blocks, which may be too few. */
@@ -43,6 +44,19 @@ static double unshared_j(const struct device_totals *totals, double energy_j)
 {
     return energy_j - totals->idle_w * seconds_of(totals->sum.measured_ns) -
            totals->command_energy_j;
+}
+
+/* A package's load is split as its energy above idle was, beyond the doubt of the share. */
+static double others_cpus(const struct device_totals *totals, double energy_j)
+{
+    double others_j = fmax(unshared_j(totals, energy_j), 0);
+    double ratio = others_j / (others_j + totals->command_energy_j);
+    double cpus = ratio * totals->cpu_count * totals->busy_s / totals->busy_known_s;
+    bool is_beyond_doubt = others_j > fmin(totals->command_uncertainty_j, totals->command_energy_j);
+    return totals->idle_w > 0 && is_beyond_doubt && ratio > NEIGHBOUR_RATIO &&
+                   cpus > LEAST_OTHERS_CPUS
+               ? cpus
+               : 0;
 }
 
 static double share_uncertainty_j(const struct device_totals *totals, double energy_j,
@@ -108,6 +122,7 @@ static struct device_result finish_device(struct analysis *analysis,
     else if (result.is_wanted)
         result.is_missing = totals->is_missing_in_samples || totals->counts_in_samples;
     double energy_j = result.figures.energy_j * repetitions;
+    result.others_cpus = result.in_total ? others_cpus(totals, energy_j) : 0;
     if (result.is_used || result.in_total)
         result.shared_with = neighbours_name(analysis, totals,
                                              totals->idle_w > 0 && unshared_j(totals, energy_j) >

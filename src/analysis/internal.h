@@ -49,6 +49,7 @@ struct device_totals {
     double dozing_s; /* asleep or resting, and so not measured */
     double busy_s;
     double busy_known_s;
+    double cpu_count;
     struct extremes extremes;
     int first_user; /* the rank that first used it */
     bool has_several_users;

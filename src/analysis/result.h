@@ -44,6 +44,7 @@ struct device_result {
     bool is_unresolved; /* the run was too short for its sensor */
     double unmeasured_s;
     double bridged_j;
+    double others_cpus; /* that other processes kept busy; 0 if too few to matter */
     double baseline_w;
     double sensor_period_s;
     struct energy_figures figures;
@@ -180,7 +181,7 @@ struct waiting {
 struct waiting_result {
     ARRAY(struct waiting) ranks; /* empty unless it is known */
     struct waiting total;
-    const char *why_unknown; /* NULL also where no collective was marked */
+    const char *why_unknown; /* NULL also where the ranks have no regions */
 };
 
 /* Standard deviations between repetitions. */

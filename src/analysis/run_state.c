@@ -217,6 +217,8 @@ static void add_load(struct device_totals *totals, const struct erg_device *samp
     if (!isnan(load)) {
         totals->busy_s += load * fresh_s;
         totals->busy_known_s += fresh_s;
+        totals->cpu_count =
+            fmax(totals->cpu_count, values_number(&sampled->values, METRIC_CPU_COUNT));
     }
 }
 

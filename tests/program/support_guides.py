@@ -8,14 +8,14 @@ import subprocess
 from support import ERGTOP, PATIENCE_S, PROJECT
 
 
-def run_examples(page, heading, folder):
-    """Gives the indented lines of one section to a shell, whose ergtop measures a simulated GPU."""
+def run_examples(page, heading, folder, machine="--demo=nvidia-h100"):
+    """Gives the indented lines of one section to a shell, whose ergtop measures that machine."""
     text = (PROJECT / "docs" / page).read_text(encoding="utf-8")
     section = re.search(rf"^#+ {re.escape(heading)}\n(.*?)(?=^#|\Z)", text, re.M | re.S)[1]
     lines = re.findall(r"^    (.*)", re.sub(r"(?s)```.*?```", "", section), re.M)
     program = f"""ergtop() {{
         case "$*" in
-        run*|compare*./*) set -- --demo=nvidia-h100 "$@" ;;
+        run*|compare*./*) set -- {shlex.quote(machine)} "$@" ;;
         esac
         {shlex.quote(ERGTOP)} "$@"
     }}"""

@@ -7,6 +7,7 @@ import signal
 
 from support import CARD, FIXTURES, parse_json, reads_recordings, run, wait_for
 from support_guides import run_examples
+from support_jobs import write_script
 from support_run import RunTestCase, waits_for
 from test_footprint import recording
 
@@ -228,6 +229,49 @@ class FilesTest(CompareTestCase):
         self.assertIn("other processes shared gpu0 under B (PID 77 &#60;img&#62; ` @ada). `",
                       self.printed.stdout)
 
+    def beside(self, name, share_w, time_s, neighbour_w, **keys):
+        """Three runs on a GPU that idles at 40 W."""
+        energy_j = (40 + share_w + neighbour_w) * time_s
+        device = gpu(energy_j, **{"command_energy_j": share_w * time_s,
+                                  "shared_with": ["77"] * (neighbour_w > 0), **keys})
+        runs = [{"duration_s": time_s, "energy_j": energy_j * each} for each in (0.999, 1, 1.001)]
+        return self.write(name, energy_j, duration_s=time_s, devices=[device],
+                          repeat={"count": 3, "runs": runs})
+
+    def test_the_interval_holds_the_ratio_without_a_neighbour(self):
+        for first_w, second_w, keys in [
+                (300, 300, {}), (0, 300, {}), (300, 0, {}), (20, 300, {}),
+                (20, 300, {"command_energy_j": None}),
+                (300, 300, {"kind": "cpu", "shared_with": None, "others_cpu_ratio": 4})]:
+            with self.subTest((first_w, second_w, keys)):
+                result = self.compare("--fail-above", "1%", self.beside("a.json", 150, 10, first_w,
+                                                                        **keys),
+                                      self.beside("b.json", 60, 13, second_w, **keys))
+                for ratio in (100 * 13 / (190 * 10), result["energy_ratio"]):
+                    self.assertLess(result["energy_ratio_low"], ratio)
+                    self.assertLess(ratio, result["energy_ratio_high"])
+                self.assertEqual(result["verdict"], "unclear" if second_w else "less")
+                self.assertIn("as a server or a container does", self.printed.stdout)
+
+    def test_a_change_that_no_neighbour_explains_stays_clear(self):
+        result = self.compare(self.beside("a.json", 150, 10, 5), self.beside("b.json", 150, 9.7, 5))
+        self.assertEqual(result["verdict"], "less")
+
+    def test_a_recording_tells_whether_others_kept_the_cpu_busy(self):
+        """It idles at 100 W and has 8 of its 32 CPUs busy, which add 400 W."""
+        for share_w, others in (400, None), (390, None), (100, 6):
+            lines = [json.loads(line) for line in recording(1).splitlines()]
+            lines[1]["devices"][0].update(
+                id="cpu0", kind="cpu", command_role="always", cpu_count=32, busy_ratio=0.25,
+                idle_power_w=100, command_energy_j=3600 * share_w)
+            (self.folder / "a.jsonl").write_text("".join(json.dumps(x) + "\n" for x in lines))
+            methods = run("report", "a.jsonl", "--methods", "--json", "a.json", cwd=self.folder)
+            [cpu] = parse_json((self.folder / "a.json").read_text())["devices"]
+            self.assertEqual(cpu.get("others_cpu_ratio"), others)
+            self.assertEqual("the work of other processes" in methods.stdout, bool(others))
+            self.compare("a.json", "a.jsonl")
+            self.assertEqual(self.printed.stdout.count("worked on cpu0"), 2 * bool(others))
+
     def test_the_regions_that_changed_most_come_first(self):
         before = [region("same", 500), region("solve", 400), region("gone", 100)]
         after = [region("same", 500), region("solve", 150), region("new", 20)]
@@ -278,11 +322,10 @@ class FilesTest(CompareTestCase):
             self.assertIn("devices", parse_json((self.folder / output).read_text()))
 
     def test_the_examples_of_the_guide_run(self):
-        (self.folder / "solver").write_text("#!/bin/sh\nsleep 0.05\n")
-        (self.folder / "solver").chmod(0o755)
-        self.assertIn("B    10  ./solver --new",
-                      run_examples("compare.md", "Commands", self.folder).stdout)
-        (self.folder / "solver").write_text("#!/bin/sh\nsleep 0.3\n")
-        run_examples("compare.md", "Results and recordings", self.folder)
-        run_examples("compare.md", "In a pull request", self.folder)
+        machine = self.tree()
+        machine.add_radeon()
+        write_script(self.folder / "solver", '[ "$1" = --new ] || sleep 0.05; sleep 0.05')
+        printed = [run_examples("compare.md", heading, self.folder, f"--root={machine}")
+                   for heading in ("Commands", "Results and recordings", "In a pull request")]
+        self.assertIn("B    10  ./solver --new", printed[0].stdout)
         self.assertIn("| B | 5 | ` branch.json ` |", (self.folder / "summary.md").read_text())

@@ -197,6 +197,16 @@ static void little_of_one_commands_heat_is_billed_to_the_other(void **state)
     assert_statistic(fabs(tally.mean_ratio - 1) < climate->leakage / 10);
 }
 
+static void the_interval_allows_for_the_heat_that_stays(void **state)
+{
+    (void)state;
+    static const struct program programs[][2] = {
+        {{1, 1}, {0.5, 2}}, {{1, 1}, {0.5, 1}}, {{1, 1}, {0.25, 1}}, {{1, 1}, {2, 1}}};
+    for (size_t i = 0; i < COUNT_OF(programs); i++)
+        assert_seldom_wrong(TEXT("%g of the power", programs[i][1].power_ratio), &CLIMATES[2],
+                            (struct plan){programs[i], 2, ROUNDS, true});
+}
+
 static void more_commands_and_few_rounds_bring_no_more_false_alarms(void **state)
 {
     (void)state;
@@ -272,6 +282,7 @@ int main(void)
         cmocka_unit_test(one_command_after_the_other_is_mostly_wrong),
         cmocka_unit_test(stored_repeats_of_a_steady_machine_are_seldom_wrong),
         cmocka_unit_test(little_of_one_commands_heat_is_billed_to_the_other),
+        cmocka_unit_test(the_interval_allows_for_the_heat_that_stays),
         cmocka_unit_test(more_commands_and_few_rounds_bring_no_more_false_alarms),
         cmocka_unit_test(each_round_has_each_command_once),
         cmocka_unit_test(student_t_agrees_with_the_tables),

@@ -6,6 +6,11 @@
 
 static const double CONFIDENCE = 0.95;
 static const double GAIN_ERROR_RATIO = 0.05;
+/*
+ * No order of rounds lets both commands inherit the same heat from the run before the last. With
+ * 20% of leakage when hot, that moves the ratio by up to this part of the difference in power.
+ */
+static const double LEFT_HEAT_RATIO = 0.015;
 /* How much the start and the end of a process vary, where no repeats show it. */
 static const double ASSUMED_JITTER_S = 0.01;
 /* A doubt as large as the figure itself would leave the interval without an end. */
@@ -130,6 +135,12 @@ static double with_sensors(struct pair pair, double half_width, double widening)
     return hypot(half_width, hypot(bias, gain));
 }
 
+static double heat_doubt(struct pair pair)
+{
+    double first_w = pair.first->means[MEASURE_POWER], other_w = pair.other->means[MEASURE_POWER];
+    return pair.comparison->is_interleaved ? LEFT_HEAT_RATIO * fabs(log(other_w / first_w)) : 0;
+}
+
 static struct change find_change(struct pair pair, enum measure measure)
 {
     double ratio = pair.other->means[measure] / pair.first->means[measure];
@@ -141,8 +152,9 @@ static struct change find_change(struct pair pair, enum measure measure)
     struct estimate estimate = estimate_of(pair, measure);
     double half_width = student_t(confidence, estimate.degrees) * sqrt(estimate.variance);
     if (measure != MEASURE_TIME)
-        half_width = with_sensors(
-            pair, half_width, student_t(confidence, INFINITY) / student_t(CONFIDENCE, INFINITY));
+        half_width = heat_doubt(pair) + with_sensors(pair, half_width,
+                                                     student_t(confidence, INFINITY) /
+                                                         student_t(CONFIDENCE, INFINITY));
     ratio *= exp(estimate.correction);
     return (struct change){ratio, ratio / exp(half_width), ratio * exp(half_width)};
 }
@@ -157,6 +169,7 @@ static void compare(struct comparison *comparison, struct contender *other)
         contender_foreign_ratio(first, other) > 0 || contender_foreign_ratio(other, first) > 0;
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
         other->changes[measure] = find_change((struct pair){comparison, first, other}, measure);
+    contender_allow_for_neighbours(other, comparison);
     contender_find_region_changes(other, first, &comparison->arena);
 }
 

@@ -60,12 +60,15 @@ struct compared_device {
     const char *shared_with;
     const char *cause; /* of its being missing from a total; NULL if it never was */
     enum device_kind kind;
-    double counted_j; /* its part in the contender's mean energy */
+    size_t crowded_count; /* of the results in which other processes kept its CPUs busy */
+    double counted_j;     /* its part in the contender's mean energy */
 };
 
 struct device_use {
     struct compared_device *device;
     double energy_j;
+    double share_j; /* the command's; NaN if unknown */
+    double share_doubt_j;
     bool in_total;
     bool is_used;
     bool is_missing;
@@ -130,6 +133,7 @@ struct contender {
     enum obstacle obstacle;
     /* These are not set for the first. */
     struct change changes[MEASURE_COUNT];
+    struct change with_neighbours; /* of the energy, if their work counts as the commands' */
     enum scatter scatter;
     bool has_other_devices;
     ARRAY(struct region_change) region_changes; /* the largest first */
@@ -155,6 +159,10 @@ void comparison_add_result(struct comparison *comparison, struct contender *cont
 bool comparison_finish(struct comparison *comparison);
 
 void comparison_release(struct comparison *comparison);
+
+/* In more than a run now and then, which the scatter covers. */
+bool contender_has_crowded_cpu(const struct contender *contender,
+                               const struct compared_device *device);
 
 enum verdict change_verdict(struct change change);
 

@@ -14,8 +14,7 @@ struct contender *comparison_add_contender(struct comparison *comparison, const 
     return contender;
 }
 
-/* Each container has a host name of its own, so that counts only where no UUID tells the machine.
- */
+/* Each container has its own host name, so that counts only where no UUID tells the machine. */
 static struct short_text identify(const struct device_result *device, bool has_uuids)
 {
     if (device->uuid)
@@ -40,6 +39,7 @@ static struct compared_device *know_device(struct contender *contender, struct a
         known->domains = arena_copy(arena, device->domains);
     if (!known->shared_with)
         known->shared_with = arena_copy(arena, device->shared_with);
+    known->crowded_count += device->others_cpus > 0;
     if (!known->cause && device->is_missing)
         known->cause =
             arena_copy(arena, device->cause ? device->cause : "it gave no energy or power");
@@ -65,7 +65,10 @@ static void add_devices(struct contender *contender, struct arena *arena, struct
     ARRAY_EACH(const struct device_result, device, &result->devices) {
         struct device_use use = {
             know_device(contender, arena, device, identify(device, has_uuids).text),
-            device->figures.energy_j, device->in_total,
+            device->figures.energy_j,
+            device->figures.command_energy_j,
+            device->figures.command_uncertainty_j,
+            device->in_total,
             device->is_used && device->kind != DEVICE_KIND_CPU,
             device->is_missing && !device->in_total};
         if (use.device)

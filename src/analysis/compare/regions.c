@@ -1,5 +1,4 @@
-/* The regions whose own energy changed most. With their children's, every ancestor would be listed.
- */
+/* The regions whose own energy changed most. With their children's, all ancestors would show. */
 #include <math.h>
 
 #include "analysis/compare/internal.h"
@@ -110,7 +109,7 @@ void contender_find_region_changes(struct contender *contender, const struct con
         first->was_narrowed || contender->was_narrowed ||
         !text_equal(first->regions_by, contender->regions_by))
         return;
-    double least_doubt = log(whole.high / whole.ratio) / M_SQRT2;
+    double least_doubt = log(whole.high / whole.low) / 2 / M_SQRT2;
     const struct side sides[] = {
         {first, student_t(0.95, (double)first->region_entry_count - 1), least_doubt},
         {contender, student_t(0.95, (double)contender->region_entry_count - 1), least_doubt}};

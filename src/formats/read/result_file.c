@@ -101,6 +101,8 @@ static struct energy_figures read_figures(struct parser *parser, const json_t *o
     struct energy_figures figures = NO_FIGURES;
     figures.energy_j = figure(parser, object, "energy_j");
     figures.uncertainty_j = figure(parser, object, "uncertainty_j");
+    figures.command_energy_j = figure(parser, object, "command_energy_j");
+    figures.command_uncertainty_j = figure(parser, object, "command_uncertainty_j");
     return figures;
 }
 
@@ -132,6 +134,7 @@ static void read_device(struct parser *parser, const json_t *object, struct resu
                                    .domains = joined(parser, object, "energy_domains", " "),
                                    .cause = text(parser, object, "unmeasured_cause"),
                                    .unmeasured_s = figure(parser, object, "unmeasured_s"),
+                                   .others_cpus = figure(parser, object, "others_cpu_ratio"),
                                    .sensor_period_s = figure(parser, object, "sensor_period_s"),
                                    .figures = read_figures(parser, object)};
     device.in_total = flag(parser, object, "in_total") && !isnan(device.figures.energy_j);

@@ -13,8 +13,6 @@ void comparison_add_json(struct buffer *out, const struct comparison *comparison
 void comparison_list_notes(const struct comparison *comparison, struct arena *arena,
                            text_list *list);
 
-bool comparison_is_simulated(const struct comparison *comparison);
-
 static inline char contender_letter(const struct comparison *comparison,
                                     const struct contender *contender)
 {
@@ -23,3 +21,4 @@ static inline char contender_letter(const struct comparison *comparison,
 
 /* "+3.1%", with more decimals where the interval is narrow, and "x12.5" for a large ratio. */
 struct short_text change_describe(struct change change, double ratio);
+struct short_text change_describe_interval(struct change change);

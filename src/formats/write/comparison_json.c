@@ -76,7 +76,7 @@ void comparison_add_json(struct buffer *out, const struct comparison *comparison
     buffer_add(out, "{");
     json_number_member(out, "format", JSONL_FORMAT, 0);
     json_text_member(out, "compared", comparison->is_interleaved ? "commands" : "files");
-    if (comparison_is_simulated(comparison))
+    if (comparison->contenders->is_simulated)
         json_flag_member(out, "simulated", true);
     add_changes(out, &comparison->contenders[comparison->count - 1]);
     json_texts_member(out, "notes", notes.items, notes.count);

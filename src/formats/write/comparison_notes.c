@@ -71,10 +71,11 @@ static void note_devices(struct notes notes, const struct contender *contender, 
                  TEXT("Not measured%s%s: %.100s: %.300s", whose.text,
                       device->counted_j > 0 ? " for a time" : "", device->id, device->cause));
         if (device->shared_with && shared_count++ < MOST_NAMED)
+            note(notes, TEXT("Warning: other processes shared %.100s%s (PID %.200s).", device->id,
+                             whose.text, device->shared_with));
+        if (contender_has_crowded_cpu(contender, device) && shared_count++ < MOST_NAMED)
             note(notes,
-                 TEXT("Warning: other processes shared %.100s%s (PID %.200s). Their energy is "
-                      "in the figures, and can hide a difference.",
-                      device->id, whose.text, device->shared_with));
+                 TEXT("Warning: other processes worked on %.100s%s.", device->id, whose.text));
     }
 }
 
@@ -110,6 +111,13 @@ static void note_pair(struct notes notes, const struct contender *first,
                   letter));
     if ((is_compared && other->has_other_devices) || other->obstacle == OBSTACLE_OTHER_SENSORS)
         note_total(notes, other);
+    struct change plain = other->with_neighbours, widened = other->changes[MEASURE_ENERGY];
+    if (widened.low < plain.low || widened.high > plain.high)
+        note(notes,
+             TEXT("The figures include those processes, so the interval of %c also holds "
+                  "what the change may be without them. If they did the commands' work, as a "
+                  "server or a container does, it is %s.",
+                  letter, change_describe_interval(plain).text));
     if (other->scatter == SCATTER_ASSUMED)
         note(notes,
              TEXT("The scatter between runs is not known for %c or A, and is taken to be %.1f%%. "

@@ -8,11 +8,6 @@
 
 static const double LARGE_RATIO = 10;
 
-bool comparison_is_simulated(const struct comparison *comparison)
-{
-    return comparison->contenders->is_simulated;
-}
-
 static int decimals_for(struct change change)
 {
     return change.high - change.low < 0.004 ? 2 : 1;
@@ -28,7 +23,7 @@ struct short_text change_describe(struct change change, double ratio)
     return strpbrk(text.text, "123456789") ? text : short_text("%s", text.text + 1);
 }
 
-static struct short_text describe_interval(struct change change)
+struct short_text change_describe_interval(struct change change)
 {
     if (isnan(change.ratio))
         return short_text("-");
@@ -91,7 +86,7 @@ static void draw_changes(struct canvas *canvas, const struct contender *first,
         table_add(&table, describe_figure(first, measure).text);
         table_add(&table, describe_figure(other, measure).text);
         table_add(&table, change_describe(change, change.ratio).text);
-        table_add(&table, describe_interval(change).text);
+        table_add(&table, change_describe_interval(change).text);
         if (verdict == VERDICT_UNKNOWN)
             table_add(&table, NULL);
         else
@@ -128,7 +123,7 @@ static void draw_regions(struct canvas *canvas, const struct contender *other, c
 
 void comparison_draw(struct canvas *canvas, const struct comparison *comparison)
 {
-    if (comparison_is_simulated(comparison))
+    if (comparison->contenders->is_simulated)
         summary_say(canvas, "SIMULATED: the energy is that of a simulated machine.");
     draw_contenders(canvas, comparison);
     for (size_t i = 1; i < comparison->count; i++) {

@@ -40,7 +40,7 @@ static bool is_left_out(const struct device_result *device)
 
 static bool is_shared(const struct device_result *device)
 {
-    return device->shared_with;
+    return device->in_total && (device->shared_with || device->others_cpus > 0);
 }
 
 static bool is_doubted(const struct device_result *device)
@@ -204,11 +204,11 @@ static void add_limits(struct buffer *out, const struct result *result)
     if (counts(result, DEVICE_KIND_SYSTEM))
         buffer_add(out, " It does not include the network or cooling.");
     else
-        buffer_format(
-            out,
-            " The total does not include the rest of the machine (such as %sfans, storage and "
-            "power supplies), the network or cooling.",
-            counts(result, DEVICE_KIND_CPU) ? "" : "CPUs, memory, ");
+        buffer_format(out,
+                      " The total does not include the rest of the machine (such as any GPU not "
+                      "named above, %sfans, storage and "
+                      "power supplies), the network or cooling.",
+                      counts(result, DEVICE_KIND_CPU) ? "" : "CPUs, memory, ");
     add_devices(out, result, " It leaves out ", is_left_out,
                 ", which the program was not seen to use.");
     add_devices(out, result, " It lacks ", is_unmeasured, ", which could not be measured.");
@@ -226,8 +226,9 @@ static void add_footprint(struct buffer *out, const struct result *result)
                       human_rate(tariff->pue).text, bound,
                       human_joules(footprint.facility_energy_j).text);
     if (tariff->has_carbon)
-        buffer_format(out, " At an assumed %s g CO2e/kWh, that energy emits %s%s CO2e.",
-                      human_rate(tariff->carbon_g_per_kwh).text, bound,
+        buffer_format(out, " At an assumed %s g CO2e/kWh, %s emits %s%s CO2e.",
+                      human_rate(tariff->carbon_g_per_kwh).text,
+                      tariff->pue > 0 ? "that energy" : "the total", bound,
                       human_grams(footprint.co2e_g).text);
     if (tariff->has_price)
         buffer_format(out, " At %s/kWh, it costs %s%s.", human_price(tariff).text, bound,

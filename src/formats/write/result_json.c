@@ -73,6 +73,8 @@ static void add_device(struct buffer *out, const struct device_result *device)
     json_number_member(out, "bridged_energy_j", device->bridged_j > 0 ? device->bridged_j : NAN,
                        JOULE_DECIMALS);
     add_words(out, "shared_with", device->shared_with);
+    json_number_member(out, "others_cpu_ratio", device->others_cpus > 0 ? device->others_cpus : NAN,
+                       1);
     add_words(out, "warnings", device->warnings);
     buffer_add(out, "}");
 }
