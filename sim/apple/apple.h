@@ -32,6 +32,7 @@ struct sim_channel {
     uint64_t id; /* by which a channel of the CLPC is asked for; 0 for any */
     struct sim_number count;
     double published; /* what it shows while it is frozen */
+    double sampled;   /* its true count at the latest sample of that time */
     ARRAY(struct sim_state) states;
     atomic_ulong subscription_count;
     atomic_ulong sample_count;
@@ -107,6 +108,7 @@ struct sim_apple {
     int64_t publication_period_ns;
     int64_t other_period_ns; /* unless it is 0, the two take turns, as on an M1 Ultra */
     int64_t published_ns;
+    int64_t sampled_ns;
     bool lacks_stamps;
     atomic_bool listing_hangs; /* a request for an SMC key's name waits for as long as it is set */
     atomic_ulong failing_call; /* of those that can fail, from 1; 0 for none */

@@ -217,8 +217,8 @@ struct sim_apple *sim_add_chip(struct sim *sim, const struct sim_chip *chip)
 void sim_apple_freeze(struct sim_apple *apple, int64_t period_ns)
 {
     ARRAY_EACH(struct sim_channel *const, channel, &apple->channels)
-        (*channel)->published = sim_number_now(apple, &(*channel)->count);
+        (*channel)->published = (*channel)->sampled = sim_number_now(apple, &(*channel)->count);
     apple->publication_ns = apple->sim->now_ns + period_ns;
     apple->publication_period_ns = period_ns;
-    apple->published_ns = apple->sim->now_ns;
+    apple->published_ns = apple->sampled_ns = apple->sim->now_ns;
 }

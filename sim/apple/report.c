@@ -122,9 +122,10 @@ cf_ref sim_IOReportCreateSubscription(void *a, cf_ref wanted, cf_ref *subscribed
 
 static void publish_if_due(struct sim_apple *apple)
 {
-    if (!apple->publication_ns || apple->sim->now_ns < apple->publication_ns)
+    if (!apple->publication_ns)
         return;
-    int64_t before_ns = apple->published_ns;
+    int64_t before_ns = apple->sampled_ns;
+    apple->sampled_ns = apple->sim->now_ns;
     while (apple->publication_ns <= apple->sim->now_ns) {
         int64_t period_ns = apple->publication_period_ns;
         if (apple->other_period_ns) {
@@ -134,12 +135,16 @@ static void publish_if_due(struct sim_apple *apple)
         apple->published_ns = apple->publication_ns;
         apple->publication_ns += apple->publication_period_ns;
     }
-    /* What was drawn since the last batch is taken to have been drawn evenly. */
+    /* What was drawn since the last sample is taken to have been drawn evenly. */
     double share =
         (double)(apple->published_ns - before_ns) / (double)(apple->sim->now_ns - before_ns);
-    ARRAY_EACH(struct sim_channel *const, channel, &apple->channels)
-        (*channel)->published +=
-            share * (sim_number_now(apple, &(*channel)->count) - (*channel)->published);
+    ARRAY_EACH(struct sim_channel *const, each, &apple->channels) {
+        struct sim_channel *channel = *each;
+        double count = sim_number_now(apple, &channel->count);
+        if (apple->published_ns > before_ns)
+            channel->published = channel->sampled + share * (count - channel->sampled);
+        channel->sampled = count;
+    }
 }
 
 static void add_count(struct object *sample, double count)

@@ -40,13 +40,20 @@ static bool is_glimpsed(struct sensor sensor)
     return sensor.follows_power && !sensor.window_ns;
 }
 
+bool sensor_is_batched(struct sensor sensor)
+{
+    return !sensor.follows_power && sensor.window_ns > sensor.period_ns;
+}
+
 bool sensor_is_slow(struct sensor sensor)
 {
-    return !sensor.follows_power && is_polled(sensor);
+    return sensor_is_batched(sensor) || (!sensor.follows_power && is_polled(sensor));
 }
 
 double sensor_power_w(struct sensor sensor, const struct energy_step *step)
 {
+    if (sensor_is_batched(sensor))
+        return step_power_w(step);
     double periods =
         fmax(round((double)(step->to_ns - step->from_ns) / (double)sensor.period_ns), 1);
     return sensor_is_slow(sensor) ? step->joules / (periods * seconds_of(sensor.period_ns))
@@ -97,7 +104,7 @@ double sensor_noise_variance_j2(struct sensor sensor, const struct energy_step *
 
 int64_t sensor_jitter_ns(struct sensor sensor)
 {
-    if (sensor.follows_power)
+    if (sensor.follows_power || sensor_is_batched(sensor))
         return 0;
     return sensor.period_ns ? min_ns(sensor.period_ns, sensor.poll_ns) : sensor.poll_ns;
 }
@@ -118,6 +125,8 @@ static int64_t floor_span_ns(struct sensor sensor)
 
 int64_t edge_reach_ns(struct sensor sensor)
 {
+    if (sensor_is_batched(sensor))
+        return sensor.window_ns;
     int64_t period_ns = sensor.period_ns ? sensor.period_ns : 5 * sensor.poll_ns;
     return sensor_blur_ns(sensor) + sensor_jitter_ns(sensor) + period_ns +
            max_ns(floor_span_ns(sensor), period_ns);
@@ -214,7 +223,7 @@ static struct floor floor_of(const struct outside *outside, double outside_s, st
 static struct edge estimate(const struct outside *outside, struct floor floor, struct sensor sensor)
 {
     double outside_s = seconds_of(outside->near.to_ns);
-    bool was_late = is_late(sensor, outside->longest_ns);
+    bool was_late = is_late(sensor, outside->longest_ns) && !sensor_is_batched(sensor);
     double jitter_s =
         seconds_of(was_late && !sensor.follows_power ? sensor.period_ns : sensor_jitter_ns(sensor));
     double blind_j2 =
@@ -222,8 +231,9 @@ static struct edge estimate(const struct outside *outside, struct floor floor, s
             ? pow(BURST_DOUBT * fmax(outside->straddling_w, sensor.limit_w) * outside->inside_s, 2)
             : 0;
     if (isnan(floor.watts)) {
-        double unsure_s =
-            was_late ? outside->inside_s * 3 : fmin(outside_s, seconds_of(sensor.poll_ns));
+        double unsure_s = was_late || sensor_is_batched(sensor)
+                              ? outside->inside_s * 3
+                              : fmin(outside_s, seconds_of(sensor.poll_ns));
         double doubt_j = outside->straddling_w * (unsure_s + jitter_s);
         return (struct edge){0, fmax(doubt_j * doubt_j / 12, 0) + blind_j2, 0};
     }

@@ -22,6 +22,9 @@ struct sensor sensor_of(const struct erg_device *device, int64_t poll_ns);
 /* A counter that is read more often than it moves: each step holds whole periods. */
 bool sensor_is_slow(struct sensor sensor);
 
+/* A slow counter whose steps are uneven, up to its window, and whose driver tells their times. */
+bool sensor_is_batched(struct sensor sensor);
+
 /* A slow counter's moves are seen up to a poll late, which would show as a swing of power. */
 double sensor_power_w(struct sensor sensor, const struct energy_step *step);
 

@@ -319,6 +319,11 @@ struct energy_gain domain_feed(struct energy_domain *domain, const struct raw_en
     add_to_window(domain, &gain);
     if (gain.known)
         measure_period(domain, gain.step.to_ns - gain.step.from_ns, raw->filter_ns);
+    /* A counter with a window moves in uneven batches of up to that length. */
+    if (raw->window_ns && !raw->has_power) {
+        domain->sensor_period_ns = raw->window_ns / 2;
+        domain->sensor_window_ns = raw->window_ns;
+    }
     return gain;
 }
 

@@ -12,6 +12,13 @@ static const int64_t LONGEST_STILLNESS_NS = 40 * NS_PER_MS;
 static const int64_t LONGEST_LONE_STILLNESS_NS = 400 * NS_PER_MS;
 /* Batches have been seen 0.4 s apart, so they too move at each of reads that are further apart. */
 static const int64_t LONGEST_BEAT_NS = 250 * NS_PER_MS;
+/* Batches come up to 2.1 s apart, and a small one may follow another within 30 ms. */
+static const int64_t LONGEST_BATCH_NS = 2400 * NS_PER_MS;
+static const int64_t SHORTEST_BATCH_NS = 50 * NS_PER_MS;
+/* Frozen counters look fresh for a while after they have caught up. */
+static const int64_t BATCH_TRIAL_NS = 5 * NS_PER_S;
+/* Counters that have kept up with every read for this long are live again. */
+static const int64_t BATCH_MEMORY_NS = 60 * NS_PER_S;
 enum {
     BEATS_FOR_TRUST = 4,
     FIRST_FROZEN_MACOS = 27,
@@ -132,7 +139,7 @@ static void add_up_parts(struct energy_group *group, cf_ref sample)
     struct report_channels channels = report_list(library, sample);
     unsigned listed[CHIP_PART_COUNT] = {0}, read[CHIP_PART_COUNT] = {0};
     memset(group->nanojoules, 0, sizeof group->nanojoules);
-    group->published_s = NAN;
+    group->published_s = group->first_published_s = NAN;
     for (long i = 0; i < channels.count; i++) {
         struct report_channel channel = report_channel_at(&channels, i);
         enum chip_part part = part_of_channel(channel.name.text);
@@ -142,9 +149,10 @@ static void add_up_parts(struct energy_group *group, cf_ref sample)
         listed[part]++;
         read[part] += read_nanojoules(library, channel.ref, &count);
         group->nanojoules[part] += count;
-        if (part <= CHIP_DRAM)
-            group->published_s =
-                fmax(group->published_s, read_stamp(library, channel.ref) / group->ticks_per_s);
+        double stamp_s =
+            part <= CHIP_DRAM ? read_stamp(library, channel.ref) / group->ticks_per_s : NAN;
+        group->published_s = fmax(group->published_s, stamp_s);
+        group->first_published_s = fmin(group->first_published_s, stamp_s);
     }
     for (enum chip_part part = 0; part < CHIP_PART_COUNT; part++) {
         if (listed[part] > group->channel_counts[part])
@@ -182,6 +190,39 @@ static void update_pulse(struct energy_group *group, uint64_t count, unsigned wi
     pulse->moved_ns = time_ns;
 }
 
+/* Stamps are believed while they are recent, agree with each other, and move when the counts do. */
+static void judge_stamps(struct energy_group *group, uint64_t count)
+{
+    struct batches *batches = &group->batches;
+    double age_s = seconds_of(group->asked_ns) - group->published_s;
+    double slack_s = seconds_of(LONGEST_STILLNESS_NS);
+    bool moves_along = !group->pulse.has_count ||
+                       (count != group->pulse.count) == (group->published_s != batches->stamp_s);
+    bool is_sound = age_s > -slack_s && age_s < seconds_of(LONGEST_BATCH_NS) && moves_along &&
+                    group->published_s - group->first_published_s < slack_s;
+    batches->stamp_s = group->published_s;
+    batches->lagged_ns = is_sound && age_s > slack_s ? group->time_ns : batches->lagged_ns;
+    batches->doubt_ns = is_sound ? batches->doubt_ns : group->time_ns;
+    batches->are_believed =
+        batches->lagged_ns && group->time_ns - batches->lagged_ns < BATCH_MEMORY_NS &&
+        (!batches->doubt_ns || group->time_ns - batches->doubt_ns > BATCH_TRIAL_NS);
+}
+
+static void date_counts(struct energy_group *group)
+{
+    bool is_batched = group->batches.are_believed;
+    if (!is_batched && !group->pulse.is_alive) {
+        group->dated.time_ns = 0;
+        return;
+    }
+    int64_t time_ns = is_batched ? ns_of(group->published_s) : group->time_ns;
+    if (is_batched && group->dated.time_ns && time_ns - group->dated.time_ns < SHORTEST_BATCH_NS)
+        return;
+    group->dated.time_ns = time_ns;
+    memcpy(group->dated.is_read, group->is_read, sizeof group->is_read);
+    memcpy(group->dated.nanojoules, group->nanojoules, sizeof group->nanojoules);
+}
+
 /* Without a witness that it is known to have, nothing says that a group's zeros are true. */
 static void take_pulse(struct energy_group *group)
 {
@@ -194,8 +235,11 @@ static void take_pulse(struct energy_group *group)
     bool has_witness = group->channel_counts[CHIP_CPU] || group->channel_counts[CHIP_DRAM];
     for (enum chip_part part = 0; has_witness && !witness_count && part < CHIP_PART_COUNT; part++)
         group->is_read[part] &= part == CHIP_GPU;
-    if (witness_count)
+    if (witness_count) {
+        judge_stamps(group, count);
         update_pulse(group, count, witness_count);
+    }
+    date_counts(group);
 }
 
 static void sample_group(struct energy_group *group)
@@ -211,15 +255,20 @@ static void sample_group(struct energy_group *group)
     take_pulse(group);
 }
 
+static bool is_given(const struct energy_group *group, enum chip_part part)
+{
+    return group->is_read[part] && (part == CHIP_GPU || group->dated.is_read[part]);
+}
+
 /* Counts of two groups, or from both sides of a freeze, cannot be compared: hence the changes. */
 static const struct energy_group *choose_group(struct chip_energy *energy, enum chip_part part)
 {
     for (enum energy_group_id id = 0; id < GROUP_COUNT; id++) {
         const struct energy_group *group = &energy->groups[id];
-        bool is_alive = group->pulse.is_alive || part == CHIP_GPU;
+        bool is_alive = group->pulse.is_alive || group->batches.are_believed || part == CHIP_GPU;
         if (!is_alive && energy->suppliers[part] == id + 1)
             energy->suppliers[part] = GROUP_COUNT + 1;
-        if (!is_alive || !group->is_read[part])
+        if (!is_alive || !is_given(group, part))
             continue;
         energy->changes[part] += energy->suppliers[part] && energy->suppliers[part] != id + 1;
         energy->suppliers[part] = id + 1;
@@ -249,8 +298,9 @@ static void put_part(struct chip_energy *energy, enum chip_part part, struct rea
                              .traits = {.most_per_s = MOST_WATTS * 1e9, .may_stand_still = true}};
     reading->epoch += energy->changes[part];
     if (group) {
-        raw.time_ns = group->time_ns;
-        raw.count = group->nanojoules[part];
+        raw.time_ns = part == CHIP_GPU ? group->time_ns : group->dated.time_ns;
+        raw.count = part == CHIP_GPU ? group->nanojoules[part] : group->dated.nanojoules[part];
+        raw.window_ns = part != CHIP_GPU && group->batches.are_believed ? LONGEST_BATCH_NS : 0;
         reading_put_energy(reading, &raw);
     } else if (raw.part != PART_DETAIL || chip_energy_lists(energy, part)) {
         reading_put_cause(reading, METRIC_DOMAIN_POWER, raw.domain, explain_absence(energy, part));

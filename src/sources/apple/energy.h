@@ -39,14 +39,32 @@ struct pulse {
     unsigned beats; /* moves in a row, each known to be recent */
 };
 
+/* Counts that come in batches are true of the times that the driver has stamped on them. */
+struct batches {
+    int64_t lagged_ns; /* when a stamp was last older than its read, and so not just its time */
+    int64_t doubt_ns;  /* when the stamps last failed; 0 for never */
+    double stamp_s;    /* of the read before */
+    bool are_believed;
+};
+
+/* What is passed on: the counts, and the time that they are of. */
+struct dated_counts {
+    int64_t time_ns;
+    bool is_read[CHIP_PART_COUNT];
+    uint64_t nanojoules[CHIP_PART_COUNT];
+};
+
 struct energy_group {
     struct report report;
     struct pulse pulse;
+    struct batches batches;
+    struct dated_counts dated;
     unsigned channel_counts[CHIP_PART_COUNT]; /* one for each die */
     double ticks_per_s;                       /* of the channels' stamps; NaN if unknown */
     int64_t asked_ns;                         /* just before the sample */
     int64_t time_ns;
-    double published_s; /* the witnesses' latest stamp; NaN if they have none */
+    double published_s;       /* the witnesses' latest stamp; NaN if they have none */
+    double first_published_s; /* their earliest */
     bool is_read[CHIP_PART_COUNT];
     uint64_t nanojoules[CHIP_PART_COUNT];
 };
