@@ -210,6 +210,12 @@ class QmassaTest(ImportCase):
         self.assertEqual([(each["client_id"], each["cpu_ratio"]) for each in last["clients"]],
                          [(3, 1.5)])
 
+    def test_sorted_keys_put_the_version_after_a_long_list_of_states(self):
+        whole = json.loads(qmassa_file("1.0.1"))
+        whole["states"][0]["padding"] = "x" * 100_000
+        self.assertEqual(self.report(self.write(json.dumps(whole, sort_keys=True)))["energy_j"],
+                         270)
+
     def report_of_times(self, times_ms, left_out=(), form="Discrete"):
         states = [{**qmassa_state("2.1", i + 1), "timestamps": times_ms[:i + 1]}
                   for i in range(len(times_ms)) if i not in left_out]

@@ -242,6 +242,8 @@ class ConnectorTest(LogCase):
         regions = self.folder / "node-7-nvml-regions.csv"
         for arguments in [regions], [regions, power], [self.folder]:
             self.assertEqual(self.report(*arguments)["regions"], result["regions"])
+        regions.write_text(regions.read_text().replace("\n", ",note\n"))
+        self.assertEqual(self.report(power)["regions"], result["regions"])
         power.unlink()
         self.assertIn("-nvml-power.csv beside it", run("report", regions, status=1).stderr)
 

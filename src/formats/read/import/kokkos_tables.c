@@ -12,7 +12,6 @@
 
 enum {
     MOST_COLUMNS = 6,
-    CONNECTOR_CELLS = 5,
     MOST_ROWS = 1000000
 };
 
@@ -85,8 +84,8 @@ static bool add_event(struct kokkos_tables *tables, struct reader *reader, struc
 static bool add_connector_call(struct kokkos_tables *tables, struct reader *reader,
                                struct csv_rows *row, const size_t *cells)
 {
-    if (cells[0] == 0 && row->count > CONNECTOR_CELLS)
-        csv_rows_join_first(row, row->count - CONNECTOR_CELLS + 1);
+    if (cells[0] == 0 && row->count > tables->title_count)
+        csv_rows_join_first(row, row->count - tables->title_count + 1);
     struct call call = {.id = (int64_t)tables->calls.list.count + 1};
     return add_call(tables, reader, row, cells, call);
 }
@@ -165,6 +164,7 @@ static void read_rows(struct kokkos_tables *tables, struct reader *reader,
     size_t cells[MOST_COLUMNS] = {0};
     bool has_header =
         csv_rows_next(&row, &reader->input) && find_columns(reader, file, &row, cells);
+    tables->title_count = row.count;
     while (has_header && !reader_failed(reader) && csv_rows_next(&row, &reader->input)) {
         bool repeats_header = text_equal(csv_rows_text(&row, cells[0]), file->titles[0]);
         if (!repeats_header && !file->add_row(tables, reader, &row, cells))

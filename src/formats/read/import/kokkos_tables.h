@@ -29,6 +29,7 @@ struct kokkos_tables {
     struct calls calls;
     ARRAY(struct kokkos_sensor) sensors;
     size_t reading_count;
+    size_t title_count; /* of the file that is being read */
     const char *program;
     const char *host;
     bool runs_on_host; /* its kernels, and else on a GPU */

@@ -226,7 +226,8 @@ static struct erg_snapshot *next_sample(struct reader *reader)
     struct objects *objects = &state->import.objects;
     if (!state->import.has_started) {
         const char *start = text_input_peek(&reader->input);
-        objects->outer_depth = *start == '{' && strstr(start, "\"version\"");
+        objects->outer_depth =
+            *start == '{' && (strstr(start, "\"version\"") || strstr(start, "\"states\""));
     }
     /* Before 1.1 the states stand within one object. Later ones are lines. */
     for (json_t *value; (value = objects->outer_depth ? objects_next(objects, reader)
