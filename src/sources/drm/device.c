@@ -143,7 +143,7 @@ static void read_awake(struct drm_device *device, const struct read_request *req
     if (!device->probed)
         probe(device);
     hwmon_read_energy(device->os, &device->domains, reading);
-    if (driver->read_energy)
+    if (driver->read_energy && !driver->counts_energy_asleep)
         driver->read_energy(device, reading);
     if (request->energy_only)
         return;
@@ -165,6 +165,10 @@ void drm_device_read(void *opaque, const struct read_request *request, struct re
     if (!device->has_harmless_sensors)
         probe_harmless(device);
     read_power_state(device, request, reading);
+    if (driver->counts_energy_asleep) {
+        reading->epoch = 0;
+        driver->read_energy(device, reading);
+    }
     if (reading->state == STATE_ACTIVE) {
         read_awake(device, request, reading);
     } else if (!request->energy_only) {

@@ -83,6 +83,7 @@ struct drm_driver {
     bool counts_client_time; /* so that without clients the device is known to be idle */
     bool omits_unused_engines;
     bool fdinfo_wakes;
+    bool counts_energy_asleep; /* `read_energy` reads a counter outside the device */
     const struct drm_expectation *expectations; /* ends with a NULL cause */
 
     void (*describe)(struct os *os, struct drm_identity *identity, struct erg_values *facts);

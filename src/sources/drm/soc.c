@@ -2,6 +2,7 @@
  * GPUs inside a system on a chip: Qualcomm's Adreno (msm), Arm's Mali (panfrost and panthor), and
  * the Raspberry Pi's VideoCore (v3d); and Rockchip's NPU. Their clocks come from devfreq.
  */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -177,8 +178,36 @@ static void describe_rknpu(struct os *os, struct drm_identity *identity, struct 
     identity->is_npu = true;
 }
 
+/* "NPU load:  Core0: 12%, Core1:  0%,", or "NPU load: 12%" for one core. devfreq's load is false.
+ */
+static void read_rknpu(struct drm_device *device, const struct read_request *request,
+                       struct reading *reading)
+{
+    static const char debug_path[] = "/sys/kernel/debug/rknpu/load";
+    (void)request;
+    char text[256];
+    int length = os_read_text(device->os, "/proc/rknpu/load", text, sizeof text);
+    if (length < 0)
+        length = os_read_text(device->os, debug_path, text, sizeof text);
+    unsigned core_count = 0;
+    double sum = 0;
+    for (const char *rest = text; (rest = strchr(rest, ':'));) {
+        uint64_t percent;
+        rest++;
+        if (!scan_u64(&rest, &percent) || *rest != '%')
+            continue;
+        reading_put(reading, METRIC_ENGINE_INSTANCE_BUSY, TEXT("core%u", core_count++),
+                    (double)percent / 100);
+        sum += (double)percent / 100;
+    }
+    if (core_count)
+        reading_put(reading, METRIC_BUSY, NULL, sum / core_count);
+    else
+        reading_put_failure(reading, METRIC_BUSY, NULL, debug_path, length < 0 ? length : -EBADMSG,
+                            "run ergtop with sudo");
+}
+
 static const struct drm_expectation RKNPU_EXPECTATIONS[] = {
-    {METRIC_BUSY, ANY_FORM, "the driver gives it only in debugfs", NULL},
     {METRIC_DOMAIN_POWER, ANY_FORM, "the NPU has no power sensor", NULL},
     {0},
 };
@@ -187,4 +216,5 @@ const struct drm_driver RKNPU_DRIVER = {
     .name = "RKNPU",
     .expectations = RKNPU_EXPECTATIONS,
     .describe = describe_rknpu,
+    .read = read_rknpu,
 };
