@@ -4,6 +4,7 @@
 
 #include "sim/apple/machines.h"
 #include "sim/cray.h"
+#include "sim/jetson.h"
 #include "sim/kernels.h"
 #include "sim/nvidia/machines.h"
 #include "sim/workload.h"

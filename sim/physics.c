@@ -3,6 +3,7 @@
 
 #include "base/duration.h"
 #include "sim/cray.h"
+#include "sim/jetson.h"
 
 /* How much of the GPU's full power each kind of engine draws when it is fully busy. */
 static const double ENGINE_POWER_SHARES[SIM_ENGINES] = {1, 0.1, 0.2, 0.1, 1};
@@ -150,6 +151,8 @@ static void advance_to(struct sim *sim, int64_t time_ns)
     }
     if (sim->cpu.core_count)
         advance_cpu(sim, elapsed_s);
+    if (sim->jetson)
+        sim_advance_jetson(sim, elapsed_s);
     sim_latch_cray_counters(sim);
 }
 

@@ -237,6 +237,7 @@ struct sim {
     ARRAY(struct sim_process *) processes;
     struct sim_nvidia *nvidia;          /* NULL without that driver */
     struct sim_apple *apple;            /* NULL unless it is a Mac */
+    struct sim_jetson *jetson;          /* NULL unless it is one */
     struct cray_counter *cray_counters; /* a chain */
     uint64_t last_client_id;
     int last_pid;

@@ -4,6 +4,7 @@
 #include "analysis/internal.h"
 #include "analysis/student.h"
 
+static const double UNSEEN_COMMAND_S = 1;
 static const double Z_95 = 1.96;
 /* Reading several sensors in turn leaves gaps that are not worth a word. */
 static const double LEAST_UNMEASURED_S = 0.005;
@@ -148,6 +149,13 @@ static void add_device(struct figure_sum *sum, const struct device_result *devic
         total->command_energy_j = add_known(total->command_energy_j, part->command_energy_j);
         sum->command_square_j2 += part->command_uncertainty_j * part->command_uncertainty_j;
         total->command_uncertainty_j = sqrt(sum->command_square_j2);
+    }
+    /* A command can come and go on a GPU between two samples, and still have a share of the CPU. */
+    if (device->in_total && isnan(part->command_energy_j) && part->busy_ratio != 0 &&
+        seconds_of(totals->sum.measured_ns) < UNSEEN_COMMAND_S * repetitions) {
+        sum->command_square_j2 += part->energy_j * part->energy_j;
+        if (!isnan(total->command_energy_j))
+            total->command_uncertainty_j = sqrt(sum->command_square_j2);
     }
     if (!device->in_total)
         return;

@@ -59,7 +59,6 @@ struct device_totals {
     double clients_j;
     double holders_j;
     const char *covers; /* the ids of the other devices whose draw its sensor includes */
-    bool covers_cpu;
     bool is_node_sensor;
     double limit_w;
     struct device_regions regions;

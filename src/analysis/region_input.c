@@ -147,7 +147,7 @@ static bool is_device_here(const struct run_state *run, const char *address)
 /* The CPU works for every kernel, if only by waiting for it. An APU's sensor holds the CPU's. */
 bool region_device_holds_cpu(const struct device_totals *totals)
 {
-    return totals->result.kind == DEVICE_KIND_CPU || totals->covers_cpu;
+    return totals->result.kind == DEVICE_KIND_CPU || totals->result.covers_cpu;
 }
 
 /* A GPU whose id is no PCI address may be the one that the target's address means. */

@@ -37,6 +37,8 @@ struct device_result {
     const char *domains;     /* likewise: those that its energy adds up */
     const char *cause;       /* of what was not measured */
     bool is_wanted;          /* the command's total would take it, if it were measured */
+    bool shares_rail;        /* it is a GPU on one rail with the CPU or the rest of the SoC */
+    bool covers_cpu;
     bool in_total;
     bool may_repeat; /* some of what other devices have measured */
     bool is_missing; /* from the total, wholly or for some of the time */

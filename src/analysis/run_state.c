@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analysis/internal.h"
+#include "monitor/energy/totals.h"
 #include "monitor/shares/shares.h"
 
 /* Steps wait this long to be counted: NVIDIA's come a second late, and the floor needs its own. */
@@ -241,7 +242,8 @@ static void add_device(struct analysis *analysis, const struct erg_snapshot *sna
     region_traced_add_clients(run, device, sampled, interval);
     device->bridged_j = fmax(values_number(values, METRIC_BRIDGED_ENERGY), device->bridged_j);
     keep_text(analysis, &totals->covers, values_text(values, METRIC_COVERS));
-    totals->covers_cpu |= sampled->covered_cpu_count > 0;
+    totals->result.shares_rail |= totals_shares_rail(sampled);
+    totals->result.covers_cpu |= sampled->covered_cpu_count > 0;
     totals->is_node_sensor |= device_is_node_sensor(sampled);
     if (values_has(values, METRIC_IDLE_POWER))
         totals->idle_w = values_number(values, METRIC_IDLE_POWER);

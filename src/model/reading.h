@@ -62,6 +62,7 @@ struct raw_energy {
     bool power_is_mean; /* since the reading before */
     double power_w;
     int64_t filter_ns; /* the time constant with which `power_w` follows the true power; or 0 */
+    double step_w;     /* that `power_w` is rounded to, where that is coarse; or 0 */
 
     /* Where the counter may be read only now and then, `shape` has the power in between. */
     bool is_paced;

@@ -92,6 +92,16 @@ static int add_or_update(struct device_list *list, struct open_source *opened,
     return error;
 }
 
+static bool is_replaced(const struct device_list *list, const struct found_device *found)
+{
+    ARRAY_EACH(const struct scanner, scanner, &list->scanners) {
+        const struct source *source = scanner->opened->source;
+        if (source->replaces && source->replaces(found->facts))
+            return true;
+    }
+    return false;
+}
+
 static int take_scan(struct device_list *list, struct scanner *scanner)
 {
     scanner->answered = scanner->pending && worker_is_idle(scanner->worker);
@@ -107,7 +117,7 @@ static int take_scan(struct device_list *list, struct scanner *scanner)
             device->found = false;
     }
     ARRAY_EACH(const struct found_device, found, &scanner->opened->scan.devices) {
-        int error = add_or_update(list, scanner->opened, found);
+        int error = is_replaced(list, found) ? 0 : add_or_update(list, scanner->opened, found);
         if (error)
             return error;
     }

@@ -23,7 +23,8 @@ struct read_job {
     struct open_source *opened;
     void *device;
     void *detail;
-    char node_id[OS_NAME_MAX]; /* the id of a CPU or of the system; else empty */
+    char id[OS_NAME_MAX];
+    bool is_accelerator;
     struct read_request request;
     struct reading reading;
 };
@@ -75,11 +76,12 @@ static void rest_observe(struct rest *rest, const struct reading *reading,
 static void add_node_sensors(struct read_job *job)
 {
     struct read_request request = job->request;
-    request.detail = job->node_id;
+    request.detail = job->id;
     for (const struct open_source *sensor = job->opened->next_node_sensor; sensor;
          sensor = sensor->next_node_sensor) {
         request.source = sensor->state;
-        sensor->source->read_device(sensor->state, &request, &job->reading);
+        if (!job->is_accelerator || sensor->source->adds_to_gpus)
+            sensor->source->read_device(sensor->state, &request, &job->reading);
     }
 }
 
@@ -110,8 +112,7 @@ static void run_read(void *argument)
         return;
     }
     opened->source->read_device(device, &job->request, &job->reading);
-    if (*job->node_id)
-        add_node_sensors(job);
+    add_node_sensors(job);
 }
 
 static void finish_reads(void *argument)
@@ -190,8 +191,8 @@ static bool start_worker(struct device_sampler *sampler)
     if (!job)
         return false;
     job->opened = open_source_retain(sampler->opened);
-    if (sampler->rank >= RANK_CPU)
-        text_copy(job->node_id, sizeof job->node_id, sampler->id);
+    text_copy(job->id, sizeof job->id, sampler->id);
+    job->is_accelerator = sampler->rank < RANK_CPU;
     if (worker_create(run_read, finish_reads, job, &sampler->worker) != 0) {
         finish_reads(job);
         return false;
@@ -209,7 +210,8 @@ static const struct reading *take_reading(struct device_sampler *sampler)
     const struct reading *reading = &sampler->job->reading;
     if (reading->arena.failed)
         return NULL;
-    if (reading->state == STATE_ASLEEP || reading->epoch != sampler->epoch)
+    bool is_unread = reading->state == STATE_ASLEEP && !reading->energies.count;
+    if (is_unread || reading->epoch != sampler->epoch)
         account_restart(&sampler->account);
     sampler->epoch = reading->epoch;
     bool has_no_sensor = reading->state == STATE_ACTIVE && !sampler->account.domains.count &&

@@ -71,11 +71,14 @@ struct source {
     size_t size;
     size_t device_size;  /* if it is 0, `read_device` is given the state of the source */
     bool is_node_sensor; /* see sources/node_sensor.h */
+    bool adds_to_gpus;   /* as a node sensor, it is also asked about other sources' GPUs */
     bool only_on_request;
     bool frees_itself; /* `close` sees to it, as a thread of the source may outlive the call */
     struct driver_files files;
     /* Whether it suits this machine, and so is used without being asked for. It may not block. */
     bool (*is_default)(struct os *os);
+    /* Whether what another source found is only a side of this one's device, not to be listed. */
+    bool (*replaces)(const struct erg_values *facts);
     /* `open` may not block. Both it and `open_device` give false without memory. */
     bool (*open)(void *source, struct os *os);
     void (*scan)(void *source, struct scan *scan);

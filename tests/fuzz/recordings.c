@@ -187,6 +187,11 @@ void fuzz_macmon(char *input, size_t size, struct buffer *faults)
     read_as(&MACMON_FORMAT, input, size, faults);
 }
 
+void fuzz_tegrastats(char *input, size_t size, struct buffer *faults)
+{
+    read_as(&TEGRASTATS_FORMAT, input, size, faults);
+}
+
 void fuzz_nvidia_smi(char *input, size_t size, struct buffer *faults)
 {
     read_as(&NVIDIA_SMI_FORMAT, input, size, faults);

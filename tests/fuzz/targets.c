@@ -17,6 +17,7 @@ static const struct {
     {"rocprof_csv", fuzz_rocprof_csv}, {"rocprof_json", fuzz_rocprof_json},
     {"scenario", fuzz_scenario},       {"sysfs", fuzz_sysfs},
     {"variorum", fuzz_variorum},       {"nvidia_smi", fuzz_nvidia_smi},
+    {"tegrastats", fuzz_tegrastats},
 };
 
 fuzz_fn *target_named(const char *name)

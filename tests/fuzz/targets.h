@@ -10,7 +10,8 @@ typedef void fuzz_fn(char *input, size_t size, struct buffer *faults);
 
 fuzz_fn fuzz_fdinfo, fuzz_gpu_metrics, fuzz_cgroup, fuzz_variorum, fuzz_sysfs, fuzz_scenario,
     fuzz_marks, fuzz_recording, fuzz_qmassa, fuzz_intel_json, fuzz_intel_csv, fuzz_macmon,
-    fuzz_nvidia_smi, fuzz_kokkos, fuzz_kineto, fuzz_database, fuzz_rocprof_csv, fuzz_rocprof_json;
+    fuzz_nvidia_smi, fuzz_tegrastats, fuzz_kokkos, fuzz_kineto, fuzz_database, fuzz_rocprof_csv,
+    fuzz_rocprof_json;
 
 /* Ends the program if there is no target of that name. */
 fuzz_fn *target_named(const char *name);

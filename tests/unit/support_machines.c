@@ -1,6 +1,7 @@
 #include "support_machines.h"
 
 #include "sim/cray.h"
+#include "sim/jetson.h"
 
 const struct machine MACHINES[MACHINE_COUNT] = {
     {"Arc A770", &SIM_ARC_A770, NULL, PLAIN},
@@ -21,6 +22,8 @@ const struct machine MACHINES[MACHINE_COUNT] = {
 struct sim_gpu *machine_build(struct rig *rig, const struct machine *machine)
 {
     nvidia_reset(rig);
+    if (machine->quirk >= JETSON)
+        return sim_add_jetson(rig->sim, (enum sim_jetson_kind)(machine->quirk - JETSON));
     if (machine->model)
         return sim_add_gpu(rig->sim, machine->model, CARD);
     if (!machine->board) {

@@ -9,7 +9,8 @@ enum quirk {
     NO_COUNTER,
     ERASES,
     SLOW_COUNTER,
-    CRAY
+    CRAY,
+    JETSON /* and after it, one for each further sim_jetson_kind */
 };
 
 struct machine {

@@ -55,7 +55,7 @@ static void ring(struct sim *sim)
         run->process = NULL;
     }
     run->wander = 0.5 * run->wander + 3 * (trial_random(&run->seed) - 0.5);
-    sim->cpu.stray_w = 9 * run->stray_ratio * run->wander;
+    sim->cpu.stray_w = sim->cpu.idle_w * run->stray_ratio * run->wander;
     if (run->gpu)
         run->gpu->stray_w = run->gpu->model->idle_w * run->stray_ratio * run->wander;
     if (run->gpu)

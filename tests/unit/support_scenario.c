@@ -15,7 +15,15 @@ const char *const FAULT_NAMES[FAULT_KINDS] = {
 
 static const struct machine FURTHER_MACHINES[SCENARIO_MACHINES - MACHINE_COUNT] = {
     {"Strix Halo", &SIM_STRIX_HALO, NULL, PLAIN},
-    {"Arc with a 100 ms counter", &SIM_ARC_A770, NULL, SLOW_COUNTER}};
+    {"Arc with a 100 ms counter", &SIM_ARC_A770, NULL, SLOW_COUNTER},
+    {"Jetson Nano", .quirk = JETSON + SIM_JETSON_NANO},
+    {"AGX Xavier", .quirk = JETSON + SIM_JETSON_AGX_XAVIER},
+    {"Xavier NX", .quirk = JETSON + SIM_JETSON_XAVIER_NX},
+    {"AGX Orin", .quirk = JETSON + SIM_JETSON_AGX_ORIN},
+    {"Orin NX", .quirk = JETSON + SIM_JETSON_ORIN_NX},
+    {"Orin Nano", .quirk = JETSON + SIM_JETSON_ORIN_NANO},
+    {"Thor", .quirk = JETSON + SIM_JETSON_THOR},
+};
 
 const struct machine *scenario_machine(size_t index)
 {
@@ -37,7 +45,7 @@ static bool has_counter(const struct machine *machine)
 {
     if (machine->model)
         return machine->model->driver != &SIM_AMDGPU || machine->model->has_energy_accumulator;
-    return machine->quirk != NO_COUNTER && machine->quirk != CRAY;
+    return machine->quirk != NO_COUNTER && machine->quirk < CRAY;
 }
 
 static bool has_readings(const struct machine *machine)
@@ -82,12 +90,13 @@ static void draw_worker(struct scenario *scenario)
     bool is_idle =
         scenario->command == COMMAND_ONLY_HOLDS || scenario->command == COMMAND_NEVER_OPENS;
     const struct machine *machine = scenario_machine(scenario->machine);
+    bool has_gpu = machine->model || machine->board || machine->quirk >= JETSON;
     /* No command leaves the CPU alone. */
-    if (is_idle && !machine->model && !machine->board)
+    if (is_idle && !has_gpu)
         worker->load = between(scenario, 0.001, 0.01);
     else if (is_idle)
         worker->work = (struct wave){0};
-    if (scenario->command == COMMAND_NEVER_OPENS && (machine->model || machine->board))
+    if (scenario->command == COMMAND_NEVER_OPENS && has_gpu)
         worker->life = (struct wave){0};
 }
 
@@ -145,9 +154,9 @@ void scenario_build(struct scenario *scenario, struct rig *rig)
     struct sim_gpu *gpu = scenario->run.gpu = machine_build(rig, machine);
     struct sim *sim = rig->sim;
     const struct sim_cpu *cpu = &sim->cpu;
-    scenario->idle_w = gpu ? gpu->model->idle_w : cpu->idle_w + cpu->dram_w;
-    scenario->full_w =
-        gpu ? gpu->model->full_w : scenario->idle_w + cpu->busy_core_w * cpu->core_count;
+    double cpu_idle_w = cpu->idle_w + cpu->dram_w;
+    scenario->idle_w = cpu_idle_w + (gpu ? gpu->model->idle_w : 0);
+    scenario->full_w = cpu_idle_w + (gpu ? gpu->model->full_w : cpu->busy_core_w * cpu->core_count);
     scenario->shell = sim_spawn(sim, NULL, OTHER_USER, "bash");
     if (machine->quirk == SLOW_COUNTER)
         scenario->run.counter_period_ns = 100 * NS_PER_MS;
@@ -166,9 +175,14 @@ void scenario_build(struct scenario *scenario, struct rig *rig)
 
 void scenario_draw(struct scenario *scenario, uint64_t seed)
 {
+    /* Every fourth is on a Jetson. They have few kinds of fault, and would crowd the others out. */
+    bool is_on_jetson = seed % 4 == 3;
+    seed = is_on_jetson ? ~seed : seed - seed / 4;
     *scenario = (struct scenario){.run = {.seed = seed, .stray_ratio = 0.05, .has_noise = true}};
     uint64_t *state = &scenario->run.seed;
-    scenario->machine = random_index(state, SCENARIO_MACHINES);
+    size_t first_jetson = SCENARIO_MACHINES - SIM_JETSON_KINDS;
+    scenario->machine = is_on_jetson ? first_jetson + random_index(state, SIM_JETSON_KINDS)
+                                     : random_index(state, first_jetson);
     scenario->command = random_index(state, COMMAND_KINDS);
     scenario->neighbour = random_index(state, NEIGHBOUR_KINDS);
     do

@@ -1,6 +1,7 @@
 /* An untidy run, drawn from a seed: a machine, a command, a neighbour and a fault. */
 #pragma once
 
+#include "sim/jetson.h"
 #include "support_machines.h"
 #include "support_run.h"
 
@@ -47,7 +48,7 @@ enum hiding {
 };
 
 enum {
-    SCENARIO_MACHINES = MACHINE_COUNT + 2
+    SCENARIO_MACHINES = MACHINE_COUNT + 2 + SIM_JETSON_KINDS
 };
 
 extern const char *const COMMAND_NAMES[COMMAND_KINDS];

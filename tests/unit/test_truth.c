@@ -9,7 +9,7 @@
 #include "support_seeds.h"
 
 enum {
-    USUAL_TRIALS = REPEATS(900, 150),
+    USUAL_TRIALS = REPEATS(1200, 150),
     MANY_TRIALS = 5000,
     KIND_COUNT = 1 + SCENARIO_MACHINES + COMMAND_KINDS + NEIGHBOUR_KINDS + FAULT_KINDS
 };
@@ -53,9 +53,9 @@ static void check_bounds(const struct scenario *scenario, const struct energy_fi
     double margin = scenario->fault == FAULT_ABSURD_POWER ? SPIKE_MARGIN : PEAK_MARGIN;
     double most_w = (scenario->full_w + scenario->idle_w * WANDER_RATIO) * margin;
     double least_w = scenario->idle_w / 2;
-    /* Nothing tells ergtop a CPU's limits, so a run that is mostly edges can only have an interval.
-     */
-    double doubt_w = scenario->run.gpu ? 0 : figures->uncertainty_j / scenario->duration_s;
+    /* A CPU and a Jetson tell no limit, so a run that is mostly edges has only an interval. */
+    bool has_limit = scenario->run.gpu && scenario_machine(scenario->machine)->quirk < JETSON;
+    double doubt_w = has_limit ? 0 : figures->uncertainty_j / scenario->duration_s;
     require(!(figures->peak_power_w - doubt_w > most_w || figures->mean_power_w - doubt_w > most_w),
             "a power is beyond what the device can draw", faults);
     require(!(figures->min_power_w < least_w || figures->mean_power_w + doubt_w < least_w),
@@ -70,6 +70,9 @@ static void check_processes(const struct scenario *scenario, const struct result
         all_j += fmax(process->energy_j, 0);
         own_j += text_equal(process->name, "command") ? fmax(process->energy_j, 0) : 0;
     }
+    /* A process's `energy_j` is of GPUs alone. */
+    if (scenario->run.gpu && result->devices.count > 1)
+        share_j = result->devices.items[0].figures.command_energy_j;
     const double slack_j = 0.02;
     bool is_capped = all_j > result->total.energy_j - slack_j && own_j < all_j;
     require(!(all_j > result->total.energy_j + slack_j), "the processes have more than the whole",
@@ -124,7 +127,7 @@ static bool try_scenario(struct rig *rig, long seed, struct trial *trial)
     *trial = (struct trial){
         {0, 1 + scenario.machine, first_command + scenario.command,
          first_neighbour + scenario.neighbour, first_neighbour + NEIGHBOUR_KINDS + scenario.fault},
-        {{total->energy_j - (run->gpu ? run->truth.gpu_j : run->truth.cpu_j), total->uncertainty_j},
+        {{total->energy_j - run->truth.gpu_j - run->truth.cpu_j, total->uncertainty_j},
          {total->command_energy_j - scenario.worker.drawn_j, total->command_uncertainty_j}}};
     check_result(result, &faults);
     check_bounds(&scenario, total, &faults);

@@ -9,6 +9,7 @@
 #include "cli/compat/compat.h"
 #include "formats/write/json.h"
 #include "formats/write/tool_keys.h"
+#include "monitor/energy/totals.h"
 
 /* A sum that is unknown if any of its parts is. */
 struct sum {
@@ -78,7 +79,7 @@ static void add_gpu(struct machine *machine, const struct erg_device *device)
     double scaled = values_number(gpu, METRIC_SCALED_BUSY);
     if (isnan(scaled))
         scaled = top_hz > 0 ? busy * fmin(hz / top_hz, 1) : busy;
-    double watts = values_number(gpu, METRIC_POWER);
+    double watts = totals_shares_rail(device) ? NAN : values_number(gpu, METRIC_POWER);
     const struct erg_device *holder = snapshot_find_device(machine->snapshot, device->part_of);
     if (holder && holder->kind != DEVICE_KIND_CPU)
         return;

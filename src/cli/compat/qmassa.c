@@ -9,6 +9,7 @@
 #include "cli/compat/compat.h"
 #include "formats/write/json.h"
 #include "formats/write/tool_keys.h"
+#include "monitor/energy/totals.h"
 #include "monitor/selection.h"
 
 #define QMASSA_VERSION "2.1"
@@ -136,7 +137,7 @@ static void add_power(struct writer *writer, const struct erg_device *device)
            chip_w = values_get(gpu, METRIC_DOMAIN_POWER, "pkg");
     double package_w = cpu ? values_get(&cpu->values, METRIC_DOMAIN_POWER, "package")
                            : values_get(gpu, METRIC_DOMAIN_POWER, "card");
-    if (!isnan(watts)) {
+    if (!isnan(watts) && !totals_shares_rail(device)) {
         json_begin_object(&writer->element);
         json_number_member(&writer->element, "gpu_cur_power", isnan(chip_w) ? watts : chip_w, 3);
         json_number_member(&writer->element, "pkg_cur_power", fmax(package_w, 0), 3);

@@ -19,7 +19,7 @@ static size_t used_bytes;
 static const struct format *const FORMATS[] = {
     &DATABASE_FORMAT,    &ROCPROF_JSON_FORMAT, &KINETO_FORMAT,     &NATIVE_FORMAT,
     &ROCPROF_CSV_FORMAT, &QMASSA_FORMAT,       &INTEL_JSON_FORMAT, &MACMON_FORMAT,
-    &INTEL_CSV_FORMAT,   &KOKKOS_NVML_FORMAT,  &NVIDIA_SMI_FORMAT};
+    &INTEL_CSV_FORMAT,   &KOKKOS_NVML_FORMAT,  &TEGRASTATS_FORMAT, &NVIDIA_SMI_FORMAT};
 
 /* These lie beside the table of kernels, so a pattern such as *.csv names them too. */
 static const char ROCPROF_TABLE[] =
@@ -272,8 +272,9 @@ struct record *reader_next(struct reader *reader)
         reader_pass_over(reader, "holds no whole sample");
     else if (reader->damage.count)
         reader_refuse_foreign(
-            reader, "is no recording of ergtop, nvidia-smi, intel_gpu_top, qmassa or macmon, "
-                    "and no timeline of PyTorch, Nsight Systems or rocprofv3");
+            reader,
+            "is no recording of ergtop, nvidia-smi, tegrastats, intel_gpu_top, qmassa or macmon, "
+            "and no timeline of PyTorch, Nsight Systems or rocprofv3");
     else
         reader_pass_over(reader, "is empty");
     return NULL;

@@ -58,7 +58,7 @@ struct format {
 
 extern const struct format NATIVE_FORMAT, INTEL_JSON_FORMAT, INTEL_CSV_FORMAT, MACMON_FORMAT,
     QMASSA_FORMAT, KOKKOS_FORMAT, KINETO_FORMAT;
-extern const struct format NVIDIA_SMI_FORMAT, KOKKOS_NVML_FORMAT;
+extern const struct format NVIDIA_SMI_FORMAT, KOKKOS_NVML_FORMAT, TEGRASTATS_FORMAT;
 extern const struct format DATABASE_FORMAT, ROCPROF_JSON_FORMAT, ROCPROF_CSV_FORMAT;
 
 /* `path` must outlive the reader. Close it whether or not this succeeds. */

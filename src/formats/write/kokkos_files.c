@@ -13,6 +13,7 @@
 #include "base/output.h"
 #include "formats/write/csv.h"
 #include "formats/write/json.h"
+#include "monitor/energy/totals.h"
 
 static const int64_t SUM_PERIOD_NS = 20 * NS_PER_MS;
 /* NVIDIA's steps come a second late. A GPU that lags by more than this has a gap. */
@@ -250,7 +251,7 @@ static void add_device(struct kokkos_files *files, const struct erg_device *devi
             !counts)
             continue;
         if (series->kind == DEVICE_KIND_UNKNOWN)
-            list_series(files, series, device->kind);
+            list_series(files, series, totals_shares_rail(device) ? DEVICE_KIND_CPU : device->kind);
         step.joules = sensor_power_w(sensor, &step) * seconds_of(step.to_ns - step.from_ns);
         add_power_row(files, series, step, midway_joules);
     }

@@ -192,7 +192,8 @@ static void add_lost_runs(struct buffer *out, const struct result *result)
 static bool counts(const struct result *result, enum device_kind kind)
 {
     ARRAY_EACH(const struct device_result, device, &result->devices) {
-        if (device->in_total && device->kind == kind)
+        if (device->in_total &&
+            (device->kind == kind || (kind == DEVICE_KIND_CPU && device->covers_cpu)))
             return true;
     }
     return false;

@@ -28,8 +28,9 @@ static const struct {
     [SERIES_DEVICE_HOLDER] = {"ergtop_device_holder", .help = "1 for each that holds the device."},
     [SERIES_ALL_SAMPLED] = {"ergtop_all_sampled_seconds_total",
                             "The time that the counters with this `since` cover.", 3},
-    [SERIES_ALL_DRAWN] = {"ergtop_all_gpu_energy_joules_total",
-                          "All that the node's GPUs drew, held or not.", 3},
+    [SERIES_ALL_DRAWN] =
+        {"ergtop_all_gpu_energy_joules_total",
+         "All that the node's GPUs drew, held or not, with what else is on their rails.", 3},
     [SERIES_ALL_UNMEASURED] = {"ergtop_all_unmeasured_seconds_total",
                                "The sum of the times in which a GPU gave no reading of power.", 3},
     [SERIES_ALL_METRIC] = {"ergtop_all_", .help = GROUP_HELP("node")},

@@ -42,6 +42,10 @@ static void note_device(struct notes *notes, const struct result *result,
                          device->shared_with));
     if (!device->in_total)
         return;
+    if (device->shares_rail)
+        note(notes, TEXT("%.100s is one rail for the GPU and the %s, so all its watts and joules "
+                         "are of both.",
+                         name.text, device->covers_cpu ? "CPU" : "rest of the SoC"));
     for (const struct sensor_warning *warning = SENSOR_WARNINGS; warning->word; warning++) {
         if (device->warnings && text_lists(device->warnings, ' ', warning->word))
             note(notes, TEXT("Warning: %.100s: %s", name.text, warning->meaning));

@@ -165,13 +165,17 @@ static struct short_text name_process(const struct result *result, const struct 
 static void draw_usages(struct canvas *canvas, const struct result *result, const char *title,
                         const usages *list)
 {
-    const struct table_column columns[] = {{.title = "GPU ENERGY", .right = true},
-                                           {.title = "CPU ENERGY", .right = true},
-                                           {.title = "GPU TIME", .right = true},
-                                           {.title = "HELD", .right = true, .importance = 2},
-                                           {.title = "WHILE HELD", .right = true, .importance = 3},
-                                           {.title = "WASTED", .right = true, .importance = 1},
-                                           {.title = title}};
+    bool shares_rail = false;
+    ARRAY_EACH(const struct device_result, device, &result->devices)
+        shares_rail |= device->shares_rail;
+    const struct table_column columns[] = {
+        {.title = shares_rail ? "RAIL ENERGY" : "GPU ENERGY", .right = true},
+        {.title = "CPU ENERGY", .right = true},
+        {.title = "GPU TIME", .right = true},
+        {.title = "HELD", .right = true, .importance = 2},
+        {.title = "WHILE HELD", .right = true, .importance = 3},
+        {.title = "WASTED", .right = true, .importance = 1},
+        {.title = title}};
     struct table table = {.columns = columns, .column_count = COUNT_OF(columns)};
     for (size_t i = 0; i < list->count && i < LISTED_USAGES; i++) {
         const struct usage *usage = &list->items[i];

@@ -287,6 +287,8 @@ static void report_sensor(struct energy_account *account, struct erg_device *dev
     double doubt_j = account->doubt_j + (domain ? domain_doubt_j(domain) : 0);
     if (account->keeps_steps && doubt_j > 0)
         values_set(&device->values, METRIC_ENERGY_DOUBT, NULL, doubt_j);
+    if (domain && domain->coarse.step_j > 0)
+        values_set(&device->values, METRIC_SENSOR_STEP, NULL, domain->coarse.step_j);
     if (domain && account->keeps_steps && domain->sensor_period_ns) {
         values_set(&device->values, METRIC_SENSOR_PERIOD, NULL,
                    seconds_of(domain->sensor_period_ns));

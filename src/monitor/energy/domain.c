@@ -140,10 +140,47 @@ static struct energy_gain count(struct energy_domain *domain, const struct raw_e
     return gain;
 }
 
+/*
+ * One step of a coarse reading took as long as the reading stood still before it. Given all at
+ * once, what the filter held back of it would be a spike of twenty steps.
+ */
+static double held_back_in_steps_j(struct coarse_power *coarse, const struct raw_energy *raw,
+                                   int64_t span_ns)
+{
+    double rise_w = fmin(fmax(coarse->steady_w, raw->power_w - raw->step_w / 2),
+                         raw->power_w + raw->step_w / 2) -
+                    coarse->steady_w;
+    coarse->steady_w += rise_w;
+    coarse->owed_j += seconds_of(raw->filter_ns) * rise_w;
+    if (fabs(rise_w) > raw->step_w / 4) {
+        bool is_one_step = fabs(rise_w) < 1.5 * raw->step_w;
+        coarse->owed_ns = is_one_step ? min_ns(raw->time_ns - coarse->moved_ns, raw->filter_ns) : 0;
+        coarse->moved_ns = raw->time_ns;
+    }
+    double joules = coarse->owed_j * (double)span_ns / (double)max_ns(coarse->owed_ns, span_ns);
+    coarse->owed_j -= joules;
+    coarse->owed_ns -= span_ns;
+    return joules;
+}
+
+/* Rounding need not average out, as a steady power is rounded the same way all the time. */
+static void doubt_steps(struct energy_domain *domain, const struct raw_energy *raw, int64_t span_ns)
+{
+    struct coarse_power *coarse = &domain->coarse;
+    double unseen_s = raw->filter_ns ? seconds_of(max_ns(span_ns - raw->filter_ns / 2, 0)) : 0;
+    coarse->step_j = raw->step_w * seconds_of(raw->filter_ns);
+    coarse->doubt_j = fmax(coarse->doubt_j, coarse->step_j) +
+                      raw->step_w / 2 * seconds_of(span_ns) +
+                      fabs(raw->power_w - domain->power_w) / 2 * unseen_s;
+}
+
 /* What a first-order filter holds back is its time constant times the rise of its output. */
 static double undo_filter(struct energy_domain *domain, const struct raw_energy *raw, double joules)
 {
-    joules += seconds_of(raw->filter_ns) * (raw->power_w - domain->power_w) - domain->filter_debt_j;
+    joules += raw->step_w > 0
+                  ? held_back_in_steps_j(&domain->coarse, raw, raw->time_ns - domain->fed_ns)
+                  : seconds_of(raw->filter_ns) * (raw->power_w - domain->power_w);
+    joules -= domain->filter_debt_j;
     domain->filter_debt_j = fmax(-joules, 0);
     return fmax(joules, 0);
 }
@@ -163,6 +200,10 @@ static struct energy_gain integrate(struct energy_domain *domain, const struct r
         .step = {domain->fed_ns, raw->time_ns, mean_w * seconds_of(span_ns)},
         .span_ns = span_ns,
     };
+    if (!gain.known)
+        domain->coarse = (struct coarse_power){raw->power_w, .doubt_j = domain->coarse.doubt_j};
+    else if (raw->step_w > 0)
+        doubt_steps(domain, raw, span_ns);
     if (gain.known && raw->filter_ns)
         gain.step.joules = undo_filter(domain, raw, gain.step.joules);
     domain->is_steady = fabs(raw->power_w - domain->power_w) < STEADY_RATIO * raw->power_w;
@@ -200,6 +241,8 @@ double domain_doubt_j(const struct energy_domain *domain)
 {
     if (domain->is_paced)
         return domain->paced.doubt_j;
+    if (domain->coarse.doubt_j > 0)
+        return domain->coarse.doubt_j;
     double chance_j = sqrt(domain->lead_square_sum);
     return fabs(domain->lead_j) > chance_j
                ? (fabs(domain->lead_j) + chance_j) / domain->steady_j * domain->believed_j

@@ -17,6 +17,16 @@ enum {
     DOMAIN_NAME_MAX = 32
 };
 
+/* Readings of power that are rounded to coarse steps. */
+struct coarse_power {
+    double steady_w; /* follows them, but for a flicker between two steps */
+    int64_t moved_ns;
+    double owed_j; /* for undoing the filter, and still to be spread over `owed_ns` */
+    int64_t owed_ns;
+    double step_j; /* what the filter holds back of one step */
+    double doubt_j;
+};
+
 struct energy_domain {
     char name[DOMAIN_NAME_MAX];
     int part;
@@ -37,6 +47,7 @@ struct energy_domain {
     bool is_steady; /* between the latest two readings of power */
     double power_w;
     double filter_debt_j; /* by which undoing a filter has gone below zero */
+    struct coarse_power coarse;
 
     /* Recent energy by each of the two ways, to check the counter against the power. */
     double counted_j;

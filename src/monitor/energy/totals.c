@@ -15,6 +15,13 @@ static bool draws_own_share(const struct erg_device *device)
     return device->kind != DEVICE_KIND_SYSTEM && !(device->traits & TRAIT_DISPLAY_ONLY);
 }
 
+/* An APU's sensor covers its package too, but it is the package's own. */
+bool totals_shares_rail(const struct erg_device *device)
+{
+    return device_is_accelerator(device) && !device->part_of &&
+           (device->covered_cpu_count || values_lists(&device->values, METRIC_COVERS, "soc"));
+}
+
 bool totals_encloses(const struct erg_snapshot *snapshot, const struct erg_device *outer,
                      const struct erg_device *inner)
 {

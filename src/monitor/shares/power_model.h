@@ -85,6 +85,7 @@ struct model_traits {
     double linger_s;    /* for how long a client's work can show after it has gone */
     bool is_cpu;        /* so all loads are exact, and of the same time */
     bool may_hide_work; /* the device has no load of its own, and not all clients can be seen */
+    bool hides_clients; /* it has a load of its own, and neither lists all clients nor times any */
     bool samples_load;  /* the driver only notes now and then who is running */
 };
 

@@ -128,6 +128,11 @@ static double remainder_doubt_j(const struct power_model *model, const struct ti
     double could_be_s = fmin(hidden.most * sums->span_s, fmax(sums->excess_s, 0));
     double watts = fmax(model->watts[PARTY_HIDDEN], model->common_w);
     double displaced_j = split.joules[PARTY_HIDDEN] * DISPLACED_RATIO * sums->full_s / sums->span_s;
+    /* Any change of the load may be the coming or going of a client that cannot be seen. */
+    double load_variance = sums->load_squares / sums->span_s - pow(sums_load(sums), 2);
+    if (model->traits.hides_clients)
+        could_be_s +=
+            fmin(2 * sqrt(fmax(load_variance, 0)) * sums->span_s, fmax(sums->excess_s, 0));
     return fmax(could_be_s - sums->busy_s[PARTY_HIDDEN], 0) * watts +
            fmax(displaced_j, own_j * hidden.most);
 }

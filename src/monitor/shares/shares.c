@@ -196,7 +196,8 @@ static bool share_out(struct device_share *share, struct erg_snapshot *snapshot,
     work->command = command;
     work->span_s = seconds_of(snapshot->interval_ns);
     work->traits.period_s = fmax(values_number(&device->values, METRIC_SENSOR_PERIOD), 0);
-    work->traits.step_j = share->is_coarse;
+    work->traits.step_j =
+        fmax(values_number(&device->values, METRIC_SENSOR_STEP), share->is_coarse);
     work->drawn = share->drawn;
     work->drawn_s = share->drawn_s;
     work->open_ratio = open_ratio_of(share, device, work, command);

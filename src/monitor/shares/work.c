@@ -111,6 +111,7 @@ struct work work_of_gpu(struct erg_snapshot *snapshot, const struct erg_device *
     }
     work.is_silent = !work.has_clients && gpu->state != STATE_ACTIVE;
     work.traits.may_hide_work = isnan(work.load) && gpu->busy_method != BUSY_FROM_CLIENTS;
+    work.traits.hides_clients = !isnan(work.load) && gpu->traits & TRAIT_USERS_UNKNOWN;
     work.has_some_load = !isnan(work.load) || values_has(values, METRIC_BUSY);
     work.traits.linger_s = fmax(values_number(values, METRIC_SENSOR_WINDOW),
                                 work.traits.samples_load ? SAMPLED_LOAD_LAG_S : 0);

@@ -82,16 +82,23 @@ static void find_new_processes(struct holders *holders, int64_t now_ns, int64_t 
     holders->last_pid = last_pid;
 }
 
+struct fd_search {
+    struct tracked_process *process;
+    int misc_minor;
+};
+
 static void note_gpu_fd(void *context, const struct os_device_fd *descriptor)
 {
-    struct tracked_process *process = context;
-    if (descriptor->major != DRM_MAJOR && descriptor->major != ACCEL_MAJOR)
-        return;
-    if (!ARRAY_APPEND(&process->gpu_fds, descriptor))
+    const struct fd_search *search = context;
+    struct tracked_process *process = search->process;
+    bool is_gpu = descriptor->major == DRM_MAJOR || descriptor->major == ACCEL_MAJOR;
+    if (search->misc_minor > 0)
+        is_gpu = descriptor->major == MISC_MAJOR && (int)descriptor->minor == search->misc_minor;
+    if (is_gpu && !ARRAY_APPEND(&process->gpu_fds, descriptor))
         process->is_new = true;
 }
 
-static void sweep(struct os *os, struct tracked_process *process, int64_t now_ns)
+static void sweep(const struct holders *holders, struct tracked_process *process, int64_t now_ns)
 {
     /* The first turn comes at a time of the PID's own, so that later sweeps do not bunch up. */
     uint64_t share =
@@ -99,7 +106,8 @@ static void sweep(struct os *os, struct tracked_process *process, int64_t now_ns
     process->sweep_due_ns = now_ns + HOLDERS_SWEEP_PERIOD_NS / 1024 * (int64_t)(share + 1);
     process->is_new = process->has_run = false;
     process->gpu_fds.count = 0;
-    int error = os->list_device_fds(os, process->pid, note_gpu_fd, process);
+    struct fd_search search = {process, holders->misc_minor};
+    int error = holders->os->list_device_fds(holders->os, process->pid, note_gpu_fd, &search);
     /* Kernel threads and zombies have no descriptors to hide. */
     process->is_denied = (error == -EACCES || error == -EPERM) && process->fd_count != 0;
     if (error == -ENOENT || error == -ESRCH)
@@ -127,9 +135,10 @@ static bool fds_have_changed(struct os *os, struct tracked_process *process)
     return cannot_tell || process->fd_count != before || !gpu_fds_are_unchanged(os, process);
 }
 
-static void check(struct os *os, struct tracked_process *process, int64_t now_ns,
+static void check(const struct holders *holders, struct tracked_process *process, int64_t now_ns,
                   int64_t interval_ns)
 {
+    struct os *os = holders->os;
     uint64_t cpu_ns = 0;
     int error = os->process_cpu_ns(os, process->pid, &cpu_ns);
     if (error == -ESRCH) {
@@ -145,7 +154,7 @@ static void check(struct os *os, struct tracked_process *process, int64_t now_ns
     bool changed = ran && fds_have_changed(os, process);
     bool turn_has_come = process->has_run && now_ns + interval_ns > process->sweep_due_ns;
     if (changed || turn_has_come || process->is_new)
-        sweep(os, process, now_ns);
+        sweep(holders, process, now_ns);
 }
 
 void holders_refresh(struct holders *holders, int64_t interval_ns)
@@ -156,7 +165,7 @@ void holders_refresh(struct holders *holders, int64_t interval_ns)
     size_t kept = 0;
     ARRAY_EACH(struct tracked_process, process, &holders->processes) {
         if (process->is_listed)
-            check(holders->os, process, now_ns, interval_ns);
+            check(holders, process, now_ns, interval_ns);
         if (!process->is_listed) {
             free(process->gpu_fds.items);
             continue;

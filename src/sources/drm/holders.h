@@ -28,6 +28,7 @@ struct tracked_process {
 /* All zeroes but `os` has seen nothing. */
 struct holders {
     struct os *os;
+    int misc_minor; /* above 0: the one node to look for, in place of DRM's */
     ARRAY(struct tracked_process) processes; /* by PID */
     int last_pid;
     int earlier_last_pid;
