@@ -24,6 +24,7 @@ for_prometheus := $(for_run) python3 tmux prometheus systemd
 for_ssh := $(for_run) python3 tmux openssh-client openssh-server
 for_install := $(for_package) git lintian pkgconf man-db ccache python3-pip python3-venv \
 	python3-setuptools python3-wheel
+for_arm64 := cmake gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 for_macos := $(for_run) python3 libcmocka-dev clang-tidy
 for_faults := $(for_run) util-linux
 for_fuzz := $(for_run) util-linux clang libclang-rt-14-dev
@@ -32,14 +33,14 @@ for_lint := $(for_test) $(for_format) clang-tidy shellcheck flake8 mypy eslint
 for_bench := $(for_ssh) wrk prometheus
 for_ci_build := ninja-build ccache $(for_test) $(for_package) $(for_fuzz)
 for_ci := $(for_ci_build) $(for_lint) $(for_guest) $(for_mpi) $(for_slurm) $(for_kokkos) $(for_tools) \
-	$(for_prometheus) $(for_ssh) $(for_install) $(for_macos) $(for_faults)
+	$(for_prometheus) $(for_ssh) $(for_install) $(for_macos) $(for_arm64) $(for_faults)
 endif
 
 # A target goes on without a package, as the build names what it then leaves out.
 need = scripts/install-packages $(1) || echo "Going on without them." >&2
 
 .PHONY: all run demo screenshot package test test-guest test-mpi test-kokkos test-tools test-prometheus \
-	test-slurm test-torchrun test-trainers test-notebook test-ssh \
+	test-slurm test-torchrun test-trainers test-notebook test-ssh test-arm64 \
 	test-torch test-truth test-install test-macos test-hardware test-faults test-endurance fuzz lint format bench \
 	ci-build-packages ci-packages clean
 .NOTPARALLEL:
@@ -132,6 +133,11 @@ test-install:
 test-macos:
 	@$(call need,$(for_macos))
 	@tests/macos/run $(BUILD)
+
+# SUITES=all adds those that are slow under emulation.
+test-arm64:
+	@$(call need,$(for_arm64))
+	@tests/arm64/run $(BUILD) $(SUITES)
 
 test-faults:
 	@$(call need,$(for_faults))

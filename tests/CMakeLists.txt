@@ -31,7 +31,8 @@ if(CMOCKA_INCLUDE_DIR AND CMOCKA_LIBRARY)
   else()
     list(FILTER unit_tests EXCLUDE REGEX "/test_recording[a-z_]*\\.c$")
   endif()
-  if(ERGTOP_SANITIZE)
+  # Emulated code is as slow as sanitized code.
+  if(ERGTOP_SANITIZE OR CMAKE_CROSSCOMPILING_EMULATOR)
     target_compile_definitions(test_support PUBLIC SANITIZED)
     # The tests' own files take longer to optimise than to run.
     target_compile_options(test_support INTERFACE -O0)
