@@ -178,6 +178,20 @@ static void reads_leave_an_idle_gpu_time_to_power_down(void **state)
     assert_in_range(sim_find(rig->sim, SIM_JETSON_GPU "/load")->read_count - before, 1, 2);
 }
 
+static void thor_is_integrated_whatever_nvml_says_and_misses_it(void **state)
+{
+    struct rig *rig = *state;
+    for (int has_nvml = 0; has_nvml < 2; has_nvml++) {
+        nvidia_reset(rig);
+        sim_write(rig->sim, "/sys/class/devfreq/gpu-gpc-0/cur_freq", "315000000\n");
+        if (has_nvml)
+            sim_nvidia_add_card(sim_add_nvidia(rig->sim, "580.00"), &SIM_H100, "0000:01:00.0");
+        nvidia_sample(rig, 1);
+        assert_text(rig_device(rig, "0000:01:00.0"), FORM, "integrated");
+        assert_int_equal(!rig_find_missing(rig, "0000:01:00.0", "only NVML"), has_nvml);
+    }
+}
+
 static void the_chips_averaging_is_undone(void **state)
 {
     struct rig *rig = *state;
@@ -250,6 +264,7 @@ int main(void)
         NVIDIA_TEST(a_card_beside_the_module_keeps_its_own_sensor),
         NVIDIA_TEST(a_gpu_that_appears_late_or_is_powered_down),
         NVIDIA_TEST(reads_leave_an_idle_gpu_time_to_power_down),
+        NVIDIA_TEST(thor_is_integrated_whatever_nvml_says_and_misses_it),
         NVIDIA_TEST(the_chips_averaging_is_undone),
         NVIDIA_TEST(intels_npu_has_energy_through_a_wrap_and_while_it_dozes),
         NVIDIA_TEST(rockchips_npu_has_the_mean_load_of_its_cores),

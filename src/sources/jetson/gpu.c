@@ -133,6 +133,18 @@ static void read_load(struct gpu_load *load, const char *clock, const struct rea
     plan_pause(load, request->os, clock, now_ns);
 }
 
+/* An NVML that tells its memory makes it look like a card. */
+static void complete_thor(struct reading *reading)
+{
+    values_set_text(&reading->values, METRIC_FORM, "integrated");
+    if (!values_has(&reading->values, METRIC_BUSY))
+        reading_put_missing(
+            reading,
+            &(struct missing_reading){
+                METRIC_BUSY, .cause = "only NVML gives Thor's load and processes",
+                .remedy = "install libnvidia-ml.so.1; in a container, use --runtime nvidia"});
+}
+
 void jetson_gpu_read(struct jetson_gpu *gpu, const struct gpu_identity *identity,
                      const struct read_request *request, struct reading *reading)
 {
@@ -147,8 +159,10 @@ void jetson_gpu_read(struct jetson_gpu *gpu, const struct gpu_identity *identity
     sensors_read(&gpu->sensors, os, false, reading);
     if (*gpu->temperature_path.text)
         read_temperature(os, gpu->temperature_path.text, reading);
-    if (!has_nvgpu)
+    if (!has_nvgpu) {
+        complete_thor(reading);
         return;
+    }
     struct main_memory memory;
     main_memory_read(os, &memory);
     values_set(&reading->values, METRIC_MEMORY_TOTAL, "system", memory.total_bytes);
