@@ -2,55 +2,23 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/files/out_file.h"
-#include "base/os/clock.h"
 #include "formats/read/merge.h"
+#include "formats/read/progress.h"
 #include "formats/read/reader.h"
 #include "formats/write/jsonl.h"
 #include "formats/write/privacy.h"
 
-static const int64_t PROGRESS_DELAY_NS = 200 * NS_PER_MS;
-
-struct progress {
-    const struct inputs *inputs;
-    size_t files_done;
-    int64_t bytes_done;
-    int64_t due_ns; /* INT64_MAX without a terminal */
-    int width;      /* of what is on the screen */
-};
-
-static void show_progress(struct progress *progress, const struct reader *reader)
-{
-    if (clock_monotonic_ns() < progress->due_ns)
-        return;
-    int64_t done = progress->bytes_done + reader->input.read_bytes;
-    int64_t all = progress->inputs->size_bytes;
-    bool knows_size = all && done <= all;
-    struct short_text amount = knows_size ? short_text("%d%%", (int)(99 * done / all))
-                                          : short_text("%d MiB", (int)(done >> 20));
-    progress->width = fprintf(stderr, "\rergtop: reading file %zu of %zu, %s",
-                              progress->files_done + 1, progress->inputs->files.count, amount.text);
-    progress->due_ns = clock_monotonic_ns() + PROGRESS_DELAY_NS;
-}
-
-static void clear_progress(struct progress *progress)
-{
-    if (progress->width > 0)
-        fprintf(stderr, "\r%*s\r", progress->width, "");
-    progress->width = 0;
-}
-
-static void warn(const struct reader *reader, struct progress *progress)
+static void warn(const struct reader *reader)
 {
     struct buffer damage = {0};
     reader_describe_damage(reader, &damage);
     if (damage.length || reader->remark.length)
-        clear_progress(progress);
+        progress_clear();
     if (damage.length)
         print_error("warning: %s", buffer_text(&damage));
     if (reader->remark.length)
@@ -58,10 +26,9 @@ static void warn(const struct reader *reader, struct progress *progress)
     buffer_release(&damage);
 }
 
-static void explain_failure(const struct reader *reader, struct progress *progress,
-                            const char *otherwise)
+static void explain_failure(const struct reader *reader, const char *otherwise)
 {
-    clear_progress(progress);
+    progress_clear();
     if (reader_failed(reader))
         print_error("%s", buffer_text(&reader->error));
     else
@@ -73,7 +40,6 @@ struct walk {
     struct reading_plan plan;
     struct inputs inputs;
     struct excerpt excerpt;
-    struct progress progress;
     bool has_content;
 
     /* Only a reading into parts has the rest. */
@@ -152,7 +118,6 @@ static struct record *read_record(struct walk *walk, struct reader *reader)
         reader_fail(reader, ENOMEM);
         return NULL;
     }
-    show_progress(&walk->progress, reader);
     return record;
 }
 
@@ -228,9 +193,9 @@ static bool read_file(struct walk *walk, struct input *input)
     bool is_fatal = reader_failed(&reader) &&
                     (!reader.is_no_recording || (reader.is_foreign && input->is_named));
     if ((has_content && !is_fatal) || !goes_on(walk))
-        warn(&reader, &walk->progress);
+        warn(&reader);
     else
-        explain_failure(&reader, &walk->progress, "holds no whole sample");
+        explain_failure(&reader, "holds no whole sample");
     reader_close(&reader);
     walk->has_content |= has_content;
     return !is_fatal;
@@ -292,23 +257,29 @@ static bool read_file_again(struct walk *walk, struct input *input)
                                : reader_open(&reader, input->path);
     bool is_whole = is_open && read_records_again(walk, input, &reader);
     if (!is_whole)
-        explain_failure(&reader, &walk->progress, "changed while it was read");
+        explain_failure(&reader, "changed while it was read");
     reader_close(&reader);
     return is_whole;
+}
+
+/* Progress would break into lines that go to the same terminal. */
+static bool shows_progress(const struct options *options)
+{
+    return isatty(STDERR_FILENO) && !(options->command == COMMAND_EXPORT && isatty(STDOUT_FILENO));
 }
 
 static bool read_files(struct walk *walk, bool (*read_one)(struct walk *, struct input *))
 {
     bool is_fine = true;
-    walk->progress.files_done = 0;
-    walk->progress.bytes_done = 0;
+    if (shows_progress(walk->options) && walk->inputs.files.count)
+        progress_begin(read_one == read_file ? "reading" : "rereading", walk->inputs.files.count,
+                       walk->inputs.size_bytes);
     for (size_t i = 0; i < walk->inputs.files.count && is_fine && goes_on(walk); i++) {
         struct input *input = &walk->inputs.files.items[i];
         is_fine = read_one(walk, input);
-        walk->progress.files_done++;
-        walk->progress.bytes_done += input->size_bytes;
+        progress_end_file(input->size_bytes);
     }
-    clear_progress(&walk->progress);
+    progress_end();
     return is_fine;
 }
 
@@ -346,16 +317,10 @@ static int walk_inputs(const struct options *options, struct reading_plan plan, 
 {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    /* Progress would break into lines that go to the same terminal. */
-    bool shows_progress =
-        isatty(STDERR_FILENO) && !(options->command == COMMAND_EXPORT && isatty(STDOUT_FILENO));
-    struct walk walk = {options,
-                        plan,
+    struct walk walk = {options, plan,
                         .excerpt = {options->from, options->to, options->devices, plan.receive,
                                     .context = plan.context},
-                        .progress = {&walk.inputs, .due_ns = shows_progress ? 0 : INT64_MAX},
-                        .parts = parts,
-                        .merge.excerpt = &walk.excerpt};
+                        .parts = parts, .merge.excerpt = &walk.excerpt};
     bool is_fine = read_inputs(&walk);
     merge_release(&walk.merge);
     excerpt_release(&walk.excerpt);
@@ -400,7 +365,11 @@ int reading_take_parts(const struct options *options, struct parts *parts)
     struct reading_plan plan = {parts_add_record, parts_end_recording, parts, .error = NULL};
     if (walk_inputs(options, plan, parts))
         return EXIT_FAILURE;
-    if (!parts_finish(parts))
+    if (shows_progress(options))
+        progress_begin("adding up", 0, 0);
+    bool is_finished = parts_finish(parts);
+    progress_end();
+    if (!is_finished)
         return FAIL_WITH("%s", strerror(ENOMEM));
     if (options->command != COMMAND_REPORT || text_equal(options->csv, "-"))
         warn_of_marks(&parts->survey);

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "formats/read/progress.h"
+
 static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
 
 /* Not gzread(), which would wait on a pipe until its whole buffer is full. */
@@ -14,7 +16,7 @@ static size_t read_stored(struct text_input *input, void *block)
     ssize_t length = read(input->fd, block, INPUT_BLOCK_BYTES);
     input->error = length < 0 ? errno : 0;
     input->has_ended = length <= 0;
-    input->read_bytes += length > 0 ? length : 0;
+    progress_add_bytes(length > 0 ? length : 0);
     return length > 0 ? (size_t)length : 0;
 }
 

@@ -27,7 +27,6 @@ struct text_input {
     size_t taken;
     struct line_place place; /* of the latest line */
     struct line_place next;
-    int64_t read_bytes; /* of the file as it is stored */
     z_stream gzip;
     unsigned char *compressed;
 };

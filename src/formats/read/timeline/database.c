@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/files/input_files.h"
+#include "formats/read/progress.h"
 #include "formats/read/timeline/markers.h"
 #include "formats/read/timeline/timeline.h"
 
@@ -168,6 +169,7 @@ static void take_base(struct database *database, int64_t base_ns)
 static void take_row(struct database *database, enum database_rows rows, sqlite3_stmt *row)
 {
     struct builder *builder = database->builder;
+    progress_add_row();
     switch (rows) {
     case ROWS_OF_KERNELS:
     case ROWS_OF_COPIES:
