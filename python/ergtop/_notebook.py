@@ -6,6 +6,9 @@ from typing import Any, Callable, Mapping, Sequence
 
 _TABLES = "regions", "devices", "total", "nodes", "ranks", "processes", "users", "jobs"
 _LISTED_ROWS = 40
+_METHODS = {"measured": "was read from the sensor, as the region is long enough",
+            "fitted": "was separated from the other regions by a regression on the readings",
+            "apportioned": "is largely a share by time, and no measurement"}
 
 Row = Mapping[str, Any]
 
@@ -91,15 +94,21 @@ def _devices(result: Row) -> list[list[str]]:
 
 def _regions(result: Row) -> list[list[str]]:
     rows = result.get("regions", [])[:_LISTED_ROWS]
-    table = [["Region", "Calls", "Time", "Energy", "Method", "Per unit of work"],
-             *([_path(row), f"{row['calls']:.10g}" if "calls" in row else "-",
-                _amount(row.get("time_s"), "s"), _energy(row), row.get("method", "-"),
-                _per_work(row)] for row in rows)]
-    return table if any(map(_per_work, rows)) else [row[:-1] for row in table]
+    return [["Region", "Calls", "Time", "Energy", "Method", "Per unit of work"],
+            *([_path(row), f"{row['calls']:.10g}" if "calls" in row else "-",
+               _amount(row.get("time_s"), "s"), _energy(row), row.get("method", "-"),
+               _per_work(row)] for row in rows)]
+
+
+def _without_empty_columns(rows: list[list[str]]) -> list[list[str]]:
+    kept = [any(cell not in ("", "-") for cell in column[1:]) for column in zip(*rows)]
+    return [[cell for cell, is_kept in zip(row, kept) if is_kept] for row in rows]
 
 
 def _notes(result: Row) -> list[str]:
-    notes = [f"Lost: {loss}" for loss in result.get("losses", [])]
+    methods = {row.get("method") for row in result.get("regions", [])[:_LISTED_ROWS]}
+    notes = [f'"{word}" {meaning}.' for word, meaning in _METHODS.items() if word in methods]
+    notes += [f"Lost: {loss}" for loss in result.get("losses", [])]
     if result.get("unmeasured"):
         notes.append(f"Not measured: {', '.join(result['unmeasured'])}. 'ergtop doctor' tells why.")
     notes += [f"Other processes shared {device['id']}." for device in result["devices"]
@@ -114,7 +123,8 @@ def _printable(text: str) -> str:
 
 def _draw(result: Row, table: Callable[[list[list[str]]], str], note: Callable[[str], str]) -> str:
     tables = [[[_printable(cell) for cell in row] for row in rows]
-              for rows in (_totals(result), _devices(result), _regions(result)) if len(rows) > 1]
+              for rows in (_totals(result), _without_empty_columns(_devices(result)),
+                           _without_empty_columns(_regions(result))) if len(rows) > 1]
     return "\n".join([*map(table, tables), *(note(_printable(text)) for text in _notes(result))])
 
 

@@ -43,7 +43,8 @@ static int print_devices(struct stream *stream)
         return EXIT_FAILURE;
     struct buffer text = {0};
     struct canvas canvas = canvas_for_text(&text, CANVAS_UNLIMITED, CANVAS_UNLIMITED);
-    struct table table = {.columns = COLUMNS, .column_count = COUNT_OF(COLUMNS)};
+    struct table table = {
+        .columns = COLUMNS, .column_count = COUNT_OF(COLUMNS), .keeps_empty_columns = true};
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices)
         add_row(&table, device);
     table_draw(&table, &canvas);

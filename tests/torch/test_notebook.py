@@ -63,7 +63,8 @@ class NotebookTest(TestCase):
         self.assertEqual((outcome.result, self.shell.user_ns["n"]), (21, 20))
         self.assertAlmostEqual(measured.energy_j / measured.duration_s, CARD_W, delta=2)
         page = Page(shown["text/html"])
-        self.assertEqual(page.tags, {"div", "table", "thead", "tbody", "tr", "th", "td"})
+        self.assertEqual(page.tags, {"div", "table", "thead", "tbody", "tr", "th", "td", "p"})
+        self.assertRegex(shown["text/plain"], r'\n"(measured|fitted|apportioned)" (was|is) ')
         for text in "SIMULATED", NAME.replace("\x1b", "\ufffd"):
             self.assertIn(text, page.texts)
             self.assertIn(text, shown["text/plain"])

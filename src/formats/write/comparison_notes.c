@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "formats/write/comparison.h"
+#include "formats/write/summary.h"
 
 enum {
     MOST_NAMED = 4
@@ -71,8 +72,8 @@ static void note_devices(struct notes notes, const struct contender *contender, 
                  TEXT("Not measured%s%s: %.100s: %.300s", whose.text,
                       device->counted_j > 0 ? " for a time" : "", device->id, device->cause));
         if (device->shared_with && shared_count++ < MOST_NAMED)
-            note(notes, TEXT("Warning: other processes shared %.100s%s (PID %.200s).", device->id,
-                             whose.text, device->shared_with));
+            note(notes, TEXT("Warning: other processes shared %.100s%s (%.250s).", device->id,
+                             whose.text, summary_name_neighbours(device->shared_with).text));
         if (contender_has_crowded_cpu(contender, device) && shared_count++ < MOST_NAMED)
             note(notes,
                  TEXT("Warning: other processes worked on %.100s%s.", device->id, whose.text));

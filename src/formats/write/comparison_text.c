@@ -72,13 +72,18 @@ static void draw_changes(struct canvas *canvas, const struct contender *first,
                          const struct contender *other, const char *letter)
 {
     static const char *const names[] = {"Energy", "Time", "Mean power"};
-    const struct table_column columns[] = {{.title = ""},
-                                           {.title = "A", .right = true},
-                                           {.title = letter, .right = true},
-                                           {.title = "CHANGE", .right = true},
-                                           {.title = "95% INTERVAL", .right = true},
-                                           {.title = "CLEAR", .right = true, .importance = 1}};
-    struct table table = {.columns = columns, .column_count = COUNT_OF(columns)};
+    const struct table_column columns[] = {
+        {.title = ""},
+        {.title = "A", .right = true},
+        {.title = letter, .right = true},
+        {.title = "CHANGE", .right = true},
+        {.title = "95% INTERVAL", .right = true},
+        {.title = "CLEAR",
+         .right = true,
+         .importance = 1,
+         .note = "A change is CLEAR if its interval does not include 0%."}};
+    struct table table = {
+        .columns = columns, .column_count = COUNT_OF(columns), .omits_notes = other != first + 1};
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
         struct change change = other->changes[measure];
         enum verdict verdict = change_verdict(change);
@@ -118,7 +123,8 @@ static void draw_regions(struct canvas *canvas, const struct contender *other, c
     summary_say(canvas, "The regions whose own energy changed most:");
     table_draw(&table, canvas);
     if (has_apportioned)
-        summary_say(canvas, "A ~ marks energy that was apportioned by time.");
+        summary_say(canvas,
+                    "A ~ marks energy that is largely a share by time, and no measurement.");
 }
 
 void comparison_draw(struct canvas *canvas, const struct comparison *comparison)

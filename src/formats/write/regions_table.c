@@ -19,15 +19,19 @@ static const double ADVISED_RATIO = 0.1;
 /* The length of the trials in docs/timelines.md. */
 static const double ADVISED_TRACE_S = 30;
 
-static const struct table_column COLUMNS[] = {{.title = "CALLS", .right = true, .importance = 4},
-                                              {.title = "TIME", .right = true, .importance = 5},
-                                              {.title = "ENERGY", .right = true},
-                                              {.title = "+/-", .right = true},
-                                              {.title = "SELF", .right = true, .importance = 1},
-                                              {.title = "MEAN", .right = true, .importance = 3},
-                                              {.title = "SHARE", .right = true, .importance = 2},
-                                              {.title = "METHOD"},
-                                              {.title = "REGION"}};
+static const struct table_column COLUMNS[] = {
+    {.title = "CALLS", .right = true, .importance = 4},
+    {.title = "TIME", .right = true, .importance = 5},
+    {.title = "ENERGY", .right = true},
+    {.title = "+/-", .right = true},
+    {.title = "SELF",
+     .right = true,
+     .importance = 1,
+     .note = "SELF is a region's energy without that of the regions within it."},
+    {.title = "MEAN", .right = true, .importance = 3},
+    {.title = "SHARE", .right = true, .importance = 2},
+    {.title = "METHOD"},
+    {.title = "REGION"}};
 
 /* Of a long path, the end says most. */
 void region_add_name(struct table *table, const struct region_result *region, bool as_tree)
@@ -106,6 +110,22 @@ static bool is_listed(const struct regions_result *regions, const struct region_
     return false;
 }
 
+static void explain_methods(struct canvas *canvas, const struct regions_result *regions)
+{
+    static const char *const meanings[FIT_METHOD_COUNT] = {
+        [FIT_MEASURED] = "\"measured\" was read from the sensor, as the region is long enough.",
+        [FIT_FITTED] =
+            "\"fitted\" was separated from the other regions by a regression on the readings.",
+        [FIT_APPORTIONED] = "\"apportioned\" is largely a share by time, and no measurement."};
+    for (enum fit_method method = 0; method < FIT_METHOD_COUNT; method++) {
+        bool is_listed = false;
+        for (size_t i = 0; i < regions->rows.count && i < LISTED_ROWS; i++)
+            is_listed |= regions->rows.items[i]->energy.method == method;
+        if (is_listed)
+            summary_say(canvas, meanings[method]);
+    }
+}
+
 static void draw_table(struct canvas *canvas, const struct result *result, bool as_tree)
 {
     const struct regions_result *regions = &result->regions;
@@ -119,8 +139,9 @@ static void draw_table(struct canvas *canvas, const struct result *result, bool 
     }
     size_t hidden = regions->rows.count - table.cells.count / COUNT_OF(COLUMNS);
     table_draw(&table, canvas);
+    explain_methods(canvas, regions);
     if (hidden)
-        summary_say(canvas, TEXT("and %zu more, which JSON and CSV list", hidden));
+        summary_say(canvas, TEXT("There are %zu more rows, which JSON and CSV list.", hidden));
 }
 
 static void draw_activities(struct canvas *canvas, const struct regions_result *regions)

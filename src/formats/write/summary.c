@@ -107,8 +107,10 @@ void summary_write(struct canvas *canvas, const struct result *result, struct su
     }
     if (result->is_of_run && !isnan(total->energy_j))
         write_share(canvas, result);
-    begin_field(canvas, "Time", human_seconds(result->duration_s).text);
-    end_field(canvas, result->spread.duration_s, human_seconds);
+    if (!isnan(result->duration_s)) {
+        begin_field(canvas, "Time", human_seconds(result->duration_s).text);
+        end_field(canvas, result->spread.duration_s, human_seconds);
+    }
     write_footprint(canvas, result);
     summary_draw_devices(canvas, result);
     regions_draw(canvas, result, form.as_tree);

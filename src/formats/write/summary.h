@@ -5,7 +5,7 @@
 #include "formats/write/table.h"
 
 struct summary_form {
-    bool is_report; /* which also has the nodes, the ranks and the clients */
+    bool is_report; /* which also has the nodes, the ranks and the processes */
     bool as_tree;
 };
 
@@ -16,6 +16,9 @@ int summary_print(int fd, const struct result *result, struct summary_form form)
 
 /* Draws a line of plain text. */
 void summary_say(struct canvas *canvas, const char *text);
+
+/* "PID 12 34, and one that ergtop cannot see", from a device's `shared_with`. */
+struct short_text summary_name_neighbours(const char *pids);
 
 /* The parts, which the page shows too. So they draw only with summary_say() and table_draw(). */
 void summary_draw_devices(struct canvas *canvas, const struct result *result);

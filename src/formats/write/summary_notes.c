@@ -1,4 +1,5 @@
 /* What a reader must know before quoting the figures. */
+#include <string.h>
 
 #include "formats/write/human.h"
 #include "formats/write/summary.h"
@@ -31,6 +32,17 @@ static void note_missing(struct notes *notes, const char *name, const struct dev
         note(notes, TEXT("Not measured: %.100s: %.300s", name, cause));
 }
 
+struct short_text summary_name_neighbours(const char *pids)
+{
+    const char *unknown = strstr(pids, "unknown");
+    if (!unknown)
+        return short_text("PID %.200s", pids);
+    if (unknown == pids)
+        return short_text("no PID is known");
+    return short_text("PID %.*s, and some of unknown PID", min_int((int)(unknown - pids) - 1, 200),
+                      pids);
+}
+
 static void note_device(struct notes *notes, const struct result *result,
                         const struct device_result *device)
 {
@@ -38,8 +50,8 @@ static void note_device(struct notes *notes, const struct result *result,
     if (device->is_missing)
         note_missing(notes, name.text, device);
     if (device->shared_with)
-        note(notes, TEXT("Warning: other processes shared %.100s: PID %.200s", name.text,
-                         device->shared_with));
+        note(notes, TEXT("Warning: other processes shared %.100s: %.300s", name.text,
+                         summary_name_neighbours(device->shared_with).text));
     if (!device->in_total)
         return;
     if (device->shares_rail)

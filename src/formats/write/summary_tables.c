@@ -67,7 +67,9 @@ void summary_draw_devices(struct canvas *canvas, const struct result *result)
 {
     static const struct table_column columns[] = {
         {.title = "DEVICE"},
-        {.title = "COMMAND", .right = true},
+        {.title = "OWN SHARE",
+         .right = true,
+         .note = "OWN SHARE is the estimated part of ENERGY that the command caused."},
         {.title = "ENERGY", .right = true},
         {.title = "+/-", .right = true},
         {.title = "MIN", .right = true, .importance = 2},
@@ -79,10 +81,12 @@ void summary_draw_devices(struct canvas *canvas, const struct result *result)
     struct table table = {.columns = columns, .column_count = COUNT_OF(columns)};
 
     size_t counted = 0;
+    bool has_part = false;
     ARRAY_EACH(const struct device_result, device, &result->devices) {
         bool is_a_part = !device->in_total && !device->is_missing;
         if (has_own_row(device))
             add_device(&table, result, device, is_a_part ? "(a part) " : "");
+        has_part |= is_a_part && has_own_row(device);
         counted += device->in_total;
     }
     if (counted > 1) {
@@ -96,12 +100,15 @@ void summary_draw_devices(struct canvas *canvas, const struct result *result)
             add_device(&table, result, device, "(not in the total) ");
     }
     draw(&table, canvas);
+    if (has_part)
+        summary_say(canvas,
+                    "A part's energy is within that of another device, and is not added again.");
 }
 
 static void draw_nodes(struct canvas *canvas, const struct result *result)
 {
     static const struct table_column columns[] = {{.title = "NODE"},
-                                                  {.title = "COMMAND", .right = true},
+                                                  {.title = "OWN SHARE", .right = true},
                                                   {.title = "ENERGY", .right = true},
                                                   {.title = "+/-", .right = true},
                                                   {.title = "MEAN", .right = true},
@@ -119,16 +126,22 @@ static void draw_nodes(struct canvas *canvas, const struct result *result)
     draw(&table, canvas);
 }
 
-/* WATCHED is all that the rank's devices drew, so a sum of it can count a device several times. */
 static void draw_ranks(struct canvas *canvas, const struct result *result)
 {
     static const struct table_column columns[] = {
-        {.title = "RANK", .right = true},    {.title = "NODE"},
-        {.title = "COMMAND", .right = true}, {.title = "WATCHED", .right = true},
-        {.title = "TIME", .right = true},    {.title = "END"}};
+        {.title = "RANK", .right = true},
+        {.title = "NODE"},
+        {.title = "OWN SHARE", .right = true},
+        {.title = "WATCHED",
+         .right = true,
+         .note = "WATCHED is all that a rank's devices drew. Ranks can share one, so do not add it "
+                 "up."},
+        {.title = "TIME", .right = true},
+        {.title = "END"}};
     struct table table = {.columns = columns, .column_count = COUNT_OF(columns)};
     ARRAY_EACH(const struct run_result, run, &result->runs) {
-        if (run->rank < 0)
+        bool has_only_marks = isnan(run->duration_s) && !run->is_cut_short && run->exit_status < 0;
+        if (run->rank < 0 || has_only_marks)
             continue;
         table_add(&table, TEXT("%d", run->rank));
         table_add(&table, run->host);
@@ -155,9 +168,9 @@ static struct short_text name_process(const struct result *result, const struct 
 {
     struct short_text user = {""}, host = {""};
     if (usage->user)
-        user = short_text(" of %.60s", usage->user);
+        user = short_text(", user %.60s", usage->user);
     if (usage->host && result->nodes.count > 1)
-        host = short_text(" on %.60s", usage->host);
+        host = short_text(", on %.60s", usage->host);
     return short_text("%.60s (PID %s%s%s)", usage->name ? usage->name : "unnamed",
                       human_number(UNIT_COUNT, usage->pid).text, user.text, host.text);
 }
@@ -169,14 +182,27 @@ static void draw_usages(struct canvas *canvas, const struct result *result, cons
     ARRAY_EACH(const struct device_result, device, &result->devices)
         shares_rail |= device->shares_rail;
     const struct table_column columns[] = {
-        {.title = shares_rail ? "RAIL ENERGY" : "GPU ENERGY", .right = true},
+        {.title = shares_rail ? "RAIL ENERGY" : "GPU ENERGY",
+         .right = true,
+         .note = "A process's energy is an estimate of what its work added to the idle draw."},
         {.title = "CPU ENERGY", .right = true},
         {.title = "GPU TIME", .right = true},
-        {.title = "HELD", .right = true, .importance = 2},
-        {.title = "WHILE HELD", .right = true, .importance = 3},
-        {.title = "WASTED", .right = true, .importance = 1},
+        {.title = "HELD",
+         .right = true,
+         .importance = 2,
+         .note = "HELD is how long it occupied a GPU, at work or not."},
+        {.title = "WHILE HELD",
+         .right = true,
+         .importance = 3,
+         .note = "WHILE HELD is its own energy and its part of the GPU's other draw in that time."},
+        {.title = "WASTED",
+         .right = true,
+         .importance = 1,
+         .note = "WASTED is the part of that which was drawn at under 2% load."},
         {.title = title}};
-    struct table table = {.columns = columns, .column_count = COUNT_OF(columns)};
+    struct table table = {.columns = columns,
+                          .column_count = COUNT_OF(columns),
+                          .omits_notes = list != &result->processes};
     for (size_t i = 0; i < list->count && i < LISTED_USAGES; i++) {
         const struct usage *usage = &list->items[i];
         table_add(&table, human_joules(usage->energy_j).text);
@@ -196,7 +222,8 @@ static void draw_usages(struct canvas *canvas, const struct result *result, cons
     }
     draw(&table, canvas);
     if (list->count > LISTED_USAGES)
-        summary_say(canvas, TEXT("and %zu more, which --json lists", list->count - LISTED_USAGES));
+        summary_say(canvas, TEXT("There are %zu more rows, which --json lists.",
+                                 list->count - LISTED_USAGES));
 }
 
 void summary_draw_usage(struct canvas *canvas, const struct result *result)

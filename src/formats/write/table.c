@@ -65,13 +65,50 @@ static void draw_rows(const struct table *table, struct canvas *canvas)
     size_t rows = table->cells.count / table->column_count;
     for (size_t row = 0; row < rows; row++)
         draw_row(table, &table->cells.items[row * table->column_count], widths, canvas);
+    for (size_t i = 0; i < table->column_count && !table->omits_notes; i++) {
+        if (table->columns[i].note && widths[i])
+            canvas_put_line(canvas, STYLE_PLAIN, table->columns[i].note);
+    }
+}
+
+static bool is_empty(const struct table *table, size_t column)
+{
+    for (size_t i = column; i < table->cells.count; i += table->column_count) {
+        if (*table->cells.items[i] && !text_equal(table->cells.items[i], "-"))
+            return false;
+    }
+    return table->cells.count > column;
+}
+
+static void drop_empty_columns(struct table *table, struct table_column *kept)
+{
+    bool is_kept[TABLE_COLUMN_LIMIT];
+    size_t column_count = 0, cell_count = 0;
+    for (size_t i = 0; i < table->column_count; i++) {
+        is_kept[i] = !is_empty(table, i);
+        if (is_kept[i])
+            kept[column_count++] = table->columns[i];
+    }
+    if (!column_count)
+        return;
+    for (size_t i = 0; i < table->cells.count; i++) {
+        if (is_kept[i % table->column_count])
+            table->cells.items[cell_count++] = table->cells.items[i];
+    }
+    table->columns = kept;
+    table->column_count = column_count;
+    table->cells.count = cell_count;
 }
 
 void table_draw(struct table *table, struct canvas *canvas)
 {
+    struct table_column kept[TABLE_COLUMN_LIMIT];
+    struct table shown = *table;
+    if (!table->keeps_empty_columns)
+        drop_empty_columns(&shown, kept);
     if (canvas->emit_table)
-        canvas->emit_table(canvas, table);
+        canvas->emit_table(canvas, &shown);
     else
-        draw_rows(table, canvas);
+        draw_rows(&shown, canvas);
     arena_release(&table->arena);
 }

@@ -12,7 +12,8 @@ enum {
 struct table_column {
     const char *title;
     bool right;
-    int importance; /* on a narrow canvas the least important go first; 0 never goes */
+    int importance;   /* on a narrow canvas the least important go first; 0 never goes */
+    const char *note; /* a sentence under the table, if the column is shown */
 };
 
 /* All zeroes but the columns is empty. */
@@ -20,7 +21,9 @@ struct table {
     const struct table_column *columns;
     size_t column_count;
     struct arena arena;
-    text_list cells; /* row by row */
+    text_list cells;          /* row by row */
+    bool keeps_empty_columns; /* those with only dashes */
+    bool omits_notes;         /* as a table above has given them */
 };
 
 /* Adds the next cell. NULL is shown as a dash. */
