@@ -19,7 +19,7 @@ for_slurm := $(for_run) python3 util-linux slurm-wlm
 for_kokkos := $(for_run) python3 g++ libtrilinos-kokkos-dev
 for_torch := $(for_run) python3
 for_tools := $(for_run) r-cran-jsonlite r-cran-processx python3-pandas jq chromium chromium-driver \
-	python3-selenium
+	python3-selenium poppler-utils
 for_prometheus := $(for_run) python3 tmux prometheus systemd
 for_ssh := $(for_run) python3 tmux openssh-client openssh-server
 for_install := $(for_package) git lintian pkgconf man-db ccache python3-pip python3-venv \

@@ -5,9 +5,16 @@
 #include "formats/charts/svg.h"
 #include "monitor/selection.h"
 
+/* The charts of a whole run follow those of a device. */
+enum {
+    PLOT_TOTAL = CHART_KIND_COUNT,
+    PLOT_REGIONS,
+    PLOT_COUNT
+};
+
 struct plotting {
     const struct options *options;
-    bool is_wanted[CHART_KIND_COUNT + 1]; /* the last is that of the regions */
+    bool is_wanted[PLOT_COUNT];
     const struct timeline *timeline;
     struct short_text prefix; /* of the present run's files, after that of -o */
     bool is_trial;            /* it only checks the paths, so that all files are written or none */
@@ -17,15 +24,16 @@ struct plotting {
 
 static const char *name_of(const struct options *options, size_t kind)
 {
-    if (kind == CHART_KIND_COUNT)
-        return options->names_as_qmassa ? NULL : "regions";
+    static const char *const names[] = {"total", "regions"};
+    if (kind >= CHART_KIND_COUNT)
+        return options->names_as_qmassa ? NULL : names[kind - CHART_KIND_COUNT];
     return options->names_as_qmassa ? CHART_KINDS[kind].qmassa_name : CHART_KINDS[kind].name;
 }
 
 static int refuse_chart(const struct options *options, const char *word)
 {
     struct buffer choices = {0};
-    for (size_t kind = 0; kind <= CHART_KIND_COUNT; kind++) {
+    for (size_t kind = 0; kind < PLOT_COUNT; kind++) {
         if (name_of(options, kind))
             buffer_format(&choices, "%s%s", choices.length ? ", " : "", name_of(options, kind));
     }
@@ -37,14 +45,14 @@ static int refuse_chart(const struct options *options, const char *word)
 static int choose_charts(struct plotting *plotting)
 {
     const struct options *options = plotting->options;
-    for (size_t kind = 0; kind <= CHART_KIND_COUNT; kind++)
+    for (size_t kind = 0; kind < PLOT_COUNT; kind++)
         plotting->is_wanted[kind] = !options->charts && name_of(options, kind);
     const char *cursor = options->charts;
     for (char word[OS_NAME_MAX]; selection_next_word(&cursor, word);) {
         size_t kind = 0;
-        while (kind <= CHART_KIND_COUNT && !text_equal(word, name_of(options, kind)))
+        while (kind < PLOT_COUNT && !text_equal(word, name_of(options, kind)))
             kind++;
-        if (kind > CHART_KIND_COUNT)
+        if (kind == PLOT_COUNT)
             return refuse_chart(options, word);
         plotting->is_wanted[kind] = true;
     }
@@ -125,7 +133,11 @@ static void save_part(struct plotting *plotting, const struct part *part)
         }
     }
     struct buffer svg = {0};
-    if (plotting->is_wanted[CHART_KIND_COUNT] && svg_add_regions(&svg, part->result))
+    if (plotting->is_wanted[PLOT_TOTAL] && part->total_chart.line_count) {
+        svg_add_time_chart(&svg, &part->total_chart);
+        save(plotting, &svg, (const char *[]){"total", NULL});
+    }
+    if (plotting->is_wanted[PLOT_REGIONS] && svg_add_regions(&svg, part->result))
         save(plotting, &svg, (const char *[]){"regions", NULL});
     if (part->timeline.is_incomplete && !plotting->is_trial)
         print_error("warning: only the first %d series are drawn; -d chooses devices",

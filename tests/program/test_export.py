@@ -256,7 +256,7 @@ class ChartTest(RecordingCase):
         titles = {"power": "Power (W)", "energy": "Energy (kJ)", "engines": "Load (%)",
                   "memory": "Memory in use (GiB)", "frequency": "Frequency (MHz)",
                   "temperatures": "Temperature (°C)", "fans": "Fan speed (rpm)"}
-        self.assertEqual(set(charts), {f"{CARD}-{name}" for name in titles})
+        self.assertEqual(set(charts), {"total", *(f"{CARD}-{name}" for name in titles)})
         for name, title in titles.items():
             texts = [text.text for text in charts[f"{CARD}-{name}"].iter(SVG + "text")]
             self.assertLessEqual({title, "Time (s) since 2027-01-15 08:00:00 UTC"}, set(texts))
@@ -314,6 +314,8 @@ class ChartTest(RecordingCase):
 
     def test_the_page_has_the_totals_the_tables_and_charts_of_one_kind_or_the_other(self):
         page = run("report", self.record(), "--html", "-", env={"LC_ALL": "C"}).stdout
-        self.assertRegex(page, r"(?s)17000 J.*counter of energy: 0000:03.*readings of power: "
-                               r"0000:0a.*<h2>Devices.*A770.*<h2>Processes.*blender.*Power \(W\)")
+        self.assertRegex(page, r"(?s)Recorded from 2027-01-15 08:00:00 to 2027-01-15 08:01:40 UTC.*"
+                               r"drew 17000 J in 100.0 s.*Total power \(W\).*<h2>Devices.*A770.*"
+                               r"<h2>Processes.*blender.*counter of energy: 0000:03.*"
+                               r"readings of power: 0000:0a.*Power \(W\)")
         self.assertEqual("<figure>" in page, "<svg" not in page)

@@ -1,8 +1,11 @@
 """The HTML report in headless Chromium."""
 
+import base64
 import json
 import os
+import re
 import shutil
+import subprocess
 
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
@@ -13,14 +16,16 @@ from support import FIXTURES, TestCase, parse_json, parse_lines, run, wait_for
 from support_view import sample
 
 NAME = "</script><img src=x onerror=\"document.title='run'\">&amp;"
+X_LABEL = "dygraph-axis-label-x"
+CAPTION_UNIT = r'xMin="(\d+)[^>]*yMax="(\d+)[^>]*>\((?:W|kJ|J|%|GiB|MHz|°C|rpm)\)<'
 QUIET = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update", "--window-size=1200,900"]
 
 
 class PageTest(TestCase):
-    def open_page(self, recording):
+    def open_page(self, recording, *arguments):
         page = self.folder / "page.html"
-        run("report", recording, "--html", page)
+        run("report", recording, "--html", page, *arguments)
         options = webdriver.ChromeOptions()
         options.binary_location = shutil.which("chromium")
         for argument in QUIET + ["--no-sandbox"] * (os.geteuid() == 0):
@@ -57,11 +62,14 @@ class PageTest(TestCase):
         path = self.folder / "day.jsonl"
         path.write_text("".join(json.dumps(each) + "\n" for each in samples))
         self.open_page(path)
-        first, *others = self.browser.find_elements(By.CLASS_NAME, "chart")
+        total, first, *others = self.browser.find_elements(By.CLASS_NAME, "chart")
+        self.show(total)
         self.show(first)
         self.assertEqual(self.ranges()[0], [0, 200])
+        self.assertEqual([label.text for label in total.find_elements(By.CLASS_NAME, X_LABEL)][:4],
+                         ["0:00:00", "0:00:15", "0:00:30", "0:00:45"])
         self.assertTrue(self.browser.execute_script(
-            "return graphs[0].getValue(0, 1) === 101 && Number.isNaN(graphs[0].getValue(50, 1))"))
+            "return graphs[1].getValue(0, 1) === 101 && Number.isNaN(graphs[1].getValue(50, 1))"))
 
         actions = webdriver.ActionChains(self.browser).move_to_element(first)
         actions.click_and_hold().move_by_offset(100, 0).release().perform()
@@ -69,13 +77,52 @@ class PageTest(TestCase):
         self.assertLess(zoomed[1], 170)
         for chart in others:
             self.show(chart)
-        self.assertEqual(self.ranges(), [zoomed] * (1 + len(others)))
+        self.assertEqual(self.ranges(), [zoomed] * (2 + len(others)))
         webdriver.ActionChains(self.browser).double_click(others[-1]).perform()
-        wait_for(lambda: self.ranges() == [[0, 200]] * (1 + len(others)), "the whole range")
+        wait_for(lambda: self.ranges() == [[0, 200]] * (2 + len(others)), "the whole range")
 
         self.assertEqual(self.browser.find_elements(By.TAG_NAME, "img"), [])
         self.assertGreater(self.browser.find_element(By.TAG_NAME, "main").text.count(NAME[:30]), 3)
         self.assert_quiet()
+
+    def record(self):
+        path = self.folder / "day.jsonl"
+        path.write_text("".join(json.dumps(sample(second)) + "\n" for second in range(1, 101)))
+        return path
+
+    def test_every_chart_is_printed_though_none_was_scrolled_to(self):
+        """Axes and grids are grey, so a colour under a caption is a line or a band."""
+        self.open_page(self.record())
+        count = len(self.browser.find_elements(By.TAG_NAME, "figure"))
+        self.assertLess(len(self.ranges()), count)
+        pdf = base64.b64decode(self.browser.execute_cdp_cmd("Page.printToPDF", {})["data"])
+        words = subprocess.run(["pdftotext", "-bbox", "-", "-"], input=pdf, check=True,
+                               capture_output=True).stdout.decode()
+        drawn = []
+        for number, page in enumerate(words.split("<page ")[1:], 1):
+            picture = subprocess.run(["pdftoppm", "-r", "72", "-f", str(number), "-l", str(number)],
+                                     input=pdf, check=True, capture_output=True).stdout
+            _, size, _, pixels = picture.split(b"\n", 3)
+            width = int(size.split()[0])
+            for x, y in re.findall(CAPTION_UNIT, page):
+                places = (3 * (width * (int(y) + row) + int(x) + 40) for row in range(2, 110))
+                drawn.append(any(max(pixels[at:at + 3]) - min(pixels[at:at + 3]) > 40
+                                 for at in places))
+        self.assertEqual(drawn, [True] * count)
+        self.assertEqual(self.browser.find_elements(By.CLASS_NAME, "paper"), [])
+        self.assert_quiet()
+
+    def test_nothing_is_wider_than_a_phone(self):
+        self.open_page(self.record(), FIXTURES / "regions-format-1.jsonl")
+        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
+            "width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": True})
+        self.browser.refresh()
+        self.show(self.browser.find_element(By.CLASS_NAME, "chart"))
+        self.assertEqual(self.browser.execute_script(
+            "return [...document.querySelectorAll('html, table, canvas, .frames, svg')].filter("
+            "(each) => each.getBoundingClientRect().right > 390 || each.scrollWidth > 390)"), [])
+        self.assertIn("solve / spmv", self.browser.find_element(By.TAG_NAME, "main").text)
+        self.assertEqual(self.browser.get_log("browser"), [])
 
     def test_zooming_one_run_leaves_the_others_alone(self):
         path = self.folder / "two.jsonl"

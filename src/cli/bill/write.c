@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/output.h"
+#include "formats/charts/markup.h"
 #include "formats/charts/page.h"
 #include "formats/write/csv.h"
 #include "formats/write/footprint.h"
@@ -180,6 +181,26 @@ void bill_write_text(struct buffer *out, const struct bill *bill, const struct t
     draw(&canvas, bill, tariff, GAPS_IN_TEXT);
 }
 
+static void add_answer(struct buffer *out, const struct bill *bill)
+{
+    double energy_j = bill_row_energy_j(&bill->total);
+    const struct bill_row *top = NULL;
+    ARRAY_EACH(const struct bill_row *const, row, &bill->rows) {
+        if ((*row)->kind == ROW_NAMED &&
+            bill_row_energy_j(*row) > (top ? bill_row_energy_j(top) : 0))
+            top = *row;
+    }
+    if (!(energy_j > 0))
+        return;
+    buffer_format(out, "<p class=\"answer\">The GPUs drew %s%s",
+                  bill->gaps.count ? "at least " : "", human_joules(energy_j).text);
+    if (top)
+        markup_add(out,
+                   TEXT(", and the %s with the most is %.200s, at %.0f%%", BILL_BY_NAMES[bill->by],
+                        top->name, 100 * bill_row_energy_j(top) / energy_j));
+    buffer_add(out, ".</p>\n");
+}
+
 static void add_headline(struct buffer *out, const struct bill *bill, const struct tariff *tariff)
 {
     double energy_j = bill_row_energy_j(&bill->total);
@@ -209,6 +230,7 @@ void bill_write_page(struct buffer *out, const struct bill *bill, const struct t
     buffer_add(out, "<style>dl + .table tr:last-child { font-weight: 600; }</style>\n");
     buffer_format(out, "<h1>%s</h1>\n", title_of(bill).text);
     summary_say(&canvas, describe_period(bill).text);
+    add_answer(out, bill);
     add_headline(out, bill, tariff);
     draw(&canvas, bill, tariff, GAPS_IN_PAGE);
     page_end(out);

@@ -28,20 +28,35 @@ static void emit_line(struct canvas *canvas, const char *text)
     buffer_add(canvas->text, "\n");
 }
 
+/* A phone shows a wide table without the columns that a narrow terminal leaves out. */
+static bool is_minor(const struct table *table, size_t column)
+{
+    return table->column_count > 4 && table->columns[column].importance;
+}
+
+static struct short_text class_of(const struct table *table, size_t column)
+{
+    const char *kind = table->columns[column].right ? "number" : "text";
+    return short_text(" class=\"%s%s\"", kind, is_minor(table, column) ? " minor" : "");
+}
+
 static void emit_table(struct canvas *canvas, const struct table *table)
 {
     struct buffer *out = canvas->text;
     buffer_add(out, "<div class=\"table\"><table>\n<tr>");
     for (size_t i = 0; i < table->column_count; i++)
-        add_element(out, "th", table->columns[i].right ? " class=\"number\"" : "",
-                    table->columns[i].title);
+        add_element(out, "th", class_of(table, i).text, table->columns[i].title);
     for (size_t i = 0, column = 0; i < table->cells.count; i++) {
         buffer_add(out, column ? "" : "</tr>\n<tr>");
-        add_element(out, "td", table->columns[column].right ? " class=\"number\"" : "",
-                    table->cells.items[i]);
+        add_element(out, "td", class_of(table, column).text, table->cells.items[i]);
         column = column + 1 < table->column_count ? column + 1 : 0;
     }
     buffer_add(out, "</tr>\n</table></div>\n");
+    for (size_t i = 0; i < table->column_count && !table->omits_notes; i++) {
+        const struct table_column *column = &table->columns[i];
+        if (column->note)
+            add_element(out, "p", is_minor(table, i) ? " class=\"minor\"" : "", column->note);
+    }
 }
 
 struct canvas page_canvas(struct buffer *out)
@@ -81,6 +96,8 @@ static void add_energy(struct buffer *out, const char *label, double energy_j, d
 static void add_totals(struct buffer *out, const struct result *result)
 {
     const struct energy_figures *total = &result->total;
+    if (isnan(result->duration_s))
+        return;
     buffer_add(out, "<dl>\n");
     if (isnan(total->energy_j))
         page_add_figure(out, "The devices drew", "not measured", "");
@@ -92,10 +109,11 @@ static void add_totals(struct buffer *out, const struct result *result)
     if (!isnan(total->command_energy_j))
         add_energy(out, "The command's share", total->command_energy_j,
                    total->command_uncertainty_j, "estimated");
-    page_add_figure(out, "Mean power", human_number(UNIT_WATTS, total->mean_power_w).text,
-                    isnan(total->peak_power_w)
-                        ? ""
-                        : TEXT("peak %s", human_number(UNIT_WATTS, total->peak_power_w).text));
+    if (!isnan(total->mean_power_w))
+        page_add_figure(out, "Mean power", human_number(UNIT_WATTS, total->mean_power_w).text,
+                        isnan(total->peak_power_w)
+                            ? ""
+                            : TEXT("peak %s", human_number(UNIT_WATTS, total->peak_power_w).text));
     page_add_figure(out, "Time",
                     result->duration_s < 600 || result->duration_s >= 3600
                         ? human_seconds(result->duration_s).text
@@ -129,14 +147,21 @@ static void add_method(struct buffer *out, const struct result *result, enum ene
 static void add_methods(struct buffer *out, const struct result *result)
 {
     struct buffer body = {0};
-    struct canvas canvas = page_canvas(&body);
     add_method(&body, result, ENERGY_FROM_COUNTER, "Read from the device's counter of energy");
     add_method(&body, result, ENERGY_INTEGRATED, "Added up from readings of power");
-    buffer_add(&body,
-               "<p>No device counts twice. A ± is half of a 95% interval, and leaves out the "
-               "sensors' own gain error of about 5%. Shares by process are estimates.</p>\n");
-    summary_write_notes(&canvas, result, true);
+    if (body.length)
+        buffer_add(&body,
+                   "<p>No device counts twice. A ± is half of a 95% interval, and leaves out the "
+                   "sensors' own gain error of about 5%. Shares by process are estimates.</p>\n");
     add_section(out, "How this was obtained", &body);
+}
+
+static void add_warnings(struct buffer *out, const struct result *result)
+{
+    struct canvas canvas = page_canvas(out);
+    buffer_add(out, "<div class=\"notes\">");
+    summary_write_notes(&canvas, result, true);
+    buffer_add(out, "</div>\n");
 }
 
 static void add_tables(struct buffer *out, const struct result *result, bool as_tree)
@@ -145,14 +170,18 @@ static void add_tables(struct buffer *out, const struct result *result, bool as_
     struct canvas canvas = page_canvas(&body);
     summary_draw_devices(&canvas, result);
     add_section(out, "Devices", &body);
-    summary_draw_usage(&canvas, result);
-    add_section(out, "Processes", &body);
-    summary_draw_job(&canvas, result);
-    add_section(out, "Nodes and ranks", &body);
     page_add_flame(&body, &result->regions);
-    svg_add_regions(&body, result);
+    if (result->regions.rows.count) {
+        buffer_add(&body, "<div class=\"bars\">");
+        svg_add_regions(&body, result);
+        buffer_add(&body, "</div>\n");
+    }
     regions_draw(&canvas, result, as_tree);
     add_section(out, "Regions", &body);
+    summary_draw_job(&canvas, result);
+    add_section(out, "Nodes and ranks", &body);
+    summary_draw_usage(&canvas, result);
+    add_section(out, "Processes", &body);
 }
 
 static struct short_text title_of(const struct result *result)
@@ -208,9 +237,12 @@ void page_write(struct buffer *out, struct parts *parts, bool as_tree)
         if (has_sections)
             begin_section(out, parts, part);
         add_element(out, "h1", "", title_of(part->result).text);
+        page_add_lead(out, parts, part);
         add_totals(out, part->result);
-        add_methods(out, part->result);
+        add_warnings(out, part->result);
+        page_add_total(out, &part->total_chart);
         add_tables(out, part->result, as_tree);
+        add_methods(out, part->result);
         page_add_charts(out, &part->timeline, series_count);
         buffer_add(out, has_sections ? "</section>\n" : "");
     }

@@ -15,9 +15,13 @@ void page_end(struct buffer *out);
 
 /* In page_charts.c. `series_count` is that of the whole page, whose charts the scripts follow. */
 void page_add_charts(struct buffer *out, struct timeline *timeline, size_t series_count);
+void page_add_total(struct buffer *out, const struct time_chart *chart);
 void page_add_scripts(struct buffer *out);
 /* As an element that a script reads. It releases the JSON. */
 void page_add_json(struct buffer *out, struct buffer *json);
+
+/* In page_lead.c. */
+void page_add_lead(struct buffer *out, const struct parts *parts, const struct part *part);
 
 /* In page_flame.c. It stays hidden until FLAME_SCRIPT has drawn it. */
 void page_add_flame(struct buffer *out, const struct regions_result *regions);

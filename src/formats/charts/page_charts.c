@@ -52,8 +52,26 @@ void page_add_json(struct buffer *out, struct buffer *json)
     buffer_release(json);
 }
 
-static void add_data(struct buffer *out, const struct time_chart *chart)
+static void add_marks(struct buffer *json, const struct time_chart *chart)
 {
+    json_begin_object_member(json, "marks");
+    json_text_member(json, "name", chart->marks_name.text);
+    json_text_member(json, "colour", MARK_COLOUR);
+    json_begin_array(json, "times_s");
+    ARRAY_EACH(const struct interval, mark, &chart->marks->list) {
+        json_separate(json);
+        buffer_format(json, "[%.3f,%.3f]", mark->from_s - chart->timeline->origin_s,
+                      mark->to_s - chart->timeline->origin_s);
+    }
+    buffer_add(json, "]}");
+}
+
+static void add_chart(struct buffer *out, const struct time_chart *chart)
+{
+    if (!*DYGRAPHS_SCRIPT) {
+        svg_add_time_chart(out, chart);
+        return;
+    }
     const struct timeline *timeline = chart->timeline;
     double tick_s = fmax(pow(10, floor(log10(timeline->to_s - timeline->from_s)) - 5), 1e-6);
     struct buffer json = {0};
@@ -62,6 +80,9 @@ static void add_data(struct buffer *out, const struct time_chart *chart)
     json_number_member(&json, "tick_s", tick_s, 6);
     json_number_member(&json, "from_s", timeline->from_s - timeline->origin_s, 6);
     json_number_member(&json, "to_s", timeline->to_s - timeline->origin_s, 6);
+    json_flag_member(&json, "stacked", chart->is_stacked);
+    if (time_chart_has_marks(chart))
+        add_marks(&json, chart);
     json_begin_array(&json, "lines");
     for (const struct time_line *line = chart->lines; line < chart->lines + chart->line_count;
          line++) {
@@ -95,12 +116,23 @@ static void add_device(struct buffer *out, const struct timeline *timeline,
             buffer_add(out, "</h3>\n<div class=\"charts\">\n");
         }
         has_begun = true;
-        if (*DYGRAPHS_SCRIPT)
-            add_data(out, &chart);
-        else
-            svg_add_time_chart(out, &chart);
+        add_chart(out, &chart);
     }
     buffer_add(out, has_begun ? "</div>\n" : "");
+}
+
+void page_add_total(struct buffer *out, const struct time_chart *chart)
+{
+    if (!chart->line_count)
+        return;
+    buffer_add(out, "<div class=\"total\">\n");
+    add_chart(out, chart);
+    buffer_format(out, "<p class=\"remark\">%s.", chart->subtitle.text);
+    for (size_t i = 0; i < chart->line_count; i++) {
+        if (chart->lines[i].meaning)
+            buffer_format(out, " %s", chart->lines[i].meaning);
+    }
+    buffer_add(out, "</p>\n</div>\n");
 }
 
 void page_add_charts(struct buffer *out, struct timeline *timeline, size_t series_count)
@@ -111,8 +143,9 @@ void page_add_charts(struct buffer *out, struct timeline *timeline, size_t serie
     buffer_add(out, "<h2>Over time</h2>\n");
     if (*DYGRAPHS_SCRIPT)
         buffer_add(out,
-                   "<p>Time is from the start of the recording. Drag across a chart to zoom all of "
-                   "them, and double-click to go back. A long series keeps its peaks but not every "
+                   "<p>Time is from the start of the recording. <span class=\"hint\">Drag across a "
+                   "chart to zoom all of them, and double-click to go back. </span>A long series "
+                   "keeps its peaks but not every "
                    "sample: --from and --to give a closer look.</p>\n");
     if (timeline->is_incomplete)
         buffer_format(out, "<p>Only the first %d series are drawn.</p>\n", TIMELINE_MOST_SERIES);

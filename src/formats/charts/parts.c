@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "formats/charts/stack.h"
+
 /* So many marks before any sample are likely to be without one, and would fill the memory. */
 static const size_t MOST_EARLY_SUMS = 1 << 16;
 
@@ -193,6 +195,10 @@ bool parts_finish(struct parts *parts)
     }
     if (!parts->has_failed)
         drop_empty_parts(parts);
+    for (size_t i = 0; i < parts->list.count && !parts->has_failed; i++) {
+        struct part *part = &parts->list.items[i];
+        stack_make_chart(&part->total_chart, &part->timeline, part->result);
+    }
     return !parts->has_failed;
 }
 

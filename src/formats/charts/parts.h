@@ -8,12 +8,13 @@
 #pragma once
 
 #include "analysis/analysis.h"
-#include "formats/charts/timeline.h"
+#include "formats/charts/time_chart.h"
 #include "formats/read/survey.h"
 
 struct part {
     struct analysis *analysis;
     struct timeline timeline;
+    struct time_chart total_chart;  /* without lines if there is none */
     const struct surveyed_run *run; /* NULL for the monitors' */
     const struct result *result;
     bool has_only_marks;

@@ -30,6 +30,7 @@ enum {
     LEGEND_TOP = BOTTOM + 64,
     LEGEND_PITCH = 20,
     LETTER_WIDTH = 7,
+    MARK_HEIGHT = 6,
     SWATCH_WIDTH = 22
 };
 
@@ -142,6 +143,43 @@ static void add_stroke(struct buffer *out, const struct time_line *line, double 
                   line->colour, width, line->is_dashed ? " stroke-dasharray=\"5 5\"" : "");
 }
 
+static double place_time(const struct frame *frame, double time_s)
+{
+    return axis_place(&frame->across,
+                      (time_s - frame->chart->timeline->origin_s) / frame->time_unit.scale);
+}
+
+static void add_swatch(struct buffer *out, double x, double y, double width, int height,
+                       const char *colour)
+{
+    buffer_format(out, "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%d\" fill=\"%s\"/>\n",
+                  x, y, width, height, colour);
+}
+
+static void add_marks(struct buffer *out, const struct frame *frame)
+{
+    ARRAY_EACH(const struct interval, mark, &frame->chart->marks->list) {
+        double x = place_time(frame, mark->from_s);
+        add_swatch(out, x, frame->upward.end - MARK_HEIGHT - 3,
+                   fmax(place_time(frame, mark->to_s) - x, 1), MARK_HEIGHT, MARK_COLOUR);
+    }
+}
+
+/* It reaches down to the axis, and the lower bands are drawn over it. */
+static void add_band(struct buffer *out, const struct frame *frame, const struct time_line *line)
+{
+    buffer_format(out, "<path fill=\"%s\" d=\"", line->colour);
+    ARRAY_EACH(const struct slot, slot, &line->series->slots) {
+        bool is_first = slot == line->series->slots.items;
+        if (is_first || slot->follows_gap)
+            buffer_format(out, "%sM%.1f %d", is_first ? "" : TEXT("V%dz", BOTTOM),
+                          place_time(frame, slot->times_s[0]), BOTTOM);
+        buffer_format(out, "V%.1fH%.1f", axis_place(&frame->upward, slot->values[0]),
+                      place_time(frame, slot->times_s[1]));
+    }
+    buffer_format(out, "V%dz\"/>\n", BOTTOM);
+}
+
 /* A point between two gaps is a dot. */
 static void add_line(struct buffer *out, const struct frame *frame, const struct time_line *line,
                      double width)
@@ -151,8 +189,7 @@ static void add_line(struct buffer *out, const struct frame *frame, const struct
     bool has_begun = false;
     buffer_add(out, "<path d=\"");
     for (size_t cursor = 0; timeline_next_point(line->series, &cursor, &point);) {
-        double x = axis_place(&frame->across, (point.time_s - frame->chart->timeline->origin_s) /
-                                                  frame->time_unit.scale);
+        double x = place_time(frame, point.time_s);
         double y = axis_place(&frame->upward, point.value / frame->chart->unit.scale);
         if (!(x > LEFT - 0.1 && x < RIGHT + 0.1))
             continue;
@@ -172,28 +209,49 @@ static void add_line(struct buffer *out, const struct frame *frame, const struct
     buffer_release(&dots);
 }
 
-/* Gives how many rows it takes. */
-static int add_legend(struct buffer *out, const struct time_chart *chart)
+struct legend {
+    struct buffer text;
+    int x; /* of the next entry */
+    int rows;
+};
+
+/* Gives where its swatch begins, at the height of `y`. */
+static int add_entry(struct legend *legend, const char *name, int *y)
 {
-    int x = LEFT, rows = 1;
-    for (size_t i = 0; i < chart->line_count + (chart->left_out > 0); i++) {
-        struct short_text name = i < chart->line_count
-                                     ? short_text("%s", chart->lines[i].name.text)
-                                     : short_text("and %zu more", chart->left_out);
-        int width = SWATCH_WIDTH + 6 + LETTER_WIDTH * markup_measure(name.text);
-        if (x + width > RIGHT) {
-            x = LEFT;
-            rows++;
-        }
-        int y = LEGEND_TOP + (rows - 1) * LEGEND_PITCH;
-        if (i < chart->line_count) {
-            buffer_format(out, "<path d=\"M%d %dh%d", x, y - 4, SWATCH_WIDTH);
-            add_stroke(out, &chart->lines[i], 2.5);
-        }
-        svg_add_text(out, x + SWATCH_WIDTH + 6, y, "", name.text, 80);
-        x += width + 16;
+    int width = SWATCH_WIDTH + 6 + LETTER_WIDTH * markup_measure(name);
+    if (!legend->rows || legend->x + width > RIGHT) {
+        legend->x = LEFT;
+        legend->rows++;
     }
-    return rows;
+    int x = legend->x;
+    *y = LEGEND_TOP + (legend->rows - 1) * LEGEND_PITCH - 4;
+    svg_add_text(&legend->text, x + SWATCH_WIDTH + 6, *y + 4, "", name, 80);
+    legend->x += width + 16;
+    return x;
+}
+
+static struct legend make_legend(const struct time_chart *chart)
+{
+    struct legend legend = {0};
+    bool names_lines = chart->line_count > 1 || chart->is_stacked ||
+                       chart->lines[0].series->label || chart->lines[0].is_dashed;
+    int y;
+    for (size_t i = 0; names_lines && i < chart->line_count; i++) {
+        int x = add_entry(&legend, chart->lines[i].name.text, &y);
+        if (chart->is_stacked) {
+            add_swatch(&legend.text, x, y - 6, SWATCH_WIDTH, 12, chart->lines[i].colour);
+            continue;
+        }
+        buffer_format(&legend.text, "<path d=\"M%d %dh%d", x, y, SWATCH_WIDTH);
+        add_stroke(&legend.text, &chart->lines[i], 2.5);
+    }
+    if (chart->left_out)
+        add_entry(&legend, TEXT("and %zu more", chart->left_out), &y);
+    if (time_chart_has_marks(chart)) {
+        int x = add_entry(&legend, chart->marks_name.text, &y);
+        add_swatch(&legend.text, x, y - 3, SWATCH_WIDTH, MARK_HEIGHT, MARK_COLOUR);
+    }
+    return legend;
 }
 
 static struct short_text title_time_axis(const struct timeline *timeline, const char *symbol)
@@ -215,22 +273,23 @@ void svg_add_time_chart(struct buffer *out, const struct time_chart *chart)
                              LEFT, RIGHT);
     frame.upward = axis_make(chart->lowest / chart->unit.scale, chart->highest / chart->unit.scale,
                              true, BOTTOM, SVG_HEADER_HEIGHT + 6);
-    struct buffer legend = {0};
-    int rows = chart->line_count > 1 || chart->lines[0].series->label || chart->lines[0].is_dashed
-                   ? add_legend(&legend, chart)
-                   : 0;
-    svg_begin(out, LEGEND_TOP - 8 + rows * LEGEND_PITCH, chart->kind->file_title,
+    struct legend legend = make_legend(chart);
+    svg_begin(out, LEGEND_TOP - 8 + legend.rows * LEGEND_PITCH, chart->kind->file_title,
               chart->subtitle.text);
     svg_add_axis(out, &frame.upward, true, LEFT, RIGHT,
                  TEXT("%s (%s)", chart->kind->file_title, chart->unit.symbol));
     svg_add_axis(out, &frame.across, false, BOTTOM, BOTTOM,
                  title_time_axis(timeline, frame.time_unit.symbol).text);
-    for (size_t i = 0; i < chart->line_count; i++)
+    for (size_t i = chart->line_count; chart->is_stacked && i--;)
+        add_band(out, &frame, &chart->lines[i]);
+    if (time_chart_has_marks(chart))
+        add_marks(out, &frame);
+    for (size_t i = 0; !chart->is_stacked && i < chart->line_count; i++)
         add_line(out, &frame, &chart->lines[i],
                  chart->line_count > 1 && chart->lines[i].series->metric == METRIC_BUSY ? 4.5
                                                                                         : 1.5);
-    buffer_format(out, "%s</svg>\n", buffer_text(&legend));
-    buffer_release(&legend);
+    buffer_format(out, "%s</svg>\n", buffer_text(&legend.text));
+    buffer_release(&legend.text);
 }
 
 static int by_own_energy(const void *a, const void *b)
@@ -245,8 +304,7 @@ static void add_box(struct buffer *out, enum fit_method method, double x, double
     const char *colours[FIT_METHOD_COUNT] = {[FIT_MEASURED] = chart_colour(5),
                                              [FIT_FITTED] = chart_colour(4),
                                              [FIT_APPORTIONED] = "#ccc"};
-    buffer_format(out, "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"16\" fill=\"%s\"/>\n",
-                  x, y, width, colours[method]);
+    add_swatch(out, x, y, width, 16, colours[method]);
 }
 
 static struct short_text name_region(const struct region_result *region)

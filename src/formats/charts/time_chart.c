@@ -1,6 +1,7 @@
 #include "formats/charts/time_chart.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     COLOUR_COUNT = 7
@@ -93,6 +94,20 @@ static struct short_text describe_device(const struct timeline *timeline,
     return short_text("%s%s", text.text, timeline->is_simulated ? " (simulated)" : "");
 }
 
+/* The reasons are the driver's words. */
+static void mark_throttling(struct time_chart *chart, const struct timeline_device *device)
+{
+    const char *reasons = values_text(&device->reasons, METRIC_THROTTLE);
+    struct short_text words = short_text("%s", reasons ? reasons : "");
+    const char *separator = ": ";
+    chart->marks = &device->throttled;
+    chart->marks_name = short_text("throttled");
+    for (char *cursor = words.text, *word; (word = text_next(&cursor, ' ')); separator = ", ")
+        chart->marks_name = short_text("%s%s%s", chart->marks_name.text, separator, word);
+    for (char *letter = chart->marks_name.text; (letter = strchr(letter, '_'));)
+        *letter = ' ';
+}
+
 bool time_chart_make(struct time_chart *chart, const struct timeline *timeline,
                      const struct timeline_device *device, size_t kind, const char *only_label)
 {
@@ -109,5 +124,7 @@ bool time_chart_make(struct time_chart *chart, const struct timeline *timeline,
     chart->highest = unit == UNIT_RATIO ? 1 : chart->highest;
     chart->unit = axis_unit_for(unit, chart->highest);
     chart->subtitle = describe_device(timeline, device, unit);
+    if (kind == CHART_POWER || kind == CHART_FREQUENCY || kind == CHART_TEMPERATURE)
+        mark_throttling(chart, device);
     return true;
 }

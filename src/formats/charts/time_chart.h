@@ -13,6 +13,7 @@ struct time_line {
     struct os_name name;
     const char *colour;
     bool is_dashed;
+    const char *meaning; /* a sentence about its name, or NULL */
 };
 
 /* A figure on an axis is the value over its scale. */
@@ -31,7 +32,17 @@ struct time_chart {
     struct time_line lines[TIME_CHART_MOST_LINES];
     size_t line_count;
     size_t left_out;
+    bool is_stacked;               /* each line is the top of a band, from the lowest */
+    const struct stretches *marks; /* along the top; may be NULL */
+    struct short_text marks_name;
 };
+
+#define MARK_COLOUR "#b2182b"
+
+static inline bool time_chart_has_marks(const struct time_chart *chart)
+{
+    return chart->marks && chart->marks->list.count;
+}
 
 /* False if the device has nothing for it. `only_label` may be NULL. */
 bool time_chart_make(struct time_chart *chart, const struct timeline *timeline,

@@ -2,9 +2,10 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "analysis/edges.h"
-#include "formats/charts/kinds.h"
+#include "formats/charts/stack.h"
 
 static void join(struct slot *slot, const struct slot *next)
 {
@@ -37,10 +38,35 @@ void timeline_thin(struct timeline_series *series)
     series->per_slot *= 2;
 }
 
-struct interval {
-    double from_s;
-    double to_s;
-};
+void stretches_join(struct stretches *stretches)
+{
+    if (!stretches->list.count)
+        return;
+    stretches->slack_s = fmax(stretches->slack_s, 1e-3);
+    ARRAY_SORT(&stretches->list, order_doubles);
+    struct interval *last = stretches->list.items;
+    ARRAY_EACH(const struct interval, next, &stretches->list) {
+        if (next->from_s <= last->to_s + stretches->slack_s)
+            last->to_s = fmax(last->to_s, next->to_s);
+        else
+            *++last = *next;
+    }
+    stretches->list.count = (size_t)(last - stretches->list.items) + 1;
+}
+
+void stretches_add(struct stretches *stretches, struct interval interval)
+{
+    enum {
+        MOST_STRETCHES = 512
+    };
+    if (!ARRAY_APPEND(&stretches->list, &interval) || stretches->list.count < MOST_STRETCHES)
+        return;
+    stretches_join(stretches);
+    while (stretches->list.count > MOST_STRETCHES / 2) {
+        stretches->slack_s *= 2;
+        stretches_join(stretches);
+    }
+}
 
 /* Time that another rank's recording has covered is passed over. */
 static void add_value(struct timeline *timeline, struct timeline_series *series,
@@ -91,12 +117,23 @@ static void keep_text(struct timeline *timeline, const char **kept, const char *
         *kept = arena_copy(&timeline->arena, text);
 }
 
+static struct short_text key_of(const char *host, const char *id)
+{
+    return short_text("%.200s\n%s", host ? host : "", id);
+}
+
+struct timeline_device *timeline_find_device(const struct timeline *timeline, const char *host,
+                                             const char *id)
+{
+    return index_find(&timeline->by_key, key_of(host, id).text);
+}
+
 static struct timeline_device *find_device(struct timeline *timeline,
                                            const struct erg_snapshot *snapshot,
                                            const struct erg_device *source)
 {
     const char *host = values_text(&snapshot->values, METRIC_HOST);
-    struct short_text key = short_text("%.200s\n%s", host ? host : "", source->id);
+    struct short_text key = key_of(host, source->id);
     struct timeline_device *device = index_find(&timeline->by_key, key.text);
     if (!device && timeline->devices.count < TIMELINE_MOST_SERIES) {
         device = index_add(&timeline->by_key, &timeline->arena, key.text, sizeof *device);
@@ -116,12 +153,13 @@ static struct timeline_device *find_device(struct timeline *timeline,
     return device;
 }
 
-/* Under `run`, power is known for each move of the sensor. */
-static void add_steps(struct timeline *timeline, struct timeline_device *device,
-                      const struct erg_device *source, double offset_s)
+/* Under `run`, power is known for each move of the sensor. Gives the mean of those, or NaN. */
+static double add_steps(struct timeline *timeline, struct timeline_device *device,
+                        const struct erg_device *source, double offset_s)
 {
     struct timeline_series *series = find_series(timeline, device, METRIC_POWER, NULL);
     struct sensor sensor = sensor_of(source, timeline->poll_ns);
+    double joules = 0, time_s = 0;
     ARRAY_EACH(const struct energy_point, point, &source->points) {
         struct energy_step step;
         if (!series || !step_to_point(&device->last_point, *point, &step) || !(step.joules >= 0))
@@ -130,7 +168,10 @@ static void add_steps(struct timeline *timeline, struct timeline_device *device,
                                     seconds_of(step.to_ns) + offset_s};
         add_value(timeline, series, interval, (interval.from_s + interval.to_s) / 2,
                   sensor_power_w(sensor, &step));
+        joules += step.joules;
+        time_s += interval.to_s - interval.from_s;
     }
+    return joules / time_s;
 }
 
 static void add_metric(struct timeline *timeline, struct timeline_device *device,
@@ -148,21 +189,45 @@ static void add_metric(struct timeline *timeline, struct timeline_device *device
     }
 }
 
+static void add_throttling(struct timeline *timeline, struct timeline_device *device,
+                           const char *reasons, struct interval interval)
+{
+    enum {
+        MOST_BYTES = 100
+    };
+    if (!reasons || !*reasons)
+        return;
+    stretches_add(&device->throttled, interval);
+    device->reasons.arena = &timeline->arena;
+    struct short_text words = short_text("%.200s", reasons);
+    for (char *cursor = words.text, *word; (word = text_next(&cursor, ' '));) {
+        const char *known = values_text(&device->reasons, METRIC_THROTTLE);
+        if (!known || strlen(known) < MOST_BYTES)
+            values_add_word(&device->reasons, METRIC_THROTTLE, NULL, word);
+    }
+}
+
 static void add_device(struct timeline *timeline, const struct erg_snapshot *snapshot,
                        const struct erg_device *source, struct interval interval)
 {
     struct timeline_device *device = find_device(timeline, snapshot, source);
     timeline->is_incomplete |= !device;
-    for (const struct chart_kind *kind = CHART_KINDS;
-         device && kind < CHART_KINDS + CHART_KIND_COUNT; kind++) {
+    if (!device)
+        return;
+    add_throttling(timeline, device, values_text(&source->values, METRIC_THROTTLE), interval);
+    double steps_w = NAN, power_w = values_number(&source->values, METRIC_POWER);
+    for (const struct chart_kind *kind = CHART_KINDS; kind < CHART_KINDS + CHART_KIND_COUNT;
+         kind++) {
         for (const struct chart_part *part = kind->parts; part->file_word; part++) {
             if (part->metric == METRIC_POWER && timeline->poll_ns)
-                add_steps(timeline, device, source,
-                          interval.to_s - seconds_if_known(snapshot->monotonic_ns));
+                steps_w = add_steps(timeline, device, source,
+                                    interval.to_s - seconds_if_known(snapshot->monotonic_ns));
             else
                 add_metric(timeline, device, &source->values, part->metric, interval);
         }
     }
+    /* A slow counter has steps before it has a power. */
+    stack_add_device(timeline, device, snapshot, source, isnan(power_w) ? steps_w : power_w);
 }
 
 /* Within a run, time is the monotonic clock's. A run without dates follows the one before. */
@@ -204,6 +269,7 @@ void timeline_add_record(void *context, struct record *record)
     timeline->to_s = fmax(timeline->to_s, interval.to_s);
     timeline->has_sample = true;
     timeline->is_simulated |= sample->is_simulated;
+    stack_begin_sample(timeline, interval);
     ARRAY_EACH(const struct erg_device, device, &sample->devices)
         add_device(timeline, sample, device, interval);
 }
@@ -213,6 +279,7 @@ void timeline_finish(struct timeline *timeline)
     ARRAY_EACH(struct timeline_device *const, device, &timeline->devices) {
         ARRAY_EACH(struct timeline_series, series, &(*device)->series)
             ARRAY_SORT(&series->slots, order_doubles);
+        stretches_join(&(*device)->throttled);
     }
 }
 
@@ -236,7 +303,9 @@ void timeline_release(struct timeline *timeline)
     ARRAY_EACH(struct timeline_device *const, device, &timeline->devices) {
         ARRAY_EACH(struct timeline_series, series, &(*device)->series)
             free(series->slots.items);
+        free((*device)->throttled.list.items);
     }
+    stack_release(timeline->stack);
     index_release(&timeline->by_key);
     arena_release(&timeline->arena);
 }

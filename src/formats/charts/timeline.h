@@ -10,6 +10,20 @@ enum {
     TIMELINE_MOST_SERIES = 2048
 };
 
+struct interval {
+    double from_s;
+    double to_s;
+};
+
+/* Times that a chart marks. Where they are too many, those that are close together are joined. */
+struct stretches {
+    ARRAY(struct interval) list;
+    double slack_s;
+};
+
+void stretches_add(struct stretches *stretches, struct interval interval);
+void stretches_join(struct stretches *stretches); /* and sorts them; call it at the end */
+
 /* The lowest and the highest of some values that follow each other, in the order of their times. */
 struct slot {
     double times_s[2];
@@ -37,6 +51,9 @@ struct timeline_device {
     bool is_accelerator;
     bool is_integrated; /* its energy, from readings of power */
     struct energy_point last_point;
+    struct stack_device *in_stack;
+    struct stretches throttled;
+    struct erg_values reasons; /* for that, as METRIC_THROTTLE */
     ARRAY(struct timeline_series) series;
 };
 
@@ -45,6 +62,7 @@ struct timeline {
     struct arena arena;
     struct index by_key;
     ARRAY(struct timeline_device *) devices;
+    struct stack *stack;
     size_t series_count;
     bool is_incomplete;
     bool is_simulated;
@@ -64,6 +82,10 @@ struct timeline {
 /* A record_receiver, whose context is the timeline. */
 void timeline_add_record(void *context, struct record *record);
 void timeline_finish(struct timeline *timeline);
+
+/* NULL if there is none. `host` may be NULL. */
+struct timeline_device *timeline_find_device(const struct timeline *timeline, const char *host,
+                                             const char *id);
 
 /* Halves the number of slots. */
 void timeline_thin(struct timeline_series *series);
