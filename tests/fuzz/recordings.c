@@ -7,6 +7,7 @@
 
 #include "analysis/analysis.h"
 #include "formats/charts/page.h"
+#include "formats/charts/stack.h"
 #include "formats/charts/svg.h"
 #include "formats/read/reader.h"
 #include "formats/read/sample.h"
@@ -115,7 +116,11 @@ static void draw_charts(struct timeline *timeline, const struct result *result)
                 svg_add_time_chart(&text, &chart);
         }
     }
-    struct part part = {.timeline = *timeline, .result = result};
+    struct time_chart total = {0};
+    stack_make_chart(&total, timeline, result);
+    if (total.line_count)
+        svg_add_time_chart(&text, &total);
+    struct part part = {.timeline = *timeline, .total_chart = total, .result = result};
     page_write(&text, &(struct parts){.list = {&part, 1, 1}}, false);
     buffer_release(&text);
 }

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 from support import CARD, FIXTURES, TestCase, parse_json, reads_recordings, run, wait_for
 from support_profilers import Timeline, write_database
-from support_timelines import Trace, reads_traces
+from support_timelines import Draw, Trace, reads_traces, recording
 from support_view import client, sample
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -184,6 +184,19 @@ class TimelineTest(TestCase):
         path = write_database(self.folder / "a.sqlite", tables)
         self.finish(self.start_on_terminal("report", path))
         wait_for(lambda: self.shows(rb"\rergtop: reading file 1 of 1, 1000 rows"), "progress")
+
+    def test_the_costliest_kernel_is_added_up_over_its_places(self):
+        trace, work = Trace(), []
+        for second, (place, name, watts) in enumerate(
+                [("a", "gemm", 200), ("b", "gemm", 200), ("c", "relu", 300)], 1):
+            from_us = 2 * second * 10**6
+            trace.operator(place, from_us - 30, from_us - 10)
+            trace.work(name, from_us, from_us + 10**6, trace.launch(from_us - 20))
+            work.append((from_us, from_us + 10**6, watts))
+        (self.folder / "trace.json").write_text(trace.text())
+        (self.folder / "power.jsonl").write_text(recording([(Draw(work), {"id": CARD})]))
+        self.assertRegex(run("report", self.folder, "--html", "-").stdout,
+                         r"costliest kernel is “gemm”, with (39\d|40\d)\.\d J")
 
     def test_a_timeline_without_power_has_a_date_and_no_empty_figure(self):
         path = self.folder / "trace.json"

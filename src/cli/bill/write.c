@@ -34,15 +34,17 @@ enum column {
 static const struct {
     const char *key;
     const char *title;
+    bool is_minor;
+    const char *note;
 } COLUMNS[COLUMN_COUNT] = {
-    {"energy_kwh", "kWh"},
-    {"held_gpu_h", "HELD GPU-h"},
-    {"busy_gpu_h", "BUSY GPU-h"},
-    {"wasted_kwh", "WASTED kWh"},
-    {"unheld_kwh", "UNHELD kWh"},
-    {"facility_kwh", "kWh WITH PUE"},
-    {"cost", "COST"},
-    {"co2e_kg", "kg CO2e"},
+    {"energy_kwh", "kWh", .is_minor = false},
+    {"held_gpu_h", "HELD GPU-h", .note = "HELD is how long a GPU was occupied, at work or not."},
+    {"busy_gpu_h", "BUSY GPU-h", .is_minor = true},
+    {"wasted_kwh", "WASTED kWh", true, "WASTED is what a held GPU drew at under 2% load."},
+    {"unheld_kwh", "UNHELD kWh", true, "UNHELD is what a GPU drew while no known process held it."},
+    {"facility_kwh", "kWh WITH PUE", .is_minor = true},
+    {"cost", "COST", .is_minor = false},
+    {"co2e_kg", "kg CO2e", .is_minor = false},
 };
 
 struct amounts {
@@ -112,8 +114,8 @@ static void draw_rows(struct canvas *canvas, const struct bill *bill, const stru
     struct amounts total = amounts_of(&bill->total, tariff);
     for (enum column column = 0; column < COLUMN_COUNT; column++) {
         if (is_shown(bill, &total, column))
-            columns[table.column_count++] =
-                (struct table_column){.title = COLUMNS[column].title, .right = true};
+            columns[table.column_count++] = (struct table_column){
+                COLUMNS[column].title, true, COLUMNS[column].is_minor, COLUMNS[column].note};
     }
     ARRAY_EACH(const struct bill_row *const, row, &bill->rows)
         add_cells(&table, bill, *row, tariff);

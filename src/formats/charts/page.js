@@ -122,12 +122,12 @@ function draw(figure) {
     pointSize: 1.5,
     strokeWidth: chart.stacked ? 0 : 1.5,
     pixelRatio: Math.max(window.devicePixelRatio, 2),
-    rightGap: 20,
+    rightGap: 30,
     interactionModel: MOUSE_ONLY,
     legend: "never",
     gridLineColor: "#0003",
     axisLabelFontSize: 12,
-    axes: { x: { ticker: (...range) => chooseTimeTicks(chart, ...range), axisLabelWidth: 90 } },
+    axes: { x: { ticker: (...range) => chooseTimeTicks(chart, ...range) } },
     underlayCallback(context, area, drawn) {
       if (chart.stacked) drawBands(context, area, drawn, chart, rows);
       if (chart.marks) drawMarks(context, area, drawn, chart.marks);

@@ -8,6 +8,8 @@
 #include "formats/write/regions.h"
 #include "model/kernel_names.h"
 
+static const double MOST_APPORTIONED_RATIO = 0.1;
+
 /* A profiler's timeline alone has dates if its clock is the wall's. 0 if there are none. */
 static int64_t find_start_ns(const struct parts *parts, const struct part *part)
 {
@@ -55,20 +57,46 @@ static struct short_text describe_total(const struct result *result)
                       result->repetitions > 1 ? " a run" : "", share.text);
 }
 
+/* A kernel runs in many places, so the rows of one name are added up. */
+struct named_sum {
+    const struct region_result *first;
+    double joules;
+    double apportioned_j;
+};
+
+static struct named_sum find_costliest(const struct regions_result *regions)
+{
+    struct arena arena = {0};
+    struct index by_name = {0};
+    struct named_sum top = {0};
+    ARRAY_EACH(struct region_result *const, each, &regions->rows) {
+        const struct region_result *row = *each;
+        if (!row->depth || region_is_untraced(row) || !(row->self.joules > 0))
+            continue;
+        struct named_sum *sum = index_get(&by_name, &arena, row->name, sizeof *sum);
+        if (!sum)
+            break;
+        sum->first = sum->first ? sum->first : row;
+        sum->joules += row->self.joules;
+        sum->apportioned_j += row->self.method == FIT_APPORTIONED ? row->self.joules : 0;
+        top = sum->joules > top.joules ? *sum : top;
+    }
+    top.first = arena.failed ? NULL : top.first;
+    index_release(&by_name);
+    arena_release(&arena);
+    return top;
+}
+
 /* A share by time would name the longest region, and not the costliest. */
 static struct short_text describe_largest(const struct result *result)
 {
-    const struct region_result *top = NULL;
-    ARRAY_EACH(struct region_result *const, row, &result->regions.rows) {
-        if ((*row)->depth && !region_is_untraced(*row) &&
-            (*row)->self.joules > (top ? top->self.joules : 0))
-            top = *row;
-    }
-    if (top && top->self.method != FIT_APPORTIONED)
+    struct named_sum top = find_costliest(&result->regions);
+    const struct region_result *row = top.first;
+    if (row && top.apportioned_j < MOST_APPORTIONED_RATIO * top.joules)
         return short_text(" The costliest %s is “%.100s”, with %s of its own.",
-                          top->is_kernel ? "kernel" : "region",
-                          top->is_kernel ? kernel_short_name(top->name).text : top->name,
-                          human_joules(top->self.joules).text);
+                          row->is_kernel ? "kernel" : "region",
+                          row->is_kernel ? kernel_short_name(row->name).text : row->name,
+                          human_joules(top.joules).text);
     const struct usage *user = result->users.items;
     if (result->is_of_run || result->users.count < 2 || !(user->energy_j > 0))
         return (struct short_text){""};
