@@ -25,6 +25,7 @@ struct sensor sensor_of(const struct erg_device *device, int64_t poll_ns)
         .window_ns = ns_of(fmin(fmax(values_number(values, METRIC_SENSOR_WINDOW), 0), 60)),
         .poll_ns = poll_ns ? poll_ns : DEFAULT_ENERGY_PERIOD_NS,
         .limit_w = fmax(values_number(values, METRIC_POWER_LIMIT), 0),
+        .has_coarse_steps = values_has(values, METRIC_SENSOR_STEP),
         .follows_power = device_energy_follows_power(device)};
 }
 

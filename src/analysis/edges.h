@@ -11,9 +11,10 @@ struct sensor {
     int64_t period_ns;
     int64_t window_ns;
     int64_t poll_ns;
-    bool follows_power; /* its steps are power times their own length */
-    double limit_w;     /* of the device; 0 if unknown */
-    double rounding_j2; /* the variance of one count, where those are whole joules */
+    bool has_coarse_steps; /* of power, magnified by undoing a filter */
+    bool follows_power;    /* its steps are power times their own length */
+    double limit_w;        /* of the device; 0 if unknown */
+    double rounding_j2;    /* the variance of one count, where those are whole joules */
 };
 
 /* With a `poll_ns` of 0, the default is assumed. */

@@ -65,18 +65,18 @@ static void check_bounds(const struct scenario *scenario, const struct energy_fi
 static void check_processes(const struct scenario *scenario, const struct result *result,
                             struct buffer *faults)
 {
-    double own_j = 0, all_j = 0, share_j = result->total.command_energy_j;
+    /* A process's `energy_j` is of GPUs alone, and a Jetson's total has its CPU too. */
+    bool has_both = scenario->run.gpu && result->devices.count > 1;
+    const struct energy_figures *whole =
+        has_both ? &result->devices.items->figures : &result->total;
+    double own_j = 0, all_j = 0, share_j = whole->command_energy_j;
     ARRAY_EACH(const struct usage, process, &result->processes) {
         all_j += fmax(process->energy_j, 0);
         own_j += text_equal(process->name, "command") ? fmax(process->energy_j, 0) : 0;
     }
-    /* A process's `energy_j` is of GPUs alone. */
-    if (scenario->run.gpu && result->devices.count > 1)
-        share_j = result->devices.items[0].figures.command_energy_j;
     const double slack_j = 0.02;
-    bool is_capped = all_j > result->total.energy_j - slack_j && own_j < all_j;
-    require(!(all_j > result->total.energy_j + slack_j), "the processes have more than the whole",
-            faults);
+    bool is_capped = all_j > whole->energy_j - slack_j && own_j < all_j;
+    require(!(all_j > whole->energy_j + slack_j), "the processes have more than the whole", faults);
     require(own_j == 0 || is_capped || !(fabs(own_j - share_j) > 0.01 * share_j + slack_j),
             "the command and its only process disagree", faults);
     const struct wave *life = &scenario->worker.life;
