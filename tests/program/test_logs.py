@@ -131,7 +131,7 @@ class QueryTest(LogCase):
 
     def test_what_a_job_prints_is_no_header(self):
         lines = log(["timestamp", "power.draw"], gpus=1).splitlines(True)
-        lines.insert(5, "epoch 3, mem 20 GB\n")
+        lines.insert(5, "epoch 3, mem 20 GB\n# temp is high\n")
         self.assert_energies("".join(lines), [trapezoids_j(0, 10)])
 
     def test_slow_polling_is_no_hole(self):
@@ -193,6 +193,7 @@ class DmonTest(LogCase):
 
     def test_as_csv_or_without_units(self):
         for header, row in (("#gpu, pwr, gtemp\n#Idx, W, C", "0, 100, -"),
+                            ("# gpu, pwr\n# Idx, W", "0, 100"),
                             ("# gpu   pwr gtemp", "    0   100     -")):
             self.assert_energies(f"{header}\n" + f"{row}\n" * 4, [300], "-i", "1s")
 

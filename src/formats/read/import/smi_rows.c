@@ -61,6 +61,9 @@ static const struct figure {
 };
 _Static_assert(COUNT_OF(FIGURES) <= SMI_MOST_FIGURES, "a row has room for each figure");
 
+/* Of each group of columns that dmon's -s chooses. */
+static const char DMON_FIRST_TITLES[] = "pwr sm mclk pviol fb sbecc rxpci";
+
 /* Gives what follows dmon's or pmon's title "gpu": a blank, or a comma under --format csv. */
 static const char *after_gpu_title(const char *start, const char *next_titles)
 {
@@ -76,7 +79,7 @@ static const char *after_gpu_title(const char *start, const char *next_titles)
 
 static const char *find_dmon_separator(const char *start)
 {
-    return after_gpu_title(start, "pwr sm mclk pviol fb sbecc rxpci");
+    return after_gpu_title(start, DMON_FIRST_TITLES);
 }
 
 static bool has_query_title(const char *text)
@@ -165,7 +168,9 @@ static bool follows_cut_line(const struct smi_columns *columns, const struct csv
 static bool may_be_header(const struct csv_rows *cells)
 {
     for (size_t i = 0; i < cells->count; i++) {
-        if (*cell_text(cells, i) == '#' || has_query_title(cell_text(cells, i)))
+        bool is_of_dmon = text_lists("gpu,#gpu,# gpu", ',', cell_text(cells, i)) &&
+                          text_lists(DMON_FIRST_TITLES, ' ', cell_text(cells, i + 1));
+        if (is_of_dmon || has_query_title(cell_text(cells, i)))
             return true;
     }
     return false;
