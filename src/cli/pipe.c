@@ -1,7 +1,22 @@
+#include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "base/os/worker.h"
 #include "cli/stream.h"
 #include "formats/write/jsonl.h"
+
+/* From here on, the next write would notice too late that nobody reads. */
+static const double LONG_INTERVAL_S = 5;
+
+static void end_with_reader(void *unused)
+{
+    (void)unused;
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    if (poll(&output, 1, -1) > 0 && output.revents & (POLLERR | POLLHUP))
+        kill(getpid(), SIGTERM);
+}
 
 static void add_rows(struct buffer *out, struct sample_table *table,
                      const struct erg_snapshot *snapshot)
@@ -22,6 +37,10 @@ static int write_samples(struct stream *stream)
 {
     struct out_file out;
     out_file_open_stdout(&out);
+    struct worker *watcher = NULL;
+    if (stream->options->interval_s >= LONG_INTERVAL_S &&
+        !worker_create(end_with_reader, NULL, NULL, &watcher))
+        worker_start(watcher);
     struct sample_table table = {.rows = options_table_rows(stream->options)};
     for (struct erg_snapshot *snapshot; out_file_flush(&out) && (snapshot = stream_next(stream));) {
         if (options_want_csv(stream->options))
@@ -30,6 +49,7 @@ static int write_samples(struct stream *stream)
             jsonl_add_sample(&out.text, snapshot);
         snapshot_free(snapshot);
     }
+    worker_dismiss(watcher, 0);
     sample_table_release(&table);
     return out_file_finish(&out, EXIT_SUCCESS);
 }
