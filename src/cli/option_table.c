@@ -94,7 +94,7 @@ const struct option_row OPTION_ROWS[] = {
      "first measure idle power for this long"},
     {"energy-period", 0, OPTION_DURATION, "TIME", MEMBER(energy_period_s), RUN | COMPARE,
      "between reads of energy (20ms)"},
-    {"host", 0, OPTION_LIST, "HOSTS", MEMBER(hosts), LIVE,
+    {"host", 0, OPTION_VALUES, "HOSTS", MEMBER(hosts), LIVE,
      "watch these through ssh: a,b or gpu[01-32], or a file"},
     {"remote-ergtop", 0, OPTION_TEXT, "COMMAND", MEMBER(remote_ergtop), LIVE,
      "what starts ergtop on those hosts (ergtop)"},

@@ -10,6 +10,7 @@ enum option_type {
     OPTION_TEXT,
     OPTION_OPTIONAL_TEXT, /* "" when the value is left out */
     OPTION_LIST,          /* repeating the option adds to it */
+    OPTION_VALUES,        /* the same, but its values can be told apart */
     OPTION_DURATION,
     OPTION_COUNT,
     OPTION_PERCENTAGE,
@@ -29,6 +30,7 @@ struct option_row {
 };
 
 enum {
+    OPTION_VALUES_SEPARATOR = '\x1e',
     OPTION_LIMIT = 64
 };
 extern const struct option_row OPTION_ROWS[];

@@ -44,8 +44,11 @@ static const char *store(const struct option_row *row, const char *value, struct
         *text = value;
         return *value ? NULL : "a name";
     case OPTION_LIST:
-        *text = *text ? arena_format(&options->arena, "%s,%s", *text, value) : value;
+    case OPTION_VALUES: {
+        int separator = row->type == OPTION_LIST ? ',' : OPTION_VALUES_SEPARATOR;
+        *text = *text ? arena_format(&options->arena, "%s%c%s", *text, separator, value) : value;
         return *text ? NULL : "a shorter list";
+    }
     case OPTION_DURATION:
         return parse_duration(value, member) ? NULL : "a time such as 250ms, 2s or 1m";
     case OPTION_COUNT:

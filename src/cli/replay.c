@@ -20,15 +20,13 @@ static int print_last_sample(struct reader *reader)
     return output_status(error, "standard output");
 }
 
-static int play(struct reader *reader, const struct options *options)
+static int play(struct view *view, struct reader *reader)
 {
-    struct view view = {.playback = {.is_replay = true, .speed = 1},
-                        .preferences.shows_idle = options->all};
     struct player player;
     int status = EXIT_FAILURE;
     signals_interrupt(NULL);
     if (player_open(&player, reader))
-        status = isatty(STDOUT_FILENO) ? watch_on_terminal(&view, &player.channel)
+        status = isatty(STDOUT_FILENO) ? watch_on_terminal(view, &player.channel)
                                        : print_last_sample(reader);
     else if (!reader_failed(reader))
         print_error("'%s' holds no whole sample", reader->path);
@@ -37,31 +35,27 @@ static int play(struct reader *reader, const struct options *options)
         status = EXIT_FAILURE;
     }
     player_close(&player);
-    view_release(&view);
     return status;
 }
 
-static int play_hosts(struct reel *reel, struct reader *reader, const struct options *options)
+static int play_hosts(struct view *view, struct reel *reel, struct reader *reader)
 {
-    struct view view = {.fleet = &reel->fleet,
-                        .playback = {.is_replay = true, .speed = 1},
-                        .preferences.shows_idle = options->all};
+    view->fleet = &reel->fleet;
     struct reel_player player;
     reel_player_open(&player, reel, reader);
     signals_interrupt(NULL);
     int status;
     if (isatty(STDOUT_FILENO) && WATCH_HAS_SCREEN) {
-        status = watch_on_terminal(&view, &player.channel);
+        status = watch_on_terminal(view, &player.channel);
     } else {
-        reel_player_show_ends(&player, &view);
-        status = output_status(overview_print_hosts(&view, true), "standard output");
+        reel_player_show_ends(&player, view);
+        status = output_status(overview_print_hosts(view, true), "standard output");
     }
-    view_release(&view);
     return reader_failed(reader) ? FAIL_WITH("%s", buffer_text(&reader->error)) : status;
 }
 
 /* What cannot be moved about in is first copied, in our own format. */
-static int play_copy(const struct options *options)
+static int play_copy(struct view *view, const struct options *options)
 {
     struct reel reel = {0};
     struct reader reader = {0};
@@ -72,8 +66,7 @@ static int play_copy(const struct options *options)
     if (!status && !reel.copy.error) {
         watch_take_back_keyboard();
         reader_open_copy(&reader, reel.copy.fd, options->arguments.items[0]);
-        status = reel.named_host_count > 1 ? play_hosts(&reel, &reader, options)
-                                           : play(&reader, options);
+        status = reel.named_host_count > 1 ? play_hosts(view, &reel, &reader) : play(view, &reader);
     }
     reader_close(&reader);
     return reel_finish(&reel, status);
@@ -86,7 +79,7 @@ static bool is_pipe(const char *path)
     return !error && (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode));
 }
 
-int replay_run(const struct options *options)
+static int replay(struct view *view, const struct options *options)
 {
     const char *path = options->arguments.items[0];
     struct stat file;
@@ -96,11 +89,20 @@ int replay_run(const struct options *options)
     if (isatty(STDOUT_FILENO))
         privacy_keep_command_lines();
     if (isatty(STDOUT_FILENO) && options->arguments.count == 1 && is_pipe(path))
-        return replay_stream(options);
+        return replay_stream(view, options);
     bool is_whole = options->arguments.count == 1 && !options->devices && !options->from.is_given &&
                     !options->to.is_given && stat(path, &file) == 0 && S_ISREG(file.st_mode);
     bool is_direct = is_whole && reader_open(&reader, path) && reader_can_seek(&reader);
-    int status = is_direct ? play(&reader, options) : EXIT_SUCCESS;
+    int status = is_direct ? play(view, &reader) : EXIT_SUCCESS;
     reader_close(&reader);
-    return is_direct ? status : play_copy(options);
+    return is_direct ? status : play_copy(view, options);
+}
+
+int replay_run(const struct options *options)
+{
+    struct view view = {.playback = {.is_replay = true, .speed = 1},
+                        .preferences.shows_idle = options->all};
+    int status = replay(&view, options);
+    view_release(&view);
+    return status;
 }

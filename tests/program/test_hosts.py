@@ -80,6 +80,12 @@ class NamesTest(HostsCase):
         self.assertEqual(self.names("gpu01,gpu02"), ["gpu01", "gpu02"])
         self.assertEqual(self.names("./gpu01,gpu02"), ["gpu02", "n1"])
 
+    def test_each_use_of_the_option_may_name_a_file(self):
+        (self.folder / "a.txt").write_text("[1-2]n\n[gpus] ; a title\n")
+        (self.folder / "b.txt").write_text("n3\n")
+        self.assertEqual(self.names("a.txt", "--host", "b.txt", "--host", "n4"),
+                         ["1n", "2n", "n3", "n4"])
+
     def test_what_is_no_name_is_refused_before_any_ssh_runs(self):
         (self.folder / "table").write_text("gpu01\ngpu02,8\n")
         (self.folder / "wide").write_text("gpu01\n", encoding="utf-16")
@@ -108,6 +114,35 @@ class FiguresTest(HostsCase):
                                                 gpu(4), part, hung, blind, display, x_server))
         row = self.rows("n")["n"]
         self.assertEqual((row[1], row[2], row[-1]), ("2/8", ".o#oo??.", "ada,bob"))
+
+    def test_a_machine_counts_once_under_any_name_and_its_namesakes_count_too(self):
+        def booted(second):
+            return {**EMPTY, "host": "localhost", "monotonic_s": 100 + second,
+                    "time": f"2026-03-01T12:00:{second:02}.005Z"}
+        known = sample_of(gpu(0, uuid="GPU-1"), host="node")
+        for name, sample in {"a": known, "a.ib": known, "b": booted(1), "b.ib": booted(2),
+                             "c": {**booted(1), "monotonic_s": 7},
+                             "d": sample_of(gpu(0, uuid="GPU-2"), host="node")}.items():
+            self.cluster.add_sending(name, sample)
+        text = self.run_hosts("a,a.ib,b,b.ib,c,d").stdout
+        self.assertIn("4 hosts  10 of 10 GPUs free", text)
+        self.assertEqual(rows_of(text)["total"][-1], "1000 W")
+        self.assertEqual(rows_of(text)["b.ib"], ["same", "it is the machine that counts as b"])
+
+    def test_a_failure_is_told_by_its_cause(self):
+        self.cluster.add("crashing", "echo Welcome; exit 139")
+        self.cluster.add("unlinked", "echo cannot load shared libraries >&2; exit 127")
+        rows = self.rows("crashing,unlinked", status=1)
+        self.assertEqual(rows["crashing"][1], "ergtop ended there with status 139")
+        self.assertEqual(rows["unlinked"][1], "cannot load shared libraries")
+        rows = self.rows("gpu01", "--remote-ergtop", "/no/ergtop", status=1)
+        self.assertRegex(rows["gpu01"][1], "/no/ergtop: (not found|No such file)")
+
+    @unittest.skipUnless(sys.platform == "linux", "its poll() tells of a reader that has gone")
+    def test_a_hosts_program_ends_with_the_connection_however_long_the_interval(self):
+        process = self.start("pipe", "--demo=arc", "-i", "1h")
+        process.stdout.close()
+        self.assertEqual(process.wait(PATIENCE_S), 0)
 
     def test_options_reach_the_real_program_as_they_were_written(self):
         self.cluster.add("n", f'exec {ERGTOP} "$@"')
@@ -226,6 +261,17 @@ class JobTextTest(JobCase):
                          ["0/4", "0/2", "4/4"])
         self.assertEqual(rows["gpu02"][6:8], ["1200 W", "11.0 kJ"])
         self.assertEqual(rows["total"][-2:], ["3800 W", "22.0 kJ"])
+
+    def test_ranks_and_steps_that_have_ended_keep_their_energy(self):
+        """Each GPU draws 600 W, the first for 20 s in two steps, and the second for 5 s."""
+        for name, index, start, end in [("first", 0, 0, 10), ("beside", 0, 0, 9),
+                                        ("short", 1, 0, 5), ("next", 0, 50, 60)]:
+            samples = [{**dated(sample_of(gpu(index, 1, energy_j=600 * (second - start))),
+                                "gpu04", second), "energy_j": 600 * (second - start)}
+                       for second in range(start + 1, end + 1)]
+            (self.folder / "job" / f"{name}.jsonl").write_text(lines_of(samples))
+        rows = rows_of(run("replay", self.folder / "job").stdout)
+        self.assertEqual(rows["gpu04"][6:8], ["600 W", "15.0 kJ"])
 
 
 class ReplayScreenTest(JobCase, ViewCase):

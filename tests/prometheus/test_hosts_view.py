@@ -1,6 +1,9 @@
 """`ergtop --prometheus` under the real Prometheus, which scrapes real `serve`s."""
 
+import os
 import re
+import signal
+import time
 
 from support import run, wait_for
 from support_hosts import Cluster, guide_block
@@ -12,9 +15,9 @@ from support_view import ViewCase
 class HostsViewTest(ServeCase, ViewCase):
     size = (120, 30)
 
-    def start_prometheus(self, targets):
+    def start_prometheus(self, targets, **more):
         config = {"scrape_configs": [{
-            "job_name": "ergtop", "scrape_interval": "500ms",
+            "job_name": "ergtop", "scrape_interval": "500ms", **more,
             "static_configs": [{"targets": [address], "labels": {"instance": instance}}
                                for instance, address in targets.items()]}]}
         prometheus = Prometheus(self.folder, config)
@@ -28,10 +31,35 @@ class HostsViewTest(ServeCase, ViewCase):
             card = tree.add_radeon(f"0000:0{3 + number}:00.0")
             tree.write_all(card, {"gpu_busy_percent": 0, "mem_info_vram_used": used_mib << 20})
         tree.write("proc/sys/kernel/hostname", "radeons")
+        tree.write("proc/sys/kernel/random/boot_id", "1234")
         tree.add_process(200, uid=4242)
         tree.write("proc/200/cgroup", "0::/system.slice/slurmstepd.scope/job_77/step_0/user/task_0")
         tree.add_client(200, 4096)
         return self.serve("--root", tree, "-i200")
+
+    def test_an_older_node_is_marked_a_twin_counts_once_and_a_stop_leaves_no_old_figures(self):
+        radeons, old = self.serve_radeons(), self.serve("--demo=arc", "-i200")
+        lacking = {"source_labels": ["instance", "__name__"], "action": "drop",
+                   "regex": "old;ergtop_(all_.*|device_holder|.*held.*)"}
+        prometheus = self.start_prometheus(
+            {"a": radeons.address, "a.ib": radeons.address, "old": old.address},
+            metric_relabel_configs=[lacking])
+        wait_for(lambda: len(prometheus.query("ergtop_node_power_watts")) == 3, "the scrapes")
+        process = self.start("--prometheus", prometheus.url, "-i", "250ms", "-n", "1000")
+        text = "".join(process.stdout.readline() for _ in range(6))
+        self.assertRegex(text, r"2 hosts  1 of 4 GPUs free\n.*\na(\.ib)? +(ok|same)")
+        self.assertRegex(text, r"same +it is the machine that counts as a(?s:.*)\nold +older +0/1")
+
+        process.send_signal(signal.SIGSTOP)
+        self.stop(old)
+        time.sleep(3.5)
+        os.set_blocking(process.stdout.fileno(), False)
+        process.stdout.buffer.read()
+        os.set_blocking(process.stdout.fileno(), True)
+        process.send_signal(signal.SIGCONT)
+        rows = (line for line in process.stdout if line.startswith("old "))
+        self.assertRegex(next(rows), "slow +asking Prometheus again")
+        self.assertRegex(next(row for row in rows if "slow" not in row), "down")
 
     def test_the_list_and_a_host_follow_the_scrapes(self):
         h100, gone = self.serve("--demo=nvidia-h100-mig", "-i200"), self.serve("--demo=arc")

@@ -43,6 +43,7 @@ class SshTest(ViewCase):
                     "good +ok +0/1 +# +H100", "password +down .*Permission denied",
                     "unknown +down +Host key verification failed", "jumped +down", "flaky +down"):
             self.see("^" + row)
+        self.see("^flaky +down +ergtop ended there with status 1")
         cluster.add_sending("flaky", EMPTY)
         self.see("^flaky +ok +4/4")
         self.see("^hung +slow")

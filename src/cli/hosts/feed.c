@@ -111,7 +111,9 @@ static bool take_line(struct feed *feed, const char *line, size_t length)
     if (record) {
         feed->skipped_bytes = 0;
         *feed->chatter = '\0';
-        buffer_clear(&feed->complaint);
+        /* Its last words are no answer to the records that it wrote before them. */
+        if (feed->exit_status < 0)
+            buffer_clear(&feed->complaint);
         feed->receive(feed->context, record);
         return true;
     }
@@ -161,13 +163,7 @@ bool feed_read(struct feed *feed)
         feed_stop(feed);
         return false;
     }
-    /* Its last words are no answer to the records that it wrote before them. */
-    struct buffer last_words = {0};
-    buffer_add(&last_words, has_exited ? buffer_text(&feed->complaint) : "");
     bool goes_on = length <= 0 || take_block(feed, block, (size_t)length);
-    if (goes_on && !feed->complaint.length)
-        buffer_add(&feed->complaint, buffer_text(&last_words));
-    buffer_release(&last_words);
     feed->is_behind = goes_on && (has_exited || length == BLOCK_BYTES ||
                                   (length >= LEAST_PIPE_BYTES && feed->waiting.length));
     return goes_on;

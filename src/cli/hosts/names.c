@@ -7,6 +7,7 @@
 
 #include "base/output.h"
 #include "base/parse.h"
+#include "cli/option_table.h"
 #include "formats/read/text_input.h"
 
 #define DIGITS "0123456789"
@@ -154,7 +155,8 @@ static bool add_line(struct naming *naming, char *line)
     static const char separators[] = " \t,;\"'\xC2\xA0";
     line[strcspn(line, "#")] = '\0';
     line += strspn(line, " \t");
-    if (*line == '[') {
+    /* A section's title, unlike "[1-4]gpu", ends with its bracket. */
+    if (*line == '[' && strcspn(line, "]") + 1 >= strcspn(line, " \t;")) {
         naming->is_in_variables = strstr(line, ":vars]") || strstr(line, ":children]");
         return true;
     }
@@ -201,26 +203,29 @@ static bool add_file(struct naming *naming, const char *path)
     return is_fine;
 }
 
-static bool add_list(struct naming *naming, char *list)
+/* In a list only a slash tells a file, as logs are often named after their hosts. */
+static bool add_value(struct naming *naming, char *value)
 {
-    for (char *word; (word = next_word(&list, ", \t\r\n"));) {
+    struct stat status;
+    if (text_equal(value, "-") || (stat(value, &status) == 0 && !S_ISDIR(status.st_mode)))
+        return add_file(naming, value);
+    for (char *word; (word = next_word(&value, ", \t\r\n"));) {
         if (!(strchr(word, '/') ? add_file(naming, word) : add_pattern(naming, word)))
             return false;
     }
     return true;
 }
 
-/* In a list only a slash tells a file, as logs are often named after their hosts. */
-int host_names_add(struct fleet *fleet, const char *list)
+int host_names_add(struct fleet *fleet, const char *values)
 {
     struct naming naming = {.fleet = fleet};
-    struct stat status;
-    bool is_file = text_equal(list, "-") || (stat(list, &status) == 0 && !S_ISDIR(status.st_mode));
-    char *copy = arena_copy(&fleet->arena, list);
-    if (!copy)
+    char *cursor = arena_copy(&fleet->arena, values);
+    if (!cursor)
         return FAIL_WITH("%s", strerror(ENOMEM));
-    if (!(is_file ? add_file(&naming, list) : add_list(&naming, copy)))
-        return EXIT_USAGE;
+    for (char *value; (value = text_next(&cursor, OPTION_VALUES_SEPARATOR));) {
+        if (!add_value(&naming, value))
+            return EXIT_USAGE;
+    }
     return fleet->hosts.count ? EXIT_SUCCESS
-                              : REFUSE_WITH("option '--host': '%s' names no host", list);
+                              : REFUSE_WITH("option '--host': '%s' names no host", values);
 }

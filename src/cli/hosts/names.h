@@ -11,4 +11,4 @@ enum {
  * Adds each host once. No name can pass for an option of ssh, or mean anything to a shell. Gives
  * an exit status, once it has said what is wrong.
  */
-int host_names_add(struct fleet *fleet, const char *list);
+int host_names_add(struct fleet *fleet, const char *values);

@@ -10,10 +10,11 @@
 
 #define USUAL_PORT ":9835"
 
-static const double USUAL_INTERVAL_S = 5;
 /* Prometheus scrapes once a minute by default, and itself gives a value for up to five. */
 static const double OLD_SCRAPE_S = 150;
 static const int64_t SLOW_REPLY_NS = 10 * NS_PER_S;
+/* An update that comes this late follows a stop, as by Ctrl-Z. */
+static const int64_t STOPPED_NS = 3 * NS_PER_S;
 static const int64_t POLL_NS = 50 * NS_PER_MS;
 
 /* What a host of the list is to Prometheus. */
@@ -30,6 +31,7 @@ struct prometheus_channel {
     const struct host *detailed;
     uint64_t round;
     bool is_asking;
+    bool was_stopped; /* since it last asked, so that the reply is old */
     int64_t began_ns;
     int64_t asked_ns;
     int64_t round_ns; /* how long the latest took, which for a large fleet is many seconds */
@@ -38,12 +40,6 @@ struct prometheus_channel {
 static void ask(void *scrape)
 {
     scrape_ask(scrape);
-}
-
-static struct target_host *target_of(struct prometheus_channel *source, struct fleet *fleet,
-                                     const char *name)
-{
-    return index_get(&source->targets, &fleet->arena, name, sizeof(struct target_host));
 }
 
 /*
@@ -72,7 +68,8 @@ static void take_node(struct prometheus_channel *source, struct view *view,
 {
     struct short_text name = choose_name(source, node);
     struct host *host = *name.text ? fleet_host(view->fleet, name.text) : NULL;
-    struct target_host *target = host ? target_of(source, view->fleet, name.text) : NULL;
+    struct target_host *target =
+        host ? index_get(&source->targets, &view->fleet->arena, name.text, sizeof *target) : NULL;
     if (!target)
         return;
     target->round = source->round;
@@ -84,6 +81,7 @@ static void take_node(struct prometheus_channel *source, struct view *view,
     int64_t interval_ns = ns_of(view->interval_s);
     snapshot_set_times(node->sample, source->asked_ns,
                        source->asked_ns - source->began_ns + interval_ns, interval_ns);
+    host->machine_hash = fleet_identify(node->sample, node->host, node->gpus_id);
     fleet_take(view, host, node->sample);
     node->sample = NULL;
     host->is_older = !node->is_current_release;
@@ -123,6 +121,7 @@ static void begin_round(struct prometheus_channel *source, const struct host *op
     source->detailed = open;
     source->asked_ns = now_ns;
     source->is_asking = true;
+    source->was_stopped = false;
     worker_start(source->worker);
 }
 
@@ -131,15 +130,22 @@ static void update(struct channel *channel, struct view *view)
     struct prometheus_channel *source = (struct prometheus_channel *)channel;
     const struct host *open = view->fleet->open;
     int64_t now_ns = clock_monotonic_ns();
+    if (now_ns > channel->due_ns + STOPPED_NS) {
+        source->was_stopped = true;
+        doubt_all(view->fleet, "asking Prometheus again");
+    }
     if (source->is_asking && worker_is_idle(source->worker)) {
         source->is_asking = false;
-        take_round(source, view);
+        if (!source->was_stopped)
+            take_round(source, view);
     }
     /* The server gets at least as much rest as work. */
     int64_t next_ns = source->asked_ns + max_ns(ns_of(view->interval_s), 2 * source->round_ns);
+    if (source->was_stopped || (open && open != source->detailed))
+        next_ns = now_ns;
     if (source->is_asking && now_ns > source->asked_ns + source->round_ns + SLOW_REPLY_NS)
         doubt_all(view->fleet, "Prometheus is slow to answer");
-    if (!source->is_asking && (now_ns >= next_ns || (open && open != source->detailed)))
+    if (!source->is_asking && now_ns >= next_ns)
         begin_round(source, open, now_ns);
     channel->due_ns = source->is_asking ? now_ns + POLL_NS : next_ns;
     channel->is_unchanged = !fleet_publish(view);
@@ -159,6 +165,7 @@ static int watch(struct prometheus_channel *source, struct view *view,
                          prometheus_name(scrape->client), scrape->match ? " that match" : "");
     take_round(source, view);
     view->fleet->is_settled = true;
+    source->channel.due_ns = clock_monotonic_ns();
     int error = worker_create(ask, NULL, scrape, &source->worker);
     if (error)
         return FAIL_WITH("cannot start the live view: %s", strerror(-error));
@@ -169,19 +176,15 @@ static int watch(struct prometheus_channel *source, struct view *view,
     return status;
 }
 
-int hosts_run_from_prometheus(const struct options *options)
+int hosts_run_from_prometheus(struct view *view, const struct options *options)
 {
-    struct fleet fleet;
-    struct view view = hosts_new_view(options, &fleet, USUAL_INTERVAL_S);
     struct prometheus_channel source = {.channel = {update, .ready_fd = -1}};
     struct scrape *scrape = &source.scrape;
-    scrape->match = prometheus_bare_match(options->match, &fleet.arena);
+    scrape->match = prometheus_bare_match(options->match, &view->fleet->arena);
     scrape->client = prometheus_open(options->prometheus, options->token_file, &scrape->error);
-    int status = scrape->client ? watch(&source, &view, options)
+    int status = scrape->client ? watch(&source, view, options)
                                 : FAIL_WITH("%s", buffer_text(&scrape->error));
     scrape_release(scrape);
     index_release(&source.targets);
-    view_release(&view);
-    fleet_release(&fleet);
     return status;
 }

@@ -24,7 +24,8 @@ static struct reel_host *find_host(struct reel *reel, const char *name)
     return host->host && ARENA_APPEND(arena, &reel->hosts, &host) ? host : NULL;
 }
 
-static struct lane *find_lane(struct reel *reel, const struct erg_snapshot *sample)
+static struct lane *find_lane(struct reel *reel, const struct erg_snapshot *sample,
+                              double interval_s)
 {
     struct arena *arena = &reel->fleet.arena;
     const char *name = values_text(&sample->values, METRIC_HOST);
@@ -35,6 +36,9 @@ static struct lane *find_lane(struct reel *reel, const struct erg_snapshot *samp
     if (!host)
         return NULL;
     host->grown_ns = clock_monotonic_ns();
+    host->overdue_ns =
+        host->grown_ns + ns_of(1.5 * fmax(interval_s, reel->mean_interval_s) + OVERDUE_S);
+    reel->overdue_ns = max_ns(reel->overdue_ns, host->overdue_ns);
     struct lane *lane = index_find(&reel->lanes_by_key, key.text);
     if (lane)
         return lane;
@@ -46,6 +50,18 @@ static struct lane *find_lane(struct reel *reel, const struct erg_snapshot *samp
     return lane;
 }
 
+static void keep_totals(struct reel *reel, struct lane *lane, const struct erg_snapshot *sample)
+{
+    lane->totals.count = 0;
+    ARRAY_EACH(const struct erg_device, device, &sample->devices) {
+        double energy_j = values_number(&device->values, METRIC_ENERGY);
+        if (device->id && energy_j > 0 && values_flag(&device->values, METRIC_IN_TOTAL) &&
+            !ARENA_APPEND(&reel->fleet.arena, &lane->totals,
+                          &(struct device_energy){text_hash(device->id), energy_j}))
+            reel->copy.error = -ENOMEM;
+    }
+}
+
 static void add_frame(struct reel *reel, const struct erg_snapshot *sample)
 {
     double time_s = cursor_time_s(sample), interval_s = seconds_if_known(sample->interval_ns);
@@ -54,7 +70,7 @@ static void add_frame(struct reel *reel, const struct erg_snapshot *sample)
     interval_s = interval_s > 0 ? interval_s : 1;
     struct frame frame = {ns_of(fmin(time_s, LATEST_MONOTONIC_S)), ns_of(fmin(interval_s, 1e6)),
                           reel->size_bytes};
-    struct lane *lane = find_lane(reel, sample);
+    struct lane *lane = find_lane(reel, sample, seconds_of(frame.interval_ns));
     struct frame *added =
         lane ? ARRAY_INSERT(&lane->frames, ARRAY_LOWER_BOUND(&lane->frames, &frame, order_i64s))
              : NULL;
@@ -63,6 +79,8 @@ static void add_frame(struct reel *reel, const struct erg_snapshot *sample)
         return;
     }
     *added = frame;
+    if (added == &lane->frames.items[lane->frames.count - 1])
+        keep_totals(reel, lane, sample);
     reel->first_ns = reel->frame_count++ ? min_ns(reel->first_ns, frame.time_ns) : frame.time_ns;
     reel->last_ns = max_ns(reel->last_ns, frame.time_ns);
     reel->mean_interval_s +=
@@ -84,11 +102,6 @@ static void store(struct reel *reel, const struct buffer *line)
         done += (size_t)length;
         reel->size_bytes += length;
     }
-}
-
-bool reel_is_overdue(const struct reel *reel, int64_t grown_ns)
-{
-    return seconds_of(clock_monotonic_ns() - grown_ns) > 1.5 * reel->mean_interval_s + OVERDUE_S;
 }
 
 void reel_end_recording(void *context)

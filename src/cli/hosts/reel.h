@@ -11,16 +11,23 @@ struct frame {
     int64_t offset;
 };
 
+struct device_energy {
+    uint64_t id_hash; /* first, to be found by it */
+    double energy_j;
+};
+
 /* One host's samples in one recording. Each rank on a host has its own. */
 struct lane {
-    ARRAY(struct frame) frames; /* by time */
-    uint64_t devices_hash;      /* of its first sample's ids */
+    ARRAY(struct frame) frames;         /* by time */
+    uint64_t devices_hash;              /* of its first sample's ids */
+    ARRAY(struct device_energy) totals; /* in its last sample, of the devices that count */
 };
 
 struct reel_host {
     struct host *host;
     ARRAY(struct lane *) lanes;
     int64_t grown_ns;    /* by our own clock: when its latest sample was added */
+    int64_t overdue_ns;  /* and when a pipe should have brought the next */
     uint64_t shown_hash; /* of the frames that its sample was made of */
 };
 
@@ -39,11 +46,9 @@ struct reel {
     double mean_interval_s;
     int64_t first_ns;
     int64_t last_ns;
+    int64_t overdue_ns; /* the latest of its hosts' */
     bool has_dates;
 };
-
-/* Whether a pipe that last brought a sample then should have brought another. */
-bool reel_is_overdue(const struct reel *reel, int64_t grown_ns);
 
 /* For a reading's plan. */
 record_receiver reel_add;

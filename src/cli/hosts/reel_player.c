@@ -1,6 +1,7 @@
 #include "cli/hosts/reel_player.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/os/clock.h"
 #include "formats/read/cursor.h"
@@ -114,6 +115,50 @@ static struct erg_snapshot *make_sample(struct reel_player *player, struct view 
     return sample;
 }
 
+static int64_t end_ns_of(const struct lane *lane)
+{
+    return lane->frames.count ? lane->frames.items[lane->frames.count - 1].time_ns : 0;
+}
+
+static int order_last_first(const void *a, const void *b)
+{
+    return ORDER_OF(end_ns_of(*(struct lane *const *)b), end_ns_of(*(struct lane *const *)a));
+}
+
+/* From when a device's energy has been counted. */
+struct counted_device {
+    uint64_t id_hash; /* first, to be found by it */
+    int64_t from_ns;
+};
+
+/*
+ * Of ranks and steps that have ended, for the devices and the times that no later lane covers. The
+ * lanes are in that order.
+ */
+static double earlier_energy_j(const struct reel *reel, const struct reel_host *host,
+                               int64_t time_ns)
+{
+    ARRAY(struct counted_device) counted = {0};
+    double energy_j = 0;
+    ARRAY_EACH(struct lane *const, lane, &host->lanes) {
+        bool is_current = current_frame(reel, *lane, time_ns);
+        if (!count_until(*lane, time_ns))
+            continue;
+        ARRAY_EACH(const struct device_energy, total, &(*lane)->totals) {
+            struct counted_device *device = ARRAY_FIND(&counted, &total->id_hash, order_u64s);
+            if (device && end_ns_of(*lane) > device->from_ns)
+                continue;
+            if (device || (!is_current && end_ns_of(*lane) < time_ns))
+                energy_j += total->energy_j;
+            device = device ? device : ARRAY_PUSH(&counted);
+            if (device)
+                *device = (struct counted_device){total->id_hash, (*lane)->frames.items->time_ns};
+        }
+    }
+    free(counted.items);
+    return energy_j;
+}
+
 /* 0 if no lane tells of that time. */
 static uint64_t hash_frames(const struct reel *reel, const struct reel_host *host, int64_t time_ns)
 {
@@ -129,10 +174,12 @@ static uint64_t hash_frames(const struct reel *reel, const struct reel_host *hos
 static void load(struct reel_player *player, struct view *view, struct reel_host *host,
                  int64_t time_ns)
 {
+    ARRAY_SORT(&host->lanes, order_last_first);
     uint64_t hash = hash_frames(player->reel, host, time_ns);
     if (hash == host->shown_hash)
         return;
     host->shown_hash = hash;
+    host->host->earlier_energy_j = earlier_energy_j(player->reel, host, time_ns);
     struct erg_snapshot *sample = make_sample(player, view, host, time_ns);
     if (sample)
         fleet_take(view, host->host, sample);
@@ -159,8 +206,10 @@ static bool show_host(struct reel_player *player, struct view *view, struct reel
 static void show_newest(struct reel_player *player, struct view *view, struct reel_host *host)
 {
     load(player, view, host, find_neighbours(host, player->reel->last_ns).before_ns);
-    if (view->playback.is_live && reel_is_overdue(player->reel, host->grown_ns))
-        fleet_set_state(view->fleet, host->host, HOST_SLOW, "");
+    int64_t now_ns = clock_monotonic_ns();
+    if (view->playback.is_live && now_ns > host->overdue_ns)
+        fleet_set_state(view->fleet, host->host, HOST_SLOW,
+                        TEXT("no new sample for %.0f s", seconds_of(now_ns - host->grown_ns)));
     else if (host->host->sample)
         fleet_set_state(view->fleet, host->host, HOST_UP, "");
 }

@@ -86,7 +86,7 @@ static void decide_if_live(struct stream_player *stream, struct playback *playba
         stream->has_had_trial = true;
     }
     playback->is_live &= playback->is_growing;
-    bool is_silent = playback->is_live && reel_is_overdue(reel, stream->grown_ns);
+    bool is_silent = playback->is_live && now_ns > reel->overdue_ns;
     playback->silent_s = is_silent ? seconds_of(now_ns - stream->grown_ns) : 0;
 }
 
@@ -141,25 +141,22 @@ static int play(struct stream_player *stream, struct view *view, const char *pat
     return status;
 }
 
-int replay_stream(const struct options *options)
+int replay_stream(struct view *view, const struct options *options)
 {
     struct reader lines;
     struct stream_player stream = {
         {.update = update},
         .feed = {&lines, reel_add, &stream.reel, .most_bytes = LONGEST_LINE_BYTES}};
-    struct view view = {.playback = {.is_replay = true, .speed = 1},
-                        .preferences.shows_idle = options->all};
     int status = EXIT_FAILURE;
     if (!reader_open_lines(&lines, options->arguments.items[0])) {
         print_error("%s", buffer_text(&lines.error));
     } else if (out_file_open_temporary(&stream.reel.copy)) {
         feed_start(&stream.feed, convert, options);
         signals_interrupt(NULL);
-        status = play(&stream, &view, options->arguments.items[0]);
+        status = play(&stream, view, options->arguments.items[0]);
     }
     feed_release(&stream.feed);
     player_close(&stream.player);
-    view_release(&view);
     reader_close(&stream.reader);
     reader_close(&lines);
     return reel_finish(&stream.reel, status);

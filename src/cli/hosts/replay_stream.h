@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
+#include "cli/tui/state/view.h"
 
 /* Needs a terminal. Gives an exit status, once it has said what is wrong. */
-int replay_stream(const struct options *options);
+int replay_stream(struct view *view, const struct options *options);

@@ -182,7 +182,10 @@ static bool take_listed(void *context, const struct label *labels, double number
     const char *name = prometheus_label(labels, "__name__");
     if (!node || !node->sample)
         return true;
-    node->is_current_release |= text_equal(name, "ergtop_all_sampled_seconds_total");
+    if (text_equal(name, "ergtop_all_sampled_seconds_total")) {
+        node->is_current_release = true;
+        node->gpus_id = arena_copy(&scrape->arena, prometheus_label(labels, "gpus_id"));
+    }
     struct erg_device *device =
         prometheus_label(labels, "kind") ? find_device(node->sample, labels) : NULL;
     if (!device)

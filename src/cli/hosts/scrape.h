@@ -8,6 +8,7 @@
 struct scraped_node {
     const char *instance;
     const char *host;            /* as it names itself; or NULL */
+    const char *gpus_id;         /* the same for each `serve` of one machine; or NULL */
     struct erg_snapshot *sample; /* NULL if its scrapes fail; the caller may take it */
     double age_s;                /* by the server's own clock */
     bool is_current_release;

@@ -14,6 +14,8 @@ struct limited_channel {
     int64_t end_ns;
 };
 
+static const double SSH_INTERVAL_S = 1;
+static const double PROMETHEUS_INTERVAL_S = 5;
 static const double LEAST_INTERVAL_S = 0.02;
 static const double LONGEST_INTERVAL_S = 3600;
 
@@ -48,16 +50,16 @@ int hosts_run(const struct options *options)
     if (options->interval_s > 0 &&
         (options->interval_s < LEAST_INTERVAL_S || options->interval_s > LONGEST_INTERVAL_S))
         return REFUSE_WITH("with '%s', the interval must be from 20ms to 1h", source);
-    return options->hosts ? hosts_run_over_ssh(options) : hosts_run_from_prometheus(options);
-}
-
-struct view hosts_new_view(const struct options *options, struct fleet *fleet, double interval_s)
-{
-    *fleet = (struct fleet){.keeps_histories = isatty(STDOUT_FILENO), .has_news = true};
-    return (struct view){.fleet = fleet,
-                         .interval_s = options->interval_s > 0 ? options->interval_s : interval_s,
-                         .has_fixed_interval = true,
-                         .preferences.shows_idle = options->all};
+    double usual_s = options->hosts ? SSH_INTERVAL_S : PROMETHEUS_INTERVAL_S;
+    struct fleet fleet = {.keeps_histories = isatty(STDOUT_FILENO), .has_news = true};
+    struct view view = {.fleet = &fleet,
+                        .interval_s = options->interval_s > 0 ? options->interval_s : usual_s,
+                        .has_fixed_interval = true,
+                        .preferences.shows_idle = options->all};
+    int status = (options->hosts ? hosts_run_over_ssh : hosts_run_from_prometheus)(&view, options);
+    view_release(&view);
+    fleet_release(&fleet);
+    return status;
 }
 
 static void update_until_end(struct channel *channel, struct view *view)
@@ -91,7 +93,9 @@ static int print_tables(struct view *view, struct channel *channel, uint64_t cou
         if (view->fleet->is_settled && now_ns >= due_ns) {
             error = overview_print_hosts(view, !printed);
             has_figures |= has_host_up(view->fleet);
-            due_ns = (printed ? due_ns : now_ns) + ns_of(view->interval_s);
+            /* Tables that were missed, as after Ctrl-Z, are not made up for with copies. */
+            int64_t interval_ns = ns_of(view->interval_s);
+            due_ns = (now_ns < due_ns + interval_ns && printed ? due_ns : now_ns) + interval_ns;
             if (++printed == count || error)
                 break;
         }

@@ -6,9 +6,8 @@
 #include "cli/tui/watch.h"
 
 int hosts_run(const struct options *options);
-int hosts_run_over_ssh(const struct options *options);
-int hosts_run_from_prometheus(const struct options *options);
 
-/* For each source. The view's interval is `interval_s` unless the options give one. */
-struct view hosts_new_view(const struct options *options, struct fleet *fleet, double interval_s);
+/* Each source fills the view's fleet through a channel, which it gives to hosts_show(). */
+int hosts_run_over_ssh(struct view *view, const struct options *options);
+int hosts_run_from_prometheus(struct view *view, const struct options *options);
 int hosts_show(struct view *view, struct channel *channel, const struct options *options);

@@ -4,7 +4,7 @@
  */
 #include <errno.h>
 #include <fcntl.h>
-#include <math.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -22,7 +22,8 @@ enum {
     /* By default an sshd, such as a jump host's, drops log-ins beyond ten at a time. */
     MOST_STARTS_IN_TICK = 8,
     EXIT_NOT_RUN = 126,
-    EXIT_NOT_FOUND = 127
+    EXIT_NOT_FOUND = 127,
+    EXIT_OF_SSH = 255
 };
 
 static const int64_t TICK_NS = 250 * NS_PER_MS;
@@ -34,7 +35,9 @@ static const int64_t LONGEST_PAUSE_NS = 60 * NS_PER_S;
 static const int64_t SLOW_NS = 2 * NS_PER_S;
 static const int64_t SLOW_FIRST_NS = 5 * NS_PER_S;
 static const int64_t LEFT_OUT_NS = 11 * NS_PER_S; /* of the first table; ssh gives up after 10 s */
-static const int64_t HUNG_NS = 30 * NS_PER_S;
+/* How long a host may be slow. Only a new connection mends one whose clock has stood still. */
+static const int64_t HUNG_NS = 28 * NS_PER_S;
+static const int64_t BOOT_TIME_STEP_NS = 10 * NS_PER_MS;
 static const double MOST_CLOCK_DRIFT = 0.001;
 
 struct link {
@@ -46,6 +49,7 @@ struct link {
     int64_t started_ns;
     int64_t sampled_ns;      /* by our clock: when its latest sample was taken, or else its start */
     int64_t clock_offset_ns; /* ours less its own, at the quickest delivery */
+    int64_t slow_since_ns;   /* when that was seen, as we may have been stopped; or 0 */
     int64_t pause_ns;        /* before the next try */
     int64_t retry_ns;
 };
@@ -97,7 +101,8 @@ static void add_command(struct buffer *command, const struct link *link)
 
 /*
  * It asks nothing, forwards nothing, and uses a shared connection but starts none, as that would
- * outlive it. The variable is for the ssh of a ProxyJump, which gets none of these options.
+ * outlive it. It leaves out banners, which would pass for the cause of a failure. The variable is
+ * for the ssh of a ProxyJump, which gets none of these options.
  */
 static int run_ssh(const void *argument)
 {
@@ -107,8 +112,8 @@ static int run_ssh(const void *argument)
     /* clang-format off */
     const char *const words[] = {
         "ssh", "-Tnax", "-oBatchMode=yes", "-oConnectTimeout=10", "-oControlMaster=no",
-        "-oClearAllForwardings=yes", "-oRemoteCommand=none", "--", link->host->name,
-        buffer_text(&command), NULL};
+        "-oClearAllForwardings=yes", "-oRemoteCommand=none", "-oLogLevel=ERROR", "--",
+        link->host->name, buffer_text(&command), NULL};
     /* clang-format on */
     signal(SIGPIPE, SIG_DFL);
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -143,6 +148,15 @@ static bool is_older(const struct erg_snapshot *sample)
     return has_load;
 }
 
+static uint64_t identify(const struct erg_snapshot *sample)
+{
+    bool has_clocks = sample->wall_ns != NO_TIME && sample->monotonic_ns != NO_TIME;
+    struct short_text boot =
+        short_text("%" PRId64, (sample->wall_ns - sample->monotonic_ns) / BOOT_TIME_STEP_NS);
+    return fleet_identify(sample, values_text(&sample->values, METRIC_HOST),
+                          has_clocks ? boot.text : NULL);
+}
+
 static void receive(void *context, struct record *record)
 {
     struct link *link = context;
@@ -150,18 +164,26 @@ static void receive(void *context, struct record *record)
         return;
     note_time(link, record->snapshot);
     link->host->is_older = is_older(record->snapshot);
+    link->host->machine_hash = identify(record->snapshot);
     fleet_take(link->links->view, link->host, record->snapshot);
     record->snapshot = NULL;
 }
 
-static const char *explain_end(struct feed *feed)
+static struct short_text explain_end(struct link *link)
 {
-    const char *words = feed_last_words(feed);
-    if (feed->exit_status == EXIT_NOT_FOUND || strstr(words, "ergtop: Command not found"))
-        return "ergtop was not found there; say where it is with --remote-ergtop";
-    if (text_after(words, "ssh: "))
-        return text_after(words, "ssh: ");
-    return *words ? words : "the connection has ended";
+    const char *words = feed_last_words(&link->feed), *own_words = text_after(words, "ssh: ");
+    int status = link->feed.exit_status;
+    /* The loader gives the shell's status for a library that is missing. */
+    bool is_missing = (status == EXIT_NOT_FOUND && !strstr(words, "librar")) ||
+                      strstr(words, "ergtop: Command not found");
+    if (is_missing && !link->links->options->remote_ergtop)
+        return short_text("ergtop was not found there; say where it is with --remote-ergtop");
+    /* What a shell said in greeting is no cause, but a closed account says why in the same way. */
+    if (link->feed.complaint.length || (*words && status <= EXIT_FAILURE))
+        return short_text("%.255s", own_words ? own_words : words);
+    if (status > 0 && status != EXIT_OF_SSH)
+        return short_text("ergtop ended there with status %d", status);
+    return short_text("the connection has ended");
 }
 
 static void mark_down(struct link *link, const char *cause)
@@ -184,6 +206,7 @@ static void start(struct link *link)
 {
     link->links->starts_left--;
     link->has_sample = false;
+    link->slow_since_ns = 0;
     link->started_ns = link->sampled_ns = link->links->now_ns;
     if (!feed_start(&link->feed, run_ssh, link))
         mark_down(link, feed_last_words(&link->feed));
@@ -197,12 +220,16 @@ static int64_t overdue_ns(const struct link *link)
 /* A host that is down stays so while it is tried again. */
 static void check_silence(struct link *link)
 {
-    int64_t late_ns = overdue_ns(link);
-    if (late_ns < (link->has_sample ? SLOW_NS : SLOW_FIRST_NS))
+    int64_t now_ns = link->links->now_ns;
+    if (overdue_ns(link) < (link->has_sample ? SLOW_NS : SLOW_FIRST_NS)) {
+        link->slow_since_ns = 0;
         return;
+    }
+    if (!link->slow_since_ns)
+        link->slow_since_ns = now_ns;
     struct short_text remark = short_text("no %ssample for %.0f s", link->has_sample ? "new " : "",
-                                          seconds_of(link->links->now_ns - link->sampled_ns));
-    if (late_ns > HUNG_NS + (link->has_sample ? 0 : START_PATIENCE_NS))
+                                          seconds_of(now_ns - link->sampled_ns));
+    if (now_ns - link->slow_since_ns > HUNG_NS + (link->has_sample ? 0 : START_PATIENCE_NS))
         mark_down(link, remark.text);
     else if (link->host->state != HOST_DOWN)
         fleet_set_state(link->links->view->fleet, link->host, HOST_SLOW, remark.text);
@@ -216,7 +243,7 @@ static void serve(struct link *link)
     } else if (feed_read(&link->feed)) {
         check_silence(link);
     } else {
-        mark_down(link, explain_end(&link->feed));
+        mark_down(link, explain_end(link).text);
     }
 }
 
@@ -275,35 +302,28 @@ static void allow_many_files(void)
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-static int watch(struct links *links)
+int hosts_run_over_ssh(struct view *view, const struct options *options)
 {
-    struct fleet *fleet = links->view->fleet;
-    links->items = arena_alloc(&fleet->arena, fleet->hosts.count * sizeof *links->items);
-    if (!links->items || !reader_open_lines(&links->reader, "ergtop pipe"))
+    struct fleet *fleet = view->fleet;
+    int status = host_names_add(fleet, options->hosts);
+    if (status)
+        return status;
+    struct links links = {
+        {update, .ready_fd = -1}, options, view, .interval_ns = ns_of(view->interval_s)};
+    links.items = arena_alloc(&fleet->arena, fleet->hosts.count * sizeof *links.items);
+    if (!reader_open_lines(&links.reader, "ergtop pipe") || !links.items) {
+        reader_close(&links.reader);
         return FAIL_WITH("%s", strerror(ENOMEM));
+    }
     ARRAY_EACH(struct host *const, host, &fleet->hosts) {
-        struct link *link = &links->items[links->count++];
+        struct link *link = &links.items[links.count++];
         *link = (struct link){
-            {&links->reader, receive, link, .most_bytes = MOST_SAMPLE_BYTES}, links, .host = *host};
+            {&links.reader, receive, link, .most_bytes = MOST_SAMPLE_BYTES}, &links, .host = *host};
     }
     allow_many_files();
-    int status = hosts_show(links->view, &links->channel, links->options);
-    for (size_t i = 0; i < links->count; i++)
-        feed_release(&links->items[i].feed);
-    return status;
-}
-
-int hosts_run_over_ssh(const struct options *options)
-{
-    struct fleet fleet;
-    struct view view = hosts_new_view(options, &fleet, 1);
-    struct links links = {
-        {update, .ready_fd = -1}, options, &view, .interval_ns = ns_of(view.interval_s)};
-    int status = host_names_add(&fleet, options->hosts);
-    if (!status)
-        status = watch(&links);
+    status = hosts_show(view, &links.channel, options);
+    for (size_t i = 0; i < links.count; i++)
+        feed_release(&links.items[i].feed);
     reader_close(&links.reader);
-    view_release(&view);
-    fleet_release(&fleet);
     return status;
 }

@@ -2,7 +2,6 @@
 
 #include "cli/tui/draw/draw.h"
 #include "cli/tui/state/fleet.h"
-#include "cli/tui/state/host_tally.h"
 
 static void draw_cell(const struct painter *painter, struct canvas *canvas, enum style style,
                       enum host_column column, const char *text)

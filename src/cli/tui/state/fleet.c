@@ -1,5 +1,6 @@
 #include "cli/tui/state/fleet.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "sources/pools.h"
@@ -65,7 +66,11 @@ void fleet_take(struct view *view, struct host *host, struct erg_snapshot *snaps
 {
     snapshot_free(host->sample);
     host->sample = snapshot;
-    fleet_set_state(view->fleet, host, HOST_UP, "");
+    host->gpus = whole_gpus_of(snapshot);
+    if (snapshot->arena.failed)
+        fleet_set_state(view->fleet, host, HOST_DOWN, strerror(ENOMEM));
+    else
+        fleet_set_state(view->fleet, host, HOST_UP, "");
     if (host == view->fleet->open)
         show_copy(view, snapshot);
     else if (host->history)
@@ -77,9 +82,23 @@ void fleet_forget_sample(struct view *view, struct host *host)
 {
     snapshot_free(host->sample);
     host->sample = NULL;
+    host->gpus = (whole_gpus){0};
     if (host == view->fleet->open)
         view_forget_machine(view);
     view->fleet->has_news = true;
+}
+
+uint64_t fleet_identify(const struct erg_snapshot *sample, const char *own_name, const char *boot)
+{
+    uint64_t uuids_hash = 0, ids_hash = 0;
+    ARRAY_EACH(const struct erg_device, device, &sample->devices) {
+        const char *uuid = values_text(&device->values, METRIC_UUID);
+        uuids_hash += uuid ? text_hash(uuid) : 0;
+        ids_hash += device->id && device_is_accelerator(device) ? text_hash(device->id) : 0;
+    }
+    if (sample->is_simulated || !own_name || (!uuids_hash && !boot))
+        return 0;
+    return text_hash(own_name) * 31 + (uuids_hash ? uuids_hash : text_hash(boot) + ids_hash);
 }
 
 void fleet_set_state(struct fleet *fleet, struct host *host, enum host_state state,

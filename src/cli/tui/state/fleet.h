@@ -3,6 +3,7 @@
 
 #include "base/index.h"
 #include "cli/tui/state/host_rows.h"
+#include "cli/tui/state/host_tally.h"
 
 /* Only a host that is up has figures that hold now. */
 enum host_state {
@@ -18,8 +19,11 @@ struct host {
     enum host_state state;
     char remark[256];            /* why it is not up; may be "" */
     struct erg_snapshot *sample; /* its latest, or NULL */
+    whole_gpus gpus;             /* of that sample */
     struct history *history;     /* or NULL; the view has its content while the host is open */
     bool is_older;               /* than this release, so that its samples lack some figures */
+    uint64_t machine_hash;       /* from fleet_identify(); or 0 */
+    double earlier_energy_j;     /* of its recordings that have ended, beyond the sample's */
 };
 
 /* All zeroes has no host. */
@@ -41,6 +45,12 @@ struct host *fleet_host(struct fleet *fleet, const char *name);
 /* Takes the snapshot over, and marks the host as up. */
 void fleet_take(struct view *view, struct host *host, struct erg_snapshot *snapshot);
 void fleet_forget_sample(struct view *view, struct host *host);
+
+/*
+ * The same for each name of one machine, and 0 if nothing tells. `boot` is the same while the
+ * machine runs, or NULL; it parts namesakes whose GPUs have no UUID.
+ */
+uint64_t fleet_identify(const struct erg_snapshot *sample, const char *own_name, const char *boot);
 
 void fleet_set_state(struct fleet *fleet, struct host *host, enum host_state state,
                      const char *remark);

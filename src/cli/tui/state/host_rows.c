@@ -1,10 +1,10 @@
 #include "cli/tui/state/host_rows.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 #include "cli/tui/state/fleet.h"
-#include "cli/tui/state/host_tally.h"
 #include "cli/tui/state/name_list.h"
 
 const struct table_column HOST_COLUMNS[HOST_COLUMN_COUNT] = {
@@ -41,6 +41,7 @@ struct builder {
     const char *filter;
     bool has_energy;
     struct host_tally total;
+    struct index hosts_by_machine;
     struct index groups_by_key;
     ARRAY(struct group *) groups;
 };
@@ -147,28 +148,25 @@ static bool has_text(const char *text, const char *filter)
 }
 
 /* NULL stands for a holder that cannot be seen. */
-static const char *group_of(const struct builder *builder, const struct erg_values *client)
+static const char *group_of(const struct builder *builder, const struct gpu_holder *holder)
 {
-    if (!client)
+    if (!holder)
         return NO_GROUP;
-    const char *key = builder->rows->grouping == GROUP_USER ? values_text(client, METRIC_USER)
-                                                            : holder_job(client, builder->arena);
+    const char *key = builder->rows->grouping == GROUP_USER ? holder->user : holder->job;
     return key && *key ? key : NO_GROUP;
 }
 
 static bool is_wanted(const struct builder *builder, const struct host *host,
-                      const struct whole_gpu *gpu, const struct erg_values *client)
+                      const struct whole_gpu *gpu, const struct gpu_holder *holder)
 {
     const char *within = builder->rows->within_group, *filter = builder->filter;
-    bool is_held = gpu->use >= GPU_IDLE || client;
-    if (*within && !(is_held && !strncmp(group_of(builder, client), within, VIEW_TEXT_MAX - 1)))
+    bool is_held = gpu->use >= GPU_IDLE || holder;
+    if (*within && !(is_held && !strncmp(group_of(builder, holder), within, VIEW_TEXT_MAX - 1)))
         return false;
-    if (has_text(host->name, filter) ||
-        has_text(values_text(&gpu->device->values, METRIC_NAME), filter))
+    if (has_text(host->name, filter) || has_text(gpu->name, filter))
         return true;
-    return client && (has_text(values_text(client, METRIC_USER), filter) ||
-                      has_text(holder_job(client, builder->arena), filter) ||
-                      has_text(values_text(client, METRIC_NAME), filter));
+    return holder && (has_text(holder->user, filter) || has_text(holder->job, filter) ||
+                      has_text(holder->program, filter));
 }
 
 static bool is_listed(const struct builder *builder, const struct host *host,
@@ -177,8 +175,8 @@ static bool is_listed(const struct builder *builder, const struct host *host,
     ARRAY_EACH(const struct whole_gpu, gpu, gpus) {
         if (!gpu->holders.count && is_wanted(builder, host, gpu, NULL))
             return true;
-        ARRAY_EACH(const struct erg_values *const, client, &gpu->holders) {
-            if (is_wanted(builder, host, gpu, *client))
+        ARRAY_EACH(const struct gpu_holder, holder, &gpu->holders) {
+            if (is_wanted(builder, host, gpu, holder))
                 return true;
         }
     }
@@ -188,32 +186,31 @@ static bool is_listed(const struct builder *builder, const struct host *host,
 
 static bool is_shared(const struct builder *builder, const struct whole_gpu *gpu, const char *key)
 {
-    ARRAY_EACH(const struct erg_values *const, client, &gpu->holders) {
-        if (!text_equal(group_of(builder, *client), key))
+    ARRAY_EACH(const struct gpu_holder, holder, &gpu->holders) {
+        if (!text_equal(group_of(builder, holder), key))
             return true;
     }
     return false;
 }
 
 static void add_to_group(struct builder *builder, const struct host *host,
-                         const struct whole_gpu *gpu, const struct erg_values *client)
+                         const struct whole_gpu *gpu, const struct gpu_holder *holder)
 {
-    if (!is_wanted(builder, host, gpu, client))
+    if (!is_wanted(builder, host, gpu, holder))
         return;
-    const char *key = group_of(builder, client);
+    const char *key = group_of(builder, holder);
     struct group *group = index_get(&builder->groups_by_key, builder->arena, key, sizeof *group);
     if (!group || (!group->key && !ARENA_APPEND(builder->arena, &builder->groups, &group)))
         return;
     group->key = key;
-    if (client)
-        tally_add_holder(&group->tally, client, builder->arena);
+    if (holder)
+        tally_add_holder(&group->tally, holder, builder->arena);
     if (group->last_gpu == gpu)
         return;
     group->last_gpu = gpu;
     tally_add_gpu(&group->tally, gpu, builder->arena);
     group->tally.shared_count += is_shared(builder, gpu, key);
-    partial_sum_add(&group->tally.power_w, values_number(&gpu->device->values, METRIC_POWER),
-                    false);
+    partial_sum_add(&group->tally.power_w, gpu->power_w, false);
     ARENA_APPEND(builder->arena, &group->tally.hosts, &host->name);
 }
 
@@ -222,8 +219,8 @@ static void add_to_groups(struct builder *builder, const struct host *host, cons
     ARRAY_EACH(const struct whole_gpu, gpu, gpus) {
         if (!gpu->holders.count && gpu->use >= GPU_IDLE)
             add_to_group(builder, host, gpu, NULL);
-        ARRAY_EACH(const struct erg_values *const, client, &gpu->holders)
-            add_to_group(builder, host, gpu, *client);
+        ARRAY_EACH(const struct gpu_holder, holder, &gpu->holders)
+            add_to_group(builder, host, gpu, holder);
     }
 }
 
@@ -236,7 +233,8 @@ static void add_to_tally(struct host_tally *tally, const struct host *host, cons
     bool is_low = unmeasured && *unmeasured;
     partial_sum_add(&tally->power_w,
                     host->state == HOST_UP ? values_number(values, METRIC_POWER) : NAN, is_low);
-    partial_sum_add(&tally->energy_j, values_number(values, METRIC_ENERGY), is_low);
+    partial_sum_add(&tally->energy_j, values_number(values, METRIC_ENERGY) + host->earlier_energy_j,
+                    is_low);
     ARRAY_EACH(const struct whole_gpu, gpu, gpus)
         tally_add_gpu(tally, gpu, arena);
 }
@@ -250,8 +248,8 @@ static void add_host_row(struct builder *builder, struct host *host, const whole
     add_to_tally(&tally, host, gpus, arena);
     for (size_t i = 0; map && i < gpus->count; i++) {
         map[i] = GPU_USE_SIGNS[gpus->items[i].use];
-        ARRAY_EACH(const struct erg_values *const, client, &gpus->items[i].holders)
-            tally_add_holder(&tally, *client, arena);
+        ARRAY_EACH(const struct gpu_holder, holder, &gpus->items[i].holders)
+            tally_add_holder(&tally, holder, arena);
     }
     row.host = host;
     row.is_marked = host->state == HOST_SLOW || host->state == HOST_DOWN || host->is_older;
@@ -266,21 +264,48 @@ static void add_host_row(struct builder *builder, struct host *host, const whole
     ARENA_APPEND(arena, &builder->rows->list, &row);
 }
 
+/* The host that has been added under another name of the same machine; or NULL. */
+static const struct host *find_twin(struct builder *builder, const struct host *host)
+{
+    if (host->state != HOST_UP || !host->machine_hash)
+        return NULL;
+    const struct host **first = index_get(&builder->hosts_by_machine, builder->arena,
+                                          TEXT("%" PRIx64, host->machine_hash), sizeof(void *));
+    if (first && !*first)
+        *first = host;
+    return first && *first != host ? *first : NULL;
+}
+
+static void add_twin_row(struct builder *builder, struct host *host, const struct host *twin)
+{
+    struct host_row row = new_row(builder->arena, host->name);
+    row.host = host;
+    row.cells[HOST_STATE].text = "same";
+    row.remark = arena_format(builder->arena, "it is the machine that counts as %s", twin->name);
+    if (!host_rows_have_groups(builder->rows))
+        ARENA_APPEND(builder->arena, &builder->rows->list, &row);
+}
+
 static void add_host(struct builder *builder, struct host *host)
 {
     struct host_rows *rows = builder->rows;
     bool is_up = host->state == HOST_UP;
-    whole_gpus gpus = is_up ? whole_gpus_of(host->sample, builder->arena) : (whole_gpus){0};
-    if (!is_listed(builder, host, &gpus))
+    const whole_gpus *gpus = is_up ? &host->gpus : &(whole_gpus){0};
+    if (!is_listed(builder, host, gpus))
         return;
+    const struct host *twin = find_twin(builder, host);
+    if (twin) {
+        add_twin_row(builder, host, twin);
+        return;
+    }
     rows->host_count++;
     rows->up_count += is_up;
     rows->is_simulated |= host->sample && host->sample->is_simulated;
-    add_to_tally(&builder->total, host, &gpus, builder->arena);
+    add_to_tally(&builder->total, host, gpus, builder->arena);
     if (host_rows_have_groups(rows))
-        add_to_groups(builder, host, &gpus);
+        add_to_groups(builder, host, gpus);
     else
-        add_host_row(builder, host, &gpus);
+        add_host_row(builder, host, gpus);
 }
 
 /* The unknown comes last in both directions. */
@@ -345,6 +370,7 @@ void host_rows_build(struct view *view)
         fill_row(&row, &(*group)->tally, arena);
         ARENA_APPEND(arena, &rows->list, &row);
     }
+    index_release(&builder.hosts_by_machine);
     index_release(&builder.groups_by_key);
     rows->gpu_count = builder.total.gpu_count;
     rows->free_count = builder.total.use_counts[GPU_FREE];

@@ -14,16 +14,30 @@ enum gpu_use {
 
 #define GPU_USE_SIGNS ".?o#"
 
-/* A whole GPU, with the clients that hold it or one of its partitions. */
+/* Each may be NULL. */
+struct gpu_holder {
+    const char *user;
+    const char *job; /* or else its pod */
+    const char *program;
+};
+
+/* A whole GPU, with those who hold it or one of its partitions. The unknown is NaN. */
 struct whole_gpu {
-    const struct erg_device *device;
+    const char *name;
+    const char *model; /* without its brand */
     enum gpu_use use;
-    ARRAY(const struct erg_values *) holders;
+    bool has_hidden_load;
+    double load;
+    double used_bytes;
+    double total_bytes;
+    double power_w;
+    ARRAY(struct gpu_holder) holders;
 };
 
 typedef ARRAY(struct whole_gpu) whole_gpus;
 
-whole_gpus whole_gpus_of(const struct erg_snapshot *sample, struct arena *arena);
+/* They lie in the sample's arena, and close together, as each key may add up thousands. */
+whole_gpus whole_gpus_of(struct erg_snapshot *sample);
 
 /* All zeroes is empty. */
 struct partial_sum {
@@ -52,8 +66,5 @@ struct host_tally {
 
 /* Leaves out its power, as a host's total has that already. */
 void tally_add_gpu(struct host_tally *tally, const struct whole_gpu *gpu, struct arena *arena);
-void tally_add_holder(struct host_tally *tally, const struct erg_values *client,
+void tally_add_holder(struct host_tally *tally, const struct gpu_holder *holder,
                       struct arena *arena);
-
-/* Its job, or else its pod. NULL for neither. */
-const char *holder_job(const struct erg_values *client, struct arena *arena);
