@@ -24,6 +24,7 @@ BRAILLE_DOTS = [(0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (1, 2), (0, 3), (1, 3)]
 @dataclass(frozen=True)
 class Pen:
     colour: Optional[str] = None
+    background: Optional[str] = None
     is_bold: bool = False
     is_reversed: bool = False
 
@@ -48,6 +49,9 @@ def change_pen(pen: Pen, parameters: str) -> Pen:
             pen = replace(pen, is_reversed=code == 7)
         elif code == 38 and next(codes) == 5:
             pen = replace(pen, colour=palette_colour(next(codes)))
+        elif code in (48, 49):
+            is_set = code == 48 and next(codes) == 5
+            pen = replace(pen, background=palette_colour(next(codes)) if is_set else None)
         elif 30 <= code <= 39:
             pen = replace(pen, colour=None if code == 39 else palette_colour(code - 30))
     return pen
@@ -69,14 +73,23 @@ def read_runs(screen: str) -> Iterator[tuple[int, list[int], str, Pen]]:
             yield row, columns, piece, pen
 
 
+def draw_block(row: int, columns: list[int], eighths: int, colour: str) -> str:
+    height = CELL_HEIGHT * eighths / 8
+    return (f'<rect x="{columns[0] * CELL_WIDTH}" y="{(row + 1) * CELL_HEIGHT - height:g}" '
+            f'height="{height:g}" width="{(columns[-1] - columns[0]) * CELL_WIDTH}" '
+            f'fill="{colour}" shape-rendering="crispEdges"/>')
+
+
 def draw_run(row: int, columns: list[int], text: str, pen: Pen, theme: tuple[str, str]) -> str:
-    """Braille is drawn as dots, since few fonts have it."""
+    """Braille is drawn as dots, since few fonts have it, and blocks as shapes that meet."""
     colour, top, shapes = pen.colour or theme[1], row * CELL_HEIGHT, ""
-    cells = [(column * CELL_WIDTH, each) for column, each in zip(columns, text) if each != " "]
-    if pen.is_reversed and text:
-        shapes += (f'<rect x="{columns[0] * CELL_WIDTH}" y="{top}" height="{CELL_HEIGHT}" '
-                   f'width="{(columns[-1] - columns[0]) * CELL_WIDTH}" fill="{colour}"/>')
-        colour = theme[0]
+    cells = [(column * CELL_WIDTH, each) for column, each in zip(columns, text)
+             if each != " " and not "▁" <= each <= "█"]
+    if (pen.is_reversed or pen.background) and text:
+        shapes += draw_block(row, columns, 8, pen.background or colour)
+        colour = theme[0] if pen.is_reversed else colour
+    for run in re.finditer(r"([▁-█])\1*", text):
+        shapes += draw_block(row, columns[run.start():run.end() + 1], ord(run[1]) - 0x2580, colour)
     dots = "".join(f"M{x + 2.2 + 4.5 * across:g} {top + 2.2 + 4.5 * down:g}h0"
                    for x, each in cells if ord(each) >> 8 == 0x28
                    for bit, (across, down) in enumerate(BRAILLE_DOTS) if ord(each) >> bit & 1)

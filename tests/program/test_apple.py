@@ -92,7 +92,7 @@ class MacTest(TestCase):
 
 class MacViewTest(ViewCase):
     def test_the_overview_has_tiers_and_each_power_with_mean_and_peak(self):
-        self.watch("--demo=apple-m6", "-i", "100ms")
+        self.watch("--demo=apple-m6", "-i", "100ms", size=(92, 24))
         self.see(r"^ E +6 E-cores +\d+% .* MHz\n P +4 P-cores .*\n S +2 S-cores .*\nsys .* rpm$")
         self.see(r"^CPU +[\d.]+ W +GPU +[\d.]+ W +ANE +[\d.]+ W\n"
                  r"(mean [\d.]+ W +peak [\d.]+ W *){3}")

@@ -210,7 +210,7 @@ class ScreenTest(HostsCase, ViewCase):
         self.press("g", "j", "Enter")
         self.see(r"job 4712.*\n.*\ngpu02 .*\ntotal")
         self.press("Enter")
-        self.see(r"\Aergtop  gpu02  2 clients(?s:.*)500.0 W(?s:.*) 101 +bob")
+        self.see(r"\Aergtop  gpu02  2 processes(?s:.*)500.0 W(?s:.*) 101 +bob")
         self.press("Escape")
         self.see("job 4712")
         self.quit()
@@ -228,7 +228,7 @@ class ScreenTest(HostsCase, ViewCase):
         flag.touch()
         self.see("Old figures. It is down: gone")
         self.cluster.add_sending("n", BUSY)
-        self.see(r"\Aergtop  n  4 clients.*\nGPU")
+        self.see(r"\Aergtop  n  4 processes.*\nGPU")
         self.quit()
 
 

@@ -34,11 +34,22 @@ class LiveTest(ViewCase):
         tree.add_process(7, b"dozer", [b"dozer"])
         tree.add_client(7, vram_mib=0)
         self.watch("--root", tree, "-i", 50)
-        self.see("No client to show")
+        self.see("No process to show")
         self.press("a")
         self.see("dozer")
         self.press("A")
         self.see_no("dozer")
+
+    def test_the_tree_names_a_parent_that_uses_no_gpu(self):
+        tree = self.tree()
+        tree.add_radeon()
+        tree.add_process(6, b"torchrun")
+        tree.add_process(7, b"worker", [b"worker"], parent=6)
+        tree.add_client(7)
+        self.watch("--root", tree, "-i", 50)
+        self.see("worker")
+        self.press("t")
+        self.see(r"^ +6 +torchrun\n +7 .* └─ worker")
 
     def test_keys_answer_while_a_driver_hangs(self):
         tree = self.tree()

@@ -3,7 +3,10 @@
 import re
 import unicodedata
 
+from support import wait_for
 from support_view import LONG_COMMAND, ViewCase, client, hbm_sample, sample
+
+BAR = "[■▪·]{4,}"
 
 
 class EverySize:
@@ -29,13 +32,13 @@ class EverySize:
         self.see(r"0000:03:00\.0  i915")
         self.see(r"load .* 62%")
         self.press("End")
-        self.see(r"in total +yes")
+        self.see(r"kind +gpu")
 
     def test_each_chart_of_a_device_comes_in_turn_with_its_latest_value(self):
         self.replay()
         self.press("}", "Tab", "v")
-        for legend in ("render 62%", r"total 161\.0 W", r"vram 4\.0 GiB", "throttled: pl1",
-                       "pkg 61 C", "fan1 1450 rpm", "render 62%"):
+        for legend in ("GPU power by process", "render 62%", r"total 161\.0 W", r"vram 4\.0 GiB", "throttled: pl1",
+                       "pkg 61 C", "fan1 1450 rpm", "GPU power by process"):
             self.see(legend)
             self.press(">")
         self.press("<", "<")
@@ -47,12 +50,11 @@ class EverySize:
         self.see("^solver --option0")
         self.press("i")
         seen = ""
-        for _ in range(3):
-            self.see("PID +103|solver --option0|option")
-            seen += self.screen()
+        while "vram resident" not in seen:
+            screen = self.see("q quit").string
+            seen += screen
             self.press("PageDown")
-            if "vram resident" not in seen:
-                self.see_no("^solver --option0")
+            wait_for(lambda: "vram resident" in seen or self.screen() != screen, "the next page")
         self.assertLessEqual(set(LONG_COMMAND.split()), set(seen.split()))
         self.assertRegex(seen, r"vram resident .*0\.9/1\.8 GiB")
         self.press("i", "Escape")
@@ -111,10 +113,23 @@ class LargestTest(EverySize, ViewCase):
         self.see(r"PID +USER +JOB +GPU +MINOR +ID +.LOAD +RENDER +VIDEO +VRAM +CPU +POWER +ENERGY")
         self.see(r"101 +ada +77 +0 +128 +1 +40% +40% +- +512 MiB +50% +~40\.0 W +~512 J +blender")
         self.press("Tab")
-        self.see(r"voltage in0 +0\.875 V")
         for title in "Engines", "Power", "Memory", "Frequency", "Temperature", "Fans":
             self.see(title)
         self.see("gt0 2100 MHz .* gt0 requested 2300 MHz")
+        self.see_no("voltage|i915")
+        self.press("i")
+        self.see(r"i915(?s:.*)Sensors ─(?s:.*)voltage in0 +0\.875 V")
+
+    def test_the_charts_fill_the_screen_and_share_one_time_axis(self):
+        self.replay()
+        self.press("$", "Tab")
+        rows = re.findall(r"(?m)^.*└.*$", self.see("END(?s:.*)Fans(?s:.*)q quit").string)
+        self.assertEqual(len(set(re.findall(r"└(-\d+ min) ─", "".join(rows)))), 1)
+        starts = [[match.start() for match in re.finditer("└", row)] for row in rows]
+        self.assertGreater(len(rows), 1)
+        for each in starts:
+            self.assertEqual(each, starts[0][:len(each)])
+        self.see(r"^ +102 .*player\n(.*\n){,4}.*q quit")
 
 
 class UsualTest(EverySize, ViewCase):
@@ -122,15 +137,86 @@ class UsualTest(EverySize, ViewCase):
         line = sample(1)
         card = line["devices"][0]
         line["devices"][:2] = [{**card, "id": f"card{i}", "index": i} for i in range(8)]
+        for width, sensors in (80, "61 C"), (100, "2100 MHz +61 C +1450 rpm"):
+            self.replay([line], size=(width, 24))
+            for index in range(8):
+                self.see(rf"^{index} +Arc A770 +62% {BAR} +4\.0/16\.0 GiB {BAR} +101/400 W {BAR} "
+                         rf"+100 J +{sensors}")
+            self.see(r"^cpu0 .* 20\.0 W(?s:.*)^total(?s:.*)blender")
+
+    def test_a_bar_has_the_colour_of_its_level_and_throttling_is_marked_without_the_clock(self):
+        line = sample(1)
+        card = line["devices"][0]
+        line["devices"] = [{**card, "id": f"card{i}", "index": i, "busy_ratio": load}
+                           for i, load in enumerate((0.59, 0.6, 0.93))]
+        line["devices"][2]["throttle"] = ["pl1"]
         self.replay([line])
-        for index in range(8):
-            self.see(rf"^{index} +Arc A770 +62% +4\.0/16\.0 GiB +101/400 W +100 J +2100 MHz +61 C "
-                     r"+1450 rpm")
-        self.see(r"^cpu0 .* 20\.0 W(?s:.*)^total(?s:.*)blender")
+        for percent, colour in (59, 32), (60, 172), (93, 161):
+            self.see(rf"{percent}%[^■]*\x1b\[38;5;{colour}m■", "-e")
+        self.see(r"^1 .* 101/400 W.*\n2 .* !101/400 W")
+
+    def test_temp_is_the_chips_own_or_else_names_its_sensor(self):
+        line = sample(1)
+        line["devices"][0]["temperature_c"] = {"memory": 80, "gpu": 55}
+        line["devices"][1]["temperature_c"] = {"vrmem": 60, "mem": 70}
+        self.replay([line], size=(100, 24))
+        self.see(r"^0 .*Hz +55 C.*\n1 .* mem 70 C")
+
+    def test_slices_are_told_apart_and_stand_in_their_gpus_power(self):
+        self.watch("--demo=nvidia-h100-mig", "-i", 200)
+        self.see(r"^1 +MIG 3g\.40gb .*\n2 +MIG 2g\.20gb .*\n3 +MIG 1g\.10gb ")
+        self.see(r"■ \d+ python3 +~\d+")
+
+    def test_power_is_stacked_by_process_or_user_and_adds_up(self):
+        line = sample(1)
+        line["devices"][0].update(idle_power_w=20, unattributed_power_w=11)
+        self.replay([line], size=(120, 35))
+        for keys, title, bands in [
+                ((), "process +151", {"101 blender": 40, "102 player": 30, "103 solver": 30,
+                                      "unattributed": 31, "idle": 20}),
+                ("gg", "user +151", {"ada": 70, "bob": 30, "unattributed": 31, "idle": 20}),
+                (["Tab"], "user +101", {"ada": 40, "bob": 30, "unattributed": 11, "idle": 20})]:
+            self.press(*keys)
+            screen = self.see(rf"GPU power by {title}\.0 W(?s:.*)idle +~(?s:.*)q quit").string
+            seen = re.findall(r"■ (\w[\w ]*?) +~([\d.]+) W", screen)
+            self.assertEqual({name: float(watts) for name, watts in seen}, bands)
+
+    def test_the_tree_puts_processes_under_their_parents_and_is_remembered(self):
+        line = sample(1)
+        blender, player, again, _ = line["devices"][0]["clients"]
+        for each in blender, line["devices"][1]["clients"][0]:
+            each.update(parent_pid=90, parent_name="launch")
+        for each in player, again:
+            each.update(parent_pid=101, parent_name="blender")
+        for keys in "t", "":
+            self.replay([line], size=(100, 24))
+            self.press(*keys)
+            self.see(r"3 processes +as a tree(?s:.*)^ +90 +launch\n +101 .* ├─ blender\n"
+                     r" +102 .* │  └─ player\n +103 .* └─ solver")
+            self.press("Enter", "Down", "Enter")
+            self.see("^blender$")
+            self.quit()
+
+    def test_processes_that_are_each_others_parents_are_listed_once(self):
+        line = sample(1)
+        line["devices"][0]["clients"] = [client(101, "hen", "ada", 0.9, 1, parent_pid=102),
+                                         client(102, "egg", "ada", 0.8, 1, parent_pid=101)]
+        line["devices"][1]["clients"][0]["parent_pid"] = 103
+        self.replay([line])
+        self.press("t")
+        self.see_pids(102, 101, 103)
+
+    def test_help_explains_the_columns_and_the_drivers_words_of_its_screen(self):
+        self.replay(size=(100, 90))
+        self.press("?")
+        self.see(r"^ TEMP +of the chip(?s:.*)^ VRAM +its memory in this pool: the GPU's own")
+        self.see_no("gt0")
+        self.press("Escape", "}", "Tab", "?")
+        self.see(r"^ gt0 +a part of an Intel GPU(?s:.*)^ pl1 +the limit of sustained power")
 
     def test_a_pool_of_any_name_is_in_the_tables_and_the_charts(self):
         self.replay([hbm_sample(1), hbm_sample(2)], size=(60, 24))
-        self.see(r"^0 +Novel X1 +50% +24\.0/96\.0 GiB")
+        self.see(r"^0 +Novel X1 +50% .* 24\.0/96\.0 GiB")
         self.see(r"LOAD +HBM .*\n +201 .* 4\.0 GiB ")
         self.see_no("SYSTEM")
         self.press("m")
@@ -194,23 +280,23 @@ class UsualTest(EverySize, ViewCase):
     def test_typing_edits_the_filter_and_presses_no_key(self):
         self.replay()
         self.press("/", "q", "é")
-        self.see("No client matches(?s:.*)Filter: qé")
+        self.see("No process matches(?s:.*)Filter: qé")
         self.press("BSpace", "BSpace", "1", "0", "3", "Enter")
-        self.see("1 of 4 match /103")
+        self.see("1 of 3 match /103")
         self.see_pids(103)
 
     def test_the_mouse_selects_opens_sorts_scrolls_and_seeks(self):
         self.replay(TERM="xterm-256color")
-        self.click("solver")
+        self.click("solver --")
         self.see_selected(103)
-        self.click("solver", button=64)
+        self.click("solver --", button=64)
         self.see_selected(101)
-        self.click("solver", button=65)
+        self.click("solver --", button=65)
         self.see_selected(102)
         self.click("VRAM")
         self.see_pids(103, 101)
-        self.click("blender")
-        self.click("blender")
+        self.click("blender$")
+        self.click("blender$")
         self.see(r"lifetime load +33%")
         self.click("Esc back")
         self.click("RX 6400")
@@ -235,7 +321,7 @@ class UsualTest(EverySize, ViewCase):
                                for index, state in enumerate(states)]
         self.replay([line])
         for index, state in enumerate(states):
-            self.see(rf"^{index} +Card +{state}( +-){{6}}$")
+            self.see(rf"^{index} +Card +{state}( +-){{4}}$")
         self.see(r"^total +>171\.0 W")
         self.see(r"^ +9 +- +\d( +-){4} quiet")
 
@@ -258,7 +344,7 @@ class UsualTest(EverySize, ViewCase):
                 ({"TERM": "linux"}, True, lambda each: each.encode("cp437", "ignore"))]:
             with self.subTest(env):
                 self.replay(**env)
-                self.press("5", "Tab")
+                self.press("5", "Tab", ">")
                 self.see(r"\* render 62% +o video 20%")
                 self.assertEqual([each for each in self.screen() if not is_allowed(each)], [])
                 self.assertEqual(bool(re.search(r"\x1b\[3[0-8]", self.screen("-e"))), coloured)

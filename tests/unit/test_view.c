@@ -5,6 +5,7 @@
 
 #include "cli/tui/draw/draw.h"
 #include "sim/machines.h"
+#include "sources/words.h"
 #include "support.h"
 
 static void take_sample(struct rig *rig, struct view *view)
@@ -29,7 +30,7 @@ static void check_place(struct canvas *canvas, enum style style, const char *byt
     if (!bytes)
         return;
     char *text = strndup(bytes, length);
-    assert_in_range(style, 0, STYLE_COUNT - 1);
+    assert_in_range(style, 0, BLEND_END - 1);
     assert_in_range(canvas->top + canvas->row, 0, screen_height - 1);
     assert_in_range(canvas->left + canvas->column, 0, screen_width - 1);
     assert_in_range(canvas->left + canvas->column + canvas_measure(text), 1, screen_width);
@@ -46,7 +47,7 @@ static unsigned next_random(uint64_t *seed, unsigned count)
 
 static void act_at_random(struct view *view, const struct painter *painter, uint64_t *seed)
 {
-    static const char keys[] = "\t\t\t\n\n\033\033\033\033jjkhll<>cviggasrpmen/? ";
+    static const char keys[] = "\t\t\t\n\n\033\033\033\033jjkhll<>cviggtasrpmen/? ";
     unsigned choice = next_random(seed, 10);
     if (choice == 0 && painter->targets.count) {
         const struct target *target =
@@ -75,6 +76,7 @@ static void any_keys_at_any_size_draw_within_the_screen(void **state)
             painter.screen = (struct canvas){.is_screen = true, .emit = check_place};
             painter.alphabet = (enum alphabet)(step % 3);
             painter.has_colour = step % 5;
+            painter.has_blends = step % 7;
             layout_make(&layout, &view, screen_width, screen_height);
             draw_screen(&painter);
             act_at_random(&view, &painter, &seed);
@@ -111,6 +113,66 @@ static void every_metric_of_a_device_reaches_its_screen(void **state)
             fail_msg("%s is not shown", info->key);
         arena_release(&arena);
     }
+}
+
+static void assert_stack_adds_up(const struct view *view, uint64_t device, int64_t sample,
+                                 double power_w)
+{
+    for (int is_by_user = 0; is_by_user < 2; is_by_user++) {
+        const struct track *stack = stacks_find(&view->history, device, is_by_user);
+        assert_non_null(stack);
+        double sum_w = 0;
+        ARRAY_EACH(const struct series, band, &stack->series) {
+            assert_true(series_at(band, sample) >= 0);
+            sum_w += series_at(band, sample);
+        }
+        assert_near(sum_w, power_w, power_w * 2e-4);
+    }
+}
+
+/* Processes come and go on the desktop, so its bands change hands. */
+static void bands_add_up_to_the_power_of_every_sample(void **state)
+{
+    static const char *const machines[] = {"desktop", "nvidia-h100-mig", "nvidia-node"};
+    for (size_t machine = 0; machine < COUNT_OF(machines); machine++) {
+        struct view view = {.interval_s = 1};
+        double sums_w[100] = {0};
+        int64_t count = machine ? 3 : (int64_t)COUNT_OF(sums_w);
+        start_machine(*state, machines[machine]);
+        for (int64_t sample = 0; sample < count; sample++) {
+            take_sample(*state, &view);
+            ARRAY_EACH(const struct erg_device, device, &view.shown->devices) {
+                double power_w = values_number(&device->values, METRIC_POWER);
+                if (device->kind != DEVICE_KIND_GPU || isnan(power_w))
+                    continue;
+                assert_stack_adds_up(&view, device_identity(device), sample, power_w);
+                sums_w[sample] += power_w;
+            }
+        }
+        for (int64_t sample = 1; sample < count; sample++)
+            assert_stack_adds_up(&view, TOTAL_IDENTITY, sample, sums_w[sample]);
+        view_release(&view);
+    }
+}
+
+static void every_word_of_the_simulated_drivers_is_explained(void **state)
+{
+    static const char *const machines[] = {"desktop", "laptop", "nvidia-h100", "cray"};
+    for (size_t machine = 0; machine < COUNT_OF(machines); machine++) {
+        struct rig *rig = *state;
+        start_machine(rig, machines[machine]);
+        rig_sample(rig, 1);
+        ARRAY_EACH(const struct erg_device, device, &rig->snapshot->devices) {
+            ARRAY_EACH(const struct erg_value, value, &device->values.list) {
+                if (value->label && !words_explain(value->label))
+                    fail_msg("%s is not explained", value->label);
+            }
+        }
+    }
+    assert_string_equal(words_explain("GT1"), words_explain("gt0"));
+    assert_string_not_equal(words_explain("pl1"), words_explain("pl2"));
+    assert_null(words_explain(""));
+    assert_null(words_explain("novel"));
 }
 
 static void add_moment(struct history *history, double time_s, double power_w, int client_count,
@@ -158,6 +220,8 @@ int main(void)
         setlocale(LC_CTYPE, "en_US.UTF-8");
     const struct CMUnitTest tests[] = {
         RIG_TEST(any_keys_at_any_size_draw_within_the_screen),
+        RIG_TEST(bands_add_up_to_the_power_of_every_sample),
+        RIG_TEST(every_word_of_the_simulated_drivers_is_explained),
         cmocka_unit_test(every_metric_of_a_device_reaches_its_screen),
         cmocka_unit_test(history_keeps_gaps_and_is_bounded),
     };

@@ -35,7 +35,8 @@ enum {
     CONTROL_L = 'L' - '@'
 };
 
-/* The 256 colours are mid-tones, with a contrast of about 4 to 1 on both black and white. */
+/* The 256 colours are mid-tones, with a contrast of about 3 to 1 or more on both black and white.
+ */
 static const struct look {
     short colour_of_256;
     short colour_of_8;
@@ -45,17 +46,17 @@ static const struct look {
     [STYLE_STRONG] = {OWN, OWN, A_BOLD},
     [STYLE_LABEL] = {31, COLOR_CYAN, A_NORMAL},
     [STYLE_HEADER] = {OWN, OWN, A_REVERSE},
-    [STYLE_BAR] = {29, COLOR_GREEN, A_NORMAL},
+    [STYLE_BAR] = {32, COLOR_CYAN, A_NORMAL},
     [STYLE_NOTICE] = {166, COLOR_MAGENTA, A_BOLD},
     [STYLE_FAINT] = {244, OWN, A_NORMAL},
     [STYLE_SELECTED] = {31, COLOR_CYAN, A_REVERSE | A_BOLD},
-    [STYLE_SERIES] = {32, COLOR_GREEN, A_NORMAL},
-    {166, COLOR_MAGENTA, A_NORMAL},
-    {29, COLOR_CYAN, A_NORMAL},
-    {133, COLOR_RED, A_NORMAL},
-    {100, COLOR_YELLOW, A_NORMAL},
-    {167, COLOR_BLUE, A_BOLD},
-    {244, OWN, A_NORMAL},
+    [STYLE_SERIES] = {32, COLOR_CYAN, A_NORMAL},
+    {172, COLOR_YELLOW, A_NORMAL},
+    {36, COLOR_GREEN, A_NORMAL},
+    {161, COLOR_RED, A_NORMAL},
+    {98, COLOR_MAGENTA, A_NORMAL},
+    {67, COLOR_BLUE, A_BOLD},
+    {138, OWN, A_NORMAL},
 };
 
 static const struct key_code {
@@ -78,6 +79,7 @@ static const struct key_code {
     {KEY_F(1), '?'},
     {KEY_F(3), '/'},
     {KEY_F(4), '/'},
+    {KEY_F(5), 't'},
     {KEY_F(6), 's'},
     {KEY_F(10), 'q'},
 };
@@ -88,6 +90,7 @@ static struct {
     WINDOW *window; /* ours, as some builds of ncurses have no variable stdscr to look up */
     bool has_keyboard;
     bool has_colour;
+    bool has_256;
 } terminal;
 
 static bool choose_colours(void)
@@ -96,7 +99,13 @@ static bool choose_colours(void)
     if ((no_colour && *no_colour) || !curses.has_colors() || curses.start_color() == ERR ||
         curses.use_default_colors() == ERR)
         return false;
-    bool has_256 = curses.tigetnum("colors") >= 256;
+    bool has_256 = terminal.has_256 = curses.tigetnum("colors") >= 256;
+    for (int line = 0; has_256 && line < CHART_LINE_LIMIT; line++) {
+        for (int earlier = 0; earlier < line; earlier++)
+            curses.init_pair((short)style_of_blend(line, earlier),
+                             LOOKS[style_of_line(line)].colour_of_256,
+                             LOOKS[style_of_line(earlier)].colour_of_256);
+    }
     for (int style = 1; style < STYLE_COUNT; style++)
         curses.init_pair((short)style,
                          (short)(has_256 ? LOOKS[style].colour_of_256 : LOOKS[style].colour_of_8),
@@ -171,7 +180,8 @@ static void emit(struct canvas *canvas, enum style style, const char *bytes, siz
 {
     attr_t without_colour = style == STYLE_HEADER ? A_UNDERLINE : A_NORMAL;
     attr_t colour = terminal.has_colour ? (attr_t)curses.COLOR_PAIR(style) : without_colour;
-    curses.wattrset(terminal.window, (int)(LOOKS[style].attributes | colour));
+    curses.wattrset(terminal.window,
+                    (int)((style < STYLE_COUNT ? LOOKS[style].attributes : 0) | colour));
     if (bytes)
         curses.mvwaddnstr(terminal.window, canvas->top + canvas->row, canvas->left + canvas->column,
                           bytes, (int)length);
@@ -185,6 +195,7 @@ static void draw(struct view *view, struct layout *layout, struct painter *paint
     int width = curses.getmaxx(terminal.window), height = curses.getmaxy(terminal.window);
     painter->screen =
         (struct canvas){.width = width, .height = height, .is_screen = true, .emit = emit};
+    painter->has_blends = terminal.has_256;
     layout_make(layout, view, width, height);
     draw_screen(painter);
 }

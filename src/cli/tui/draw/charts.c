@@ -1,125 +1,19 @@
-/* Charts in a grid, each with its lines, its legend and its axes. */
+/* Charts in a grid, each with its legend and its axes. They all show the same time. */
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "cli/tui/draw/draw.h"
 
-struct plot_cell {
-    uint8_t dots; /* as in a braille character; 0 for an empty cell */
-    uint8_t line;
-};
-
-struct plot {
-    struct plot_cell *cells;
-    int width;
-    int dots_across; /* in a cell */
-    int dots_down;
-};
-
 enum {
     CHART_SPACING = 2,
-    LEGEND_SPACING = 2
+    LEGEND_SPACING = 2,
+    LEAST_PLOT_WIDTH = 12
 };
 
 struct legend {
     struct canvas canvas;
     int left_out;
 };
-
-/* The lines of a chart are braille dots in their colours, or else each has a sign of its own. */
-static bool plot_has_dots(const struct painter *painter)
-{
-    return painter->alphabet == ALPHABET_FULL && painter->has_colour;
-}
-
-static const char *plot_sign(const struct painter *painter, int line)
-{
-    static const char *const signs[CHART_LINE_LIMIT] = {"*", "o", "x", "#", "=", "@", "%"};
-    return plot_has_dots(painter) ? "━" : signs[line];
-}
-
-static int plot_column(const struct painter *painter, const struct chart_scale *scale,
-                       int64_t sample, int columns)
-{
-    double age_s = scale->end_s - history_moment(&painter->view->history, sample)->time_s;
-    return (int)lround(fmax(1 - age_s / scale->span_s, 0) * (columns - 1));
-}
-
-static void set_dot(struct plot *plot, int x, int y, int line)
-{
-    static const uint8_t bits[4][2] = {{0x01, 0x08}, {0x02, 0x10}, {0x04, 0x20}, {0x40, 0x80}};
-    struct plot_cell *cell =
-        &plot->cells[y / plot->dots_down * plot->width + x / plot->dots_across];
-    cell->dots |= bits[y % plot->dots_down][x % plot->dots_across];
-    cell->line = (uint8_t)line;
-}
-
-struct dot {
-    int x;
-    int y;
-};
-
-static void connect(struct plot *plot, struct dot from, struct dot to, int line)
-{
-    int across = to.x - from.x, down = to.y - from.y;
-    int steps = max_int(abs(across), abs(down));
-    for (int step = 1; step < steps; step++)
-        set_dot(plot, (2 * (from.x * steps + across * step) + steps) / (2 * steps),
-                (2 * (from.y * steps + down * step) + steps) / (2 * steps), line);
-    set_dot(plot, to.x, to.y, line);
-}
-
-/* An unknown value, or time that no sample covers, leaves a gap. */
-static void plot_line(const struct painter *painter, struct plot *plot, int height,
-                      const struct series *series, const struct chart_scale *scale, int line)
-{
-    struct dot last = {0};
-    double last_s = NAN;
-    for (int64_t sample = scale->first; sample < scale->end; sample++) {
-        const struct moment *moment = history_moment(&painter->view->history, sample);
-        double ratio = series_at(series, sample) / scale->top;
-        if (!isfinite(ratio)) {
-            last_s = NAN;
-            continue;
-        }
-        struct dot dot = {
-            plot_column(painter, scale, sample, plot->width * plot->dots_across),
-            (int)lround((1 - fmin(fmax(ratio, 0), 1)) * (height * plot->dots_down - 1))};
-        connect(plot, moment->time_s - last_s < 1.5 * moment->interval_s ? last : dot, dot, line);
-        last = dot;
-        last_s = moment->time_s;
-    }
-}
-
-static void draw_cell(const struct painter *painter, struct canvas *canvas, struct plot_cell cell)
-{
-    const char braille[] = {'\xE2', (char)(0xA0 | cell.dots >> 6),
-                            (char)(0x80 | (cell.dots & 0x3F)), '\0'};
-    if (cell.dots)
-        canvas_put(canvas, STYLE_SERIES + cell.line,
-                   plot_has_dots(painter) ? braille : plot_sign(painter, cell.line));
-}
-
-static void plot_draw(const struct painter *painter, struct canvas *canvas,
-                      const struct chart *chart, const struct chart_scale *scale)
-{
-    bool has_dots = plot_has_dots(painter);
-    struct plot plot = {calloc((size_t)canvas->width * (size_t)canvas->height, sizeof *plot.cells),
-                        canvas->width, has_dots ? 2 : 1, has_dots ? 4 : 1};
-    if (!plot.cells)
-        return;
-    for (int line = chart->line_count; line--;) {
-        if (!scale->is_hidden[line])
-            plot_line(painter, &plot, canvas->height, chart->lines[line].series, scale, line);
-    }
-    for (int i = 0; i < canvas->width * canvas->height; i++) {
-        canvas->row = i / canvas->width;
-        canvas->column = i % canvas->width;
-        draw_cell(painter, canvas, plot.cells[i]);
-    }
-    free(plot.cells);
-}
 
 /* An entry is whole, or else left out and counted. */
 static void add_entry(struct legend *legend, enum style style, const char *sign, const char *text)
@@ -170,30 +64,106 @@ static const char *latest_reason(const struct painter *painter, const struct cha
     return NULL;
 }
 
-/* Gives its height. */
-static int draw_legend(const struct painter *painter, struct area area, const struct chart *chart,
-                       const struct chart_scale *scale)
+static void add_lines(struct legend *legend, const struct painter *painter,
+                      const struct chart *chart, const struct chart_scale *scale)
 {
-    area.height = 1 + (area.height >= 7) + (area.height >= 12);
-    struct legend legend = {painter_canvas(painter, area), chart->left_out};
-    const char *reason = latest_reason(painter, chart, scale);
-    add_entry(&legend, STYLE_STRONG, "", chart->title);
-    if (reason)
-        add_entry(&legend, STYLE_NOTICE, painter_glyphs(painter)->rising,
-                  TEXT("throttled: %s", reason));
     for (int i = 0; i < chart->line_count; i++) {
         const struct chart_line *line = &chart->lines[i];
         if (scale->is_hidden[i])
             continue;
         /* As wide as the axis's top, so that the entries stay on their lines as figures change. */
         int width = *line->name ? (int)strlen(human_number(chart->unit, scale->top).text) : 0;
-        add_entry(
-            &legend, STYLE_SERIES + i, *line->name ? plot_sign(painter, i) : "",
-            TEXT("%s%s%-*s", line->name, *line->name ? " " : "", width,
-                 figure_in(chart->latest, line->series->metric, line->series->label, NAN).text));
+        struct human_text figure =
+            figure_in(line->latest, line->series->metric, line->series->label, NAN);
+        add_entry(legend, style_of_line(i), *line->name ? plot_sign(painter, chart, i) : "",
+                  chart->has_figures
+                      ? TEXT("%s%s%-*s", line->name, *line->name ? " " : "", width, figure.text)
+                      : line->name);
     }
     if (chart->lines[0].series->metric == METRIC_POWER)
-        add_mean_and_peak(&legend, painter, chart, scale);
+        add_mean_and_peak(legend, painter, chart, scale);
+}
+
+static struct short_text mark_power(const char *mark, double power_w)
+{
+    return short_text("%s%s", isnan(power_w) ? "" : mark, human_number(UNIT_WATTS, power_w).text);
+}
+
+static struct short_text label_band(const struct chart *chart, const struct chart_scale *scale,
+                                    int band)
+{
+    return mark_power("~", series_at(chart->lines[band].series, scale->end - 1));
+}
+
+/* With `has_side`, the bands are listed beside the plot. */
+static void add_bands(struct legend *legend, const struct painter *painter,
+                      const struct chart *chart, const struct chart_scale *scale, bool has_side)
+{
+    add_entry(
+        legend, STYLE_PLAIN, "",
+        mark_power(chart->is_lower_bound ? ">" : "", stack_sum_w(chart, scale->end - 1)).text);
+    for (int i = 0; i < chart->line_count && !has_side; i++) {
+        if (!scale->is_hidden[i])
+            add_entry(legend, style_of_line(i), plot_sign(painter, chart, i),
+                      TEXT("%s %-8s", chart->lines[i].name, label_band(chart, scale, i).text));
+    }
+}
+
+static int find_least_band(const struct chart *chart, const struct chart_scale *scale)
+{
+    int least = 0;
+    for (int i = 1; i < chart->line_count; i++) {
+        if (!scale->is_hidden[i] &&
+            (scale->is_hidden[least] || series_at(chart->lines[i].series, scale->end - 1) <
+                                            series_at(chart->lines[least].series, scale->end - 1)))
+            least = i;
+    }
+    return least;
+}
+
+/* They stand in the order of the stack. Where there are too many, the least are only counted. */
+static void list_bands(const struct painter *painter, struct area area, const struct chart *chart,
+                       struct chart_scale scale)
+{
+    struct canvas canvas = painter_canvas(painter, area);
+    int count = 0;
+    for (int i = 0; i < chart->line_count; i++)
+        count += !scale.is_hidden[i];
+    int left_out = count > area.height ? count - area.height + 1 : 0;
+    for (int i = 0; i < left_out; i++)
+        scale.is_hidden[find_least_band(chart, &scale)] = true;
+    canvas.row = max_int(area.height - 1 - count, 0);
+    if (left_out)
+        canvas_put_line(&canvas, STYLE_FAINT, TEXT("and %d smaller", left_out));
+    for (int i = 0; i < chart->line_count; i++) {
+        if (scale.is_hidden[i])
+            continue;
+        struct short_text figure = label_band(chart, &scale, i);
+        canvas_put(&canvas, style_of_line(i), plot_sign(painter, chart, i));
+        canvas.column++;
+        draw_text(painter, &canvas, STYLE_PLAIN, chart->lines[i].name,
+                  area.width - 3 - (int)strlen(figure.text));
+        canvas.column++;
+        canvas_put_line(&canvas, STYLE_PLAIN, figure.text);
+    }
+}
+
+/* Gives its height. */
+static int draw_legend(const struct painter *painter, struct area area, const struct chart *chart,
+                       const struct chart_scale *scale, bool has_side)
+{
+    area.height =
+        1 + (area.height >= 6) + (area.height >= 12) + 2 * (chart->is_stack && area.height >= 9);
+    struct legend legend = {painter_canvas(painter, area), chart->left_out};
+    const char *reason = latest_reason(painter, chart, scale);
+    add_entry(&legend, STYLE_STRONG, "", chart->title);
+    if (reason)
+        add_entry(&legend, STYLE_NOTICE, painter_glyphs(painter)->rising,
+                  TEXT("throttled: %s", reason));
+    if (chart->is_stack)
+        add_bands(&legend, painter, chart, scale, has_side);
+    else
+        add_lines(&legend, painter, chart, scale);
     if (legend.left_out)
         add_entry(&legend, STYLE_FAINT, "", TEXT("+%d", legend.left_out));
     return legend.canvas.row + 1;
@@ -258,42 +228,75 @@ static void draw_time_axis(const struct painter *painter, struct canvas *canvas,
     }
 }
 
-static void draw_chart(const struct painter *painter, struct area area, const struct chart *chart)
+static int widest_axis(const struct chart_grid *grid)
 {
-    int axis_width = 9;
-    if (chart->unit == UNIT_RATIO || chart->unit == UNIT_CORES)
-        axis_width = 6;
-    else if (chart->unit == UNIT_WATTS || chart->unit == UNIT_CELSIUS)
-        axis_width = 7;
-    int plot_width = area.width - axis_width;
-    if (plot_width < 12)
-        return;
-    struct chart_scale scale =
-        chart_scale(chart, painter->view, plot_width * (plot_has_dots(painter) ? 2 : 1));
-    int legend_height = draw_legend(painter, area, chart, &scale);
-    int top = area.top + legend_height, height = area.height - legend_height - 1;
+    int widest = 0;
+    ARRAY_EACH(const struct chart, chart, &grid->charts) {
+        bool is_long = chart->unit == UNIT_HERTZ || chart->unit == UNIT_RPM;
+        widest = max_int(widest, is_long ? 9 : 7 + (chart->unit == UNIT_BYTES));
+    }
+    return widest;
+}
+
+/* The area is what the legend has left. */
+static void draw_chart(const struct painter *painter, struct area area, int axis_width,
+                       const struct chart *chart, const struct chart_scale *scale)
+{
+    int plot_width = area.width - axis_width, height = area.height - 1;
     struct canvas canvas =
-        painter_canvas(painter, (struct area){area.left, top, axis_width, height});
-    draw_value_axis(painter, &canvas, chart->unit, scale.top);
-    canvas =
-        painter_canvas(painter, (struct area){area.left + axis_width, top, plot_width, height});
-    plot_draw(painter, &canvas, chart, &scale);
+        painter_canvas(painter, (struct area){area.left, area.top, axis_width, height});
+    draw_value_axis(painter, &canvas, chart->unit, scale->top);
+    canvas = painter_canvas(painter,
+                            (struct area){area.left + axis_width, area.top, plot_width, height});
+    draw_plot(painter, &canvas, chart, scale);
     canvas = painter_canvas(
-        painter, (struct area){area.left + axis_width - 1, top + height, plot_width + 1, 1});
-    draw_time_axis(painter, &canvas, chart, &scale);
+        painter, (struct area){area.left + axis_width - 1, area.top + height, plot_width + 1, 1});
+    draw_time_axis(painter, &canvas, chart, scale);
+}
+
+/* The legends come first, as every plot of a row begins under the longest. */
+static void draw_chart_row(const struct painter *painter, struct area row, int first, int count)
+{
+    const struct chart_grid *grid = &painter->layout->chart_grid;
+    int pitch = (row.width - grid->side_width + CHART_SPACING) / grid->columns;
+    int axis_width = widest_axis(grid), plot_width = pitch - CHART_SPACING - axis_width;
+    if (plot_width < LEAST_PLOT_WIDTH)
+        return;
+    double span_s =
+        charts_span_s(&grid->charts, painter->view, plot_width * (plot_has_dots(painter) ? 2 : 1));
+    struct chart_scale scales[MOST_CHART_COLUMNS];
+    struct area areas[MOST_CHART_COLUMNS];
+    int legend_height = 0;
+    for (int i = 0; i < count; i++) {
+        const struct chart *chart = &grid->charts.items[(size_t)(first + i) % grid->charts.count];
+        int side_width = i ? 0 : grid->side_width;
+        scales[i] = chart_scale(chart, painter->view, span_s);
+        areas[i] = (struct area){row.left + i * pitch + grid->side_width - side_width, row.top,
+                                 pitch - CHART_SPACING, row.height};
+        struct area legend = areas[i];
+        legend.width += side_width;
+        legend_height =
+            max_int(legend_height, draw_legend(painter, legend, chart, &scales[i], side_width));
+        if (side_width)
+            list_bands(painter,
+                       (struct area){row.left + pitch, row.top + 1, side_width - CHART_SPACING,
+                                     row.height - 1},
+                       chart, scales[i]);
+    }
+    for (int i = 0; i < count; i++) {
+        areas[i].top += legend_height;
+        areas[i].height -= legend_height;
+        draw_chart(painter, areas[i], axis_width,
+                   &grid->charts.items[(size_t)(first + i) % grid->charts.count], &scales[i]);
+    }
 }
 
 void draw_charts(struct painter *painter)
 {
     const struct chart_grid *grid = &painter->layout->chart_grid;
-    int height = grid->area.height / grid->rows;
-    for (int i = 0; i < grid->shown; i++) {
-        int row = i / grid->columns, rest = grid->shown - row * grid->columns;
-        int pitch = (grid->area.width + CHART_SPACING) / min_int(rest, grid->columns);
-        struct area area = {grid->area.left + i % grid->columns * pitch,
-                            grid->area.top + row * height, pitch - CHART_SPACING, height};
-        draw_chart(
-            painter, area,
-            &grid->charts.items[(size_t)(painter->view->first_chart + i) % grid->charts.count]);
-    }
+    struct area row = grid->area;
+    row.height /= grid->rows;
+    for (int done = 0; done < grid->shown; done += grid->columns, row.top += row.height)
+        draw_chart_row(painter, row, painter->view->first_chart + done,
+                       min_int(grid->columns, grid->shown - done));
 }

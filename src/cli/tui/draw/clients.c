@@ -49,6 +49,19 @@ static bool is_nothing(const char *text)
     return !strcmp(text, "-") || !strcmp(text, "0%") || !strcmp(text, "0 B");
 }
 
+static void draw_branches(const struct painter *painter, struct canvas *canvas, enum style style,
+                          const struct client_row *row)
+{
+    const struct glyphs *glyphs = painter_glyphs(painter);
+    for (int level = 0; level < row->depth; level++) {
+        bool goes_on = row->open_branches >> level & 1;
+        if (level + 1 == row->depth)
+            canvas_cell(canvas, style, goes_on ? glyphs->branch : glyphs->last_branch, 3, false);
+        else
+            canvas_cell(canvas, style, goes_on ? glyphs->axis : "", 3, false);
+    }
+}
+
 static void draw_row(const struct painter *painter, struct canvas *canvas,
                      const struct client_row *row, bool is_selected)
 {
@@ -64,7 +77,9 @@ static void draw_row(const struct painter *painter, struct canvas *canvas,
         const char *text = row_cell(row, &column->id, &room);
         if (column->id.metric == METRIC_COMMAND_LINE && grid->command_shift)
             text += canvas_fit(text, grid->command_shift);
-        enum style style = is_nothing(text) ? STYLE_FAINT : STYLE_PLAIN;
+        if (column->id.metric == METRIC_COMMAND_LINE)
+            draw_branches(painter, canvas, is_selected ? STYLE_SELECTED : STYLE_FAINT, row);
+        enum style style = is_nothing(text) || !row->client_count ? STYLE_FAINT : STYLE_PLAIN;
         draw_cell(painter, canvas, is_selected ? STYLE_SELECTED : style, i, text);
     }
     if (is_selected)
@@ -79,7 +94,7 @@ void draw_clients(struct painter *painter)
     draw_titles(painter, &canvas);
     if (!view->rows.list.count)
         canvas_put_line(&canvas, STYLE_FAINT,
-                        *view->filter ? "No client matches." : "No client to show.");
+                        *view->filter ? "No process matches." : "No process to show.");
     for (int i = view->first_row; i < (int)view->rows.list.count && canvas.row < canvas.height;
          i++) {
         painter_add_target(painter, &canvas, canvas.width, TARGET_ROW, i);

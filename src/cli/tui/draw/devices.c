@@ -13,7 +13,8 @@ static void draw_row(const struct painter *painter, struct canvas *canvas,
         if (!width || start + width > canvas->width)
             continue;
         if (cells && device_column_is_bar(column))
-            draw_bar(painter, canvas, cells[column].ratio, width);
+            draw_bar(painter, canvas, style_of_level(cells[column].ratio), cells[column].ratio,
+                     width);
         else if (text && DEVICE_COLUMNS[column].right)
             canvas_cell(canvas, text_equal(text, "-") ? STYLE_FAINT : style, text, width, true);
         else if (text)

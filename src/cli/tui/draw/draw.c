@@ -5,11 +5,29 @@
 const struct glyphs *painter_glyphs(const struct painter *painter)
 {
     static const struct glyphs glyphs[] = {
-        [ALPHABET_ASCII] = {"|", ".", "|", "+", "+", "-", "^", "v", "+"},
-        [ALPHABET_CONSOLE] = {"■", "·", "│", "┤", "└", "─", "^", "v", "»"},
-        [ALPHABET_FULL] = {"■", "·", "│", "┤", "└", "─", "▲", "▼", "…"},
+        [ALPHABET_ASCII] = {"|", ":", ".", "|", "+", "+", "-", "^", "v", "+", "|-", "`-"},
+        [ALPHABET_CONSOLE] = {"■", "-", "·", "│", "┤", "└", "─", "^", "v", "»", "├─", "└─"},
+        [ALPHABET_FULL] = {"■", "▪", "·", "│", "┤", "└", "─", "▲", "▼", "…", "├─", "└─"},
     };
     return &glyphs[painter->alphabet];
+}
+
+enum style style_of_line(int line)
+{
+    return STYLE_SERIES + line < STYLE_COUNT ? STYLE_SERIES + line : STYLE_FAINT;
+}
+
+enum style style_of_blend(int line, int earlier_line)
+{
+    return STYLE_COUNT + line * (line - 1) / 2 + earlier_line;
+}
+
+/* Blue, amber and crimson, which differ for the colour-blind too. */
+enum style style_of_level(double ratio)
+{
+    if (ratio >= 0.9)
+        return style_of_line(3);
+    return style_of_line(ratio >= 0.6);
 }
 
 struct canvas painter_canvas(const struct painter *painter, struct area area)
@@ -40,13 +58,16 @@ const struct target *painter_find_target(const struct painter *painter, int colu
 }
 
 /* An unknown ratio has no bar, as an empty one would say 0. */
-void draw_bar(const struct painter *painter, struct canvas *canvas, double ratio, int width)
+void draw_bar(const struct painter *painter, struct canvas *canvas, enum style style, double ratio,
+              int width)
 {
     int end = canvas->column + width;
     if (isfinite(ratio)) {
-        int filled = (int)lround(fmin(fmax(ratio, 0), 1) * width);
-        canvas_repeat(canvas, STYLE_BAR, painter_glyphs(painter)->bar_full, filled);
-        canvas_repeat(canvas, STYLE_FAINT, painter_glyphs(painter)->bar_empty, width - filled);
+        const struct glyphs *glyphs = painter_glyphs(painter);
+        int halves = (int)lround(fmin(fmax(ratio, 0), 1) * width * 2);
+        canvas_repeat(canvas, style, glyphs->bar_full, halves / 2);
+        canvas_repeat(canvas, style, glyphs->bar_half, halves % 2);
+        canvas_repeat(canvas, STYLE_FAINT, glyphs->bar_empty, width - (halves + 1) / 2);
     }
     canvas_pad_to(canvas, STYLE_PLAIN, end);
 }

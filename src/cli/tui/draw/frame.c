@@ -48,20 +48,20 @@ static struct short_text describe_choice(const struct view *view)
     enum grouping grouping = view->preferences.grouping;
     if (grouping == GROUP_NONE)
         return short_text("%s", "");
+    if (view_has_tree(view))
+        return short_text("as a tree");
     return short_text("%s %s", view->within_group ? "within one" : "by", GROUPING_NAMES[grouping]);
 }
 
 static struct short_text describe_count(const struct view *view)
 {
-    size_t listed = 0, count = view->rows.client_count;
+    size_t count = view->rows.process_count;
     if (!view->shown)
         return short_text("%s", "");
     if (!*view->filter)
-        return short_text("%zu client%s%s", count, count == 1 ? "" : "s",
+        return short_text("%zu process%s%s", count, count == 1 ? "" : "es",
                           view->preferences.shows_idle ? " with idle" : "");
-    ARRAY_EACH(const struct client_row, row, &view->rows.list)
-        listed += row->client_count;
-    return short_text("%zu of %zu match /%s", listed, count, view->filter);
+    return short_text("%zu of %zu match /%s", view->rows.matching_count, count, view->filter);
 }
 
 static void draw_parts(struct canvas *canvas, const struct header_part *parts, size_t count,

@@ -80,7 +80,8 @@ static void draw_row(const struct painter *painter, struct canvas *canvas,
         if (!is_drawn(painter, canvas, column))
             continue;
         if (column == HOST_LOAD_BAR)
-            draw_bar(painter, canvas, row->cells[HOST_LOAD].number, grid->widths[column]);
+            draw_bar(painter, canvas, style_of_level(row->cells[HOST_LOAD].number),
+                     row->cells[HOST_LOAD].number, grid->widths[column]);
         else if (text && column == HOST_MAP && !style && (int)strlen(text) <= grid->widths[column])
             draw_map(canvas, text);
         else if (text)

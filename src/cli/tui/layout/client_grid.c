@@ -1,9 +1,12 @@
 /* The client table's share of the layout: which rows and columns are in sight. */
+#include <string.h>
+
 #include "cli/tui/layout/layout.h"
 
 enum {
     ROOMY_WIDTH = 132,
     NARROW_WIDTH = 60,
+    MINOR_IMPORTANCE = 5, /* of ids, the mean load, and engines and pools that nobody has used */
     COMMAND_STEP = 8
 };
 
@@ -16,19 +19,6 @@ static void keep_selection_in_sight(struct view *view, int rows)
     view->first_row = clamp_int(view->first_row, 0, (int)view->rows.list.count - rows);
 }
 
-static void drop_least_important(struct client_grid *grid, const struct view *view)
-{
-    struct table_column columns[TABLE_COLUMN_LIMIT];
-    for (size_t i = 0; i < view->columns.count; i++) {
-        const struct client_column *column = &view->columns.items[i];
-        bool is_sorted = column_id_equal(&column->id, &view->sort);
-        columns[i] = (struct table_column){.importance = is_sorted ? 0 : column->importance};
-    }
-    /* On a narrow screen, a figure is worth more than the end of a command. */
-    int lent = grid->area.width < NARROW_WIDTH ? 7 : 0;
-    table_fit(columns, view->columns.count, grid->spacing, grid->area.width + lent, grid->widths);
-}
-
 static int widest_cell(const struct client_grid *grid, const struct view *view,
                        const struct column_id *id)
 {
@@ -37,6 +27,39 @@ static int widest_cell(const struct client_grid *grid, const struct view *view,
     for (int i = view->first_row; i < end; i++)
         widest = max_int(widest, canvas_measure(row_cell(&view->rows.list.items[i], id, &room)));
     return widest;
+}
+
+/* By the first rows, and not those in sight, so that scrolling moves no column. */
+static int wanted_command_width(const struct client_grid *grid, const struct view *view)
+{
+    int widest = 0, most = grid->area.width / 3;
+    for (int i = 0; i < min_int((int)view->rows.list.count, grid->area.height); i++) {
+        const struct client_row *row = &view->rows.list.items[i];
+        const char *command = client_command(row->values, &(struct human_text){0});
+        widest = max_int(widest, 3 * row->depth + (int)strnlen(command, (size_t)most));
+    }
+    return min_int(widest, most);
+}
+
+/* Minor columns give way to the whole command, and the others only to its start. */
+static void drop_least_important(struct client_grid *grid, const struct view *view)
+{
+    struct table_column columns[TABLE_COLUMN_LIMIT] = {{0}}, minor[TABLE_COLUMN_LIMIT] = {{0}};
+    size_t count = view->columns.count;
+    for (size_t i = 0; i < count; i++) {
+        const struct client_column *column = &view->columns.items[i];
+        columns[i].importance = column_id_equal(&column->id, &view->sort) ? 0 : column->importance;
+        if (view_has_tree(view) && column->id.metric == METRIC_COUNT && columns[i].importance)
+            columns[i].importance = 1;
+        minor[i].importance = columns[i].importance <= MINOR_IMPORTANCE ? columns[i].importance : 0;
+    }
+    if (count && grid->area.width != CANVAS_UNLIMITED)
+        table_fit(minor, count - 1, grid->spacing,
+                  grid->area.width - grid->spacing - wanted_command_width(grid, view),
+                  grid->widths);
+    /* On a narrow screen, a figure is worth more than the end of a command. */
+    int lent = grid->area.width < NARROW_WIDTH ? 7 : 0;
+    table_fit(columns, count, grid->spacing, grid->area.width + lent, grid->widths);
 }
 
 /* The first step to the right brings back all columns. The PID stays while they pass. */

@@ -6,12 +6,13 @@
 #include "monitor/energy/totals.h"
 #include "monitor/shares/holding.h"
 #include "sources/brands.h"
+#include "sources/words.h"
 
 enum {
     ROOMY_WIDTH = 110,
     MOST_LABEL_WIDTH = 8,
     MOST_NAME_WIDTH = 28,
-    MOST_BAR_WIDTH = 24,
+    MOST_BAR_WIDTH = 32,
     MOST_HOLDER_WIDTH = 48
 };
 
@@ -22,20 +23,20 @@ const struct table_column DEVICE_COLUMNS[DEVICE_COLUMN_COUNT] = {
     [DEVICE_LABEL] = {.title = "GPU"},
     [DEVICE_NAME] = {"NAME", .importance = 7},
     [DEVICE_LOAD] = {"LOAD", .right = true},
-    [DEVICE_LOAD_BAR] = {"", .importance = 3},
+    [DEVICE_LOAD_BAR] = {"", .importance = 6},
     [DEVICE_MEMORY] = {"MEMORY", .right = true, .importance = 8},
-    [DEVICE_MEMORY_BAR] = {"", .importance = 2},
+    [DEVICE_MEMORY_BAR] = {"", .importance = 4},
     [DEVICE_POWER] = {"POWER", .right = true},
-    [DEVICE_POWER_BAR] = {"", .importance = 1},
+    [DEVICE_POWER_BAR] = {"", .importance = 3},
     [DEVICE_ENERGY] = {"ENERGY", .right = true, .importance = 9},
-    [DEVICE_CLOCK] = {"CLOCK", .right = true, .importance = 5},
-    [DEVICE_TEMPERATURE] = {"TEMP", .right = true, .importance = 6},
-    [DEVICE_FAN] = {"FAN", .right = true, .importance = 4},
+    [DEVICE_CLOCK] = {"CLOCK", .right = true, .importance = 2},
+    [DEVICE_TEMPERATURE] = {"TEMP", .right = true, .importance = 5},
+    [DEVICE_FAN] = {"FAN", .right = true, .importance = 1},
     [DEVICE_HELD_IDLE] = {.title = "HELD BUT IDLE"},
 };
 
 /* Wide enough for the usual figures, so that the table stands still. */
-static const int LEAST_WIDTHS[DEVICE_COLUMN_COUNT] = {3, 10, 4, 6, 6, 8, 9, 8, 8, 8, 5, 3};
+static const int LEAST_WIDTHS[DEVICE_COLUMN_COUNT] = {3, 10, 4, 4, 6, 4, 8, 4, 8, 8, 5, 3};
 
 bool device_column_is_bar(enum device_column column)
 {
@@ -77,6 +78,21 @@ static void put_energy(const struct row_maker *maker)
     }
 }
 
+/* That of the chip itself, or else the highest, under its sensor's name. */
+static struct short_text describe_temperature(const struct erg_device *device)
+{
+    const struct erg_value *chosen = words_find_own_temperature(&device->values);
+    double highest_c = values_highest(&device->values, METRIC_TEMPERATURE);
+    struct human_text figure = human_number(UNIT_CELSIUS, chosen ? chosen->number : highest_c);
+    struct value_range sensors = values_of(&device->values, METRIC_TEMPERATURE);
+    ARRAY_EACH(const struct erg_value, sensor, &sensors) {
+        if (!chosen && device_is_accelerator(device) && sensor->number == highest_c &&
+            sensor->label)
+            return short_text("%.12s %s", sensor->label, figure.text);
+    }
+    return short_text("%s", figure.text);
+}
+
 static void put_sensors(const struct row_maker *maker)
 {
     const struct erg_values *values = maker->holder.values;
@@ -87,8 +103,7 @@ static void put_sensors(const struct row_maker *maker)
         arena_format(maker->arena, "%s%s", is_throttled ? "!" : "",
                      human_number(UNIT_HERTZ, clocks.count ? clocks.items->number : NAN).text),
         NAN, is_throttled ? STYLE_NOTICE : STYLE_PLAIN};
-    put(maker, DEVICE_TEMPERATURE,
-        human_number(UNIT_CELSIUS, values_highest(values, METRIC_TEMPERATURE)).text);
+    put(maker, DEVICE_TEMPERATURE, describe_temperature(maker->holder.device).text);
 }
 
 static void put_load(const struct row_maker *maker)
@@ -124,6 +139,17 @@ static void fill_device(const struct row_maker *maker, const struct erg_device *
                    METRIC_MEMORY_TOTAL);
     if (!is_system || values_has(values, METRIC_ENERGY))
         put_energy(maker);
+}
+
+/* A slice's name repeats that of its GPU, which would leave no room for what tells it apart. */
+static void shorten_slice_name(const struct row_maker *maker, const struct erg_snapshot *snapshot)
+{
+    const struct erg_device *whole = snapshot_find_device(snapshot, maker->holder.device->part_of);
+    const char *start = whole ? values_text(&whole->values, METRIC_NAME) : NULL;
+    const char *name = values_text(maker->holder.values, METRIC_NAME);
+    const char *rest = start && name ? text_after(name, start) : NULL;
+    if (rest && *rest == ' ')
+        put(maker, DEVICE_NAME, rest + 1);
 }
 
 static struct short_text name_holder(const struct erg_values *client)
@@ -201,7 +227,7 @@ static struct device_row *add_row(struct device_table *table, struct arena *aren
 }
 
 static void add_device(struct device_table *table, struct arena *arena,
-                       const struct erg_snapshot *snapshot, int place)
+                       const struct erg_snapshot *snapshot, int place, bool is_file)
 {
     const struct erg_device *device = &snapshot->devices.items[place];
     struct value_range tiers = values_of(&device->values, METRIC_CORE_COUNT);
@@ -215,6 +241,8 @@ static void add_device(struct device_table *table, struct arena *arena,
             continue;
         }
         fill_device(&maker, device);
+        if (!is_file)
+            shorten_slice_name(&maker, snapshot);
         put_held_idle(&maker, snapshot);
     }
 }
@@ -229,13 +257,24 @@ static int widest_cell(const struct device_table *table, enum device_column colu
     return widest;
 }
 
+/* A device that sleeps has no figures for now, and must not make the columns move. */
+static bool has_bars(const struct device_table *table, enum device_column column)
+{
+    ARRAY_EACH(const struct device_row, row, &table->rows) {
+        if (isfinite(row->cells[column].ratio) || row->cells[DEVICE_LOAD].style == STYLE_NOTICE)
+            return true;
+    }
+    return false;
+}
+
 /* The room that is left goes to the names, and then to the bars in turn. */
 static void spread(struct device_table *table, int width)
 {
     int *widths = table->widths, spare = width + table->spacing;
     for (enum device_column column = 0; column < DEVICE_COLUMN_COUNT; column++)
         spare -= widths[column] ? widths[column] + table->spacing : 0;
-    int name_width = min_int(widest_cell(table, DEVICE_NAME), MOST_NAME_WIDTH);
+    int name_width =
+        min_int(widest_cell(table, DEVICE_NAME), clamp_int(width / 7, 14, MOST_NAME_WIDTH));
     for (; widths[DEVICE_NAME] && widths[DEVICE_NAME] < name_width && spare > 0; spare--)
         widths[DEVICE_NAME]++;
     for (int turn = 0; turn < DEVICE_COLUMN_COUNT * MOST_BAR_WIDTH && spare > 0; turn++) {
@@ -247,20 +286,33 @@ static void spread(struct device_table *table, int width)
     }
 }
 
+/* Where the clocks have given way, their mark of throttling stands by the power. */
+static void move_throttle_marks(struct device_table *table, struct arena *arena)
+{
+    ARRAY_EACH(struct device_row, row, &table->rows) {
+        struct device_cell *power = &row->cells[DEVICE_POWER];
+        if (row->cells[DEVICE_CLOCK].style == STYLE_NOTICE && power->text)
+            *power =
+                (struct device_cell){arena_format(arena, "!%s", power->text), NAN, STYLE_NOTICE};
+    }
+}
+
 void device_table_make(struct device_table *table, struct arena *arena,
                        const struct erg_snapshot *snapshot, int width)
 {
+    bool is_file = width == CANVAS_UNLIMITED; /* which needs whole texts, and no bars */
     for (size_t i = 0; i < snapshot->devices.count; i++)
-        add_device(table, arena, snapshot, (int)i);
+        add_device(table, arena, snapshot, (int)i, is_file);
     struct device_row *row = add_row(table, arena);
     if (row)
         fill_total(&(struct row_maker){arena, {.values = &snapshot->values}, row});
 
     table->spacing = width < ROOMY_WIDTH ? 1 : 2;
     int *widths = table->widths;
-    bool is_file = width == CANVAS_UNLIMITED; /* which needs whole texts, and no bars */
     for (enum device_column column = 0; column < DEVICE_COLUMN_COUNT; column++)
-        widths[column] = is_file && device_column_is_bar(column) ? 0 : widest_cell(table, column);
+        widths[column] = device_column_is_bar(column) && (is_file || !has_bars(table, column))
+                             ? 0
+                             : widest_cell(table, column);
     if (widths[DEVICE_HELD_IDLE])
         widths[DEVICE_HELD_IDLE] = max_int(widths[DEVICE_HELD_IDLE],
                                            canvas_measure(DEVICE_COLUMNS[DEVICE_HELD_IDLE].title));
@@ -269,8 +321,11 @@ void device_table_make(struct device_table *table, struct arena *arena,
     widths[DEVICE_HELD_IDLE] =
         min_int(widths[DEVICE_HELD_IDLE], min_int(width / 3, MOST_HOLDER_WIDTH));
     widths[DEVICE_LABEL] = min_int(widths[DEVICE_LABEL], MOST_LABEL_WIDTH);
-    widths[DEVICE_NAME] = min_int(widths[DEVICE_NAME], width < ROOMY_WIDTH ? 11 : 20);
+    widths[DEVICE_NAME] = min_int(widths[DEVICE_NAME], width < ROOMY_WIDTH ? 11 : 16);
+    widths[DEVICE_POWER]++; /* for that mark */
     int held_width = widths[DEVICE_HELD_IDLE] ? widths[DEVICE_HELD_IDLE] + table->spacing : 0;
     table_fit(DEVICE_COLUMNS, DEVICE_HELD_IDLE, table->spacing, width - held_width, widths);
+    if (!widths[DEVICE_CLOCK])
+        move_throttle_marks(table, arena);
     spread(table, width);
 }

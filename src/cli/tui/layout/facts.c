@@ -51,6 +51,41 @@ static const struct lead CLIENT_LEADS[] = {
     {METRIC_RUN_TIME, METRIC_COUNT, "run time", false},
     {0}};
 
+const char *const TOPIC_NAMES[TOPIC_COUNT] = {"Process",          "Load",     "Memory",     "Power",
+                                              "Clocks",           "Sensors",  "Health",     "Links",
+                                              "Shares of energy", "Identity", "Diagnostics"};
+
+/* Each holds from its metric on, in the order of the metric table. */
+static const struct {
+    enum metric first;
+    enum topic topic;
+} TOPIC_STARTS[] = {{METRIC_TIME, TOPIC_IDENTITY},
+                    {METRIC_PCIE_SPEED, TOPIC_LINKS},
+                    {METRIC_ACCOUNTING, TOPIC_DIAGNOSTICS},
+                    {METRIC_COMMAND_LINE, TOPIC_IDENTITY},
+                    {METRIC_BUSY, TOPIC_LOAD},
+                    {METRIC_MEMORY_USED, TOPIC_MEMORY},
+                    {METRIC_FREQUENCY, TOPIC_CLOCKS},
+                    {METRIC_THROTTLE, TOPIC_HEALTH},
+                    {METRIC_POWER, TOPIC_POWER},
+                    {METRIC_CPU_POWER, TOPIC_SHARES},
+                    {METRIC_SENSOR_PERIOD, TOPIC_DIAGNOSTICS},
+                    {METRIC_TEMPERATURE, TOPIC_SENSORS},
+                    {METRIC_ECC_ERRORS, TOPIC_HEALTH},
+                    {METRIC_DRIVER_CALLS, TOPIC_DIAGNOSTICS},
+                    {METRIC_WARNINGS, TOPIC_HEALTH}};
+
+static enum topic topic_of(enum metric metric, bool is_client)
+{
+    size_t place = COUNT_OF(TOPIC_STARTS) - 1;
+    while (place && TOPIC_STARTS[place].first > metric)
+        place--;
+    if (metric == METRIC_HELD_IDLE_TIME)
+        return TOPIC_LOAD;
+    enum topic topic = TOPIC_STARTS[place].topic;
+    return is_client && topic == TOPIC_IDENTITY ? TOPIC_PROCESS : topic;
+}
+
 struct listing {
     struct facts *facts;
     struct holder holder;
@@ -76,6 +111,13 @@ static bool is_alarm(const struct erg_value *value)
             *value->text);
 }
 
+static bool is_main(const struct erg_value *value, const struct lead *lead)
+{
+    if (value->metric == METRIC_PCIE_TRAFFIC || value->metric == METRIC_NVLINK_TRAFFIC)
+        return true;
+    return is_alarm(value) || (lead && value->metric != METRIC_ECC_ERRORS);
+}
+
 static void add_value(struct listing *listing, const char *label, const struct erg_value *value,
                       const struct lead *lead)
 {
@@ -87,8 +129,10 @@ static void add_value(struct listing *listing, const char *label, const struct e
     else if (metric_info(value->metric)->unit == UNIT_FLAG)
         text = value->number > 0 ? "yes" : "no";
     bool is_load = value->metric == METRIC_BUSY || value->metric == METRIC_ENGINE_BUSY;
-    add(listing->facts, (struct fact){label, text, is_load ? value->number : value->number / limit,
-                                      is_alarm(value), lead && !lead->is_always_there});
+    add(listing->facts,
+        (struct fact){label, text, is_load ? value->number : value->number / limit, is_alarm(value),
+                      lead && !lead->is_always_there, is_main(value, lead),
+                      topic_of(value->metric, listing->holder.is_client)});
 }
 
 static void add_led_value(struct listing *listing, const struct lead *lead,
@@ -112,7 +156,8 @@ static void add_lead(struct listing *listing, const struct lead *lead)
                           &(struct erg_value){lead->metric, limit->label, NULL, NAN});
     }
     if (lead->is_always_there && !range.count && !limits.count)
-        add(listing->facts, (struct fact){lead->word, "-", .ratio = NAN});
+        add(listing->facts, (struct fact){lead->word, "-", NAN, .is_main = true,
+                                          topic_of(lead->metric, listing->holder.is_client)});
     listing->is_done[lead->metric] = listing->is_done[lead->limit] = true;
 }
 
@@ -142,6 +187,8 @@ static void describe_device(struct listing *listing, struct buffer *out)
         const char *text = values_text(listing->holder.values, parts[i]);
         if (text && *text)
             buffer_format(out, "%s%s", out->length ? "  " : "", text);
+        if (parts[i] == METRIC_ID)
+            listing->facts->title = arena_copy(listing->facts->arena, buffer_text(out));
         listing->is_done[parts[i]] = true;
     }
     double lanes = values_number(listing->holder.values, METRIC_PCIE_LANES);
@@ -167,15 +214,17 @@ void facts_of_device(struct facts *facts, const struct erg_device *device)
     facts->heading = arena_copy(facts->arena, buffer_text(&heading));
     buffer_release(&heading);
     if (figure_state(device))
-        add(facts, (struct fact){"state", explain_state(device), NAN, true, true});
+        add(facts,
+            (struct fact){"state", explain_state(device), NAN, true, true, true, TOPIC_HEALTH});
     add_all(&listing, DEVICE_LEADS);
 }
 
 void facts_of_client(struct facts *facts, const struct erg_values *client, const char *device)
 {
     struct listing listing = {facts, {client, .is_client = true}, {[METRIC_COMMAND_LINE] = true}};
-    facts->heading = arena_copy(facts->arena, client_command(client, &(struct human_text){0}));
-    add(facts, (struct fact){"device", device, .ratio = NAN});
+    facts->title = facts->heading =
+        arena_copy(facts->arena, client_command(client, &(struct human_text){0}));
+    add(facts, (struct fact){"device", device, NAN, .is_main = true, TOPIC_PROCESS});
     add_all(&listing, CLIENT_LEADS);
 }
 

@@ -16,12 +16,14 @@ struct help_line {
     } when;
 };
 
+static const char SIGNS[] = "Signs";
+
 static const struct help_line HELP[] = {
     {NULL, "Screens", ALWAYS},
     {"Tab Shift-Tab", "next or previous device", ALWAYS},
-    {"Enter", "open the client or the group", ALWAYS},
+    {"Enter", "open the process or the group", ALWAYS},
     {"Esc", "back", ALWAYS},
-    {"c v i", "fill the screen with the clients, charts or details", ALWAYS},
+    {"c v i", "fill the screen with the processes, charts or all details", ALWAYS},
     {"< >", "other charts; over a table, sort by another column", ALWAYS},
     {"space", "pause", ALWAYS},
     {"q", "quit", ALWAYS},
@@ -31,15 +33,16 @@ static const struct help_line HELP[] = {
     {"[ ]", "one sample back or on", IF_REPLAY},
     {"{ }", "one minute back or on", IF_REPLAY},
     {"0 to 9 $", "jump to that tenth, or to the end", IF_REPLAY},
-    {NULL, "Clients", ALWAYS},
+    {NULL, "Processes", ALWAYS},
     {"arrows hjkl", "select, and scroll sideways; also PgUp, PgDn, Home, End", ALWAYS},
     {"/", "filter by command, user, job or PID", ALWAYS},
     {"s r", "sort by the next column; reverse the order", ALWAYS},
     {"p m e n", "sort by load, memory, energy or PID", ALWAYS},
     {"g", "group by process, user, job, pod or container", ALWAYS},
-    {"a", "show or hide idle clients", ALWAYS},
+    {"a", "show or hide idle processes", ALWAYS},
+    {"t", "show the processes as a tree, under their parents", ALWAYS},
     {"mouse", "click to select, open or sort; turn the wheel to scroll", ALWAYS},
-    {NULL, "Signs", ALWAYS},
+    {NULL, SIGNS, ALWAYS},
     {"-", "unknown", ALWAYS},
     {"~ >", "an estimate; at least this much", ALWAYS},
     {"( )", "not added to the total, as another device includes it", ALWAYS},
@@ -58,7 +61,7 @@ static const struct help_line HOSTS_HELP[] = {
     {"space q", "pause; quit", ALWAYS},
     {"+ - [ ] { }", "faster or slower; a sample or a minute back or on", IF_REPLAY},
     {"0 to 9 $", "jump to that tenth, or to the end", IF_REPLAY},
-    {NULL, "Signs", ALWAYS},
+    {NULL, SIGNS, ALWAYS},
     {". #", "a free GPU; one in use", ALWAYS},
     {"o ?", "held but idle; unknown", ALWAYS},
     {"- >", "unknown; at least this much", ALWAYS},
@@ -72,6 +75,8 @@ void help_fill_panel(struct panel *panel, const struct view *view)
     const struct help_line *lines = shows_hosts ? HOSTS_HELP : HELP;
     bool has_live_lines = !is_replay && (shows_hosts || !view->has_fixed_interval);
     for (size_t i = 0; i < (shows_hosts ? COUNT_OF(HOSTS_HELP) : COUNT_OF(HELP)); i++) {
+        if (lines[i].text == SIGNS)
+            glossary_fill_panel(panel, view);
         enum style style = lines[i].keys ? STYLE_PLAIN : STYLE_LABEL;
         if (lines[i].when == ALWAYS || (lines[i].when == IF_LIVE ? has_live_lines : is_replay))
             panel_add_text(panel, lines[i].keys, lines[i].text, style);
@@ -119,7 +124,8 @@ void help_list_hints(const struct view *view, struct key_hint hints[KEY_HINT_LIM
         {"/", "filter", '/', is_inside ? 6 : 11, has_table},
         {"g", "group", 'g', is_inside ? 5 : 10, has_table},
         {"a", "idle", 'a', 3, has_table},
-        {"c", "clients", 'c', 1, has_table && !focus},
+        {"t", "tree", 't', 3, has_table},
+        {"c", "processes", 'c', 1, has_table && !focus},
         {"v", "charts", 'v', 2, focus != FOCUS_CHARTS},
         {"i", "details", 'i', 9, is_inside && focus != FOCUS_FACTS},
         {"space", view->is_paused ? "resume" : "pause", ' ', is_replay || view->is_paused ? 19 : 8,

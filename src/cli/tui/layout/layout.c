@@ -1,4 +1,4 @@
-/* No height here depends on the number of clients, so that the parts stay where they are. */
+/* The process table has room for the most rows that it has had, so that the parts stay in place. */
 #include "cli/tui/layout/layout.h"
 
 #include <string.h>
@@ -8,7 +8,8 @@
 enum {
     LEAST_CHART_HEIGHT = 6,
     USUAL_CHART_HEIGHT = 7,
-    MOST_CHART_HEIGHT = 15,
+    ROOMY_CHART_HEIGHT = 10,
+    SIDE_WIDTH = 28,
     SMALL_CHART_WIDTH = 26,
     CHART_WIDTH = 39,
     LEAST_CLIENT_HEIGHT = 3,
@@ -83,19 +84,44 @@ static struct area take_bottom(struct area *rest, int height)
     return taken;
 }
 
-/* Gives the height that they need, of `height`. */
-static int arrange_charts(struct chart_grid *grid, int width, int height, int chart_width)
+/* They fill the area, unless it is too low for them. Gives whether they do. */
+static bool arrange_charts(struct chart_grid *grid, struct view *view, struct area area,
+                           int chart_width)
 {
     int count = (int)grid->charts.count;
-    if (!count || height < LEAST_CHART_HEIGHT - 1)
-        return 0;
-    int columns = clamp_int(width / chart_width, 1, count);
-    grid->rows = clamp_int(height / USUAL_CHART_HEIGHT, 1, (count + columns - 1) / columns);
-    if (count > 3 && grid->rows == 1 && height >= 3 * USUAL_CHART_HEIGHT)
-        grid->rows = 2;
-    grid->shown = min_int(count, grid->rows * columns);
-    grid->columns = (grid->shown + grid->rows - 1) / grid->rows;
-    return min_int(height, grid->rows * MOST_CHART_HEIGHT);
+    if (!count || area.height < LEAST_CHART_HEIGHT - 1)
+        return false;
+    int first = (view->first_chart % count + count) % count;
+    int rows = clamp_int(area.height / ROOMY_CHART_HEIGHT, 1, (count + 1) / 2);
+    if (area.width < 2 * chart_width)
+        rows = clamp_int(area.height / USUAL_CHART_HEIGHT, 1, count);
+    if (rows == 1 && grid->charts.items[first].is_stack && area.width >= 2 * SIDE_WIDTH) {
+        grid->side_width = SIDE_WIDTH;
+        chart_width = area.width < 4 * SIDE_WIDTH ? chart_width : SIDE_WIDTH;
+    }
+    int most_columns = min_int((count + rows - 1) / rows, MOST_CHART_COLUMNS);
+    grid->columns = clamp_int((area.width - grid->side_width) / chart_width, 1, most_columns);
+    grid->shown = min_int(count, rows * grid->columns);
+    grid->rows = (grid->shown + grid->columns - 1) / grid->columns;
+    grid->area = area;
+    view->first_chart = first;
+    return true;
+}
+
+/* With its titles, and a line to spare. */
+static int wanted_client_height(const struct view *view, int most)
+{
+    return clamp_int(view->most_rows + 2, LEAST_CLIENT_HEIGHT, most);
+}
+
+/* The charts get what the table does not need. */
+static void share_with_clients(struct layout *layout, struct view *view, struct area rest,
+                               int client_height, int chart_width)
+{
+    struct area above = rest, below = take_bottom(&above, client_height);
+    take_bottom(&above, layout->footer.top >= TALL_HEIGHT);
+    bool has_charts = arrange_charts(&layout->chart_grid, view, above, chart_width);
+    layout->client_grid.area = has_charts ? below : rest;
 }
 
 static void explain_no_gpu(struct panel *panel, const struct erg_snapshot *snapshot)
@@ -130,14 +156,12 @@ static void lay_out_overview(struct layout *layout, struct view *view, struct ar
         return;
     }
     take_top(&rest, spacing);
-    struct chart_grid *grid = &layout->chart_grid;
-    int percent = rest.height < 36 ? 45 : 50;
-    int height = rest.height >= 14 ? rest.height * percent / 100 : 0;
+    int client_height = wanted_client_height(view, rest.height * 55 / 100);
     if (charts_show_chip(view) && rest.height >= USUAL_CHART_HEIGHT + LEAST_CLIENT_HEIGHT)
-        height = max_int(height, USUAL_CHART_HEIGHT);
-    grid->area = take_top(&rest, arrange_charts(grid, rest.width, height, SMALL_CHART_WIDTH));
-    take_top(&rest, spacing && grid->area.height);
-    layout->client_grid.area = rest;
+        client_height = min_int(client_height, rest.height - USUAL_CHART_HEIGHT - spacing);
+    else if (rest.height - client_height < USUAL_CHART_HEIGHT)
+        client_height = rest.height;
+    share_with_clients(layout, view, rest, client_height, SMALL_CHART_WIDTH);
 }
 
 static void fill_panel(struct panel *panel, const struct view *view, int width)
@@ -145,6 +169,7 @@ static void fill_panel(struct panel *panel, const struct view *view, int width)
     const struct erg_device *device = view_device(view);
     panel->area.width = width;
     panel->facts.arena = panel->arena;
+    panel->has_all_facts = view_focus(view) == FOCUS_FACTS;
     if (view->client.identity && view->client.has_ended)
         panel_add_text(panel, NULL, "No longer listed. These are its last figures.", STYLE_NOTICE);
     if (view->client.identity)
@@ -153,7 +178,8 @@ static void fill_panel(struct panel *panel, const struct view *view, int width)
         facts_of_device(&panel->facts, device);
     else
         facts_of_sample(&panel->facts, &view->shown->values);
-    panel_add_text(panel, NULL, panel->facts.heading, STYLE_STRONG);
+    panel_add_text(panel, NULL, panel->has_all_facts ? panel->facts.heading : panel->facts.title,
+                   STYLE_STRONG);
 }
 
 /* The screen of a device or a client has facts, then charts, and then a GPU's clients. */
@@ -161,25 +187,19 @@ static void lay_out_details(struct layout *layout, struct view *view, struct are
 {
     bool scrolls = view_scrolls_text(view), is_tall = rest.height >= TALL_HEIGHT;
     fill_panel(&layout->panel, view, rest.width);
-    int needed = panel_arrange(&layout->panel, false), whole = rest.height;
-    if (!scrolls) {
-        layout->client_grid.area = take_bottom(&rest, max_int(LEAST_CLIENT_HEIGHT, whole / 5));
-        take_bottom(&rest, is_tall);
-    }
-    int percent = is_tall ? 33 : 48;
-    int panel_height = min_int(needed, whole * (scrolls ? 60 : percent) / 100);
-    struct chart_grid *grid = &layout->chart_grid;
-    int chart_height =
-        arrange_charts(grid, rest.width, rest.height - panel_height - is_tall, CHART_WIDTH);
-    layout->panel.area =
-        take_top(&rest, min_int(needed, rest.height - chart_height - (is_tall && chart_height)));
-    take_top(&rest, is_tall);
-    grid->area = take_top(&rest, chart_height);
-    if (!scrolls && rest.height) {
-        layout->client_grid.area.top -= rest.height;
-        layout->client_grid.area.height += rest.height;
-    }
+    int needed = panel_arrange(&layout->panel);
+    int client_height = scrolls ? 0 : wanted_client_height(view, rest.height / 4);
+    int height = min_int(needed, rest.height * (scrolls ? 60 : is_tall ? 40 : 48) / 100);
+    if (!layout->chart_grid.charts.count ||
+        rest.height - client_height - height < LEAST_CHART_HEIGHT - 1)
+        height = min_int(needed, rest.height - client_height);
+    layout->panel.area = take_top(&rest, height);
     panel_fit(&layout->panel, view, scrolls);
+    take_top(&rest, is_tall);
+    if (scrolls)
+        arrange_charts(&layout->chart_grid, view, rest, CHART_WIDTH);
+    else
+        share_with_clients(layout, view, rest, client_height, CHART_WIDTH);
 }
 
 static void lay_out_body(struct layout *layout, struct view *view, struct area rest)
@@ -194,12 +214,11 @@ static void lay_out_body(struct layout *layout, struct view *view, struct area r
     if (focus == FOCUS_CLIENTS) {
         layout->client_grid.area = rest;
     } else if (focus == FOCUS_CHARTS) {
-        if (arrange_charts(&layout->chart_grid, rest.width, rest.height, CHART_WIDTH))
-            layout->chart_grid.area = rest;
+        arrange_charts(&layout->chart_grid, view, rest, CHART_WIDTH);
     } else if (focus == FOCUS_FACTS) {
         layout->panel.area = rest;
         fill_panel(&layout->panel, view, rest.width);
-        panel_arrange(&layout->panel, true);
+        panel_arrange(&layout->panel);
         panel_fit(&layout->panel, view, true);
     } else if (!view_is_overview(view)) {
         lay_out_details(layout, view, rest);
@@ -239,14 +258,6 @@ static const char *choose_notice(const struct view *view, int width, struct aren
     return describe_missing(view->shown, width, arena);
 }
 
-static void keep_charts_in_turn(const struct chart_grid *grid, struct view *view)
-{
-    int count = (int)grid->charts.count;
-    view->has_charts_in_sight = grid->area.height > 0;
-    view->first_chart =
-        grid->shown && grid->shown < count ? (view->first_chart % count + count) % count : 0;
-}
-
 void layout_make(struct layout *layout, struct view *view, int width, int height)
 {
     arena_reset(&layout->arena);
@@ -261,7 +272,7 @@ void layout_make(struct layout *layout, struct view *view, int width, int height
     if (view->shows_help) {
         layout->panel.area = rest;
         help_fill_panel(&layout->panel, view);
-        panel_arrange(&layout->panel, true);
+        panel_arrange(&layout->panel);
         panel_fit(&layout->panel, view, true);
     } else if (view_shows_hosts(view)) {
         layout->host_grid.area = rest;
@@ -272,7 +283,7 @@ void layout_make(struct layout *layout, struct view *view, int width, int height
     } else if (view->shown) {
         take_top(&rest, height >= TALL_HEIGHT + 4);
         lay_out_body(layout, view, rest);
-        keep_charts_in_turn(&layout->chart_grid, view);
+        view->has_charts_in_sight = layout->chart_grid.area.height > 0;
     }
     if (layout->client_grid.area.height)
         client_grid_fit(&layout->client_grid, view);

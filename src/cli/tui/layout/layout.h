@@ -17,6 +17,7 @@ struct area {
 enum {
     FACT_SPACING = 3,
     HELP_KEYS_WIDTH = 15,
+    MOST_CHART_COLUMNS = 4,
     KEY_HINT_LIMIT = 20
 };
 
@@ -26,16 +27,23 @@ struct text_line {
     enum style style;
 };
 
-/* Lines of text over facts in columns, which scroll together. */
+/* Lines of text over facts in columns, under the headings of their topics, which scroll together.
+ */
 struct panel {
     struct area area;
     struct arena *arena;
     ARRAY(struct text_line) lines;
     struct facts facts;
+    bool has_all_facts; /* and not only the main ones */
     int fact_columns;
     int fact_pitch;
     int fact_rows;
-    int facts_left_out;
+    struct topic_place {
+        int column;
+        int row;   /* of its heading */
+        int count; /* of the facts that are shown */
+        int left_out;
+    } topics[TOPIC_COUNT];
 };
 
 struct chart_grid {
@@ -44,6 +52,7 @@ struct chart_grid {
     int columns;
     int rows;
     int shown;
+    int side_width; /* of the list of bands beside a stack that comes first; else 0 */
 };
 
 struct client_grid {
@@ -92,8 +101,9 @@ void layout_make(struct layout *layout, struct view *view, int width, int height
 /* The parts, for layout.c. */
 void help_list_hints(const struct view *view, struct key_hint hints[KEY_HINT_LIMIT]);
 void help_fill_panel(struct panel *panel, const struct view *view);
+void glossary_fill_panel(struct panel *panel, const struct view *view);
 void panel_add_text(struct panel *panel, const char *keys, const char *text, enum style style);
-int panel_arrange(struct panel *panel, bool may_scroll); /* gives the height that it would like */
+int panel_arrange(struct panel *panel); /* gives the height that it would like */
 void panel_fit(struct panel *panel, struct view *view, bool may_scroll);
 void host_grid_fit(struct host_grid *grid, struct view *view);
 void client_grid_fit(struct client_grid *grid, struct view *view);

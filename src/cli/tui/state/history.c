@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/tui/state/stacks.h"
+
 enum {
     DEVICE_LIMIT = 128,
     SERIES_LIMIT = 48,
@@ -71,7 +73,7 @@ static bool make_ring(struct series *series)
     return series->ring;
 }
 
-static void series_put(struct series *series, int64_t sample, float number)
+void series_put(struct series *series, int64_t sample, float number)
 {
     if (sample < series->first || sample - series->end >= series->length) {
         series->first = series->end = sample;
@@ -85,6 +87,17 @@ static void series_put(struct series *series, int64_t sample, float number)
     series->end = sample + 1;
     if (series->end - series->first > series->length)
         series->first = series->end - series->length;
+}
+
+bool series_move(struct series *from, struct series *to)
+{
+    if ((!from->ring && !make_ring(from)) || (!to->ring && !make_ring(to)))
+        return false;
+    for (int i = 0; i < from->length; i++) {
+        to->ring[i] += from->ring[i];
+        from->ring[i] *= 0; /* which keeps a gap */
+    }
+    return true;
 }
 
 /* One at a time, as doubling would leave a third of the room of hundreds of tracks unused. */
@@ -140,19 +153,28 @@ static void add_metric(struct history *history, struct track *track, struct valu
     }
 }
 
+struct track *history_meet(struct history *history, track_list *tracks, uint64_t identity,
+                           size_t most_tracks)
+{
+    size_t place = ARRAY_LOWER_BOUND(tracks, &identity, order_u64s);
+    if (!history_find(tracks, identity) &&
+        (tracks->count >= most_tracks || !ARRAY_INSERT(tracks, place)))
+        return NULL;
+    struct track *track = &tracks->items[place];
+    track->identity = identity;
+    track->last_seen = history->end;
+    return track;
+}
+
 static void add_values(struct history *history, track_list *tracks, uint64_t identity,
                        const struct erg_values *values)
 {
     bool is_client = tracks == &history->clients;
-    size_t most_tracks = is_client ? HISTORY_CLIENT_LIMIT : DEVICE_LIMIT;
     int length = is_client ? HISTORY_CLIENT_SAMPLES : HISTORY_DEVICE_SAMPLES;
-    size_t place = ARRAY_LOWER_BOUND(tracks, &identity, order_u64s);
-    if (!history_find(tracks, identity) &&
-        (tracks->count >= most_tracks || !ARRAY_INSERT(tracks, place)))
+    struct track *track =
+        history_meet(history, tracks, identity, is_client ? HISTORY_CLIENT_LIMIT : DEVICE_LIMIT);
+    if (!track)
         return;
-    struct track *track = &tracks->items[place];
-    track->identity = identity;
-    track->last_seen = history->end;
     for (const enum chart_id *id = is_client ? CLIENT_CHARTS : DEVICE_CHARTS; *id != CHART_NONE;
          id++) {
         for (const struct chart_part *part = CHART_KINDS[*id].parts; part->view_word; part++)
@@ -194,6 +216,7 @@ static void go_back_before(struct history *history, double time_s)
         history->end--;
     cut_series(&history->devices, history->end);
     cut_series(&history->clients, history->end);
+    cut_series(&history->stacks, history->end);
 }
 
 void history_add(struct history *history, const struct erg_snapshot *snapshot, uint64_t open_client)
@@ -204,6 +227,7 @@ void history_add(struct history *history, const struct erg_snapshot *snapshot, u
         return;
     go_back_before(history, moment.time_s);
     forget_unseen(&history->devices, history->end - HISTORY_DEVICE_SAMPLES, 0);
+    forget_unseen(&history->stacks, history->end - HISTORY_STACK_SAMPLES, 0);
     forget_unseen(&history->clients, history->end - SAMPLES_KEPT_UNSEEN, open_client);
     if (open_client && !history_find(&history->clients, open_client) &&
         history->clients.count == HISTORY_CLIENT_LIMIT)
@@ -219,6 +243,7 @@ void history_add(struct history *history, const struct erg_snapshot *snapshot, u
             add_values(history, &history->clients, client_identity(identity, &client->values),
                        &client->values);
     }
+    stacks_add(history, snapshot);
     history->moments[history->end++ % HISTORY_DEVICE_SAMPLES] = moment;
     if (history->end - history->first > HISTORY_DEVICE_SAMPLES)
         history->first++;
@@ -228,6 +253,8 @@ void history_clear(struct history *history)
 {
     forget_unseen(&history->devices, INT64_MAX, 0);
     forget_unseen(&history->clients, INT64_MAX, 0);
+    forget_unseen(&history->stacks, INT64_MAX, 0);
+    free(history->stacks.items);
     free(history->devices.items);
     free(history->clients.items);
     arena_release(&history->arena);

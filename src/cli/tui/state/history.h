@@ -6,6 +6,7 @@
 
 enum {
     HISTORY_DEVICE_SAMPLES = 600,
+    HISTORY_STACK_SAMPLES = 300,
     HISTORY_CLIENT_SAMPLES = 120,
     HISTORY_CLIENT_LIMIT = 256, /* beyond that, a client has a history once it is opened */
     LABEL_MAX = 32
@@ -15,6 +16,7 @@ enum {
 struct series {
     enum metric metric;
     char label[LABEL_MAX];
+    uint32_t party; /* whose band of a stack it is; 0 for nobody's */
     int64_t first;
     int64_t end;
     int length;
@@ -41,6 +43,7 @@ struct history {
     } moments[HISTORY_DEVICE_SAMPLES];
     track_list devices; /* and the total */
     track_list clients;
+    track_list stacks;
     struct arena arena;
     text_list reasons; /* a throttle series holds a place in this, from 1; 0 for none */
 };
@@ -61,3 +64,11 @@ void history_clear(struct history *history);
 const struct track *history_find(const track_list *tracks, uint64_t identity);
 const struct moment *history_moment(const struct history *history, int64_t sample);
 double series_at(const struct series *series, int64_t sample); /* NaN if unknown */
+
+/* For stacks.c. A track is found or added, and NULL is given once there are `most_tracks`. */
+struct track *history_meet(struct history *history, track_list *tracks, uint64_t identity,
+                           size_t most_tracks);
+void series_put(struct series *series, int64_t sample, float number);
+
+/* Adds the past of `from` to that of `to`, and leaves 0. Both must hold the same samples. */
+bool series_move(struct series *from, struct series *to);

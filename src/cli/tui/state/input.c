@@ -70,6 +70,7 @@ static void show_device(struct view *view, int place)
 {
     text_copy(view->device_id, sizeof view->device_id,
               place < 0 ? "" : view->shown->devices.items[place].id);
+    view->most_rows = 0;
     view_open_client(view, 0);
 }
 
@@ -129,7 +130,7 @@ static void open_selected(struct view *view)
     const struct client_row *row = &view->rows.list.items[view->selection.index];
     if (row->client_count > 1)
         view->within_group = row->identity;
-    else
+    else if (row->client_count)
         view_open_client(view, row->client);
 }
 
@@ -191,7 +192,13 @@ static void press_on_table(struct view *view, int key)
         break;
     case 'g':
         preferences->grouping = columns_next_grouping(&view->known_columns, preferences->grouping);
-        view->within_group = 0;
+        preferences->shows_tree = false;
+        view->within_group = view->most_rows = 0;
+        break;
+    case 't':
+        preferences->shows_tree = !view_has_tree(view);
+        preferences->grouping = preferences->shows_tree ? GROUP_PROCESS : GROUP_NONE;
+        view->within_group = view->most_rows = 0;
         break;
     case 's':
         next_sort(view, 1);

@@ -28,7 +28,8 @@ bool column_id_equal(const struct column_id *a, const struct column_id *b)
 bool preferences_equal(const struct preferences *a, const struct preferences *b)
 {
     return column_id_equal(&a->sort, &b->sort) && a->is_descending == b->is_descending &&
-           a->shows_idle == b->shows_idle && a->grouping == b->grouping && a->focus == b->focus;
+           a->shows_idle == b->shows_idle && a->grouping == b->grouping && a->focus == b->focus &&
+           a->shows_tree == b->shows_tree;
 }
 
 /* The specification says to pass over a relative XDG_CONFIG_HOME. */
@@ -72,6 +73,8 @@ static bool parse_setting(const char *key, char *value, struct preferences *pref
         preferences->is_descending = choose(value, ORDER_NAMES, 2, &is_valid);
     else if (strcasecmp(key, "idle") == 0)
         preferences->shows_idle = choose(value, IDLE_NAMES, 2, &is_valid);
+    else if (strcasecmp(key, "tree") == 0)
+        preferences->shows_tree = choose(value, IDLE_NAMES, 2, &is_valid);
     else if (strcasecmp(key, "group") == 0)
         preferences->grouping = choose(value, GROUPING_NAMES, GROUPING_COUNT, &is_valid);
     else if (strcasecmp(key, "show") == 0)
@@ -164,6 +167,7 @@ void preferences_save(const struct preferences *preferences)
                   *sort->label ? "." : "", (int)strcspn(sort->label, "\n"), sort->label,
                   ORDER_NAMES[preferences->is_descending], GROUPING_NAMES[preferences->grouping],
                   IDLE_NAMES[preferences->shows_idle], FOCUS_NAMES[preferences->focus]);
+    buffer_add(&text, preferences->shows_tree ? "tree = show\n" : "");
     int error = out_file_save(path.text, &text);
     if (error)
         print_error("cannot save the view's choices in '%s': %s", path.text, strerror(-error));

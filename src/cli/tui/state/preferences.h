@@ -26,6 +26,7 @@ struct preferences {
     bool shows_idle;
     enum grouping grouping;
     enum focus focus;
+    bool shows_tree; /* of the groups, while those are processes */
 };
 
 bool column_id_equal(const struct column_id *a, const struct column_id *b);

@@ -73,9 +73,11 @@ static void mark_if_partial(struct client_group *group, enum metric metric)
 static void fill_columns(struct client_group *group)
 {
     static const enum metric common[] = {
-        METRIC_INDEX,    METRIC_PID,       METRIC_COMMAND_LINE,  METRIC_USER, METRIC_JOB,
-        METRIC_MINOR,    METRIC_CLIENT_ID, METRIC_NAME,          METRIC_POD,  METRIC_POD_NAMESPACE,
-        METRIC_POD_NAME, METRIC_CONTAINER, METRIC_CONTAINER_NAME};
+        METRIC_INDEX,          METRIC_PID,        METRIC_COMMAND_LINE,
+        METRIC_USER,           METRIC_JOB,        METRIC_MINOR,
+        METRIC_CLIENT_ID,      METRIC_NAME,       METRIC_POD,
+        METRIC_POD_NAMESPACE,  METRIC_POD_NAME,   METRIC_CONTAINER,
+        METRIC_CONTAINER_NAME, METRIC_PARENT_PID, METRIC_PARENT_NAME};
     static const enum metric whole[] = {METRIC_CPU, METRIC_POWER, METRIC_ENERGY, METRIC_BUSY};
     for (size_t i = 0; i < COUNT_OF(common); i++)
         keep_if_common(group, common[i]);
@@ -93,10 +95,6 @@ static void fill_columns(struct client_group *group)
 /* Replaces the rows, which are single clients, with one for each group. */
 static void groups_merge(struct client_rows *rows, enum grouping grouping)
 {
-    /* The order keeps a group's list of names the same from one sample to the next. */
-    ARRAY_EACH(struct client_row, row, &rows->list)
-        row->number = client_process(row->values);
-    ARRAY_SORT(&rows->list, by_process);
     group_members clients = {0};
     ARRAY_EACH(const struct client_row, row, &rows->list)
         ARENA_APPEND(&rows->arena, &clients,
@@ -150,6 +148,8 @@ const char *row_cell(const struct client_row *row, const struct column_id *colum
 {
     if (column->metric == METRIC_COMMAND_LINE)
         return client_command(row->values, room);
+    if (!row->client_count && column->metric != METRIC_PID)
+        return "";
     const struct erg_value *value = find_value(row, column);
     if (column->metric == METRIC_COUNT)
         *room = human_number(UNIT_COUNT, (double)row->client_count);
@@ -197,10 +197,28 @@ static void add_clients(struct client_rows *rows, const struct erg_device *devic
             (view->within_group &&
              group_identity(&row, view->preferences.grouping) != view->within_group))
             continue;
-        rows->client_count++;
-        if (!*view->filter || matches(values, view->filter))
-            ARRAY_APPEND(&rows->list, &row);
+        row.number = client_process(values);
+        ARRAY_APPEND(&rows->list, &row);
     }
+}
+
+/* The rows are single clients, in the order of their processes. Each of no known one counts. */
+static size_t count_processes(const struct client_rows *rows)
+{
+    size_t count = 0;
+    ARRAY_EACH(const struct client_row, row, &rows->list)
+        count += row == rows->list.items || row->number == 0 || row->number != row[-1].number;
+    return count;
+}
+
+static void keep_matching(struct client_rows *rows, const char *filter)
+{
+    size_t count = 0;
+    ARRAY_EACH(const struct client_row, row, &rows->list) {
+        if (matches(row->values, filter))
+            rows->list.items[count++] = *row;
+    }
+    rows->list.count = count;
 }
 
 static void take_sort_key(struct client_row *row, const struct column_id *column)
@@ -242,17 +260,25 @@ static int descending(const void *a, const void *b)
 
 void rows_build(struct client_rows *rows, const struct view *view)
 {
-    rows->list.count = rows->client_count = 0;
+    rows->list.count = 0;
     arena_reset(&rows->arena);
     ARRAY_EACH(const struct erg_device, device, &view->shown->devices) {
         if (!*view->device_id || text_equal(device->id, view->device_id))
             add_clients(rows, device, view);
     }
+    /* This order also keeps a group's list of names the same from one sample to the next. */
+    ARRAY_SORT(&rows->list, by_process);
+    rows->process_count = count_processes(rows);
+    if (*view->filter)
+        keep_matching(rows, view->filter);
+    rows->matching_count = count_processes(rows);
     if (view_has_groups(view))
         groups_merge(rows, view->preferences.grouping);
     ARRAY_EACH(struct client_row, row, &rows->list)
         take_sort_key(row, &view->sort);
     ARRAY_SORT(&rows->list, view->preferences.is_descending ? descending : ascending);
+    if (view_has_tree(view))
+        rows_make_tree(rows);
 }
 
 void rows_release(struct client_rows *rows)

@@ -9,7 +9,9 @@ struct client_row {
     const struct erg_values *values;
     const struct erg_device *device; /* NULL for a group of several clients */
     uint64_t client;                 /* the identity of its first client */
-    size_t client_count;
+    size_t client_count;             /* 0 for a parent in a tree that uses no GPU itself */
+    int depth;                       /* in a tree */
+    uint32_t open_branches;          /* bit N is set if a later row at depth N + 1 follows on */
     /* What it is sorted by: */
     double number;
     const char *text;
@@ -19,7 +21,8 @@ struct client_row {
 /* All zeroes is empty. The rows point into the snapshot. */
 struct client_rows {
     ARRAY(struct client_row) list;
-    size_t client_count; /* before the filter */
+    size_t process_count; /* before the filter */
+    size_t matching_count;
     struct arena arena;
 };
 
@@ -27,6 +30,9 @@ struct view;
 
 /* Lists the clients that the view asks for, of the sample that it shows. */
 void rows_build(struct client_rows *rows, const struct view *view);
+
+/* Puts rows of processes under their parents, and adds those that are missing. */
+void rows_make_tree(struct client_rows *rows);
 void rows_release(struct client_rows *rows);
 
 /* The text may be kept in `room`. */

@@ -24,6 +24,12 @@ bool view_has_groups(const struct view *view)
     return view->preferences.grouping != GROUP_NONE && !view->within_group;
 }
 
+bool view_has_tree(const struct view *view)
+{
+    return view->preferences.shows_tree && view->preferences.grouping == GROUP_PROCESS &&
+           !view->within_group;
+}
+
 static bool has_client_table(const struct view *view)
 {
     const struct erg_device *device = view_device(view);
@@ -123,6 +129,7 @@ void view_refresh(struct view *view)
     if (columns_find(&view->columns, &view->sort) < 0)
         view->sort = (struct column_id){METRIC_BUSY, ""};
     rows_build(&view->rows, view);
+    view->most_rows = max_int(view->most_rows, (int)view->rows.list.count);
     if (view->selection.identity)
         follow_selection(view);
 }
@@ -178,6 +185,7 @@ void view_forget_machine(struct view *view)
     snapshot_free(view->held);
     view->shown = view->held = NULL;
     view->rows.list.count = 0;
+    view->most_rows = 0;
     view->known_columns = (struct client_columns){0};
     view->client.identity = view->within_group = 0;
     *view->device_id = '\0';

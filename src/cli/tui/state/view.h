@@ -63,6 +63,7 @@ struct view {
     int pan;
     int first_chart;
     int first_line;
+    int most_rows; /* that this screen's table has had */
     int page_rows; /* that PgUp and PgDn move by */
     bool has_charts_in_sight;
     bool shows_help;
@@ -92,6 +93,8 @@ const struct erg_device *view_device(const struct view *view); /* NULL on the ov
 bool view_shows_hosts(const struct view *view);
 bool view_is_overview(const struct view *view);
 bool view_has_groups(const struct view *view); /* as its rows, and not single clients */
+
+bool view_has_tree(const struct view *view);
 
 /* The focus that holds on this screen. */
 enum focus view_focus(const struct view *view);
