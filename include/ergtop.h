@@ -231,13 +231,26 @@ int erg_meter_start(erg_monitor *settings, erg_meter **meter);
 int erg_meter_record(erg_monitor *settings, const char *path, erg_meter **meter);
 
 /**
- * At once, and from any thread: the energy of the window's first `duration_s`, which is as far as
- * the sensors have shown it. Once stopped, that is all of it. The energy is NaN if unknown.
+ * At once, and from any thread: the energy so far, or NaN if unknown. The sensors have not shown
+ * the last moments yet, so those are taken at the latest power, and the uncertainty allows for any
+ * other. It is infinite until the first sample. Once stopped, these are the final figures.
  */
 int erg_meter_read(erg_meter *meter, double *duration_s, double *energy_j, double *uncertainty_j);
 
+/**
+ * For windows that overlap: from now on `ratio`, from 0 to 1, of what the devices draw goes into
+ * "share_j". The first call holds from the window's start. Any thread may call it.
+ */
+int erg_meter_set_share(erg_meter *meter, double ratio);
+
 /** Keeps each outermost call of a region from now on, for erg_meter_next_call(). */
 void erg_meter_keep_calls(erg_meter *meter);
+
+/**
+ * Begins a lap, which lasts until the next one or the window's end. It comes as a call of that name
+ * with all that the devices drew, whatever regions ran. Any thread may call it.
+ */
+void erg_meter_lap(erg_meter *meter, const char *name);
 
 /**
  * Waits until the sensors have shown the next call to have ended. It is good until this is called
@@ -265,7 +278,7 @@ int erg_meter_stop(erg_meter *meter);
 /**
  * Once stopped: "energy_j", "uncertainty_j", "command_energy_j", "command_uncertainty_j",
  * "mean_power_w", "min_power_w", "peak_power_w" or "duration_s", of a device's id or, for NULL, of
- * the total. NaN if unknown.
+ * the total, which also has "share_j" and "share_uncertainty_j". NaN if unknown.
  */
 double erg_meter_number(const erg_meter *meter, const char *key, const char *device);
 

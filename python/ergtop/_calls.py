@@ -13,7 +13,7 @@ _TABLES = "energy_by_device_j", "work", "energy_per_work_j", "uncertainty_per_wo
 
 
 class Call(Values):
-    """One outermost call, with all within it. An attribute is None where it is unknown."""
+    """One outermost call, with all within it. A figure is None where it is unknown."""
 
     name: str
     label: str | None
@@ -40,10 +40,8 @@ def _calls_of(meter: object) -> Iterator[Call]:
     while call := library.erg_meter_next_call(meter):
         while (length := library.erg_call_json(call, text, len(text))) >= len(text):
             text = ctypes.create_string_buffer(length + 1)
-        values = json.loads(text.value)
-        for key in _TABLES:
-            values.setdefault(key, {})
-        yield Call(values)
+        yield Call({**dict.fromkeys(Call.__annotations__), **{key: {} for key in _TABLES},
+                    **json.loads(text.value)})
 
 
 class Courier:

@@ -32,7 +32,7 @@ _PROTOTYPES: dict[str, list[Any]] = {
     "erg_meter_stop": [c_int, _HANDLE],
     "erg_meter_json": [c_char_p, _HANDLE],
     "erg_meter_free": [None, _HANDLE],
-    "erg_meter_read": [c_int, _HANDLE, POINTER(c_double), POINTER(c_double), POINTER(c_double)],
+    "erg_meter_number": [c_double, _HANDLE, c_char_p, c_char_p],
     "erg_meter_keep_calls": [None, _HANDLE],
     "erg_meter_next_call": [_HANDLE, _HANDLE],
     "erg_call_json": [c_size_t, _HANDLE, c_char_p, c_size_t],
@@ -42,6 +42,9 @@ _MARK_PROTOTYPES: dict[str, list[Any]] = {
     "erg_region_resume": [c_uint64, c_uint64, c_uint64],
     "erg_region_set_label": [None, c_uint64, c_char_p],
     "erg_add_work": [c_int, c_char_p, c_double],
+    "erg_meter_lap": [None, _HANDLE, c_char_p],
+    "erg_meter_read": [c_int, _HANDLE, POINTER(c_double), POINTER(c_double), POINTER(c_double)],
+    "erg_meter_set_share": [c_int, _HANDLE, c_double],
 }
 
 

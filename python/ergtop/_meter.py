@@ -5,7 +5,6 @@ import ctypes
 import json
 import math
 import os
-import time
 import weakref
 from contextlib import ExitStack, contextmanager
 from inspect import iscoroutinefunction
@@ -13,18 +12,19 @@ from pathlib import Path
 from typing import Any, Callable, ContextManager, Iterator, NamedTuple
 
 from ._calls import Call, Courier
-from ._library import check, library
+from ._library import check, library, marks
 from ._monitor import Names, Settings
 from ._notebook import Tables
+from ._shares import Block
+from ._waiting import in_thread
 
 
 class Reading(NamedTuple):
-    """The energy of a block's first `duration_s`, which ended `age_s` ago."""
+    """The energy of a block so far."""
 
     energy_j: float | None
     uncertainty_j: float | None
     duration_s: float
-    age_s: float
 
 
 class _Meter:
@@ -52,13 +52,6 @@ class Measurement(Tables):
         self._result: dict[str, Any] | None = None
         self._meter: _Meter | None = None
         self._courier: Courier | None = None
-        self._start_s = math.nan
-
-    def _start(self, settings: Settings, recording: Path | None,
-               on_region: Callable[[Call], object] | None) -> None:
-        self._meter = _Meter(settings, recording)
-        self._start_s = time.monotonic()
-        self._courier = None if on_region is None else Courier(self._meter, on_region)
 
     def _stop(self) -> BaseException | None:
         """Gives the first exception of `on_region`."""
@@ -66,27 +59,34 @@ class Measurement(Tables):
         if not meter or meter.process != os.getpid():
             return None
         try:
-            check(library.erg_meter_stop(meter))
-            self._result = json.loads(library.erg_meter_json(meter))
+            try:
+                check(library.erg_meter_stop(meter))
+            finally:
+                self._keep_result(meter)  # also after a Ctrl-C that came during the wait
             return courier.finish() if courier else None
         finally:
             self._meter = self._courier = None
 
+    def _keep_result(self, meter: _Meter) -> None:
+        if not (text := library.erg_meter_json(meter)):
+            return
+        self._result = result = json.loads(text)
+        for key in "share_j", "share_uncertainty_j":
+            joules = library.erg_meter_number(meter, key.encode(), None)
+            result.update({} if math.isnan(joules) else {key: round(joules, 6)})
+
     def read(self) -> Reading:
-        """The energy so far, as far as the sensors have shown it. It never waits."""
+        """The energy so far. It never waits, so the last moments are taken at the latest power."""
         meter = self._meter
         if not meter:
-            figures = self.energy_j, self.uncertainty_j
-            duration_s = self.duration_s
-        elif meter.process != os.getpid():
+            return Reading(self.energy_j, self.uncertainty_j, self.duration_s)
+        if meter.process != os.getpid():
             raise RuntimeError("the measurement is that of the parent process")
-        else:
-            duration, energy, uncertainty = (ctypes.c_double() for _ in range(3))
-            check(library.erg_meter_read(meter, duration, energy, uncertainty))
-            is_known = not math.isnan(energy.value)
-            figures = (energy.value, uncertainty.value) if is_known else (None, None)
-            duration_s = duration.value
-        return Reading(*figures, duration_s, max(time.monotonic() - self._start_s - duration_s, 0))
+        duration, energy, uncertainty = (ctypes.c_double() for _ in range(3))
+        check(marks.erg_meter_read(meter, duration, energy, uncertainty))
+        if math.isnan(energy.value):
+            return Reading(None, None, duration.value)
+        return Reading(energy.value, uncertainty.value, duration.value)
 
     @property
     def result(self) -> dict[str, Any]:
@@ -113,6 +113,15 @@ class Measurement(Tables):
     @property
     def uncertainty_j(self) -> float | None:
         return self._number("uncertainty_j")
+
+    @property
+    def share_j(self) -> float | None:
+        """Its part of `energy_j`, which it splits with the blocks that ran beside it."""
+        return self._number("share_j")
+
+    @property
+    def share_uncertainty_j(self) -> float | None:
+        return self._number("share_uncertainty_j")
 
     @property
     def command_energy_j(self) -> float | None:
@@ -154,49 +163,62 @@ class Measurement(Tables):
         return list(self.result["unmeasured"])
 
 
-class _Measuring:
+class Measuring:
     """Starting and stopping wait for the sensors, so `async with` leaves those to a thread."""
 
-    def __init__(self, manager: ContextManager[Measurement]) -> None:
-        self._manager = manager
+    def __init__(self, settings: Settings, synchronize: Callable[[], object] | None,
+                 recording: Path | None = None,
+                 on_region: Callable[[Call], object] | None = None) -> None:
+        self._settings = settings
+        self._synchronize = synchronize
+        self._recording = recording
+        self._on_region = on_region
         self._stack = ExitStack()
         self._is_used = False
 
-    def __enter__(self) -> Measurement:
+    @contextmanager
+    def _window(self, block: Block) -> Iterator[Measurement]:
+        if self._synchronize:
+            self._synchronize()
+        measurement = Measurement()
+        measurement._meter = meter = _Meter(self._settings, self._recording)
+        try:
+            with block.sharing(meter):
+                if self._on_region is not None:
+                    measurement._courier = Courier(meter, self._on_region)
+                yield measurement
+                if self._synchronize:
+                    self._synchronize()
+        finally:
+            error = measurement._stop()
+        if error:
+            raise error
+
+    def _new_window(self) -> ContextManager[Measurement]:
         if self._is_used:
             raise RuntimeError("a measurement serves one `with` block; call measure() again")
         self._is_used = True
-        return self._stack.enter_context(self._manager)
+        return self._window(Block(self._settings.choice))
+
+    def __enter__(self) -> Measurement:
+        return self._stack.enter_context(self._new_window())
 
     def __exit__(self, *exception: Any) -> None:
         self._stack.__exit__(*exception)
 
     async def __aenter__(self) -> Measurement:
-        import asyncio
-        from concurrent.futures import ThreadPoolExecutor
-
-        # The loop's own pool may be busy, and the window would then end late.
-        self._pool = ThreadPoolExecutor(1, "ergtop")
-        try:
-            return await asyncio.wrap_future(self._pool.submit(self.__enter__))
-        except asyncio.CancelledError:
-            self._pool.submit(self._stack.close)
-            self._pool.shutdown(wait=False)
-            raise
+        return await in_thread(self._stack.enter_context, self._new_window(),
+                               undo=self._stack.close)
 
     async def __aexit__(self, *exception: Any) -> None:
-        import asyncio
-
-        stopped = self._pool.submit(self.__exit__, *exception)
-        self._pool.shutdown(wait=False)
-        await asyncio.shield(asyncio.wrap_future(stopped))
+        await in_thread(self.__exit__, *exception)
 
 
 def measure(synchronize: Callable[[], object] | None = None, *,
             on_region: Callable[[Call], object] | None = None, devices: Names | None = None,
             sources: Names | None = None, root: str | os.PathLike[str] | None = None,
             demo: str | None = None, price: float | str | None = None,
-            carbon: float | str | None = None, pue: float | str | None = None) -> _Measuring:
+            carbon: float | str | None = None, pue: float | str | None = None) -> Measuring:
     """`synchronize`, such as torch.cuda.synchronize, is called before each end of the window.
 
     `on_region` is given each outermost call of a region, on another thread. `price` and
@@ -207,22 +229,4 @@ def measure(synchronize: Callable[[], object] | None = None, *,
     settings = Settings(devices, sources, root, demo)
     settings.call("set_rates", *(None if rate is None else str(rate).encode()
                                  for rate in (price, carbon, pue)))
-    return _Measuring(metering(settings, synchronize, on_region=on_region))
-
-
-@contextmanager
-def metering(settings: Settings, synchronize: Callable[[], object] | None,
-             recording: Path | None = None,
-             on_region: Callable[[Call], object] | None = None) -> Iterator[Measurement]:
-    if synchronize:
-        synchronize()
-    measurement = Measurement()
-    measurement._start(settings, recording, on_region)
-    try:
-        yield measurement
-        if synchronize:
-            synchronize()
-    finally:
-        error = measurement._stop()
-    if error:
-        raise error
+    return Measuring(settings, synchronize, on_region=on_region)

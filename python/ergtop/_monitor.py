@@ -93,12 +93,12 @@ class Settings:
     def __init__(self, devices: Names | None, sources: Names | None,
                  root: str | os.PathLike[str] | None, demo: str | None) -> None:
         self._process = os.getpid()
+        self.choice = (_encode(devices), _encode(sources),
+                       None if root is None else os.fsencode(root), _encode(demo))
         self.handle = ctypes.c_void_p()
         check(library.erg_monitor_new(ctypes.byref(self.handle)))
-        self.call("set_devices", _encode(devices))
-        self.call("set_sources", _encode(sources))
-        self.call("set_root", None if root is None else os.fsencode(root))
-        self.call("set_demo", _encode(demo))
+        for name, text in zip(("devices", "sources", "root", "demo"), self.choice):
+            self.call(f"set_{name}", text)
 
     def call(self, name: str, *arguments: object) -> None:
         if not self.handle or self._process != os.getpid():

@@ -73,7 +73,10 @@ def _per_work(row: Row) -> str:
 def _totals(result: Row) -> list[list[str]]:
     share = {"energy_j": result.get("command_energy_j"),
              "uncertainty_j": result.get("command_uncertainty_j")}
+    part = {"energy_j": result.get("share_j"), "uncertainty_j": result.get("share_uncertainty_j")}
+    is_shared = "share_j" in result and result["share_j"] < 0.999 * result["energy_j"]
     rows = [["Devices drew", _energy(result) if "energy_j" in result else "not measured"],
+            ["Share beside other blocks", _energy(part) if is_shared else ""],
             ["Own share, estimated", _energy(share) if share["energy_j"] is not None else ""],
             ["Per unit of work", _per_work(result)],
             ["Time", _amount(result.get("duration_s"), "s")]]

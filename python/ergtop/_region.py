@@ -10,10 +10,11 @@ import threading
 from ctypes import c_double, c_uint64
 from sys import _getframe
 from types import FrameType
-from typing import Any, Callable, Mapping, Sequence, SupportsFloat, TypeVar, cast
+from typing import Any, Callable, Generator, Mapping, Sequence, SupportsFloat, TypeVar, cast
 
 from . import _yields
 from ._library import marks
+from ._waiting import in_thread
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 Work = Mapping[str, SupportsFloat]
@@ -179,6 +180,7 @@ class Region:
         call.yields = yields
         # An async generator's region stays open, as it does across an `await`.
         call.is_watched = (yields == _GENERATOR and call.value != 0
+                           and frame.f_globals is not globals()
                            and _yields.watch(frame, call.follow_generator))
         if self._label is not None:
             marks.erg_region_set_label(call, self._label)
@@ -224,18 +226,15 @@ class Region:
         finally:
             self._leave(_getframe(1), kind is None)
 
-    async def _await_device(self) -> None:
-        if self._synchronize:
-            import asyncio
-            await asyncio.get_running_loop().run_in_executor(None, self._synchronize)
-
     async def __aenter__(self) -> Region:
-        await self._await_device()
+        if self._synchronize:
+            await in_thread(self._synchronize)
         return self._enter(_getframe(1))
 
     async def __aexit__(self, kind: object, error: object, traceback: object) -> None:
         try:
-            await self._await_device()
+            if self._synchronize:
+                await in_thread(self._synchronize)
         finally:
             self._leave(_getframe(1), kind is None)
 
@@ -247,8 +246,27 @@ class Region:
             raise RuntimeError("work can be added to a region only from within its `with` block")
         _add_work(call, work, amounts)
 
+    def _run_generator(self, generator: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+        """As `yield from`, with the region suspended from each yield until it goes on."""
+        with self:
+            call = cast(_Call, self._find(_getframe()))
+            go_on: Callable[[Any], Any] = generator.send
+            sent = None
+            while True:
+                try:
+                    # A name would keep a batch in memory while the next is made.
+                    yielded = [go_on(sent)]
+                except StopIteration as stop:
+                    return stop.value
+                call.follow_generator(False)
+                try:
+                    go_on, sent = generator.send, (yield yielded.pop())
+                except BaseException as error:
+                    go_on, sent = generator.throw, error
+                call.follow_generator(True)
+
     def __call__(self, function: _Function) -> _Function:
-        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        if inspect.isasyncgenfunction(function):
             raise TypeError(f"a call of {function.__name__} returns before its work is done; "
                             "put the region within it, or around whatever runs it")
 
@@ -257,10 +275,14 @@ class Region:
                 return function(*arguments, **options)
 
         async def awaited(*arguments: Any, **options: Any) -> Any:
-            with self:
+            async with self:
                 return await function(*arguments, **options)
 
+        def stepped(*arguments: Any, **options: Any) -> Any:
+            return (yield from self._run_generator(function(*arguments, **options)))
+
         wrapper = awaited if inspect.iscoroutinefunction(function) else marked
+        wrapper = stepped if inspect.isgeneratorfunction(function) else wrapper
         return cast(_Function, functools.wraps(function)(wrapper))
 
 

@@ -1,7 +1,8 @@
 """What the trainers' callbacks share: they cut a training into stretches, and add those up.
 
-A stretch is one region from one log to the next. A region for each step would have to wait for
-the GPU at each, and most steps are too short for a sensor.
+A stretch lasts from one log to the next. One for each step would have to wait for the GPU at each,
+and most steps are too short for a sensor. Its figures are those of a lap, which the program's own
+regions cannot change, and a region gives it a row.
 """
 from __future__ import annotations
 
@@ -18,6 +19,7 @@ import torch
 import torch.distributed as distributed
 
 from ._calls import Call
+from ._library import marks
 from ._meter import Measurement, measure
 from ._region import region
 
@@ -165,7 +167,7 @@ class Training:
 
     def _receive(self, call: Call) -> None:
         """On the measurement's thread. Other threads of the program may have regions too."""
-        owner, _, number = (call.label or "").partition(" stretch ")
+        owner, _, number = call.name.partition(" stretch ")
         if owner != str(id(self)):
             return
         # One whose call was lost still goes on, so that the ranks stay in step.
@@ -177,7 +179,8 @@ class Training:
     def _open(self, kind: str, number: int) -> None:
         self._stretch = _Stretch(kind, number, machine=self._machine)
         self._tokens: Any = 0
-        self._region = region(kind, label=f"{id(self)} stretch {number}").__enter__()
+        self._region = region(kind).__enter__()
+        marks.erg_meter_lap(self.measurement._meter, f"{id(self)} stretch {number}".encode())
 
     def _close(self) -> None:
         stretch = self._stretch

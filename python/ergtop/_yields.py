@@ -4,7 +4,6 @@ from __future__ import annotations
 import dis
 import functools
 import sys
-import threading
 from types import CodeType, FrameType
 from typing import Any, Callable
 
@@ -32,57 +31,35 @@ def _tool_id() -> int | None:
     return tool
 
 
-def _monitor(frame: FrameType) -> bool:
-    tool, events = _tool_id(), _MONITORING.events
-    if tool is not None:
-        _MONITORING.set_local_events(tool, frame.f_code, events.PY_YIELD | events.PY_RESUME)
-    return tool is not None
-
-
 @functools.lru_cache(maxsize=1024)
-def _may_yield_within(code: CodeType, offset: int) -> bool:
-    """Of the `with` block that begins there, before Python 3.12. Its handler follows its body."""
+def _warn_of_yield(code: CodeType, offset: int) -> None:
+    """Once for the `with` block that begins there. Its handler follows its body."""
     bytecode = dis.Bytecode(code)
     ahead = [each for each in bytecode if each.offset >= offset]
     end = ahead[0].argval if ahead[0].opname == "SETUP_WITH" else len(code.co_code)
     for entry in getattr(bytecode, "exception_entries", ()):
         if ahead[0].opname == "BEFORE_WITH" and entry.start == ahead[1].offset:
             end = entry.target
-    return any(each.opname.startswith("YIELD_") and each.offset < end for each in ahead)
-
-
-def _trace_generator(frame: FrameType, event: str, _: object) -> Any:
-    if event == "return":
-        _tell(frame, False)
-    return _trace_generator
-
-
-def _trace_calls(frame: FrameType, _event: str, _argument: object) -> Any:
-    if frame in _listeners:
-        _tell(frame, True)
-        return _trace_generator
-    if not _listeners:
-        sys.settrace(None)
-    return None
-
-
-def _trace(frame: FrameType) -> bool:
-    """Tracing slows the thread, and misses a generator that the threads of a pool take turns at."""
-    if (sys.gettrace() not in (None, _trace_calls)
-            or threading.current_thread() is not threading.main_thread()
-            or not _may_yield_within(frame.f_code, frame.f_lasti)):
-        return False
-    frame.f_trace, frame.f_trace_lines = _trace_generator, False
-    return True
+    if any(each.opname.startswith("YIELD_") and each.offset < end for each in ahead):
+        import logging
+        logging.getLogger("ergtop").warning(
+            "ergtop: a region in %s() of %s is open across a yield, which this Python hides, so it "
+            "also gets the caller's time. Put @ergtop.region on the generator instead.",
+            code.co_name, code.co_filename)
 
 
 def watch(frame: FrameType, listener: Callable[[bool], None]) -> bool:
-    """Gives whether the listener will be told, and so must be forgotten."""
-    if not (_monitor(frame) if _MONITORING else _trace(frame)):
+    """Gives whether the listener will be told, and so must be forgotten.
+
+    Before Python 3.12 only tracing could tell, and that makes a program three times as slow.
+    """
+    tool = _tool_id() if _MONITORING else None
+    if tool is None:
+        _warn_of_yield(frame.f_code, frame.f_lasti)
         return False
+    events = _MONITORING.events
+    _MONITORING.set_local_events(tool, frame.f_code, events.PY_YIELD | events.PY_RESUME)
     _listeners.setdefault(frame, []).append(listener)
-    if not _MONITORING:
-        sys.settrace(_trace_calls)
     return True
 
 
@@ -90,5 +67,3 @@ def forget(frame: FrameType, listener: Callable[[bool], None]) -> None:
     _listeners[frame].remove(listener)
     if not _listeners[frame]:
         del _listeners[frame]
-    if not _listeners and sys.gettrace() is _trace_calls:
-        sys.settrace(None)

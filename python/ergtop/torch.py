@@ -18,7 +18,7 @@ import torch
 from torch.nn.modules.module import register_module_forward_hook, register_module_forward_pre_hook
 
 from ._library import Error, find_program
-from ._meter import metering
+from ._meter import Measuring
 from ._monitor import Names, Settings
 from ._notebook import Tables
 
@@ -115,7 +115,7 @@ class Profile(Tables):
         with ExitStack() as cleanup:
             # The profiler takes seconds to start and to write, which are not the block's.
             cleanup.enter_context(self._profiler)
-            cleanup.enter_context(metering(self._settings, _synchronize, self._files[0]))
+            cleanup.enter_context(Measuring(self._settings, _synchronize, self._files[0]))
             time.sleep(_MARGIN_S)
             cleanup.callback(time.sleep, _MARGIN_S)
             cleanup.callback(self._step.close)

@@ -132,6 +132,11 @@ double erg_meter_number(const erg_meter *meter, const char *key, const char *dev
         meter && meter->result ? find_figures(meter->result, device) : NULL;
     if (!figures)
         return NAN;
+    struct fit_energy share = {NAN, NAN, FIT_NO_METHOD};
+    if (!device)
+        share =
+            window_share(meter->window, (struct fit_energy){figures->energy_j,
+                                                            figures->uncertainty_j, FIT_MEASURED});
     const struct figure {
         const char *key;
         double number;
@@ -139,6 +144,8 @@ double erg_meter_number(const erg_meter *meter, const char *key, const char *dev
                  {"uncertainty_j", figures->uncertainty_j},
                  {"command_energy_j", figures->command_energy_j},
                  {"command_uncertainty_j", figures->command_uncertainty_j},
+                 {"share_j", share.joules},
+                 {"share_uncertainty_j", share.uncertainty_j},
                  {"mean_power_w", figures->mean_power_w},
                  {"min_power_w", figures->min_power_w},
                  {"peak_power_w", figures->peak_power_w},
@@ -154,10 +161,25 @@ int erg_meter_read(erg_meter *meter, double *duration_s, double *energy_j, doubl
     if (!atomic_exchange(&meter->is_read, true))
         sampler_set_interval(meter->run_thread->monitor->sampler, READ_INTERVAL_NS);
     const struct result *result = meter->result;
-    struct energy_so_far so_far = window_read(meter->window);
-    *duration_s = result ? result->duration_s : so_far.duration_s;
-    *energy_j = result ? result->total.energy_j : so_far.energy_j;
-    *uncertainty_j = result ? result->total.uncertainty_j : so_far.uncertainty_j;
+    if (result) {
+        *duration_s = result->duration_s;
+        *energy_j = result->total.energy_j;
+        *uncertainty_j = result->total.uncertainty_j;
+        return 0;
+    }
+    int64_t end_ns = meter->run_thread->end_ns;
+    *duration_s =
+        seconds_of((end_ns ? end_ns : clock_monotonic_ns()) - meter->run_thread->start_ns);
+    window_read(meter->window, *duration_s, energy_j, uncertainty_j);
+    return 0;
+}
+
+int erg_meter_set_share(erg_meter *meter, double ratio)
+{
+    if (!meter || !(ratio >= 0 && ratio <= 1))
+        return -EINVAL;
+    if (!meter->run_thread->end_ns)
+        window_set_share(meter->window, ratio);
     return 0;
 }
 
@@ -165,6 +187,12 @@ void erg_meter_keep_calls(erg_meter *meter)
 {
     if (meter)
         window_keep_calls(meter->window);
+}
+
+void erg_meter_lap(erg_meter *meter, const char *name)
+{
+    if (meter)
+        window_lap(meter->window, name ? name : "");
 }
 
 const erg_call *erg_meter_next_call(erg_meter *meter)

@@ -1,5 +1,6 @@
 #include "run/window.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -20,6 +21,11 @@ struct window {
     struct erg_call *last_call;
     bool has_no_more_calls;
     struct energy_so_far so_far;
+    double read_j; /* the most that a reading has given */
+    share_changes changes;
+    bool has_ratio;
+    bool is_shared;
+    bool has_failed; /* to keep a change */
 };
 
 static pthread_mutex_t marks_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -80,6 +86,13 @@ void window_keep_calls(struct window *window)
     pthread_mutex_unlock(&marks_lock);
 }
 
+void window_lap(struct window *window, const char *name)
+{
+    pthread_mutex_lock(&marks_lock);
+    window_regions_lap(window->regions, clock_monotonic_ns(), name);
+    pthread_mutex_unlock(&marks_lock);
+}
+
 struct mark_batch window_take_marks(struct window *window)
 {
     call_edges edges;
@@ -104,6 +117,11 @@ static void queue_call(void *context, struct erg_call *call)
 
 void window_follow(struct window *window, struct analysis *analysis, bool is_last)
 {
+    pthread_mutex_lock(&window->lock);
+    ARRAY_EACH(const struct share_change, change, &window->changes)
+        window->has_failed |= !ARRAY_APPEND(&window->follower.changes, change);
+    window->changes.count = 0;
+    pthread_mutex_unlock(&window->lock);
     call_follower_update(&window->follower, analysis, is_last);
     pthread_mutex_lock(&window->lock);
     window->so_far = window->follower.so_far;
@@ -131,12 +149,41 @@ void window_end_calls(struct window *window)
     pthread_mutex_unlock(&window->lock);
 }
 
-struct energy_so_far window_read(struct window *window)
+void window_set_share(struct window *window, double ratio)
 {
     pthread_mutex_lock(&window->lock);
-    struct energy_so_far so_far = window->so_far;
+    struct share_change change = {window->has_ratio ? clock_monotonic_ns() : 0, ratio};
+    window->has_failed |= !ARRAY_APPEND(&window->changes, &change);
+    window->has_ratio = true;
+    window->is_shared |= ratio != 1;
     pthread_mutex_unlock(&window->lock);
-    return so_far;
+}
+
+struct fit_energy window_share(struct window *window, struct fit_energy total)
+{
+    pthread_mutex_lock(&window->lock);
+    if (window->has_failed || isnan(total.joules))
+        total.joules = total.uncertainty_j = NAN;
+    else if (window->is_shared)
+        total = (struct fit_energy){fmin(window->so_far.share_j, total.joules),
+                                    window->so_far.share_uncertainty_j, FIT_APPORTIONED};
+    pthread_mutex_unlock(&window->lock);
+    return total;
+}
+
+void window_read(struct window *window, double duration_s, double *energy_j, double *uncertainty_j)
+{
+    pthread_mutex_lock(&window->lock);
+    struct energy_so_far shown = window->so_far;
+    if (shown.duration_s == 0 && isnan(shown.energy_j))
+        shown = (struct energy_so_far){.doubt_w = INFINITY};
+    double unseen_s = fmax(duration_s - shown.duration_s, 1e-9);
+    double joules = shown.energy_j + shown.power_w * unseen_s;
+    /* After too high a guess it stands still, so that no difference of two is negative. */
+    window->read_j = fmax(window->read_j, joules);
+    *energy_j = isnan(joules) ? NAN : window->read_j;
+    *uncertainty_j = shown.uncertainty_j + shown.doubt_w * unseen_s + (*energy_j - joules);
+    pthread_mutex_unlock(&window->lock);
 }
 
 struct window *window_new(void)
@@ -148,11 +195,12 @@ struct window *window_new(void)
         return NULL;
     *window = (struct window){.regions = window_regions_new(),
                               .follower = {.receive = queue_call, .context = window},
+                              .so_far.energy_j = NAN,
                               .lock = PTHREAD_MUTEX_INITIALIZER,
                               .changed = PTHREAD_COND_INITIALIZER};
-    if (window->regions)
+    if (window->regions && ARRAY_APPEND(&window->changes, &(struct share_change){0, 1}))
         return window;
-    free(window);
+    window_free(window);
     return NULL;
 }
 
@@ -164,6 +212,7 @@ void window_free(struct window *window)
     for (struct erg_call *call; (call = window_next_call(window));)
         call_free(call);
     call_follower_release(&window->follower);
+    free(window->changes.items);
     window_regions_free(window->regions);
     pthread_cond_destroy(&window->changed);
     pthread_mutex_destroy(&window->lock);

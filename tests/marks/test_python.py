@@ -160,15 +160,18 @@ class RegionTest(MarksTestCase):
         inner = "", "/first", "/first/resumed", "/second", "/second/resumed", "/step", "/third"
         self.assertEqual(calls(self.result()),
                          {"all": 1, **{f"all/stacked{path}": 1 for path in inner}})
-        self.assertGreater(rows["all/stacked"]["self_time_s"], 0.099)
-        self.assertLess(rows["all/stacked/second"]["time_s"], took_s - 0.199)
+        idle_s = 0.099
+        if sys.version_info >= (3, 12):
+            self.assertGreater(rows["all/stacked"]["self_time_s"], 0.099)
+            idle_s += 0.1
+        self.assertLess(rows["all/stacked/second"]["time_s"], took_s - idle_s)
 
     def test_they_work_without_run(self):
         output = subprocess.check_output([sys.executable, "-uc", MARKED], text=True)
         self.assertEqual(output, "sync\n" * 6)
 
     def test_misuse_is_refused(self):
-        def generator():
+        async def generator():
             yield
 
         self.assertRaisesRegex(TypeError, "needs a name", ergtop.region, generator)

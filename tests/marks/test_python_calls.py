@@ -132,6 +132,60 @@ class CallTest(MarksTestCase):
             list(pool.map(ergtop.region("request")(time.sleep), [0.4] * 4))
         self.assert_shared(m)
 
+    def assert_split(self, around, blocks):
+        self.assertAlmostEqual(around.share_j, around.energy_j, places=2)
+        for m in blocks:
+            self.assertAlmostEqual(m.energy_j / m.duration_s, ARC_W, delta=4)
+            self.assertLess(m.share_j, m.energy_j / 2)
+        total_j = sum(m.share_j for m in blocks)
+        self.assertGreater(total_j, 0.95 * max(m.energy_j for m in blocks))
+        self.assertLess(total_j, around.energy_j)
+
+    def test_blocks_of_tasks_split_the_energy_and_one_around_or_within_takes_none(self):
+        async def answer(is_nested):
+            async with contextlib.AsyncExitStack() as stack:
+                for _ in range(1 + is_nested):
+                    m = await stack.enter_async_context(measure())
+                await asyncio.sleep(1)
+            return m
+
+        async def serve():
+            async with measure() as around:
+                blocks = await asyncio.gather(*(answer(number == 0) for number in range(4)))
+            return around, blocks
+
+        self.assert_split(*asyncio.run(serve()))
+
+    def test_blocks_of_threads_split_it_unless_they_watch_other_devices(self):
+        def answer(devices):
+            with measure(devices=devices) as m:
+                time.sleep(1)
+            return m
+
+        with measure() as around, ThreadPoolExecutor(5) as pool:
+            other, *blocks = pool.map(answer, ["cpu0"] + [CARD] * 4)
+        self.assert_split(around, blocks)
+        self.assertEqual(other.result.get("share_j"), other.share_j)
+        self.assertAlmostEqual(other.share_j, other.energy_j, places=2)
+
+    def test_synchronize_waits_neither_on_the_loop_nor_for_its_pool(self):
+        threads, may_go_on = [], threading.Event()
+
+        @ergtop.region("request", lambda: threads.append(threading.current_thread()))
+        async def answer():
+            pass
+
+        async def serve():
+            loop = asyncio.get_running_loop()
+            loop.set_default_executor(ThreadPoolExecutor(1))
+            busy = loop.run_in_executor(None, may_go_on.wait, 20)
+            await answer()
+            may_go_on.set()
+            return await busy
+
+        self.assertTrue(asyncio.run(serve()))
+        self.assertEqual([thread is threading.main_thread() for thread in threads], [False] * 2)
+
     def test_a_cancelled_start_leaves_no_thread_behind(self):
         async def cancel():
             task = asyncio.ensure_future(measure(on_region=print).__aenter__())
@@ -144,13 +198,22 @@ class CallTest(MarksTestCase):
         wait_for(lambda: len(os.listdir("/proc/self/task")) <= before, "the threads to end")
 
     def test_a_generator_has_only_the_time_in_which_it_runs(self):
+        def read():
+            for _ in range(2):
+                with ergtop.region("read"):
+                    time.sleep(0.02)
+                yield
+
         def load():
             with ergtop.region("load", work={"batches": 2}):
-                for _ in range(2):
-                    with ergtop.region("read"):
-                        time.sleep(0.02)
-                    yield
+                yield from read()
 
+        self.check_generator(ergtop.region("load", work={"batches": 2})(read))
+        if sys.version_info >= (3, 12):
+            self.check_generator(load)
+
+    def check_generator(self, load):
+        self.calls.clear()
         with measure(on_region=self.calls.append) as m:
             batches = load()
             next(batches)
@@ -158,21 +221,39 @@ class CallTest(MarksTestCase):
             with ergtop.region("step"):
                 next(batches)
             time.sleep(0.2)
-            next(batches, None)
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(next, batches, None)
         self.assertEqual(calls(m.result), {"load": 1, "load/read": 2, "step": 1})
         self.assertEqual([call.name for call in self.calls], ["step", "load"])
         for time_s in self.calls[1].time_s, by_path(m.result)["load"]["time_s"]:
             self.assertTrue(0.04 <= time_s <= m.duration_s - 0.4, time_s)
-        self.assertIsNone(sys.gettrace())
 
-    def test_a_generator_is_not_traced_for_a_region_without_a_yield(self):
+    def test_a_decorated_generator_takes_what_is_sent_and_thrown(self):
+        @ergtop.region("echo", work={"rounds": 1})
+        def echo():
+            try:
+                yield (yield)
+            except KeyError:
+                return "caught"
+
+        with measure() as m:
+            first, second = echo(), echo()
+            self.assertEqual((next(first), first.send(5), next(second)), (None, 5, None))
+            self.assertRaisesRegex(StopIteration, "caught", first.throw, KeyError)
+            second.close()
+        self.assertEqual((calls(m.result), by_path(m.result)["echo"]["work"]),
+                         ({"echo": 2}, {"rounds": 1}))
+
+    def test_nothing_is_traced_and_an_unseen_yield_is_told_of_once(self):
         def load():
+            with ergtop.region("read"):
+                pass
             with ergtop.region("load"):
-                trace = sys.gettrace()
-            yield trace
+                yield sys.gettrace()
 
-        with measure():
-            self.assertEqual(list(load()), [None])
+        with measure(), mock.patch("logging.Logger.warning") as warning:
+            self.assertEqual([*load(), *load()], [sys.gettrace()] * 2)
+        self.assertEqual(warning.call_count, sys.version_info < (3, 12))
 
     def test_a_failed_step_has_only_the_work_that_was_added(self):
         with measure() as m, self.assertRaises(KeyError):
@@ -206,20 +287,25 @@ class CallTest(MarksTestCase):
     def test_without_a_sensor_a_call_has_no_energy(self):
         with ergtop.measure(on_region=self.calls.append, root=self.tree().root) as m:
             with ergtop.region("step", work={"tokens": 1}):
-                wait_for(lambda: m.read().duration_s, "a sample")
-            self.assertIsNone(m.read().energy_j)
+                wait_for(lambda: m.read().energy_j is None, "a sample")
+        self.assertIsNone(m.share_j)
         [call] = self.calls
-        self.assertEqual((call.energy_j, call.energy_per_work_j, call.work),
-                         (None, {}, {"tokens": 1}))
+        self.assertEqual((call.energy_j, call["energy_j"], call.energy_per_work_j, call.work),
+                         (None, None, {}, {"tokens": 1}))
 
-    def test_a_reading_is_of_the_time_that_the_sensors_have_shown(self):
+    def test_readings_are_of_the_present_and_never_fall(self):
         with measure() as m:
-            wait_for(lambda: m.read().duration_s > 0.5, "the sensor")
-            reading = m.read()
-        self.assertAlmostEqual(reading.energy_j, ARC_W * reading.duration_s,
-                               delta=reading.uncertainty_j)
-        self.assertLess(reading.uncertainty_j, reading.energy_j / 10)
-        self.assertEqual(m.read()[:3], (m.energy_j, m.uncertainty_j, m.duration_s))
+            readings = [m.read()]
+            while readings[-1].duration_s < 2 or not readings[-1].energy_j:
+                time.sleep(0.01)
+                readings.append(m.read())
+        for before, reading in zip(readings, readings[1:]):
+            self.assertGreaterEqual(reading.duration_s, before.duration_s + 0.01)
+            self.assertGreaterEqual(reading.energy_j, before.energy_j)
+            self.assertAlmostEqual(reading.energy_j, ARC_W * reading.duration_s,
+                                   delta=reading.uncertainty_j)
+        self.assertAlmostEqual(reading.energy_j / reading.duration_s, ARC_W, delta=ARC_W / 10)
+        self.assertEqual(m.read(), (m.energy_j, m.uncertainty_j, m.duration_s))
 
     def test_run_and_a_block_both_get_the_work_of_a_crowd(self):
         recording = self.folder / "r.jsonl"
@@ -255,13 +341,16 @@ class GuideTest(MarksTestCase):
         batches = [SimpleNamespace(numel=lambda: 100)] * 3
         names = {"ergtop": ergtop, "asyncio": asyncio, "loader": batches, "batches": batches,
                  "train": lambda: time.sleep(0.02), "step": lambda batch: time.sleep(0.02),
-                 "generate": lambda request: asyncio.sleep(0.05, "abc"),
+                 "decode": str.upper, "generate": lambda request: asyncio.sleep(0.05, "abc"),
                  "torch": SimpleNamespace(cuda=SimpleNamespace(synchronize=lambda: None))}
         out = io.StringIO()
         with mock.patch("ergtop.measure", measure), contextlib.redirect_stdout(out):
             exec(next(example for example in examples if word in example), names)
+            requests = [SimpleNamespace(id=id) for id in "ab"]
             if "serve" in names:
-                names["m"] = asyncio.run(names["serve"]([SimpleNamespace(id=id) for id in "ab"]))
+                names["m"] = asyncio.run(names["serve"](requests))
+            for request in requests if "handle" in names else ():
+                asyncio.run(names["handle"](request))
         return names, out.getvalue()
 
     def test_a_block(self):
@@ -269,7 +358,7 @@ class GuideTest(MarksTestCase):
                          rf"^[\d.]+ [\d.]+ {{'{CARD}': [\d.]+}} \[]")
 
     def test_readings(self):
-        self.assertRegex(self.perform("m.read()")[1], r"^(([-\d.e]+\s){4}){3}$")
+        self.assertRegex(self.perform("m.read()")[1], r"^((([-\d.e]+|inf)\s){3}){3}$")
 
     def test_regions(self):
         with measure() as m:
@@ -279,6 +368,15 @@ class GuideTest(MarksTestCase):
     def test_steps(self):
         self.assertRegex(self.perform("numel")[1],
                          r"^(step [\d.]+ [\d.]+ {'tokens': [\d.]+}\n){3}step 300.0 [\d.]+\n$")
+
+    def test_a_generator(self):
+        names, _ = self.perform("yield")
+        with measure() as m:
+            self.assertEqual(list(names["load"]("ab")), ["A", "B"])
+        self.assertEqual(calls(m.result), {"load": 1})
+
+    def test_a_block_for_each_request(self):
+        self.assertRegex(self.perform("share_j")[1], r"^([ab] [\d.]+ [\d.]+\n){2}$")
 
     def test_a_server(self):
         names, printed = self.perform("async def")

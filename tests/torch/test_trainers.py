@@ -9,6 +9,7 @@ import io
 import json
 import logging
 import os
+import threading
 import time
 import unittest
 import warnings
@@ -165,6 +166,21 @@ class LightningTest(TrainerTestCase):
         self.assertAlmostEqual(rows[-1]["energy/total_j"] / measurement.energy_j, 1, delta=0.05)
         [row] = [row for row in outer.result["regions"] if row["path"] == ["all", "training"]]
         self.assertEqual(row["work"], {"steps": 8, "tokens": 32 * TOKENS})
+
+    def test_regions_of_another_thread_and_across_logs_change_nothing(self):
+        clock, has_ended, stack = Clock(), threading.Event(), contextlib.ExitStack()
+        pause, prefetch = clock.pause, ergtop.region("prefetch")(has_ended.wait)
+
+        def open_regions(is_training):
+            if not clock.batches[True]:
+                threading.Thread(target=prefetch, daemon=True).start()
+                stack.enter_context(ergtop.region("rest"))
+            pause(is_training)
+
+        with stack, mock.patch.object(clock, "pause", open_regions):
+            stack.callback(has_ended.set)
+            fit(lightning.pytorch, self.folder, clock)
+        self.assert_two_epochs(read_csv(self.folder), clock, first_step=0)
 
     def test_the_older_package_and_a_validation_within_a_step(self):
         fit(pytorch_lightning, self.folder, clock := Clock(), batches=4, max_epochs=1,

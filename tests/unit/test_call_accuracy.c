@@ -17,11 +17,17 @@ struct worker_of_calls {
     int64_t until_ns;
 };
 
+struct pattern {
+    size_t worker_count;
+    bool is_regular;
+    bool has_no_pauses;
+    int64_t lag_ns; /* of the sensor, which the driver does not tell */
+};
+
 struct trial {
     struct trial_run run; /* first, so that its hooks find the trial */
     double length_s;
-    bool is_regular;
-    size_t worker_count;
+    struct pattern pattern;
     struct worker_of_calls workers[MOST_WORKERS];
     struct call_follower follower;
     struct energy_point changes[MOST_CHANGES]; /* of the true power */
@@ -47,24 +53,27 @@ static double *truth_of(struct trial *trial, const struct erg_call *call)
 static void add_edge(struct trial *trial, int64_t at_ns, enum call_change change,
                      struct erg_call *call)
 {
+    at_ns -= trial->pattern.lag_ns;
     assert_non_null(ARRAY_APPEND(&trial->follower.edges, &(struct call_edge){at_ns, change, call}));
 }
 
 /* A regular loop is the worst case: every step of the sensor may then show the same power. */
 static void move_on(struct trial *trial, struct worker_of_calls *worker, int64_t now_ns)
 {
-    double size = trial->is_regular ? 1 : 0.5 + trial_random(&trial->run.seed);
+    double size = trial->pattern.is_regular ? 1 : 0.5 + trial_random(&trial->run.seed);
     worker->until_ns = now_ns + ns_of(trial->length_s * size * (worker->call ? 0.4 : 1));
     if (worker->call) {
         worker->call->time_ns = now_ns - worker->call->from_ns;
         add_edge(trial, now_ns, CALL_STOPS, worker->call);
         add_edge(trial, now_ns, CALL_ENDS, worker->call);
         worker->call = NULL;
-        return;
+        if (!trial->pattern.has_no_pauses)
+            return;
+        worker->until_ns = now_ns + ns_of(trial->length_s * size);
     }
     assert_true(trial->call_count < MOST_CALLS);
     worker->call = call_new(TEXT("%zu", trial->call_count++), NULL, now_ns);
-    worker->effort = trial->is_regular ? 0.9 : 0.2 + 0.8 * trial_random(&trial->run.seed);
+    worker->effort = trial->pattern.is_regular ? 0.9 : 0.2 + 0.8 * trial_random(&trial->run.seed);
     add_edge(trial, now_ns, CALL_RUNS, worker->call);
 }
 
@@ -72,9 +81,9 @@ static void share_truth(struct trial *trial, int64_t now_ns)
 {
     struct energy_point point = {now_ns, trial->run.gpu->energy_j, false};
     double running_count = 0;
-    for (size_t i = 0; i < trial->worker_count; i++)
+    for (size_t i = 0; i < trial->pattern.worker_count; i++)
         running_count += trial->workers[i].call != NULL;
-    for (size_t i = 0; i < trial->worker_count; i++) {
+    for (size_t i = 0; i < trial->pattern.worker_count; i++) {
         if (trial->workers[i].call)
             *truth_of(trial, trial->workers[i].call) +=
                 (point.joules - trial->changes[trial->change_count - 1].joules) / running_count;
@@ -93,10 +102,12 @@ static void play(struct sim *sim, struct trial_run *run)
     sim->alarm_ns = min_ns(sim->alarm_ns, sim->now_ns + 20 * NS_PER_MS);
     double effort = 0;
     for (struct worker_of_calls *worker = trial->workers;
-         worker < trial->workers + trial->worker_count; worker++) {
+         worker < trial->workers + trial->pattern.worker_count; worker++) {
+        worker->until_ns =
+            max_ns(worker->until_ns, trial->changes[0].time_ns + trial->pattern.lag_ns);
         if (worker->until_ns <= sim->now_ns)
             move_on(trial, worker, sim->now_ns);
-        effort += worker->call ? worker->effort / (double)trial->worker_count : 0;
+        effort += worker->call ? worker->effort / (double)trial->pattern.worker_count : 0;
         sim->alarm_ns = min_ns(sim->alarm_ns, worker->until_ns);
     }
     const struct sim_model *model = run->gpu->model;
@@ -143,7 +154,7 @@ static void follow(struct rig *rig, struct trial_run *run)
 
 /* The caller frees it. */
 static struct trial *try_calls(struct rig *rig, const struct machine *machine, double length_s,
-                               bool is_regular, size_t worker_count)
+                               struct pattern pattern)
 {
     struct trial *trial = calloc(1, sizeof *trial);
     assert_non_null(trial);
@@ -151,15 +162,14 @@ static struct trial *try_calls(struct rig *rig, const struct machine *machine, d
                                     .load = 1,
                                     .duration_ns = ns_of(5 + fmin(200 * length_s, 120)),
                                     .has_noise = true,
-                                    .seed = (uint64_t)(1e4 * length_s) + worker_count,
+                                    .seed = (uint64_t)(1e4 * length_s) + pattern.worker_count,
                                     .play = play,
                                     .on_sample = follow};
     trial->length_s = length_s;
-    trial->is_regular = is_regular;
-    trial->worker_count = worker_count;
+    trial->pattern = pattern;
     trial->follower = (struct call_follower){.receive = judge_call, .context = trial};
     trial_run(rig, &trial->run);
-    for (size_t i = 0; i < worker_count; i++)
+    for (size_t i = 0; i < pattern.worker_count; i++)
         call_free(trial->workers[i].call);
     call_follower_release(&trial->follower);
     trial_release(&trial->run);
@@ -172,20 +182,19 @@ static double least_covered_ratio(const struct machine *machine)
     return machine->model == &SIM_RX_7900_XTX ? 0.9 : 0.95;
 }
 
-static void check_machine(struct rig *rig, const struct machine *machine, bool is_regular,
-                          size_t worker_count)
+static void check_machine(struct rig *rig, const struct machine *machine, struct pattern pattern)
 {
     static const double lengths_s[] = {0.002, 0.013, 0.07, 0.3, 2};
     size_t reading_count = 0, covered_reading_count = 0;
     print_message("%-27s", machine->name);
     for (size_t i = 0; i < COUNT_OF(lengths_s); i++) {
-        struct trial *trial = try_calls(rig, machine, lengths_s[i], is_regular, worker_count);
+        struct trial *trial = try_calls(rig, machine, lengths_s[i], pattern);
         double covered_ratio = (double)trial->covered_count / (double)trial->judged_count;
         double uncertainty_ratio = trial->uncertainty_sum_j / trial->true_sum_j;
         print_message(" | %3.0f%% held, %4.1f%% off, +/-%5.1f%%", 100 * covered_ratio,
                       100 * trial->error_sum_j / trial->true_sum_j, 100 * uncertainty_ratio);
         assert_true(trial->judged_count >= 10 && covered_ratio >= least_covered_ratio(machine));
-        if (lengths_s[i] >= 2 && machine->quirk != NO_HISTORY) {
+        if (lengths_s[i] >= 2 && machine->quirk != NO_HISTORY && !pattern.lag_ns) {
             assert_true(uncertainty_ratio < 0.04);
             assert_near(trial->sum_j / trial->true_sum_j, 1, 0.01);
         }
@@ -197,27 +206,33 @@ static void check_machine(struct rig *rig, const struct machine *machine, bool i
     assert_true(reading_count > 100 && covered_reading_count >= reading_count * 95 / 100);
 }
 
-static void check_machines(struct rig *rig, bool is_regular, size_t worker_count)
+static void check_machines(struct rig *rig, struct pattern pattern)
 {
     for (const struct machine *machine = MACHINES; machine < MACHINES + MACHINE_COUNT; machine++) {
         if (machine->model || machine->board)
-            check_machine(rig, machine, is_regular, worker_count);
+            check_machine(rig, machine, pattern);
     }
 }
 
 static void the_intervals_of_varied_calls_hold_the_truth(void **state)
 {
-    check_machines(*state, false, 1);
+    check_machines(*state, (struct pattern){.worker_count = 1});
 }
 
 static void so_do_those_of_a_regular_loop(void **state)
 {
-    check_machines(*state, true, 1);
+    check_machines(*state, (struct pattern){1, .is_regular = true});
 }
 
 static void and_those_of_calls_that_overlap(void **state)
 {
-    check_machines(*state, false, MOST_WORKERS);
+    check_machines(*state, (struct pattern){.worker_count = MOST_WORKERS});
+}
+
+static void and_those_of_a_sensor_that_lags(void **state)
+{
+    check_machines(*state, (struct pattern){1, .lag_ns = 50 * NS_PER_MS});
+    check_machines(*state, (struct pattern){1, .has_no_pauses = true, .lag_ns = 100 * NS_PER_MS});
 }
 
 int main(void)
@@ -226,6 +241,7 @@ int main(void)
         NVIDIA_TEST(the_intervals_of_varied_calls_hold_the_truth),
         NVIDIA_TEST(so_do_those_of_a_regular_loop),
         NVIDIA_TEST(and_those_of_calls_that_overlap),
+        NVIDIA_TEST(and_those_of_a_sensor_that_lags),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

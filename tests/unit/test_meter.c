@@ -119,6 +119,35 @@ static void a_meter_has_the_calls_that_begin_and_end_within_it(void **state)
     erg_meter_free(meter);
 }
 
+static void a_lap_has_all_the_energy_and_a_share_its_part(void **state)
+{
+    (void)state;
+    erg_meter *meter = start_on_arc();
+    assert_int_equal(erg_meter_set_share(meter, 0.25), 0);
+    assert_int_equal(erg_meter_set_share(meter, NAN), -EINVAL);
+    erg_region_begin("step");
+    erg_meter_lap(meter, "first");
+    usleep(300000);
+    erg_meter_lap(meter, "second");
+    usleep(300000);
+    erg_region_end();
+    assert_int_equal(erg_meter_stop(meter), 0);
+
+    double power_w = erg_meter_number(meter, "mean_power_w", NULL);
+    const char *const names[] = {"first", "step", "second"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const erg_call *call = erg_meter_next_call(meter);
+        assert_string_equal(erg_call_text(call, "name"), names[i]);
+        assert_near(erg_call_number(call, "energy_j", NULL),
+                    power_w * erg_call_number(call, "time_s", NULL),
+                    erg_call_number(call, "uncertainty_j", NULL));
+    }
+    assert_near(erg_meter_number(meter, "share_j", NULL),
+                erg_meter_number(meter, "energy_j", NULL) / 4,
+                erg_meter_number(meter, "share_uncertainty_j", NULL));
+    erg_meter_free(meter);
+}
+
 static void *mark_steps(void *unused)
 {
     for (int i = 0; i < 1000; i++) {
@@ -169,6 +198,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_window_gives_its_joules),
         cmocka_unit_test(a_meter_has_the_calls_that_begin_and_end_within_it),
+        cmocka_unit_test(a_lap_has_all_the_energy_and_a_share_its_part),
         cmocka_unit_test(threads_mark_while_another_takes_the_calls),
         cmocka_unit_test(work_that_cannot_be_is_refused),
         cmocka_unit_test(a_recording_is_whole_and_replaces_no_file),

@@ -67,6 +67,7 @@ struct window_regions {
     bool has_ended;
     size_t kept_count;
     call_edges edges;
+    struct erg_call *lap;
 };
 
 static struct window_path *add_path(struct window_regions *regions, const char *key,
@@ -175,6 +176,16 @@ static void refresh(struct window_regions *regions, struct open_region *region)
     count_running(regions, region->tree, runs);
 }
 
+static struct erg_call *new_call(struct window_regions *regions, const char *name,
+                                 const char *device)
+{
+    struct erg_call *call =
+        regions->kept_count < MOST_KEPT_CALLS ? call_new(name, device, regions->now_ns) : NULL;
+    regions->kept_count += call != NULL;
+    regions->batch.faults[MARK_LOST_EVENTS] += !call;
+    return call;
+}
+
 static struct tree_of_call *new_tree(struct window_regions *regions, const struct window_path *path,
                                      const char *name)
 {
@@ -182,10 +193,7 @@ static struct tree_of_call *new_tree(struct window_regions *regions, const struc
     if (!tree || !regions->keeps_calls)
         return tree;
     tree->has_edges = true;
-    if (regions->kept_count < MOST_KEPT_CALLS)
-        tree->call = call_new(name, path->device, regions->now_ns);
-    regions->kept_count += tree->call != NULL;
-    regions->batch.faults[MARK_LOST_EVENTS] += !tree->call;
+    tree->call = new_call(regions, name, path->device);
     return tree;
 }
 
@@ -464,11 +472,27 @@ void window_regions_act(struct window_regions *regions, const struct region_act 
         act_on_open(regions, act);
 }
 
+void window_regions_lap(struct window_regions *regions, int64_t now_ns, const char *name)
+{
+    struct erg_call *lap = regions->lap;
+    regions->now_ns = regions->has_ended ? regions->now_ns : now_ns;
+    if (lap) {
+        lap->time_ns = regions->now_ns - lap->from_ns;
+        add_edge(regions, CALL_STOPS, lap);
+        add_edge(regions, CALL_ENDS, lap);
+    }
+    regions->lap = lap = name && !regions->has_ended ? new_call(regions, name, NULL) : NULL;
+    if (lap) {
+        lap->is_lap = true;
+        add_edge(regions, CALL_RUNS, lap);
+    }
+}
+
 void window_regions_end(struct window_regions *regions, int64_t end_ns)
 {
     if (regions->has_ended)
         return;
-    regions->now_ns = end_ns;
+    window_regions_lap(regions, end_ns, NULL);
     regions->has_ended = true;
     for (size_t i = 0; i < BUCKETS; i++) {
         struct open_region *region;

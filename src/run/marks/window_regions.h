@@ -47,7 +47,10 @@ void window_regions_forget_calls(struct window_regions *regions, size_t count);
 
 void window_regions_act(struct window_regions *regions, const struct region_act *act);
 
-/* Ends what is open. Such a call is not whole, and is dropped. */
+/* Ends any lap, and begins another unless the name is NULL. */
+void window_regions_lap(struct window_regions *regions, int64_t now_ns, const char *name);
+
+/* Ends what is open. Unless it is a lap, such a call is not whole, and is dropped. */
 void window_regions_end(struct window_regions *regions, int64_t end_ns);
 
 /* Gives all up to now. Its arena has failed if memory has ever run out. */
