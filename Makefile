@@ -11,7 +11,7 @@ for_run := gcc libc6-dev cmake libncurses-dev libjansson-dev libyajl-dev zlib1g-
 	libcurl4-openssl-dev libsqlite3-dev libjs-dygraphs pci.ids libdrm-common
 for_demo := python3
 for_test := $(for_run) libcmocka-dev python3 tmux binutils g++ locales libdrm-dev util-linux \
-	libcap2-bin mount
+	libcap2-bin mount jq
 for_package := $(for_run) scdoc dpkg-dev file
 for_guest := $(for_run) python3 libdrm-dev qemu-system-x86 xz-utils libelf1
 for_mpi := $(for_run) python3 openmpi-bin mpich

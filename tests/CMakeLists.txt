@@ -79,6 +79,10 @@ if(PYTHON_PROGRAM)
   if(ERGTOP_SANITIZE)
     list(FILTER program_tests EXCLUDE REGEX "/test_capabilities\\.py$")
   endif()
+  # The manual's examples repeat what other suites do.
+  if(ERGTOP_SANITIZE)
+    list(FILTER program_tests EXCLUDE REGEX "/test_manual\\.py$")
+  endif()
   # Timelines are read in one thread.
   if(ERGTOP_SANITIZE STREQUAL thread)
     list(FILTER program_tests EXCLUDE REGEX "/test_(real_timelines|timelines|timelines_matching|profilers)\\.py$")
