@@ -1,5 +1,6 @@
 #include "sources/container_names.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/os/files.h"
@@ -94,11 +95,24 @@ static void name_container_from(struct container_names *names, const char *text)
         name_container(names, text, length);
 }
 
+/* Tools that edit such a file indent it. No name or id has a blank, so texts may lose theirs too.
+ */
+static void read_without_blanks(struct os *os, const char *path, struct buffer *state)
+{
+    os_read_up_to(os, path, MOST_STATE_BYTES, state);
+    size_t kept = 0;
+    for (size_t i = 0; i < state->length; i++) {
+        if (!isspace((unsigned char)state->bytes[i]))
+            state->bytes[kept++] = state->bytes[i];
+    }
+    if (state->length)
+        state->bytes[state->length = kept] = '\0';
+}
+
 static void ask_docker(struct container_names *names, struct os *os, const char *id)
 {
     struct buffer state = {0};
-    os_read_up_to(os, PATH("/var/lib/docker/containers/%s/config.v2.json", id), MOST_STATE_BYTES,
-                  &state);
+    read_without_blanks(os, PATH("/var/lib/docker/containers/%s/config.v2.json", id), &state);
     name_container_from(names, after_outermost(buffer_text(&state), "\"Name\":\"/"));
     buffer_release(&state);
 }
@@ -106,8 +120,8 @@ static void ask_docker(struct container_names *names, struct os *os, const char 
 static void ask_podman(struct container_names *names, struct os *os, const char *id)
 {
     struct buffer state = {0};
-    os_read_up_to(os, "/var/lib/containers/storage/overlay-containers/containers.json",
-                  MOST_STATE_BYTES, &state);
+    read_without_blanks(os, "/var/lib/containers/storage/overlay-containers/containers.json",
+                        &state);
     struct short_text lead = short_text("{\"id\":\"%s\",\"names\":[\"", id);
     const char *found = strstr(buffer_text(&state), lead.text);
     name_container_from(names, found ? found + strlen(lead.text) : NULL);
