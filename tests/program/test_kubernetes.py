@@ -112,6 +112,16 @@ class DcgmTest(ServeCase):
                           for labels, _ in found["DEV_POWER_USAGE"]],
                          [["ml", "alone", "main"], [None, None, None]])
 
+    def test_a_gpu_that_a_pod_shares_with_a_job_names_neither(self):
+        tree = self.tree()
+        tree.add_radeon()
+        add_pod(tree, 1, "left")
+        tree.add_process(60)
+        tree.add_client(60)
+        tree.write("proc/60/cgroup", "0::/system.slice/slurmstepd.scope/job_7/step_0/user/task_0")
+        [(labels, _)] = self.scrape("--root", tree, awaited=['slurm_job="7"'])[0]["DEV_POWER_USAGE"]
+        self.assertFalse({"pod", "namespace", "container", "hpc_job"} & set(labels))
+
 
 @serves
 @needs_root

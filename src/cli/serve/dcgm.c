@@ -141,15 +141,20 @@ static const struct label *label_gpu(const struct erg_snapshot *snapshot,
                       values_text(values, METRIC_DRIVER_VERSION));
 }
 
-/* The text that the holders agree on, among those that have one. NULL if they differ. */
+/*
+ * The text that the holders agree on, or NULL. A process whose user is not known may be anybody's,
+ * and one may be told its pod's name late. Any other that lacks the text is not of that job or pod.
+ */
 static const char *common_text(const struct erg_device *device, enum metric metric)
 {
     const char *common = NULL;
+    bool is_owner = metric == METRIC_JOB || metric == METRIC_POD;
     ARRAY_EACH(const struct erg_client, client, &device->clients) {
         const char *text = values_text(&client->values, metric);
-        if (!text || !client_holds(&client->values))
+        bool tells = text || (is_owner && values_has(&client->values, METRIC_USER));
+        if (!tells || client->serves_others || !client_holds(&client->values))
             continue;
-        if (common && !text_equal(common, text))
+        if (!text || (common && !text_equal(common, text)))
             return NULL;
         common = text;
     }
