@@ -55,15 +55,18 @@ def date(time_s: int) -> str:
 
 
 def counter(fleet: Fleet, name: str, labels: str, rate: float, span: range) -> str:
-    series = f'ergtop_{name}_total{{{labels},since="{date(span.start)}"}}'
+    """Without a name, it is the series that says whose the counters with that `since` are."""
+    full_name = f"ergtop_{name}_total" if name else "ergtop_counters_info"
+    series = f'{full_name}{{{labels},since="{date(span.start)}"}}'
     times = range(span.start + fleet.step_s, span.stop + 1, fleet.step_s)
-    return "".join(f"{series} {rate * (time_s - span.start)} {START_S + time_s}\n"
+    return "".join(f"{series} {rate * (time_s - span.start) if name else 1} {START_S + time_s}\n"
                    for time_s in times)
 
 
 def node_series(fleet: Fleet, node: int) -> Iterator[str]:
     whole = range(0, fleet.days * DAY_S)
-    labels = f'instance="gpu{node}:9835",job="ergtop",serve_id="{node:016x}"'
+    target = f'instance="gpu{node}:9835",job="ergtop"'
+    labels = f'{target},serve_id="{node:016x}"'
     yield counter(fleet, "all_sampled_seconds", f'{labels},host="gpu{node}"', 1, whole)
     for name, rate in NODE_RATES.items():
         yield counter(fleet, f"all_{name}", labels, rate, whole)
@@ -71,9 +74,12 @@ def node_series(fleet: Fleet, node: int) -> Iterator[str]:
         span = range(start_s, min(start_s + JOB_S, whole.stop))
         for place in range(JOBS_AT_ONCE):
             job = (start_s // JOB_S * fleet.nodes + node) * JOBS_AT_ONCE + place
+            user, number = f'user="u{job % USERS}"', f'slurm_job="{job}"'
+            yield counter(fleet, "", f'{labels},group="job",{number},{user}', 0, span)
+            yield counter(fleet, "", f'{labels},group="user",{user}', 0, span)
             for name, rate in JOB_RATES.items():
-                yield counter(fleet, f"job_{name}", f'{labels},slurm_job="{job}"', rate, span)
-                yield counter(fleet, f"user_{name}", f'{labels},user="u{job % USERS}"', rate, span)
+                yield counter(fleet, f"job_{name}", f"{target},{number}", rate, span)
+                yield counter(fleet, f"user_{name}", f"{target},{user}", rate, span)
 
 
 def fill(fleet: Fleet, folder: Path) -> None:

@@ -154,6 +154,15 @@ client_groups group_clients(const group_members *clients, enum grouping grouping
     return groups;
 }
 
+const struct erg_values *client_group_best_named(const struct client_group *group, enum metric name)
+{
+    ARRAY_EACH(const struct group_member, member, &group->members) {
+        if (values_has(member->values, name))
+            return member->values;
+    }
+    return group->members.items[0].values;
+}
+
 /* Each client repeats the CPU use of its process, which must count once. */
 static bool is_repeat(struct index *seen, struct arena *arena, const struct erg_values *client)
 {

@@ -105,3 +105,8 @@ struct consumption client_group_gain(const struct client_group *group);
 
 /* The same for all of a node's clients. Without any, what its sensors could tell is 0. */
 struct consumption node_gain(const group_members *clients, double drawn_j, struct arena *arena);
+
+/* Some members may lack a name that others have: one that only accounting has seen, or that began
+ * before the node told it. */
+const struct erg_values *client_group_best_named(const struct client_group *group,
+                                                 enum metric name);

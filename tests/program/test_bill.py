@@ -118,6 +118,32 @@ class RecordingTest(BillCase):
         self.assertAlmostEqual(bill["total"]["energy_kwh"] * 3.6e6, drawn_j, delta=0.01)
         self.assertEqual(bill["rows"][0]["kind"], "user")
 
+    def test_jobs_of_one_number_are_told_apart_by_their_users(self):
+        samples = minutes(1, 10, ["ann", "bob"])
+        for each in samples:
+            for device in each["devices"][:2]:
+                device["clients"][0]["job"] = "7"
+        for name, gone in ("a", 0), ("b", 1):
+            self.write(({**each, "host": name, "devices": [each["devices"][gone]]}
+                        for each in samples), f"{name}.jsonl")
+        self.assertEqual(sorted((row["name"], row["user"], row["energy_kwh"])
+                                for row in self.bill(self.folder, "--by=job")["rows"]),
+                         [("7", "ann", 1), ("7", "bob", 1)])
+
+    def test_a_run_has_the_joules_of_its_report_also_twice_over_or_in_two_parts(self):
+        path = self.folder / "run.jsonl"
+        run("run", "--demo=nvidia-node", "-i100", "--record", path, "--", "sleep", "0.5")
+        report = json.loads(run("report", path, "--json=-").stdout)
+        drawn_j = sum(each["energy_j"] for each in report["devices"] if each["kind"] == "gpu")
+        self.folder.joinpath("copy.jsonl").write_bytes(path.read_bytes())
+        bill = self.bill(self.folder, "--by=user")
+        self.assertAlmostEqual(bill["total"]["energy_kwh"] * 3.6e6, drawn_j, delta=0.05)
+        self.assertAlmostEqual(rows_of(bill)["demo"]["energy_kwh"] * 3.6e6,
+                               report["users"][0]["held_energy_j"], delta=0.05)
+        parts = [self.bill(path, "--by=user", bound, "0.25s") for bound in ("--to", "--from")]
+        self.assertAlmostEqual(sum(part["total"]["energy_kwh"] for part in parts) * 3.6e6, drawn_j,
+                               delta=0.05)
+
     def test_a_name_stays_text_in_each_form(self):
         path = self.write(minutes(1, 2, [AWKWARD]))
         text, table, page = (run("report", path, "--by=user", *form).stdout

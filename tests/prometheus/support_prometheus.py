@@ -68,13 +68,17 @@ class History:
             self.add(f"ergtop_{prefix}_{name}_total", labels, time_s, value)
         return sum(s * each.watts for each, s in held)
 
-    def add_holder(self, own, time_s, holder):
+    def add_holder(self, target, serve_id, time_s, holder):
         overflow = {key: text for key, text in holder.labels.items() if key == "overflow"}
         for prefix, keys in PREFIXES.items():
             labels = {key: holder.labels[key] for key in keys if key in holder.labels}
             if labels:
-                self.add_counters(prefix, {**own, **labels, **overflow,
-                                           "since": since(holder.start)}, time_s, [holder])
+                labels.update(target, **overflow, since=since(holder.start))
+                self.add_counters(prefix, labels, time_s, [holder])
+                if prefix == "job":
+                    labels["user"] = holder.labels["user"]
+                self.add("ergtop_counters_info", {**labels, "group": prefix, "serve_id": serve_id},
+                         time_s, 1)
 
     def add_start(self, host, start, end, holders, missed=(), targets=({},), **facts):
         """One run of `serve`. It keeps a holder that has ended until the next scrape."""
@@ -92,8 +96,9 @@ class History:
                          time_s, time_s - start)
                 for holder in holders:
                     if holder.start < time_s and before_s < holder.end:
-                        self.add_holder(own, time_s, holder)
+                        self.add_holder(target, own["serve_id"], time_s, holder)
                 self.add("ergtop_node_info", {**target, "host": host}, time_s, 1)
+                self.add("ergtop_samples_total", target, time_s, time_s - start)
 
     def store(self, folder):
         lines = [f"{series} {value} {time_s}\n" for series in sorted(self.series)

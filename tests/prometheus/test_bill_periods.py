@@ -76,6 +76,11 @@ def add_oddities(history):
     for port in 1, 2:
         history.add_start("n2", at("2024-07-01"), at("2024-07-02"), [],
                           targets=[{"instance": f"n2:{port}"}], gpus_id="2")
+    day = at("2024-08-01"), at("2024-08-02")
+    for cluster, user, watts in ("a", "ann", 1000), ("b", "bob", 500), ("é(", "bob", 250):
+        history.add_start(cluster, at("2024-07-31"), day[1],
+                          [Holder({"user": user, "slurm_job": "7"}, at("2024-07-31"), day[1], watts)],
+                          targets=[{"cluster": cluster}])
     history.add_start("n3", at("2024-11-02"), at("2024-11-05"), [])
 
 
@@ -102,7 +107,9 @@ class PeriodTest(BillCase, ServeCase):
         for name in {series.partition("{")[0] for series in self.history.series} - {"up"}:
             if not name.startswith("ergtop_pod_"):
                 [(labels, _), *_] = real.select(name.removeprefix("ergtop_"))
-                self.assertTrue("_info" in name or {"since", "serve_id"} <= set(labels), name)
+                made_up = next(each for each in self.history.series if each.startswith(name + "{"))
+                for label in "since", "serve_id":
+                    self.assertEqual(label in labels, f",{label}=" in made_up, name)
 
     def test_months_add_up_across_an_outage_that_two_servers_scraped_around(self):
         january, february, both = (
@@ -119,6 +126,18 @@ class PeriodTest(BillCase, ServeCase):
     def test_a_job_that_comes_back_is_one_row(self):
         bill = self.bill(*self.period("2024-01-01", "2024-03-01", "--by=job"))
         self.assertEqual(column(bill, "held_gpu_h"), {"7": 264, "9": 48, "8": 36})
+
+    def test_jobs_of_one_number_are_told_apart_by_their_users(self):
+        bill = self.bill(*self.period("2024-08-01", "2024-08-02", "--by=job"))
+        self.assertEqual([(row["name"], row["user"], row["energy_kwh"]) for row in bill["rows"][:-1]],
+                         [("7", "ann", 24), ("7", "bob", 18)])
+
+    def test_a_match_may_name_a_target_a_host_or_a_start(self):
+        [serve_id] = {re.search(r'serve_id="\w+"', each)[0] for each in self.history.series
+                      if 'cluster="b"' in each and "serve_id" in each}
+        for match in 'cluster="b"', 'host="b"', serve_id:
+            bill = self.bill(*self.period("2024-08-01", "2024-08-02", "--match", match))
+            self.assertEqual(column(bill), {"bob": 12, "(not held)": 2.4})
 
     def test_a_period_beyond_retention_counts_from_the_first_scrape_and_says_so(self):
         bill = self.bill(*self.period("2024-04-01", "2024-04-12"))
@@ -191,7 +210,7 @@ class PeriodTest(BillCase, ServeCase):
                                cwd=self.folder).stdout)
         self.assertGreater(len(outputs), 4)
         self.assertEqual(outputs[0], re.search(r"```text\n(.*?)```", GUIDE, re.DOTALL)[1])
-        self.assertRegex(outputs[1], r"\n9 +2[34]\.")
+        self.assertRegex(outputs[1], r"\n9 +alice +2[34]\.")
         with (self.folder / "march.csv").open() as file:
             [vision, *_] = (row for row in csv.DictReader(file) if row["kind"] == "namespace")
         bill = parse_json((self.folder / "march.json").read_text())

@@ -3,6 +3,7 @@
 import http.client
 import json
 import re
+import signal
 import subprocess
 import unittest
 from contextlib import closing
@@ -107,6 +108,8 @@ class FleetTest(ServeCase):
                 nodes[0].order("restart")
             self.advance(prometheus, nodes)
         self.assertEqual(prometheus.query("ergtop_job_energy_joules_total"), {}, "they have ended")
+        undated = "sum without (since) (max_over_time(ergtop_job_energy_joules_total[1d]))"
+        self.assertEqual(prometheus.query(f"count by (instance, slurm_job) ({undated}) > 1"), {})
         found_j = prometheus.query(JOB_QUERY, "slurm_job")
         self.assertEqual(sorted(found_j), ["101", "102"])
         for job, joules in found_j.items():
@@ -117,12 +120,19 @@ class FleetTest(ServeCase):
     def test_serve_stops_only_once_its_last_joules_have_been_scraped(self):
         server = self.serve("--demo=arc")
         prometheus = self.start_prometheus([server], pace="3s")
-        wait_for(lambda: sum(prometheus.query("count_over_time(up[1m]) > 2").values()), "scrapes")
+        wait_for(lambda: sum(prometheus.query("count_over_time(up[1m]) > 0").values()), "scrapes")
         signalled_s = server.sample()["elapsed_s"]
-        server.process.terminate()
+        server.process.send_signal(signal.SIGUSR1)
         self.assertIn("after the next scrape", self.finish(server.process).stderr)
         query = f"max_over_time(ergtop_all_sampled_seconds_total[1m]) > {signalled_s}"
         wait_for(lambda: prometheus.query(query), "what was sampled up to the signal")
+
+    def test_the_usual_signals_stop_serve_without_waiting_for_a_scrape(self):
+        for number in signal.SIGINT, signal.SIGTERM:
+            server = self.serve("--demo=arc")
+            server.metrics()
+            server.process.send_signal(number)
+            self.assertNotIn("scrape", self.finish(server.process).stderr)
 
     def dashboard_queries(self):
         dashboard = json.loads((PACKAGING / "grafana" / "ergtop.json").read_text())

@@ -32,7 +32,7 @@ static const struct {
                         "{\"format\":[1-9],*\"duration_s\":*"}},
     [OUTPUT_REGIONS] = {"a table of regions", {"name,path,kind,calls,time_s,self_time_s,*"}},
     [OUTPUT_BILL_JSON] = {"a bill in JSON", {"{\"type\":\"bill\",\"format\":[1-9],*"}},
-    [OUTPUT_BILL_CSV] = {"a bill in CSV", {"kind,name,id,energy_kwh,*"}},
+    [OUTPUT_BILL_CSV] = {"a bill in CSV", {"kind,name,id,user,energy_kwh,*"}},
     [OUTPUT_TRACE] = {"a trace",
                       {"{\"displayTimeUnit\":\"ns\",\"traceEvents\":\\[\n"
                        "{\"ph\":\"M\",\"name\":\"process_name\",*"}},

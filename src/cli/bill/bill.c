@@ -86,11 +86,16 @@ struct bill_row *bill_find_holder(struct bill *bill, struct ledger *ledger,
         return &ledger->overflow;
     }
     const char *key = key_of(holder, bill->by);
-    struct bill_row *row = key ? index_get(&ledger->holders, &bill->arena, key, sizeof *row) : NULL;
+    if (!key)
+        return NULL;
+    const char *user = bill->by == BY_JOB ? holder->user : NULL;
+    struct bill_row *row = index_get(&ledger->holders, &bill->arena,
+                                     user ? TEXT("%.120s\n%.120s", key, user) : key, sizeof *row);
     if (!row)
         return NULL;
     if (!row->name) {
         *row = new_row(ROW_NAMED, arena_copy(&bill->arena, key));
+        row->user = arena_copy(&bill->arena, user);
         row->id = bill->by == BY_POD || bill->by == BY_CONTAINER ? row->name : NULL;
     }
     const char *name = row->name == row->id ? full_name(bill, holder) : NULL;

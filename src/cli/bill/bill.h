@@ -61,6 +61,7 @@ struct bill_row {
     enum row_kind kind;
     const char *name;
     const char *id;               /* of a pod or a container, whose names are used again */
+    const char *user;             /* of a job, whose number is used again */
     double figures[FIGURE_COUNT]; /* NaN where unknown */
 };
 

@@ -5,6 +5,7 @@
  */
 #include "cli/bill/counters.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -38,10 +39,17 @@ static const struct {
     [BY_CONTAINER] = {"container", "container_id", ", pod_namespace, pod_name, container_name"},
 };
 
+/* The counters of one holder, from one `since` on. */
 struct holder_series {
     struct serve_start *start;
-    unsigned chunk; /* the latest in which it was seen */
+    struct bill_row *row; /* NULL for a holder without such a name */
+    unsigned chunk;       /* the latest in which it was seen */
     struct counters counters;
+};
+
+/* Such counters at one of their node's addresses. */
+struct holder_link {
+    struct holder_series *series;
 };
 
 enum pass {
@@ -54,6 +62,9 @@ struct tally {
     struct roster roster;
     struct index series;
     struct arena series_arena;
+    struct index links; /* of the time that is being scanned */
+    struct arena links_arena;
+    struct buffer instances; /* a matcher for those */
     struct buffer key;
     enum pass pass;
     enum figure figure;
@@ -79,21 +90,20 @@ static bool take_node_value(void *context, const struct label *labels, double va
     return true;
 }
 
-static struct holder_series *find_series(struct tally *tally, struct serve_start *start,
-                                         const struct label *labels)
+/* Tells a holder's counters from the others of a start or of an address. */
+static const char *key_within(struct tally *tally, const struct label *labels, const char *within)
 {
+    const char *names[] = {within,     "since",
+                           "overflow", HOLDER_SERIES[tally->roster.bill->by].key,
+                           "pod_name", "container_name"};
     buffer_clear(&tally->key);
-    for (const struct label *label = labels; label->name; label++) {
-        buffer_add(&tally->key, label->text);
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *text = prometheus_label(labels, names[i]);
+        buffer_add(&tally->key, text ? text : "");
         buffer_add(&tally->key, "\n");
     }
-    struct holder_series *series =
-        index_get(&tally->series, &tally->series_arena, buffer_text(&tally->key), sizeof *series);
-    if (!series || tally->key.failed)
-        return NULL;
-    series->start = start;
-    series->chunk = start->chunk = tally->chunk;
-    return series;
+    tally->roster.bill->arena.failed |= tally->key.failed;
+    return buffer_text(&tally->key);
 }
 
 static struct holder holder_of(const struct label *labels)
@@ -111,41 +121,95 @@ static bool began_after_base(const struct serve_start *start, const struct label
     return since_s > seconds_of(start->since_ns) + start->first_s;
 }
 
-static bool take_holder_value(void *context, const struct label *labels, double value)
+/* A dot stands for what would need escaping. A series that matches too many has no link. */
+static void match_instance(struct tally *tally, const char *instance)
+{
+    if (!instance || index_find(&tally->links, instance))
+        return;
+    index_add(&tally->links, &tally->links_arena, instance, 1);
+    for (const char *letter = instance; *letter; letter++) {
+        if (isalnum((unsigned char)*letter))
+            buffer_add_bytes(&tally->instances, letter, 1);
+        else
+            buffer_add(&tally->instances, *letter & 0x80 ? ".?" : ".");
+    }
+    buffer_add(&tally->instances, "|");
+}
+
+static bool take_link(void *context, const struct label *labels, double value)
 {
     struct tally *tally = context;
     struct bill *bill = tally->roster.bill;
     struct serve_start *start = roster_start_of(&tally->roster, labels, value);
     if (!start || (tally->pass == PASS_FIRST && began_after_base(start, labels)))
         return true;
-    struct holder_series *series = find_series(tally, start, labels);
-    if (!series)
+    struct holder_series *series = index_get(&tally->series, &tally->series_arena,
+                                             key_within(tally, labels, "serve_id"), sizeof *series);
+    struct holder_link *link = index_get(&tally->links, &tally->links_arena,
+                                         key_within(tally, labels, "instance"), sizeof *link);
+    if (!series || !link)
         return false;
+    link->series = series;
     struct holder holder = holder_of(labels);
-    struct bill_row *row = bill_find_holder(bill, start->ledger, &holder);
-    double growth = count_value(tally, &series->counters, value);
-    if (row)
-        bill_row_add(row, tally->figure, growth);
-    return !bill->arena.failed;
+    if (!series->row || holder.user)
+        series->row = bill_find_holder(bill, start->ledger, &holder);
+    series->start = start;
+    series->chunk = start->chunk = tally->chunk;
+    match_instance(tally, prometheus_label(labels, "instance"));
+    return !bill->arena.failed && !tally->links_arena.failed;
+}
+
+static bool take_holder_value(void *context, const struct label *labels, double value)
+{
+    struct tally *tally = context;
+    struct holder_link *link = index_find(&tally->links, key_within(tally, labels, "instance"));
+    if (!link || !is_count(value))
+        return true;
+    double growth = count_value(tally, &link->series->counters, value);
+    if (link->series->row)
+        bill_row_add(link->series->row, tally->figure, growth);
+    return true;
+}
+
+/* A holder's counters do not say which start they are of. `scan` has the starts' matchers. */
+static void scan_holders(struct tally *tally, struct scan scan)
+{
+    struct scanner *scanner = &tally->roster.scanner;
+    enum bill_by by = tally->roster.bill->by;
+    const char *prefix = HOLDER_SERIES[by].prefix;
+    struct short_text labels = short_text("instance, since, overflow, %s%s", HOLDER_SERIES[by].key,
+                                          HOLDER_SERIES[by].names);
+    const char *matchers =
+        arena_format(&tally->links_arena, "group=\"%s\",%s", prefix, scan.matchers);
+    buffer_clear(&tally->instances);
+    buffer_add(&tally->instances, "instance=~\"");
+    scanner_scan(scanner,
+                 (struct scan){"ergtop_counters_info", TEXT("serve_id, user, %s", labels.text),
+                               matchers, scan.time, .take = take_link, tally});
+    buffer_add(&tally->instances, "\"");
+    tally->roster.bill->arena.failed |= tally->instances.failed || tally->links_arena.failed;
+    matchers = tally->pass == PASS_WITHIN ? NULL : buffer_text(&tally->instances);
+    for (tally->figure = 0; tally->links.count && tally->figure < HOLDER_FIGURE_COUNT;
+         tally->figure++)
+        scanner_scan(scanner,
+                     (struct scan){TEXT("ergtop_%s_%s", prefix, FIGURE_METRICS[tally->figure]),
+                                   labels.text, matchers, scan.time, scan.wants_lowest,
+                                   take_holder_value, tally});
+    index_release(&tally->links);
+    arena_release(&tally->links_arena);
 }
 
 static void scan_counters(struct tally *tally, struct time_range time, const char *matchers)
 {
-    struct scanner *scanner = &tally->roster.scanner;
-    enum bill_by by = tally->roster.bill->by;
-    bool wants_lowest = tally->pass == PASS_FIRST;
+    struct scan scan = {
+        NULL, "serve_id", matchers, time, tally->pass == PASS_FIRST, take_node_value, tally};
     for (tally->figure = 0; tally->figure < FIGURE_COUNT; tally->figure++) {
-        const char *metric = FIGURE_METRICS[tally->figure];
-        scanner_scan(scanner, (struct scan){TEXT("ergtop_all_%s", metric), "serve_id", matchers,
-                                            time, wants_lowest, take_node_value, tally});
-        if (by == BY_NODE || tally->figure >= HOLDER_FIGURE_COUNT)
-            continue;
-        scanner_scan(scanner,
-                     (struct scan){TEXT("ergtop_%s_%s", HOLDER_SERIES[by].prefix, metric),
-                                   TEXT("serve_id, since, overflow, %s%s", HOLDER_SERIES[by].key,
-                                        HOLDER_SERIES[by].names),
-                                   matchers, time, wants_lowest, take_holder_value, tally});
+        struct short_text metric = short_text("ergtop_all_%s", FIGURE_METRICS[tally->figure]);
+        scan.metric = metric.text;
+        scanner_scan(&tally->roster.scanner, scan);
     }
+    if (tally->roster.bill->by != BY_NODE)
+        scan_holders(tally, scan);
 }
 
 static bool take_base(void *context, const struct label *labels, double sampled_s)
@@ -272,7 +336,7 @@ static void count_period(struct tally *tally)
         bool is_last = period.to_ns - time.to_ns < chunk_ns * 3 / 2;
         time = (struct time_range){time.to_ns, is_last ? period.to_ns : time.to_ns + chunk_ns};
         tally->chunk++;
-        scan_counters(tally, time, NULL);
+        scan_counters(tally, time, "serve_id!=\"\"");
         if (tally->series.count < FEW_SERIES && clock_monotonic_ns() - began_ns < QUICK_NS)
             chunk_ns = min_ns(2 * chunk_ns, LONGEST_CHUNK_NS);
         forget_ended_series(tally);
@@ -360,6 +424,7 @@ int bill_add_counters(struct bill *bill, const struct options *options)
         tally.roster.scanner.client ? count(&tally, options) : FAIL_WITH("%s", buffer_text(&error));
     buffer_release(&error);
     buffer_release(&tally.key);
+    buffer_release(&tally.instances);
     index_release(&tally.series);
     arena_release(&tally.series_arena);
     roster_release(&tally.roster);

@@ -2,6 +2,7 @@
 #include "cli/bill/recordings.h"
 
 #include "base/os/clock.h"
+#include "cli/bill/run_ends.h"
 #include "cli/reading.h"
 
 /* Two machines of one name are told apart by when they were booted. */
@@ -36,6 +37,9 @@ struct tally {
     struct stream_sums *stream;
     const char *header_host;
     bool is_of_run, is_excerpt;
+    struct run_ends ends;
+    struct bill_row *node; /* that the recording has added to */
+    bool tells_holders;    /* that recording */
     struct arena sample_arena;
     size_t undated_count;
     int64_t latest_ns;
@@ -156,8 +160,10 @@ static void add_device(struct tally *tally, const struct erg_snapshot *sample,
     gains->tells_holders |= !isnan(own.held_s);
     if (device_misses_energy(sample, device))
         gains->unmeasured_s += seconds_of(fresh_ns);
-    if (device_draws_as_gpu(sample, device))
-        gains->drawn_j = add_known(gains->drawn_j, own.energy_j * ratio);
+    if (!device_draws_as_gpu(sample, device))
+        return;
+    gains->drawn_j = add_known(gains->drawn_j, own.energy_j * ratio);
+    run_ends_add_drawn(&tally->ends, device->id, own.energy_j, ratio);
 }
 
 static void add_consumption(struct bill_row *row, struct consumption used)
@@ -168,26 +174,39 @@ static void add_consumption(struct bill_row *row, struct consumption used)
     bill_row_add(row, FIGURE_BUSY_S, used.busy_s);
 }
 
+/* A partition's energy is that of its GPU. */
+static void note_charges(struct tally *tally, struct bill_row *row, const group_members *clients)
+{
+    ARRAY_EACH(const struct group_member, member, clients) {
+        const struct erg_device *device = member->device;
+        bool is_partition = device->part_of && !values_has(&device->values, METRIC_ENERGY);
+        run_ends_add_held(&tally->ends, is_partition ? device->part_of : device->id, row,
+                          member->gain);
+    }
+}
+
+/* Any one of the members may lack a name that the others have. */
+static const char *text_of(const struct client_group *group, enum metric name)
+{
+    return values_text(client_group_best_named(group, name), name);
+}
+
 static void add_holders(struct tally *tally, struct ledger *ledger, const group_members *clients)
 {
     client_groups groups = group_clients(clients, GROUPINGS[tally->bill->by], &tally->sample_arena);
     ARRAY_EACH(const struct client_group, group, &groups) {
-        struct bill_row *row = NULL;
-        /* Any one of them may lack a name that the others have. */
-        ARRAY_EACH(const struct group_member, member, &group->members) {
-            const struct erg_values *client = member->values;
-            struct holder holder = {.user = values_text(client, METRIC_USER),
-                                    values_text(client, METRIC_JOB),
-                                    values_text(client, METRIC_POD),
-                                    values_text(client, METRIC_POD_NAMESPACE),
-                                    values_text(client, METRIC_POD_NAME),
-                                    values_text(client, METRIC_CONTAINER),
-                                    values_text(client, METRIC_CONTAINER_NAME)};
-            struct bill_row *found = bill_find_holder(tally->bill, ledger, &holder);
-            row = found ? found : row;
-        }
-        if (row)
-            add_consumption(row, client_group_gain(group));
+        struct holder holder = {.user = text_of(group, METRIC_USER),
+                                text_of(group, METRIC_JOB),
+                                text_of(group, METRIC_POD),
+                                text_of(group, METRIC_POD_NAMESPACE),
+                                text_of(group, METRIC_POD_NAME),
+                                text_of(group, METRIC_CONTAINER),
+                                text_of(group, METRIC_CONTAINER_NAME)};
+        struct bill_row *row = bill_find_holder(tally->bill, ledger, &holder);
+        if (!row)
+            continue;
+        add_consumption(row, client_group_gain(group));
+        note_charges(tally, row, &group->members);
     }
 }
 
@@ -234,6 +253,9 @@ static void add_gains(struct tally *tally, const struct erg_snapshot *sample,
         used.held_energy_j = gains->drawn_j;
         used.held_s = used.wasted_energy_j = NAN;
     }
+    tally->node = &node->row;
+    tally->tells_holders |= gains->tells_holders;
+    note_charges(tally, NULL, &gains->clients);
     cover(tally, sample, node, gains);
     add_consumption(&node->row, used);
     bill_row_add(&node->row, FIGURE_DRAWN_J, gains->drawn_j);
@@ -263,28 +285,32 @@ static void add_sample(struct tally *tally, const struct erg_snapshot *sample)
     arena_reset(&tally->sample_arena);
 }
 
+static void end_recording(void *context)
+{
+    struct tally *tally = context;
+    tally->bill->arena.failed |= !run_ends_close(&tally->ends, tally->node, tally->tells_holders);
+    tally->header_host = NULL;
+    tally->node = NULL;
+    tally->is_of_run = tally->tells_holders = false;
+}
+
 static void receive(void *context, struct record *record)
 {
     struct tally *tally = context;
     const struct erg_snapshot *sample = record->snapshot;
     if (record->type == RECORD_START) {
+        end_recording(tally);
         tally->header_host = arena_copy(&tally->bill->arena, record->header.host);
         tally->is_of_run = record->header.kind == RECORDING_RUN;
         tally->is_excerpt = record->header.is_excerpt;
     }
+    run_ends_add_record(&tally->ends, record);
     if (!sample)
         return;
     if (sample_has_times(sample) && sample->wall_ns > 0)
         add_sample(tally, sample);
     else
         tally->undated_count++;
-}
-
-static void end_recording(void *context)
-{
-    struct tally *tally = context;
-    tally->header_host = NULL;
-    tally->is_of_run = false;
 }
 
 static void add_notes(const struct tally *tally)
@@ -310,6 +336,7 @@ int bill_add_recordings(struct bill *bill, const struct options *options)
     if (!status)
         status = reading_run(
             &whole, (struct reading_plan){receive, end_recording, &tally, .skips_timelines = true});
+    end_recording(&tally);
     if (!status && !tally.latest_ns)
         status =
             FAIL_WITH("the recordings have no %s",

@@ -7,13 +7,12 @@
 
 /* An update may start the next `serve` just before it ends the one that runs. */
 static const int64_t LONGEST_OVERLAP_NS = 60 * NS_PER_S;
-static const double HIGHEST_COUNT = 1e18;
 
 struct serve_start *roster_start_of(const struct roster *roster, const struct label *labels,
                                     double value)
 {
     const char *id = prometheus_label(labels, "serve_id");
-    return id && value >= 0 && value < HIGHEST_COUNT ? index_find(&roster->by_id, id) : NULL;
+    return id && is_count(value) ? index_find(&roster->by_id, id) : NULL;
 }
 
 static struct serve_start *add_start(struct roster *roster, const struct label *labels)
@@ -186,6 +185,24 @@ static bool check_apart(struct roster *roster)
     return true;
 }
 
+static bool take_any(void *is_found, const struct label *labels, double value)
+{
+    (void)labels, (void)value;
+    *(bool *)is_found = true;
+    return true;
+}
+
+/* A label such as `host` has chosen the starts, but their counters do not have it. */
+static void drop_match_unless_of_targets(struct scanner *scanner, struct time_range period)
+{
+    bool is_of_targets = false;
+    if (scanner->match)
+        scanner_scan(scanner, (struct scan){"ergtop_samples_total", "job", .time = period,
+                                            .take = take_any, &is_of_targets});
+    if (!is_of_targets)
+        scanner->match = NULL;
+}
+
 void roster_fill(struct roster *roster)
 {
     struct scanner *scanner = &roster->scanner;
@@ -205,6 +222,8 @@ void roster_fill(struct roster *roster)
                                         .take = take_live_at_from, roster});
     scanner_scan(scanner, (struct scan){SAMPLED_METRIC, "serve_id", .time = {to_ns, to_ns},
                                         .take = take_live_at_to, roster});
+    if (roster->starts.count)
+        drop_match_unless_of_targets(scanner, period);
 }
 
 /* What follows the period's last scrape is in the next bill, and so is no loss. */

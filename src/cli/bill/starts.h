@@ -51,6 +51,11 @@ struct roster {
 /* A longer time between two scrapes is an outage, as it is for Prometheus itself. */
 #define LONGEST_SCRAPE_INTERVAL_NS (300 * NS_PER_S)
 
+static inline bool is_count(double value)
+{
+    return value >= 0 && value < 1e18;
+}
+
 /* Finds the starts that were scraped in the period, and the nodes that have none. */
 void roster_fill(struct roster *roster);
 

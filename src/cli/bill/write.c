@@ -96,6 +96,8 @@ static void add_cells(struct table *table, const struct bill *bill, const struct
 {
     struct amounts amounts = amounts_of(row, tariff), total = amounts_of(&bill->total, tariff);
     table_add(table, row->name);
+    if (bill->by == BY_JOB)
+        table_add(table, row->user);
     for (enum column column = 0; column < COLUMN_COUNT; column++) {
         double amount = amounts.of[column];
         if (is_shown(bill, &total, column))
@@ -109,8 +111,8 @@ static void draw_rows(struct canvas *canvas, const struct bill *bill, const stru
     struct short_text subject = short_text("%s", BILL_BY_NAMES[bill->by]);
     for (char *letter = subject.text; *letter; letter++)
         *letter = (char)toupper(*letter);
-    struct table_column columns[1 + COLUMN_COUNT] = {{.title = subject.text}};
-    struct table table = {.columns = columns, .column_count = 1};
+    struct table_column columns[2 + COLUMN_COUNT] = {{.title = subject.text}, {.title = "USER"}};
+    struct table table = {.columns = columns, .column_count = bill->by == BY_JOB ? 2 : 1};
     struct amounts total = amounts_of(&bill->total, tariff);
     for (enum column column = 0; column < COLUMN_COUNT; column++) {
         if (is_shown(bill, &total, column))
@@ -276,6 +278,7 @@ void bill_write_json(struct buffer *out, const struct bill *bill, const struct t
         json_text_member(out, "kind", kind_of(bill, *row));
         json_text_member(out, "name", (*row)->name);
         json_text_member(out, "id", (*row)->id);
+        json_text_member(out, "user", (*row)->user);
         add_json_amounts(out, *row, tariff);
     }
     buffer_add(out, "]");
@@ -298,7 +301,7 @@ void bill_write_csv(struct buffer *out, const struct bill *bill, const struct ta
 {
     struct short_text from = bill_date(bill->period.from_ns, true);
     struct short_text to = bill_date(bill->period.to_ns, true);
-    buffer_add(out, "kind,name,id");
+    buffer_add(out, "kind,name,id,user");
     for (enum column column = 0; column < COLUMN_COUNT; column++)
         buffer_format(out, ",%s", COLUMNS[column].key);
     buffer_add(out, ",from,to,simulated\n");
@@ -307,6 +310,7 @@ void bill_write_csv(struct buffer *out, const struct bill *bill, const struct ta
         csv_text(out, kind_of(bill, *row));
         csv_text(out, (*row)->name);
         csv_text(out, (*row)->id);
+        csv_text(out, (*row)->user);
         for (enum column column = 0; column < COLUMN_COUNT; column++)
             csv_number(out, amounts.of[column], DATA_DECIMALS);
         buffer_format(out, ",%s,%s,%s\n", from.text, to.text,

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -60,20 +61,33 @@ static int choose_settings(const struct options *options, struct service_setting
         "option '--by' needs some of user, job, pod, container and process, or none, not '%s'", by);
 }
 
+static atomic_bool wants_last_scrape;
+
+static void ask_for_last_scrape(int number)
+{
+    (void)number;
+    wants_last_scrape = true;
+    raise(SIGTERM);
+}
+
 /* What the counters have gained since the last scrape would end with the program. */
 static int await_last_scrape(struct service *service, struct stream *stream)
 {
-    int64_t due_ns = service_next_scrape_ns(service), wait_ns = due_ns - clock_monotonic_ns();
-    if (wait_ns < 0 || wait_ns > LONGEST_FAREWELL_NS)
+    int64_t end_ns = clock_monotonic_ns() + LONGEST_FAREWELL_NS -
+                     ns_of(fmin(service->exporter.settings.interval_s, 60));
+    if (!service->scrape_count || end_ns < clock_monotonic_ns())
         return EXIT_SUCCESS;
-    print_error("stopping after the next scrape, in %.0f s; a second signal stops at once",
-                ceil(seconds_of(wait_ns)));
+    print_error("stopping after the next scrape, or in %.0f s", seconds_of(LONGEST_FAREWELL_NS));
     int status = EXIT_SUCCESS;
-    for (struct erg_snapshot *snapshot; !status && service_next_scrape_ns(service) == due_ns &&
-                                        clock_monotonic_ns() < due_ns + NS_PER_S &&
+    /* The scrape must have a sample from after the signal. */
+    uint64_t scrape_count = UINT64_MAX;
+    for (struct erg_snapshot *snapshot; !status && service->scrape_count <= scrape_count &&
+                                        clock_monotonic_ns() < end_ns &&
                                         (snapshot = stream_next(stream));) {
         status = service_publish(service, snapshot);
         snapshot_free(snapshot);
+        if (scrape_count == UINT64_MAX)
+            scrape_count = service->scrape_count;
     }
     return status;
 }
@@ -81,6 +95,7 @@ static int await_last_scrape(struct service *service, struct stream *stream)
 static int publish_samples(struct service *service, struct stream *stream)
 {
     sampler_list_idle_clients(stream->monitor->sampler, true);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = ask_for_last_scrape}, NULL);
     machine_read_boot_id(stream->monitor->os, service->exporter.node.boot_id);
     print_error("serving %shttp://%s/metrics",
                 stream->monitor->os->simulated ? "SIMULATED data at " : "", service->address.text);
@@ -89,7 +104,8 @@ static int publish_samples(struct service *service, struct stream *stream)
         status = service_publish(service, snapshot);
         snapshot_free(snapshot);
     }
-    return stream->error == -EINTR ? await_last_scrape(service, stream) : status;
+    return stream->error == -EINTR && wants_last_scrape ? await_last_scrape(service, stream)
+                                                        : status;
 }
 
 static int serve(const struct options *options, const struct service_settings *settings)

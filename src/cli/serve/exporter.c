@@ -11,7 +11,10 @@ void exporter_init(struct exporter *exporter, const struct exporter_settings *se
 {
     *exporter = (struct exporter){.settings = *settings};
     for (enum grouping grouping = 0; grouping < GROUPING_COUNT; grouping++)
-        exporter->groups[grouping] = (struct group_counts){grouping, .limits = settings->limits};
+        exporter->groups[grouping] =
+            (struct group_counts){grouping, settings->limits,
+                                  .names_owners = grouping == GROUP_JOB &&
+                                                  settings->groupings & GROUPING_BIT(GROUP_USER)};
 }
 
 void exporter_release(struct exporter *exporter)

@@ -37,24 +37,13 @@ const struct label *group_labels_add(struct arena *arena, const struct label *la
     return add_text(arena, labels, client, METRIC_POD_NAME);
 }
 
-/* Some members may lack a name that others have: one that only accounting has seen, or that began
- * before the node told it. */
-static const struct erg_values *best_named(const struct client_group *group, enum metric name)
-{
-    ARRAY_EACH(const struct group_member, member, &group->members) {
-        if (values_has(member->values, name))
-            return member->values;
-    }
-    return group->members.items[0].values;
-}
-
 /* Gives NULL for clients that are in no such group. */
 static const struct label *labels_of(const struct client_group *group, enum grouping grouping,
                                      struct arena *arena)
 {
     if (!group->key)
         return NULL;
-    const struct erg_values *client = best_named(group, GROUPINGS[grouping].name);
+    const struct erg_values *client = client_group_best_named(group, GROUPINGS[grouping].name);
     const struct label *labels = group_labels_add(arena, NULL, client, grouping);
     if (grouping == GROUP_CONTAINER)
         return group_labels_add(arena, labels, client, GROUP_POD);
@@ -111,6 +100,8 @@ static void add_group(struct group_counts *counts, const struct erg_snapshot *sn
     if (!count)
         return;
     count->seen_ns = snapshot->elapsed_ns;
+    if (counts->names_owners && !count->owner)
+        count->owner = values_text(client_group_best_named(group, METRIC_USER), METRIC_USER);
     if (!count->since)
         count = find_other(counts, time, arena);
     consumption_add(&count->used, client_group_gain(group));
@@ -126,6 +117,7 @@ static void move_to_arena(struct group_count *count, struct arena *arena)
     count->key = arena_copy(arena, count->key);
     count->labels = labels_copy(arena, count->labels);
     count->since = arena_copy(arena, count->since);
+    count->owner = arena_copy(arena, count->owner);
 }
 
 /* While the scrapes have stopped, its last joules wait for them, unless its room is needed. */
@@ -143,8 +135,8 @@ static bool has_ended(const struct group_counts *counts, const struct group_coun
 static void drop_ended(struct group_counts *counts, int64_t now_ns)
 {
     struct group_counts old = *counts;
-    *counts = (struct group_counts){old.grouping, old.limits, .scraped_ns = old.scraped_ns,
-                                    .other = old.other};
+    *counts = (struct group_counts){old.grouping, old.limits, old.names_owners,
+                                    .scraped_ns = old.scraped_ns, .other = old.other};
     move_to_arena(&counts->other, &counts->arena);
     ARRAY_EACH(const struct group_count, count, &old.list) {
         if (has_ended(&old, count, now_ns))
@@ -162,7 +154,7 @@ static void drop_ended(struct group_counts *counts, int64_t now_ns)
  * The label `since` makes a group that comes back, or that outlives a restart, a new series. So no
  * series ever falls, and their last values add up to the whole.
  */
-static void add_series(struct group_count *count, enum series_kind kind, const char *serve_id,
+static void add_series(struct group_count *count, enum grouping grouping, const char *serve_id,
                        struct series_list *series)
 {
     if (!count->since)
@@ -172,11 +164,18 @@ static void add_series(struct group_count *count, enum series_kind kind, const c
     values.arena = series->arena;
     consumption_describe(count->used, &values);
     const struct label *dated = labels_add(series->arena, count->labels, "since", count->since);
-    dated = labels_add(series->arena, dated, "serve_id", serve_id);
     ARRAY_EACH(const struct erg_value, value, &values.list) {
         bool is_counter = metric_info(value->metric)->kind == KIND_TOTAL;
-        series_list_add_value(series, kind, is_counter ? dated : count->labels, value);
+        series_list_add_value(series, GROUPINGS[grouping].kind, is_counter ? dated : count->labels,
+                              value);
     }
+    if (grouping == GROUP_PROCESS)
+        return;
+    /* On the counters, these labels would split what a query adds up `without (since)`. */
+    const struct label *info = labels_add(series->arena, dated, "user", count->owner);
+    info = labels_add(series->arena, info, "group", GROUPING_NAMES[grouping]);
+    info = labels_add(series->arena, info, "serve_id", serve_id);
+    series_list_add(series, SERIES_COUNTERS_INFO, info, 1);
 }
 
 void group_counts_add(struct group_counts *counts, const struct erg_snapshot *snapshot,
@@ -189,6 +188,6 @@ void group_counts_add(struct group_counts *counts, const struct erg_snapshot *sn
     drop_ended(counts, snapshot->elapsed_ns);
     series->arena->failed |= counts->arena.failed;
     ARRAY_EACH(struct group_count, count, &counts->list)
-        add_series(count, GROUPINGS[counts->grouping].kind, serve_id, series);
-    add_series(&counts->other, GROUPINGS[counts->grouping].kind, serve_id, series);
+        add_series(count, counts->grouping, serve_id, series);
+    add_series(&counts->other, counts->grouping, serve_id, series);
 }

@@ -17,15 +17,17 @@ struct group_count {
     const char *key; /* first, to be found by it; its labels as they are printed */
     const struct label *labels;
     const char *since; /* NULL for one that counts towards "other" */
+    const char *owner; /* the first user that a job was seen with */
     int64_t seen_ns;
     struct consumption used;
     struct erg_values gauges; /* of the sample that is being added */
 };
 
-/* All zeroes, but for the first two, is empty. */
+/* All zeroes, but for the first three, is empty. */
 struct group_counts {
     enum grouping grouping;
     struct group_limits limits;
+    bool names_owners;
     struct arena arena;
     ARRAY(struct group_count) list; /* by key */
     size_t named_count;

@@ -100,14 +100,6 @@ static struct http_reply plain(int status, const char *text)
     return (struct http_reply){status, "text/plain", .text = text};
 }
 
-static void note_scrape(struct service *service)
-{
-    int64_t *times_ns = service->scrapes_ns;
-    memmove(times_ns + 1, times_ns, sizeof service->scrapes_ns - sizeof *times_ns);
-    times_ns[0] = clock_monotonic_ns();
-    exporter_note_scrape(&service->exporter);
-}
-
 static struct http_reply answer(void *context, const char *path)
 {
     struct service *service = context;
@@ -124,7 +116,8 @@ static struct http_reply answer(void *context, const char *path)
         return age_s < service->exporter.settings.interval_s + LONGEST_DELAY_S
                    ? plain(STATUS_OK, "ok\n")
                    : plain(STATUS_UNAVAILABLE, "Sampling has stopped.\n");
-    note_scrape(service);
+    service->scrape_count++;
+    exporter_note_scrape(&service->exporter);
     buffer_clear(&service->ages);
     exporter_write_ages(&service->exporter, age_s, &service->ages);
     if (service->ages.failed)
@@ -197,19 +190,6 @@ int service_publish(struct service *service, struct erg_snapshot *snapshot)
     service->published_ns = clock_monotonic_ns();
     pthread_mutex_unlock(&service->mutex);
     return is_written ? EXIT_SUCCESS : FAIL_WITH("%s", strerror(ENOMEM));
-}
-
-int64_t service_next_scrape_ns(struct service *service)
-{
-    pthread_mutex_lock(&service->mutex);
-    const int64_t *times_ns = service->scrapes_ns;
-    int64_t period_ns = times_ns[0] - times_ns[1];
-    bool is_steady = times_ns[2] && period_ns > NS_PER_S &&
-                     llabs(times_ns[1] - times_ns[2] - period_ns) < period_ns / 10 &&
-                     seconds_of(period_ns) > service->exporter.settings.interval_s;
-    int64_t next_ns = is_steady ? times_ns[0] + period_ns : 0;
-    pthread_mutex_unlock(&service->mutex);
-    return next_ns;
 }
 
 void service_close(struct service *service)

@@ -23,6 +23,7 @@ struct service {
     struct worker *worker;
     struct waker stop;
     struct buffer ages; /* the worker's */
+    _Atomic uint64_t scrape_count;
 
     pthread_mutex_t mutex; /* guards the rest */
     struct exporter exporter;
@@ -30,7 +31,6 @@ struct service {
     struct buffer json;
     bool has_sample;
     int64_t published_ns;
-    int64_t scrapes_ns[3]; /* the latest first */
 };
 
 /* Gives an exit status, once it has said what is wrong. Close the service either way. */
@@ -38,8 +38,5 @@ int service_open(struct service *service, const struct service_settings *setting
 
 /* See exporter_add() for what it needs. Gives an exit status likewise. */
 int service_publish(struct service *service, struct erg_snapshot *snapshot);
-
-/* When the next scrape should come, on the monotonic clock; 0 unless they come at a steady pace. */
-int64_t service_next_scrape_ns(struct service *service);
 
 void service_close(struct service *service);

@@ -34,6 +34,8 @@ static const struct {
     [SERIES_ALL_UNMEASURED] = {"ergtop_all_unmeasured_seconds_total",
                                "The sum of the times in which a GPU gave no reading of power.", 3},
     [SERIES_ALL_METRIC] = {"ergtop_all_", .help = GROUP_HELP("node")},
+    [SERIES_COUNTERS_INFO] = {"ergtop_counters_info",
+                              .help = "The start of `serve` that has a holder's counters."},
     [SERIES_USER_METRIC] = {"ergtop_user_", .help = GROUP_HELP("user")},
     [SERIES_JOB_METRIC] = {"ergtop_job_", .help = GROUP_HELP("job")},
     [SERIES_POD_METRIC] = {"ergtop_pod_", .help = GROUP_HELP("pod")},
