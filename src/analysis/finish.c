@@ -98,6 +98,19 @@ static void find_energy(const struct device_totals *totals, double repetitions,
     set_extremes(figures, totals->extremes);
 }
 
+/* The correction of the run's ends is the holders', if there were any. */
+static void find_holding(struct holding_sums sums, double repetitions,
+                         struct energy_figures *figures)
+{
+    figures->gpu_held_s = sums.held_s / repetitions;
+    double held_j = figures->energy_j - sums.unheld_j / repetitions;
+    if (isnan(held_j))
+        return;
+    figures->held_energy_j = sums.held_s > 0 ? fmax(held_j, 0) : 0;
+    if (!isnan(sums.wasted_j))
+        figures->wasted_energy_j = fmin(sums.wasted_j / repetitions, figures->held_energy_j);
+}
+
 static struct device_result finish_device(struct analysis *analysis,
                                           const struct device_totals *totals)
 {
@@ -110,6 +123,7 @@ static struct device_result finish_device(struct analysis *analysis,
     result.figures.busy_ratio = totals->busy_s / totals->busy_known_s;
     if (is_measured)
         find_energy(totals, repetitions, &result.figures);
+    find_holding(totals->holding, repetitions, &result.figures);
     result.unmeasured_s =
         (coverage_length_s(&totals->spans) - seconds_of(totals->sum.measured_ns)) / repetitions;
     if (!is_measured || result.unmeasured_s < LEAST_UNMEASURED_S)
@@ -169,6 +183,9 @@ static void add_device(struct figure_sum *sum, const struct device_result *devic
     if (device->kind == DEVICE_KIND_CPU)
         return;
     total->peak_memory_bytes = add_known(total->peak_memory_bytes, part->peak_memory_bytes);
+    total->gpu_held_s = add_known(total->gpu_held_s, part->gpu_held_s);
+    total->held_energy_j = add_known(total->held_energy_j, part->held_energy_j);
+    total->wasted_energy_j = add_known(total->wasted_energy_j, part->wasted_energy_j);
     if (!isnan(part->busy_ratio)) {
         sum->busy_count++;
         total->busy_ratio = add_known(total->busy_ratio * (sum->busy_count - 1), part->busy_ratio) /

@@ -32,6 +32,12 @@ struct node_totals {
 };
 
 /* One device, over all the runs that measured it. */
+struct holding_sums {
+    double held_s;
+    double unheld_j;
+    double wasted_j;
+};
+
 struct device_totals {
     struct node_totals *node;
     struct device_result result; /* its texts and flags are kept up as the samples come */
@@ -49,6 +55,7 @@ struct device_totals {
     double dozing_s; /* asleep or resting, and so not measured */
     double busy_s;
     double busy_known_s;
+    struct holding_sums holding;
     double cpu_count;
     struct extremes extremes;
     int first_user; /* the rank that first used it */
@@ -73,6 +80,7 @@ struct run_device {
     bool is_missing_in_samples;
     double energy_j; /* these are as the last sample has them */
     double unmeasured_s;
+    struct holding_sums holding;
     double doubt_j;
     double bridged_j;
     double command_energy_j;

@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-const struct energy_figures NO_FIGURES = {NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
+const struct energy_figures NO_FIGURES = {NAN, NAN, NAN, NAN, NAN, NAN, NAN,
+                                          NAN, NAN, NAN, NAN, NAN, NAN};
 
 bool result_is_of_one_rank(const struct result *result)
 {

@@ -18,6 +18,9 @@ struct energy_figures {
     double peak_power_w;
     double busy_ratio;
     double peak_memory_bytes;
+    double gpu_held_s; /* these three are of any holder, and only of whole runs */
+    double held_energy_j;
+    double wasted_energy_j;
 };
 
 extern const struct energy_figures NO_FIGURES;

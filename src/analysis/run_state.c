@@ -17,8 +17,11 @@ static struct device_totals *add_totals(struct analysis *analysis, const char *k
     struct device_totals *totals = index_add(&analysis->devices, arena, key, sizeof *totals);
     if (!totals || !ARENA_APPEND(arena, &node->devices, &totals))
         return NULL;
-    *totals = (struct device_totals){
-        .node = node, .role = ROLE_HIDDEN, .command_energy_j = NAN, .extremes = {NAN, NAN}};
+    *totals = (struct device_totals){.node = node,
+                                     .role = ROLE_HIDDEN,
+                                     .command_energy_j = NAN,
+                                     .extremes = {NAN, NAN},
+                                     .holding = {NAN, NAN, NAN}};
     totals->result = (struct device_result){.id = arena_copy(arena, id),
                                             .host = node->host,
                                             .baseline_w = NAN,
@@ -223,6 +226,22 @@ static void add_load(struct device_totals *totals, const struct erg_device *samp
     }
 }
 
+static void add_growth(double *sum, double *counted, double total, double ratio)
+{
+    *sum = add_known(*sum, (total - *counted) * ratio);
+    *counted = isnan(total) ? *counted : total;
+}
+
+static void add_holding(struct run_device *device, const struct erg_values *values, double ratio)
+{
+    struct holding_sums *sums = &device->totals->holding, *counted = &device->holding;
+    add_growth(&sums->held_s, &counted->held_s, values_number(values, METRIC_HELD_TIME), ratio);
+    add_growth(&sums->unheld_j, &counted->unheld_j, values_number(values, METRIC_UNHELD_ENERGY),
+               ratio);
+    add_growth(&sums->wasted_j, &counted->wasted_j, values_number(values, METRIC_WASTED_ENERGY),
+               ratio);
+}
+
 static void add_device(struct analysis *analysis, const struct erg_snapshot *snapshot,
                        const struct erg_device *sampled, struct span interval)
 {
@@ -261,6 +280,8 @@ static void add_device(struct analysis *analysis, const struct erg_snapshot *sna
 
     double ratio = fresh_ratio_of(totals, interval);
     add_load(totals, sampled, ratio * seconds_of(interval.to_ns - interval.from_ns));
+    if (run->header.kind == RECORDING_RUN && !run->header.is_excerpt)
+        add_holding(device, values, ratio);
     if (analysis->lists_usage)
         usage_add_clients(analysis, sampled, totals, ratio,
                           seconds_if_known(snapshot->interval_ns));

@@ -110,6 +110,9 @@ class FiguresTest(RunTestCase):
         self.assertEqual([each["in_total"] for each in (gpu, cpu, system)], [True, True, False])
         self.assertLessEqual({"id", "host", "name", "uncertainty_j", "energy_method", "busy_ratio",
                               "min_power_w", "peak_power_w", "peak_memory_bytes"}, gpu.keys())
+        self.assertAlmostEqual(result["gpu_held_s"], result["duration_s"], delta=0.01)
+        self.assertAlmostEqual(result["held_energy_j"] / gpu["energy_j"], 1, delta=0.01)
+        self.assertEqual(result["wasted_energy_j"], 0)
         self.assertIs(result["simulated"], True)
         self.assertRegex(summary, r"SIMULATED.*\n.*\n  Devices drew .*\n  Command's share .*\+/-")
 

@@ -26,6 +26,9 @@ static void add_figures(struct buffer *out, const struct energy_figures *figures
     json_number_member(out, "peak_power_w", figures->peak_power_w, WATT_DECIMALS);
     json_number_member(out, "busy_ratio", figures->busy_ratio, 4);
     json_number_member(out, "peak_memory_bytes", figures->peak_memory_bytes, 0);
+    json_number_member(out, "gpu_held_s", figures->gpu_held_s, SECOND_DECIMALS);
+    json_number_member(out, "held_energy_j", figures->held_energy_j, JOULE_DECIMALS);
+    json_number_member(out, "wasted_energy_j", figures->wasted_energy_j, JOULE_DECIMALS);
 }
 
 static void add_words(struct buffer *out, const char *key, const char *words)

@@ -92,6 +92,8 @@ static void write_footprint(struct canvas *canvas, const struct result *result)
     }
 }
 
+static const double NOTABLE_WASTE_RATIO = 0.1;
+
 void summary_write(struct canvas *canvas, const struct result *result, struct summary_form form)
 {
     const struct energy_figures *total = &result->total;
@@ -107,6 +109,10 @@ void summary_write(struct canvas *canvas, const struct result *result, struct su
     }
     if (result->is_of_run && !isnan(total->energy_j))
         write_share(canvas, result);
+    if (total->wasted_energy_j > NOTABLE_WASTE_RATIO * total->energy_j) {
+        begin_field(canvas, "Wasted", human_joules(total->wasted_energy_j).text);
+        summary_say(canvas, " while GPUs were held but idle");
+    }
     if (!isnan(result->duration_s)) {
         begin_field(canvas, "Time", human_seconds(result->duration_s).text);
         end_field(canvas, result->spread.duration_s, human_seconds);
