@@ -106,7 +106,8 @@ const char *client_group_key(const struct erg_values *client, enum grouping grou
 {
     switch (grouping) {
     case GROUP_PROCESS:
-        text_format(room->text, sizeof room->text, "%.0f", client_process(client));
+        /* A whole number prints several times as fast. */
+        text_format(room->text, sizeof room->text, "%lld", llround(client_process(client)));
         return client_process(client) != 0 ? room->text : NULL;
     case GROUP_USER:
         return values_text(client, METRIC_USER);

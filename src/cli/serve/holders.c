@@ -1,7 +1,6 @@
 #include "cli/serve/holders.h"
 
 #include "base/index.h"
-#include "formats/write/prometheus.h"
 #include "monitor/energy/totals.h"
 #include "monitor/shares/holding.h"
 
@@ -15,6 +14,18 @@ static const struct label *add_owners(struct arena *arena, const struct label *l
     return labels;
 }
 
+/* Most clients have the owners of another, and this is quicker to make than their labels. */
+static void write_owners(struct buffer *out, const struct erg_values *client, unsigned groupings)
+{
+    buffer_clear(out);
+    for (enum grouping grouping = GROUP_USER; grouping < GROUPING_COUNT; grouping++) {
+        struct short_text room;
+        const char *key = client_group_key(client, grouping, &room);
+        buffer_add(out, key && groupings & GROUPING_BIT(grouping) ? key : "");
+        buffer_add(out, "\n");
+    }
+}
+
 static void add_clients(const struct erg_device *lister, const struct label *labels,
                         const struct exporter_settings *settings, struct index *seen,
                         struct series_list *series)
@@ -23,13 +34,12 @@ static void add_clients(const struct erg_device *lister, const struct label *lab
     ARRAY_EACH(const struct erg_client, client, &lister->clients) {
         if (!client_holds(&client->values) || seen->count >= settings->limits.most_named)
             continue;
-        const struct label *named =
-            add_owners(series->arena, labels, &client->values, settings->groupings);
-        buffer_clear(&key);
-        prometheus_write_labels(&key, named);
+        write_owners(&key, &client->values, settings->groupings);
         if (!index_find(seen, buffer_text(&key)) &&
             index_add(seen, series->arena, buffer_text(&key), 1))
-            series_list_add(series, SERIES_DEVICE_HOLDER, named, 1);
+            series_list_add(series, SERIES_DEVICE_HOLDER,
+                            add_owners(series->arena, labels, &client->values, settings->groupings),
+                            1);
     }
     series->arena->failed |= key.failed;
     buffer_release(&key);
