@@ -98,15 +98,17 @@ static void find_energy(const struct device_totals *totals, double repetitions,
     set_extremes(figures, totals->extremes);
 }
 
-/* The correction of the run's ends is the holders', if there were any. */
+/* The correction of the run's ends is the holders'. None are known of a run between two samples. */
 static void find_holding(struct holding_sums sums, double repetitions,
                          struct energy_figures *figures)
 {
+    if (!(sums.held_s > 0))
+        return;
     figures->gpu_held_s = sums.held_s / repetitions;
     double held_j = figures->energy_j - sums.unheld_j / repetitions;
     if (isnan(held_j))
         return;
-    figures->held_energy_j = sums.held_s > 0 ? fmax(held_j, 0) : 0;
+    figures->held_energy_j = fmax(held_j, 0);
     if (!isnan(sums.wasted_j))
         figures->wasted_energy_j = fmin(sums.wasted_j / repetitions, figures->held_energy_j);
 }

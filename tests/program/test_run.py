@@ -116,6 +116,18 @@ class FiguresTest(RunTestCase):
         self.assertIs(result["simulated"], True)
         self.assertRegex(summary, r"SIMULATED.*\n.*\n  Devices drew .*\n  Command's share .*\+/-")
 
+    def test_an_idle_holder_wastes_the_gpus_energy_and_no_holder_gives_no_such_figures(self):
+        tree = self.tree()
+        tree.write_all(tree.add_radeon(), {"gpu_busy_percent": 0})
+        arguments = "run", "--root", tree, "-i100", "--json=-", "--", "sleep", "0.4"
+        self.assertNotIn("gpu_held_s", run(*arguments).stdout)
+        tree.add_process(50)
+        tree.add_client(50)
+        outcome = run(*arguments)
+        result = parse_json(outcome.stdout)
+        self.assertAlmostEqual(result["wasted_energy_j"] / result["energy_j"], 1, delta=0.05)
+        self.assertRegex(outcome.stderr, r"Wasted +[\d.]+ J while GPUs were held but idle")
+
     def test_a_descendant_on_a_gpu_narrows_the_total_to_that_gpu(self):
         tree = self.tree()
         tree.add_radeon()
