@@ -76,10 +76,9 @@ def add_oddities(history):
     for port in 1, 2:
         history.add_start("n2", at("2024-07-01"), at("2024-07-02"), [],
                           targets=[{"instance": f"n2:{port}"}], gpus_id="2")
-    day = at("2024-08-01"), at("2024-08-02")
+    days = at("2024-07-31"), at("2024-08-02")
     for cluster, user, watts in ("a", "ann", 1000), ("b", "bob", 500), ("é(", "bob", 250):
-        history.add_start(cluster, at("2024-07-31"), day[1],
-                          [Holder({"user": user, "slurm_job": "7"}, at("2024-07-31"), day[1], watts)],
+        history.add_start(cluster, *days, [Holder({"user": user, "slurm_job": "7"}, *days, watts)],
                           targets=[{"cluster": cluster}])
     history.add_start("n3", at("2024-11-02"), at("2024-11-05"), [])
 
@@ -129,8 +128,8 @@ class PeriodTest(BillCase, ServeCase):
 
     def test_jobs_of_one_number_are_told_apart_by_their_users(self):
         bill = self.bill(*self.period("2024-08-01", "2024-08-02", "--by=job"))
-        self.assertEqual([(row["name"], row["user"], row["energy_kwh"]) for row in bill["rows"][:-1]],
-                         [("7", "ann", 24), ("7", "bob", 18)])
+        self.assertEqual([(row["name"], row.get("user"), row["energy_kwh"]) for row in bill["rows"]],
+                         [("7", "ann", 24), ("7", "bob", 18), ("(not held)", None, 7.2)])
 
     def test_a_match_may_name_a_target_a_host_or_a_start(self):
         [serve_id] = {re.search(r'serve_id="\w+"', each)[0] for each in self.history.series
