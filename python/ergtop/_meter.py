@@ -6,7 +6,7 @@ import json
 import math
 import os
 import weakref
-from contextlib import ExitStack, contextmanager
+from contextlib import ContextDecorator, ExitStack, contextmanager
 from inspect import iscoroutinefunction
 from pathlib import Path
 from typing import Any, Callable, ContextManager, Iterator, NamedTuple
@@ -163,7 +163,7 @@ class Measurement(Tables):
         return list(self.result["unmeasured"])
 
 
-class Measuring:
+class Measuring(ContextDecorator):
     """Starting and stopping wait for the sensors, so `async with` leaves those to a thread."""
 
     def __init__(self, settings: Settings, synchronize: Callable[[], object] | None,
@@ -181,11 +181,12 @@ class Measuring:
         if self._synchronize:
             self._synchronize()
         measurement = Measurement()
-        measurement._meter = meter = _Meter(self._settings, self._recording)
+        # Freeing it waits for threads. A local name would leave that to whoever drops a traceback.
+        measurement._meter = _Meter(self._settings, self._recording)
         try:
-            with block.sharing(meter):
+            with block.sharing(measurement._meter):
                 if self._on_region is not None:
-                    measurement._courier = Courier(meter, self._on_region)
+                    measurement._courier = Courier(measurement._meter, self._on_region)
                 yield measurement
                 if self._synchronize:
                     self._synchronize()
@@ -193,6 +194,10 @@ class Measuring:
             error = measurement._stop()
         if error:
             raise error
+
+    def _recreate_cm(self) -> Measuring:
+        """For each call of a decorated function."""
+        return Measuring(self._settings, self._synchronize, self._recording, self._on_region)
 
     def _new_window(self) -> ContextManager[Measurement]:
         if self._is_used:

@@ -62,6 +62,7 @@ class Block:
     @contextmanager
     def sharing(self, meter: object) -> Iterator[None]:
         _process.meters[self] = meter
+        del meter
         try:
             self._split()
             yield

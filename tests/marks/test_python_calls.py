@@ -197,6 +197,18 @@ class CallTest(MarksTestCase):
         asyncio.run(cancel())
         wait_for(lambda: len(os.listdir("/proc/self/task")) <= before, "the threads to end")
 
+    def test_a_failed_block_is_freed_though_its_traceback_is_kept(self):
+        before = len(os.listdir("/proc/self/task"))
+        try:
+            with measure():
+                raise KeyError
+        except KeyError:
+            wait_for(lambda: len(os.listdir("/proc/self/task")) <= before, "the threads to end")
+
+    def test_it_can_decorate_a_function(self):
+        step = measure(on_region=self.calls.append)(ergtop.region("step")(abs))
+        self.assertEqual((step(-1), step(-2), len(self.calls)), (1, 2, 2))
+
     def test_a_generator_has_only_the_time_in_which_it_runs(self):
         def read():
             for _ in range(2):
