@@ -14,9 +14,12 @@ async def in_thread(function: Callable[..., _Result], *arguments: Any,
 
     # The loop's own pool may be busy, and the time in its queue would then be measured.
     pool = ThreadPoolExecutor(1, "ergtop")
+    job = pool.submit(function, *arguments)
     try:
-        return await asyncio.shield(asyncio.wrap_future(pool.submit(function, *arguments)))
+        return await asyncio.wrap_future(job)
     except asyncio.CancelledError:
+        if job.cancel():
+            pool.submit(function, *arguments)
         if undo:
             pool.submit(undo)
         raise
