@@ -55,6 +55,12 @@ class WorkTest(MarksTestCase):
                   if row["name"] == "step"]
         self.assert_per_unit(flat, {"cells": 15, "=flops": 3e20})
 
+    def test_the_page_has_the_work_of_a_run_without_regions(self):
+        recording, page = self.folder / "r.jsonl", self.folder / "r.html"
+        self.measure("--demo=arc", "--work=<b>=4", "--record", recording, "true")
+        run("report", recording, "--html", page)
+        self.assertRegex(page.read_text(), r"(?s)<h2>Work</h2>.*>4</td><td[^>]*>&#60;b&#62;<")
+
     def test_without_a_sensor_there_is_only_the_amount(self):
         row = by_path(self.drive(STEP, machine=None))["step"]
         self.assertEqual(row["work"]["cells"], 5)

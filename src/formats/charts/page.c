@@ -177,7 +177,7 @@ static void add_tables(struct buffer *out, const struct result *result, bool as_
         buffer_add(&body, "</div>\n");
     }
     regions_draw(&canvas, result, as_tree);
-    add_section(out, "Regions", &body);
+    add_section(out, result->regions.rows.count ? "Regions" : "Work", &body);
     summary_draw_job(&canvas, result);
     add_section(out, "Nodes and ranks", &body);
     summary_draw_usage(&canvas, result);
