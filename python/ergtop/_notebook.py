@@ -60,7 +60,7 @@ def _amount(number: float | None, unit: str = "", digits: int = 4) -> str:
 
 
 def _energy(row: Row) -> str:
-    if "uncertainty_j" not in row:
+    if row.get("uncertainty_j") is None:
         return _amount(row.get("energy_j"), "J")
     return f"{_amount(row['energy_j'], 'J')} ± {_amount(row['uncertainty_j'], 'J', 2)}"
 

@@ -37,7 +37,7 @@ class IntelTest(ImportCase):
     def test_a_gpu_within_the_package_has_a_row_with_or_without_power(self):
         for gpu_w, energy in (4, "2.000 J"), (None, "-"):
             summary = run("report", self.write(intel_object(gpu_w))).stdout
-            self.assertRegex(summary, rf"\ngpu0 +- +{energy} .* 50%")
+            self.assertRegex(summary, rf"\ngpu0 +{energy} .* 50%")
 
     def test_a_name_with_quotes_and_braces_stays_whole(self):
         for name in 'a"b', '{"', "a\\", "}}":

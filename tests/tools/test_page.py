@@ -23,17 +23,21 @@ QUIET = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--d
 
 
 class PageTest(TestCase):
-    def open_page(self, recording, *arguments):
-        page = self.folder / "page.html"
-        run("report", recording, "--html", page, *arguments)
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
         options = webdriver.ChromeOptions()
         options.binary_location = shutil.which("chromium")
         for argument in QUIET + ["--no-sandbox"] * (os.geteuid() == 0):
             options.add_argument(argument)
         options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-        self.browser = webdriver.Chrome(service=Service(shutil.which("chromedriver")),
-                                        options=options)
-        self.addCleanup(self.browser.quit)
+        cls.browser = webdriver.Chrome(service=Service(shutil.which("chromedriver")),
+                                       options=options)
+        cls.addClassCleanup(cls.browser.quit)
+
+    def open_page(self, recording, *arguments):
+        page = self.folder / "page.html"
+        run("report", recording, "--html", page, *arguments)
         self.browser.get(page.as_uri())
 
     def show(self, chart):
@@ -116,6 +120,7 @@ class PageTest(TestCase):
         self.open_page(self.record(), FIXTURES / "regions-format-1.jsonl")
         self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
             "width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": True})
+        self.addCleanup(self.browser.execute_cdp_cmd, "Emulation.clearDeviceMetricsOverride", {})
         self.browser.refresh()
         self.show(self.browser.find_element(By.CLASS_NAME, "chart"))
         self.assertEqual(self.browser.execute_script(

@@ -34,10 +34,11 @@ static bool is_minor(const struct table *table, size_t column)
     return table->column_count > 4 && table->columns[column].importance;
 }
 
-static struct short_text class_of(const struct table *table, size_t column)
+static const char *class_of(const struct table *table, size_t column)
 {
-    const char *kind = table->columns[column].right ? "number" : "text";
-    return short_text(" class=\"%s%s\"", kind, is_minor(table, column) ? " minor" : "");
+    if (table->columns[column].right)
+        return is_minor(table, column) ? " class=\"number minor\"" : " class=\"number\"";
+    return is_minor(table, column) ? " class=\"minor\"" : "";
 }
 
 static void emit_table(struct canvas *canvas, const struct table *table)
@@ -45,10 +46,10 @@ static void emit_table(struct canvas *canvas, const struct table *table)
     struct buffer *out = canvas->text;
     buffer_add(out, "<div class=\"table\"><table>\n<tr>");
     for (size_t i = 0; i < table->column_count; i++)
-        add_element(out, "th", class_of(table, i).text, table->columns[i].title);
+        add_element(out, "th", class_of(table, i), table->columns[i].title);
     for (size_t i = 0, column = 0; i < table->cells.count; i++) {
         buffer_add(out, column ? "" : "</tr>\n<tr>");
-        add_element(out, "td", class_of(table, column).text, table->cells.items[i]);
+        add_element(out, "td", class_of(table, column), table->cells.items[i]);
         column = column + 1 < table->column_count ? column + 1 : 0;
     }
     buffer_add(out, "</tr>\n</table></div>\n");

@@ -441,7 +441,7 @@ static struct time_line describe_band(const struct stack *stack, size_t band, co
                 "Unattributed is the work of processes that could not be seen or use no GPU."}};
     struct time_line line = fixed[band];
     line.series = &stack->bands[band];
-    if (!line.colour) {
+    if (band >= NAMED && band < OTHERS && band - NAMED < list->count) {
         line.colour = chart_colour(band - NAMED);
         text_copy(line.name.text, sizeof line.name.text, list->items[band - NAMED]->name);
     }
