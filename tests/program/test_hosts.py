@@ -215,6 +215,18 @@ class ScreenTest(HostsCase, ViewCase):
         self.see("job 4712")
         self.quit()
 
+    def test_holders_that_cannot_be_seen_are_a_group_and_a_filter_finds_free_models(self):
+        self.cluster.add_sending("n", sample_of(gpu(0, gib=12), gpu(1, name="NVIDIA L40")))
+        self.watch_hosts("gpu03,n")
+        self.see("2 hosts  5 of 6")
+        self.press("g")
+        self.see(r"^- +1 +1 +0 +H100 .* 100 W +n *$")
+        self.press("Enter")
+        self.see(r"1 host  1 of 2 .*\n.*\nn +ok")
+        self.press("g", "g", "/", "l40", "Enter")
+        self.see(r"1 host  1 of 2 GPUs free  /l40")
+        self.quit()
+
     def test_a_host_that_stalls_or_dies_loses_its_figures_until_it_is_back(self):
         flag = self.folder / "die"
         self.cluster.add_sending("n", EMPTY, after=f"until rm {flag} 2>&-; do sleep 0.2; done")

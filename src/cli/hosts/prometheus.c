@@ -82,8 +82,11 @@ static void take_node(struct prometheus_channel *source, struct view *view,
     snapshot_set_times(node->sample, source->asked_ns,
                        source->asked_ns - source->began_ns + interval_ns, interval_ns);
     host->machine_hash = fleet_identify(node->sample, node->host, node->gpus_id);
-    fleet_take(view, host, node->sample);
-    node->sample = NULL;
+    /* The thread frees the old sample, with its next round. */
+    struct erg_snapshot *sample = node->sample;
+    node->sample = host->sample;
+    host->sample = NULL;
+    fleet_take(view, host, sample);
     host->is_older = !node->is_current_release;
     if (!(node->age_s < OLD_SCRAPE_S))
         fleet_set_state(view->fleet, host, HOST_SLOW,
@@ -138,6 +141,10 @@ static void update(struct channel *channel, struct view *view)
         source->is_asking = false;
         if (!source->was_stopped)
             take_round(source, view);
+        /* Keys come before the rows are made, which takes as long again. */
+        channel->due_ns = clock_monotonic_ns();
+        channel->is_unchanged = true;
+        return;
     }
     /* The server gets at least as much rest as work. */
     int64_t next_ns = source->asked_ns + max_ns(ns_of(view->interval_s), 2 * source->round_ns);

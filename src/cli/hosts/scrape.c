@@ -203,36 +203,25 @@ static bool take_listed(void *context, const struct label *labels, double number
     return true;
 }
 
-/* Each % in the pattern stands for the labels of --match, after a comma. */
-static bool ask(struct scrape *scrape, const char *pattern,
+/* The text is NULL without memory. */
+static bool ask(struct scrape *scrape, const char *text,
                 bool (*take)(void *context, const struct label *labels, double value))
 {
-    struct buffer text = {0};
-    for (; *pattern; pattern++) {
-        if (*pattern != '%')
-            buffer_add_bytes(&text, pattern, 1);
-        else if (scrape->match)
-            buffer_format(&text, ",%s", scrape->match);
-    }
-    struct prometheus_query query = {buffer_text(&text), 0, LIMIT_S, &scrape->stop, take, scrape};
-    bool is_done = text.failed
-                       ? fail(scrape, strerror(ENOMEM))
-                       : prometheus_ask(scrape->client, &query, &scrape->error) == PROMETHEUS_DONE;
-    buffer_release(&text);
-    return is_done;
+    struct prometheus_query query = {text, 0, LIMIT_S, &scrape->stop, take, scrape};
+    return text ? prometheus_ask(scrape->client, &query, &scrape->error) == PROMETHEUS_DONE
+                : fail(scrape, strerror(ENOMEM));
 }
 
 /* Each byte is written as an escape, so that none can mean anything in the query. */
-static bool ask_for_details(struct scrape *scrape)
+static bool ask_for_details(struct scrape *scrape, const char *match)
 {
-    struct buffer text = {0};
-    buffer_add(&text, "{__name__=~\"ergtop_.+\",instance=\"");
-    for (const char *byte = scrape->open_instance; *byte; byte++)
-        buffer_format(&text, "\\x%02x", (unsigned char)*byte);
-    buffer_add(&text, "\"%}");
-    bool is_done = ask(scrape, buffer_text(&text), take_figure);
-    buffer_release(&text);
-    return is_done;
+    char escaped[4 * sizeof scrape->open_instance];
+    for (size_t i = 0; scrape->open_instance[i]; i++)
+        text_format(escaped + 4 * i, sizeof "\\x00", "\\x%02x",
+                    (unsigned char)scrape->open_instance[i]);
+    const char *text = arena_format(&scrape->arena, "{__name__=~\"ergtop_.+\",instance=\"%s\",%s}",
+                                    escaped, match);
+    return ask(scrape, text, take_figure);
 }
 
 /* As in a sample: the numbered ones in their order, and then the rest. */
@@ -257,8 +246,15 @@ static void keep_only_facts(struct erg_device *device)
         device_set_state(device, STATE_STALE);
 }
 
-static bool finish_sample(struct scrape *scrape, struct erg_snapshot *sample)
+static bool finish_sample(struct scrape *scrape, struct scraped_node *node)
 {
+    struct erg_snapshot *sample = node->sample;
+    /* Its scrapes have begun to fail between two of our queries. */
+    if (!sample || (!sample->devices.count && !node->is_current_release)) {
+        snapshot_free(sample);
+        node->sample = NULL;
+        return true;
+    }
     if (sample->arena.failed)
         return fail(scrape, strerror(ENOMEM));
     ARRAY_SORT(&sample->devices, compare_devices);
@@ -289,18 +285,20 @@ void scrape_ask(struct scrape *scrape)
     if (!scrape->metrics_by_name.count)
         learn_names(scrape);
     forget_round(scrape);
-    bool is_fine =
-        ask(scrape, "time() - timestamp({__name__=\"ergtop_node_info\"%})", take_current_node) &&
-        ask(scrape, TEXT("{%s%%} or {__name__=\"ergtop_device_state\"%%} == 1", LISTED_SERIES),
-            take_listed) &&
-        (!*scrape->open_instance || ask_for_details(scrape)) &&
-        ask(scrape,
-            "last_over_time({__name__=\"ergtop_node_info\"%}[1h]) or on (instance) "
-            "up{job=\"ergtop\"%} == 0",
-            take_known_node);
+    struct arena *arena = &scrape->arena;
+    const char *match = scrape->match ? scrape->match : "";
+    const char *current = arena_format(arena, "time() - timestamp(ergtop_node_info{%s})", match);
+    const char *listed =
+        arena_format(arena, "{%s,%s} or ergtop_device_state{%s} == 1", LISTED_SERIES, match, match);
+    const char *known = arena_format(
+        arena,
+        "last_over_time(ergtop_node_info{%s}[1h]) or on (instance) up{job=\"ergtop\",%s} == 0",
+        match, match);
+    bool is_fine = ask(scrape, current, take_current_node) && ask(scrape, listed, take_listed) &&
+                   (!*scrape->open_instance || ask_for_details(scrape, match)) &&
+                   ask(scrape, known, take_known_node);
     for (size_t i = 0; is_fine && i < scrape->nodes.count; i++)
-        is_fine = !scrape->nodes.items[i]->sample ||
-                  finish_sample(scrape, scrape->nodes.items[i]->sample);
+        is_fine = finish_sample(scrape, scrape->nodes.items[i]);
 }
 
 void scrape_release(struct scrape *scrape)

@@ -208,6 +208,9 @@ static void start(struct link *link)
     link->has_sample = false;
     link->slow_since_ns = 0;
     link->started_ns = link->sampled_ns = link->links->now_ns;
+    if (link->host->state == HOST_WAITING && link->links->interval_ns >= SLOW_FIRST_NS)
+        fleet_set_state(link->links->view->fleet, link->host, HOST_WAITING,
+                        TEXT("its first sample takes %.0f s", link->links->view->interval_s));
     if (!feed_start(&link->feed, run_ssh, link))
         mark_down(link, feed_last_words(&link->feed));
 }

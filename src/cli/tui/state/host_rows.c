@@ -147,11 +147,8 @@ static bool has_text(const char *text, const char *filter)
     return !*filter || (text && strcasestr(text, filter));
 }
 
-/* NULL stands for a holder that cannot be seen. */
 static const char *group_of(const struct builder *builder, const struct gpu_holder *holder)
 {
-    if (!holder)
-        return NO_GROUP;
     const char *key = builder->rows->grouping == GROUP_USER ? holder->user : holder->job;
     return key && *key ? key : NO_GROUP;
 }
@@ -160,28 +157,26 @@ static bool is_wanted(const struct builder *builder, const struct host *host,
                       const struct whole_gpu *gpu, const struct gpu_holder *holder)
 {
     const char *within = builder->rows->within_group, *filter = builder->filter;
-    bool is_held = gpu->use >= GPU_IDLE || holder;
-    if (*within && !(is_held && !strncmp(group_of(builder, holder), within, VIEW_TEXT_MAX - 1)))
+    if (*within && strncmp(group_of(builder, holder), within, VIEW_TEXT_MAX - 1) != 0)
         return false;
-    if (has_text(host->name, filter) || has_text(gpu->name, filter))
-        return true;
-    return holder && (has_text(holder->user, filter) || has_text(holder->job, filter) ||
-                      has_text(holder->program, filter));
+    return has_text(host->name, filter) || has_text(gpu->name, filter) ||
+           has_text(holder->user, filter) || has_text(holder->job, filter) ||
+           has_text(holder->program, filter);
 }
 
 static bool is_listed(const struct builder *builder, const struct host *host,
                       const whole_gpus *gpus)
 {
+    bool has_match =
+        has_text(host->name, builder->filter) || text_equal(host_state_name(host), builder->filter);
     ARRAY_EACH(const struct whole_gpu, gpu, gpus) {
-        if (!gpu->holders.count && is_wanted(builder, host, gpu, NULL))
-            return true;
+        has_match = has_match || has_text(gpu->name, builder->filter);
         ARRAY_EACH(const struct gpu_holder, holder, &gpu->holders) {
             if (is_wanted(builder, host, gpu, holder))
                 return true;
         }
     }
-    return !*builder->rows->within_group && (has_text(host->name, builder->filter) ||
-                                             text_equal(host_state_name(host), builder->filter));
+    return has_match && !*builder->rows->within_group;
 }
 
 static bool is_shared(const struct builder *builder, const struct whole_gpu *gpu, const char *key)
@@ -203,8 +198,7 @@ static void add_to_group(struct builder *builder, const struct host *host,
     if (!group || (!group->key && !ARENA_APPEND(builder->arena, &builder->groups, &group)))
         return;
     group->key = key;
-    if (holder)
-        tally_add_holder(&group->tally, holder, builder->arena);
+    tally_add_holder(&group->tally, holder, builder->arena);
     if (group->last_gpu == gpu)
         return;
     group->last_gpu = gpu;
@@ -217,8 +211,6 @@ static void add_to_group(struct builder *builder, const struct host *host,
 static void add_to_groups(struct builder *builder, const struct host *host, const whole_gpus *gpus)
 {
     ARRAY_EACH(const struct whole_gpu, gpu, gpus) {
-        if (!gpu->holders.count && gpu->use >= GPU_IDLE)
-            add_to_group(builder, host, gpu, NULL);
         ARRAY_EACH(const struct gpu_holder, holder, &gpu->holders)
             add_to_group(builder, host, gpu, holder);
     }
@@ -276,16 +268,6 @@ static const struct host *find_twin(struct builder *builder, const struct host *
     return first && *first != host ? *first : NULL;
 }
 
-static void add_twin_row(struct builder *builder, struct host *host, const struct host *twin)
-{
-    struct host_row row = new_row(builder->arena, host->name);
-    row.host = host;
-    row.cells[HOST_STATE].text = "same";
-    row.remark = arena_format(builder->arena, "it is the machine that counts as %s", twin->name);
-    if (!host_rows_have_groups(builder->rows))
-        ARENA_APPEND(builder->arena, &builder->rows->list, &row);
-}
-
 static void add_host(struct builder *builder, struct host *host)
 {
     struct host_rows *rows = builder->rows;
@@ -295,7 +277,13 @@ static void add_host(struct builder *builder, struct host *host)
         return;
     const struct host *twin = find_twin(builder, host);
     if (twin) {
-        add_twin_row(builder, host, twin);
+        struct host_row row = new_row(builder->arena, host->name);
+        row.host = host;
+        row.cells[HOST_STATE].text = "same";
+        row.remark =
+            arena_format(builder->arena, "it is the machine that counts as %s", twin->name);
+        if (!host_rows_have_groups(rows))
+            ARENA_APPEND(builder->arena, &rows->list, &row);
         return;
     }
     rows->host_count++;
@@ -359,6 +347,7 @@ void host_rows_build(struct view *view)
     struct arena *arena = &rows->arena;
     /* A live host's energy begins anew with each connection, so a sum of those means nothing. */
     struct builder builder = {rows, arena, view->filter, .has_energy = view->playback.is_replay};
+    view->fleet->has_news = false;
     arena_reset(arena);
     memset(&rows->list, 0, sizeof rows->list);
     rows->host_count = rows->up_count = 0;

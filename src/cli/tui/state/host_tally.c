@@ -93,6 +93,8 @@ whole_gpus whole_gpus_of(struct erg_snapshot *sample)
             if (part == device || (part->part_of && text_equal(part->part_of, device->id)))
                 add_part(&gpu, part, arena);
         }
+        if (gpu.use >= GPU_IDLE && !gpu.holders.count)
+            ARENA_PUSH(arena, &gpu.holders);
         ARENA_APPEND(arena, &gpus, &gpu);
     }
     return gpus;

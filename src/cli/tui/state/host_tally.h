@@ -14,7 +14,7 @@ enum gpu_use {
 
 #define GPU_USE_SIGNS ".?o#"
 
-/* Each may be NULL. */
+/* Each may be NULL, as all are for a holder that cannot be seen. */
 struct gpu_holder {
     const char *user;
     const char *job; /* or else its pod */
