@@ -61,6 +61,15 @@ class HostsViewTest(ServeCase, ViewCase):
         self.assertRegex(next(rows), "slow +asking Prometheus again")
         self.assertRegex(next(row for row in rows if "slow" not in row), "down")
 
+    def test_namesakes_at_two_addresses_keep_their_rows(self):
+        address = self.serve("--demo=arc", "-i200").address
+        prometheus = self.start_prometheus({"127.0.0.2:9835": address, "127.0.0.3:9835": address})
+        wait_for(lambda: len(prometheus.query("ergtop_node_power_watts")) == 2, "the scrapes")
+        text = run("--prometheus", prometheus.url, "-i", "100ms", "-n", "5").stdout
+        rows = re.findall(r"^(\S+) +(?:ok|down)", text, re.M)
+        self.assertEqual(rows, rows[:2] * 5)
+        self.assertRegex(" ".join(rows[:2]), r"^127\.0\.0\.[23] simulated$")
+
     def test_the_list_and_a_host_follow_the_scrapes(self):
         h100, gone = self.serve("--demo=nvidia-h100-mig", "-i200"), self.serve("--demo=arc")
         self.stop(gone)

@@ -42,6 +42,12 @@ static void ask(void *scrape)
     scrape_ask(scrape);
 }
 
+static bool is_taken(const struct prometheus_channel *source, const char *name)
+{
+    const struct target_host *target = index_find(&source->targets, name);
+    return target && target->round == source->round;
+}
+
 /*
  * Its instance, as the operator wrote it; or, where that is an address, its own name, unless that
  * is another's too. Gives "" for an address that a host has left, as a pod does that starts anew.
@@ -54,13 +60,13 @@ static struct short_text choose_name(struct prometheus_channel *source,
     if (port && text_equal(port, USUAL_PORT))
         *port = '\0';
     bool is_address = isdigit((unsigned char)*name.text) || *name.text == '[';
-    bool is_renamed = is_address && node->host && !index_find(&source->targets, name.text);
-    if (is_renamed)
-        name = short_text("%.255s", node->host);
-    const struct target_host *target = index_find(&source->targets, name.text);
-    if (!target || target->round != source->round)
-        return name;
-    return short_text("%.255s", node->sample || !is_renamed ? node->instance : "");
+    if (is_address && node->host && !index_find(&source->targets, name.text)) {
+        struct short_text own_name = short_text("%.255s", node->host);
+        if (!is_taken(source, own_name.text))
+            return own_name;
+        return node->sample ? name : short_text("%s", "");
+    }
+    return is_taken(source, name.text) ? short_text("%.255s", node->instance) : name;
 }
 
 static void take_node(struct prometheus_channel *source, struct view *view,
@@ -110,8 +116,7 @@ static void take_round(struct prometheus_channel *source, struct view *view)
     ARRAY_EACH(struct scraped_node *const, node, &source->scrape.nodes)
         take_node(source, view, *node);
     ARRAY_EACH(struct host *const, host, &view->fleet->hosts) {
-        const struct target_host *target = index_find(&source->targets, (*host)->name);
-        if (!target || target->round != source->round)
+        if (!is_taken(source, (*host)->name))
             fleet_set_state(view->fleet, *host, HOST_DOWN, "Prometheus no longer has it");
     }
 }
