@@ -2,7 +2,9 @@
 
 import json
 import os
+import pty
 import re
+import select
 import signal
 import subprocess
 import sys
@@ -284,6 +286,21 @@ class JobTextTest(JobCase):
             (self.folder / "job" / f"{name}.jsonl").write_text(lines_of(samples))
         rows = rows_of(run("replay", self.folder / "job").stdout)
         self.assertEqual(rows["gpu04"][6:8], ["600 W", "15.0 kJ"])
+
+    def test_a_pipe_of_two_hosts_gives_the_list_with_or_without_a_screen(self):
+        ours, theirs = pty.openpty()
+        self.addCleanup(os.close, ours)
+        self.addCleanup(os.close, theirs)
+        env = {**os.environ, "TERM": "xterm", "XDG_CONFIG_HOME": str(self.folder)}
+        with subprocess.Popen([ERGTOP, "replay", "-"], stdin=subprocess.PIPE, stdout=theirs,
+                              env=env, start_new_session=True) as process:
+            samples = [dated(BUSY, "gpu01", 1), dated(EMPTY, "gpu03", 1)]
+            os.write(process.stdin.fileno(), lines_of(samples).encode())
+            shown = b""
+            while b"GPUs free" not in shown and select.select([ours], [], [], PATIENCE_S)[0]:
+                shown += os.read(ours, 1 << 16)
+            process.kill()
+        self.assertIn(b"4 of 8 GPUs free", shown)
 
 
 class ReplayScreenTest(JobCase, ViewCase):

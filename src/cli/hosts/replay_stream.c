@@ -102,14 +102,14 @@ static void update(struct channel *channel, struct view *view)
 {
     struct stream_player *stream = (struct stream_player *)channel;
     take_input(stream, view);
-    if (!view->fleet && stream->reel.named_host_count > 1 && WATCH_HAS_SCREEN)
-        turn_to_hosts(stream, view);
     int64_t now_ns = clock_monotonic_ns();
     /* Records may come far more often than the screen is worth drawing. */
     channel->is_unchanged = stream->feed.pid && now_ns < stream->drawn_ns + TICK_NS;
     if (channel->is_unchanged && !playback_asks_to_move(&view->playback))
         return;
     stream->drawn_ns = now_ns;
+    if (!view->fleet && stream->reel.named_host_count > 1)
+        turn_to_hosts(stream, view);
     decide_if_live(stream, &view->playback);
     struct channel *inner = view->fleet ? &stream->hosts_player.channel : &stream->player.channel;
     inner->update(inner, view);
