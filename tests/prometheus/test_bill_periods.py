@@ -127,8 +127,8 @@ class PeriodTest(BillCase, ServeCase):
         self.assertEqual(column(bill, "held_gpu_h"), {"7": 264, "9": 48, "8": 36})
 
     def test_jobs_of_one_number_are_told_apart_by_their_users(self):
-        bill = self.bill(*self.period("2024-08-01", "2024-08-02", "--by=job"))
-        self.assertEqual([(row["name"], row.get("user"), row["energy_kwh"]) for row in bill["rows"]],
+        rows = self.bill(*self.period("2024-08-01", "2024-08-02", "--by=job"))["rows"]
+        self.assertEqual([(row["name"], row.get("user"), row["energy_kwh"]) for row in rows],
                          [("7", "ann", 24), ("7", "bob", 18), ("(not held)", None, 7.2)])
 
     def test_a_match_may_name_a_target_a_host_or_a_start(self):

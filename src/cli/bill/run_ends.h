@@ -16,11 +16,11 @@ struct run_ends {
 
 void run_ends_add_record(struct run_ends *ends, const struct record *record);
 
-/* The GPU's sum grew by `drawn_j`, and that ratio of it is in the bill. */
-void run_ends_add_drawn(struct run_ends *ends, const char *gpu, double drawn_j, double ratio);
+/* That GPU's sum grew by `drawn_j`, and that ratio of it is in the bill. */
+void run_ends_add_drawn(struct run_ends *ends, const char *id, double drawn_j, double ratio);
 
 /* The row was charged this for the GPU. A NULL row is the node's. */
-void run_ends_add_held(struct run_ends *ends, const char *gpu, struct bill_row *row,
+void run_ends_add_held(struct run_ends *ends, const char *id, struct bill_row *row,
                        struct consumption used);
 
 /* Corrects the rows, unless `node` is NULL. Gives false without memory. */
