@@ -1,5 +1,5 @@
 /* How much energy the fit misplaces, and whether it knows. ERGTOP_SEEDS=20 prints the figures of
- * docs/fit.md. */
+ * docs/performance.md. */
 #include "support_loops.h"
 
 enum {

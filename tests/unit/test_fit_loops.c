@@ -1,5 +1,5 @@
 /* The loops that real programs run, on a sensor like a real one. ERGTOP_SEEDS=20 prints the
- * figures of docs/fit.md. */
+ * figures of docs/performance.md. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,8 @@
  *
  * A process that has not run has opened nothing, and its CPU clock says so in one cheap call. Of
  * those that ran, only one whose number of descriptors has changed is swept at once. Replacing a
- * descriptor keeps the number, so the others are swept too, each in its own turn.
+ * descriptor keeps the number, so the others are swept too, each in its own turn. inotify on
+ * /dev/dri cannot replace this, as it misses the nodes that containers have of their own.
  */
 #pragma once
 
