@@ -37,8 +37,8 @@ class EverySize:
     def test_each_chart_of_a_device_comes_in_turn_with_its_latest_value(self):
         self.replay()
         self.press("}", "Tab", "v")
-        for legend in ("GPU power by process", "render 62%", r"total 161\.0 W", r"vram 4\.0 GiB", "throttled: pl1",
-                       "pkg 61 C", "fan1 1450 rpm", "GPU power by process"):
+        for legend in ("GPU power by process", "render 62%", r"total 161\.0 W", r"vram 4\.0 GiB",
+                       "throttled: pl1", "pkg 61 C", "fan1 1450 rpm", "GPU power by process"):
             self.see(legend)
             self.press(">")
         self.press("<", "<")
@@ -170,6 +170,7 @@ class UsualTest(EverySize, ViewCase):
     def test_power_is_stacked_by_process_or_user_and_adds_up(self):
         line = sample(1)
         line["devices"][0].update(idle_power_w=20, unattributed_power_w=11)
+        line["devices"].append({"id": "npu0", "kind": "npu", "power_w": 3, "energy_j": 3})
         self.replay([line], size=(120, 35))
         for keys, title, bands in [
                 ((), "process +151", {"101 blender": 40, "102 player": 30, "103 solver": 30,

@@ -157,7 +157,8 @@ static void bands_add_up_to_the_power_of_every_sample(void **state)
 
 static void every_word_of_the_simulated_drivers_is_explained(void **state)
 {
-    static const char *const machines[] = {"desktop", "laptop", "nvidia-h100", "cray"};
+    static const char *const machines[] = {"desktop",           "laptop",     "nvidia-h100", "cray",
+                                           "jetson-agx-xavier", "jetson-thor"};
     for (size_t machine = 0; machine < COUNT_OF(machines); machine++) {
         struct rig *rig = *state;
         start_machine(rig, machines[machine]);

@@ -153,7 +153,7 @@ static int draw_legend(const struct painter *painter, struct area area, const st
                        const struct chart_scale *scale, bool has_side)
 {
     area.height =
-        1 + (area.height >= 6) + (area.height >= 12) + 2 * (chart->is_stack && area.height >= 9);
+        chart->is_stack ? area.height * 2 / 5 : 1 + (area.height >= 6) + (area.height >= 12);
     struct legend legend = {painter_canvas(painter, area), chart->left_out};
     const char *reason = latest_reason(painter, chart, scale);
     add_entry(&legend, STYLE_STRONG, "", chart->title);

@@ -168,10 +168,11 @@ static struct plot_cell blend_bands(const int *tops, int count, int floor)
     }
     struct plot_cell cell = {(uint8_t)min_int(tops[0] - floor, EIGHTHS), (uint8_t)most,
                              (uint8_t)style_of_line(most)};
-    if (cell.dots < EIGHTHS || second == most || !fills[second])
+    int both = fills[most] + fills[second];
+    if (cell.dots < EIGHTHS || second == most || !fills[second] || !both)
         return cell;
     int lower = max_int(most, second), upper = min_int(most, second);
-    cell.dots = (uint8_t)(EIGHTHS * fills[lower] / (fills[lower] + fills[upper]));
+    cell.dots = (uint8_t)(EIGHTHS * fills[lower] / both);
     cell.style = (uint8_t)style_of_blend(lower, upper);
     return cell;
 }

@@ -77,8 +77,11 @@ static void add_stack(const struct chart_maker *maker, const struct view *view)
     ARRAY_EACH(const struct series, band, &stack->series)
         add_line(&chart, maker, METRIC_COUNT, band, band->label);
     ARRAY_EACH(const struct erg_device, gpu, &view->shown->devices)
-        chart.is_lower_bound |= !device && device_misses_energy(view->shown, gpu);
-    keep_chart(maker, &chart, is_by_user ? "GPU power by user" : "GPU power by process");
+        chart.is_lower_bound |=
+            !device && gpu->kind == DEVICE_KIND_GPU && device_misses_energy(view->shown, gpu);
+    keep_chart(maker, &chart,
+               TEXT("%s power by %s", device && device->kind == DEVICE_KIND_NPU ? "NPU" : "GPU",
+                    is_by_user ? "user" : "process"));
 }
 
 static void turn_to_device(struct chart_maker *maker, const struct erg_device *device)

@@ -273,8 +273,7 @@ static void spread(struct device_table *table, int width)
     int *widths = table->widths, spare = width + table->spacing;
     for (enum device_column column = 0; column < DEVICE_COLUMN_COUNT; column++)
         spare -= widths[column] ? widths[column] + table->spacing : 0;
-    int name_width =
-        min_int(widest_cell(table, DEVICE_NAME), clamp_int(width / 7, 14, MOST_NAME_WIDTH));
+    int name_width = min_int(widest_cell(table, DEVICE_NAME), MOST_NAME_WIDTH);
     for (; widths[DEVICE_NAME] && widths[DEVICE_NAME] < name_width && spare > 0; spare--)
         widths[DEVICE_NAME]++;
     for (int turn = 0; turn < DEVICE_COLUMN_COUNT * MOST_BAR_WIDTH && spare > 0; turn++) {

@@ -218,7 +218,7 @@ void stacks_add(struct history *history, const struct erg_snapshot *snapshot)
                 continue;
             split_device(&own, snapshot, device);
             put_split(history, device_identity(device), &own);
-            if (device_draws_as_gpu(snapshot, device))
+            if (device->kind == DEVICE_KIND_GPU && device_draws_as_gpu(snapshot, device))
                 add_to_total(&total, &own);
         }
         put_split(history, TOTAL_IDENTITY, &total);

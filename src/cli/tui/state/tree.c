@@ -113,6 +113,8 @@ void rows_make_tree(struct client_rows *rows)
     int count = (int)rows->list.count;
     ARRAY_EACH(const struct client_row, row, &rows->list)
         add_node(&tree, row);
+    if (!tree.nodes.items)
+        return;
     for (int i = 0; i < count && !rows->arena.failed; i++) {
         int parent = find_or_add_parent(&tree, rows->list.items[i].values);
         adopt(tree.nodes.items, parent, i);
