@@ -1,4 +1,21 @@
-/* The `regions` line. Its lists are flat, as there can be a thousand entries a second. */
+/*
+ * The `regions` line. Its lists are flat, as there can be a thousand entries a second. Times are
+ * nanoseconds from `origin_s` on the monotonic clock, and leave out a region's children.
+ *
+ * paths                The new ones: `id`, `parent` (0 for none), `name`, `kind`, and perhaps a
+ *                      `device`, which is a PCI address, `host`, or `gpu` for an unknown one.
+ * spans                Fours: path, start, length, calls that began.
+ * bins                 The same, for time anywhere within the millisecond from the start.
+ * bin_offsets_us       The mean instant of each bin's time, from its start; 0 if unknown.
+ * bin_overlaps_ns      The part of each bin's time whose energy is that of kernels beside it.
+ * span_pids, bin_pids  Pairs: a PID or 0, and how many entries in a row are of that process.
+ * events               Only with a trace. Fives: path, start, length, track, depth.
+ * work                 What a `path` got done in about a second around `at_ns`, as a `unit` and an
+ *                      `amount`. Path 0 is the whole run.
+ * timing, faults       As a result's `region_timing` and `region_faults`.
+ *
+ * The lists of offsets, overlaps and PIDs are absent where they would say nothing.
+ */
 #include "formats/write/jsonl.h"
 #include "formats/write/regions_work.h"
 
