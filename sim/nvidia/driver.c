@@ -41,6 +41,8 @@ static void advance(const struct sim *sim, struct sim_gpu *gpu, int64_t from_ns)
         return;
     if (!card->is_measuring) {
         sim_nvidia_start_power(card, from_ns);
+        /* A real driver has notes of the jobs from before ergtop began. A test makes its own. */
+        from_ns -= sim->has_own_clock ? 0 : 6 * SIM_NVIDIA_LOAD_PERIOD_NS;
         card->next_load_sample_ns = from_ns + SIM_NVIDIA_LOAD_PERIOD_NS / 3;
         for (int engine = 0; engine < SIM_NVIDIA_ENGINES; engine++) {
             card->sampled_busy_ns[engine] =
