@@ -40,7 +40,7 @@ if(CMOCKA_INCLUDE_DIR AND CMOCKA_LIBRARY)
   # Under TSan these take minutes. The fit has one thread, and the others repeat test_run's threads
   # for many seeds.
   if(ERGTOP_SANITIZE STREQUAL thread)
-    list(FILTER unit_tests EXCLUDE REGEX "/test_(compare|fit|fit_input|fit_loops|fit_plug_in|fit_untidy|truth|region_truth|run_shares|(fit|run|region|call)_accuracy)\\.c$")
+    list(FILTER unit_tests EXCLUDE REGEX "/test_(compare|fit|fit_input|fit_loops|fit_plug_in|fit_untidy|truth|region_truth|jetson_regions|run_shares|(fit|run|region|call)_accuracy)\\.c$")
   endif()
   # On a Mac, a program cannot give its own clock to a plug-in.
   if(NOT platform STREQUAL linux)

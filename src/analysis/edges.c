@@ -14,6 +14,9 @@ static const double BURST_DOUBT = 0.25;
 /* Of the difference between the floor from one end and the power at the other. */
 static const double BORROWING_DOUBT = 0.1;
 
+/* An INA3221's mean of 512 samples. */
+static const double USUAL_FILTER_S = 0.43;
+
 /* A variance that is taken from three or four steps needs Student's t, not the normal's 1.96. */
 static const double FEW_STEPS_FACTOR = 2.1;
 
@@ -25,8 +28,17 @@ struct sensor sensor_of(const struct erg_device *device, int64_t poll_ns)
         .window_ns = ns_of(fmin(fmax(values_number(values, METRIC_SENSOR_WINDOW), 0), 60)),
         .poll_ns = poll_ns ? poll_ns : DEFAULT_ENERGY_PERIOD_NS,
         .limit_w = fmax(values_number(values, METRIC_POWER_LIMIT), 0),
-        .has_coarse_steps = values_has(values, METRIC_SENSOR_STEP),
+        .step_j = fmax(values_number(values, METRIC_SENSOR_STEP), 0),
         .follows_power = device_energy_follows_power(device)};
+}
+
+double sensor_rounding_j(struct sensor sensor, double doubt_j, double part_s, double whole_s)
+{
+    if (!sensor.follows_power || part_s <= 0)
+        return 0;
+    /* A step at the part's ends is given out over the filter's time, so a brief part has less. */
+    double ends_j = fmin(sensor.step_j, doubt_j) * fmin(part_s / USUAL_FILTER_S, 1);
+    return ends_j + fmax(doubt_j - sensor.step_j, 0) * fmin(part_s / whole_s, 1);
 }
 
 /* Read more often than it moves. */

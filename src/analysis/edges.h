@@ -11,10 +11,10 @@ struct sensor {
     int64_t period_ns;
     int64_t window_ns;
     int64_t poll_ns;
-    bool has_coarse_steps; /* of power, magnified by undoing a filter */
-    bool follows_power;    /* its steps are power times their own length */
-    double limit_w;        /* of the device; 0 if unknown */
-    double rounding_j2;    /* the variance of one count, where those are whole joules */
+    double step_j;      /* of coarse power, magnified by undoing a filter; or 0 */
+    bool follows_power; /* its steps are power times their own length */
+    double limit_w;     /* of the device; 0 if unknown */
+    double rounding_j2; /* the variance of one count, where those are whole joules */
 };
 
 /* With a `poll_ns` of 0, the default is assumed. */
@@ -35,6 +35,12 @@ double sensor_change_variance_j2(struct sensor sensor, const struct energy_step 
 
 /* The variance from the noise of readings of power. */
 double sensor_noise_variance_j2(struct sensor sensor, const struct energy_step *step);
+
+/*
+ * What rounded readings of power leave in doubt of `part_s` of a run's `whole_s`, given the doubt
+ * of all of it. A steady power is rounded the same way throughout, so this does not average out.
+ */
+double sensor_rounding_j(struct sensor sensor, double doubt_j, double part_s, double whole_s);
 
 /* By how much a count can be older than the time at which it was seen. */
 int64_t sensor_jitter_ns(struct sensor sensor);

@@ -71,7 +71,7 @@ static int64_t shortest_block_ns(const struct energy_series *series)
 {
     bool is_coarse = !series->has_fractions && sensor_is_slow(series->sensor) &&
                      series->own.joules < COARSE_BELOW_W * seconds_of(series->own.measured_ns);
-    is_coarse |= series->sensor.has_coarse_steps;
+    is_coarse |= series->sensor.step_j > 0;
     return max_ns(series->sensor.period_ns, is_coarse ? NS_PER_S : 0);
 }
 

@@ -250,7 +250,8 @@ static double edge_doubt_j(const struct call_device *seen, const struct call_sum
 /* What the total is in doubt of as a whole, such as its interpolated part. */
 static double bias_ratio(const struct run_device *device, const struct call_device *seen)
 {
-    double bias_j = device->doubt_j + device->bridged_j / 2;
+    double bias_j =
+        (device->series.sensor.follows_power ? 0 : device->doubt_j) + device->bridged_j / 2;
     return seen->whole.sums.joules > 0 ? fmin(bias_j / seen->whole.sums.joules, 1) : 0;
 }
 
@@ -262,7 +263,9 @@ static double uncertainty_of(const struct run_device *device, const struct call_
                      sums->joules * bias_ratio(device, seen) + sums->gap_s * gauge.most_w;
     double widest_j = fmax(sums->joules - gauge.least_w * sums->time_s,
                            gauge.most_w * sums->time_s - sums->joules);
-    return fmax(fmin(doubt_j, widest_j), 0);
+    /* The least and the most power are rounded too, so they do not bound this. */
+    return fmax(fmin(doubt_j, widest_j), 0) +
+           sensor_rounding_j(gauge.sensor, device->doubt_j, sums->time_s, seen->whole.sums.time_s);
 }
 
 static bool counts(const struct run_state *run, const struct run_device *device)

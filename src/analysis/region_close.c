@@ -131,34 +131,48 @@ static void add_row(struct fitted_device *fitted, uint32_t id, const struct fit_
         join_group(fitted, row->group, region);
 }
 
-static void bound_energy(struct fit_energy *energy, double most_j)
+/* The fit takes the readings as they are, and sees no error where they are steady. */
+static void add_rounding(const struct run_device *device, struct fit_energy *energy, double time_s)
 {
-    energy->uncertainty_j =
-        fmin(energy->uncertainty_j, fmax(energy->joules, most_j - energy->joules));
+    energy->uncertainty_j += sensor_rounding_j(device->series.sensor, device->doubt_j, time_s,
+                                               seconds_of(device->series.own.measured_ns));
 }
 
 /* A timeline's times are the device's own, so no row can have drawn much more than its limit. */
-static void bound_by_limit(struct fitted_device *fitted)
+static void revise_energy(const struct fitted_device *fitted, struct fit_energy *energy,
+                          double time_s)
 {
-    const struct run_marks *marks = &fitted->analysis->run.marks;
-    double most_w = MOST_OF_LIMIT * fitted->device->totals->limit_w;
-    double *below_s =
-        arena_alloc(&fitted->analysis->run.marks.arena, marks->paths.count * sizeof *below_s);
-    for (size_t i = marks->order.count; below_s && most_w > 0 && i--;) {
+    const struct device_totals *totals = fitted->device->totals;
+    double most_j = MOST_OF_LIMIT * totals->limit_w * time_s;
+    add_rounding(fitted->device, energy, time_s);
+    if (fitted->analysis->run.header.traced_count && totals->result.kind == DEVICE_KIND_GPU &&
+        totals->limit_w > 0)
+        energy->uncertainty_j =
+            fmin(energy->uncertainty_j, fmax(energy->joules, most_j - energy->joules));
+}
+
+static void revise_row(struct fitted_device *fitted, struct fit_row *row, double inclusive_s)
+{
+    revise_energy(fitted, &row->self, row->self_s);
+    revise_energy(fitted, &row->inclusive, inclusive_s);
+    if (row->group != FIT_NONE)
+        add_rounding(fitted->device, &fitted->result.groups[row->group].energy, row->self_s);
+}
+
+static void revise_uncertainties(struct fitted_device *fitted)
+{
+    struct run_marks *marks = &fitted->analysis->run.marks;
+    double *below_s = arena_alloc(&marks->arena, marks->paths.count * sizeof *below_s);
+    for (size_t i = marks->order.count; below_s && i--;) {
         uint32_t id = marks->order.items[i];
         if (id >= fitted->result.path_count)
             continue;
         struct fit_row *row = &fitted->result.paths[id];
         below_s[id] += row->self_s;
         below_s[marks->paths.items[id].mark.parent] += below_s[id];
-        bound_energy(&row->self, most_w * row->self_s);
-        bound_energy(&row->inclusive, most_w * below_s[id]);
+        revise_row(fitted, row, below_s[id]);
     }
-    struct fit_row *outside = &fitted->result.outside;
-    if (most_w > 0) {
-        bound_energy(&outside->self, most_w * outside->self_s);
-        bound_energy(&outside->inclusive, most_w * outside->self_s);
-    }
+    revise_row(fitted, &fitted->result.outside, fitted->result.outside.self_s);
 }
 
 static void note_overlap(struct fitted_device *fitted, uint32_t id)
@@ -195,8 +209,7 @@ static bool add_rows(struct fitted_device *fitted)
                     (fitted->result.group_count + 1) * sizeof(struct region_totals *));
     if (!fitted->group_firsts)
         return false;
-    if (analysis->run.header.traced_count && fitted->device->totals->result.kind == DEVICE_KIND_GPU)
-        bound_by_limit(fitted);
+    revise_uncertainties(fitted);
     add_row(fitted, MARK_ROOT, &fitted->result.outside);
     for (uint32_t id = 1; id < fitted->result.path_count && id < fit->charged.count; id++) {
         if (fit->charged.items[id] != id)
