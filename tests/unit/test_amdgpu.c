@@ -221,6 +221,28 @@ static void rocm_memory_in_a_container_counts_once(void **state)
     }
 }
 
+/* As when it allocates between the two reads. A client that is not ROCm's holds as little. */
+static void a_process_counts_once_where_fdinfo_shows_only_a_part(void **state)
+{
+    struct rig *rig = *state;
+    for (int is_ours = 0; is_ours < 2; is_ours++) {
+        rig_reset(rig);
+        rig->sim->os.foreign_pids = true;
+        struct sim_gpu *gpu = sim_add_gpu(rig->sim, &SIM_MI210, CARD);
+        add_rocm_job(rig, gpu, 8, false);
+        sim_exit(rig->sim, add_rocm_job(rig, gpu, 20, false));
+        struct sim_process *job = rig_add_job(rig, gpu, 0);
+        job_client(job)->vram_bytes = 5 * SIM_GIB;
+        double used_gib = is_ours ? 28 : 33;
+        sim_add_constant(rig->sim, gpu, "mem_info_vram_used", (used_gib + 0.25) * SIM_GIB);
+        first_sample(rig);
+        assert_int_equal(rig_client_count(rig, CARD), is_ours ? 2 : 3);
+        assert_near(resident_gib(rig, "vram"), used_gib, 0);
+        assert_value(rig_client(rig, CARD, job->pid), MEMORY_RESIDENT, "vram",
+                     (is_ours ? 20 : 5) * SIM_GIB);
+    }
+}
+
 static void dies_of_two_mi250_packages_are_never_paired(void **state)
 {
     static struct sim_model mi250; /* the teardown still reads it */
@@ -249,6 +271,7 @@ int main(void)
         RIG_TEST(an_apus_clock_may_be_at_none_of_its_levels),
         RIG_TEST(rocm_memory_on_an_apu_counts_once),
         RIG_TEST(rocm_memory_in_a_container_counts_once),
+        RIG_TEST(a_process_counts_once_where_fdinfo_shows_only_a_part),
         RIG_TEST(dies_of_two_mi250_packages_are_never_paired),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

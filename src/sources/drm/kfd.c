@@ -39,6 +39,7 @@ typedef ARRAY(struct kfd_node) kfd_nodes;
 struct kfd_process {
     int pid;      /* the host's */
     double bytes; /* NaN if unknown */
+    bool is_joined;
 };
 
 typedef ARRAY(struct kfd_process) kfd_processes;
@@ -137,10 +138,11 @@ struct locals {
     size_t count;
     const uint64_t *pasids;
     bool *are_claimed;
+    double repeated_bytes; /* that both count, beyond what is matched so far; NaN if unknown */
 };
 
 /* Takes the smallest client that holds about as much. A process has one for ROCm on each GPU. */
-static bool claim_by_size(const struct drm_device *device, const struct locals *locals,
+static bool claim_by_size(const struct drm_device *device, struct locals *locals,
                           const struct reading *reading, double kfd_bytes)
 {
     bool *best = NULL;
@@ -153,17 +155,50 @@ static bool claim_by_size(const struct drm_device *device, const struct locals *
             best_bytes = bytes;
         }
     }
+    if (!best)
+        return false;
+    *best = true;
+    locals->repeated_bytes -= fmin(best_bytes, kfd_bytes);
+    return true;
+}
+
+/*
+ * A client may show only a part, as while it allocates. Takes the largest one that the device has
+ * no room for beside KFD's processes; NULL if all may be other processes.
+ */
+static struct raw_client *claim_by_excess(const struct drm_device *device, struct locals *locals,
+                                          struct reading *reading)
+{
+    struct raw_client *best = NULL;
+    double best_bytes = 0;
+    for (size_t i = 0; i < locals->count; i++) {
+        double bytes = comparable_bytes(device, &reading->clients.items[i]);
+        bool has_room = locals->repeated_bytes < bytes / 2;
+        if (!locals->are_claimed[i] && !has_room && bytes > best_bytes) {
+            best = &reading->clients.items[i];
+            best_bytes = bytes;
+        }
+    }
     if (best)
-        *best = true;
-    return best != NULL;
+        locals->are_claimed[best - reading->clients.items] = true;
+    locals->repeated_bytes -= best_bytes;
+    return best;
+}
+
+static void add_stranger(struct drm_device *device, const struct kfd_process *process,
+                         struct reading *reading)
+{
+    struct raw_client *stranger = add_client(device, process->pid, reading);
+    if (stranger)
+        add_memory(device, process, 0, reading, stranger);
 }
 
 /*
  * KFD's PIDs are the host's. Its PASID is fdinfo's, but newer kernels give 0 for it. Then any of
- * our clients may be the process, and only the sizes tell which is.
+ * our clients may be the process, and only the sizes tell which is. False if none holds as much.
  */
-static void join_in_container(struct drm_device *device, const struct kfd_process *process,
-                              const struct locals *locals, struct reading *reading)
+static bool join_by_pasid_or_size(struct drm_device *device, const struct kfd_process *process,
+                                  struct locals *locals, struct reading *reading)
 {
     uint64_t pasid = 0;
     os_read_u64(device->os, PATH(KFD_PROCESSES "/%d/pasid", process->pid), &pasid);
@@ -172,16 +207,50 @@ static void join_in_container(struct drm_device *device, const struct kfd_proces
         struct raw_client *client = &reading->clients.items[i];
         if (pasid && locals->pasids[i] == pasid) {
             add_memory(device, process, comparable_bytes(device, client), reading, client);
-            return;
+            return true;
         }
         client->load_unknown |= !pasid || !locals->pasids[i];
         can_tell &= locals->pasids[i] != 0;
     }
-    if (!can_tell && claim_by_size(device, locals, reading, process->bytes))
+    if (!can_tell)
+        return claim_by_size(device, locals, reading, process->bytes);
+    add_stranger(device, process, reading);
+    return true;
+}
+
+/* By how much the clients and KFD's processes together pass what the device has in use. */
+static double excess_bytes(const struct drm_device *device, const kfd_processes *processes,
+                           const struct reading *reading)
+{
+    double bytes = -values_get(&reading->values, METRIC_MEMORY_USED, "vram");
+    if (device->identity.integrated)
+        bytes -= values_get(&reading->values, METRIC_MEMORY_USED, "gtt");
+    ARRAY_EACH(const struct raw_client, client, &reading->clients)
+        bytes += comparable_bytes(device, client);
+    ARRAY_EACH(const struct kfd_process, process, processes)
+        bytes += fmax(process->bytes, 0);
+    return bytes;
+}
+
+static void join_in_container(struct drm_device *device, kfd_processes *processes,
+                              const uint64_t *pasids, struct reading *reading)
+{
+    struct locals locals = {reading->clients.count, pasids,
+                            arena_alloc(&reading->arena, reading->clients.count + 1),
+                            excess_bytes(device, processes, reading)};
+    if (!locals.are_claimed)
         return;
-    struct raw_client *stranger = add_client(device, process->pid, reading);
-    if (stranger)
-        add_memory(device, process, 0, reading, stranger);
+    ARRAY_EACH(struct kfd_process, process, processes)
+        process->is_joined = join_by_pasid_or_size(device, process, &locals, reading);
+    ARRAY_EACH(const struct kfd_process, process, processes) {
+        if (process->is_joined)
+            continue;
+        struct raw_client *local = claim_by_excess(device, &locals, reading);
+        if (!local)
+            add_stranger(device, process, reading);
+        else if (!isnan(locals.repeated_bytes))
+            add_memory(device, process, comparable_bytes(device, local), reading, local);
+    }
 }
 
 static int compare_largest_first(const void *first, const void *second)
@@ -215,18 +284,16 @@ void kfd_read_clients(struct drm_device *device, const uint64_t *pasids, struct 
         return;
     kfd_processes processes =
         list_processes(device->os, device->identity.kfd_gpu_id, &reading->arena);
-    struct locals locals = {reading->clients.count, pasids,
-                            arena_alloc(&reading->arena, reading->clients.count + 1)};
-    if (!processes.count || !locals.are_claimed)
+    if (!processes.count)
         return;
     /* KFD holds the device awake for such a process, so a rest would only lose readings. */
     reading->sleep_delay_ns = 0;
-    ARRAY_EACH(const struct kfd_process, process, &processes) {
-        if (device->os->foreign_pids)
-            join_in_container(device, process, &locals, reading);
-        else
-            join_by_pid(device, process, reading);
+    if (device->os->foreign_pids) {
+        join_in_container(device, &processes, pasids, reading);
+        return;
     }
+    ARRAY_EACH(const struct kfd_process, process, &processes)
+        join_by_pid(device, process, reading);
 }
 
 static bool read_node(struct os *os, const char *name, struct kfd_node *node)
