@@ -68,6 +68,10 @@ class QueryTest(LogCase):
                           gpu["memory_used_bytes"], gpu["power_w"]),
                          (1, "GPU model", 2, 0.41, {"vram": 512 << 20}, 207.25))
 
+    def test_an_unclosed_quote_loses_no_rows(self):
+        text = log(["timestamp", "name", "power.draw"], 1).replace("GPU model", '"GPU model')
+        self.assert_energies(text, [trapezoids_j(0, 10)])
+
     def test_a_spreadsheet_with_decimal_commas(self):
         text = log(["timestamp", "index", "power.draw"]).replace(", ", ";")
         self.assert_energies(re.sub(r"(\d)\.(\d)", r"\1,\2", text),
@@ -247,6 +251,17 @@ class ConnectorTest(LogCase):
         self.assertEqual(self.report(power)["regions"], result["regions"])
         power.unlink()
         self.assertIn("-nvml-power.csv beside it", run("report", regions, status=1).stderr)
+
+    def test_a_quote_in_a_name_is_text_unless_a_spreadsheet_put_it_around(self):
+        start = 1_750_000_000_000_000_000
+        names = {text: text for text in ('"open', '"a" b', '"', '"""', '"x<1,2>', '5" disk')}
+        names['"saved, ""again"""'] = 'saved, "again"'
+        power = self.write_run([(start + i * 10**8, 100) for i in range(81)],
+                               [(text, "user_region", start + i * 10**9, start + (i + 1) * 10**9)
+                                for i, text in enumerate(names)])
+        self.assertEqual({row["path"][0]: round(row["energy_j"])
+                          for row in self.report(power)["regions"] if row["path"]},
+                         dict.fromkeys(names.values(), 100))
 
     def test_a_real_run_has_its_published_energy(self):
         folder = captures("hpc/h100_arborx_fdbscan")

@@ -25,12 +25,24 @@ static const char *add_quoted(struct buffer *out, struct text_input *input, cons
     return "";
 }
 
+/* Whether the quote at the start has a partner that ends a cell of the same line. */
+static bool is_closed(const char *text, const char *separator)
+{
+    do
+        text = strchr(text + 1, '"');
+    while (text && *++text == '"');
+    if (!text)
+        return false;
+    text += strspn(text, " \r");
+    return !*text || *text == *separator;
+}
+
 /* Gives where the next cell begins, or NULL. */
 static const char *add_cell(struct csv_rows *rows, struct text_input *input, const char *text)
 {
     size_t start = rows->text.length;
     text += strspn(text, " ");
-    if (*text == '"')
+    if (*text == '"' && (!rows->has_bare_text || is_closed(text, rows->separator)))
         text = add_quoted(&rows->text, input, text + 1);
     size_t length = strcspn(text, rows->separator), kept = length;
     while (kept && strchr(" \t\r", text[kept - 1]))

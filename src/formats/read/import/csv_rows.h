@@ -10,6 +10,8 @@ enum {
 /* All zeroes is ready. The first row decides between commas, semicolons and tabs. */
 struct csv_rows {
     char separator[2];
+    /* The writer quotes nothing, though a spreadsheet may have. An unclosed quote is then text. */
+    bool has_bare_text;
     struct buffer text; /* the cells of the row, each with a terminator */
     size_t starts[CSV_MOST_CELLS];
     size_t width;

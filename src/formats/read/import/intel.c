@@ -188,6 +188,7 @@ static bool take_numbers(const struct columns *columns, const struct csv_rows *r
 static bool find_row(struct csv_state *state, struct reader *reader)
 {
     struct csv_rows *row = &state->import.row;
+    row->has_bare_text = true;
     while (csv_rows_next(row, &reader->input)) {
         bool is_first = state->follows_header, is_whole = take_numbers(&state->columns, row);
         if (is_whole && !is_first)

@@ -160,15 +160,18 @@ static bool find_columns(struct reader *reader, const struct table_file *file,
 static void read_rows(struct kokkos_tables *tables, struct reader *reader,
                       const struct table_file *file)
 {
-    struct csv_rows row = {0};
+    struct csv_rows row = {.has_bare_text = reader->format != &KOKKOS_FORMAT};
     size_t cells[MOST_COLUMNS] = {0};
     bool has_header =
         csv_rows_next(&row, &reader->input) && find_columns(reader, file, &row, cells);
     tables->title_count = row.count;
     while (has_header && !reader_failed(reader) && csv_rows_next(&row, &reader->input)) {
         bool repeats_header = text_equal(csv_rows_text(&row, cells[0]), file->titles[0]);
-        if (!repeats_header && !file->add_row(tables, reader, &row, cells))
-            reader_note_damage(reader, reader->input.place);
+        if (repeats_header || file->add_row(tables, reader, &row, cells))
+            continue;
+        if (!reader_failed(reader) && memchr(row.text.bytes, '\n', row.text.length))
+            reader_refuse_line(reader, "has a quote that takes in the rows after it");
+        reader_note_damage(reader, reader->input.place);
     }
     buffer_release(&row.text);
 }

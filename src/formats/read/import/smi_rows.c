@@ -303,6 +303,7 @@ bool smi_rows_next(struct smi_columns *columns, struct csv_rows *cells, struct r
                    struct smi_row *row)
 {
     row->follows_header = false;
+    cells->has_bare_text = true;
     while (!reader_failed(reader) && csv_rows_next(cells, &reader->input)) {
         bool is_comment = *csv_rows_text(cells, 0) == '#';
         if (!is_comment && take_row(columns, cells, reader, row))
