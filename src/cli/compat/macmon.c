@@ -55,12 +55,26 @@ static double mean_temperature_c(const struct erg_values *device)
            (double)values_of(device, METRIC_TEMPERATURE).count;
 }
 
-static void add_cpu(struct machine *machine, const struct erg_values *cpu)
+/* A Jetson's clusters of cores can pass for CPUs, of which the first has the power of all. */
+static bool is_in_another_cpus_power(const struct erg_snapshot *snapshot,
+                                     const struct erg_device *cpu)
 {
+    ARRAY_EACH(const struct erg_device, other, &snapshot->devices) {
+        if (other->kind == DEVICE_KIND_CPU && !device_is_node_sensor(other) &&
+            values_lists(&other->values, METRIC_COVERS, cpu->id))
+            return true;
+    }
+    return false;
+}
+
+static void add_cpu(struct machine *machine, const struct erg_device *device)
+{
+    const struct erg_values *cpu = &device->values;
     double dram_w = values_get(cpu, METRIC_DOMAIN_POWER, "dram");
     bool counts_dram = values_lists(cpu, METRIC_ENERGY_DOMAINS, "dram");
     double scaled = values_number(cpu, METRIC_SCALED_BUSY);
-    add(&machine->cpu_w, values_number(cpu, METRIC_POWER) - (counts_dram ? dram_w : 0));
+    if (!is_in_another_cpus_power(machine->snapshot, device))
+        add(&machine->cpu_w, values_number(cpu, METRIC_POWER) - (counts_dram ? dram_w : 0));
     add(&machine->ram_w, dram_w);
     add(&machine->dcs_w, values_get(cpu, METRIC_DOMAIN_POWER, "dcs"));
     add(&machine->cpu_c, mean_temperature_c(cpu));
@@ -111,7 +125,7 @@ static struct machine add_up(const struct erg_snapshot *snapshot)
             continue;
         if (device->kind == DEVICE_KIND_CPU) {
             machine.cpu = machine.cpu == &none ? values : machine.cpu;
-            add_cpu(&machine, values);
+            add_cpu(&machine, device);
         } else if (takes_part(device)) {
             machine.gpu = machine.gpu == &none ? values : machine.gpu;
             add_gpu(&machine, device);
