@@ -1,6 +1,7 @@
 """What the outputs make of a Jetson, and of a rail that its GPU shares."""
 
 import csv
+import re
 
 from support import TestCase, parse_json, parse_lines, read_lines, reads_recordings, run
 
@@ -37,6 +38,17 @@ class OtherToolsFormatsTest(TestCase):
                                  sensors | {"NODE 0"})
                 [sums] = folder.glob("*_variorum_power_samples.csv")
                 self.assertEqual(len(sums.read_text().splitlines()) > 1, "GPU 0" in sensors)
+
+
+class BillTest(TestCase):
+    @reads_recordings
+    def test_a_bill_names_a_shared_rail(self):
+        for board, part in ("orin-nano", "CPU"), ("agx-orin", "rest of the SoC"), ("nano", None):
+            path = self.folder / f"{board}.jsonl"
+            run("pipe", f"--demo=jetson-{board}", "-n2", "-i20ms", "--record", path)
+            notes = parse_json(run("report", path, "--by=user", "--json=-").stdout).get("notes", [])
+            self.assertEqual(re.findall("one rail for the GPU and the (.*?),", " ".join(notes)),
+                             [part] if part else [])
 
 
 class RunTest(TestCase):

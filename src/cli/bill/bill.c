@@ -249,6 +249,18 @@ static int compare_gaps(const void *first, const void *second)
     return order ? order : text_compare_naturally(a->node, b->node);
 }
 
+static void note_shared_rails(struct bill *bill, const struct ledger *ledger, bool is_cpu)
+{
+    size_t count = 0;
+    INDEX_EACH(const struct bill_node, node, &ledger->nodes)
+        count += is_cpu ? node->has_cpu_on_rail : node->has_soc_on_rail;
+    if (count)
+        bill_add_note(
+            bill,
+            TEXT("Nodes with one rail for the GPU and the %s, whose energy here is of both: %zu.",
+                 is_cpu ? "CPU" : "rest of the SoC", count));
+}
+
 static void add_notes(struct bill *bill, const struct ledger *ledger)
 {
     double unmeasured_s = bill->total.figures[FIGURE_UNMEASURED_S];
@@ -261,6 +273,8 @@ static void add_notes(struct bill *bill, const struct ledger *ledger)
         bill_add_note(bill,
                       TEXT("GPUs gave no reading of power for %s in all, so energy may be missing.",
                            human_seconds(unmeasured_s).text));
+    note_shared_rails(bill, ledger, true);
+    note_shared_rails(bill, ledger, false);
     if (ledger->early_s > 0)
         bill_add_note(bill,
                       TEXT("Scrapes were missed at the start, so this bill has %s of nodes' time "

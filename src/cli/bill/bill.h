@@ -67,7 +67,8 @@ struct bill_row {
 
 struct bill_node {
     struct bill_row row;
-    coverage known; /* the time of which there is data, since 1970 */
+    coverage known;                        /* the time of which there is data, since 1970 */
+    bool has_cpu_on_rail, has_soc_on_rail; /* of its GPU, as on a Jetson */
 };
 
 struct bill_gap {

@@ -4,6 +4,7 @@
 #include "base/os/clock.h"
 #include "cli/bill/run_ends.h"
 #include "cli/reading.h"
+#include "monitor/energy/totals.h"
 
 /* Two machines of one name are told apart by when they were booted. */
 static const double SAME_BOOT_S = 20;
@@ -240,6 +241,14 @@ static void cover(struct tally *tally, const struct erg_snapshot *sample, struct
     tally->latest_ns = max_ns(tally->latest_ns, time.to_ns);
 }
 
+static void note_rails(const struct erg_snapshot *sample, struct bill_node *node)
+{
+    ARRAY_EACH(const struct erg_device, device, &sample->devices) {
+        node->has_cpu_on_rail |= totals_shares_rail(device) && device->covered_cpu_count;
+        node->has_soc_on_rail |= totals_shares_rail(device) && !device->covered_cpu_count;
+    }
+}
+
 static void add_gains(struct tally *tally, const struct erg_snapshot *sample,
                       const struct gains *gains)
 {
@@ -256,6 +265,7 @@ static void add_gains(struct tally *tally, const struct erg_snapshot *sample,
     tally->node = &node->row;
     tally->tells_holders |= gains->tells_holders;
     note_charges(tally, NULL, &gains->clients);
+    note_rails(sample, node);
     cover(tally, sample, node, gains);
     add_consumption(&node->row, used);
     bill_row_add(&node->row, FIGURE_DRAWN_J, gains->drawn_j);

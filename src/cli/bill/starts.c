@@ -102,6 +102,21 @@ static bool take_live_at_to(void *roster, const struct label *labels, double val
     return true;
 }
 
+static bool take_shared_rail(void *context, const struct label *labels, double value)
+{
+    (void)value;
+    struct roster *roster = context;
+    bool is_soc = text_equal(prometheus_label(labels, "covers"), "soc");
+    ARRAY_EACH(struct serve_start *const, start, &roster->starts) {
+        if (!(*start)->node ||
+            !text_equal((*start)->instance, prometheus_label(labels, "instance")))
+            continue;
+        (*start)->node->has_soc_on_rail |= is_soc;
+        (*start)->node->has_cpu_on_rail |= !is_soc;
+    }
+    return true;
+}
+
 /* By the node's own clock. */
 static struct time_range time_of(const struct serve_start *start)
 {
@@ -222,8 +237,12 @@ void roster_fill(struct roster *roster)
                                         .take = take_live_at_from, roster});
     scanner_scan(scanner, (struct scan){SAMPLED_METRIC, "serve_id", .time = {to_ns, to_ns},
                                         .take = take_live_at_to, roster});
-    if (roster->starts.count)
-        drop_match_unless_of_targets(scanner, period);
+    if (!roster->starts.count)
+        return;
+    drop_match_unless_of_targets(scanner, period);
+    scanner_scan(scanner, (struct scan){"ergtop_device_info", "instance, covers",
+                                        "kind=\"gpu\",part_of=\"\",covers=~\"soc|cpu.*\"", period,
+                                        .take = take_shared_rail, roster});
 }
 
 /* What follows the period's last scrape is in the next bill, and so is no loss. */
