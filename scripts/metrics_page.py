@@ -23,13 +23,14 @@ INTRODUCTION = """\
 
 <!-- Made from src/model/metrics.def by: scripts/metrics_page.py > docs/metrics.md -->
 
-Every key that `ergtop pipe` writes and the library serves, in the order of the output. A value that
-could not be read is absent, and `ergtop doctor` says why. A released key keeps its meaning.
+These are the keys that [`ergtop pipe`](output.md) writes and the library serves. A value that
+could not be read is absent, and `ergtop doctor` says why.
 
-- **Of** says which object has the key: the sample, a device or a client.
-- A value **by name** is an object from the driver's names for engines, sensors, clocks or pools to
-  values, such as `{"vram": 1073741824}`.
-- A **list** is an array of strings, and a **flag** is `true` or `false`.
+- **Of** says which object has the key. A process has an entry in a device's `clients` for each time
+  that it has opened the device.
+- A value **by name** is an object, such as `{"vram": 1073741824}`.
+- A **list** is an array of strings. A **flag** is `true` if its sentence holds, and else `false` or
+  absent.
 - A **total** runs from the start of monitoring and never falls."""
 
 
@@ -69,7 +70,8 @@ def format_row(metric: Metric) -> str:
     value = UNIT_WORDS.get(metric.unit, metric.unit.lower())
     value += ", total" if metric.kind == "TOTAL" else ""
     value += ", by name" if metric.is_per_name else ""
-    cells = [f"`{metric.key}`", ", ".join(metric.scopes).lower(), value, metric.help]
+    scopes = ", ".join(metric.scopes).lower().replace("client", "process")
+    cells = [f"`{metric.key}`", scopes, value, metric.help]
     return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
 
 

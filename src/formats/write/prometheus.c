@@ -4,7 +4,7 @@
 #include <string.h>
 
 #define GROUP_HELP(group)                                                                          \
-    "The sum over the GPU clients of a " group ". Watts and joules are estimates."
+    "The sum over the GPU processes of a " group ". Watts and joules are estimates."
 
 /* For a row of the metric table, `name` is a prefix, and any `help` replaces the row's. */
 static const struct {
