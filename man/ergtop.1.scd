@@ -2,7 +2,7 @@ ergtop(1) "@VERSION@"
 
 # NAME
 
-ergtop - who is using the GPUs, and what that costs in energy
+ergtop - show who is using the GPUs, and what that costs in energy
 
 # SYNOPSIS
 
@@ -12,8 +12,9 @@ ergtop - who is using the GPUs, and what that costs in energy
 
 # EXIT STATUS
 
-0 when done, 1 after a failure, and 2 for wrong usage. *run* exits as its command
-did: 126 if that cannot be run, 127 if it is not found, and 128 plus the number
+ergtop exits with 0 when it is done, 1 after a failure, and 2 for wrong usage.
+*run* exits as its command did.
+That is 126 if the command cannot be run, 127 if it is not found, and 128 plus the number
 of a signal that ended it. *compare --fail-above* exits with 3 if the energy is
 surely above the limit, and with 1 if it cannot judge.
 
@@ -29,10 +30,11 @@ surely above the limit, and with 1 if it cannot judge.
 	The bearer token for *--prometheus*, unless *--token-file* is given.
 
 *ERGTOP_DEMO*, *ERGTOP_ROOT*
-	As *--demo* and *--root*, for the drop-in names and the plug-ins.
+	These act as *--demo* and *--root* in the plug-ins, and where ergtop stands in
+	for another tool.
 
 *ERGTOP_INTEL_GPU_TOP_VERSION*
-	The version of intel_gpu_top whose output the drop-in writes, such as 1.27 for Frigate.
+	The version of intel_gpu_top whose output ergtop imitates, such as 1.27 for Frigate.
 
 *ERGTOP_CUPTI*
 	The libcupti that *run --kernels* uses, in place of the one that it finds.
@@ -50,11 +52,12 @@ _$XDG_CONFIG_HOME/ergtop/view.conf_
 	The live view's settings, by default under _~/.config_.
 
 _PREFIX/lib/ergtop_
-	The plug-ins for Kokkos, NVTX and CUPTI, the simulator for *--demo*,
-	_ergtop-reader_, which runs the commands that read recordings or many hosts, and
-	_signal-witness_, through which a signal reaches the command of *run* once.
-	Its folder _compat_ has the drop-in names *intel_gpu_top*, *macmon* and
-	*qmassa*, which take effect once it is on *PATH*.
+	The plug-ins for Kokkos, NVTX and CUPTI, the simulator for *--demo*, and the
+	programs that ergtop starts by itself.
+
+_PREFIX/lib/ergtop/compat_
+	Links named *intel_gpu_top*, *macmon* and *qmassa*. Put this folder on *PATH*
+	to have ergtop stand in for those tools.
 
 # NOTES
 
@@ -62,7 +65,8 @@ ergtop only observes, and needs no root. A value that cannot be read is left out
 and is never given as 0. *ergtop doctor* names the cause and the remedy.
 
 Without *--force*, an output replaces only an empty file, or one that ergtop wrote
-as the same kind of output, other than a recording. It never replaces an input.
+as the same kind of output. A recording is replaced only with *--force*, and an
+input never is.
 
 In all that is stored or exported, secrets in command lines are masked, and of
 another user's process only the program's name is kept. *--command-lines* gives
@@ -72,5 +76,5 @@ At the start, ergtop waits up to 90 s for a slow driver, and says so meanwhile.
 
 # SEE ALSO
 
-*libergtop*(3), and the manual in _PREFIX/share/doc/ergtop_: _metrics.md_ defines
-every key, and _install.md_ tells what each permission exposes.
+*libergtop*(3) describes the library. The manual is in _PREFIX/share/doc/ergtop_,
+where _metrics.md_ defines every key, and _install.md_ tells what each permission exposes.

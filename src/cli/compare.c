@@ -155,7 +155,8 @@ static int run(const struct options *options)
 const struct command COMPARE_COMMAND = {
     .name = "compare",
     .usage = "compare [OPTION]... COMMAND|FILE COMMAND|FILE...",
-    .summary = "Set the energy of commands, results or recordings against the first.",
+    .summary = "Find out which of several commands uses less energy.\n"
+               "Each is compared with the first. A file is a saved result or recording of 'run'.",
     .examples = "  ergtop compare --repeat 10 './solver --old' './solver --new'\n"
                 "  ergtop compare --fail-above 5% main.json branch.json\n"
                 "  ergtop compare --markdown comment.md old-job/ new-job/\n",

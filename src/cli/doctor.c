@@ -152,7 +152,7 @@ static int run(const struct options *options)
 const struct command DOCTOR_COMMAND = {
     .name = "doctor",
     .usage = "doctor [OPTION]...",
-    .summary = "Say what can be read here, what cannot, why, and the remedy.",
+    .summary = "Say which readings are missing here, why, and what to do.",
     .examples = "  ergtop doctor\n"
                 "  ergtop doctor --capture my-machine    save the readings for a bug report\n"
                 "  ergtop doctor --root my-machine       examine them again, anywhere\n",

@@ -36,7 +36,8 @@ static int run(const struct options *options)
 const struct command REPLAY_COMMAND = {
     .name = "replay",
     .usage = "replay [OPTION]... FILE...",
-    .summary = "Show a recording in the live view, with pause, step, seek and speed.",
+    .summary = "Play a recording in the live view.\n"
+               "Make one with --record. You can pause, step, jump and change the speed.",
     .examples = "  ergtop --record day.jsonl             watch, and keep what was seen\n"
                 "  ergtop replay day.jsonl               see it again; ? lists the keys\n"
                 "  ergtop replay job/                    all the hosts of a job\n"
@@ -48,7 +49,8 @@ const struct command REPLAY_COMMAND = {
 const struct command REPORT_COMMAND = {
     .name = "report",
     .usage = "report [OPTION]... FILE...",
-    .summary = "Add up recordings by node, device, rank, process, user and job, or make a bill.",
+    .summary = "Add up the energy in recordings, or make a bill.\n"
+               "Make a recording with --record. Logs of nvidia-smi and other tools work too.",
     .examples = "  ergtop report job/                    all the ranks of a job\n"
                 "  ergtop report power.jsonl trace.json.gz --by module   with a profiler's trace\n"
                 "  ergtop report day.jsonl --html day.html --from 8h --to 17h\n"
@@ -62,7 +64,8 @@ const struct command REPORT_COMMAND = {
 const struct command PLOT_COMMAND = {
     .name = "plot",
     .usage = "plot [OPTION]... FILE... -o PREFIX",
-    .summary = "Draw a recording as SVG charts, and print their files' names.",
+    .summary = "Draw a recording as SVG charts.\n"
+               "It prints the names of the files that it writes.",
     .examples = "  ergtop plot day.jsonl -o day          every chart of every device\n"
                 "  ergtop plot run.jsonl -o fig -d 0 --charts power,regions\n",
     .arguments = ARGUMENTS_FILES,
@@ -72,7 +75,8 @@ const struct command PLOT_COMMAND = {
 const struct command EXPORT_COMMAND = {
     .name = "export",
     .usage = "export [OPTION]... FILE...",
-    .summary = "Convert a recording, ours or another tool's, to standard output.",
+    .summary = "Convert a recording to CSV, JSON lines or a trace.\n"
+               "It writes to standard output, and also reads the logs of other tools.",
     .examples = "  ergtop export day.jsonl.gz -f csv --table clients > clients.csv\n"
                 "  ergtop export run.jsonl -f trace > run.trace.json\n"
                 "  ergtop export qmassa.json --from 1m > rest.jsonl\n",

@@ -64,7 +64,7 @@ static int run(const struct options *options)
 const struct command LIST_COMMAND = {
     .name = "list",
     .usage = "list [OPTION]...",
-    .summary = "List the devices, with the ids and indices that --device takes.",
+    .summary = "List the devices, with the numbers and ids that --device takes.",
     .examples = "  ergtop list\n"
                 "  ergtop list --demo=laptop\n",
     .run = run,

@@ -131,14 +131,15 @@ static int run(const struct options *given)
 const struct command LIVE_COMMAND = {
     .name = "",
     .usage = "[COMMAND] [OPTION]...",
-    .summary = "Show who is using each GPU, and what it draws. With no command this is a live\n"
-               "view, where ? lists the keys, or one table if the output is not a terminal.",
+    .summary = "Show who is using each GPU, and what that costs in energy. With no command,\n"
+               "ergtop opens a live view, in which ? lists the keys and q quits. If the output\n"
+               "is not a terminal, it prints one table.",
     .examples = "  ergtop                                watch this machine\n"
                 "  ergtop --demo                         watch a simulated one\n"
                 "  ergtop --host 'gpu[01-32]'            watch many, through ssh\n"
                 "  ergtop -d 0 -i 500ms --record gpu0.jsonl\n"
-                "  ergtop run -- ./train.sh              the energy of a command\n"
-                "  ergtop pipe -n 10 | jq .power_w       ten seconds of total power\n"
-                "  ergtop doctor --help                  the options of a command\n",
+                "  ergtop run -- ./train.sh              measure the energy of a command\n"
+                "  ergtop pipe -n 10 | jq .power_w       print the total power for ten seconds\n"
+                "  ergtop doctor                         find out why a figure is missing\n",
     .run = run,
 };

@@ -34,127 +34,169 @@ enum {
 /* clang-format off */
 const struct option_row OPTION_ROWS[] = {
     {"interval", 'i', OPTION_DURATION, "TIME", MEMBER(interval_s), (READERS & ~LIST) | FILES,
-     "between samples: 250ms, 2s, 1m; a bare number is ms (1s)"},
+     "time between samples, such as 250ms, 2s or 1m; a bare number is in ms (default: 1s)"},
     {"count", 'n', OPTION_COUNT, "N", MEMBER(count), LIVE | PIPE,
      "stop after N samples"},
     {"device", 'd', OPTION_LIST, "LIST", MEMBER(devices), READERS | FILES,
-     "only these, with commas: 0, card0, an address or a UUID"},
+     "only these devices, separated by commas; each is a number, a name such as card0, an "
+     "address or a UUID"},
     {"pid", 'p', OPTION_PID, "PID", MEMBER(pid), LIVE | PIPE | RUN,
      "only this process and its descendants, until they end"},
     {"all", 'a', OPTION_FLAG, NULL, MEMBER(all), (READERS & ~(RUN | COMPARE)) | REPLAY,
-     "also idle clients and bare display adapters"},
+     "also show idle processes, and display adapters that report nothing"},
     {"format", 'f', OPTION_ONE_OF, "jsonl|csv|trace", MEMBER(format), PIPE | EXPORT,
-     "the format (jsonl); a trace only from 'export'"},
+     "the format to write (default: jsonl); a trace is for Perfetto"},
     {"table", 0, OPTION_ONE_OF, "samples|devices|clients|regions", MEMBER(table), PIPE | EXPORT,
-     "what a row of the CSV is (samples)"},
+     "what a row of the CSV is (default: samples)"},
     {"from", 0, OPTION_TIME, "TIME", MEMBER(from), FILES,
-     "only from 90s, 1d, 2026-03-01 or 2026-03-01T12:00:00Z on"},
+     "begin at a time after the start, such as 90s, or at a date, such as 2026-03-01 or "
+     "2026-03-01T12:00:00Z"},
     {"to", 0, OPTION_TIME, "TIME", MEMBER(to), FILES,
-     "only up to such a time"},
+     "end at such a time or date"},
     {"columns", 0, OPTION_TEXT, "LIST", MEMBER(columns), FILES,
-     "of a log of nvidia-smi that has no header, with commas"},
+     "name the columns of a log of nvidia-smi that has no header, separated by commas"},
     {"output", 'o', OPTION_TEXT, "PREFIX", MEMBER(output), PLOT,
-     "write PREFIX-DEVICE-CHART.svg"},
+     "write the charts as PREFIX-DEVICE-CHART.svg"},
     {"charts", 0, OPTION_LIST, "LIST", MEMBER(charts), PLOT,
-     "only these: power, energy, engines, memory, frequency,\n"
-     "                        temperatures, fans, regions"},
+     "only these charts: total, power, energy, engines, memory, frequency, temperatures, fans, "
+     "regions"},
     {"html", 0, OPTION_TEXT, "FILE", MEMBER(html), REPORT,
-     "also write a page with charts"},
+     "also write a web page with charts"},
     {"record", 0, OPTION_TEXT, "FILE", MEMBER(record), LIVE | PIPE | RUN,
-     "also write a recording; %h, %j, %s, %r and %p are\n"
-     "                        host, job, step, rank and PID"},
+     "also save the samples; in the name, %h, %j, %s, %r and %p become the host, job, step, "
+     "rank and PID"},
     {"force", 0, OPTION_FLAG, NULL, MEMBER(force), WRITERS,
-     "let an output replace any file but an input"},
+     "let an output replace any file except an input"},
     {"json", 0, OPTION_TEXT, "FILE", MEMBER(json), RUN | COMPARE | REPORT,
      "also write the result as JSON; - is standard output"},
     {"regions", 0, OPTION_FLAG, NULL, MEMBER(regions), RUN | COMPARE,
-     "also take Kokkos's kernels and NVTX's ranges"},
+     "also measure each Kokkos kernel and NVTX range"},
     {"kernels", 0, OPTION_FLAG, NULL, MEMBER(kernels), RUN | COMPARE,
-     "give each CUDA kernel's energy, under its NVTX ranges"},
+     "also measure each CUDA kernel"},
     {"tree", 0, OPTION_FLAG, NULL, MEMBER(tree), RUN | REPORT,
-     "show the regions as a tree"},
+     "show the regions (measured parts of a program) as a tree"},
     {"csv", 0, OPTION_TEXT, "FILE", MEMBER(csv), RUN | REPORT,
-     "also write the regions or bill as CSV; - is stdout"},
+     "also write the regions as CSV; - is standard output"},
     {"trace", 0, OPTION_TEXT, "FILE", MEMBER(trace), RUN,
-     "also write each call, and the power, for Perfetto"},
+     "also write each call and the power as a Perfetto trace"},
     {"kokkos-files", 0, OPTION_TEXT, "DIR", MEMBER(kokkos_files), RUN,
      "also write the files of the Kokkos energy tools"},
     {"work", 0, OPTION_LIST, "UNIT=N", MEMBER(work), RUN,
-     "also give the energy per unit, as of tokens=4096"},
+     "also give the energy per unit of work, as in tokens=4096"},
     {"repeat", 0, OPTION_COUNT, "N", MEMBER(repeat), RUN | COMPARE,
-     "run it N times, and give the mean and the spread;\n"
-     "                        compare: each command N times (10)"},
+     "run the command N times, and give the mean and spread"},
     {"warmup", 0, OPTION_TEXT, "N", MEMBER(warmup), COMPARE,
-     "first run each N times without counting that (1)"},
+     "first run each command N times unmeasured (default: 1)"},
     {"fail-above", 0, OPTION_PERCENTAGE, "PERCENT", MEMBER(fail_above), COMPARE,
-     "exit with 3 if energy surely grew by more, such as 5%"},
+     "exit with 3 if the energy surely grew by more than this, such as 5%"},
     {"markdown", 0, OPTION_TEXT, "FILE", MEMBER(markdown), COMPARE,
-     "also write it for a pull request; - is standard output"},
+     "also write the result for a pull request; - is standard output"},
     {"baseline", 0, OPTION_DURATION, "TIME", MEMBER(baseline_s), RUN,
-     "first measure idle power for this long"},
+     "first measure the idle power for this long"},
     {"energy-period", 0, OPTION_DURATION, "TIME", MEMBER(energy_period_s), RUN | COMPARE,
-     "between reads of energy (20ms)"},
+     "time between reads of the energy sensors (default: 20ms)"},
     {"host", 0, OPTION_VALUES, "HOSTS", MEMBER(hosts), LIVE,
-     "watch these through ssh: a,b or gpu[01-32], or a file"},
+     "watch these hosts through ssh: a,b or gpu[01-32], or a file of names"},
     {"remote-ergtop", 0, OPTION_TEXT, "COMMAND", MEMBER(remote_ergtop), LIVE,
-     "what starts ergtop on those hosts (ergtop)"},
+     "what starts ergtop on those hosts (default: ergtop)"},
     {"prometheus", 0, OPTION_TEXT, "URL", MEMBER(prometheus), LIVE | REPORT,
-     "ask the Prometheus that scrapes 'ergtop serve'"},
+     "watch the nodes whose 'ergtop serve' this server scrapes"},
     {"token-file", 0, OPTION_TEXT, "FILE", MEMBER(token_file), LIVE | REPORT,
-     "its bearer token ($ERGTOP_PROMETHEUS_TOKEN)"},
+     "read Prometheus's bearer token from this file, instead of from $ERGTOP_PROMETHEUS_TOKEN"},
     {"match", 0, OPTION_TEXT, "LABELS", MEMBER(match), LIVE | REPORT,
-     "only its series that match, such as cluster=\"a\""},
+     "only nodes with these labels, such as cluster=\"a\""},
     {"price", 0, OPTION_TEXT, "AMOUNT", MEMBER(rates.price), PRICED,
-     "add the cost, at this price of a kWh: 0.30, 0.30EUR"},
+     "add the cost at this price per kWh, such as 0.30EUR"},
     {"carbon", 0, OPTION_TEXT, "GRAMS", MEMBER(rates.carbon), PRICED,
-     "add the CO2e, at this many grams for a kWh"},
+     "add the emissions at this many grams of CO2e per kWh"},
     {"pue", 0, OPTION_TEXT, "FACTOR", MEMBER(rates.pue), PRICED,
-     "the facility's energy over its machines', such as 1.2"},
+     "multiply the energy for cost and emissions by the data centre's overhead, such as 1.2"},
     {"methods", 0, OPTION_FLAG, NULL, MEMBER(methods), REPORT,
-     "print a paragraph for a paper, in place of the tables"},
+     "print a paragraph for a paper instead of the tables"},
     {"listen", 0, OPTION_TEXT, "HOST:PORT", MEMBER(listen), SERVE,
-     "where to answer (127.0.0.1:9835); :PORT is everywhere"},
+     "the address to listen on (default: 127.0.0.1:9835); without a host, every IPv4 address"},
     {"by", 0, OPTION_LIST, "WHAT", MEMBER(by), RUN | COMPARE | REPORT | SERVE,
-     "sum regions by kernel, operator, module or annotation;\n"
-     "                        bill by user, job, pod, namespace, container or node;\n"
-     "                        serve: by user, job, pod, container, process or none\n"
-     "                        (user,job,pod)"},
+     "add up the regions by kernel, operator, module or annotation"},
     {"names", 0, OPTION_ONE_OF, "ergtop|dcgm", MEMBER(names), SERVE,
-     "dcgm adds the default series of dcgm-exporter"},
+     "with dcgm, also give the default series of dcgm-exporter"},
     {"node-name", 0, OPTION_TEXT, "NAME", MEMBER(node_name), SERVE,
-     "the host's name, where a container has its own"},
+     "the host's name to report, for use in a container"},
     {"max-groups", 0, OPTION_COUNT, "N", MEMBER(max_groups), SERVE,
-     "name N of each, and sum the rest as \"other\" (256)"},
+     "give series to at most N users, N jobs and so on, and add up the rest as \"other\" "
+     "(default: 256)"},
     {"keep", 0, OPTION_DURATION, "TIME", MEMBER(keep_s), SERVE,
-     "how long one that has ended stays (5m)"},
+     "how long a job or other group keeps its series after it ends (default: 5m)"},
     {"command-lines", 0, OPTION_FLAG, NULL, MEMBER(command_lines), ALL & ~(LIST | DOCTOR | PLOT),
-     "give command lines whole; they can hold secrets"},
+     "give whole command lines, which can hold secrets"},
     {"idle-timeout", 0, OPTION_DURATION, "TIME", MEMBER(idle_timeout_s), SERVE,
-     "close a connection this long after its request (30s)"},
+     "close a connection that sends no request for this long (default: 30s)"},
     {"capture", 0, OPTION_TEXT, "DIR", MEMBER(capture), DOCTOR,
-     "save what was read, for --root or for a bug report"},
+     "save what was read, for a bug report or for --root"},
     {"source", 0, OPTION_LIST, "LIST", MEMBER(sources), READERS,
-     "only these sources, such as drm or default,variorum"},
+     "read only these sources, such as drm or default,variorum"},
     {"root", 0, OPTION_TEXT, "DIR", MEMBER(root), READERS | AS,
-     "read sys/, proc/ and dev/ under DIR, or replay a capture"},
+     "read sys/, proc/ and dev/ under DIR, or read a capture that 'ergtop doctor' saved there"},
     {"demo", 0, OPTION_OPTIONAL_TEXT, "MACHINE", MEMBER(demo), READERS | AS,
      "watch a simulated machine"},
     {"demo-if-no-gpu", 0, OPTION_FLAG, NULL, MEMBER(demo_if_no_gpu), LIVE,
-     "with no GPU, say so and start --demo"},
+     "watch a simulated machine if this one has no GPU"},
     {"help", 'h', OPTION_FLAG, NULL, MEMBER(help), ALL,
      "show this help"},
     {"version", 'V', OPTION_FLAG, NULL, MEMBER(version), ALL,
      "show the version"},
     {0},
 };
+
+/* For the commands in which an option means something else than its row says. */
+static const struct {
+    const char *name;
+    unsigned commands;
+    const char *help;
+} OWN_HELPS[] = {
+    {"interval", FILES,
+     "time between the rows of a log that has no times"},
+    {"format", PIPE,
+     "jsonl (the default) or csv; only 'export' writes a trace"},
+    {"from", REPORT,
+     "begin at a time after the start, such as 90s, or at a date, such as 2026-03-01 or "
+     "2026-03-01T12:00:00Z; with Prometheus, 1d means a day ago"},
+    {"pid", RUN,
+     "measure this running process instead of a command"},
+    {"csv", REPORT,
+     "also write the regions or the bill as CSV; - is standard output"},
+    {"repeat", COMPARE,
+     "run each command N times (default: 10)"},
+    {"prometheus", REPORT,
+     "make a bill from this server, which scrapes 'ergtop serve'"},
+    {"by", REPORT,
+     "add up the regions by kernel, operator, module or annotation; or make a bill by user, "
+     "job, pod, namespace, container or node"},
+    {"by", SERVE,
+     "give series for each user, job, pod, container or process, or none (default: "
+     "user,job,pod)"},
+};
 /* clang-format on */
 
 static void print_commands(void)
 {
     printf("\nCommands:\n");
-    for (enum command_id command = COMMAND_LIVE + 1; command < COMMAND_COUNT; command++)
-        printf("  %-8s%s\n", COMMANDS[command]->name, COMMANDS[command]->summary);
+    for (enum command_id command = COMMAND_LIVE + 1; command < COMMAND_COUNT; command++) {
+        const char *summary = COMMANDS[command]->summary;
+        printf("  %-9s%.*s\n", COMMANDS[command]->name, (int)strcspn(summary, "\n"), summary);
+    }
     printf("'ergtop help COMMAND' gives a command's options and examples.\n");
+}
+
+/* Fills the column of help, on a line that already has `used` characters. */
+static void print_wrapped(const char *text, int used)
+{
+    for (const char *rest = text; *rest; used = 0) {
+        size_t length = strnlen(rest, PAGE_WIDTH - HELP_COLUMN);
+        while (length > 1 && rest[length] && rest[length] != ' ')
+            length--;
+        printf("%*s%.*s\n", HELP_COLUMN - used, "", (int)length, rest);
+        rest = text_skip_blanks(rest + length);
+    }
 }
 
 static void print_machines(void)
@@ -164,25 +206,30 @@ static void print_machines(void)
 #include "sim/machines.def"
 #undef MACHINE
         ;
-    struct short_text list = short_text("(%s)", names + strlen(", "));
-    for (const char *rest = list.text; *rest;) {
-        size_t length = strnlen(rest, PAGE_WIDTH - HELP_COLUMN);
-        while (length > 1 && rest[length] && rest[length] != ' ')
-            length--;
-        printf("%*s%.*s\n", HELP_COLUMN, "", (int)length, rest);
-        rest = text_skip_blanks(rest + length);
-    }
+    print_wrapped(TEXT("(%s)", names + strlen(", ")), 0);
 }
 
-static void print_option(const struct option_row *row)
+static const char *help_of(const struct option_row *row, enum command_id command)
+{
+    for (size_t i = 0; i < COUNT_OF(OWN_HELPS); i++) {
+        if (text_equal(OWN_HELPS[i].name, row->name) && OWN_HELPS[i].commands >> command & 1)
+            return OWN_HELPS[i].help;
+    }
+    return row->help;
+}
+
+static void print_option(const struct option_row *row, enum command_id command)
 {
     struct short_text name = short_text("--%s", row->name);
     if (row->value)
         name = short_text(row->type == OPTION_OPTIONAL_TEXT ? "%s[=%s]" : "%s %s", name.text,
                           row->value);
     int width = printf("  %-4s%s", row->letter ? TEXT("-%c,", row->letter) : "", name.text);
-    printf("%s%*s%s\n", width < HELP_COLUMN ? "" : "\n",
-           width < HELP_COLUMN ? HELP_COLUMN - width : HELP_COLUMN, "", row->help);
+    if (width >= HELP_COLUMN) {
+        printf("\n");
+        width = 0;
+    }
+    print_wrapped(help_of(row, command), width);
     if (text_equal(row->name, "demo"))
         print_machines();
 }
@@ -195,7 +242,7 @@ void options_print_help(enum command_id command)
     printf("\nOptions:\n");
     for (const struct option_row *row = OPTION_ROWS; row->name; row++) {
         if (option_applies(row, command))
-            print_option(row);
+            print_option(row, command);
     }
     printf("\nExamples:\n%s", COMMANDS[command]->examples);
 }

@@ -65,7 +65,7 @@ static int run(const struct options *options)
 const struct command PIPE_COMMAND = {
     .name = "pipe",
     .usage = "pipe [OPTION]...",
-    .summary = "Write one sample per line, as JSON or CSV.",
+    .summary = "Write samples as lines of JSON or CSV, for other programs.",
     .examples = "  ergtop pipe -n 1 | jq .devices        one sample of a second\n"
                 "  ergtop pipe -i 250ms -d 0 -f csv > gpu0.csv\n"
                 "  ergtop pipe -p 4242                   one process and its children\n",

@@ -412,7 +412,8 @@ static int run_with(const struct options *options)
 const struct command RUN_COMMAND = {
     .name = "run",
     .usage = "run [OPTION]... [--] COMMAND [ARGUMENT]...",
-    .summary = "Give the time and the energy of a command, on standard error.",
+    .summary = "Measure the time and the energy of a command.\n"
+               "The summary goes to standard error, and ergtop exits as the command did.",
     .examples = "  ergtop run -- ./train.sh\n"
                 "  ergtop run --repeat 10 --baseline 5s --json result.json -- ./solver\n"
                 "  ergtop run --regions --tree -- ./kokkos_app\n"

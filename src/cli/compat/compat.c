@@ -207,7 +207,8 @@ static int run_as(const struct options *given)
 const struct command AS_COMMAND = {
     .name = "as",
     .usage = "as [OPTION]... TOOL [ITS OPTION]...",
-    .summary = "Behave as intel_gpu_top, macmon or qmassa; so does a link of that name.",
+    .summary = "Stand in for intel_gpu_top, macmon or qmassa.\n"
+               "A link to ergtop that has one of those names does the same.",
     .examples = "  ergtop as intel_gpu_top -J -s 500\n"
                 "  ergtop as macmon pipe -s 10\n"
                 "  ergtop as qmassa -h                   the flags that it takes\n",

@@ -136,7 +136,8 @@ static int run(const struct options *options)
 const struct command SERVE_COMMAND = {
     .name = "serve",
     .usage = "serve [OPTION]...",
-    .summary = "Answer Prometheus at /metrics, and also /json and /healthz.",
+    .summary = "Serve this machine's figures to Prometheus.\n"
+               "It answers HTTP requests for /metrics, /json and /healthz.",
     .examples = "  ergtop serve                          for this machine alone\n"
                 "  ergtop serve --listen :9835           for the network; no TLS, no log-in\n"
                 "  ergtop serve --by job,process --max-groups 50\n"
