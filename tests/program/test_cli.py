@@ -32,8 +32,13 @@ class HelpTest(TestCase):
         self.assertLessEqual({"list", "pipe", "doctor"}, set(commands))
         for name in commands:
             with self.subTest(name):
-                self.assertRegex(run(name, "-h").stdout,
-                                 rf"(?s)\AUsage: ergtop {name} .*Examples:\n.*ergtop {name}")
+                text = run(name, "-h").stdout
+                self.assertRegex(text, rf"(?s)\AUsage: ergtop {name} .*Examples:\n.*ergtop {name}")
+                self.assertLessEqual(max(map(len, (overview + text).splitlines())), 80)
+
+    def test_an_option_is_explained_for_the_command_that_was_asked_about(self):
+        self.assertRegex(run("help", "serve").stdout, r"--by WHAT +give series")
+        self.assertRegex(run("help", "run").stdout, r"--by WHAT +add up the regions")
 
     def test_help_is_a_command_too(self):
         self.assertEqual(run("help").stdout, run("--help").stdout)
