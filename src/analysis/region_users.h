@@ -1,4 +1,7 @@
-/* Decides which GPUs a process's regions get energy from. docs/regions.md gives the rule. */
+/*
+ * Decides which GPUs a process's regions get energy from: those that the samples show it on. Of the
+ * processes on one GPU, those at work come before those that only hold it open.
+ */
 #pragma once
 
 #include "model/marks.h"

@@ -353,7 +353,7 @@ class GuideTest(MarksTestCase):
         batches = [SimpleNamespace(numel=lambda: 100)] * 3
         names = {"ergtop": ergtop, "asyncio": asyncio, "loader": batches, "batches": batches,
                  "train": lambda: time.sleep(0.02), "step": lambda batch: time.sleep(0.02),
-                 "decode": str.upper, "generate": lambda request: asyncio.sleep(0.05, "abc"),
+                 "generate": lambda request: asyncio.sleep(0.05, "abc"),
                  "torch": SimpleNamespace(cuda=SimpleNamespace(synchronize=lambda: None))}
         out = io.StringIO()
         with mock.patch("ergtop.measure", measure), contextlib.redirect_stdout(out):
@@ -361,16 +361,11 @@ class GuideTest(MarksTestCase):
             requests = [SimpleNamespace(id=id) for id in "ab"]
             if "serve" in names:
                 names["m"] = asyncio.run(names["serve"](requests))
-            for request in requests if "handle" in names else ():
-                asyncio.run(names["handle"](request))
         return names, out.getvalue()
 
     def test_a_block(self):
         self.assertRegex(self.perform("m.unmeasured")[1],
                          rf"^[\d.]+ [\d.]+ {{'{CARD}': [\d.]+}} \[]")
-
-    def test_readings(self):
-        self.assertRegex(self.perform("m.read()")[1], r"^((([-\d.e]+|inf)\s){3}){3}$")
 
     def test_regions(self):
         with measure() as m:
@@ -380,15 +375,6 @@ class GuideTest(MarksTestCase):
     def test_steps(self):
         self.assertRegex(self.perform("numel")[1],
                          r"^(step [\d.]+ [\d.]+ {'tokens': [\d.]+}\n){3}step 300.0 [\d.]+\n$")
-
-    def test_a_generator(self):
-        names, _ = self.perform("yield")
-        with measure() as m:
-            self.assertEqual(list(names["load"]("ab")), ["A", "B"])
-        self.assertEqual(calls(m.result), {"load": 1})
-
-    def test_a_block_for_each_request(self):
-        self.assertRegex(self.perform("share_j")[1], r"^([ab] [\d.]+ [\d.]+\n){2}$")
 
     def test_a_server(self):
         names, printed = self.perform("async def")

@@ -13,7 +13,7 @@ from support import PROJECT, TestCase
 
 class RatesTest(TestCase):
     def test_the_example_of_the_guide_gives_cost_and_co2e(self):
-        guide = (PROJECT / "docs/run.md").read_text(encoding="utf-8")
+        guide = (PROJECT / "docs/python.md").read_text(encoding="utf-8")
         names = {"ergtop": SimpleNamespace(measure=partial(ergtop.measure, demo="arc")),
                  "train": lambda: time.sleep(0.1), "print": mock.Mock()}
         exec(re.search(r"```python\n(with ergtop.measure\(price.*?)```", guide, re.S)[1], names)

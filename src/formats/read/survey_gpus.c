@@ -1,4 +1,7 @@
-/* Finds which GPU of a recording of power is the one that a timeline knows by a number. */
+/*
+ * Finds which GPU of a recording of power is the one that a timeline knows by a number. Its UUID or
+ * address decides first, then the one GPU that is best tied to its process, and last the number.
+ */
 #include <math.h>
 #include <strings.h>
 

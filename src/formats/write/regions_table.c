@@ -16,7 +16,7 @@ enum {
 
 /* Of the total, what must be apportioned for the summary to say what would help. */
 static const double ADVISED_RATIO = 0.1;
-/* The length of the trials in docs/timelines.md. */
+/* The length of the trials in docs/performance.md. */
 static const double ADVISED_TRACE_S = 30;
 
 static const struct table_column COLUMNS[] = {

@@ -71,6 +71,7 @@ void delivery_offer(const struct shared_marks *shared, const struct memory_file 
     if (shared && file->fd >= 0)
         names = short_text("%s:%s", file->path.text, shared->socket_name);
     setenv(MARKS_VARIABLE, names.text, true);
+    /* Apptainer passes this on even with --cleanenv or --containall. */
     setenv("APPTAINERENV_" MARKS_VARIABLE, names.text, true);
 }
 
