@@ -44,11 +44,16 @@ find_package(Threads REQUIRED)
 # The core needs only the C library, as it is loaded into other people's programs.
 file(GLOB core_sources CONFIGURE_DEPENDS src/base/*.c src/base/files/*.c src/base/os/*.c
      src/base/os/posix/*.c src/base/os/${platform}/*.c)
-file(GLOB_RECURSE sampling_sources CONFIGURE_DEPENDS
-     src/model/*.c src/sources/*.c src/monitor/*.c src/formats/write/*.c)
-file(GLOB_RECURSE analysis_sources CONFIGURE_DEPENDS src/analysis/*.c src/api/*.c)
+set(sample_writers json jsonl privacy recorder sample_table)
+list(TRANSFORM sample_writers REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/formats/write/\\0.c")
+file(GLOB_RECURSE sampling_sources CONFIGURE_DEPENDS src/model/*.c src/sources/*.c src/monitor/*.c)
+# What a sample on Linux does not touch is linked last, where it never becomes resident.
+list(FILTER sampling_sources EXCLUDE REGEX "/src/sources/apple/")
+file(GLOB_RECURSE later_sources CONFIGURE_DEPENDS
+     src/sources/apple/*.c src/formats/write/*.c src/analysis/*.c src/api/*.c)
 file(GLOB run_sources CONFIGURE_DEPENDS src/run/*.c src/run/marks/*.c src/run/measure/*.c)
-list(APPEND core_sources ${sampling_sources} ${analysis_sources} ${run_sources})
+list(APPEND core_sources ${sample_writers} ${sampling_sources} ${later_sources} ${run_sources})
+list(REMOVE_DUPLICATES core_sources)
 list(FILTER core_sources EXCLUDE REGEX "/src/(sources/variorum/helper/|base/rights\\.c$)")
 add_library(ergtop_objects OBJECT ${core_sources})
 target_include_directories(ergtop_objects PUBLIC include src .)
