@@ -1,4 +1,5 @@
-/* The CPU time of real processes that are adopted. */
+/* Real processes: how they are found, and the CPU time of those that are adopted. */
+#include <signal.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -47,10 +48,54 @@ static void an_orphan_that_no_look_saw_adds_its_time_once(void **state)
     os_release(os);
 }
 
+static int (*list_for_real)(struct os *os, const char *path, os_entry_fn *visit, void *context);
+static int listing_count;
+
+static int count_listing(struct os *os, const char *path, os_entry_fn *visit, void *context)
+{
+    listing_count++;
+    return list_for_real(os, path, visit, context);
+}
+
+static pid_t start_sleeper(void)
+{
+    pid_t pid = fork();
+    if (!pid)
+        _exit(pause());
+    return pid;
+}
+
+/* The PIDs may wrap meanwhile, or the machine stall, which calls for a listing or two. */
+static void new_children_are_found_without_listing_the_machine(void **state)
+{
+    (void)state;
+    const int child_count = 20;
+    struct os *os;
+    assert_int_equal(os_open_native(NULL, &os), 0);
+    list_for_real = os->list;
+    os->list = count_listing;
+    struct tree tree;
+    tree_open(&tree, os, getpid(), true);
+    for (int i = 0; i < child_count; i++) {
+        pid_t child = start_sleeper();
+        assert_true(child > 0);
+        tree.process_set.refresh(&tree.process_set, NULL);
+        bool is_member = tree.process_set.has_process(&tree.process_set, child);
+        kill(child, SIGKILL);
+        waitpid(child, NULL, 0);
+        assert_true(is_member);
+    }
+    if (tree.last_pids.latest && !os->foreign_pids)
+        assert_true(listing_count < child_count / 2);
+    tree_close(&tree);
+    os_release(os);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_orphan_that_no_look_saw_adds_its_time_once),
+        cmocka_unit_test(new_children_are_found_without_listing_the_machine),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

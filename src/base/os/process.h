@@ -30,8 +30,20 @@ int process_read_uid(struct os *os, int pid, unsigned *uid);
 /* The arguments joined by spaces, cut at COMMAND_LINE_MAX. */
 int process_read_command_line(struct os *os, int pid, char out[COMMAND_LINE_MAX]);
 
-/* The PID that the kernel gave out last; 0 if it does not say. */
-int process_read_last_pid(struct os *os);
+/* The PID that the kernel had given out last, at the latest two looks; 0 if it did not say. */
+struct last_pids {
+    int latest;
+    int earlier;
+};
+
+/*
+ * Visits the processes that have started since the look before last, as a PID is given out a moment
+ * before its process exists. `is_fresh` is for a PID that was given out since the last look. Gives
+ * false if /proc must be listed instead, as it always must without `may_try`.
+ */
+typedef void new_process_fn(void *context, int pid, bool is_fresh);
+bool process_find_new(struct os *os, struct last_pids *pids, bool may_try, new_process_fn *visit,
+                      void *context);
 
 /* Whether `pid` is `ancestor` or descends from it. */
 bool process_descends_from(struct os *os, int pid, int ancestor);

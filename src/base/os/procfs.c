@@ -21,7 +21,9 @@ enum {
 };
 
 enum {
-    DEEPEST_ANCESTRY = 256
+    DEEPEST_ANCESTRY = 256,
+    /* Past this many new PIDs, listing /proc is cheaper than asking about each. */
+    MOST_PIDS_TO_TRY = 4096
 };
 
 static bool split_fields(char *cursor, uint64_t fields[FIELD_ARGUMENTS_ADDRESS + 1],
@@ -74,7 +76,7 @@ int process_read_status(struct os *os, int pid, struct process_status *status)
     return 0;
 }
 
-int process_read_last_pid(struct os *os)
+static int read_last_pid(struct os *os)
 {
     char text[128];
     if (os_read_line(os, "/proc/loadavg", text, sizeof text) != 0)
@@ -82,6 +84,28 @@ int process_read_last_pid(struct os *os)
     const char *last_field = strrchr(text, ' ');
     int pid = last_field ? parse_numbered(last_field + 1, "", "") : 0;
     return pid > 0 && pid < INT_MAX ? pid : 0;
+}
+
+bool process_find_new(struct os *os, struct last_pids *pids, bool may_try, new_process_fn *visit,
+                      void *context)
+{
+    struct last_pids before = *pids;
+    *pids = (struct last_pids){read_last_pid(os), before.latest};
+    bool in_order =
+        before.earlier > 0 && before.earlier <= before.latest && before.latest <= pids->latest;
+    uint64_t cpu_ns;
+    if (!may_try || !in_order || pids->latest - before.earlier > MOST_PIDS_TO_TRY ||
+        os->process_cpu_ns(os, 1, &cpu_ns) == -ENOTSUP)
+        return false;
+    /* Threads take PIDs too, but only a process has a clock under its PID. */
+    for (int pid = before.earlier + 1; pid <= pids->latest; pid++) {
+        int error = os->process_cpu_ns(os, pid, &cpu_ns);
+        if (!error)
+            visit(context, pid, pid > before.latest);
+        else if (error != -ESRCH)
+            return false;
+    }
+    return true;
 }
 
 int process_read_uid(struct os *os, int pid, unsigned *uid)

@@ -4,8 +4,12 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/os/process.h"
 #include "base/parse.h"
+
+/* Only a listing shows which of the other processes have gone. */
+static const int64_t LISTING_PERIOD_NS = 25 * NS_PER_S;
+/* In a longer time the PIDs may have gone all the way round. */
+static const int64_t LONGEST_PAUSE_NS = 2 * NS_PER_S;
 
 static struct tree_process *find(const struct tree *tree, int pid)
 {
@@ -32,20 +36,38 @@ static void note_listed(void *tree, const char *name, uint64_t inode)
     process->is_listed = true;
 }
 
-/* A PID is given out a moment before its process exists, so one more look follows each change. */
 static void list_processes(struct tree *tree)
 {
-    int last_pid = process_read_last_pid(tree->os);
-    bool has_changed = !last_pid || last_pid != tree->earlier_last_pid;
-    tree->process_set.may_have_spawned = !last_pid || last_pid != tree->last_pid;
-    tree->earlier_last_pid = tree->last_pid;
-    tree->last_pid = last_pid;
-    if (!has_changed)
-        return;
+    tree->listed_ns = tree->looked_ns;
     ARRAY_EACH(struct tree_process, process, &tree->processes)
         process->is_listed = false;
     if (tree->os->list(tree->os, "/proc", note_listed, tree) != 0)
-        tree->last_pid = tree->earlier_last_pid = 0;
+        tree->last_pids = (struct last_pids){0};
+}
+
+static void note_started(void *tree, int pid, bool is_fresh)
+{
+    (void)is_fresh;
+    struct tree_process *process = find_or_add(tree, pid);
+    if (!process)
+        return;
+    process->is_known = false;
+    process->is_listed = true;
+}
+
+/* A container has few processes to list, and may be told the host's last PID. */
+static void find_new_processes(struct tree *tree)
+{
+    int64_t now_ns = tree->os->now_ns(tree->os);
+    bool may_try = !tree->os->foreign_pids && now_ns - tree->looked_ns < LONGEST_PAUSE_NS &&
+                   now_ns - tree->listed_ns < LISTING_PERIOD_NS;
+    tree->looked_ns = now_ns;
+    struct last_pids before = tree->last_pids;
+    bool has_found = process_find_new(tree->os, &tree->last_pids, may_try, note_started, tree);
+    int last_pid = tree->last_pids.latest;
+    tree->process_set.may_have_spawned = !last_pid || last_pid != before.latest;
+    if (!has_found && (!last_pid || last_pid != before.earlier))
+        list_processes(tree);
 }
 
 static void note_departure(struct tree *tree, int pid)
@@ -125,7 +147,7 @@ static uint64_t admit_children(struct tree *tree)
 
 static void look(struct tree *tree)
 {
-    list_processes(tree);
+    find_new_processes(tree);
     uint64_t cpu_ns = tree->reaped_cpu_ns;
     size_t kept = 0;
     ARRAY_EACH(struct tree_process, process, &tree->processes) {

@@ -1,7 +1,7 @@
 /* A process and its descendants. An orphan stays in the tree, and so does one that is adopted. */
 #pragma once
 
-#include "base/os/os.h"
+#include "base/os/process.h"
 #include "monitor/shares/process_set.h"
 
 struct tree_process {
@@ -37,11 +37,12 @@ struct tree {
     int root_pid;
     uint64_t root_start_time;
     struct tree_keeper keeper;             /* set it once the tree is open */
-    ARRAY(struct tree_process) processes;  /* all that the machine has, by PID */
+    ARRAY(struct tree_process) processes;  /* the machine's, by PID, and some that have gone */
     ARRAY(struct tree_departure) departed; /* members that a sample may still name, oldest first */
     int64_t sampled_ns;                    /* of the latest sample */
-    int last_pid;
-    int earlier_last_pid;
+    struct last_pids last_pids;
+    int64_t looked_ns;
+    int64_t listed_ns;
     bool has_unread_member; /* in the latest look */
     uint64_t reaped_cpu_ns; /* of the members that have taken leave */
     uint64_t members_cpu_ns;

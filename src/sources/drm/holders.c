@@ -4,13 +4,7 @@
 
 #include <stdlib.h>
 
-#include "base/os/process.h"
 #include "base/parse.h"
-
-/* Past this many new PIDs, listing /proc is cheaper than asking about each. */
-enum {
-    MOST_PIDS_TO_TRY = 4096
-};
 
 static struct tracked_process *find_or_add(struct holders *holders, int pid)
 {
@@ -44,42 +38,21 @@ static void list_processes(struct holders *holders)
         holders->listing_error = error;
 }
 
-/* 0 unless a PID can be tried by asking for its clock. */
-static int read_last_pid(struct os *os)
+static void note_started(void *holders, int pid, bool is_fresh)
 {
-    uint64_t cpu_ns;
-    return os->process_cpu_ns(os, 1, &cpu_ns) == -ENOTSUP ? 0 : process_read_last_pid(os);
-}
-
-/* Threads take PIDs too, but only a process has a clock under its PID. */
-static void try_pids(struct holders *holders, int after, int last)
-{
-    for (int pid = after + 1; pid <= last; pid++) {
-        uint64_t cpu_ns;
-        struct tracked_process *process =
-            holders->os->process_cpu_ns(holders->os, pid, &cpu_ns) == 0 ? find_or_add(holders, pid)
-                                                                        : NULL;
-        /* A known PID in the range that was just given out may be a new process's. */
-        if (process && pid > holders->last_pid)
-            process->is_new = true;
-    }
+    struct tracked_process *process = find_or_add(holders, pid);
+    /* A known PID that was just given out may be a new process's. */
+    if (process && is_fresh)
+        process->is_new = true;
 }
 
 static void find_new_processes(struct holders *holders, int64_t now_ns, int64_t interval_ns)
 {
-    int last_pid = read_last_pid(holders->os);
-    /* A PID is given out a moment before its process exists, so each range is tried twice. */
-    int after = holders->earlier_last_pid;
-    bool in_order = after > 0 && after <= holders->last_pid && holders->last_pid <= last_pid;
-    if (in_order && last_pid - after <= MOST_PIDS_TO_TRY && !holders->listing_error &&
-        now_ns + interval_ns < holders->listing_due_ns) {
-        try_pids(holders, after, last_pid);
-    } else {
-        list_processes(holders);
-        holders->listing_due_ns = now_ns + HOLDERS_SWEEP_PERIOD_NS;
-    }
-    holders->earlier_last_pid = holders->last_pid;
-    holders->last_pid = last_pid;
+    bool may_try = !holders->listing_error && now_ns + interval_ns < holders->listing_due_ns;
+    if (process_find_new(holders->os, &holders->last_pids, may_try, note_started, holders))
+        return;
+    list_processes(holders);
+    holders->listing_due_ns = now_ns + HOLDERS_SWEEP_PERIOD_NS;
 }
 
 struct fd_search {

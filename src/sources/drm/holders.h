@@ -9,7 +9,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "base/os/os.h"
+#include "base/os/process.h"
 
 /* A replaced descriptor is found within this time, or at the next sample if that is later. */
 #define HOLDERS_SWEEP_PERIOD_NS (INT64_C(25) * 1000000000)
@@ -31,8 +31,7 @@ struct holders {
     struct os *os;
     int misc_minor; /* above 0: the one node to look for, in place of DRM's */
     ARRAY(struct tracked_process) processes; /* by PID */
-    int last_pid;
-    int earlier_last_pid;
+    struct last_pids last_pids;
     int64_t listing_due_ns;
     int listing_error;
     size_t denied_count; /* processes whose descriptors we may not see */
