@@ -73,26 +73,12 @@ void region_users_add_clients(struct run_state *run, struct run_device *device,
     }
 }
 
-static void forget_users(struct gpu_users *users, int64_t time_ns)
-{
-    size_t kept = 0;
-    ARRAY_EACH(struct gpu_user, user, &users->listed) {
-        if (user->listed_ns >= time_ns)
-            users->listed.items[kept++] = *user;
-    }
-    users->listed.count = kept;
-}
-
 void region_users_forget_before(struct run_state *run, int64_t time_ns)
 {
-    size_t kept = 0;
     EACH_LIVE_DEVICE(device, run)
-        forget_users(&device->fit.users, time_ns);
-    ARRAY_EACH(struct marking_process, process, &run->marks.processes) {
-        if (process->marks.to_ns >= time_ns)
-            run->marks.processes.items[kept++] = *process;
-    }
-    run->marks.processes.count = kept;
+        ARRAY_KEEP(struct gpu_user, user, &device->fit.users.listed, user->listed_ns >= time_ns);
+    ARRAY_KEEP(struct marking_process, process, &run->marks.processes,
+               process->marks.to_ns >= time_ns);
 }
 
 static enum use use_of(const struct gpu_user *user, int64_t at_ns)

@@ -57,6 +57,17 @@ typedef ARRAY(const char *) text_list;
 /* NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot have them */
 #define ARRAY_EACH(type, item, array)                                                              \
     for (type *item = (array)->items; item && item < (array)->items + (array)->count; item++)
+
+/* Removes the elements for which `condition`, an expression in `item`, is false. */
+#define ARRAY_KEEP(type, item, array, condition)                                                   \
+    do {                                                                                           \
+        size_t kept_count = 0;                                                                     \
+        ARRAY_EACH(type, item, array) {                                                            \
+            if (condition)                                                                         \
+                (array)->items[kept_count++] = *item;                                              \
+        }                                                                                          \
+        (array)->count = kept_count;                                                               \
+    } while (0)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* -1, 0 or 1, for comparison functions. */

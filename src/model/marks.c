@@ -120,11 +120,11 @@ struct time_range mark_batch_range(const struct mark_batch *batch)
 
 void mark_batch_clip_sums(struct mark_batch *batch, struct time_range range)
 {
-    size_t bin_count = 0, span_count = 0, work_count = 0;
-    ARRAY_EACH(const struct mark_sum, bin, &batch->bins) {
-        if (bin->from_ns >= range.from_ns && bin->from_ns < range.to_ns)
-            batch->bins.items[bin_count++] = *bin;
-    }
+    ARRAY_KEEP(const struct mark_sum, bin, &batch->bins,
+               bin->from_ns >= range.from_ns && bin->from_ns < range.to_ns);
+    ARRAY_KEEP(const struct mark_work, work, &batch->work,
+               work->at_ns >= range.from_ns && work->at_ns < range.to_ns);
+    size_t span_count = 0;
     ARRAY_EACH(const struct mark_sum, span, &batch->spans) {
         int64_t from_ns = max_ns(span->from_ns, range.from_ns);
         int64_t to_ns = min_ns(span->from_ns + span->length_ns, range.to_ns);
@@ -134,12 +134,6 @@ void mark_batch_clip_sums(struct mark_batch *batch, struct time_range range)
                 (struct mark_sum){from_ns, to_ns - from_ns, span->path, has_start ? span->calls : 0,
                                   .pid = span->pid};
     }
-    ARRAY_EACH(const struct mark_work, work, &batch->work) {
-        if (work->at_ns >= range.from_ns && work->at_ns < range.to_ns)
-            batch->work.items[work_count++] = *work;
-    }
-    batch->work.count = work_count;
-    batch->bins.count = bin_count;
     batch->spans.count = span_count;
 }
 

@@ -146,15 +146,6 @@ void device_sampler_release(struct device_sampler *sampler)
     arena_release(&sampler->arena);
 }
 
-static void drop_impossible_facts(struct erg_values *facts)
-{
-    for (size_t i = facts->list.count; i--;) {
-        const struct erg_value *fact = &facts->list.items[i];
-        if (!fact->text && !metric_is_plausible(fact->metric, fact->number))
-            ARRAY_REMOVE(&facts->list, i);
-    }
-}
-
 int device_sampler_update(struct device_sampler *sampler, struct open_source *opened,
                           const struct found_device *found)
 {
@@ -162,7 +153,8 @@ int device_sampler_update(struct device_sampler *sampler, struct open_source *op
     struct arena arena = {0};
     struct erg_values facts = {.arena = &arena};
     values_merge(&facts, found->facts);
-    drop_impossible_facts(&facts);
+    ARRAY_KEEP(const struct erg_value, fact, &facts.list,
+               fact->text || metric_is_plausible(fact->metric, fact->number));
     void *detail = arena_alloc(&arena, found->detail_size);
     if (arena.failed) {
         arena_release(&arena);

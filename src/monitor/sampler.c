@@ -147,24 +147,6 @@ static void describe_instant(const struct sampler *sampler, struct erg_snapshot 
         snapshot_set_simulated(snapshot);
 }
 
-static void drop_needless_missing(struct erg_snapshot *snapshot)
-{
-    for (size_t i = snapshot->missing.count; snapshot_has_accelerator(snapshot) && i--;) {
-        if (snapshot->missing.items[i].explains_no_gpu)
-            ARRAY_REMOVE(&snapshot->missing, i);
-    }
-}
-
-static void drop_unwanted_clients(struct erg_device *device)
-{
-    size_t kept = 0;
-    ARRAY_EACH(const struct erg_client, client, &device->clients) {
-        if (!client->is_unwanted)
-            device->clients.items[kept++] = *client;
-    }
-    device->clients.count = kept;
-}
-
 static int read_and_report(struct sampler *sampler, struct erg_snapshot **result)
 {
     struct os *os = sampler->os;
@@ -185,14 +167,15 @@ static int read_and_report(struct sampler *sampler, struct erg_snapshot **result
             device_sampler_report(device, reading_ns, sampler->lists_idle_clients, added);
     }
     device_list_report_missing(&sampler->list, snapshot);
-    drop_needless_missing(snapshot);
+    if (snapshot_has_accelerator(snapshot))
+        ARRAY_KEEP(struct missing_reading, missing, &snapshot->missing, !missing->explains_no_gpu);
     /* Without memory, a device may lack even its id. */
     if (!snapshot->arena.failed)
         totals_add_up(snapshot);
     if (!snapshot->arena.failed && !sampler->settings.energy_period_ns && has_interval)
         shares_apply(&sampler->shares, snapshot, NULL);
     ARRAY_EACH(struct erg_device, device, &snapshot->devices)
-        drop_unwanted_clients(device);
+        ARRAY_KEEP(const struct erg_client, client, &device->clients, !client->is_unwanted);
     if (snapshot->arena.failed) {
         snapshot_free(snapshot);
         return -ENOMEM;

@@ -8,17 +8,8 @@ static const double INERTIA_REACH = 2.5;
 
 void fit_backlog_forget(struct fit_backlog *backlog, int64_t before_bin)
 {
-    size_t kept = 0;
-    ARRAY_EACH(const struct fit_mark, mark, &backlog->marks)
-        if (mark->bin >= before_bin)
-            backlog->marks.items[kept++] = *mark;
-    backlog->marks.count = kept;
-
-    kept = 0;
-    ARRAY_EACH(const struct fit_span, span, &backlog->spans)
-        if (span->to_ns > before_bin * FIT_BIN_NS)
-            backlog->spans.items[kept++] = *span;
-    backlog->spans.count = kept;
+    ARRAY_KEEP(const struct fit_mark, mark, &backlog->marks, mark->bin >= before_bin);
+    ARRAY_KEEP(const struct fit_span, span, &backlog->spans, span->to_ns > before_bin * FIT_BIN_NS);
 }
 
 int64_t fit_backlog_next_bin(const struct fit_backlog *backlog, int64_t bin)

@@ -26,10 +26,7 @@ static bool is_chosen(struct excerpt *excerpt, const struct erg_device *device)
 
 static void keep_chosen_devices(struct excerpt *excerpt, struct erg_snapshot *snapshot)
 {
-    for (size_t i = snapshot->devices.count; i--;) {
-        if (!is_chosen(excerpt, &snapshot->devices.items[i]))
-            ARRAY_REMOVE(&snapshot->devices, i);
-    }
+    ARRAY_KEEP(struct erg_device, device, &snapshot->devices, is_chosen(excerpt, device));
     values_remove(&snapshot->values, METRIC_POWER);
     values_remove(&snapshot->values, METRIC_ENERGY);
     values_remove(&snapshot->values, METRIC_UNMEASURED);

@@ -49,12 +49,7 @@ static bool renumber_path(struct merge *merge, path_ids *ids, struct mark_batch 
 static void renumber(struct merge *merge, path_ids *ids, struct record *record, int64_t shift_ns)
 {
     struct mark_batch *batch = &record->marks;
-    size_t kept = 0;
-    ARRAY_EACH(struct mark_path, path, &batch->paths) {
-        if (renumber_path(merge, ids, batch, path))
-            batch->paths.items[kept++] = *path;
-    }
-    batch->paths.count = kept;
+    ARRAY_KEEP(struct mark_path, path, &batch->paths, renumber_path(merge, ids, batch, path));
     batch->events.count = 0;
     mark_sums *lists[] = {&batch->bins, &batch->spans};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {

@@ -184,12 +184,9 @@ void member_correct(struct member *member, struct erg_device *device)
 
 void member_list_forget_before(struct member_list *list, double time_s)
 {
-    size_t kept = 0;
     ARRAY_EACH(struct member, member, &list->members) {
-        if (member->listed_s >= time_s)
-            list->members.items[kept++] = *member;
         for (size_t i = 0; member->listed_s < time_s && i < IDENTITY_TEXTS; i++)
             free(member->texts[i]);
     }
-    list->members.count = kept;
+    ARRAY_KEEP(const struct member, member, &list->members, member->listed_s >= time_s);
 }

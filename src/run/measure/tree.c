@@ -149,14 +149,11 @@ static void look(struct tree *tree)
 {
     find_new_processes(tree);
     uint64_t cpu_ns = tree->reaped_cpu_ns;
-    size_t kept = 0;
     ARRAY_EACH(struct tree_process, process, &tree->processes) {
         uint64_t own_ns = process->is_member || !process->is_known ? examine(tree, process) : 0;
         cpu_ns += process->is_member ? own_ns : 0;
-        if (process->is_listed || process->is_member)
-            tree->processes.items[kept++] = *process;
     }
-    tree->processes.count = kept;
+    ARRAY_KEEP(struct tree_process, each, &tree->processes, each->is_listed || each->is_member);
     cpu_ns += admit_children(tree);
     /* The sum falls when a member ends that no other member waits for. */
     if (cpu_ns > tree->members_cpu_ns)

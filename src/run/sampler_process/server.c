@@ -136,12 +136,9 @@ static void broadcast_snapshot(struct server *server)
 static void pass_on_requests(struct server *server)
 {
     int64_t requested_ns = INT64_MAX;
-    for (size_t i = server->connections.count; i--;) {
-        if (server->connections.items[i].fd < 0)
-            ARRAY_REMOVE(&server->connections, i);
-        else
-            requested_ns = min_ns(requested_ns, server->connections.items[i].requested_ns);
-    }
+    ARRAY_KEEP(const struct connection, connection, &server->connections, connection->fd >= 0);
+    ARRAY_EACH(const struct connection, connection, &server->connections)
+        requested_ns = min_ns(requested_ns, connection->requested_ns);
     requested_ns = max_ns(requested_ns, server->sampled_ns + SHORTEST_SAMPLE_GAP_NS);
     sampler_hasten(server->thread.monitor->sampler, requested_ns);
 }

@@ -24,7 +24,7 @@ static const int64_t ECHO_NS = 50 * NS_PER_MS;
 static const int64_t SHORTEST_LOOK_NS = 5 * NS_PER_MS, LONGEST_LOOK_NS = NS_PER_S;
 
 struct held_signal {
-    int number;
+    int number; /* first, to be found by it */
     int64_t due_ns;
 };
 
@@ -76,14 +76,11 @@ static bool leave_group_after_command(struct witness *witness)
 
 static void match_own_signal(struct witness *witness, int number, int64_t now_ns)
 {
-    witness->unmatched_ns[number] = now_ns;
-    for (size_t i = witness->held.count; i--;) {
-        if (witness->held.items[i].number != number)
-            continue;
-        ARRAY_REMOVE(&witness->held, i);
-        witness->unmatched_ns[number] = 0;
+    bool is_matched = ARRAY_FIND(&witness->held, &number, order_ints);
+    ARRAY_KEEP(const struct held_signal, held, &witness->held, held->number != number);
+    witness->unmatched_ns[number] = is_matched ? 0 : now_ns;
+    if (is_matched)
         witness->matched_ns[number] = now_ns;
-    }
 }
 
 static void take_own_signals(struct witness *witness, int64_t now_ns)

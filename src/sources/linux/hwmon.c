@@ -247,10 +247,8 @@ void hwmon_check_fan_duty(struct reading *reading)
 static os_names list_chips(struct os *os, const char *name)
 {
     os_names chips = os_list_names(os, "/sys/class/hwmon");
-    for (size_t i = chips.count; i--;) {
-        if (!os_file_says(os, PATH("/sys/class/hwmon/%s/name", chips.items[i].text), name))
-            ARRAY_REMOVE(&chips, i);
-    }
+    ARRAY_KEEP(const struct os_name, chip, &chips,
+               os_file_says(os, PATH("/sys/class/hwmon/%s/name", chip->text), name));
     return chips;
 }
 

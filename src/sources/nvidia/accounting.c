@@ -109,10 +109,7 @@ static int compare_ages(const void *a, const void *b)
 static void refresh_running(struct nv_accounts *accounts, struct nv_caller *caller,
                             const struct nv_process_list *list, int64_t now_ns)
 {
-    for (size_t i = accounts->running.count; i--;) {
-        if (!nv_is_listed(list, accounts->running.items[i].pid))
-            ARRAY_REMOVE(&accounts->running, i);
-    }
+    ARRAY_KEEP(struct nv_account, account, &accounts->running, nv_is_listed(list, account->pid));
     ARRAY_EACH(const struct nv_listed_process, process, &list->items) {
         if (!NV_FIND_PID(&accounts->running, process->pid))
             ARRAY_APPEND(&accounts->running, &(struct nv_account){.pid = process->pid});

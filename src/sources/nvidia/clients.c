@@ -69,14 +69,6 @@ static void list_holders(const struct nv_clients *clients, const struct nv_proce
     }
 }
 
-static void forget_proofs(struct nv_clients *clients, const struct nv_process_list *list)
-{
-    for (size_t i = clients->proved.count; i--;) {
-        if (!nv_is_listed(list, clients->proved.items[i]))
-            ARRAY_REMOVE(&clients->proved, i);
-    }
-}
-
 /* Where the PID has passed to a new process, the second try is with that one. */
 static const struct owner *find_owner(struct owners *owners, int pid)
 {
@@ -126,7 +118,7 @@ static struct nv_process_list begin(struct nv_clients *clients, struct nv_caller
     ARRAY_EACH(const struct nv_listed_process, process, &list.items)
         clients->has_compute |= process->contexts != NV_GRAPHICS;
     reading->holder_count = list.items.count;
-    forget_proofs(clients, &list);
+    ARRAY_KEEP(const unsigned, pid, &clients->proved, nv_is_listed(&list, *pid));
     return list;
 }
 
