@@ -11,7 +11,7 @@ struct extremes {
     double peak_w;
 };
 
-typedef ARRAY(long) pid_set; /* in order */
+typedef ARRAY(int64_t) pid_set; /* in order */
 
 struct neighbours {
     pid_set own;

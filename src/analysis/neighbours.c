@@ -9,27 +9,12 @@ enum {
     MOST_KEPT = 4096
 };
 
-static int compare_pids(const void *a, const void *b)
-{
-    return ORDER_OF(*(const long *)a, *(const long *)b);
-}
-
-static bool has_pid(const pid_set *pids, long pid, size_t *index)
-{
-    *index = ARRAY_LOWER_BOUND(pids, &pid, compare_pids);
-    return *index < pids->count && pids->items[*index] == pid;
-}
-
 static void add_pids(struct arena *arena, pid_set *pids, const char *words)
 {
     for (; words && *words; words = text_skip_blanks(words + strcspn(words, " "))) {
-        long pid = strtol(words, NULL, 10);
-        size_t index;
-        if (pid <= 0 || has_pid(pids, pid, &index) || pids->count == MOST_KEPT)
-            continue;
-        long *added = ARENA_INSERT(arena, pids, index);
-        if (added)
-            *added = pid;
+        int64_t pid = strtoll(words, NULL, 10);
+        if (pid > 0 && pids->count < MOST_KEPT)
+            ARENA_INTERN(arena, pids, order_i64s, &pid);
     }
 }
 
@@ -45,15 +30,15 @@ void neighbours_add(struct analysis *analysis, struct run_device *device,
 }
 
 /* Without the ranks' own PIDs, the others may well be ranks of the same job. */
-static bool is_stranger(const struct device_totals *totals, long pid)
+static bool is_stranger(const struct device_totals *totals, int64_t pid)
 {
     const pid_set *own = &totals->neighbours.own;
-    return (!totals->has_several_users || own->count) && !has_pid(own, pid, &(size_t){0});
+    return (!totals->has_several_users || own->count) && !ARRAY_SEARCH(own, &pid, order_i64s);
 }
 
 bool neighbours_has_named(const struct device_totals *totals)
 {
-    ARRAY_EACH(const long, pid, &totals->neighbours.others) {
+    ARRAY_EACH(const int64_t, pid, &totals->neighbours.others) {
         if (is_stranger(totals, *pid))
             return true;
     }
@@ -71,9 +56,9 @@ const char *neighbours_name(struct analysis *analysis, const struct device_total
     const struct neighbours *neighbours = &totals->neighbours;
     const char *words = NULL;
     size_t count = 0;
-    ARRAY_EACH(const long, pid, &neighbours->others) {
+    ARRAY_EACH(const int64_t, pid, &neighbours->others) {
         if (is_stranger(totals, *pid) && count++ < MOST_NAMED)
-            words = join(&analysis->arena, words, TEXT("%ld", *pid));
+            words = join(&analysis->arena, words, TEXT("%lld", (long long)*pid));
     }
     /* To a rank, the work of another may be that of no listed client. */
     if (neighbours->has_unknown && (!totals->has_several_users || has_unshared_energy))

@@ -13,12 +13,6 @@ static const int FEWEST_READINGS_WITHIN = 20;
 /* A desktop's compositor stays below this. */
 static const double LEAST_OTHERS_LOAD = 0.02;
 
-static int by_start(const void *a, const void *b)
-{
-    return ORDER_OF(((const struct time_range *)a)->from_ns,
-                    ((const struct time_range *)b)->from_ns);
-}
-
 void region_traced_begin(struct run_state *run, struct run_device *device)
 {
     struct traced_time *traced = &device->fit.traced;
@@ -33,7 +27,7 @@ void region_traced_begin(struct run_state *run, struct run_device *device)
         *range = each->range;
         traced->whole = time_range_join(traced->whole, *range);
     }
-    ARRAY_SORT(&traced->ranges, by_start);
+    ARRAY_SORT(&traced->ranges, order_i64s);
 }
 
 double region_traced_s(const struct traced_time *traced)

@@ -47,24 +47,31 @@ void *array_append(struct arena *arena, void *items_address, size_t *count, size
     return slot ? memcpy(slot, item, item_size) : NULL;
 }
 
+void *array_intern(struct arena *arena, void *items_address, size_t *count, size_t *capacity,
+                   size_t item_size, const void *item, compare_fn *compare)
+{
+    char *items;
+    memcpy(&items, items_address, sizeof items);
+    size_t index = array_lower_bound(items, *count, item_size, item, compare);
+    if (index < *count && compare(items + index * item_size, item) == 0)
+        return items + index * item_size;
+    void *slot = array_insert(arena, items_address, count, capacity, item_size, index);
+    return slot ? memcpy(slot, item, item_size) : NULL;
+}
+
 bool text_list_add(text_list *list, struct arena *arena, const char *text)
 {
     const char *copy = arena_copy(arena, text);
     return copy && ARENA_APPEND(arena, list, &copy);
 }
 
-void array_remove(void *items, size_t *count, size_t item_size, size_t index)
+void array_remove(void *items, size_t *count, size_t item_size, size_t index, size_t how_many)
 {
+    if (!how_many)
+        return;
     char *slot = (char *)items + index * item_size;
-    (*count)--;
-    memmove(slot, slot + item_size, (*count - index) * item_size);
-}
-
-void array_remove_first(void *items, size_t *count, size_t item_size, size_t how_many)
-{
     *count -= how_many;
-    if (how_many)
-        memmove(items, (char *)items + how_many * item_size, *count * item_size);
+    memmove(slot, slot + how_many * item_size, (*count - index) * item_size);
 }
 
 void array_sort(void *items, size_t count, size_t item_size, compare_fn *compare)
@@ -108,6 +115,11 @@ void *array_find(const void *items, size_t count, size_t item_size, const void *
 int order_ints(const void *a, const void *b)
 {
     return ORDER_OF(*(const int *)a, *(const int *)b);
+}
+
+int order_unsigneds(const void *a, const void *b)
+{
+    return ORDER_OF(*(const unsigned *)a, *(const unsigned *)b);
 }
 
 int order_i64s(const void *a, const void *b)

@@ -35,10 +35,15 @@ typedef ARRAY(const char *) text_list;
                  ARRAY_ITEM_SIZE(array), 1 ? (__VA_ARGS__) : (array)->items)
 #define ARRAY_APPEND(array, ...) ARENA_APPEND(NULL, array, __VA_ARGS__)
 
+/* In a sorted array: the element that equals *item, or else a copy of that in its place. */
+#define ARENA_INTERN(arena, array, compare, ...)                                                   \
+    array_intern(arena, &(array)->items, &(array)->count, &(array)->capacity,                      \
+                 ARRAY_ITEM_SIZE(array), 1 ? (__VA_ARGS__) : (array)->items, compare)
+
 #define ARRAY_REMOVE(array, index)                                                                 \
-    array_remove((array)->items, &(array)->count, ARRAY_ITEM_SIZE(array), index)
+    array_remove((array)->items, &(array)->count, ARRAY_ITEM_SIZE(array), index, 1)
 #define ARRAY_REMOVE_FIRST(array, how_many)                                                        \
-    array_remove_first((array)->items, &(array)->count, ARRAY_ITEM_SIZE(array), how_many)
+    array_remove((array)->items, &(array)->count, ARRAY_ITEM_SIZE(array), 0, how_many)
 #define ARRAY_SORT(array, compare)                                                                 \
     array_sort((array)->items, (array)->count, ARRAY_ITEM_SIZE(array), compare)
 
@@ -76,14 +81,16 @@ typedef ARRAY(const char *) text_list;
 typedef int compare_fn(const void *a, const void *b);
 
 /* These also order structs by their first member. A text is a pointer, and a name a char array. */
-compare_fn order_ints, order_i64s, order_u64s, order_doubles, order_texts, order_names;
+compare_fn order_ints, order_unsigneds, order_i64s, order_u64s, order_doubles, order_texts,
+    order_names;
 
 void *array_insert(struct arena *arena, void *items_address, size_t *count, size_t *capacity,
                    size_t item_size, size_t index);
 void *array_append(struct arena *arena, void *items_address, size_t *count, size_t *capacity,
                    size_t item_size, const void *item);
-void array_remove(void *items, size_t *count, size_t item_size, size_t index);
-void array_remove_first(void *items, size_t *count, size_t item_size, size_t how_many);
+void *array_intern(struct arena *arena, void *items_address, size_t *count, size_t *capacity,
+                   size_t item_size, const void *item, compare_fn *compare);
+void array_remove(void *items, size_t *count, size_t item_size, size_t index, size_t how_many);
 void array_sort(void *items, size_t count, size_t item_size, compare_fn *compare);
 size_t array_lower_bound(const void *items, size_t count, size_t item_size, const void *key,
                          compare_fn *compare);

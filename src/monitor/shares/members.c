@@ -28,21 +28,16 @@ void member_list_advance(struct member_list *list, double span_s)
 
 bool member_list_add(struct member_list *list, uint64_t key, struct erg_client *client, double load)
 {
-    struct member *member = member_list_find(list, key);
-    if (!member) {
-        member = ARRAY_INSERT(&list->members, ARRAY_LOWER_BOUND(&list->members, &key, order_u64s));
-        if (!member)
-            return false;
-        *member = (struct member){.key = key,
-                                  .paid = {NAN, NAN},
-                                  .came_s = list->has_begun ? list->now_s : -INFINITY,
-                                  .worked_s = -INFINITY};
-    }
-    if (!member->client) {
+    struct member fresh = {.key = key,
+                           .paid = {NAN, NAN},
+                           .came_s = list->has_begun ? list->now_s : -INFINITY,
+                           .worked_s = -INFINITY};
+    struct member *member = ARENA_INTERN(NULL, &list->members, order_u64s, &fresh);
+    if (member && !member->client) {
         member->client = client;
         member->load = load;
     }
-    return true;
+    return member;
 }
 
 /* An exec changes the name, a DRM client can pass to another process, and a pod is named late. */

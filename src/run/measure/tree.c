@@ -18,11 +18,7 @@ static struct tree_process *find(const struct tree *tree, int pid)
 
 static struct tree_process *find_or_add(struct tree *tree, int pid)
 {
-    struct tree_process *process = find(tree, pid);
-    size_t index = ARRAY_LOWER_BOUND(&tree->processes, &pid, order_ints);
-    if (!process && (process = ARRAY_INSERT(&tree->processes, index)))
-        process->pid = pid;
-    return process;
+    return ARENA_INTERN(NULL, &tree->processes, order_ints, &(struct tree_process){.pid = pid});
 }
 
 static void note_listed(void *tree, const char *name, uint64_t inode)

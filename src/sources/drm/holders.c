@@ -8,13 +8,9 @@
 
 static struct tracked_process *find_or_add(struct holders *holders, int pid)
 {
-    size_t index = ARRAY_LOWER_BOUND(&holders->processes, &pid, order_ints);
-    if (index < holders->processes.count && holders->processes.items[index].pid == pid)
-        return &holders->processes.items[index];
-    struct tracked_process *process = ARRAY_INSERT(&holders->processes, index);
-    if (process)
-        *process = (struct tracked_process){.pid = pid, .is_new = true, .is_listed = true};
-    else
+    struct tracked_process fresh = {.pid = pid, .is_new = true, .is_listed = true};
+    struct tracked_process *process = ARENA_INTERN(NULL, &holders->processes, order_ints, &fresh);
+    if (!process)
         holders->listing_error = -ENOMEM;
     return process;
 }

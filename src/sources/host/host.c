@@ -21,8 +21,8 @@ enum {
 };
 
 struct host_detail {
+    unsigned package_id; /* first, to be found by it */
     bool is_system;
-    unsigned package_id;
     unsigned package_count;      /* of the machine; at least 1 */
     uint8_t cpus[CPU_LIMIT / 8]; /* a bit for each logical CPU of the package */
 };
@@ -251,20 +251,10 @@ static void system_read(struct host_device *device, struct reading *reading)
                             error, REMEDY_PERF_EVENTS);
 }
 
-static int compare_package_ids(const void *package, const void *id)
-{
-    return ORDER_OF(((const struct host_detail *)package)->package_id, *(const unsigned *)id);
-}
-
 static struct host_detail *find_or_add_package(struct host_source *source, unsigned id)
 {
-    size_t index = ARRAY_LOWER_BOUND(&source->packages, &id, compare_package_ids);
-    if (index < source->packages.count && source->packages.items[index].package_id == id)
-        return &source->packages.items[index];
-    struct host_detail *package = ARENA_INSERT(&source->arena, &source->packages, index);
-    if (package)
-        package->package_id = id;
-    return package;
+    return ARENA_INTERN(&source->arena, &source->packages, order_unsigneds,
+                        &(struct host_detail){.package_id = id});
 }
 
 static void find_packages(struct host_source *source)

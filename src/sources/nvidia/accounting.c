@@ -18,11 +18,6 @@ struct ring {
     unsigned pids[RING_ROOM];
 };
 
-static int compare_pids(const void *a, const void *b)
-{
-    return ORDER_OF(*(const unsigned *)a, *(const unsigned *)b);
-}
-
 static bool ask_record(struct nv_caller *caller, unsigned pid, struct nv_accounting *stats)
 {
     *stats = (struct nv_accounting){0};
@@ -92,7 +87,7 @@ static void read_ring(struct nv_accounts *accounts, struct nv_caller *caller,
                  ring.pids) ||
         ring.count > RING_ROOM)
         return;
-    qsort(ring.pids, ring.count, sizeof *ring.pids, compare_pids);
+    qsort(ring.pids, ring.count, sizeof *ring.pids, order_unsigneds);
     report_newcomers(accounts, caller, list, &ring, reading);
     accounts->has_baseline = true;
     accounts->seen.count = 0;

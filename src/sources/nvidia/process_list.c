@@ -55,15 +55,6 @@ static const struct list_reply *fetch(struct nv_caller *caller, enum nv_function
     return NULL;
 }
 
-void *nv_find_pid(void *items, size_t count, size_t item_size, unsigned pid)
-{
-    for (char *item = items; count--; item += item_size) {
-        if (memcmp(item, &pid, sizeof pid) == 0)
-            return item;
-    }
-    return NULL;
-}
-
 bool nv_is_listed(const struct nv_process_list *list, unsigned pid)
 {
     return NV_FIND_PID(&list->items, pid);

@@ -23,9 +23,7 @@ struct nv_process_list {
 struct nv_process_list nv_list_processes(struct nv_caller *caller, struct reading *reading);
 
 /* In an array whose elements begin with an unsigned PID: the one for `pid`, or NULL. */
-#define NV_FIND_PID(array, pid)                                                                    \
-    nv_find_pid((array)->items, (array)->count, sizeof *(array)->items, pid)
-void *nv_find_pid(void *items, size_t count, size_t item_size, unsigned pid);
+#define NV_FIND_PID(array, pid) ARRAY_FIND(array, &(unsigned){pid}, order_unsigneds)
 
 bool nv_is_listed(const struct nv_process_list *list, unsigned pid);
 

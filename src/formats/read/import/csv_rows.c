@@ -83,7 +83,7 @@ void csv_rows_join_first(struct csv_rows *rows, size_t count)
 {
     for (size_t i = 1; i < count; i++) {
         rows->text.bytes[rows->starts[1] - 1] = *rows->separator;
-        array_remove(rows->starts, &rows->width, sizeof *rows->starts, 1);
+        array_remove(rows->starts, &rows->width, sizeof *rows->starts, 1, 1);
         rows->count--;
     }
 }

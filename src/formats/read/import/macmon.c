@@ -153,7 +153,7 @@ static struct erg_snapshot *next_sample(struct reader *reader)
         return NULL;
     double interval_s = find_interval_s(state, reader->given_interval_s);
     struct timed_line line = state->ahead[0];
-    array_remove(state->ahead, &state->count, sizeof line, 0);
+    array_remove(state->ahead, &state->count, sizeof line, 0, 1);
     if (isnan(interval_s) && !state->import.no_energy_cause) {
         state->import.no_energy_cause = "the file has no times";
         buffer_format(&reader->remark,
