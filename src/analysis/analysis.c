@@ -1,7 +1,5 @@
 /* Decides which run and which machine a record belongs to. */
 #include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "analysis/internal.h"
@@ -52,20 +50,14 @@ void analysis_free(struct analysis *analysis)
 
 const char *analysis_key(struct analysis *analysis, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(analysis->key, sizeof analysis->key, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(analysis->key, format);
     return analysis->key;
 }
 
 void analysis_note_loss(struct analysis *analysis, const char *format, ...)
 {
     char text[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(text, format);
     text_list *losses = &analysis->result.losses;
     if (losses->count < MOST_LOSSES && !ARRAY_FIND(losses, &(const char *){text}, order_texts))
         text_list_add(losses, &analysis->arena, text);

@@ -1,8 +1,6 @@
 #include "base/canvas.h"
 
 #include <limits.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 #include <wchar.h>
 
@@ -103,10 +101,7 @@ void canvas_put(struct canvas *canvas, enum style style, const char *text)
 void canvas_format(struct canvas *canvas, enum style style, const char *format, ...)
 {
     char text[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(text, format);
     canvas_put(canvas, style, text);
 }
 

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <locale.h>
 #include <poll.h>
-#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,10 +31,7 @@ void output_hurry(void)
 void print_error(const char *format, ...)
 {
     char message[4096];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(message, format);
 
     /* The process need not have loaded the user's encoding. Without one, the thread keeps its own.
      */

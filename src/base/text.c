@@ -1,7 +1,5 @@
 #include "base/text.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 struct short_text short_text(const char *format, ...)

@@ -1,9 +1,11 @@
 /* Small string helpers. None of them depends on the locale. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #define PRINTF_LIKE(format_index, first_argument)                                                  \
     __attribute__((format(printf, format_index, first_argument)))
@@ -21,6 +23,15 @@ struct short_text short_text(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Both always terminate `out`, and return false if the text had to be cut. */
 bool text_copy(char *out, size_t size, const char *text);
 bool text_format(char *out, size_t size, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* In a function that takes `format, ...`: puts that text in a char array, cut if need be. */
+#define FORMAT_ARGUMENTS(array, format)                                                            \
+    do {                                                                                           \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        vsnprintf(array, sizeof(array), format, arguments);                                        \
+        va_end(arguments);                                                                         \
+    } while (0)
 
 /* NULL equals only NULL. */
 bool text_equal(const char *a, const char *b);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -109,10 +108,7 @@ bool reader_failed(const struct reader *reader)
 bool reader_refuse_line(struct reader *reader, const char *format, ...)
 {
     char fault[512];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(fault, sizeof fault, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(fault, format);
     if (!reader_failed(reader))
         buffer_format(&reader->error, "%s of '%s' %s",
                       reader->input.fd < 0 ? "a line" : name_place(reader->input.place).text,

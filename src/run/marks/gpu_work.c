@@ -1,8 +1,5 @@
 #include "run/marks/gpu_work.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "base/os/clock.h"
 #include "run/marks/mark.h"
 
@@ -68,9 +65,5 @@ void gpu_work_tell_loss(const char *format, ...)
     uint32_t slot = shared->gpu_work_loss_count++;
     if (slot >= GPU_WORK_LOSS_SLOTS)
         return;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(shared->gpu_work_losses[slot], sizeof shared->gpu_work_losses[slot], format,
-              arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(shared->gpu_work_losses[slot], format);
 }

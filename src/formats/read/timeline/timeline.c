@@ -1,7 +1,6 @@
 #include "formats/read/timeline/timeline.h"
 
 #include <errno.h>
-#include <stdarg.h>
 
 /* These keep a batch far below the longest line of a recording. */
 enum {
@@ -13,10 +12,7 @@ static const int64_t BATCH_NS = NS_PER_S;
 bool timeline_refuse(struct reader *reader, const char *format, ...)
 {
     char reason[512];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(reason, sizeof reason, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(reason, format);
     if (!reader_failed(reader))
         buffer_format(&reader->error, "'%s' %s", reader->path, reason);
     return false;

@@ -9,7 +9,6 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,13 +41,10 @@ static bool await_question(void)
     return TEMP_FAILURE_RETRY(recv(socket_fd, &question, 1, 0)) == 1;
 }
 
-static PRINTF_LIKE(1, 2) PRINTF_LIKE(1, 2) void answer(const char *format, ...)
+static PRINTF_LIKE(1, 2) void answer(const char *format, ...)
 {
     char message[MESSAGE_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(message, format);
     send(socket_fd, message, strlen(message), MSG_NOSIGNAL);
 }
 
