@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -61,27 +60,6 @@ static char **make_arguments(char *const *command_words)
     return words;
 }
 
-/* It starts with all signals blocked, as none may end it before it has set its handlers. */
-static pid_t spawn(const char *path, char *const *words, int input_fd)
-{
-    posix_spawn_file_actions_t files;
-    if (!words || posix_spawn_file_actions_init(&files) != 0)
-        return 0;
-    bool has_streams =
-        posix_spawn_file_actions_adddup2(&files, input_fd, STDIN_FILENO) == 0 &&
-        posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0) == 0 &&
-        posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO) == 0;
-    sigset_t all, before;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &before);
-    pid_t pid;
-    if (!has_streams || posix_spawn(&pid, path, &files, NULL, words, (char *[]){NULL}) != 0)
-        pid = 0;
-    sigprocmask(SIG_SETMASK, &before, NULL);
-    posix_spawn_file_actions_destroy(&files);
-    return pid;
-}
-
 static void witness_start(char *const *command_words)
 {
     char path[PATH_MAX];
@@ -89,7 +67,9 @@ static void witness_start(char *const *command_words)
     if (self_find_companion(WITNESS_PROGRAM, path) != 0 || descriptors_open_socket_pair(ends) != 0)
         return;
     char **words = make_arguments(command_words);
-    own_witness = spawn(path, words, ends[1]);
+    /* It starts with all signals blocked, as none may end it before it has set its handlers. */
+    int pid = words ? self_spawn(path, words, (char *[]){NULL}, ends[1], true) : 0;
+    own_witness = pid > 0 ? pid : 0;
     free(words);
     close(ends[1]);
     if (own_witness)

@@ -26,6 +26,13 @@ uint32_t self_thread_id(void);
 /* With a stack as large as the main thread's usually is. Gives a negative errno. */
 int self_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 
+/*
+ * Starts a program that reads `input_fd` and writes to nowhere. Its signals have their default
+ * actions, and are all blocked or none. Gives its PID, or a negative errno.
+ */
+int self_spawn(const char *path, char *const *words, char *const *variables, int input_fd,
+               bool blocks_signals);
+
 /* Whether a process chose to send this signal, and not the terminal or a timer. For handlers. */
 bool self_was_signalled_by_process(const siginfo_t *info);
 

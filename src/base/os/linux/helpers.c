@@ -6,9 +6,6 @@
  * nothing here waits for a helper or signals it, and it ends when the socket closes.
  */
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,43 +14,13 @@
 #include "base/os/posix/native.h"
 #include "base/os/self.h"
 
-/* These two give a positive errno, as posix_spawn does. */
-static int plan_streams(posix_spawn_file_actions_t *actions, int socket_fd)
-{
-    int error = posix_spawn_file_actions_adddup2(actions, socket_fd, STDIN_FILENO);
-    for (int fd = STDOUT_FILENO; !error && fd <= STDERR_FILENO; fd++)
-        error = posix_spawn_file_actions_addopen(actions, fd, "/dev/null", O_WRONLY, 0);
-    return error;
-}
-
-static int plan_signals(posix_spawnattr_t *attributes)
-{
-    sigset_t none, all;
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawnattr_setsigmask(attributes, &none);
-    posix_spawnattr_setsigdefault(attributes, &all);
-    return posix_spawnattr_setflags(attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-}
-
 static int spawn(char *path, int socket_fd)
 {
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    pid_t pid = 0;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_init(&attributes);
-    int error = plan_streams(&actions, socket_fd);
-    if (!error)
-        error = plan_signals(&attributes);
-    if (!error)
-        error = posix_spawn(&pid, path, &actions, &attributes, (char *[]){path, NULL}, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
+    int pid = self_spawn(path, (char *[]){path, NULL}, environ, socket_fd, false);
     /* The program's own handler may reap it first, which does no harm. */
-    while (!error && waitpid(pid, NULL, 0) < 0 && errno == EINTR)
+    while (pid > 0 && waitpid(pid, NULL, 0) < 0 && errno == EINTR)
         continue;
-    return -error;
+    return pid < 0 ? pid : 0;
 }
 
 static int start_helper(struct os *os, const char *name)

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <spawn.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -46,6 +47,30 @@ static bool close_unless_kept(void *context, int fd)
 void self_close_other_files(const int *kept, size_t count)
 {
     descriptors_find(close_unless_kept, &(struct kept_fds){kept, count});
+}
+
+int self_spawn(const char *path, char *const *words, char *const *variables, int input_fd,
+               bool blocks_signals)
+{
+    posix_spawn_file_actions_t files;
+    posix_spawnattr_t attributes;
+    sigset_t none, all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawn_file_actions_init(&files);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, blocks_signals ? &all : &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    int error = posix_spawn_file_actions_adddup2(&files, input_fd, STDIN_FILENO);
+    for (int fd = STDOUT_FILENO; !error && fd <= STDERR_FILENO; fd++)
+        error = posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_WRONLY, 0);
+    pid_t pid = 0;
+    if (!error)
+        error = posix_spawn(&pid, path, &files, &attributes, words, variables);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+    return error ? -error : pid;
 }
 
 bool self_knows_gone(int pid)
