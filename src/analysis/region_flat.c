@@ -1,6 +1,4 @@
 /* Adds up the rows of one kind by their names, wherever they were called from. */
-#include <stdlib.h>
-
 #include "analysis/internal.h"
 
 struct flattening {

@@ -40,18 +40,13 @@ double region_traced_s(const struct traced_time *traced)
     return seconds_of(traced_ns);
 }
 
-static int64_t overlap_ns(struct time_range a, struct time_range b)
-{
-    return min_ns(a.to_ns, b.to_ns) - max_ns(a.from_ns, b.from_ns);
-}
-
 bool region_traced_has_rival_gpus(const struct run_state *run)
 {
     const struct traced_range *traced = run->header.traced;
     for (size_t i = 0; i < run->header.traced_count; i++) {
         for (size_t j = 0; j < i && text_equal(traced[i].device, MARK_ON_SOME_GPU); j++) {
             if (text_equal(traced[j].device, MARK_ON_SOME_GPU) &&
-                overlap_ns(traced[i].range, traced[j].range) > 0)
+                time_range_overlap_ns(traced[i].range, traced[j].range) > 0)
                 return true;
         }
     }
@@ -92,8 +87,8 @@ void region_traced_add_clients(const struct run_state *run, struct run_device *d
     int64_t traced_ns = 0;
     for (size_t i = 0; i < run->header.traced_count && sampled->kind == DEVICE_KIND_GPU; i++) {
         const struct traced_range *each = &run->header.traced[i];
-        int64_t within_ns =
-            overlap_ns(each->range, (struct time_range){interval.from_ns, interval.to_ns});
+        int64_t within_ns = time_range_overlap_ns(
+            each->range, (struct time_range){interval.from_ns, interval.to_ns});
         if (within_ns > 0 && !text_equal(each->device, MARK_ON_HOST) &&
             region_work_is_on(run, device, each->device))
             traced_ns = min_ns(traced_ns + within_ns, interval.to_ns - interval.from_ns);

@@ -1,5 +1,4 @@
 #include <math.h>
-#include <string.h>
 
 #include "analysis/region_calls.h"
 #include "ergtop.h"

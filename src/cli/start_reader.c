@@ -1,6 +1,5 @@
 /* Files are read by a second program, so that this one loads none of the libraries for that. */
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 

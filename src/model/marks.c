@@ -106,6 +106,11 @@ struct time_range time_range_join(struct time_range a, struct time_range b)
     return (struct time_range){min_ns(a.from_ns, b.from_ns), max_ns(a.to_ns, b.to_ns)};
 }
 
+int64_t time_range_overlap_ns(struct time_range a, struct time_range b)
+{
+    return min_ns(a.to_ns, b.to_ns) - max_ns(a.from_ns, b.from_ns);
+}
+
 /* A bin's length adds up over threads, so it says nothing of when the bin ends. */
 struct time_range mark_batch_range(const struct mark_batch *batch)
 {
@@ -135,6 +140,25 @@ void mark_batch_clip_sums(struct mark_batch *batch, struct time_range range)
                                   .pid = span->pid};
     }
     batch->spans.count = span_count;
+}
+
+void mark_batch_take_spans(struct mark_batch *batch, mark_sums *sorted, size_t *next,
+                           int64_t latest_start_ns, int64_t until_ns)
+{
+    struct mark_sum *spans = sorted->items;
+    size_t first = *next, end = first;
+    for (; end < sorted->count && spans[end].from_ns <= latest_start_ns; end++) {
+        struct mark_sum piece = spans[end];
+        piece.length_ns = min_ns(piece.length_ns, until_ns - piece.from_ns);
+        mark_batch_add_sum(batch, &batch->spans, piece);
+        spans[end] =
+            (struct mark_sum){until_ns, spans[end].length_ns - piece.length_ns, .path = piece.path};
+    }
+    /* What is left of them moves up to those that have not begun. */
+    for (*next = end; end > first; end--) {
+        if (spans[end - 1].length_ns)
+            spans[--*next] = spans[end - 1];
+    }
 }
 
 bool mark_batch_is_empty(const struct mark_batch *batch)

@@ -119,6 +119,7 @@ struct traced_range {
 
 /* The shortest range that holds both. */
 struct time_range time_range_join(struct time_range a, struct time_range b);
+int64_t time_range_overlap_ns(struct time_range a, struct time_range b); /* below 0 if apart */
 
 /* Time in a path and in none of its children. A bin's lies within the 1 ms from `from_ns`. */
 struct mark_sum {
@@ -180,6 +181,10 @@ struct time_range mark_batch_range(const struct mark_batch *batch);
 
 /* Cuts its spans to the range, and drops bins and work outside. A call counts where it began. */
 void mark_batch_clip_sums(struct mark_batch *batch, struct time_range range);
+
+/* From *next on. A long span is passed on in pieces, as a fit takes marks and readings in step. */
+void mark_batch_take_spans(struct mark_batch *batch, mark_sums *sorted, size_t *next,
+                           int64_t latest_start_ns, int64_t until_ns);
 
 bool mark_batch_is_empty(const struct mark_batch *batch);
 void mark_batch_clear(struct mark_batch *batch);

@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/os/files.h"
-
 /* A sample reads its two clocks one after the other, so only a larger change is a step. */
 static const int64_t CLOCK_STEP_NS = NS_PER_S;
 static const int64_t CLOCK_SETTING_NS = 5 * NS_PER_MS;

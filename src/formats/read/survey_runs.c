@@ -2,7 +2,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/os/files.h"
 #include "formats/read/survey.h"
 
 /* The clocks of two nodes may differ by this much. */

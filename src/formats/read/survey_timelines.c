@@ -53,11 +53,6 @@ static struct time_range covered(const struct recording *timeline, const struct 
                                                                   power->samples.to_ns + ahead_ns};
 }
 
-static int64_t overlap_ns(struct time_range a, struct time_range b)
-{
-    return min_ns(a.to_ns, b.to_ns) - max_ns(a.from_ns, b.from_ns);
-}
-
 /* Sleep moves the wall clock and the one that counts from boot, and not the monotonic one. */
 static bool has_slept(const struct recording *power)
 {
@@ -93,7 +88,7 @@ static enum match compare(const struct recording *timeline, const struct recordi
     enum match clocks = ours->uses_wall_clock ? SAME_TIME : compare_boot_clocks(timeline, power);
     if (clocks != SAME_TIME)
         return clocks;
-    if (overlap_ns(timeline->marks, covered(timeline, power)) <= 0)
+    if (time_range_overlap_ns(timeline->marks, covered(timeline, power)) <= 0)
         return OTHER_TIME;
     if (ours->uses_wall_clock && power->repeats_dates)
         return SET_BACK;
@@ -180,7 +175,7 @@ static struct time_range shifted(const struct recording *timeline)
 
 static bool is_mostly_at_once(struct time_range a, struct time_range b)
 {
-    return overlap_ns(a, b) > min_ns(a.to_ns - a.from_ns, b.to_ns - b.from_ns) / 2;
+    return time_range_overlap_ns(a, b) > min_ns(a.to_ns - a.from_ns, b.to_ns - b.from_ns) / 2;
 }
 
 static bool is_surely_there(const struct recording *timeline)

@@ -1,6 +1,4 @@
 /* A comparison for programs. */
-#include <math.h>
-
 #include "formats/write/comparison.h"
 #include "formats/write/json.h"
 #include "formats/write/jsonl.h"

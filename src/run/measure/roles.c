@@ -6,6 +6,7 @@
 
 #include "base/parse.h"
 #include "monitor/energy/totals.h"
+#include "monitor/selection.h"
 
 enum {
     VISIBLE_LIMIT = 128
@@ -43,19 +44,15 @@ static const struct erg_device *find_named(const struct erg_snapshot *snapshot,
 /* As in the runtimes, the list ends at the first word that names nothing. */
 static void narrow(const struct erg_snapshot *snapshot, const char *list, struct visible_gpus *gpus)
 {
-    char *copy = list ? strdup(list) : NULL;
-    if (!copy)
+    if (!list)
         return;
     struct visible_gpus named = {.is_narrowed = true};
-    char *cursor = copy;
-    for (char *word; named.count < VISIBLE_LIMIT && (word = text_next(&cursor, ','));) {
-        text_trim_end(word);
-        named.items[named.count] = find_named(snapshot, gpus, text_skip_blanks(word));
+    for (char word[OS_NAME_MAX]; named.count < VISIBLE_LIMIT && selection_next_word(&list, word);) {
+        named.items[named.count] = find_named(snapshot, gpus, word);
         if (!named.items[named.count])
             break;
         named.count++;
     }
-    free(copy);
     *gpus = named;
 }
 

@@ -23,11 +23,12 @@ static void add_drm_nodes(struct os *os, struct nv_function_on_bus *gpu)
     }
 }
 
-static void add_gpu(struct nv_bus *bus, const struct os_name *address)
+static void add_gpu(struct nv_bus *bus, const char *name)
 {
-    struct nv_function_on_bus gpu = {.address = pci_spell_address(address->text),
+    struct nv_function_on_bus gpu = {.address = pci_spell_address(name),
                                      .facts.arena = &bus->arena};
-    if (bus->os->resolve(bus->os, PATH("%s/%s", BOUND_FUNCTIONS, address->text), gpu.path.text) < 0)
+    if (!*gpu.address.text ||
+        bus->os->resolve(bus->os, PATH("%s/%s", BOUND_FUNCTIONS, name), gpu.path.text) < 0)
         return;
     struct pci_function function;
     pci_describe(bus->os, gpu.path.text, &function, &gpu.facts);
@@ -72,12 +73,8 @@ static void fill(struct nv_bus *bus)
 {
     arena_reset(&bus->arena);
     memset(&bus->gpus, 0, sizeof bus->gpus);
-    os_names names = os_list_names(bus->os, BOUND_FUNCTIONS);
-    ARRAY_EACH(const struct os_name, name, &names) {
-        if (*pci_spell_address(name->text).text)
-            add_gpu(bus, name);
-    }
-    free(names.items);
+    for (struct os_walk entry = os_walk(bus->os, BOUND_FUNCTIONS); os_walk_next(&entry);)
+        add_gpu(bus, entry.name);
     ARRAY_SORT(&bus->gpus, order_names);
     if (!bus->has_driver)
         explain_absence(bus);

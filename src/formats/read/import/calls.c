@@ -148,31 +148,11 @@ bool calls_nest(struct calls *calls)
     return !calls->arena.failed && !calls->first.arena.failed;
 }
 
-/* A long span is passed on in pieces, as a fit takes marks and readings in step. */
-static void take_spans(struct calls *calls, int64_t until_ns, struct mark_batch *batch)
-{
-    struct mark_sum *spans = calls->spans.items;
-    size_t end = calls->next_span;
-    for (; end < calls->spans.count && spans[end].from_ns <= until_ns; end++) {
-        struct mark_sum piece = spans[end];
-        piece.length_ns = min_ns(piece.length_ns, until_ns - piece.from_ns);
-        mark_batch_add_sum(batch, &batch->spans, piece);
-        spans[end] =
-            (struct mark_sum){until_ns, spans[end].length_ns - piece.length_ns, .path = piece.path};
-    }
-    /* What is left of them moves up to those that have not begun. */
-    size_t first = calls->next_span;
-    for (calls->next_span = end; end > first; end--) {
-        if (spans[end - 1].length_ns)
-            spans[--calls->next_span] = spans[end - 1];
-    }
-}
-
 void calls_take(struct calls *calls, int64_t until_ns, struct mark_batch *batch)
 {
     *batch = calls->first;
     calls->first = (struct mark_batch){0};
-    take_spans(calls, until_ns, batch);
+    mark_batch_take_spans(batch, &calls->spans, &calls->next_span, until_ns, until_ns);
     for (; calls->next_call < calls->list.count; calls->next_call++) {
         const struct call *call = &calls->list.items[calls->next_call];
         if (call->to_ns > until_ns)

@@ -1,6 +1,5 @@
 /* A log of nvidia-smi. Each round of rows, with one for every GPU, makes a sample. */
 #include <math.h>
-#include <string.h>
 
 #include "base/parse.h"
 #include "formats/read/import/smi_rows.h"

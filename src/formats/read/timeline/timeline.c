@@ -57,25 +57,6 @@ static int64_t next_start_ns(const mark_sums *sums, size_t next)
     return next < sums->count ? sums->items[next].from_ns : INT64_MAX;
 }
 
-/* A long span is passed on in pieces, as a fit takes marks and readings in step. */
-static void take_spans(struct timeline_state *state, int64_t until_ns, struct mark_batch *batch)
-{
-    struct mark_sum *spans = state->builder.spans.items;
-    size_t first = state->next_span, end = first;
-    for (; next_start_ns(&state->builder.spans, end) < until_ns; end++) {
-        struct mark_sum piece = spans[end];
-        piece.length_ns = min_ns(piece.length_ns, until_ns - piece.from_ns);
-        mark_batch_add_sum(batch, &batch->spans, piece);
-        spans[end] =
-            (struct mark_sum){until_ns, spans[end].length_ns - piece.length_ns, .path = piece.path};
-    }
-    /* What is left of them moves up to those that have not begun. */
-    for (state->next_span = end; end > first; end--) {
-        if (spans[end - 1].length_ns)
-            spans[--state->next_span] = spans[end - 1];
-    }
-}
-
 /* Gives whether any are left. */
 static bool take_sums(struct timeline_state *state, struct mark_batch *batch)
 {
@@ -87,7 +68,7 @@ static bool take_sums(struct timeline_state *state, struct mark_batch *batch)
     int64_t until_ns = min_ns(from_ns + BATCH_NS, full_ns > from_ns ? full_ns : INT64_MAX);
     while (next_start_ns(bins, state->next_bin) < until_ns)
         mark_batch_add_sum(batch, &batch->bins, bins->items[state->next_bin++]);
-    take_spans(state, until_ns, batch);
+    mark_batch_take_spans(batch, &state->builder.spans, &state->next_span, until_ns - 1, until_ns);
     return state->next_bin < bins->count || state->next_span < spans->count;
 }
 
