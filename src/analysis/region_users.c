@@ -19,20 +19,12 @@ enum use {
 
 static struct marking_process *find_process(const struct run_state *run, int pid)
 {
-    ARRAY_EACH(struct marking_process, process, &run->marks.processes) {
-        if (process->pid == pid)
-            return process;
-    }
-    return NULL;
+    return ARRAY_FIND(&run->marks.processes, &pid, order_ints);
 }
 
 static struct gpu_user *find_user(const struct run_device *device, int pid)
 {
-    ARRAY_EACH(struct gpu_user, user, &device->fit.users.listed) {
-        if (user->pid == pid)
-            return user;
-    }
-    return NULL;
+    return ARRAY_FIND(&device->fit.users.listed, &pid, order_ints);
 }
 
 void region_users_add_sums(struct run_state *run, const mark_sums *sums)

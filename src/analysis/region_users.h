@@ -11,13 +11,13 @@
 #define REGION_USERS_DELAY_NS (2 * NS_PER_S)
 
 struct marking_process {
-    int pid;
+    int pid; /* first, to be found by it */
     struct time_range marks;
 };
 
 /* Any process that a GPU has listed. */
 struct gpu_user {
-    int pid;
+    int pid; /* first, to be found by it */
     int64_t listed_ns;
     int64_t worked_ns; /* 0 if it was never seen to */
     bool lacks_load;

@@ -12,6 +12,7 @@ struct launcher {
     const char *rank;
     const char *size;
     const char *job;
+    const char *sign;              /* optional: one that only this launcher sets */
     bool (*applies)(void);         /* optional: whether it was this launcher that set `rank` */
     const char *size_goes_with;    /* optional: `size` counts only if this repeats the rank */
     struct short_text (*id)(void); /* optional: of the launch, where `job` does not tell it */
@@ -22,12 +23,6 @@ static int number_in(const char *variable)
 {
     const char *value = variable ? getenv(variable) : NULL;
     return value ? parse_numbered(value, "", "") : -1;
-}
-
-/* Flux and Slurm speak PMI too, but only Hydra sets this. */
-static bool is_hydra(void)
-{
-    return getenv("MPI_LOCALRANKID") != NULL;
 }
 
 /*
@@ -60,12 +55,6 @@ static const char *id_in(const char *variable)
     return id && *id && !text_equal(id, "none") ? id : NULL;
 }
 
-/* Accelerate starts its ranks through torchrun's code, DeepSpeed's or mpirun. */
-static bool is_torchrun(void)
-{
-    return getenv("TORCHELASTIC_RUN_ID") != NULL;
-}
-
 /* Each node counts only the restarts that its own workers caused, so several may disagree. */
 static struct short_text torchrun_id(void)
 {
@@ -83,16 +72,6 @@ static bool has_torch_variables(void)
     return getenv("WORLD_SIZE") && getenv("LOCAL_RANK");
 }
 
-static bool is_deepspeed(void)
-{
-    return has_torch_variables() && getenv("CROSS_RANK");
-}
-
-static bool is_ray_train(void)
-{
-    return has_torch_variables() && getenv("RAY_RAYLET_PID");
-}
-
 /* A step's only task may spawn the ranks itself. */
 static bool is_slurm_rank(void)
 {
@@ -102,14 +81,23 @@ static bool is_slurm_rank(void)
 
 /* Innermost first: a rank inherits the variables of whatever started its launcher's daemon. */
 static const struct launcher LAUNCHERS[] = {
+    /* Accelerate starts its ranks through torchrun's code, DeepSpeed's or mpirun. */
     {.name = "torchrun",
      .rank = "RANK",
      .size = "WORLD_SIZE",
      .job = "TORCHELASTIC_RUN_ID",
-     .applies = is_torchrun,
+     .sign = "TORCHELASTIC_RUN_ID",
      .id = torchrun_id},
-    {.name = "deepspeed", .rank = "RANK", .size = "WORLD_SIZE", .applies = is_deepspeed},
-    {.name = "ray", .rank = "RANK", .size = "WORLD_SIZE", .applies = is_ray_train},
+    {.name = "deepspeed",
+     .rank = "RANK",
+     .size = "WORLD_SIZE",
+     .sign = "CROSS_RANK",
+     .applies = has_torch_variables},
+    {.name = "ray",
+     .rank = "RANK",
+     .size = "WORLD_SIZE",
+     .sign = "RAY_RAYLET_PID",
+     .applies = has_torch_variables},
     {.name = "openmpi",
      .rank = "OMPI_COMM_WORLD_RANK",
      .size = "OMPI_COMM_WORLD_SIZE",
@@ -120,7 +108,8 @@ static const struct launcher LAUNCHERS[] = {
      .size = "PMI_SIZE",
      .size_goes_with = "PMI_RANK",
      .job = "PALS_APID"},
-    {.name = "mpich", .rank = "PMI_RANK", .size = "PMI_SIZE", .applies = is_hydra},
+    /* Flux and Slurm speak PMI too, but only Hydra sets this sign. */
+    {.name = "mpich", .rank = "PMI_RANK", .size = "PMI_SIZE", .sign = "MPI_LOCALRANKID"},
     {.name = "flux",
      .rank = "FLUX_TASK_RANK",
      .size = "FLUX_JOB_SIZE",
@@ -140,7 +129,8 @@ static const struct launcher *find_launcher(void)
 {
     for (size_t i = 0; i < COUNT_OF(LAUNCHERS); i++) {
         const struct launcher *launcher = &LAUNCHERS[i];
-        if (getenv(launcher->rank) && (!launcher->applies || launcher->applies()))
+        if (getenv(launcher->rank) && (!launcher->sign || getenv(launcher->sign)) &&
+            (!launcher->applies || launcher->applies()))
             return launcher;
     }
     return NULL;

@@ -108,16 +108,13 @@ void owner_describe(const struct owner *owner, struct reading *reading, struct r
 
 void owners_forget_others(struct owners *owners)
 {
-    size_t kept = 0;
     ARRAY_EACH(struct owner, owner, &owners->list) {
-        if (!owner->met) {
+        if (!owner->met)
             free(owner->command_line);
-            continue;
-        }
-        owner->met = false;
-        owners->list.items[kept++] = *owner;
     }
-    owners->list.count = kept;
+    ARRAY_KEEP(struct owner, owner, &owners->list, owner->met);
+    ARRAY_EACH(struct owner, owner, &owners->list)
+        owner->met = false;
 }
 
 void owners_release(struct owners *owners)

@@ -105,8 +105,7 @@ static void collect_name(void *context, const char *name, uint64_t inode)
 
 static int compare_names(const void *a, const void *b)
 {
-    return text_compare_naturally(((const struct os_name *)a)->text,
-                                  ((const struct os_name *)b)->text);
+    return text_compare_naturally(a, b);
 }
 
 os_names os_list_names(struct os *os, const char *path)

@@ -315,10 +315,7 @@ static int read_counts(const struct xe *xe, struct pmu_counts *counts)
 
 static void drop_idle_residency(struct reading *reading)
 {
-    for (size_t i = reading->counters.count; i--;) {
-        if (reading->counters.items[i].metric == METRIC_IDLE)
-            ARRAY_REMOVE(&reading->counters, i);
-    }
+    ARRAY_KEEP(struct raw_counter, counter, &reading->counters, counter->metric != METRIC_IDLE);
 }
 
 static void read_pmu(struct drm_device *device, const struct read_request *request,

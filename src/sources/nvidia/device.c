@@ -36,16 +36,12 @@ static void nv_xids_start(struct nv_xids *xids, struct nv_caller *caller)
         nv_xids_stop(xids, caller);
 }
 
-static struct nv_xid *find_or_add(struct nv_xids *xids, unsigned long long number)
+static struct nv_xid *find_or_add(struct nv_xids *xids, uint64_t number)
 {
-    ARRAY_EACH(struct nv_xid, xid, &xids->seen) {
-        if (xid->number == number)
-            return xid;
-    }
-    struct nv_xid *xid = xids->seen.count < KIND_LIMIT ? ARRAY_PUSH(&xids->seen) : NULL;
-    if (xid)
-        xid->number = number;
-    return xid;
+    struct nv_xid *xid = ARRAY_FIND(&xids->seen, &number, order_u64s);
+    if (xid || xids->seen.count == KIND_LIMIT)
+        return xid;
+    return ARRAY_APPEND(&xids->seen, &(struct nv_xid){.number = number});
 }
 
 /* Never waits. */
@@ -66,8 +62,9 @@ static void nv_xids_collect(struct nv_xids *xids, struct nv_caller *caller)
 static void nv_xids_report(const struct nv_xids *xids, struct reading *reading)
 {
     ARRAY_EACH(const struct nv_xid, xid, &xids->seen) {
-        struct short_text number =
-            xid->number == UNKNOWN_XID ? short_text("unknown") : short_text("%llu", xid->number);
+        struct short_text number = xid->number == UNKNOWN_XID
+                                       ? short_text("unknown")
+                                       : short_text("%ju", (uintmax_t)xid->number);
         reading_put(reading, METRIC_XID_COUNT, number.text, (double)xid->count);
         values_add_word(&reading->values, METRIC_XID_TIME, number.text,
                         calendar_text(xid->last_wall_us * NS_PER_US).text);

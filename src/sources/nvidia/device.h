@@ -6,7 +6,7 @@
 
 /* Xid errors. NVML gives events, not a state, so the counts outlast a recovery. */
 struct nv_xid {
-    unsigned long long number;
+    uint64_t number; /* first, to be found by it */
     unsigned long count;
     int64_t last_wall_us;
 };

@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/os/clock.h"
 #include "base/os/descriptors.h"
 #include "base/os/memory_file.h"
@@ -36,10 +37,7 @@ struct kept_fds {
 static bool close_unless_kept(void *context, int fd)
 {
     const struct kept_fds *kept = context;
-    bool is_kept = fd <= STDERR_FILENO;
-    for (size_t i = 0; i < kept->count; i++)
-        is_kept |= fd == kept->fds[i];
-    if (!is_kept)
+    if (fd > STDERR_FILENO && !array_find(kept->fds, kept->count, sizeof fd, &fd, order_ints))
         close(fd);
     return false;
 }

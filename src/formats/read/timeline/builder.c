@@ -1,7 +1,6 @@
 /* Keeps what a reader adds, in little memory. */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "formats/read/timeline/builder.h"
 
