@@ -153,16 +153,11 @@ bool series_count_steps(struct energy_series *series, struct span run, int64_t u
     return has_memory;
 }
 
-static int compare_ends(const void *step, const void *time_ns)
-{
-    return ((const struct energy_step *)step)->to_ns <= *(const int64_t *)time_ns ? -1 : 1;
-}
-
 double series_mean_power_w(const struct energy_series *series, int64_t from_ns, int64_t to_ns)
 {
     double joules = 0;
     int64_t covered_ns = 0;
-    for (size_t i = ARRAY_LOWER_BOUND(&series->tail, &from_ns, compare_ends);
+    for (size_t i = ARRAY_LOWER_BOUND(&series->tail, &from_ns, step_order_by_end);
          i < series->counted_steps && series->tail.items[i].from_ns < to_ns; i++) {
         const struct energy_step *step = &series->tail.items[i];
         int64_t span_ns = min_ns(step->to_ns, to_ns) - max_ns(step->from_ns, from_ns);
@@ -174,7 +169,7 @@ double series_mean_power_w(const struct energy_series *series, int64_t from_ns, 
 
 void series_forget_before(struct energy_series *series, int64_t time_ns)
 {
-    size_t count = ARRAY_LOWER_BOUND(&series->tail, &time_ns, compare_ends);
+    size_t count = ARRAY_LOWER_BOUND(&series->tail, &time_ns, step_order_by_end);
     count = count < series->counted_steps ? count : series->counted_steps;
     ARRAY_REMOVE_FIRST(&series->tail, count);
     series->counted_steps -= count;

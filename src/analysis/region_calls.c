@@ -43,14 +43,9 @@ static int64_t lateness_ns(struct sensor sensor)
     return sensor_jitter_ns(sensor) / 2;
 }
 
-static int compare_ends(const void *step, const void *time_ns)
-{
-    return ((const struct energy_step *)step)->to_ns <= *(const int64_t *)time_ns ? -1 : 1;
-}
-
 static size_t first_step_after(const struct gauge *gauge, int64_t time_ns)
 {
-    return ARRAY_LOWER_BOUND(gauge->steps, &time_ns, compare_ends);
+    return ARRAY_LOWER_BOUND(gauge->steps, &time_ns, step_order_by_end);
 }
 
 static double variance_of(const struct gauge *gauge, const struct energy_step *step)

@@ -62,9 +62,8 @@ static void add_device_sum(struct region_sum *total, const struct region_sum *pa
 static void add_part(struct analysis *analysis, struct region_totals *region,
                      const struct device_result *device, const struct region_share *share)
 {
-    struct region_part *part = ARENA_PUSH(&analysis->arena, &region->result.parts);
-    if (part)
-        *part = (struct region_part){device, energy_of(&share->inclusive)};
+    ARENA_APPEND(&analysis->arena, &region->result.parts,
+                 &(struct region_part){device, energy_of(&share->inclusive)});
     region->sum.is_charged = true;
     add_device_sum(&region->sum.inclusive, &share->inclusive);
     add_device_sum(&region->sum.self, &share->self);
@@ -171,10 +170,9 @@ static void fill_rows(struct analysis *analysis)
         region->mean_power_w = is_of_one_time ? region->mean_power_w : NAN;
         bool is_listed =
             (i != OUTSIDE_REGION && totals->kind != MARK_UNTRACED) || region->parts.count;
-        struct region_result **row =
-            is_listed ? ARENA_PUSH(&analysis->arena, &result->regions.rows) : NULL;
-        if (row)
-            *row = region;
+        if (is_listed)
+            ARENA_APPEND(&analysis->arena, &result->regions.rows,
+                         &(struct region_result *){region});
     }
 }
 

@@ -50,10 +50,8 @@ static void add_path(struct analysis *analysis, struct mark_path path)
     path.device = arena_copy(&marks->arena, path.device);
     if (!path.device && path.parent && marks->paths.items[path.parent].mark.kind == MARK_REGION)
         path.device = marks->paths.items[path.parent].mark.device;
-    uint32_t *listed = marks->arena.failed ? NULL : ARENA_PUSH(&marks->arena, &marks->order);
-    if (!listed)
+    if (marks->arena.failed || !ARENA_APPEND(&marks->arena, &marks->order, &path.id))
         return;
-    *listed = path.id;
     marks->paths.items[path.id].mark = path;
     marks->paths.items[path.id].namesake = find_namesake(analysis, &path);
 }

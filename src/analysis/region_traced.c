@@ -21,11 +21,8 @@ void region_traced_begin(struct run_state *run, struct run_device *device)
         bool is_own = text_equal(each->device, MARK_ON_HOST)
                           ? region_device_holds_cpu(device->totals)
                           : region_work_is_on(run, device, each->device);
-        struct time_range *range = is_own ? ARENA_PUSH(&run->marks.arena, &traced->ranges) : NULL;
-        if (!range)
-            continue;
-        *range = each->range;
-        traced->whole = time_range_join(traced->whole, *range);
+        if (is_own && ARENA_APPEND(&run->marks.arena, &traced->ranges, &each->range))
+            traced->whole = time_range_join(traced->whole, each->range);
     }
     ARRAY_SORT(&traced->ranges, order_i64s);
 }

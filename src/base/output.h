@@ -6,7 +6,8 @@
 #include "base/buffer.h"
 
 enum {
-    EXIT_USAGE = 2
+    EXIT_USAGE = 2,
+    EXIT_BY_SIGNAL = 128 /* plus its number */
 };
 
 /* Prints "ergtop: " and the message on standard error, as one line of plain text. */

@@ -26,7 +26,6 @@ static atomic_int socket_fd = -1;
 enum {
     EXIT_CANNOT_RUN = 126,
     EXIT_NOT_FOUND = 127,
-    EXIT_BY_SIGNAL = 128,
     FIRST_REAL_TIME_SIGNAL = 32
 };
 

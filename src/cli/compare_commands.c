@@ -16,7 +16,6 @@ enum {
     DEFAULT_ROUNDS = 10,
     MOST_ROUNDS = 10000,
     SHOWN_ERROR_LINES = 10,
-    EXIT_BY_SIGNAL = 128,
     SCRIPT_PLACE = 2
 };
 

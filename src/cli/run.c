@@ -22,8 +22,7 @@
 enum {
     MOST_REPETITIONS = 100000,
     LONGEST_INTERVAL_S = 60,
-    LONGEST_BASELINE_S = 3600,
-    EXIT_BY_SIGNAL = 128
+    LONGEST_BASELINE_S = 3600
 };
 /* Without a descriptor for a process, its end is found by looking this often. */
 static const int64_t END_CHECK_NS = 50 * NS_PER_MS;

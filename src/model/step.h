@@ -57,3 +57,9 @@ static inline struct energy_step step_clip(const struct energy_step *step, int64
     to_ns = max_ns(from_ns, min_ns(to_ns, step->to_ns));
     return (struct energy_step){from_ns, to_ns, step_power_w(step) * seconds_of(to_ns - from_ns)};
 }
+
+/* For ARRAY_LOWER_BOUND, which then gives the first step that ends after that time. */
+static inline int step_order_by_end(const void *step, const void *time_ns)
+{
+    return ((const struct energy_step *)step)->to_ns <= *(const int64_t *)time_ns ? -1 : 1;
+}

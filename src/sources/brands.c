@@ -15,3 +15,9 @@ const char *name_without_brand(const char *name)
     }
     return name;
 }
+
+const char *uuid_without_prefix(const char *uuid)
+{
+    const char *rest = text_after(uuid, "GPU-");
+    return rest ? rest : uuid;
+}

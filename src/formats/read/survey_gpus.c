@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "formats/read/survey.h"
+#include "sources/brands.h"
 
 /* These keep the searches short. A process beyond them counts as not seen. */
 enum {
@@ -131,18 +132,13 @@ static const struct surveyed_gpu *find_by_ordinal(const struct recording *power,
     return found;
 }
 
-static const char *without_prefix(const char *uuid)
-{
-    const char *rest = text_after(uuid, "GPU-");
-    return rest ? rest : uuid;
-}
-
 static const struct surveyed_gpu *find_by_identity(const struct recording *power,
                                                    const char *identity)
 {
     ARRAY_EACH(const struct surveyed_gpu, gpu, &power->gpus) {
         if (!strcasecmp(gpu->id, identity) ||
-            (gpu->uuid && !strcasecmp(without_prefix(gpu->uuid), without_prefix(identity))))
+            (gpu->uuid &&
+             !strcasecmp(uuid_without_prefix(gpu->uuid), uuid_without_prefix(identity))))
             return gpu;
     }
     return NULL;

@@ -50,7 +50,8 @@ void footprint_add_rates_json(struct buffer *out, const struct tariff *tariff)
     json_number_member(out, "pue", tariff->pue > 0 ? tariff->pue : NAN, 6);
 }
 
-void footprint_add_amounts_json(struct buffer *out, const char *prefix, struct footprint footprint)
+static void footprint_add_amounts_json(struct buffer *out, const char *prefix,
+                                       struct footprint footprint)
 {
     json_number_member(out, TEXT("%sfacility_energy_j", prefix), footprint.facility_energy_j, 4);
     json_number_member(out, TEXT("%scost", prefix), footprint.cost, DECIMALS);

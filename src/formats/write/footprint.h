@@ -21,6 +21,5 @@ size_t footprint_describe(const struct result *result,
 
 /* These add members to an object: the rates; what follows from them, under keys with a prefix. */
 void footprint_add_rates_json(struct buffer *out, const struct tariff *tariff);
-void footprint_add_amounts_json(struct buffer *out, const char *prefix, struct footprint footprint);
 
 void footprint_add_json(struct buffer *out, const struct result *result);

@@ -221,10 +221,7 @@ static struct mix *find_mix(struct power_model *model, unsigned parties)
     }
     if (model->mixes.count && (best->parties == parties || model->mixes.count == MOST_MIXES))
         return best;
-    best = ARRAY_PUSH(&model->mixes);
-    if (best)
-        best->parties = parties;
-    return best;
+    return ARRAY_APPEND(&model->mixes, &(struct mix){.parties = parties});
 }
 
 void model_bound_idle(struct power_model *model, double watts, double span_s)

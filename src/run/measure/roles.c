@@ -7,6 +7,7 @@
 #include "base/parse.h"
 #include "monitor/energy/totals.h"
 #include "monitor/selection.h"
+#include "sources/brands.h"
 
 enum {
     VISIBLE_LIMIT = 128
@@ -19,12 +20,6 @@ struct visible_gpus {
     bool is_narrowed; /* by a variable; otherwise these are all of the driver's GPUs */
 };
 
-static const char *without_prefix(const char *uuid)
-{
-    const char *rest = text_after(uuid, "GPU-");
-    return rest ? rest : uuid;
-}
-
 /* A UUID may be cut short, and may be that of a MIG slice. */
 static const struct erg_device *find_named(const struct erg_snapshot *snapshot,
                                            const struct visible_gpus *among, const char *word)
@@ -32,10 +27,10 @@ static const struct erg_device *find_named(const struct erg_snapshot *snapshot,
     int index = parse_numbered(word, "", "");
     if (index >= 0)
         return (size_t)index < among->count ? among->items[index] : NULL;
-    word = without_prefix(word);
+    word = uuid_without_prefix(word);
     ARRAY_EACH(const struct erg_device, device, &snapshot->devices) {
         const char *uuid = values_text(&device->values, METRIC_UUID);
-        if (uuid && *word && strncasecmp(without_prefix(uuid), word, strlen(word)) == 0)
+        if (uuid && *word && strncasecmp(uuid_without_prefix(uuid), word, strlen(word)) == 0)
             return device;
     }
     return NULL;
