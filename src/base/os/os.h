@@ -116,10 +116,6 @@ struct os {
 
     /* Helper programs, for a library that is unsafe in this process. Optional, likewise. */
     int (*start_helper)(struct os *os, const char *name);
-    void (*ask_helper)(struct os *os, int handle);
-    /* One whole message; -EAGAIN if none comes in that much real time, -EPIPE after the last. */
-    int (*hear_helper)(struct os *os, int handle, char *out, size_t size, int64_t patience_ns);
-    void (*stop_helper)(struct os *os, int handle);
 
     /* Time. Readings are stamped with `reading_ns`, which differs from `now_ns` in a replay. */
     int64_t (*now_ns)(struct os *os);
@@ -151,3 +147,9 @@ void os_release(struct os *os);
 
 /* Makes `wrapper` a copy of `inner` with a count of its own. */
 void os_inherit(struct os *wrapper, const struct os *inner);
+
+/* For a handle that `start_helper` gave. */
+void helper_ask(int handle);
+/* One whole message; -EAGAIN if none comes in that much real time, -EPIPE after the last. */
+int helper_hear(int handle, char *out, size_t size, int64_t patience_ns);
+void helper_stop(int handle);

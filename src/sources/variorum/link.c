@@ -37,7 +37,7 @@ static void fail(struct variorum_link *link, const char *what, const char *remed
 void link_close(struct variorum_link *link)
 {
     if (link->is_open)
-        link->os->stop_helper(link->os, link->handle);
+        helper_stop(link->handle);
     link->is_open = false;
     link->is_asking = false;
 }
@@ -101,8 +101,7 @@ static void collect(struct variorum_link *link, int64_t patience_ns)
 {
     char message[MESSAGE_MAX];
     while (link->is_asking) {
-        int length =
-            link->os->hear_helper(link->os, link->handle, message, sizeof message - 1, patience_ns);
+        int length = helper_hear(link->handle, message, sizeof message - 1, patience_ns);
         if (length == -EAGAIN)
             break;
         if (length < 0) {
@@ -123,7 +122,7 @@ static void collect(struct variorum_link *link, int64_t patience_ns)
 
 static void ask(struct variorum_link *link)
 {
-    link->os->ask_helper(link->os, link->handle);
+    helper_ask(link->handle);
     link->is_asking = true;
     link->asked_ns = now_of(link);
 }

@@ -161,5 +161,5 @@ void native_attach_platform(struct os *os)
         os->perf_open = open_perf_event;
     }
     if (native->is_this_machine)
-        native_attach_helpers(os);
+        os->start_helper = native_start_helper;
 }

@@ -1,11 +1,13 @@
-/* The native os: ioctls, vendors' libraries, and perf events but for opening them. */
+/* The native os: ioctls, vendors' libraries, and perf events and helpers but for starting them. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/os/clock.h"
 #include "base/os/posix/native.h"
 #include "base/text.h"
 
@@ -88,6 +90,32 @@ static void close_library(struct os *os, struct os_library *library)
 {
     (void)os;
     dlclose(library->handle);
+}
+
+/* A helper that has gone shows in the next receive. */
+void helper_ask(int handle)
+{
+    send(handle, "?", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+int helper_hear(int handle, char *out, size_t size, int64_t patience_ns)
+{
+    if (patience_ns > 0)
+        clock_wait_until(clock_monotonic_ns() + patience_ns, handle);
+    ssize_t length = recv(handle, out, size, MSG_DONTWAIT);
+    /* If it ended with a question unread, this error comes ahead of its last words. */
+    if (length < 0 && errno == ECONNRESET)
+        length = recv(handle, out, size, MSG_DONTWAIT);
+    if (length < 0)
+        return -errno;
+    return length ? (int)length : -EPIPE;
+}
+
+/* A fork of this process may hold the socket too, so closing it is not enough. */
+void helper_stop(int handle)
+{
+    shutdown(handle, SHUT_RDWR);
+    close(handle);
 }
 
 void native_attach_drivers(struct os *os)

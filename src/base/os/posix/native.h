@@ -25,7 +25,7 @@ void native_attach_processes(struct os *os);
 void native_attach_drivers(struct os *os);
 
 /* Only Linux has helper programs. */
-void native_attach_helpers(struct os *os);
+int native_start_helper(struct os *os, const char *name);
 
 /* Each platform defines the rest. */
 
