@@ -23,6 +23,8 @@
 
 enum {
     FIRST_BLOCK_BYTES = 4096,
+    /* Most texts are labels of a few letters. ASan guards memory in steps of 8 bytes. */
+    TEXT_ALIGNMENT = GUARD_BYTES ? 8 : 1,
     /* The unused end of a larger block would often be memory that is resident already. */
     LARGEST_BLOCK_BYTES = 16384
 };
@@ -54,16 +56,25 @@ static bool add_block(struct arena *arena, size_t needed)
     return true;
 }
 
+static inline void *take(struct arena *arena, size_t size, size_t alignment)
+{
+    struct arena_block *block = arena->newest;
+    size_t room = size + GUARD_BYTES;
+    size_t start = block ? (block->used + alignment - 1) & ~(alignment - 1) : 0;
+    if (!block || start > block->size || block->size - start < room) {
+        if (!add_block(arena, room))
+            return NULL;
+        block = arena->newest;
+        start = 0;
+    }
+    block->used = start + room;
+    ASAN_UNPOISON_MEMORY_REGION(block->bytes + start, size);
+    return block->bytes + start;
+}
+
 void *arena_alloc_raw(struct arena *arena, size_t size)
 {
-    size_t room = (size + GUARD_BYTES + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
-    bool fits = arena->newest && arena->newest->size - arena->newest->used >= room;
-    if (!fits && !add_block(arena, room))
-        return NULL;
-    char *memory = arena->newest->bytes + arena->newest->used;
-    arena->newest->used += room;
-    ASAN_UNPOISON_MEMORY_REGION(memory, size);
-    return memory;
+    return take(arena, size, alignof(max_align_t));
 }
 
 void *arena_alloc(struct arena *arena, size_t size)
@@ -77,7 +88,7 @@ char *arena_copy(struct arena *arena, const char *text)
     if (!text)
         return NULL;
     size_t size = strlen(text) + 1;
-    char *copy = arena_alloc_raw(arena, size);
+    char *copy = take(arena, size, TEXT_ALIGNMENT);
     return copy ? memcpy(copy, text, size) : NULL;
 }
 

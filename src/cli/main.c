@@ -34,7 +34,7 @@ static void occupy_closed_streams(void)
         close(fd);
 }
 
-/* `pipe` writes only UTF-8, and is 300 KiB smaller without the locale's tables and zlib. */
+/* `pipe` writes only UTF-8. The locale's tables and zlib would add 300 KiB to it. */
 static void load_extras(const struct options *options)
 {
     bool is_pipe = options->command == COMMAND_PIPE;
@@ -42,7 +42,7 @@ static void load_extras(const struct options *options)
     if (!is_pipe)
         setlocale(LC_CTYPE, "");
 #ifdef ERGTOP_JANSSON
-    if (!is_pipe || options->record)
+    if (options->record || !(is_pipe || options->command == COMMAND_LIVE))
         gzip_enable();
 #endif
 }

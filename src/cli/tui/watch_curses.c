@@ -87,7 +87,7 @@ static const struct key_code {
 /* As in ncurses itself, there is one terminal for the whole process. */
 static struct {
     SCREEN *screen;
-    WINDOW *window; /* ours, as some builds of ncurses have no variable stdscr to look up */
+    WINDOW *window;
     bool has_keyboard;
     bool has_colour;
     bool has_256;
@@ -145,13 +145,23 @@ static void close_terminal(void)
     curses.delscreen(terminal.screen);
 }
 
+/* A second window takes 28 bytes a cell, but some builds of ncurses have no variable stdscr. */
+static WINDOW *find_window(void)
+{
+    static const char *const names[] = {"stdscr", NULL};
+    WINDOW **standard = NULL;
+    if (self_load_functions(CURSES_FILE, names, (void *)&standard) || !*standard)
+        return curses.newwin(0, 0, 0, 0);
+    return *standard;
+}
+
 /* Gives false if this kind of terminal cannot be driven. */
 static bool open_terminal(void)
 {
     terminal.screen = curses.newterm(NULL, stdout, stdin);
     if (!terminal.screen)
         return false;
-    terminal.window = curses.newwin(0, 0, 0, 0);
+    terminal.window = find_window();
     if (!terminal.window || !curses.tigetstr("cup")) {
         close_terminal();
         return false;
