@@ -329,3 +329,4 @@ class FilesTest(CompareTestCase):
                    for heading in ("Commands", "Results and recordings", "In a pull request")]
         self.assertIn("B    10  ./solver --new", printed[0].stdout)
         self.assertIn("| B | 5 | ` branch.json ` |", (self.folder / "summary.md").read_text())
+        self.assertIn("|\n\nA change is CLEAR if", (self.folder / "summary.md").read_text())

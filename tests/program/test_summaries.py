@@ -120,6 +120,18 @@ class ChartTest(TestCase):
                            for second in range(1, 61)), f"{CARD}-power")
         self.assertEqual(chart.marks(), [(10, 20), (44, 45)])
         self.assertEqual(chart.legend[MARK], "throttled: pl1, sw thermal")
+        run("report", self.folder / "day.jsonl", "--html", self.folder / "day.html")
+        for name in f"c-{CARD}-power.svg", "day.html":
+            for meaning in "pl1: the limit of sustained power", "sw thermal: slowed because it":
+                self.assertEqual((self.folder / name).read_text().count(meaning), 1)
+
+    def test_a_date_is_not_a_second_early(self):
+        log = self.folder / "board.log"
+        log.write_text("".join(f"03-01-2026 09:00:{second} RAM 2/8MB VDD_IN 8000mW/8000mW\n"
+                               for second in (10, 11, 12)))
+        run("report", log, "--html", self.folder / "log.html", env={"TZ": "UTC"})
+        self.assertIn("from 2026-03-01 09:00:10 to 2026-03-01 09:00:12 UTC",
+                      (self.folder / "log.html").read_text())
 
     def test_a_long_time_of_throttling_by_turns_has_few_marks(self):
         chart = self.plot((line(second, {"id": "a", "power_w": 9,

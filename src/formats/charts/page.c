@@ -44,11 +44,12 @@ static const char *class_of(const struct table *table, size_t column)
 static void emit_table(struct canvas *canvas, const struct table *table)
 {
     struct buffer *out = canvas->text;
-    buffer_add(out, "<div class=\"table\"><table>\n<tr>");
+    buffer_add(out, "<div class=\"table\"><table>\n<thead><tr>");
     for (size_t i = 0; i < table->column_count; i++)
         add_element(out, "th", class_of(table, i), table->columns[i].title);
     for (size_t i = 0, column = 0; i < table->cells.count; i++) {
-        buffer_add(out, column ? "" : "</tr>\n<tr>");
+        if (!column)
+            buffer_add(out, i ? "</tr>\n<tr>" : "</tr></thead>\n<tr>");
         add_element(out, "td", class_of(table, column), table->cells.items[i]);
         column = column + 1 < table->column_count ? column + 1 : 0;
     }

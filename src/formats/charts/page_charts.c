@@ -102,10 +102,35 @@ static void add_chart(struct buffer *out, const struct time_chart *chart)
     buffer_add(out, "</figure>\n");
 }
 
+static void add_meaning(struct buffer *items, const char *word, bool is_reason)
+{
+    struct short_text meaning = explain_driver_word(word, is_reason);
+    struct buffer item = {0};
+    buffer_add(&item, "<li>");
+    markup_add(&item, meaning.text);
+    buffer_add(&item, "</li>");
+    if (*meaning.text && !strstr(buffer_text(items), buffer_text(&item)))
+        buffer_add(items, buffer_text(&item));
+    items->failed |= item.failed;
+    buffer_release(&item);
+}
+
+static void add_meanings(struct buffer *items, const struct time_chart *chart)
+{
+    struct short_text words = short_text("%s", chart->reasons ? chart->reasons : "");
+    for (char *cursor = words.text, *word; (word = text_next(&cursor, ' '));)
+        add_meaning(items, word, true);
+    for (size_t i = 0; i < chart->line_count; i++) {
+        if (chart->lines[i].series->label)
+            add_meaning(items, chart->lines[i].series->label, false);
+    }
+}
+
 static void add_device(struct buffer *out, const struct timeline *timeline,
                        const struct timeline_device *device)
 {
     bool has_begun = false;
+    struct buffer meanings = {0};
     for (size_t kind = 0; kind < CHART_KIND_COUNT; kind++) {
         struct time_chart chart;
         if (!time_chart_make(&chart, timeline, device, kind, NULL))
@@ -117,8 +142,13 @@ static void add_device(struct buffer *out, const struct timeline *timeline,
         }
         has_begun = true;
         add_chart(out, &chart);
+        add_meanings(&meanings, &chart);
     }
     buffer_add(out, has_begun ? "</div>\n" : "");
+    if (meanings.length)
+        buffer_format(out, "<ul class=\"remark words\">%s</ul>\n", buffer_text(&meanings));
+    out->failed |= meanings.failed;
+    buffer_release(&meanings);
 }
 
 void page_add_total(struct buffer *out, const struct time_chart *chart)
@@ -146,7 +176,7 @@ void page_add_charts(struct buffer *out, struct timeline *timeline, size_t serie
                    "<p>Time is from the start of the recording. <span class=\"hint\">Drag across a "
                    "chart to zoom all of them, and double-click to go back. </span>A long series "
                    "keeps its peaks but not every "
-                   "sample: --from and --to give a closer look.</p>\n");
+                   "sample: <code>--from</code> and <code>--to</code> give a closer look.</p>\n");
     if (timeline->is_incomplete)
         buffer_format(out, "<p>Only the first %d series are drawn.</p>\n", TIMELINE_MOST_SERIES);
     ARRAY_EACH(struct timeline_device *const, device, &timeline->devices)

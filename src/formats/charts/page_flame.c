@@ -71,7 +71,8 @@ void page_add_flame(struct buffer *out, const struct regions_result *regions)
     json.failed |= texts.arena.failed || texts.json.failed;
     buffer_add(out,
                "<div class=\"flame\" hidden>\n<h3></h3>\n<p>Each box stands under the one that it "
-               "ran in. Click a box to zoom, and the top one to go back.</p>\n<p><input "
+               "ran in. <span class=\"hint\">Click a box to zoom, and the top one to go "
+               "back.</span></p>\n<p><input "
                "type=\"search\" placeholder=\"Search names\" aria-label=\"Search names\"> "
                "<output></output></p>\n<div class=\"frames\"></div><div class=\"legend\"></div>"
                "<p class=\"details\"></p>\n");

@@ -28,8 +28,8 @@ static struct short_text describe_date(const struct parts *parts, const struct p
 {
     const struct timeline *timeline = &part->timeline;
     if (timeline->has_dates && timeline->from_s > 0 && timeline->to_s < LATEST_MONOTONIC_S) {
-        struct calendar_text from = calendar_text(ns_of(timeline->from_s));
-        struct calendar_text to = calendar_text(ns_of(timeline->to_s));
+        struct calendar_text from = timeline_date(timeline->from_s);
+        struct calendar_text to = timeline_date(timeline->to_s);
         return short_text("Recorded from %.10s %.8s to %.10s %.8s UTC", from.text, from.text + 11,
                           to.text, to.text + 11);
     }

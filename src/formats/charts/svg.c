@@ -230,6 +230,14 @@ static int add_entry(struct legend *legend, const char *name, int *y)
     return x;
 }
 
+static void explain_reasons(struct legend *legend, const char *reasons)
+{
+    struct short_text words = short_text("%s", reasons ? reasons : "");
+    for (char *cursor = words.text, *word; (word = text_next(&cursor, ' '));)
+        svg_add_text(&legend->text, LEFT, LEGEND_TOP + legend->rows++ * LEGEND_PITCH,
+                     "fill=\"#555\"", explain_driver_word(word, true).text, 88);
+}
+
 static struct legend make_legend(const struct time_chart *chart)
 {
     struct legend legend = {0};
@@ -250,6 +258,7 @@ static struct legend make_legend(const struct time_chart *chart)
     if (time_chart_has_marks(chart)) {
         int x = add_entry(&legend, chart->marks_name.text, &y);
         add_swatch(&legend.text, x, y - 3, SWATCH_WIDTH, MARK_HEIGHT, MARK_COLOUR);
+        explain_reasons(&legend, chart->reasons);
     }
     return legend;
 }
@@ -259,7 +268,7 @@ static struct short_text title_time_axis(const struct timeline *timeline, const 
     if (!timeline->has_dates ||
         !(timeline->origin_s > 0 && timeline->origin_s < LATEST_MONOTONIC_S))
         return short_text("Time (%s)", symbol);
-    struct calendar_text start = calendar_text(ns_of(timeline->origin_s));
+    struct calendar_text start = timeline_date(timeline->origin_s);
     return short_text("Time (%s) since %.10s %.8s UTC", symbol, start.text, start.text + 11);
 }
 

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "sources/words.h"
+
 enum {
     COLOUR_COUNT = 7
 };
@@ -94,18 +96,36 @@ static struct short_text describe_device(const struct timeline *timeline,
     return short_text("%s%s", text.text, timeline->is_simulated ? " (simulated)" : "");
 }
 
+static void space_words(char *text)
+{
+    while ((text = strchr(text, '_')))
+        *text = ' ';
+}
+
 /* The reasons are the driver's words. */
 static void mark_throttling(struct time_chart *chart, const struct timeline_device *device)
 {
     const char *reasons = values_text(&device->reasons, METRIC_THROTTLE);
     struct short_text words = short_text("%s", reasons ? reasons : "");
     const char *separator = ": ";
+    chart->reasons = reasons;
     chart->marks = &device->throttled;
     chart->marks_name = short_text("throttled");
     for (char *cursor = words.text, *word; (word = text_next(&cursor, ' ')); separator = ", ")
         chart->marks_name = short_text("%s%s%s", chart->marks_name.text, separator, word);
-    for (char *letter = chart->marks_name.text; (letter = strchr(letter, '_'));)
-        *letter = ' ';
+    space_words(chart->marks_name.text);
+}
+
+struct short_text explain_driver_word(const char *word, bool is_reason)
+{
+    const char *meaning = words_explain(word);
+    struct short_text text = {""};
+    if (meaning || is_reason)
+        text = short_text("%.40s: %s", word,
+                          meaning ? meaning : "the driver's own word for why it slowed");
+    if (is_reason)
+        space_words(text.text);
+    return text;
 }
 
 bool time_chart_make(struct time_chart *chart, const struct timeline *timeline,

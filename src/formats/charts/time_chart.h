@@ -35,6 +35,7 @@ struct time_chart {
     bool is_stacked;               /* each line is the top of a band, from the lowest */
     const struct stretches *marks; /* along the top; may be NULL */
     struct short_text marks_name;
+    const char *reasons; /* for throttling, in the driver's words between spaces; may be NULL */
 };
 
 #define MARK_COLOUR "#b2182b"
@@ -47,6 +48,9 @@ static inline bool time_chart_has_marks(const struct time_chart *chart)
 /* False if the device has nothing for it. `only_label` may be NULL. */
 bool time_chart_make(struct time_chart *chart, const struct timeline *timeline,
                      const struct timeline_device *device, size_t kind, const char *only_label);
+
+/* "pl1: the limit of sustained power". Empty for an unknown word, unless it is a reason. */
+struct short_text explain_driver_word(const char *word, bool is_reason);
 
 struct axis_unit axis_unit_for(enum unit unit, double highest);
 

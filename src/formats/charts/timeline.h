@@ -3,6 +3,7 @@
 
 #include "analysis/result.h"
 #include "base/buffer.h"
+#include "base/calendar.h"
 #include "base/index.h"
 
 enum {
@@ -100,3 +101,9 @@ struct chart_point {
 /* The points of a series, one after another. Start with *cursor at 0. False at the end. */
 bool timeline_next_point(const struct timeline_series *series, size_t *cursor,
                          struct chart_point *point);
+
+/* To be shown in whole seconds. A log's first row is given the microsecond before its time. */
+static inline struct calendar_text timeline_date(double time_s)
+{
+    return calendar_text(ns_of(time_s + 1e-5));
+}

@@ -69,6 +69,10 @@ static void emit_table(struct canvas *canvas, const struct table *table)
         column = is_last ? 0 : column + 1;
     }
     buffer_add(out, "\n");
+    for (size_t i = 0; i < table->column_count && !table->omits_notes; i++) {
+        if (table->columns[i].note)
+            emit_line(canvas, table->columns[i].note);
+    }
     out->failed |= table->arena.failed;
 }
 
