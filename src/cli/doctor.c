@@ -30,6 +30,11 @@ static void write_missing(const missing_readings *missing, struct canvas *canvas
     ARRAY_EACH(const struct missing_reading, item, missing) {
         const struct missing_reading *next =
             item + 1 < missing->items + missing->count ? item + 1 : NULL;
+        /* Nobody misses a vendor's GPU that the machine never had. */
+        if (item->explains_no_gpu && !item->remedy) {
+            write_field(canvas, "checked", item->cause);
+            continue;
+        }
         write_field(canvas, "missing",
                     item->label ? TEXT("%s (%s)", missing_title(item), item->label)
                                 : missing_title(item));

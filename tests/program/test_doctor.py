@@ -36,6 +36,8 @@ class DoctorTest(TestCase):
         self.assert_explains(self.examine(), "a GPU", "/sys/class/drm", "driver")
         self.assertRegex(self.examine(), r"^No GPU was found\..*\n\nWhat to do\n  To see a GPU.*\n"
                                          r".*lspci(.*\n)+    ergtop --demo\n\nDetails")
+        self.assertIn("  checked: no GPU of NVIDIA's is on the PCI bus\n", self.examine())
+        self.assertNotIn("missing: an NVIDIA", self.examine())
 
     def test_the_verdict_counts_gpus_and_not_their_slices(self):
         for machine, verdict in ("nvidia-h100-mig", "1 GPU was"), ("nvidia-node", "8 GPUs were"):
