@@ -42,7 +42,7 @@ static void equip_desktop(struct sim *sim)
 {
     sim_add_gpu(sim, &SIM_ARC_A770, "0000:03:00.0");
     sim_add_gpu(sim, &SIM_RX_7900_XTX, "0000:0a:00.0");
-    sim_run_jobs(sim, DESKTOP_JOBS);
+    sim_run_jobs_under(sim, DESKTOP_JOBS, "systemd");
     sim_move_to_cgroup(sim, "llama-server",
                        "/system.slice/docker-"
                        "3f1c9a7be2d04c58a6b1f0e97d2c4b8a5e6f7091c2d3e4f5a6b7c8d9e0f1a2b3.scope");

@@ -195,7 +195,8 @@ static int read_cpu_clock(struct os *os, int pid, uint64_t *cpu_ns)
     struct sim *sim = sim_enter(os);
     const struct sim_process *process = sim_find_process(sim, pid);
     *cpu_ns = process ? (uint64_t)process->cpu_ns : 0;
-    return sim_leave(sim, process ? 0 : -ESRCH);
+    /* The parent of a demo's jobs is only in /proc. */
+    return sim_leave(sim, process || sim_find(sim, PATH("/proc/%d/stat", pid)) ? 0 : -ESRCH);
 }
 
 static int count_fds(struct os *os, int pid)

@@ -5,9 +5,11 @@
 #include "base/duration.h"
 
 static const double MIB = 1024 * 1024;
+static const int FIRST_PARENT_PID = 2900;
 
 struct workload {
     const struct sim_job *jobs;
+    const char *parent; /* may be NULL */
     struct {
         struct sim_process *process;
         struct sim_client *client;
@@ -43,6 +45,19 @@ static void drive(struct sim *sim, struct workload *workload, size_t index)
     process->cpu_load = job->cpu_cores * (1 + swing);
 }
 
+/* The parent is only a name in /proc, with a PID below those that are given out. */
+static struct sim_process *spawn(struct sim *sim, const struct workload *workload,
+                                 const struct sim_job *job)
+{
+    if (!workload->parent)
+        return sim_spawn(sim, NULL, job->uid, job->command);
+    struct sim_process parent = {.pid = FIRST_PARENT_PID + (int)(job->uid % 1000)};
+    sim_write(sim, PATH("/proc/%d/stat", parent.pid),
+              "%d (%s) S 1 0 0 0 -1 4194304 0 0 0 0 0 0 0 0 20 0 1 0 0 0 0\n", parent.pid,
+              workload->parent);
+    return sim_spawn(sim, &parent, job->uid, job->command);
+}
+
 static void step(struct sim *sim)
 {
     struct workload *workload = sim->script_state;
@@ -50,7 +65,7 @@ static void step(struct sim *sim)
         const struct sim_job *job = &workload->jobs[i];
         bool due = is_due(job, sim->now_ns / NS_PER_S);
         if (due && !workload->running[i].process) {
-            workload->running[i].process = sim_spawn(sim, NULL, job->uid, job->command);
+            workload->running[i].process = spawn(sim, workload, job);
             workload->running[i].client =
                 sim_open_gpu(sim, workload->running[i].process, sim->gpus.items[job->gpu]);
         } else if (!due && workload->running[i].process) {
@@ -64,6 +79,11 @@ static void step(struct sim *sim)
 
 void sim_run_jobs(struct sim *sim, const struct sim_job *jobs)
 {
+    sim_run_jobs_under(sim, jobs, NULL);
+}
+
+void sim_run_jobs_under(struct sim *sim, const struct sim_job *jobs, const char *parent)
+{
     size_t count = 0;
     while (jobs[count].command)
         count++;
@@ -73,6 +93,7 @@ void sim_run_jobs(struct sim *sim, const struct sim_job *jobs)
     if (sim->failed)
         return;
     workload->jobs = jobs;
+    workload->parent = parent;
     sim->script = step;
     sim->script_state = workload;
     step(sim);

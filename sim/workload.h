@@ -26,5 +26,8 @@ struct sim_job {
 /* Starts the jobs that are due, and the script that keeps them going. */
 void sim_run_jobs(struct sim *sim, const struct sim_job *jobs);
 
+/* The same, with each user's jobs under a parent of that name, which uses no GPU. */
+void sim_run_jobs_under(struct sim *sim, const struct sim_job *jobs, const char *parent);
+
 /* Moves every process of that name that is running now into the cgroup. */
 void sim_move_to_cgroup(struct sim *sim, const char *name, const char *cgroup);

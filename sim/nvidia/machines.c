@@ -101,7 +101,7 @@ void sim_equip_h100_node(struct sim *sim)
         sim_nvidia_add_card(driver, &SIM_H100, PATH("0000:%02x:00.0", 0x19 + 0x11 * i));
     if (driver)
         driver->has_latencies = !sim->has_own_clock;
-    sim_run_jobs(sim, NODE_JOBS);
+    sim_run_jobs_under(sim, NODE_JOBS, "mpirun");
     sim_move_to_cgroup(sim, "lmp", "/system.slice/slurmstepd.scope/job_48213/step_0/user/task_0");
 }
 

@@ -18,6 +18,24 @@ static void name_user(struct owner *owner, struct os *os)
     owner->has_uid = has_uid;
 }
 
+/* A name's own comma would begin another ancestor. */
+static void list_ancestors(struct owner *owner, struct os *os, int pid)
+{
+    char *list = owner->ancestors;
+    struct process_status status;
+    for (size_t used = 0; pid > 0 && process_read_status(os, pid, &status) == 0;
+         used = strlen(list)) {
+        for (char *comma = status.name; (comma = strchr(comma, ','));)
+            *comma = ' ';
+        if (!text_format(list + used, sizeof owner->ancestors - used, "%s%d %s", used ? "," : "",
+                         pid, status.name)) {
+            list[used] = '\0';
+            return;
+        }
+        pid = status.parent_pid;
+    }
+}
+
 static void name_parent(struct owner *owner, struct os *os)
 {
     if (owner->named_parent_pid == owner->status.parent_pid)
@@ -26,6 +44,8 @@ static void name_parent(struct owner *owner, struct os *os)
     bool is_known = process_read_status(os, owner->status.parent_pid, &parent) == 0;
     text_copy(owner->parent_name, sizeof owner->parent_name, is_known ? parent.name : "");
     owner->named_parent_pid = owner->status.parent_pid;
+    *owner->ancestors = '\0';
+    list_ancestors(owner, os, is_known ? parent.parent_pid : 0);
 }
 
 static void read_description(struct owner *owner, struct os *os)
@@ -99,6 +119,8 @@ void owner_describe(const struct owner *owner, struct reading *reading, struct r
         values_set(values, METRIC_PARENT_PID, NULL, owner->status.parent_pid);
     if (*owner->parent_name && owner->named_parent_pid == owner->status.parent_pid)
         values_set_text(values, METRIC_PARENT_NAME, owner->parent_name);
+    if (*owner->ancestors && owner->named_parent_pid == owner->status.parent_pid)
+        values_set_text(values, METRIC_ANCESTORS, owner->ancestors);
     membership_describe(&owner->membership, values);
     struct raw_counter cpu =
         counter_in_time(METRIC_CPU, NULL, owner->status.cpu_ns, owner->status_ns, 1);

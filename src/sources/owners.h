@@ -22,6 +22,7 @@ struct owner {
     char user[OS_NAME_MAX];
     int named_parent_pid;
     char parent_name[PROCESS_NAME_MAX]; /* "" if it could not be read */
+    char ancestors[128];                /* as in METRIC_ANCESTORS */
     char *command_line;
     struct membership membership;
 };

@@ -28,6 +28,7 @@ static const struct meaning {
     {"occupancy", "how full the multiprocessors are of threads"},
     {"tensor", "the units that multiply matrices"},
     {"gpu", "the graphics chip itself"},
+    {"sram", "the memory within the chip"},
     {"ane", "Apple's Neural Engine"},
     {"dcs", "Apple's memory controllers"},
     {"E", "the efficiency cores, or one of them"},
@@ -46,7 +47,7 @@ static const struct meaning {
     {"cv", "a Jetson's vision accelerators"},
     {"cray_*", "a counter of the Cray node"},
     {"edge", "the sensor at the edge of the chip"},
-    {"junction", "the hottest spot of the chip"},
+    {"junction hotspot", "the hottest spot of the chip"},
     {"mean", "the mean of the chip's sensors"},
     {"temp", "a temperature sensor that the driver only numbers"},
     {"fan", "a fan"},
@@ -76,9 +77,9 @@ static const struct meaning {
     {"unspecified", "slowed, and the driver does not say why"},
 };
 
-/* The best comes first. */
-static const char *const OWN_SENSORS[] = {"gpu",      "edge", "gfx",   "pkg",        "package",
-                                          "junction", "mean", "temp1", "gpu-thermal"};
+/* The best comes first. A hotspot is not among them, as it can be 30 degrees above the rest. */
+static const char *const OWN_SENSORS[] = {"gpu",     "edge", "gfx",   "pkg",
+                                          "package", "mean", "temp1", "gpu-thermal"};
 
 static bool lists(const char *words, const char *word, size_t length)
 {
@@ -119,4 +120,13 @@ const struct erg_value *words_find_own_temperature(const struct erg_values *devi
     for (size_t i = 0; i < COUNT_OF(OWN_SENSORS) && !found; i++)
         found = values_find(device, METRIC_TEMPERATURE, OWN_SENSORS[i]);
     return found;
+}
+
+const struct erg_value *words_find_hottest(const struct erg_values *device)
+{
+    const struct erg_value *hottest = NULL;
+    struct value_range sensors = values_of(device, METRIC_TEMPERATURE);
+    ARRAY_EACH(const struct erg_value, sensor, &sensors)
+        hottest = !hottest || sensor->number > hottest->number ? sensor : hottest;
+    return hottest;
 }

@@ -8,3 +8,4 @@ const char *words_explain(const char *word);
 
 /* Gives the temperature of the chip itself, and not of its memory or its board; NULL for none. */
 const struct erg_value *words_find_own_temperature(const struct erg_values *device);
+const struct erg_value *words_find_hottest(const struct erg_values *device);

@@ -217,6 +217,12 @@ class ScreenTest(HostsCase, ViewCase):
         self.see("job 4712")
         self.quit()
 
+    def test_the_load_has_a_bar_in_80_columns(self):
+        name = "gpu-node-017"
+        self.cluster.add_sending(name, sample_of(*(gpu(i, 0.9, "ada", "4711") for i in range(8))))
+        self.watch_hosts(name)
+        self.see(rf"^{name} .* 90% ■■■")
+
     def test_holders_that_cannot_be_seen_are_a_group_and_a_filter_finds_free_models(self):
         self.cluster.add_sending("n", sample_of(gpu(0, gib=12), gpu(1, name="NVIDIA L40")))
         self.watch_hosts("gpu03,n")

@@ -113,6 +113,15 @@ class BadInputTest(TestCase):
             tree.add_client(pid)
         return tree
 
+    def test_ancestors_are_whole_even_in_a_circle_and_with_commas(self):
+        tree = self.tree()
+        tree.add_radeon()
+        for pid, name, parent in (50, b"job", 40), (40, b"sh", 30), (30, b"a,b", 20), (20, b"c", 30):
+            tree.add_process(pid, name, parent=parent)
+        tree.add_client(50)
+        [client] = device(parse_json(run("pipe", "-n1", "-i20", "--root", tree).stdout))["clients"]
+        self.assertEqual(client["ancestors"], ",".join(["30 a b,20 c"] * 10 + ["30 a b"]))
+
     def test_odd_names_stay_text_in_json(self):
         result = run("pipe", "-n1", "-i20", "--root", self.odd_processes())
         self.assertTrue(result.stdout[:-1].isprintable())

@@ -84,6 +84,14 @@ class LiveTest(ViewCase):
         self.assertRegex(run("--root", tree, "-i", 50, preexec_fn=without_privileges).stdout,
                          f"(?m){hint}")
 
+    def test_sudo_is_not_advised_in_a_container(self):
+        capture = self.folder / "capture"
+        run("doctor", "--demo=arc", "-i20", "--capture", capture)
+        manifest = capture / "ergtop-capture"
+        manifest.write_text(manifest.read_text().replace("hides_processes 0", "hides_processes 1"))
+        self.assertRegex(run("--root", capture, "-i20").stdout,
+                         "(?m)^hidden here: other users' processes; see 'ergtop doctor'$")
+
     def test_a_terminal_that_cannot_be_driven_is_named(self):
         for name in "dumb", "no-such-terminal":
             self.watch("--demo", TERM=name)

@@ -162,10 +162,20 @@ class UsualTest(EverySize, ViewCase):
         self.replay([line], size=(100, 24))
         self.see(r"^0 .*Hz +55 C.*\n1 .* mem 70 C")
 
+    def test_a_hotspot_is_named_and_explained(self):
+        line = sample(1)
+        line["devices"][0]["temperature_c"] = {"junction": 97, "mem": 70}
+        self.replay([line], size=(80, 70))
+        self.see(r"^0 .* junction 97 C")
+        self.press("?")
+        self.see("^ junction +the hottest spot")
+
     def test_slices_are_told_apart_and_stand_in_their_gpus_power(self):
         self.watch("--demo=nvidia-h100-mig", "-i", 200)
         self.see(r"^1 +MIG 3g\.40gb .*\n2 +MIG 2g\.20gb .*\n3 +MIG 1g\.10gb ")
         self.see(r"■ \d+ python3 +~\d+")
+        self.press("Tab")
+        self.see(r"2 processes(?s:.*)^NVIDIA H100(?s:.*) python3 train\.py")
 
     def test_power_is_stacked_by_process_or_user_and_adds_up(self):
         line = sample(1)
@@ -198,6 +208,29 @@ class UsualTest(EverySize, ViewCase):
             self.see("^blender$")
             self.quit()
 
+    def test_the_tree_joins_processes_through_ancestors_that_use_no_gpu(self):
+        def child(pid, name, load, parent, ancestors):
+            return client(pid, name, "ada", load, 1, parent_pid=parent, parent_name="sh",
+                          ancestors=f"{ancestors},20 sshd,1 init")
+
+        line = sample(1)
+        line["devices"][0]["clients"] = [child(101, "first-rank", 0.9, 51, "40 mpirun,30 bash"),
+                                         child(102, "second-rank", 0.8, 52, "40 mpirun,30 bash"),
+                                         child(103, "data-loader", 0.7, 53, "102 second-rank")]
+        line["devices"][1]["clients"][0].update(pid=104, parent_pid=1)
+        self.replay([line])
+        self.press("t", "c")
+        self.see(r"PID.*\n +40 +mpirun\n +51 +├─ sh\n +101 .* │  └─ first-rank\n +52 +└─ sh\n"
+                 r" +102 .*    └─ second-rank\n +53 +└─ sh\n +103 .* └─ data-loader\n"
+                 r" +104 .*\d J solver")
+
+    def test_a_demo_has_a_tree(self):
+        self.watch("--demo=nvidia-node", "-i", 200, size=(200, 50))
+        self.see("q quit")
+        self.press("t")
+        self.see(r"^ +\d+ +mpirun\n.* ├─ lmp ")
+        self.see_no("FAN|CLIENTS")
+
     def test_processes_that_are_each_others_parents_are_listed_once(self):
         line = sample(1)
         line["devices"][0]["clients"] = [client(101, "hen", "ada", 0.9, 1, parent_pid=102),
@@ -210,7 +243,7 @@ class UsualTest(EverySize, ViewCase):
     def test_help_explains_the_columns_and_the_drivers_words_of_its_screen(self):
         self.replay(size=(100, 90))
         self.press("?")
-        self.see(r"^ TEMP +of the chip(?s:.*)^ VRAM +its memory in this pool: the GPU's own")
+        self.see(r"^ TEMP +of the chip(?s:.*)^ VRAM +its memory of this kind: the GPU's own")
         self.see_no("gt0")
         self.press("Escape", "}", "Tab", "?")
         self.see(r"^ gt0 +a part of an Intel GPU(?s:.*)^ pl1 +the limit of sustained power")

@@ -41,6 +41,15 @@ static int wanted_command_width(const struct client_grid *grid, const struct vie
     return min_int(widest, most);
 }
 
+/* By all rows, so that scrolling moves no column. */
+static int branches_width(const struct client_grid *grid, const struct view *view)
+{
+    int deepest = 0;
+    ARRAY_EACH(const struct client_row, row, &view->rows.list)
+        deepest = max_int(deepest, row->depth);
+    return min_int(3 * deepest, grid->area.width / 4);
+}
+
 /* Minor columns give way to the whole command, and the others only to its start. */
 static void drop_least_important(struct client_grid *grid, const struct view *view)
 {
@@ -59,7 +68,8 @@ static void drop_least_important(struct client_grid *grid, const struct view *vi
                   grid->widths);
     /* On a narrow screen, a figure is worth more than the end of a command. */
     int lent = grid->area.width < NARROW_WIDTH ? 7 : 0;
-    table_fit(columns, count, grid->spacing, grid->area.width + lent, grid->widths);
+    table_fit(columns, count, grid->spacing, grid->area.width + lent - branches_width(grid, view),
+              grid->widths);
 }
 
 /* The first step to the right brings back all columns. The PID stays while they pass. */

@@ -78,19 +78,22 @@ static void put_energy(const struct row_maker *maker)
     }
 }
 
+const char *device_named_sensor(const struct erg_device *device)
+{
+    if (!device_is_accelerator(device) || words_find_own_temperature(&device->values))
+        return NULL;
+    const struct erg_value *hottest = words_find_hottest(&device->values);
+    return hottest ? hottest->label : NULL;
+}
+
 /* That of the chip itself, or else the highest, under its sensor's name. */
 static struct short_text describe_temperature(const struct erg_device *device)
 {
-    const struct erg_value *chosen = words_find_own_temperature(&device->values);
-    double highest_c = values_highest(&device->values, METRIC_TEMPERATURE);
-    struct human_text figure = human_number(UNIT_CELSIUS, chosen ? chosen->number : highest_c);
-    struct value_range sensors = values_of(&device->values, METRIC_TEMPERATURE);
-    ARRAY_EACH(const struct erg_value, sensor, &sensors) {
-        if (!chosen && device_is_accelerator(device) && sensor->number == highest_c &&
-            sensor->label)
-            return short_text("%.12s %s", sensor->label, figure.text);
-    }
-    return short_text("%s", figure.text);
+    const struct erg_value *own = words_find_own_temperature(&device->values);
+    const char *sensor = device_named_sensor(device);
+    struct human_text figure = human_number(
+        UNIT_CELSIUS, own ? own->number : values_highest(&device->values, METRIC_TEMPERATURE));
+    return short_text("%.12s%s%s", sensor ? sensor : "", sensor ? " " : "", figure.text);
 }
 
 static void put_sensors(const struct row_maker *maker)
@@ -109,6 +112,7 @@ static void put_sensors(const struct row_maker *maker)
 static void put_load(const struct row_maker *maker)
 {
     const char *state = figure_state(maker->holder.device);
+    maker->row->is_unread = state;
     if (state)
         put(maker, DEVICE_LOAD, state);
     else
@@ -267,6 +271,16 @@ static bool has_bars(const struct device_table *table, enum device_column column
     return false;
 }
 
+static bool has_fans(const struct device_table *table)
+{
+    ARRAY_EACH(const struct device_row, row, &table->rows) {
+        const char *text = row->cells[DEVICE_FAN].text;
+        if ((text && !text_equal(text, "-")) || row->is_unread)
+            return true;
+    }
+    return false;
+}
+
 /* The room that is left goes to the names, and then to the bars in turn. */
 static void spread(struct device_table *table, int width)
 {
@@ -321,6 +335,7 @@ void device_table_make(struct device_table *table, struct arena *arena,
         min_int(widths[DEVICE_HELD_IDLE], min_int(width / 3, MOST_HOLDER_WIDTH));
     widths[DEVICE_LABEL] = min_int(widths[DEVICE_LABEL], MOST_LABEL_WIDTH);
     widths[DEVICE_NAME] = min_int(widths[DEVICE_NAME], width < ROOMY_WIDTH ? 11 : 16);
+    widths[DEVICE_FAN] = has_fans(table) ? widths[DEVICE_FAN] : 0;
     widths[DEVICE_POWER]++; /* for that mark */
     int held_width = widths[DEVICE_HELD_IDLE] ? widths[DEVICE_HELD_IDLE] + table->spacing : 0;
     table_fit(DEVICE_COLUMNS, DEVICE_HELD_IDLE, table->spacing, width - held_width, widths);

@@ -22,7 +22,8 @@ enum device_column {
 };
 
 struct device_row {
-    int device; /* its place in the snapshot */
+    bool is_unread; /* for now, as while it sleeps */
+    int device;     /* its place in the snapshot */
     struct device_cell {
         const char *text; /* NULL for nothing */
         double ratio;     /* in a bar's column */
@@ -41,3 +42,6 @@ extern const struct table_column DEVICE_COLUMNS[DEVICE_COLUMN_COUNT];
 bool device_column_is_bar(enum device_column column);
 void device_table_make(struct device_table *table, struct arena *arena,
                        const struct erg_snapshot *snapshot, int width);
+
+/* The sensor that TEMP names, or NULL if it gives that of the chip itself. */
+const char *device_named_sensor(const struct erg_device *device);

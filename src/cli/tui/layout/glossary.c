@@ -29,7 +29,7 @@ static const char *const PROCESS_MEANINGS[METRIC_COUNT + 1] = {
     [METRIC_BUSY] = "its share of the time of its busiest engine",
     [METRIC_MEAN_BUSY] = "its mean load since it was first seen",
     [METRIC_ENGINE_BUSY] = "its load on this engine",
-    [METRIC_MEMORY_RESIDENT] = "its memory in this pool",
+    [METRIC_MEMORY_RESIDENT] = "its memory of this kind",
     [METRIC_CPU] = "its use of the CPU; 100% is one core",
     [METRIC_POWER] = "its share of the GPU's power above idle",
     [METRIC_ENERGY] = "that share, added up since it was first seen",
@@ -113,6 +113,19 @@ static void explain_labels(struct panel *panel, const struct view *view,
         explain_words(panel, first, view->history.reasons.items[i], METRIC_THROTTLE);
 }
 
+static void explain_device_columns(struct panel *panel, const struct erg_snapshot *snapshot)
+{
+    panel_add_text(panel, NULL, "Columns of devices", STYLE_LABEL);
+    for (enum device_column column = 0; column < DEVICE_COLUMN_COUNT; column++)
+        panel_add_text(panel, DEVICE_COLUMNS[column].title, DEVICE_MEANINGS[column], STYLE_PLAIN);
+    size_t first = panel->lines.count;
+    for (size_t i = 0; snapshot && i < snapshot->devices.count; i++) {
+        const char *sensor = device_named_sensor(&snapshot->devices.items[i]);
+        if (sensor)
+            explain_word(panel, first, sensor, METRIC_TEMPERATURE);
+    }
+}
+
 static void explain_bands(struct panel *panel)
 {
     panel_add_text(panel, NULL, "Bands of power, which add up to the GPU's", STYLE_LABEL);
@@ -136,10 +149,7 @@ void glossary_fill_panel(struct panel *panel, const struct view *view)
     if (device) {
         explain_labels(panel, view, &device->values);
     } else {
-        panel_add_text(panel, NULL, "Columns of devices", STYLE_LABEL);
-        for (enum device_column column = 0; column < DEVICE_COLUMN_COUNT; column++)
-            panel_add_text(panel, DEVICE_COLUMNS[column].title, DEVICE_MEANINGS[column],
-                           STYLE_PLAIN);
+        explain_device_columns(panel, view->shown);
     }
     if (device && !device_is_accelerator(device))
         return;

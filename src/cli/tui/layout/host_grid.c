@@ -11,7 +11,7 @@ enum {
 
 /* Wide enough for the usual figures, so that the table stands still. */
 static const int LEAST_WIDTHS[HOST_COLUMN_COUNT] = {
-    [HOST_LOAD_BAR] = 8, [HOST_MEMORY] = 11, [HOST_POWER] = 7, [HOST_ENERGY] = 7};
+    [HOST_LOAD_BAR] = 4, [HOST_MEMORY] = 11, [HOST_POWER] = 7, [HOST_ENERGY] = 7};
 
 static int measure_cell(const struct host_row *row, enum host_column column)
 {
@@ -29,6 +29,26 @@ static int widest_cell(const struct host_rows *rows, enum host_column column, bo
     if (!host_rows_have_groups(rows))
         widest = max_int(widest, measure_cell(&rows->total, column));
     return is_file ? widest : max_int(widest, LEAST_WIDTHS[column]);
+}
+
+static bool models_differ(const struct host_rows *rows)
+{
+    const char *first = NULL;
+    ARRAY_EACH(const struct host_row, row, &rows->list) {
+        const char *model = row->cells[HOST_MODEL].text;
+        first = first ? first : model;
+        if (model && !text_equal(model, first))
+            return true;
+    }
+    return false;
+}
+
+/* Among hosts, the bar outlasts the jobs, which `g` lists, and a model that all have. */
+static void favour_bar(struct table_column *columns, const struct host_rows *rows)
+{
+    columns[HOST_JOBS].importance = 1;
+    columns[HOST_LOAD_BAR].importance = 2;
+    columns[HOST_MODEL].importance = models_differ(rows) ? 3 : 1;
 }
 
 /* Names get the room that is left before the bar does. */
@@ -78,6 +98,8 @@ void host_grid_fit(struct host_grid *grid, struct view *view)
         return;
     grid->widths[HOST_NAME] = min_int(wanted[HOST_NAME], max_int(width / 3, LEAST_NAME_WIDTH));
     grid->widths[HOST_MAP] = min_int(wanted[HOST_MAP], LEAST_MAP_WIDTH);
+    if (!host_rows_have_groups(&view->fleet->rows))
+        favour_bar(columns, &view->fleet->rows);
     /* With an empty last column, as that is the one that may be cut. */
     table_fit(columns, HOST_COLUMN_COUNT + 1, grid->spacing, width + grid->spacing, grid->widths);
     spread(grid, wanted);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/tui/state/fleet.h"
+#include "sources/linux/remedies.h"
 
 enum {
     LEAST_CHART_HEIGHT = 6,
@@ -45,18 +46,30 @@ static void list_all_missing(const struct erg_snapshot *snapshot, struct buffer 
     }
 }
 
+/* In a container, not even root sees the host's processes. */
+static bool sudo_would_help(const struct erg_snapshot *snapshot)
+{
+    ARRAY_EACH(const struct missing_reading, item, &snapshot->missing) {
+        if (text_equal(item->remedy, REMEDY_HOST_PROCESSES))
+            return false;
+    }
+    return true;
+}
+
 /* Tells what more could be seen, and how: in fewer words for a small `width`. NULL for nothing. */
 static const char *describe_missing(const struct erg_snapshot *snapshot, int width,
                                     struct arena *arena)
 {
-    static const char opening[] = "sudo would add ", closing[] = "; or see 'ergtop doctor'";
+    bool needs_sudo = sudo_would_help(snapshot);
+    const char *opening = needs_sudo ? "sudo would add " : "hidden here: ";
+    const char *closing = needs_sudo ? "; or see 'ergtop doctor'" : "; see 'ergtop doctor'";
     if (!snapshot_has_accelerator(snapshot))
         return width < 80 ? "No GPU. Try 'ergtop --demo'."
                           : "No GPU to show. 'ergtop doctor' says why; "
                             "'ergtop --demo' simulates some.";
     struct buffer list = {0};
     list_all_missing(snapshot, &list);
-    int room = width - (int)(sizeof opening + sizeof closing - 2);
+    int room = width - (int)(strlen(opening) + strlen(closing));
     for (char *comma;
          list.length && canvas_measure(list.bytes) > room && (comma = strrchr(list.bytes, ','));)
         *comma = '\0';
@@ -129,10 +142,11 @@ static void explain_no_gpu(struct panel *panel, const struct erg_snapshot *snaps
     ARRAY_EACH(const struct missing_reading, item, &snapshot->missing) {
         if (!item->explains_no_gpu && !item->remedy)
             continue;
-        panel_add_text(
-            panel, NULL,
-            arena_format(panel->arena, "Missing %s: %s.", missing_title(item), item->cause),
-            STYLE_PLAIN);
+        panel_add_text(panel, NULL,
+                       item->remedy ? arena_format(panel->arena, "Missing %s: %s.",
+                                                   missing_title(item), item->cause)
+                                    : arena_format(panel->arena, "Checked: %s.", item->cause),
+                       STYLE_PLAIN);
         if (item->remedy)
             panel_add_text(panel, NULL, arena_format(panel->arena, "Remedy: %s", item->remedy),
                            STYLE_PLAIN);

@@ -32,7 +32,7 @@ static const struct column_row {
     {METRIC_POD_NAMESPACE,   "NAMESPACE", 4, 13, false},
     {METRIC_POD,             "POD",       4, 15, false},
     {METRIC_CONTAINER,       "CONTAINER", 4, 14, false},
-    {METRIC_COUNT,           "CLIENTS",   8, 18, true},
+    {METRIC_COUNT,           "OPENS",     6, 18, true},
     {METRIC_INDEX,           "GPU",       4, 20, true},
     {METRIC_MINOR,           "MINOR",     6, 3,  false},
     {METRIC_CLIENT_ID,       "ID",        3, 4,  false},

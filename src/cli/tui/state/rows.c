@@ -77,7 +77,8 @@ static void fill_columns(struct client_group *group)
         METRIC_USER,           METRIC_JOB,        METRIC_MINOR,
         METRIC_CLIENT_ID,      METRIC_NAME,       METRIC_POD,
         METRIC_POD_NAMESPACE,  METRIC_POD_NAME,   METRIC_CONTAINER,
-        METRIC_CONTAINER_NAME, METRIC_PARENT_PID, METRIC_PARENT_NAME};
+        METRIC_CONTAINER_NAME, METRIC_PARENT_PID, METRIC_PARENT_NAME,
+        METRIC_ANCESTORS};
     static const enum metric whole[] = {METRIC_CPU, METRIC_POWER, METRIC_ENERGY, METRIC_BUSY};
     for (size_t i = 0; i < COUNT_OF(common); i++)
         keep_if_common(group, common[i]);
@@ -258,12 +259,19 @@ static int descending(const void *a, const void *b)
     return compare_rows(a, b, -1);
 }
 
+/* A GPU that is cut into slices has its processes in them. */
+static bool is_within(const struct erg_device *device, const struct erg_device *whole)
+{
+    return whole && (device == whole ||
+                     (device->kind == whole->kind && text_equal(device->part_of, whole->id)));
+}
+
 void rows_build(struct client_rows *rows, const struct view *view)
 {
     rows->list.count = 0;
     arena_reset(&rows->arena);
     ARRAY_EACH(const struct erg_device, device, &view->shown->devices) {
-        if (!*view->device_id || text_equal(device->id, view->device_id))
+        if (!*view->device_id || is_within(device, view_device(view)))
             add_clients(rows, device, view);
     }
     /* This order also keeps a group's list of names the same from one sample to the next. */

@@ -1,11 +1,13 @@
 /* The process table as a tree. Siblings keep the order into which the rows were sorted. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/canvas.h"
 #include "cli/tui/state/rows.h"
 
 enum {
     NONE = -1,
+    INIT_PID = 1,
     DEEPEST = 16 /* that is drawn */
 };
 
@@ -48,20 +50,26 @@ static int add_node(struct tree *tree, const struct client_row *row)
     return node;
 }
 
-static int find_or_add_parent(struct tree *tree, const struct erg_values *child)
+static int find_node(const struct tree *tree, double pid)
 {
-    double pid = values_number(child, METRIC_PARENT_PID);
+    const struct process_place *place = ARRAY_SEARCH(&tree->places, &pid, by_pid);
+    return place ? place->node : NONE;
+}
+
+/* An init that has no name would only push every row to the right. */
+static int find_or_add(struct tree *tree, double pid, const char *name)
+{
     if (!(pid > 0))
         return NONE;
-    const struct process_place *place = ARRAY_SEARCH(&tree->places, &pid, by_pid);
-    if (place)
-        return place->node;
+    int found = find_node(tree, pid);
+    if (found != NONE || (pid == INIT_PID && !name))
+        return found;
     struct erg_values *values = arena_alloc(tree->arena, sizeof *values);
     if (!values)
         return NONE;
     *values = (struct erg_values){.arena = tree->arena};
     values_set(values, METRIC_PID, NULL, pid);
-    values_set_text(values, METRIC_NAME, values_text(child, METRIC_PARENT_NAME));
+    values_set_text(values, METRIC_NAME, name);
     return add_node(tree, &(struct client_row){client_identity(0, values), .values = values});
 }
 
@@ -85,6 +93,31 @@ static void adopt(struct node *nodes, int parent, int child)
     nodes[parent].last_child = child;
 }
 
+/* All descend from init, so it joins no families unless it is there already. */
+static void add_ancestors(struct tree *tree, int child, const char *list)
+{
+    struct short_text entries = short_text("%s", list ? list : "");
+    for (char *cursor = entries.text, *entry, *name; (entry = text_next(&cursor, ','));) {
+        if (child == NONE || tree->nodes.items[child].row.client_count ||
+            tree->nodes.items[child].parent != NONE)
+            return;
+        double pid = (double)strtol(entry, &name, 10);
+        int parent = find_or_add(tree, pid, pid == INIT_PID ? NULL : text_skip_blanks(name));
+        adopt(tree->nodes.items, parent, child);
+        child = parent;
+    }
+}
+
+/* A family begins at the parent of a GPU's process, or else where it first branches. */
+static int find_head(const struct node *nodes, int node)
+{
+    node = find_root(nodes, node);
+    while (!nodes[node].row.client_count && nodes[node].first_child == nodes[node].last_child &&
+           nodes[node].first_child != NONE && !nodes[nodes[node].first_child].row.client_count)
+        node = nodes[node].first_child;
+    return node;
+}
+
 static void list_family(struct client_rows *rows, struct node *nodes, int root)
 {
     for (int at = root; at != NONE;) {
@@ -103,7 +136,7 @@ static void list_family(struct client_rows *rows, struct node *nodes, int root)
         }
         while (at != root && nodes[at].next_sibling == NONE)
             at = nodes[at].parent;
-        at = nodes[at].next_sibling;
+        at = at == root ? NONE : nodes[at].next_sibling;
     }
 }
 
@@ -115,15 +148,23 @@ void rows_make_tree(struct client_rows *rows)
         add_node(&tree, row);
     if (!tree.nodes.items)
         return;
+    /* Whether init is there must not depend on the order of the rows. */
+    ARRAY_EACH(const struct client_row, row, &rows->list) {
+        if (values_number(row->values, METRIC_PARENT_PID) == INIT_PID)
+            find_or_add(&tree, INIT_PID, values_text(row->values, METRIC_PARENT_NAME));
+    }
     for (int i = 0; i < count && !rows->arena.failed; i++) {
-        int parent = find_or_add_parent(&tree, rows->list.items[i].values);
+        const struct erg_values *values = rows->list.items[i].values;
+        int parent = find_or_add(&tree, values_number(values, METRIC_PARENT_PID),
+                                 values_text(values, METRIC_PARENT_NAME));
         adopt(tree.nodes.items, parent, i);
+        add_ancestors(&tree, parent, values_text(values, METRIC_ANCESTORS));
     }
     if (rows->arena.failed)
         return;
     rows->list.count = 0;
     for (int i = 0; i < count; i++) {
         if (!tree.nodes.items[i].is_listed)
-            list_family(rows, tree.nodes.items, find_root(tree.nodes.items, i));
+            list_family(rows, tree.nodes.items, find_head(tree.nodes.items, i));
     }
 }
