@@ -78,6 +78,9 @@ static bool is_right(const struct erg_values *disturbed, const struct erg_value 
     if (info->unit == UNIT_RATIO &&
         fabs(value->number - right->number) <= values_number(disturbed, METRIC_BUSY_UNCERTAINTY))
         return true;
+    /* A coarser step only widens the intervals. */
+    if (value->metric == METRIC_SENSOR_STEP && value->number > right->number)
+        return true;
     return is_near(value->number, right->number) ||
            (info->kind == KIND_TOTAL && value->number < right->number);
 }

@@ -264,13 +264,17 @@ static void find_packages(struct host_source *source)
     int error = cpu_read_stat(source->os, &text, &size);
     char *cursor = text;
     const char *ticks;
+    bool is_guess = false;
     for (int cpu; !error && (cpu = cpu_next_line(&cursor, &ticks)) >= 0;) {
         struct host_detail *package =
-            find_or_add_package(source, package_of_cpu(source->os, (unsigned)cpu));
+            find_or_add_package(source, package_of_cpu(source->os, (unsigned)cpu, &is_guess));
         if (package)
             package->cpus[cpu / 8] |= (uint8_t)(1U << cpu % 8);
     }
     free(text);
+    /* With one CPU in the wrong package, two counts and two loads would be wrong. */
+    for (size_t i = 0; is_guess && source->packages.count > 1 && i < source->packages.count; i++)
+        memset(source->packages.items[i].cpus, 0, sizeof source->packages.items[i].cpus);
 
     /* A container may be shown only some of the CPUs, and yet every package's energy. */
     for (struct os_walk zone = os_walk(source->os, POWERCAP_DIRECTORY); os_walk_next(&zone);) {

@@ -10,7 +10,9 @@ enum {
     LONGEST_ROUND_MS = 50,
     MOST_SAMPLES = 1024,
     SHUNT_STEP_UV = 40,
-    USUAL_SHUNT_UOHM = 5000
+    USUAL_SHUNT_UOHM = 5000,
+    SMALLEST_SHUNT_UOHM = 2000,
+    HIGHEST_SUPPLY_MV = 20000
 };
 
 /* The chip's fastest round of three channels, which `update_interval` shows as 1 ms. */
@@ -58,14 +60,17 @@ static int64_t read_filter_ns(struct os *os, const char *directory)
            (interval_ms > 1 ? (int64_t)interval_ms * NS_PER_MS : FASTEST_ROUND_NS);
 }
 
-/* The chip reads its shunt in steps, each of which is 0.4 W on a 20 V rail of an AGX Orin. */
+/*
+ * The chip reads its shunt in steps, each of which is 0.4 W on a 20 V rail of an AGX Orin. What
+ * cannot be read is taken at its coarsest, so that no interval is too narrow.
+ */
 static double read_step_w(struct os *os, const char *voltage_path, const char *shunt_path)
 {
-    uint64_t millivolts, shunt_uohm;
-    if (!shunt_path || os_read_u64(os, shunt_path, &shunt_uohm) || !shunt_uohm)
-        shunt_uohm = USUAL_SHUNT_UOHM;
+    uint64_t millivolts, shunt_uohm = USUAL_SHUNT_UOHM;
+    if (shunt_path && (os_read_u64(os, shunt_path, &shunt_uohm) || !shunt_uohm))
+        shunt_uohm = SMALLEST_SHUNT_UOHM;
     if (os_read_u64(os, voltage_path, &millivolts))
-        return 0;
+        millivolts = HIGHEST_SUPPLY_MV;
     return (double)millivolts / 1000 * SHUNT_STEP_UV / (double)shunt_uohm;
 }
 

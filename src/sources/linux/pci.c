@@ -1,5 +1,7 @@
 #include "sources/linux/pci.h"
 
+#include <errno.h>
+
 #include "base/parse.h"
 
 enum {
@@ -143,10 +145,13 @@ void pci_describe(struct os *os, const char *path, struct pci_function *function
     describe_sriov(os, path, function, facts);
 }
 
-unsigned package_of_cpu(struct os *os, unsigned cpu)
+unsigned package_of_cpu(struct os *os, unsigned cpu, bool *is_guess)
 {
     uint64_t id = 0;
-    os_read_u64(os, PATH("/sys/devices/system/cpu/cpu%u/topology/physical_package_id", cpu), &id);
+    int error = os_read_u64(
+        os, PATH("/sys/devices/system/cpu/cpu%u/topology/physical_package_id", cpu), &id);
+    if (is_guess && error && error != -ENOENT)
+        *is_guess = true;
     return (unsigned)id;
 }
 
@@ -157,7 +162,7 @@ struct short_text pci_find_package(struct os *os, const char *path)
     uint64_t first_cpu;
     os_read_text(os, PATH("%s/local_cpulist", path), cpus, sizeof cpus);
     bool may_be_another = scan_u64(&cursor, &first_cpu) && first_cpu;
-    return short_text("cpu%u", may_be_another ? package_of_cpu(os, (unsigned)first_cpu) : 0);
+    return short_text("cpu%u", may_be_another ? package_of_cpu(os, (unsigned)first_cpu, NULL) : 0);
 }
 
 /* `which` is "current" or "max". A function inside the CPU says "Unknown" and 0. */

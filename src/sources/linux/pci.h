@@ -48,8 +48,11 @@ void pci_describe(struct os *os, const char *path, struct pci_function *function
  * False if they lack the product, whose name is then its ids. */
 bool pci_name(struct os *os, const struct pci_ids *ids, struct erg_values *facts);
 
-/* The physical id of the package that a logical CPU is in; 0 if the kernel does not say. */
-unsigned package_of_cpu(struct os *os, unsigned cpu);
+/*
+ * The physical id of the package that a logical CPU is in; 0 if the kernel does not say. Where the
+ * kernel has one that cannot be read, it sets `is_guess`, which may be NULL.
+ */
+unsigned package_of_cpu(struct os *os, unsigned cpu, bool *is_guess);
 
 /* The id of the CPU package that the device hangs on: "cpu0", unless it is known to be another. */
 struct short_text pci_find_package(struct os *os, const char *path);

@@ -157,7 +157,7 @@ static bool add_events(const struct probe *probe, const struct rapl_kind *kind)
     bool added = false;
     uint64_t die = 0;
     for (size_t i = 0; i < power.cpu_count; i++) {
-        if (package_of_cpu(probe->os, (unsigned)power.cpus[i]) == probe->package_id)
+        if (package_of_cpu(probe->os, (unsigned)power.cpus[i], NULL) == probe->package_id)
             added |= add_event(probe, kind, &power, power.cpus[i], die++);
     }
     return added;
