@@ -73,7 +73,8 @@ static void give_field(struct sim_nvidia_card *card, struct nv_field *field)
     case NV_FI_DEV_REMAPPED_UNC:
     case NV_FI_DEV_REMAPPED_PENDING:
     case NV_FI_DEV_REMAPPED_FAILURE:
-        give_32(field, board->has_ecc, card->remapped_rows[field->id - NV_FI_DEV_REMAPPED_COR]);
+        give_32(field, board->has_ecc && !card->is_mig_enabled,
+                card->remapped_rows[field->id - NV_FI_DEV_REMAPPED_COR]);
         break;
     case NV_FI_DEV_MEMORY_TEMP:
         give_32(field, board->has_stacked_memory, card->gpu->hotspot_mc / 1000);

@@ -157,7 +157,8 @@ static void report_turns(void)
 
 int fail_in_turn(const char *title, trial_fn *trial, void *context)
 {
-    /* Forking costs more with all the memory that earlier trials have left, above all under ASan. */
+    /* Forking costs more with all the memory that earlier trials have left, above all under ASan.
+     */
     int status = 0;
     if (!branch(&status))
         return status != 0;

@@ -42,6 +42,7 @@ WITHOUT_COUNTERPART = re.compile(r"""(mig\d+\.\d+\.)?(
     | fan_ratio\.fan[1-9] | nvlink_traffic_bytes_per_s\..* )
     | mig\d+\.\d+\..*
     | client\.( host_pid | name | command_line | user | uid | cpu_ratio | run_time_s | busy_s
+              | parent_(pid|name) | ancestors | job.* | pod.* | container.*
               | (cpu_)?(power_w|energy_j) | gpu_held_s | (held|wasted)_energy_j
               | mean_busy_ratio | .*uncertainty_ratio | memory_.*\.system )""", re.X)
 

@@ -116,7 +116,8 @@ class BadInputTest(TestCase):
     def test_ancestors_are_whole_even_in_a_circle_and_with_commas(self):
         tree = self.tree()
         tree.add_radeon()
-        for pid, name, parent in (50, b"job", 40), (40, b"sh", 30), (30, b"a,b", 20), (20, b"c", 30):
+        family = (50, b"job", 40), (40, b"sh", 30), (30, b"a,b", 20), (20, b"c", 30)
+        for pid, name, parent in family:
             tree.add_process(pid, name, parent=parent)
         tree.add_client(50)
         [client] = device(parse_json(run("pipe", "-n1", "-i20", "--root", tree).stdout))["clients"]

@@ -4,9 +4,9 @@
  * can be killed, and ergtop is told how that one ended.
  */
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <stddef.h>
