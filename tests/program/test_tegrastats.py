@@ -37,6 +37,10 @@ class TegrastatsTest(ImportCase):
                 self.assertEqual(self.energies(log(rails)), expected)
                 self.assertEqual(self.energies(log(rails, dated=False), "-i", "1s"), expected)
 
+    def test_a_log_without_times_gets_no_date(self):
+        samples = self.samples(self.write(log(ORIN_NX, dated=False)), "-i", "1s")
+        self.assertEqual({sample.get("time") for sample in samples}, {None})
+
     def test_a_log_and_the_board_give_the_same_devices(self):
         for name, (rails, gpu, _) in list(BOARDS.items())[:-1]:
             live = parse_lines(run("pipe", f"--demo={name}", "-i", "20ms", "-n", "1").stdout)[-1]

@@ -54,9 +54,8 @@ struct log_time log_time_parse(const char *text)
     if (scan_real(&text, &unix_s) && !*text)
         time.seconds = unix_s > 1e3 * YEAR_2001_S ? unix_s / 1e3 : unix_s;
     time.has_fraction |= unix_s > 1e3 * YEAR_2001_S;
-    if (!(time.seconds > YEAR_2001_S && time.seconds < LATEST_MONOTONIC_S))
-        time.seconds = NAN;
-    return time;
+    bool is_time = time.seconds > YEAR_2001_S && time.seconds < LATEST_MONOTONIC_S;
+    return is_time ? time : (struct log_time){.seconds = NAN};
 }
 
 static double local_zone_s(const struct log_time *time)
