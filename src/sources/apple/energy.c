@@ -215,6 +215,8 @@ static void date_counts(struct energy_group *group)
         group->dated.time_ns = 0;
         return;
     }
+    if (is_batched && isnan(group->published_s))
+        return;
     int64_t time_ns = is_batched ? ns_of(group->published_s) : group->time_ns;
     if (is_batched && group->dated.time_ns && time_ns - group->dated.time_ns < SHORTEST_BATCH_NS)
         return;
