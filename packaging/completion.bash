@@ -45,7 +45,7 @@ _ergtop_hand_over() {
 _ergtop_offer_word() {
     case $command:$current in
     *:-*) _ergtop_offer -W "$(sed -En 's/^  (-.,|   ) (--[a-z-]+).*/\2/p' <<<"$options")" ;;
-    :*) _ergtop_offer -W "$(sed -n '/^Commands:/,/^$/s/^  \([a-z]*\) .*/\1/p' <<<"$help")" ;;
+    :* | help:*) _ergtop_offer -W "help $(sed -n '/^Commands:/,/^$/s/^  \([a-z]*\) .*/\1/p' <<<"$help")" ;;
     run:*) _ergtop_hand_over "$COMP_CWORD" ;;
     as:*) _ergtop_offer -W "$(sed -n 's/^  ergtop as \([a-z_]*\) .*/\1/p' <<<"$help")" ;;
     *) [[ ${help%%$'\n'*} != *FILE* ]] || compopt -o default 2>/dev/null ;;

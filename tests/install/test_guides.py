@@ -83,6 +83,7 @@ class CompletionTest(TestCase):
             "ergtop --demo=lap": ["--demo=laptop"],
             "ergtop pipe -n ": [],
             "ergtop list ": [],
+            "ergtop help ru": ["run"],
             "ergtop --root ": ["job"],
             "ergtop run --json d": ["day.jsonl"],
             "ergtop report --tree d": ["day.jsonl"],
