@@ -138,7 +138,8 @@ foreach(name ${plug_ins})
   add_dependencies(ergtop_program ergtop-${name})
 endforeach()
 
-add_executable(example_kernels examples/kernels.c src/base/os/${platform}/clock.c)
+file(GLOB clock_sources src/base/os/${platform}/clock.c src/base/os/${platform}/wait.c)
+add_executable(example_kernels examples/kernels.c ${clock_sources})
 target_include_directories(example_kernels PRIVATE . src)
 target_link_libraries(example_kernels PRIVATE ergtop m Threads::Threads)
 

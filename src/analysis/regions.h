@@ -97,6 +97,7 @@ struct device_regions {
 struct region_totals {
     struct region_result result;
     enum mark_kind kind;
+    bool lacks_work; /* some that belongs to its energy */
     size_t number;
     struct region_totals *grouped_with; /* on the way to the group's first */
     double selves_uncertainty_j;        /* the sum of its own and its descendants' */
@@ -104,7 +105,6 @@ struct region_totals {
     /* Of its self time and of its time: what went to other calls that ran meanwhile. */
     double self_ceded_s;
     double ceded_s;
-    bool lacks_work; /* some that belongs to its energy */
 };
 
 struct all_region_totals {

@@ -93,7 +93,7 @@ bool series_move(struct series *from, struct series *to)
 {
     if ((!from->ring && !make_ring(from)) || (!to->ring && !make_ring(to)))
         return false;
-    for (int i = 0; i < from->length; i++) {
+    for (int i = 0; i < from->length && i < to->length; i++) {
         to->ring[i] += from->ring[i];
         from->ring[i] *= 0; /* which keeps a gap */
     }
