@@ -37,10 +37,14 @@ if(CMOCKA_INCLUDE_DIR AND CMOCKA_LIBRARY)
     # The tests' own files take longer to optimise than to run.
     target_compile_options(test_support INTERFACE -O0)
   endif()
-  # Under TSan these take minutes. The fit has one thread, and the others repeat test_run's threads
-  # for many seeds.
+  # TSan has nothing to find in the fit, the readers or the view's drawing, which have one thread.
+  # The trials only repeat test_run's threads for many seeds.
   if(ERGTOP_SANITIZE STREQUAL thread)
-    list(FILTER unit_tests EXCLUDE REGEX "/test_(compare|fit|fit_input|fit_loops|fit_plug_in|fit_untidy|truth|region_truth|jetson_regions|run_shares|(fit|run|region|call)_accuracy)\\.c$")
+    set(without_threads compare "fit(_[a-z_]*)?" damaged_files recording_reader view)
+    set(trials truth region_truth jetson_regions run_shares "(run|region|call)_accuracy")
+    list(JOIN without_threads | without_threads)
+    list(JOIN trials | trials)
+    list(FILTER unit_tests EXCLUDE REGEX "/test_(${without_threads}|${trials})\\.c$")
   endif()
   # On a Mac, a program cannot give its own clock to a plug-in.
   if(NOT platform STREQUAL linux)
@@ -83,9 +87,12 @@ if(PYTHON_PROGRAM)
   if(ERGTOP_SANITIZE)
     list(FILTER program_tests EXCLUDE REGEX "/test_manual\\.py$")
   endif()
-  # Timelines are read in one thread.
+  # Files are read in one thread.
   if(ERGTOP_SANITIZE STREQUAL thread)
-    list(FILTER program_tests EXCLUDE REGEX "/test_(real_timelines|timelines|timelines_matching|profilers)\\.py$")
+    set(of_files by_rank export import logs merge profilers real_timelines report summaries
+                 tegrastats timelines timelines_matching)
+    list(JOIN of_files | of_files)
+    list(FILTER program_tests EXCLUDE REGEX "/test_(${of_files})\\.py$")
   endif()
   add_python_tests(${program_tests})
 else()

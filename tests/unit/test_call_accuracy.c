@@ -4,6 +4,7 @@
 #include "analysis/region_calls.h"
 #include "support_machines.h"
 #include "support_run.h"
+#include "support_seeds.h"
 
 enum {
     MOST_WORKERS = 4,
@@ -160,7 +161,7 @@ static struct trial *try_calls(struct rig *rig, const struct machine *machine, d
     assert_non_null(trial);
     trial->run = (struct trial_run){.gpu = machine_build(rig, machine),
                                     .load = 1,
-                                    .duration_ns = ns_of(5 + fmin(200 * length_s, 120)),
+                                    .duration_ns = ns_of(5 + fmin(200 * length_s, REPEATS(120, 5))),
                                     .has_noise = true,
                                     .seed = (uint64_t)(1e4 * length_s) + pattern.worker_count,
                                     .play = play,
@@ -193,17 +194,18 @@ static void check_machine(struct rig *rig, const struct machine *machine, struct
         double uncertainty_ratio = trial->uncertainty_sum_j / trial->true_sum_j;
         print_message(" | %3.0f%% held, %4.1f%% off, +/-%5.1f%%", 100 * covered_ratio,
                       100 * trial->error_sum_j / trial->true_sum_j, 100 * uncertainty_ratio);
-        assert_true(trial->judged_count >= 10 && covered_ratio >= least_covered_ratio(machine));
+        assert_statistic(trial->judged_count >= 10 &&
+                         covered_ratio >= least_covered_ratio(machine));
         if (lengths_s[i] >= 2 && machine->quirk != NO_HISTORY && !pattern.lag_ns) {
-            assert_true(uncertainty_ratio < 0.04);
-            assert_near(trial->sum_j / trial->true_sum_j, 1, 0.01);
+            assert_statistic(uncertainty_ratio < 0.04);
+            assert_statistic(fabs(trial->sum_j / trial->true_sum_j - 1) <= 0.01);
         }
         reading_count += trial->reading_count;
         covered_reading_count += trial->covered_reading_count;
         free(trial);
     }
     print_message(" | %zu of %zu readings held\n", covered_reading_count, reading_count);
-    assert_true(reading_count > 100 && covered_reading_count >= reading_count * 95 / 100);
+    assert_statistic(reading_count > 100 && covered_reading_count >= reading_count * 95 / 100);
 }
 
 static void check_machines(struct rig *rig, struct pattern pattern)
