@@ -212,6 +212,7 @@ static struct outside look_outside(struct outwards view, struct sensor sensor, i
 struct floor {
     double watts; /* NaN if unknown */
     double variance_w2;
+    double covariance_jw; /* of its error with those in the rest of the run's energy */
 };
 
 /* Its doubt is that of two means: the floor's own, and that of the time outside. */
@@ -221,16 +222,18 @@ static struct floor floor_of(const struct outside *outside, double outside_s, st
     double count = (double)outside->floor_count;
     double watts = count ? outside->floor.joules / span_s : NAN;
     double rounding_w2 = 2 * sensor.rounding_j2 / (span_s * span_s);
+    /* The count at which the floor begins is also the run's outermost. */
+    double covariance_jw = sensor.rounding_j2 / span_s;
     if (count < 2)
-        return (struct floor){watts, pow(watts * FLOOR_DOUBT, 2) + rounding_w2};
+        return (struct floor){watts, pow(watts * FLOOR_DOUBT, 2) + rounding_w2, covariance_jw};
     double scatter_w2 = fmax(outside->square_sum / span_s - watts * watts, 0);
     double mean_w2 = scatter_w2 / (count - 1);
     double outside_w2 = mean_w2 * span_s / fmax(outside_s, span_s / count);
     /* Through a long window, a change nearer to the run shows here as a slope. */
     double drift_w2 =
         sensor.follows_power ? scatter_w2 * pow(seconds_of(sensor.window_ns) / span_s, 2) : 0;
-    return (struct floor){watts,
-                          FEW_STEPS_FACTOR * (mean_w2 + outside_w2) + drift_w2 + rounding_w2};
+    return (struct floor){watts, FEW_STEPS_FACTOR * (mean_w2 + outside_w2) + drift_w2 + rounding_w2,
+                          covariance_jw};
 }
 
 static struct edge estimate(const struct outside *outside, struct floor floor, struct sensor sensor)
@@ -255,10 +258,10 @@ static struct edge estimate(const struct outside *outside, struct floor floor, s
     double joules = is_glimpsed(sensor) && outside->inside_s > 0
                         ? outside->inside_s * (outside->straddling_w - floor.watts)
                         : outside->near.joules - floor.watts * outside_s;
-    return (struct edge){joules,
-                         floor.variance_w2 * outside_s * outside_s +
-                             pow(floor.watts * jitter_s, 2) / 12 + sensor.rounding_j2 + blind_j2,
-                         floor.watts};
+    double floor_j2 = (floor.variance_w2 * outside_s + 2 * floor.covariance_jw) * outside_s;
+    return (struct edge){
+        joules, floor_j2 + pow(floor.watts * jitter_s, 2) / 12 + sensor.rounding_j2 + blind_j2,
+        floor.watts};
 }
 
 static struct outside look_after(const struct edge_evidence *evidence)
@@ -280,6 +283,8 @@ static struct floor borrow_floor(const struct edge_evidence *evidence, const str
     double outside_s = seconds_of(before->near.to_ns);
     struct outside after = look_after(evidence);
     struct floor floor = floor_of(&after, outside_s, evidence->sensor);
+    /* Both ends now rest on one floor, so their errors add up. */
+    floor.covariance_jw += floor.variance_w2 * seconds_of(after.near.to_ns);
     /* The time before the start cannot have drawn more than the whole step did. */
     if (floor.watts > before->straddling_w)
         floor.watts = before->straddling_w;
@@ -307,8 +312,8 @@ struct edge edge_at_start(const struct edge_evidence *evidence)
     struct floor floor = floor_of(&before, outside_s, evidence->sensor);
     int64_t window_ns = evidence->sensor.follows_power ? evidence->sensor.window_ns : 0;
     if (isnan(floor.watts) && window_ns && before.outermost.from_ns >= window_ns / 2) {
-        floor.watts = step_power_w(&before.outermost);
-        floor.variance_w2 = pow(floor.watts * FLOOR_DOUBT / 4, 2);
+        double watts = step_power_w(&before.outermost);
+        floor = (struct floor){watts, pow(watts * FLOOR_DOUBT / 4, 2), 0};
     }
     if (isnan(floor.watts) && (!evidence->was_running || sensor_is_slow(evidence->sensor)))
         floor = borrow_floor(evidence, &before);
