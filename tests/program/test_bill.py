@@ -108,6 +108,15 @@ class RecordingTest(BillCase):
         self.assertEqual(column(bill), {"(unknown)": 1})
         self.assertRegex(" ".join(bill["notes"]), "older ergtop.*no reading of power for 600.0 s")
 
+    def test_a_log_without_processes_has_no_busy_hours_and_begins_at_its_first_row(self):
+        log = self.folder / "gpu.csv"
+        log.write_text("timestamp, index, power.draw [W], utilization.gpu [%]\n" + "".join(
+            f"2026/03/01 12:{minute:02}:00.000, 0, 600.00 W, 50 %\n" for minute in range(11)))
+        bill = self.bill(log, "--by=user", zone="UTC0")
+        self.assertEqual(column(bill), {"(unknown)": 0.1})
+        self.assertNotIn("busy_gpu_h", {**bill["total"], **bill["rows"][0]})
+        self.assertEqual(bill["from"], "2026-03-01T12:00:00+00:00")
+
     def test_slices_of_a_gpu_add_no_energy_to_it(self):
         path = self.folder / "mig.jsonl"
         last = json.loads(run("pipe", "--demo=nvidia-h100-mig", "-n4", "-i100", "--record", path)

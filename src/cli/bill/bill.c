@@ -16,7 +16,8 @@ static const double LEAST_EXCESS_RATIO = 1e-3;
 
 struct short_text bill_date(int64_t time_ns, bool is_for_program)
 {
-    time_t seconds = (time_t)(time_ns / NS_PER_S);
+    /* A log's first sample has an interval of a microsecond, which is not the second before. */
+    time_t seconds = (time_t)((time_ns + NS_PER_MS / 2) / NS_PER_S);
     struct tm local = {0};
     char day[32], hour[16];
     localtime_r(&seconds, &local);

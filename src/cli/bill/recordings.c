@@ -261,6 +261,8 @@ static void add_gains(struct tally *tally, const struct erg_snapshot *sample,
         tally->lacks_holders = true;
         used.held_energy_j = gains->drawn_j;
         used.held_s = used.wasted_energy_j = NAN;
+        if (!gains->clients.count)
+            used.busy_s = NAN;
     }
     tally->node = &node->row;
     tally->tells_holders |= gains->tells_holders;
