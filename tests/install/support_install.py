@@ -65,8 +65,9 @@ def checkout():
 
 @functools.cache
 def packages():
-    """The folder of what `make package` makes."""
+    """The folder of what `make package` makes. The README's `make run` shares its build."""
     with checkout() as sources:
+        build("make", "run", "BUILD=build/as/deep", cwd=sources, env=SHARED_OBJECTS)
         build("make", "package", "BUILD=build/as/deep", cwd=sources, env=SHARED_OBJECTS)
         return (sources / "build/as/deep/packages").rename(WORK / "packages")
 

@@ -376,6 +376,11 @@ class GuideTest(MarksTestCase):
         self.assertRegex(self.perform("numel")[1],
                          r"^(step [\d.]+ [\d.]+ {'tokens': [\d.]+}\n){3}step 300.0 [\d.]+\n$")
 
+    def test_samples(self):
+        sample = next(iter(ergtop.Monitor(0.1, demo="arc")))
+        with mock.patch("ergtop.Monitor", lambda interval_s: [sample]):
+            self.assertRegex(self.perform("sample.gpus")[1], r"^[\d.]+ {'render': ")
+
     def test_a_server(self):
         names, printed = self.perform("async def")
         self.assertRegex(printed, r"^a [\d.]+\nb [\d.]+\n$")

@@ -122,8 +122,10 @@ class WorkTest(MarksTestCase):
                          r"\n250000  tokens +[\d.]+ [mun]J +[\d.]+ [mun]J  \(the whole run\)\n")
 
     def test_the_guides_program(self):
-        [code] = re.findall(r"(?s)```c\n(erg_meter_keep_calls.*?)```",
-                            (PROJECT / "docs/library.md").read_text())
+        meter, calls, handles = re.findall(r"(?s)```c\n(.*?)```",
+                                           (PROJECT / "docs/library.md").read_text())
+        meter = meter.replace("NULL, &meter", "settings, &meter").replace("solve(", "advance(")
+        code = f"{handles}{calls}{{{meter}}}"
         build, program = Path(ERGTOP).parent, self.folder / "guide"
         sanitize = os.environ.get("ERGTOP_SANITIZE")
         subprocess.run([os.environ.get("ERGTOP_CC", "cc"), "-xc", "-", f"-I{PROJECT}/include",
@@ -131,4 +133,4 @@ class WorkTest(MarksTestCase):
                         *([f"-fsanitize={sanitize}"] if sanitize else [])],
                        input=GUIDE_PROGRAM % code, text=True, check=True)
         self.assertRegex(subprocess.check_output(program, text=True),
-                         r"^(\d[-\d.e]* J a cell\n){10}$")
+                         r"^(\d[-\d.e]* J a cell\n){10}\d[-\d.e]* J\n$")

@@ -16,6 +16,7 @@ from unittest import mock
 import ergtop
 import torch
 from support import PROJECT, TestCase, parse_json, run
+from support_jobs import example
 from torch import nn
 
 MACHINE = {"demo": "arc", "devices": "cpu0"}
@@ -213,6 +214,8 @@ class UseTest(TestCase):
         names = {"print": mock.Mock()}
         exec("\n".join(examples), names)
         self.assertIn("layers.3.self_attn", names["print"].call_args_list[0].args[0])
+        exec(example("timelines.md", "export_chrome_trace"), {**names, "train": names["step"]})
+        self.assertIn("Linear_0", run("report", "trace.json.gz", "--by=module").stdout)
 
 
 if __name__ == "__main__":

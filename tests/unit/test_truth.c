@@ -201,7 +201,8 @@ static void untidy_runs_keep_the_rules_and_their_intervals_hold(void **state)
     }
     free(trials);
     assert_int_equal(broken_count, 0);
-    assert_statistic(missed_count == 0);
+    /* One trial, repeated to look into it, has no median and no typical error. */
+    assert_statistic(missed_count == 0 || count == 1);
 }
 
 int main(void)
