@@ -116,6 +116,7 @@ class RecordingTest(BillCase):
         self.assertEqual(column(bill), {"(unknown)": 0.1})
         self.assertNotIn("busy_gpu_h", {**bill["total"], **bill["rows"][0]})
         self.assertEqual(bill["from"], "2026-03-01T12:00:00+00:00")
+        self.assertNotIn("unheld_kwh", self.bill(log, "--by=node")["total"])
 
     def test_slices_of_a_gpu_add_no_energy_to_it(self):
         path = self.folder / "mig.jsonl"

@@ -55,10 +55,13 @@ static struct amounts amounts_of(const struct bill_row *row, const struct tariff
 {
     double energy_j = bill_row_energy_j(row);
     struct footprint footprint = tariff_apply(tariff, energy_j);
+    /* Where nothing says who held the GPUs, all their energy stands as held, for no known time. */
+    bool knows_holders = !(row->figures[FIGURE_HELD_J] > 0 && isnan(row->figures[FIGURE_HELD_S]));
+    double unheld_j = knows_holders ? bill_row_unheld_j(row) : NAN;
     return (struct amounts){
         {energy_j / JOULES_PER_KWH, row->figures[FIGURE_HELD_S] / SECONDS_PER_HOUR,
          row->figures[FIGURE_BUSY_S] / SECONDS_PER_HOUR,
-         row->figures[FIGURE_WASTED_J] / JOULES_PER_KWH, bill_row_unheld_j(row) / JOULES_PER_KWH,
+         row->figures[FIGURE_WASTED_J] / JOULES_PER_KWH, unheld_j / JOULES_PER_KWH,
          footprint.facility_energy_j / JOULES_PER_KWH, footprint.cost, footprint.co2e_g / 1000}};
 }
 
