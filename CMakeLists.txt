@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(ergtop VERSION 0.1.0 LANGUAGES C)
+project(ergtop VERSION 0.2.0 LANGUAGES C)
 
 option(ERGTOP_WERROR "Treat warnings as errors" OFF)
 set(ERGTOP_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
