@@ -170,6 +170,33 @@ class UsualTest(EverySize, ViewCase):
         self.press("?")
         self.see("^ junction +the hottest spot")
 
+    def test_a_sensors_name_leaves_room_for_the_bars(self):
+        line = sample(1)
+        line["devices"][0].update(temperature_c={"junction": 97},
+                                  memory_used_bytes={"vram": 10 << 30})
+        self.replay([line])
+        bar = "[■▪·]{3}"
+        self.see(rf"^0 +Arc A770 +62% {bar} 10\.0/16\.0 GiB {bar} +101/400 W {bar} "
+                 "+100 J junction 97 C")
+
+    def test_a_devices_table_has_no_column_of_another_device(self):
+        line = sample(1)
+        line["devices"][1]["clients"] = [client(103, "solver", "ada", 0.3, 900, "gfx", pod="web")]
+        self.replay([line], size=(160, 24))
+        self.see("PID +USER +JOB +POD .* RENDER +VIDEO +GFX +VRAM")
+        self.press("Tab")
+        self.see("PID +USER +JOB +GPU .* RENDER +VIDEO +VRAM")
+        self.press("Tab")
+        self.see("PID +USER +POD .*LOAD +GFX +VRAM")
+
+    def test_a_small_legend_names_the_largest_bands_and_counts_the_rest(self):
+        line = sample(1)
+        line["devices"][0].update(idle_power_w=66, unattributed_power_w=0.001, clients=[
+            client(100 + load, "solver", "ada", load / 100, 1) for load in (20, 9, 3, 2, 1)])
+        self.replay([line], size=(120, 45))
+        self.press("Tab")
+        self.see(r"■ 120 solver ~20\.0 W.*\n■ 109 solver ~9\.0 W +■ idle ~66\.0 W\s+\+3")
+
     def test_slices_are_told_apart_and_stand_in_their_gpus_power(self):
         self.watch("--demo=nvidia-h100-mig", "-i", 200)
         self.see(r"^1 +MIG 3g\.40gb .*\n2 +MIG 2g\.20gb .*\n3 +MIG 1g\.10gb ")

@@ -15,15 +15,21 @@ struct legend {
     int left_out;
 };
 
+static bool make_room(struct canvas *canvas, int width)
+{
+    if (canvas->column && canvas->column + width > canvas->width &&
+        canvas->row + 1 < canvas->height) {
+        canvas->row++;
+        canvas->column = 0;
+    }
+    return canvas->column + width <= canvas->width;
+}
+
 /* An entry is whole, or else left out and counted. */
 static void add_entry(struct legend *legend, enum style style, const char *sign, const char *text)
 {
     struct canvas *canvas = &legend->canvas;
-    int width = canvas_measure(sign) + (*sign != '\0') + canvas_measure(text);
-    if (canvas->column && canvas->column + width > canvas->width &&
-        canvas->row + 1 < canvas->height)
-        canvas_end_line(canvas);
-    if (canvas->column + width > canvas->width) {
+    if (!make_room(canvas, canvas_measure(sign) + (*sign != '\0') + canvas_measure(text))) {
         legend->left_out++;
         return;
     }
@@ -95,20 +101,6 @@ static struct short_text label_band(const struct chart *chart, const struct char
     return mark_power("~", series_at(chart->lines[band].series, scale->end - 1));
 }
 
-/* With `has_side`, the bands are listed beside the plot. */
-static void add_bands(struct legend *legend, const struct painter *painter,
-                      const struct chart *chart, const struct chart_scale *scale, bool has_side)
-{
-    add_entry(
-        legend, STYLE_PLAIN, "",
-        mark_power(chart->is_lower_bound ? ">" : "", stack_sum_w(chart, scale->end - 1)).text);
-    for (int i = 0; i < chart->line_count && !has_side; i++) {
-        if (!scale->is_hidden[i])
-            add_entry(legend, style_of_line(i), plot_sign(painter, chart, i),
-                      TEXT("%s %-8s", chart->lines[i].name, label_band(chart, scale, i).text));
-    }
-}
-
 static int find_least_band(const struct chart *chart, const struct chart_scale *scale)
 {
     int least = 0;
@@ -119,6 +111,40 @@ static int find_least_band(const struct chart *chart, const struct chart_scale *
             least = i;
     }
     return least;
+}
+
+static struct short_text name_band(const struct chart *chart, const struct chart_scale *scale,
+                                   int band)
+{
+    return short_text("%s %-8s", chart->lines[band].name, label_band(chart, scale, band).text);
+}
+
+static bool has_room_for_bands(struct legend legend, const struct chart *chart,
+                               const struct chart_scale *scale)
+{
+    bool fits = true, has_any = false;
+    for (int i = 0; i < chart->line_count; i++) {
+        if (scale->is_hidden[i])
+            continue;
+        int width = 2 + canvas_measure(name_band(chart, scale, i).text);
+        fits &= make_room(&legend.canvas, width);
+        legend.canvas.column += width + LEGEND_SPACING;
+        has_any = true;
+    }
+    return !has_any || (fits && (!legend.left_out || make_room(&legend.canvas, 2)));
+}
+
+/* Where there are too many, the least are only counted. */
+static void add_bands(struct legend *legend, const struct painter *painter,
+                      const struct chart *chart, struct chart_scale scale)
+{
+    for (; !has_room_for_bands(*legend, chart, &scale); legend->left_out++)
+        scale.is_hidden[find_least_band(chart, &scale)] = true;
+    for (int i = 0; i < chart->line_count; i++) {
+        if (!scale.is_hidden[i])
+            add_entry(legend, style_of_line(i), plot_sign(painter, chart, i),
+                      name_band(chart, &scale, i).text);
+    }
 }
 
 /* They stand in the order of the stack. Where there are too many, the least are only counted. */
@@ -161,9 +187,13 @@ static int draw_legend(const struct painter *painter, struct area area, const st
         add_entry(&legend, STYLE_NOTICE, painter_glyphs(painter)->rising,
                   TEXT("throttled: %s", reason));
     if (chart->is_stack)
-        add_bands(&legend, painter, chart, scale, has_side);
+        add_entry(
+            &legend, STYLE_PLAIN, "",
+            mark_power(chart->is_lower_bound ? ">" : "", stack_sum_w(chart, scale->end - 1)).text);
     else
         add_lines(&legend, painter, chart, scale);
+    if (chart->is_stack && !has_side)
+        add_bands(&legend, painter, chart, *scale);
     if (legend.left_out)
         add_entry(&legend, STYLE_FAINT, "", TEXT("+%d", legend.left_out));
     return legend.canvas.row + 1;

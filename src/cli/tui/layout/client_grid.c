@@ -50,6 +50,20 @@ static int branches_width(const struct client_grid *grid, const struct view *vie
     return min_int(3 * deepest, grid->area.width / 4);
 }
 
+/* The columns are those of the whole machine, so some say nothing about one GPU's processes. */
+static bool is_of_other_gpus(const struct view *view, const struct client_column *column)
+{
+    if (!*view->device_id || !view->rows.list.count || column_id_equal(&column->id, &view->sort) ||
+        !(column->is_text || *column->id.label) || !column->importance)
+        return false;
+    ARRAY_EACH(const struct client_row, row, &view->rows.list) {
+        const char *text = row_cell(row, &column->id, &(struct human_text){0});
+        if (*text && !text_equal(text, "-"))
+            return false;
+    }
+    return true;
+}
+
 /* Minor columns give way to the whole command, and the others only to its start. */
 static void drop_least_important(struct client_grid *grid, const struct view *view)
 {
@@ -60,6 +74,8 @@ static void drop_least_important(struct client_grid *grid, const struct view *vi
         columns[i].importance = column_id_equal(&column->id, &view->sort) ? 0 : column->importance;
         if (view_has_tree(view) && column->id.metric == METRIC_COUNT && columns[i].importance)
             columns[i].importance = 1;
+        if (is_of_other_gpus(view, column))
+            grid->widths[i] = 0;
         minor[i].importance = columns[i].importance <= MINOR_IMPORTANCE ? columns[i].importance : 0;
     }
     if (count && grid->area.width != CANVAS_UNLIMITED)

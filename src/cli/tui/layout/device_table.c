@@ -281,6 +281,14 @@ static bool has_fans(const struct device_table *table)
     return false;
 }
 
+/* At 80 columns, this makes room for a sensor's name beside all three bars. */
+static void squeeze(struct device_table *table)
+{
+    table->widths[DEVICE_NAME] = 8;
+    for (enum device_column column = 0; column < DEVICE_COLUMN_COUNT; column++)
+        table->widths[column] -= device_column_is_bar(column) && table->widths[column];
+}
+
 /* The room that is left goes to the names, and then to the bars in turn. */
 static void spread(struct device_table *table, int width)
 {
@@ -337,6 +345,8 @@ void device_table_make(struct device_table *table, struct arena *arena,
     widths[DEVICE_NAME] = min_int(widths[DEVICE_NAME], width < ROOMY_WIDTH ? 11 : 16);
     widths[DEVICE_FAN] = has_fans(table) ? widths[DEVICE_FAN] : 0;
     widths[DEVICE_POWER]++; /* for that mark */
+    if (width < ROOMY_WIDTH && widths[DEVICE_TEMPERATURE] > LEAST_WIDTHS[DEVICE_TEMPERATURE])
+        squeeze(table);
     int held_width = widths[DEVICE_HELD_IDLE] ? widths[DEVICE_HELD_IDLE] + table->spacing : 0;
     table_fit(DEVICE_COLUMNS, DEVICE_HELD_IDLE, table->spacing, width - held_width, widths);
     if (!widths[DEVICE_CLOCK])

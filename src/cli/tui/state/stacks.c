@@ -186,15 +186,16 @@ static void put_split(struct history *history, uint64_t device, struct split *sp
                                        stack_identity(device, split->is_by_user), STACK_LIMIT);
     if (!stack || (!stack->series.count && !make_bands(stack)))
         return;
-    double now_w[BAND_COUNT] = {[BAND_UNATTRIBUTED] = split->unattributed_w, split->idle_w};
+    /* A file's figures are rounded, so its parts can pass the whole, or just miss it. */
+    double noise_w = split->power_w * 1e-4, now_w[BAND_COUNT] = {[BAND_IDLE] = split->idle_w};
+    now_w[BAND_UNATTRIBUTED] = split->unattributed_w > noise_w ? split->unattributed_w : 0;
     merge_parties(split);
     name_bands(stack->series.items, split, history->end, now_w);
     double sum_w = 0;
     for (int i = 0; i < BAND_COUNT; i++)
         sum_w += now_w[i];
-    /* A file's figures are rounded, so its parts can pass the whole, or just miss it. */
     double rest_w = split->power_w - sum_w;
-    now_w[BAND_OTHERS] = rest_w > split->power_w * 1e-4 ? rest_w : 0;
+    now_w[BAND_OTHERS] = rest_w > noise_w ? rest_w : 0;
     double scale = rest_w < 0 ? split->power_w / sum_w : 1;
     for (int i = 0; i < BAND_COUNT; i++)
         series_put(&stack->series.items[i], history->end, (float)(now_w[i] * scale));
