@@ -314,7 +314,7 @@ class ChartTest(RecordingCase):
 
     def test_the_page_has_the_totals_the_tables_and_charts_of_one_kind_or_the_other(self):
         page = run("report", self.record(), "--html", "-", env={"LC_ALL": "C"}).stdout
-        self.assertRegex(page, r"(?s)Recorded from 2027-01-15 08:00:00 to 2027-01-15 08:01:40 UTC.*"
+        self.assertRegex(page, r"(?s)Recorded from 2027-01-15 08:00:00 to 08:01:40 UTC.*"
                                r"drew 17000 J in 100.0 s.*Total power \(W\).*<h2>Devices.*A770.*"
                                r"<h2>Processes.*blender.*counter of energy: 0000:03.*"
                                r"readings of power: 0000:0a.*Power \(W\)")

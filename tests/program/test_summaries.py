@@ -130,8 +130,15 @@ class ChartTest(TestCase):
         log.write_text("".join(f"03-01-2026 09:00:{second} RAM 2/8MB VDD_IN 8000mW/8000mW\n"
                                for second in (10, 11, 12)))
         run("report", log, "--html", self.folder / "log.html", env={"TZ": "UTC"})
-        self.assertIn("from 2026-03-01 09:00:10 to 2026-03-01 09:00:12 UTC",
+        self.assertIn("from 2026-03-01 09:00:10 to 09:00:12 UTC",
                       (self.folder / "log.html").read_text())
+
+    def test_a_second_day_is_named(self):
+        log = self.folder / "board.log"
+        log.write_text("".join(f"{time} RAM 2/8MB VDD_IN 8000mW/8000mW\n"
+                               for time in ("03-01-2026 23:59:59", "03-02-2026 00:00:00")))
+        self.assertIn("from 2026-03-01 23:59:59 to 2026-03-02 00:00:00 UTC",
+                      run("report", log, "--html", "-", env={"TZ": "UTC"}).stdout)
 
     def test_a_long_time_of_throttling_by_turns_has_few_marks(self):
         chart = self.plot((line(second, {"id": "a", "power_w": 9,
@@ -147,6 +154,19 @@ class WordsTest(TestCase):
         text = run("report", FIXTURES / "recording-format-1.jsonl").stdout
         self.assertRegex(text, r"\nDEVICE +ENERGY +MIN +MEAN +PEAK +LOAD +MEMORY\n")
         self.assertNotRegex(text, r"HELD|SHARE|[a-z]_[a-z]|client")
+
+    def test_a_container_that_stands_for_a_job_is_called_one(self):
+        card = {"id": CARD, "power_w": 50,
+                "clients": [user(7, "server", "ada", 30, container="0123456789abcdef" * 4)]}
+        path = self.folder / "day.jsonl"
+        path.write_text(json.dumps(line(1, card)) + "\n")
+        self.assertRegex(run("report", path).stdout, r" JOB\n.*  container 0123456789ab\n")
+
+    def test_processes_on_gpus_outside_the_total_are_said_to_be_there(self):
+        path, note = self.folder / "run.jsonl", "also cover the GPUs that are not in the total"
+        run("run", "--demo=nvidia-node", "--record", path, "sleep", "0.1")
+        self.assertIn(note, run("report", path).stdout)
+        self.assertNotIn(note, run("report", FIXTURES / "regions-format-1.jsonl").stdout)
 
     def test_the_words_that_a_table_has_are_explained(self):
         path = FIXTURES / "regions-format-1.jsonl"

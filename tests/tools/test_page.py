@@ -129,6 +129,15 @@ class PageTest(TestCase):
         self.assertIn("solve / spmv", self.browser.find_element(By.TAG_NAME, "main").text)
         self.assertEqual(self.browser.get_log("browser"), [])
 
+    def test_the_first_chart_waits_for_no_observer(self):
+        command = self.browser.execute_cdp_cmd
+        script = command("Page.addScriptToEvaluateOnNewDocument",
+                         {"source": "IntersectionObserver.prototype.observe = () => {}"})
+        self.addCleanup(command, "Page.removeScriptToEvaluateOnNewDocument", script)
+        self.open_page(self.record())
+        self.assertEqual(self.ranges(), [[0, 100]])
+        self.assert_quiet()
+
     def test_zooming_one_run_leaves_the_others_alone(self):
         path = self.folder / "two.jsonl"
         path.write_text("".join((FIXTURES / f"{name}-format-1.jsonl").read_text()

@@ -150,6 +150,9 @@ const observer = new IntersectionObserver((entries) => {
 }, { rootMargin: "600px" });
 waiting.forEach((figure) => observer.observe(figure));
 
+/* The observer comes after the first paint, which is all that a screenshot or a preview shows. */
+[...waiting].filter((figure) => figure.getBoundingClientRect().top < window.innerHeight).forEach(draw);
+
 /* No script runs once the paper's layout is made, so the page takes that width beforehand. */
 function fitToPaper(isPrinting) {
   document.body.classList.toggle("paper", isPrinting);

@@ -1,5 +1,6 @@
 /* What the page opens with: when it was recorded, and the answer in a sentence. */
 #include <math.h>
+#include <string.h>
 
 #include "base/calendar.h"
 #include "formats/charts/markup.h"
@@ -30,8 +31,9 @@ static struct short_text describe_date(const struct parts *parts, const struct p
     if (timeline->has_dates && timeline->from_s > 0 && timeline->to_s < LATEST_MONOTONIC_S) {
         struct calendar_text from = timeline_date(timeline->from_s);
         struct calendar_text to = timeline_date(timeline->to_s);
-        return short_text("Recorded from %.10s %.8s to %.10s %.8s UTC", from.text, from.text + 11,
-                          to.text, to.text + 11);
+        return short_text("Recorded from %.10s %.8s to %s%.8s UTC", from.text, from.text + 11,
+                          strncmp(from.text, to.text, 10) ? TEXT("%.10s ", to.text) : "",
+                          to.text + 11);
     }
     int64_t start_ns = find_start_ns(parts, part);
     if (start_ns <= 0)

@@ -1,11 +1,13 @@
 #include <math.h>
+#include <string.h>
 
 #include "formats/write/by_rank.h"
 #include "formats/write/human.h"
 #include "formats/write/summary.h"
 
 enum {
-    LISTED_USAGES = 20
+    LISTED_USAGES = 20,
+    CONTAINER_ID_LENGTH = 64
 };
 
 static void draw(struct table *table, struct canvas *canvas)
@@ -45,12 +47,17 @@ static void add_device(struct table *table, const struct result *result,
     table_add(table, TEXT("%s%.60s", remark, device->name ? device->name : ""));
 }
 
+static bool is_other_gpu(const struct device_result *device)
+{
+    return !device->is_wanted && !device->may_repeat && !isnan(device->figures.energy_j);
+}
+
 static void add_other_gpus(struct table *table, const struct result *result)
 {
     struct energy_figures others = NO_FIGURES;
     size_t count = 0;
     ARRAY_EACH(const struct device_result, device, &result->devices) {
-        if (device->is_wanted || device->may_repeat || isnan(device->figures.energy_j))
+        if (!is_other_gpu(device))
             continue;
         others.energy_j = fmax(others.energy_j, 0) + device->figures.energy_j;
         count++;
@@ -111,7 +118,7 @@ static void draw_nodes(struct canvas *canvas, const struct result *result)
                                                   {.title = "OWN SHARE", .right = true},
                                                   {.title = "ENERGY", .right = true},
                                                   {.title = "+/-", .right = true},
-                                                  {.title = "MEAN", .right = true},
+                                                  {.title = "MEAN", .right = true, .importance = 1},
                                                   {.title = "TIME", .right = true}};
     struct table table = {.columns = columns, .column_count = COUNT_OF(columns)};
     ARRAY_EACH(const struct node_result, node, &result->nodes) {
@@ -134,6 +141,7 @@ static void draw_ranks(struct canvas *canvas, const struct result *result)
         {.title = "OWN SHARE", .right = true},
         {.title = "WATCHED",
          .right = true,
+         .importance = 1,
          .note = "WATCHED is all that a rank's devices drew. Ranks can share one, so do not add it "
                  "up."},
         {.title = "TIME", .right = true},
@@ -173,6 +181,14 @@ static struct short_text name_process(const struct result *result, const struct 
         host = short_text(", on %.60s", usage->host);
     return short_text("%.60s (PID %s%s%s)", usage->name ? usage->name : "unnamed",
                       human_number(UNIT_COUNT, usage->pid).text, user.text, host.text);
+}
+
+/* Outside Slurm, a container stands for the job. Docker shows as much of its id. */
+static struct short_text name_job(const char *job)
+{
+    if (job && strspn(job, "0123456789abcdef") == CONTAINER_ID_LENGTH)
+        return short_text("container %.12s", job);
+    return short_text("%s", job ? job : "-");
 }
 
 static void draw_usages(struct canvas *canvas, const struct result *result, const char *title,
@@ -216,7 +232,7 @@ static void draw_usages(struct canvas *canvas, const struct result *result, cons
                                   ? TEXT("%s/%s", usage->pod_namespace, usage->pod_name)
                                   : usage->pod);
         else if (list != &result->processes)
-            table_add(&table, usage->user ? usage->user : usage->job);
+            table_add(&table, usage->user ? usage->user : name_job(usage->job).text);
         else
             table_add(&table, name_process(result, usage).text);
     }
@@ -229,6 +245,11 @@ static void draw_usages(struct canvas *canvas, const struct result *result, cons
 void summary_draw_usage(struct canvas *canvas, const struct result *result)
 {
     draw_usages(canvas, result, "PROCESS", &result->processes);
+    bool has_other_gpus = false;
+    ARRAY_EACH(const struct device_result, device, &result->devices)
+        has_other_gpus |= is_other_gpu(device);
+    if (has_other_gpus && result->processes.count)
+        summary_say(canvas, "These tables also cover the GPUs that are not in the total.");
     draw_usages(canvas, result, "USER", &result->users);
     draw_usages(canvas, result, "JOB", &result->jobs);
     draw_usages(canvas, result, "POD", &result->pods);
