@@ -148,6 +148,9 @@ static int take_command(const char *word, struct options *options)
     }
     bool may_be_machine = text_equal(options->demo, "");
     const char *hint = may_be_machine ? "; a simulated machine is named as --demo=MACHINE" : "";
+    if (options->command == COMMAND_LIVE && strpbrk(word, "./"))
+        hint = "; 'ergtop replay FILE' plays a recording, and 'ergtop run COMMAND' measures a "
+               "program";
     bool is_wanted = options->command == COMMAND_LIVE && found != COMMAND_LIVE;
     if (is_wanted)
         options->command = found;

@@ -72,6 +72,7 @@ class WrongUsageTest(TestCase):
         self.refuse("--bogus", "'--bogus'", "--interval", "--demo")
         self.refuse("pipe -Z", "'-Z'", "--interval")
         self.refuse("lsit", "'lsit'", "list", "doctor")
+        self.refuse("day.jsonl", "'day.jsonl'", "ergtop replay FILE")
         self.refuse("list -n 1", "'--count'", "only to the live view, 'pipe'")
         self.refuse("pipe -f xml", "'xml'", "jsonl")
         self.refuse("pipe --demo=mainframe", "'mainframe'", "desktop", "laptop")
