@@ -115,5 +115,5 @@ bool snapshot_has_accelerator(const struct erg_snapshot *snapshot)
         if (device_is_accelerator(device))
             return true;
     }
-    return false;
+    return snapshot->omits_accelerator;
 }

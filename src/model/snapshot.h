@@ -13,6 +13,7 @@ struct erg_snapshot {
     int64_t elapsed_ns;   /* since monitoring began */
     int64_t interval_ns;
     bool is_simulated;
+    bool omits_accelerator; /* which the user did not choose; no file says so */
 
     struct arena arena;
     struct erg_values values;
@@ -40,4 +41,6 @@ void snapshot_round(struct erg_snapshot *snapshot);
 double seconds_if_known(int64_t time_ns);
 
 const struct erg_device *snapshot_find_device(const struct erg_snapshot *snapshot, const char *id);
+
+/* Whether its machine has one, even if it is left out. */
 bool snapshot_has_accelerator(const struct erg_snapshot *snapshot);

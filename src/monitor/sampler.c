@@ -165,6 +165,7 @@ static int read_and_report(struct sampler *sampler, struct erg_snapshot **result
         struct erg_device *added = device->selected ? snapshot_add_device(snapshot) : NULL;
         if (added)
             device_sampler_report(device, reading_ns, sampler->lists_idle_clients, added);
+        snapshot->omits_accelerator |= !device->selected && device->rank < RANK_DISPLAY;
     }
     device_list_report_missing(&sampler->list, snapshot);
     if (snapshot_has_accelerator(snapshot))

@@ -66,6 +66,10 @@ class LiveTest(ViewCase):
         self.watch("--root", self.tree(), "-i", 50)
         self.see("No GPU.*--demo(?s:.*)/sys/class/drm")
 
+    def test_a_gpu_that_was_not_chosen_is_not_called_missing(self):
+        self.watch("--demo", "-d", "cpu0", "-i", 50)
+        self.assertNotIn("No GPU", self.see("^cpu0 .* W").string)
+
     def test_one_line_names_what_a_permission_would_add(self):
         tree = self.tree()
         tree.add_radeon()
