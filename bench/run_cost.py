@@ -12,6 +12,7 @@ from rig import Rig, RigError
 COST_SECONDS = 25
 WARM_UP_SECONDS = 2
 STARTS = 30
+PROCESSES_OF_RUN = 4  # ergtop, its reader, its witness of signals, and the command
 RANKS_PER_NODE = 4
 RANK_SECONDS = 20
 
@@ -31,7 +32,7 @@ def children_of(pid: int) -> list[int]:
 
 
 def measure_share_of_core(rig: Rig) -> float:
-    """Of ergtop and its reader together, while the command waits."""
+    """Of all its processes together, while the command waits."""
     result = rig.scratch / "result.json"
     with subprocess.Popen([rig.ergtop, "run", "--root", rig.root, "--json", result, "cat"],
                           stdin=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
@@ -42,7 +43,7 @@ def measure_share_of_core(rig: Rig) -> float:
         share = (cpu_s(pids) - before_s) / (time.monotonic() - start_s)
     devices = json.loads(result.read_text())["devices"]
     periods_s = [device.get("sensor_period_s", 1) for device in devices]
-    if len(pids) != 3 or min(periods_s) > 0.04:
+    if len(pids) != PROCESSES_OF_RUN or min(periods_s) > 0.04:
         raise RigError("run did not read energy at the default period")
     return share
 
