@@ -39,8 +39,12 @@ bool text_equal(const char *a, const char *b)
 
 const char *text_after(const char *text, const char *prefix)
 {
-    size_t length = strlen(prefix);
-    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+    /* Most calls fail at the first letter, long before the C library would have measured it. */
+    for (; *prefix; text++, prefix++) {
+        if (*text != *prefix)
+            return NULL;
+    }
+    return text;
 }
 
 const char *text_skip_blanks(const char *text)

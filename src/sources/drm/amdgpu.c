@@ -26,6 +26,7 @@ struct clock_levels {
 struct amdgpu {
     bool link_is_from_firmware;
     bool has_table;
+    struct short_text table_path;
     bool table_is_good;
     struct gpu_metrics table;
     bool has_clock[COUNT_OF(CLOCKS)];
@@ -120,7 +121,8 @@ static void probe(struct drm_device *device)
     probe_link(device);
     if (has_false_power(&device->identity))
         device->domains.count = 0;
-    amdgpu->has_table = os_exists(device->os, PATH("%s/gpu_metrics", path));
+    amdgpu->table_path = short_text("%s/gpu_metrics", path);
+    amdgpu->has_table = os_exists(device->os, amdgpu->table_path.text);
     amdgpu->table.main_domain = device->domains.count ? device->domains.items[0].name : NULL;
     for (size_t i = 0; i < COUNT_OF(CLOCKS); i++)
         amdgpu->has_clock[i] = os_exists(device->os, PATH("%s/pp_dpm_%s", path, CLOCKS[i]));
@@ -132,8 +134,8 @@ static void read_energy(struct drm_device *device, struct reading *reading)
     struct gpu_metrics *table = &amdgpu->table;
     if (!amdgpu->has_table)
         return;
-    struct short_text path = short_text("%s/gpu_metrics", device->identity.path.text);
-    int length = device->os->read(device->os, path.text, 0, table->bytes, sizeof table->bytes);
+    const char *path = amdgpu->table_path.text;
+    int length = device->os->read(device->os, path, 0, table->bytes, sizeof table->bytes);
     table->length = length < 0 ? 0 : (size_t)length;
     table->time_ns = device->os->reading_ns(device->os);
     int error = length < 0 ? length : gpu_metrics_decode(table);
@@ -144,7 +146,7 @@ static void read_energy(struct drm_device *device, struct reading *reading)
                                                .cause = "this version of gpu_metrics is not known",
                                                .remedy = "a newer ergtop"});
     else if (error)
-        sensor_put_failure(reading, METRIC_THROTTLE, NULL, path.text, error);
+        sensor_put_failure(reading, METRIC_THROTTLE, NULL, path, error);
     else if (!has_false_power(&device->identity))
         gpu_metrics_put_energy(table, reading);
 }

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -31,7 +32,8 @@ const char *native_path(const struct os *os, const char *path, char out[PATH_MAX
     const struct native *native = os->state;
     if (!*native->root || !*path)
         return path;
-    text_format(out, PATH_MAX, "%s%s", native->root, path);
+    char *end = stpcpy(out, native->root);
+    text_copy(end, PATH_MAX - (size_t)(end - out), path);
     return out;
 }
 
