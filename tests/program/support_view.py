@@ -7,6 +7,7 @@ import re
 import shlex
 import signal
 import subprocess
+import time
 import unittest
 from datetime import datetime, timezone
 
@@ -136,6 +137,15 @@ class ViewCase(TestCase):
             return wait_for(lambda: re.search(pattern, self.screen(*options), re.M), pattern)
         except AssertionError as error:
             raise AssertionError(f"{error} in:\n{self.screen(*options)}") from None
+
+    def still_screen(self, pattern):
+        """A frame comes in pieces, so what a pattern has matched can stand above the last frame."""
+        def look_twice():
+            first = self.see(pattern).string
+            time.sleep(0.25)
+            return first == self.screen() and first
+
+        return wait_for(look_twice, "the screen to stand still")
 
     def see_no(self, pattern):
         wait_for(lambda: not re.search(pattern, self.screen(), re.M), f"the end of {pattern}")

@@ -18,7 +18,7 @@ class LiveTest(ViewCase):
         self.watch("--demo=arc", "-i", 100, "--record", path)
         self.see(r"SIMULATED(?s:.*)^0 +Arc A770 +62%(?s:.*)blender")
         self.press("Space")
-        frozen = self.see("PAUSED(?s:.*)q quit").string
+        frozen = self.still_screen("PAUSED(?s:.*)q quit")
         count = path.read_text().count("\n")
         wait_for(lambda: path.read_text().count("\n") > count + 3, "more samples")
         self.assertEqual(self.screen(), frozen)

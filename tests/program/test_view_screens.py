@@ -51,7 +51,7 @@ class EverySize:
         self.press("i")
         seen = ""
         while "vram resident" not in seen:
-            screen = self.see("q quit").string
+            screen = self.still_screen("q quit")
             seen += screen
             self.press("PageDown")
             wait_for(lambda: "vram resident" in seen or self.screen() != screen, "the next page")
@@ -123,7 +123,7 @@ class LargestTest(EverySize, ViewCase):
     def test_the_charts_fill_the_screen_and_share_one_time_axis(self):
         self.replay()
         self.press("$", "Tab")
-        rows = re.findall(r"(?m)^.*└.*$", self.see("END(?s:.*)Fans(?s:.*)q quit").string)
+        rows = re.findall(r"(?m)^.*└.*$", self.still_screen("END(?s:.*)Fans(?s:.*)q quit"))
         self.assertEqual(len(set(re.findall(r"└(-\d+ min) ─", "".join(rows)))), 1)
         starts = [[match.start() for match in re.finditer("└", row)] for row in rows]
         self.assertGreater(len(rows), 1)
@@ -215,7 +215,7 @@ class UsualTest(EverySize, ViewCase):
                 ("gg", "user +151", {"ada": 70, "bob": 30, "unattributed": 31, "idle": 20}),
                 (["Tab"], "user +101", {"ada": 40, "bob": 30, "unattributed": 11, "idle": 20})]:
             self.press(*keys)
-            screen = self.see(rf"GPU power by {title}\.0 W(?s:.*)idle +~(?s:.*)q quit").string
+            screen = self.still_screen(rf"GPU power by {title}\.0 W(?s:.*)idle +~(?s:.*)q quit")
             seen = re.findall(r"■ (\w[\w ]*?) +~([\d.]+) W", screen)
             self.assertEqual({name: float(watts) for name, watts in seen}, bands)
 
