@@ -7,6 +7,8 @@
 
 enum {
     EXIT_USAGE = 2,
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
     EXIT_BY_SIGNAL = 128 /* plus its number */
 };
 

@@ -24,8 +24,6 @@ static pid_t own_witness;
 static atomic_int socket_fd = -1;
 
 enum {
-    EXIT_CANNOT_RUN = 126,
-    EXIT_NOT_FOUND = 127,
     FIRST_REAL_TIME_SIGNAL = 32
 };
 

@@ -21,8 +21,6 @@ enum {
     MOST_SAMPLE_BYTES = 4 << 20,
     /* By default an sshd, such as a jump host's, drops log-ins beyond ten at a time. */
     MOST_STARTS_IN_TICK = 8,
-    EXIT_NOT_RUN = 126,
-    EXIT_NOT_FOUND = 127,
     EXIT_OF_SSH = 255
 };
 
@@ -121,7 +119,7 @@ static int run_ssh(const void *argument)
         setenv("SSH_ASKPASS_REQUIRE", "never", 1) == 0)
         execvp(words[0], (char *const *)words);
     dprintf(STDERR_FILENO, "cannot run ssh: %s\n", strerror(errno));
-    return EXIT_NOT_RUN;
+    return EXIT_CANNOT_RUN;
 }
 
 /* A sample that waited on its way is old when it comes. No wall clock has a part in this. */

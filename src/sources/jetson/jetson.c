@@ -95,11 +95,8 @@ static void scan_source(void *opaque, struct scan *scan)
 /* The other sources know nothing of rails, so their causes for a lack of power are wrong. */
 static void drop_causes_of_no_power(struct reading *reading)
 {
-    for (size_t i = reading->missing.count; i--;) {
-        const struct missing_reading *missing = &reading->missing.items[i];
-        if (missing->metric == METRIC_DOMAIN_POWER && !missing->label)
-            ARRAY_REMOVE(&reading->missing, i);
-    }
+    ARRAY_KEEP(const struct missing_reading, missing, &reading->missing,
+               missing->metric != METRIC_DOMAIN_POWER || missing->label);
 }
 
 static void explain_no_rail(const struct jetson *jetson, struct reading *reading)

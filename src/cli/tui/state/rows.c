@@ -212,16 +212,6 @@ static size_t count_processes(const struct client_rows *rows)
     return count;
 }
 
-static void keep_matching(struct client_rows *rows, const char *filter)
-{
-    size_t count = 0;
-    ARRAY_EACH(const struct client_row, row, &rows->list) {
-        if (matches(row->values, filter))
-            rows->list.items[count++] = *row;
-    }
-    rows->list.count = count;
-}
-
 static void take_sort_key(struct client_row *row, const struct column_id *column)
 {
     const struct erg_value *value = find_value(row, column);
@@ -278,7 +268,7 @@ void rows_build(struct client_rows *rows, const struct view *view)
     ARRAY_SORT(&rows->list, by_process);
     rows->process_count = count_processes(rows);
     if (*view->filter)
-        keep_matching(rows, view->filter);
+        ARRAY_KEEP(const struct client_row, row, &rows->list, matches(row->values, view->filter));
     rows->matching_count = count_processes(rows);
     if (view_has_groups(view))
         groups_merge(rows, view->preferences.grouping);

@@ -59,14 +59,9 @@ static struct short_text name_party(const struct erg_values *client, bool is_by_
     return short_text("%.0f %s", fabs(client_process(client)), name ? name : "");
 }
 
-static int by_id(const void *first, const void *second)
-{
-    return ORDER_OF(*(const uint32_t *)first, *(const uint32_t *)second);
-}
-
 static void merge_parties(struct split *split)
 {
-    ARRAY_SORT(&split->parties, by_id);
+    ARRAY_SORT(&split->parties, order_unsigneds);
     size_t count = 0;
     ARRAY_EACH(const struct party, party, &split->parties) {
         if (count && split->parties.items[count - 1].id == party->id)
@@ -150,7 +145,7 @@ static const struct party *find_largest_unnamed(const struct split *split,
 static void name_bands(struct series *bands, const struct split *split, int64_t end, double *now_w)
 {
     for (int i = 0; i < BAND_OTHERS; i++) {
-        const struct party *party = ARRAY_SEARCH(&split->parties, &bands[i].party, by_id);
+        const struct party *party = ARRAY_SEARCH(&split->parties, &bands[i].party, order_unsigneds);
         now_w[i] = party && party->id ? party->power_w : 0;
     }
     for (const struct party *party; (party = find_largest_unnamed(split, bands));) {

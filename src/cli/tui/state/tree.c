@@ -31,11 +31,6 @@ struct tree {
     ARRAY(struct process_place) places; /* by PID */
 };
 
-static int by_pid(const void *first, const void *second)
-{
-    return ORDER_OF(*(const double *)first, *(const double *)second);
-}
-
 static int add_node(struct tree *tree, const struct client_row *row)
 {
     double pid = values_number(row->values, METRIC_PID);
@@ -43,7 +38,7 @@ static int add_node(struct tree *tree, const struct client_row *row)
     ARENA_APPEND(tree->arena, &tree->nodes, &(struct node){*row, NONE, NONE, NONE, NONE, false});
     if (tree->arena->failed || isnan(pid))
         return NONE;
-    size_t index = ARRAY_LOWER_BOUND(&tree->places, &pid, by_pid);
+    size_t index = ARRAY_LOWER_BOUND(&tree->places, &pid, order_doubles);
     struct process_place *place = ARENA_INSERT(tree->arena, &tree->places, index);
     if (place)
         *place = (struct process_place){pid, node};
@@ -52,7 +47,7 @@ static int add_node(struct tree *tree, const struct client_row *row)
 
 static int find_node(const struct tree *tree, double pid)
 {
-    const struct process_place *place = ARRAY_SEARCH(&tree->places, &pid, by_pid);
+    const struct process_place *place = ARRAY_SEARCH(&tree->places, &pid, order_doubles);
     return place ? place->node : NONE;
 }
 
