@@ -183,8 +183,9 @@ class LightningTest(TrainerTestCase):
         self.assert_two_epochs(read_csv(self.folder), clock, first_step=0)
 
     def test_the_older_package_and_a_validation_within_a_step(self):
+        # A checkpoint after the validation would be in the clock's time, and in neither figure.
         fit(pytorch_lightning, self.folder, clock := Clock(), batches=4, max_epochs=1,
-            val_check_interval=3)
+            val_check_interval=3, enable_checkpointing=False)
         rows = read_csv(self.folder)
         [step_j], [validation_j] = (by_step(rows, key).values()
                                     for key in ("step_j", "validation_j"))
