@@ -133,6 +133,27 @@ static void a_reloaded_driver_is_picked_up_again(void **state)
     }
 }
 
+static void a_reloaded_counter_that_has_passed_the_old_one_loses_no_energy(void **state)
+{
+    struct rig *rig = *state;
+    struct sim_nvidia_card *card = nvidia_add(rig, NEWEST_DRIVER, &SIM_L40S);
+    nvidia_sample(rig, 10);
+    for (int samples_denied = 0; samples_denied <= 100; samples_denied += 100) {
+        sim_nvidia_unload(card->driver);
+        sim_nvidia_load(card->driver);
+        card->driver->denies_access = true;
+        nvidia_sample(rig, samples_denied);
+        card->driver->denies_access = false;
+        nvidia_sample(rig, 1);
+        nvidia_await(rig, CARD, "active", METRIC_POWER);
+        nvidia_sample(rig, 3);
+    }
+    const struct erg_values *gpu = rig_device(rig, CARD);
+    double measured_s = values_get(&rig->snapshot->values, METRIC_ELAPSED, NULL) -
+                        fmax(values_get(gpu, METRIC_UNMEASURED_TIME, NULL), 0);
+    assert_value_near(gpu, ENERGY, NULL, 35 * measured_s, 4);
+}
+
 static void a_hung_gpu_holds_up_no_other(void **state)
 {
     struct rig *rig = *state;
@@ -227,6 +248,7 @@ int main(void)
         NVIDIA_TEST(a_loose_cable_and_an_interrupt_fault_are_named),
         NVIDIA_TEST(a_lost_gpu_keeps_its_row_while_the_other_carries_on),
         NVIDIA_TEST(a_reloaded_driver_is_picked_up_again),
+        NVIDIA_TEST(a_reloaded_counter_that_has_passed_the_old_one_loses_no_energy),
         NVIDIA_TEST(a_hung_gpu_holds_up_no_other),
         NVIDIA_TEST(a_sleeping_gpu_is_not_woken_and_an_idle_one_is_let_go),
         NVIDIA_TEST(a_gpu_that_cannot_sleep_is_never_left_unread),

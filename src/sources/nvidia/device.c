@@ -269,6 +269,7 @@ static void read_awake(struct nv_device *device, const struct read_request *requ
         if (!device->caller.fatal_result)
             return;
         note_failure(device, device->caller.fatal_result, reading->time_ns);
+        device->loss_count++;
         nv_xids_collect(&device->xids, &device->caller);
         detach(device);
     }
@@ -291,5 +292,7 @@ void nv_device_read(void *opaque, const struct read_request *request, struct rea
         read_awake(device, request, reading);
     else
         detach(device);
+    /* A reloaded driver counts from 0, and may have passed its old count when it is next read. */
+    reading->epoch += device->loss_count;
     nv_xids_report(&device->xids, reading);
 }

@@ -38,6 +38,7 @@ struct nv_device {
     int64_t support_checked_ns;
     struct arena arena;
     struct missing_reading failure; /* why it is not attached */
+    unsigned loss_count;
     bool is_lost;
     bool has_been_attached;
 
