@@ -110,7 +110,10 @@ static void sample_by(struct rig *rig, struct trial_run *run, int64_t time_ns)
     if (run->measurement.phase == PHASE_RUNNING && rig->sim->clock_ns >= run->end_ns)
         measurement_end(&run->measurement, run->end_ns,
                         run->cpu_cores * seconds_of(run->duration_ns));
-    add_snapshot(run, snapshot);
+    if (run->is_baseline_late && !run->end_ns && rig->sim->clock_ns >= time_ns)
+        run->late_snapshot = snapshot;
+    else
+        add_snapshot(run, snapshot);
     sim_enter(&rig->sim->os);
 }
 
@@ -140,11 +143,13 @@ static void start_command(struct rig *rig, struct trial_run *run, struct tree *t
     tree->keeper =
         (struct tree_keeper){.adopter_pid = run->start ? 1 : 0, .is_helper = is_never_helper};
     measurement_begin(&run->measurement, &tree->process_set, sim->clock_ns);
-    sim_enter(&sim->os);
     analysis_add(run->analysis,
                  &(struct record){RECORD_START,
                                   .header = {RECORDING_RUN, .rank = -1,
                                              .energy_period_ns = rig->settings.energy_period_ns}});
+    if (run->late_snapshot)
+        add_snapshot(run, run->late_snapshot);
+    sim_enter(&sim->os);
 }
 
 const struct result *trial_run(struct rig *rig, struct trial_run *run)

@@ -19,9 +19,10 @@ struct trial_run {
     double cpu_cores;
     int64_t duration_ns;
     int64_t baseline_ns;
-    int64_t period_ns;  /* 0 for the default */
-    double stray_ratio; /* of idle power: how much the true power wanders */
-    bool has_noise;     /* in the readings of power */
+    bool is_baseline_late; /* its last sample arrives only once the command has begun */
+    int64_t period_ns;     /* 0 for the default */
+    double stray_ratio;    /* of idle power: how much the true power wanders */
+    bool has_noise;        /* in the readings of power */
     uint64_t seed;
     bool runs_kernels;         /* and marks them; their paths count from 1 */
     int64_t counter_period_ns; /* of the GPU's and the CPU's; 0 for RAPL's */
@@ -35,6 +36,7 @@ struct trial_run {
     struct measurement measurement;
     struct analysis *analysis;
     struct sim_process *process;
+    struct erg_snapshot *late_snapshot;
     int64_t end_ns;
     struct truth truth;
     double wander;

@@ -53,6 +53,40 @@ static void a_shared_gpu_is_split_and_the_other_process_is_named(void **state)
     trial_release(&run);
 }
 
+static struct sim_process *forerunner;
+
+static void end_forerunner(struct sim *sim, struct trial_run *run)
+{
+    if (run->process && forerunner) {
+        sim_exit(sim, forerunner);
+        forerunner = NULL;
+    }
+}
+
+static struct energy_figures follow_forerunner(struct rig *rig, bool is_baseline_late)
+{
+    nvidia_reset(rig);
+    struct trial_run run = busy_for(sim_add_gpu(rig->sim, &SIM_ARC_A770, CARD), 0.3, 2);
+    run.baseline_ns = 2500 * NS_PER_MS;
+    run.is_baseline_late = is_baseline_late;
+    run.play = end_forerunner;
+    forerunner = rig_add_job(rig, run.gpu, 0.9);
+    const struct device_result *gpu = result_device(trial_run(rig, &run), CARD);
+    assert_null(gpu->shared_with);
+    struct energy_figures figures = gpu->figures;
+    trial_release(&run);
+    return figures;
+}
+
+static void a_sample_from_before_the_start_stays_out_of_the_run_though_it_comes_late(void **state)
+{
+    struct energy_figures timely = follow_forerunner(*state, false);
+    struct energy_figures late = follow_forerunner(*state, true);
+    assert_near(late.energy_j, timely.energy_j, 0.01);
+    assert_near(late.command_energy_j, timely.command_energy_j, 0.01);
+    assert_near(late.command_uncertainty_j, timely.command_uncertainty_j, 0.01);
+}
+
 static double refresh_hidden(struct process_set *process_set, const struct erg_snapshot *snapshot)
 {
     (void)process_set, (void)snapshot;
@@ -303,6 +337,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         NVIDIA_TEST(the_commands_share_is_the_draw_above_idle_on_every_vendor),
         NVIDIA_TEST(a_shared_gpu_is_split_and_the_other_process_is_named),
+        NVIDIA_TEST(a_sample_from_before_the_start_stays_out_of_the_run_though_it_comes_late),
         NVIDIA_TEST(hidden_cpu_time_gives_a_share_at_the_end_or_none),
         NVIDIA_TEST(the_extremes_are_those_of_the_load),
         NVIDIA_TEST(the_total_takes_the_used_gpus_else_the_visible_else_all),

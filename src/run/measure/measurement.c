@@ -26,6 +26,12 @@ static struct measured_device *find(const struct measurement *measurement,
     return device->id ? ARRAY_FIND(&measurement->devices, device->id, order_names) : NULL;
 }
 
+/* The sampler works apart, so a snapshot from before the start can arrive after it. */
+static bool is_sampled_before_start(const struct measurement *measurement)
+{
+    return measurement->phase == PHASE_BEFORE || measurement->sampled_ns <= measurement->start_ns;
+}
+
 static bool join_devices(struct measurement *measurement, struct erg_snapshot *snapshot)
 {
     ARRAY_EACH(struct erg_device, device, &snapshot->devices) {
@@ -36,7 +42,7 @@ static bool join_devices(struct measurement *measurement, struct erg_snapshot *s
         }
         if (!measured)
             return false;
-        describe_follow_sampler(measured, device, measurement->phase == PHASE_BEFORE);
+        describe_follow_sampler(measured, device, is_sampled_before_start(measurement));
         if (!joiner_add(&measured->joiner, device))
             return false;
     }
@@ -81,6 +87,20 @@ void measurement_begin_baseline(struct measurement *measurement)
         measured->baseline_origin = measured->joiner.last;
 }
 
+static void restart_sums(struct measurement *measurement)
+{
+    shares_restart(&measurement->shares);
+    /* Until now its own work has passed for that of others. */
+    ARRAY_EACH(struct device_share, share, &measurement->shares.devices) {
+        if (measurement->process_set->was_running)
+            model_forget_parties(&share->charges.model);
+    }
+    ARRAY_EACH(struct measured_device, measured, &measurement->devices) {
+        memset(measured->joiner.sums_j, 0, sizeof measured->joiner.sums_j);
+        *measured->cause = '\0';
+    }
+}
+
 void measurement_begin(struct measurement *measurement, struct process_set *process_set,
                        int64_t start_ns)
 {
@@ -89,16 +109,7 @@ void measurement_begin(struct measurement *measurement, struct process_set *proc
     measurement->process_set = process_set;
     measurement->start_ns = measurement->record_ns = start_ns - start_ns % NS_PER_US;
     measurement->cpu_s = 0;
-    shares_restart(&measurement->shares);
-    /* Until now its own work has passed for that of others. */
-    ARRAY_EACH(struct device_share, share, &measurement->shares.devices) {
-        if (process_set->was_running)
-            model_forget_parties(&share->charges.model);
-    }
-    ARRAY_EACH(struct measured_device, measured, &measurement->devices) {
-        memset(measured->joiner.sums_j, 0, sizeof measured->joiner.sums_j);
-        *measured->cause = '\0';
-    }
+    restart_sums(measurement);
 }
 
 void measurement_end(struct measurement *measurement, int64_t end_ns, double cpu_s)
@@ -266,6 +277,8 @@ struct erg_snapshot *measurement_add(struct measurement *measurement, struct erg
             describe_sensor(device, measurement->last_record);
     } else if (measurement->phase == PHASE_BEFORE) {
         add_before_start(measurement);
+    } else if (is_sampled_before_start(measurement)) {
+        restart_sums(measurement);
     }
     if (is_sound && (is_last || measurement->last_record))
         plan_wait(measurement, snapshot);
