@@ -143,10 +143,10 @@ class PageTest(TestCase):
         path.write_text("".join((FIXTURES / f"{name}-format-1.jsonl").read_text()
                                 for name in ("run", "regions")))
         self.open_page(path)
-        first, second = self.browser.find_elements(By.TAG_NAME, "section")
-        self.show(second.find_element(By.CLASS_NAME, "chart"))
-        chart = first.find_element(By.CLASS_NAME, "chart")
-        self.show(chart)
+        first, _ = self.browser.find_elements(By.TAG_NAME, "section")
+        # All are drawn, so that none is added while their ranges are compared.
+        for chart in reversed(self.browser.find_elements(By.CLASS_NAME, "chart")):
+            self.show(chart)
         before = self.ranges()
         actions = webdriver.ActionChains(self.browser).move_to_element(chart)
         actions.click_and_hold().move_by_offset(100, 0).release().perform()
