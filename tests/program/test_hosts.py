@@ -149,7 +149,8 @@ class FiguresTest(HostsCase):
     def test_options_reach_the_real_program_as_they_were_written(self):
         self.cluster.add("n", f'exec {ERGTOP} "$@"')
         text = self.run_hosts("n", "--demo=nvidia-node", "-d", "0,1", "-i", "50ms", "-n2").stdout
-        self.assertEqual(len(re.findall(r"SIMULATED.*\n.*\nn +ok +0/2 +## +H100", text)), 2)
+        self.assertEqual(len(re.findall(r"SIMULATED.*\n.*\nn +ok +0/2 +## +H100", text)), 2,
+                         text)
         self.assertIn("'it's $HOME'", self.rows("n", "--demo=it's $HOME", status=1)["n"][1])
 
     def test_an_older_host_is_shown_and_marked(self):
