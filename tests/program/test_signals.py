@@ -174,6 +174,7 @@ class StopTest(RunTestCase):
         process = self.start_run("--demo=arc", "-i50", prelude=f"echo $$ >{self.folder}/pid")
         process.send_signal(signal.SIGSTOP)
         await_state(process.pid, "T")
+        time.sleep(1)  # The mean power of a command of 30 ms is unsure by 5 W.
         (self.folder / "run.end").touch()
         await_state(int((self.folder / "pid").read_text()), "Z")
         longest_s = time.monotonic() - start
