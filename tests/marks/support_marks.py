@@ -15,6 +15,9 @@ KOKKOS_PLUG_IN = BUILD / "libergtop-kokkos.so"
 NVTX_PLUG_IN = BUILD / "libergtop-nvtx.so"
 START = ["init 0 20240906", "settings", "tpi"]
 ARC_W = 132.24
+# A kernel is "measured" only if the readings across its ends cover under a tenth of it, and a busy
+# machine delays those.
+LONG_MS = 5000
 ON_CUDA, ON_HIP = 2 << 24, 3 << 24
 
 

@@ -5,12 +5,13 @@ import signal
 import subprocess
 
 from support import CARD, disk_of, parse_json, read_lines
-from support_marks import ARC_W, DRIVER, ON_CUDA, MarksTestCase, by_path, calls, kernel, read_csv
+from support_marks import (ARC_W, DRIVER, LONG_MS, ON_CUDA, MarksTestCase, by_path, calls, kernel,
+                           read_csv)
 
 
 class PlugInTest(MarksTestCase):
     def test_it_measures_prints_and_writes_its_files(self):
-        self.drive_alone([*kernel("k", 1000, ON_CUDA), "fini"])
+        self.drive_alone([*kernel("k", LONG_MS, ON_CUDA), "fini"])
         result = self.alone_result()
         row = by_path(result)["k"]
         self.assertAlmostEqual(row["energy_by_device_j"][CARD] / row["time_s"], ARC_W, delta=3)

@@ -4,8 +4,8 @@ import os
 import subprocess
 
 from support import CARD, captures, run
-from support_marks import (ARC_W, BUILD, KOKKOS_PLUG_IN, LOGGING_TOOL, NVTX_PLUG_IN, ON_CUDA,
-                           ON_HIP, MarksTestCase, by_path, calls, kernel)
+from support_marks import (ARC_W, BUILD, KOKKOS_PLUG_IN, LOGGING_TOOL, LONG_MS, NVTX_PLUG_IN,
+                           ON_CUDA, ON_HIP, MarksTestCase, by_path, calls, kernel)
 
 SECOND_CARD = "0000:0a:00.0"
 CAPTURED_CALLS = {
@@ -70,8 +70,8 @@ class CallbackTest(MarksTestCase):
 
 class EnergyTest(MarksTestCase):
     def test_a_long_kernel_is_measured_and_a_host_kernel_gets_no_gpu_energy(self):
-        result = self.drive(["push solve", *kernel("gpu", 1500, ON_CUDA), *kernel("host", 700),
-                             "pop"])
+        result = self.drive(["push solve", *kernel("gpu", LONG_MS, ON_CUDA),
+                             *kernel("host", 700), "pop"])
         rows = by_path(result)
         for path in "solve/gpu", "solve":
             self.assertAlmostEqual(rows[path]["energy_by_device_j"][CARD] / rows[path]["time_s"],

@@ -38,7 +38,7 @@ class CommandsTest(CompareTestCase):
 
     def test_the_ratio_is_that_of_the_last_to_the_first_and_the_limit_fails_it(self):
         result = self.compare("--repeat", 5, "--warmup", 0, "--fail-above", "5%",
-                              "sleep 0.15", "sleep 0.6", status=3)
+                              "sleep 0.4", "sleep 1.2", status=3)
         first, last = result["contenders"]
         self.assertAlmostEqual(first["mean_power_w"], 100, delta=1)
         self.assertAlmostEqual(result["energy_ratio"] * first["energy_j"] / last["energy_j"], 1,

@@ -64,8 +64,8 @@ class FormTest(TestCase):
             for sample in samples(f"--demo={machine}", "-a", count=2, interval="120ms"):
                 self.assert_follows_table(sample, "SAMPLE", "format", "type", "devices")
                 for each in sample["devices"]:
-                    self.assert_follows_table(each, "DEVICE", "clients")
-                    for client in each["clients"]:
+                    self.assert_follows_table(each, "DEVICE", "clients", "corrections")
+                    for client in each["clients"] + each.get("corrections", []):
                         self.assert_follows_table(client, "CLIENT")
 
     def test_every_key_of_format_1_is_still_written_with_its_type(self):
