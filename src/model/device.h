@@ -66,6 +66,7 @@ struct missing_reading {
     const char *cause;
     const char *remedy; /* NULL if nothing can be done */
     bool needs_permission;
+    bool loses_devices;   /* a source that was wanted has given none, so a total may lack them */
     bool explains_no_gpu; /* and so is of no interest where another source has found one */
 };
 

@@ -238,11 +238,12 @@ static void report_lateness(const struct scanner *scanner, struct erg_snapshot *
         .title = "devices", .label = name, .cause = "the search for devices did not end in time"};
     struct short_text cause =
         short_text("the driver behind the source '%s' has not answered", name);
-    struct missing_reading unstarted = {
-        .title = UNSTARTED_TITLE,
-        .label = name,
-        .cause = cause.text,
-        .remedy = "see the kernel's log (dmesg); reset the GPU or reboot"};
+    struct missing_reading unstarted = {.title = "a source's devices",
+                                        .label = name,
+                                        .cause = cause.text,
+                                        .remedy =
+                                            "see the kernel's log (dmesg); reset the GPU or reboot",
+                                        .loses_devices = true};
     missing_add(&snapshot->missing, &snapshot->arena, scanner->has_started ? &late : &unstarted);
 }
 

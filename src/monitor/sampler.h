@@ -9,8 +9,6 @@
 /* Without persistence mode, NVIDIA's driver takes up to 3 s for each GPU to start. */
 #define START_PATIENCE_NS (90 * NS_PER_S)
 #define SLOW_START_NS (4 * NS_PER_S)
-/* The title of the missing reading that tells of a source whose search has never ended. */
-#define UNSTARTED_TITLE "a source's devices"
 
 struct sampler_settings {
     int64_t interval_ns;

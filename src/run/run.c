@@ -156,10 +156,10 @@ static void pass_on_sample(struct run *run, struct erg_snapshot *sample)
         window_follow(run->window, run->analysis, run->measurement.phase == PHASE_BEFORE);
 }
 
-static void note_unstarted_source(struct run *run, const struct erg_snapshot *snapshot)
+static void note_lost_devices(struct run *run, const struct erg_snapshot *snapshot)
 {
     ARRAY_EACH(const struct missing_reading, missing, &snapshot->missing) {
-        if (run->lacks_source || !text_equal(missing->title, UNSTARTED_TITLE))
+        if (run->lacks_source || !missing->loses_devices)
             continue;
         analysis_note_loss(run->analysis, "devices, at least at the start, as %s", missing->cause);
         run->lacks_source = true;
@@ -168,7 +168,7 @@ static void note_unstarted_source(struct run *run, const struct erg_snapshot *sn
 
 static void add_snapshot(struct run *run, struct erg_snapshot *snapshot)
 {
-    note_unstarted_source(run, snapshot);
+    note_lost_devices(run, snapshot);
     const char *host = values_text(&snapshot->values, METRIC_HOST);
     text_copy(run->host, sizeof run->host, host ? host : "");
     run->is_simulated = snapshot->is_simulated;

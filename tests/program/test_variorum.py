@@ -101,6 +101,14 @@ class VariorumTest(RunTestCase):
                 report = run("doctor", "--source", "variorum", "-i", "20ms", status=None).stdout
                 self.assertIn(words, " ".join(report.split()))
 
+    def test_a_run_says_when_it_gave_nothing(self):
+        self.install("fail")
+        self.assertIn("could not read power", self.measure("--source", "default,variorum", "true"))
+        self.assertRegex(" ".join(self.result()["losses"]), "devices.* as Variorum could not")
+        self.reply(reply_of_0_8())
+        self.measure("--source", "default,variorum", "true")
+        self.assertNotIn("losses", self.result())
+
     def test_a_release_before_0_6_is_never_called(self):
         self.install("crash", "0.5")
         report = run("doctor", "--source", "variorum", "-i", "20ms", status=None).stdout

@@ -138,6 +138,7 @@ static void carry_missing(struct walk *walk, missing_readings *missing)
         item->label = carry_text(walk, item->label);
         item->title = carry_text(walk, item->title);
         item->cause = carry_text(walk, item->cause);
+        item->loses_devices = carry_number(walk, item->loses_devices);
     }
 }
 

@@ -69,8 +69,10 @@ static void add_devices(const struct variorum *variorum, struct scan *scan)
 /* Once there are devices, it is they that tell of a failure. */
 static void add_missing(const struct variorum_link *link, struct scan *scan)
 {
-    struct missing_reading missing = {
-        .title = "power from Variorum", .cause = link->cause, .remedy = link->remedy};
+    struct missing_reading missing = {.title = "power from Variorum",
+                                      .cause = link->cause,
+                                      .remedy = link->remedy,
+                                      .loses_devices = true};
     struct missing_reading no_gpus = {
         .title = "GPU power from Variorum",
         .cause = "it lists no GPU where there are fewer GPUs than sockets"};
