@@ -112,7 +112,7 @@ class IntelTest(TestCase):
     @reads_recordings
     def test_what_it_writes_reads_back_without_losing_the_card_from_the_total(self):
         path = self.folder / "out"
-        intel("-J", "-n2", "-s200", "-o", path, machine="arc")
+        intel("-J", "-n2", "-s2000", "-o", path, machine="arc")
         line = parse_lines(run("export", path).stdout)[2]
         self.assertAlmostEqual(line["power_w"], 132.24 + 24.4, delta=3)
         self.assertTrue(line["simulated"])

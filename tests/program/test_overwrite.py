@@ -216,7 +216,7 @@ class OverwriteTest(RunTestCase):
         self.assert_kept(self.out, record, "--force")
         self.out.unlink()
         self.start(*RUN, "--baseline", "1m", "--record", self.out, "--trace", self.json, "true")
-        wait_for(self.json.exists, "the files to be opened")
+        wait_for(lambda: self.json.exists() and self.out.exists(), "the files to be opened")
         self.assert_kept(self.out, record, "another ergtop")
 
     def test_devices_and_pipes_are_written_to(self):
