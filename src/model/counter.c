@@ -91,7 +91,13 @@ static int64_t rate_span_ns(const struct counter *counter, const struct counter_
         return on_time && period_is_precise ? period_ns : 0;
     }
     bool too_soon = read_gap_ns < traits->period_ns - traits->period_ns / 10;
-    return counter->waited || too_soon ? 0 : read_gap_ns;
+    if (!counter->waited)
+        return too_soon ? 0 : read_gap_ns;
+    /* One that is about as fast as the reads misses one of them now and then. */
+    int64_t still_ns = time_ns - counter->moved_ns;
+    bool has_missed_one =
+        counter->has_moved && still_ns < read_gap_ns * 5 / 2 && period_ns < still_ns * 5 / 9;
+    return has_missed_one && still_ns < UPDATE_SLACK_NS ? still_ns : 0;
 }
 
 static struct counter_step move(struct counter *counter, const struct counter_traits *traits,

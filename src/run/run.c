@@ -21,6 +21,7 @@ int run_open(struct run *run, erg_monitor *monitor)
     if (!monitor->settings.energy_period_ns)
         monitor->settings.energy_period_ns = DEFAULT_ENERGY_PERIOD_NS;
     run->energy_period_ns = monitor->settings.energy_period_ns;
+    run->measurement.shares.poll_ns = run->energy_period_ns;
     run->measurement.takes_all_devices = monitor->settings.devices;
     run->launch = launch_from_environment();
     run->analysis = analysis_new(false);

@@ -157,6 +157,7 @@ const struct result *trial_run(struct rig *rig, struct trial_run *run)
     struct measurement *measurement = &run->measurement;
     rig->settings.energy_period_ns = run->period_ns ? run->period_ns : DEFAULT_ENERGY_PERIOD_NS;
     rig->sim->counter_period_ns = run->counter_period_ns ? run->counter_period_ns : RAPL_PERIOD_NS;
+    measurement->shares.poll_ns = rig->settings.energy_period_ns;
     rig->sim->alarm_state = run;
     run->analysis = analysis_new(true);
     ring(rig->sim);

@@ -79,11 +79,71 @@ static void the_uncertainty_covers_the_truth_and_is_not_padded(void **state)
     }
 }
 
+static int (*wait_exactly)(struct os *os, int64_t deadline_ns, int wake_fd);
+static uint64_t lateness_seed;
+
+/* Up to 1 ms late, and now and then 30 ms. */
+static int wake_late(struct os *os, int64_t deadline_ns, int wake_fd)
+{
+    double most_s = trial_random(&lateness_seed) < 0.02 ? 0.03 : 0.001;
+    return wait_exactly(os, deadline_ns + ns_of(most_s * trial_random(&lateness_seed)), wake_fd);
+}
+
+static int sample_count, powerless_count;
+
+static void count_powerless(struct rig *rig, struct trial_run *run)
+{
+    (void)rig;
+    const struct measurement *measurement = &run->measurement;
+    if (measurement->sampled_ns - measurement->start_ns < 3 * NS_PER_S / 2)
+        return;
+    sample_count++;
+    powerless_count += isnan(shares_find(&measurement->shares, CARD)->drawn.watts);
+}
+
+static struct energy_figures measure_at_period(struct rig *rig, int64_t period_ns, uint64_t seed)
+{
+    nvidia_reset(rig);
+    lateness_seed = seed;
+    wait_exactly = rig->sim->os.wait_until;
+    rig->sim->os.wait_until = wake_late;
+    struct trial_run run = {.gpu = sim_add_gpu(rig->sim, &SIM_ARC_A770, CARD),
+                            .load = 0.5,
+                            .duration_ns = 5 * NS_PER_S,
+                            .seed = seed,
+                            .counter_period_ns = period_ns,
+                            .on_sample = count_powerless};
+    struct energy_figures figures = result_device(trial_run(rig, &run), CARD)->figures;
+    trial_release(&run);
+    return figures;
+}
+
+static void a_counter_that_is_about_as_fast_as_the_reads_does_not_beat_with_them(void **state)
+{
+    static const int periods_ms[] = {8, 15, 19, 20, 21, 22, 25, 30};
+    const int seeds = REPEATS(20, 1), count = seeds * (int)COUNT_OF(periods_ms);
+    double work_w = (SIM_ARC_A770.full_w - SIM_ARC_A770.idle_w) / 2, error_sum = 0;
+    int covered = 0;
+    for (int i = 0; i < count; i++) {
+        struct energy_figures gpu =
+            measure_at_period(*state, periods_ms[i / seeds] * NS_PER_MS, (uint64_t)i);
+        double error_j = fabs(gpu.command_energy_j - 5 * work_w);
+        covered += error_j <= gpu.command_uncertainty_j;
+        error_sum += error_j / (5 * work_w);
+    }
+    print_message("covers %d of %d; %.1f%% off; %d of %d samples without power\n", covered, count,
+                  100 * error_sum / count, powerless_count, sample_count);
+    assert_statistic(covered >= count * 95 / 100);
+    assert_statistic(error_sum / count < 0.02);
+    assert_statistic(powerless_count < sample_count / 10);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         NVIDIA_TEST(a_command_of_5_s_is_within_1_percent),
         NVIDIA_TEST(the_uncertainty_covers_the_truth_and_is_not_padded),
+        NVIDIA_TEST(a_counter_that_is_about_as_fast_as_the_reads_does_not_beat_with_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -300,12 +300,19 @@ static struct energy_gain feed_paced(struct energy_domain *domain, const struct 
     return gain;
 }
 
-/* A sensor that moves at every read is no slower than the two reads that were closest. */
+/*
+ * A sensor that moves at every read is about as fast as the closest reads, or faster. One short gap
+ * does not show that, as the move before it may have been seen late, so it takes two in a row.
+ */
 static void note_gap(struct energy_domain *domain, const struct energy_gain *counted,
-                     int64_t last_move_ns)
+                     int64_t last_move_ns, bool had_moved)
 {
-    int64_t gap_ns = counted->step.to_ns - max_ns(counted->step.from_ns, last_move_ns);
-    if (counted->known && gap_ns < STUCK_NS / 2 &&
+    if (!counted->known)
+        return;
+    int64_t own_ns = counted->step.to_ns - max_ns(counted->step.from_ns, last_move_ns);
+    int64_t gap_ns = max_ns(own_ns, domain->last_gap_ns);
+    domain->last_gap_ns = own_ns;
+    if (had_moved && gap_ns < STUCK_NS / 2 &&
         (!domain->shortest_gap_ns || gap_ns < domain->shortest_gap_ns))
         domain->shortest_gap_ns = gap_ns;
 }
@@ -349,8 +356,7 @@ struct energy_gain domain_feed(struct energy_domain *domain, const struct raw_en
     struct energy_gain counted = count(domain, raw);
     struct energy_gain integrated = integrate(domain, raw);
     compare(domain, &counted, &integrated);
-    if (had_moved)
-        note_gap(domain, &counted, last_move_ns);
+    note_gap(domain, &counted, last_move_ns, had_moved);
     domain->fed_ns = raw->time_ns;
     if (is_on_trial(domain, &counted, &integrated))
         return (struct energy_gain){0};

@@ -64,7 +64,8 @@ struct energy_domain {
     int64_t gained_until_ns;
 
     int64_t last_span_ns;
-    int64_t shortest_gap_ns;  /* between two moves */
+    int64_t last_gap_ns;      /* between two moves */
+    int64_t shortest_gap_ns;  /* likewise */
     int64_t sensor_period_ns; /* 0 until it is known */
     int64_t sensor_window_ns;
 

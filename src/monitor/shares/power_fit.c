@@ -113,8 +113,8 @@ static void add_row(struct power_model *model, const struct time_sums *row, doub
 static double noise_w2(const struct power_model *model, const struct time_sums *row, double lag_s)
 {
     double working_w = model->common_w * sums_load(row);
-    return pow(sums_power_w(row) * root_of_squares(STEADY_DOUBT, READ_JITTER_S / row->measured_s),
-               2) +
+    double jitter_s = fmax(READ_JITTER_S, model->traits.jitter_s / 2);
+    return pow(sums_power_w(row) * root_of_squares(STEADY_DOUBT, jitter_s / row->measured_s), 2) +
            pow(working_w * root_of_squares(LINE_DOUBT, lag_s / row->span_s), 2);
 }
 

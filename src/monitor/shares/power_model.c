@@ -143,6 +143,11 @@ static void follow_hidden(struct power_model *model, const struct model_interval
     }
 }
 
+static double jitter_s(const struct power_model *model)
+{
+    return fmax(POWER_JITTER_S, model->traits.jitter_s);
+}
+
 static bool continues(const struct power_model *model, const struct model_interval *interval)
 {
     const struct stretch *stretch = &model->present;
@@ -151,7 +156,7 @@ static bool continues(const struct power_model *model, const struct model_interv
     double shorter_s = fmin(interval->sums.span_s, stretch->sums.span_s);
     double power_w = sums_power_w(&stretch->sums), load = sums_load(&stretch->sums);
     return fabs(interval->watts - power_w) <=
-               power_w * (POWER_TOLERANCE + POWER_JITTER_S / shorter_s) + POWER_RESOLUTION_W +
+               power_w * (POWER_TOLERANCE + jitter_s(model) / shorter_s) + POWER_RESOLUTION_W +
                    model->traits.step_j / shorter_s &&
            fabs(sums_load(&interval->sums) - load) <=
                load * LOAD_TOLERANCE +
@@ -163,7 +168,7 @@ static double unrest_of(const struct power_model *model, const struct stretch *s
 {
     const struct time_sums *sums = &stretch->sums;
     return (sums_power_w(sums) + POWER_RESOLUTION_W + model->traits.step_j / sums->span_s) *
-           (1 + POWER_JITTER_S / sums->span_s + sums_load(sums) / 2);
+           (1 + jitter_s(model) / sums->span_s + sums_load(sums) / 2);
 }
 
 /* Some drivers give the load of an instant, which can be 0 while the mean power stays up. */
@@ -226,7 +231,7 @@ static struct mix *find_mix(struct power_model *model, unsigned parties)
 
 void model_bound_idle(struct power_model *model, double watts, double span_s)
 {
-    double bound_w = watts * (1 + POWER_TOLERANCE + 2 * POWER_JITTER_S / span_s) +
+    double bound_w = watts * (1 + POWER_TOLERANCE + 2 * jitter_s(model) / span_s) +
                      POWER_RESOLUTION_W + 2 * model->traits.step_j / span_s;
     if (watts > 0 && (model->lowest_w == 0 || bound_w < model->idle_bound_w)) {
         model->lowest_w = watts;

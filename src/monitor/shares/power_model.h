@@ -81,6 +81,7 @@ struct model_traits {
     double limit_w;     /* these two are 0 if unknown */
     double twin_idle_w; /* of another device of the same name */
     double period_s;    /* of the sensor; 0 if unknown */
+    double jitter_s;    /* by how much the time of an interval's energy can be off */
     double step_j;      /* of a counter that is coarse; else 0 */
     double linger_s;    /* for how long a client's work can show after it has gone */
     bool is_cpu;        /* so all loads are exact, and of the same time */

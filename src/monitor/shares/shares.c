@@ -73,6 +73,15 @@ static double time_before_first_read_s(struct device_share *share, const struct 
     return fmax(periods * period_s - share->first_drawn_s, 0);
 }
 
+/* A much slower counter has its power from whole periods, so a late read changes nothing. */
+static double jitter_s_of(const struct erg_device *device, double poll_s)
+{
+    double period_s = values_number(&device->values, METRIC_SENSOR_PERIOD);
+    if (device_energy_follows_power(device) || period_s > 2.25 * poll_s)
+        return 0;
+    return fmin(period_s, poll_s);
+}
+
 static bool follow_device(struct shares *shares, const struct erg_device *device, double interval_s)
 {
     struct device_share *share = share_of(shares, device);
@@ -89,6 +98,7 @@ static bool follow_device(struct shares *shares, const struct erg_device *device
     share->drawn_s += time_before_first_read_s(share, device);
     share->energy_j = energy_j;
     share->is_listed = true;
+    share->jitter_s = jitter_s_of(device, seconds_of(shares->poll_ns));
     share->is_coarse |= values_number(&device->values, METRIC_SENSOR_PERIOD) > COARSE_PERIOD_S &&
                         !device_energy_follows_power(device) && share->drawn.joules > 0 &&
                         fabs(share->drawn.joules - round(share->drawn.joules)) < 1e-6;
@@ -196,6 +206,7 @@ static bool share_out(struct device_share *share, struct erg_snapshot *snapshot,
     work->command = command;
     work->span_s = seconds_of(snapshot->interval_ns);
     work->traits.period_s = fmax(values_number(&device->values, METRIC_SENSOR_PERIOD), 0);
+    work->traits.jitter_s = share->jitter_s;
     work->traits.step_j =
         fmax(values_number(&device->values, METRIC_SENSOR_STEP), share->is_coarse);
     work->drawn = share->drawn;

@@ -24,6 +24,7 @@ struct device_share {
     double unmeasured_s;                /* the device's figure at that time */
     double first_drawn_s;               /* the time that its first energy was taken to cover */
     bool knows_period;
+    double jitter_s;        /* by how much the time of an interval's energy can be off */
     bool is_coarse;         /* its counter counts whole joules */
     double hidden_cpu_load; /* of unlisted processes, as last known; NaN before that */
 
@@ -34,6 +35,7 @@ struct device_share {
 
 /* All zeroes has seen nothing. */
 struct shares {
+    int64_t poll_ns; /* between reads of energy for a command; else 0 */
     ARRAY(struct device_share) devices;
 };
 
