@@ -92,13 +92,13 @@ def device(sample, device_id=CARD):
     return found
 
 
-def wait_for(condition, what):
+def wait_for(condition, what, pause_s=0.01):
     """Polls until `condition()` is true, and gives its value."""
     deadline = time.monotonic() + PATIENCE_S
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise AssertionError(f"gave up waiting for {what}")
-        time.sleep(0.01)
+        time.sleep(pause_s)
     return value
 
 

@@ -16,6 +16,8 @@ from support import ERGTOP, MIB, TestCase, wait_for
 SECOND_CARD = "0000:0a:00.0"
 GIB = 1024 * MIB
 SAMPLE_COUNT = 200
+# Each look at the screen starts a process.
+LOOK_PAUSE_S = 0.04
 LONG_COMMAND = "solver " + " ".join(f"--option{number}" for number in range(40)) + " LAST"
 
 
@@ -134,7 +136,8 @@ class ViewCase(TestCase):
 
     def see(self, pattern, *options):
         try:
-            return wait_for(lambda: re.search(pattern, self.screen(*options), re.M), pattern)
+            return wait_for(lambda: re.search(pattern, self.screen(*options), re.M), pattern,
+                            LOOK_PAUSE_S)
         except AssertionError as error:
             raise AssertionError(f"{error} in:\n{self.screen(*options)}") from None
 
