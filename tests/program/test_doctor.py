@@ -41,7 +41,7 @@ class DoctorTest(TestCase):
 
     def test_the_verdict_counts_gpus_and_not_their_slices(self):
         for machine, verdict in ("nvidia-h100-mig", "1 GPU was"), ("nvidia-node", "8 GPUs were"):
-            self.assertRegex(run("doctor", "-i200", f"--demo={machine}").stdout,
+            self.assertRegex(run("doctor", "-i2s", f"--demo={machine}").stdout,
                              rf"^SIMULATED: {verdict} found, and \w+ energy is measured")
 
     def test_a_device_is_named_by_its_node_or_as_nvidia_smi_spells_it(self):
