@@ -1,7 +1,6 @@
 /* Draws a block's time into the sketch's cells, and blurs them. */
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "analysis/fit/sketch.h"
 
@@ -66,15 +65,10 @@ static void add_inertia(struct fit_sketch *sketch)
 {
     double variance = pow(sketch->blur_ms * SKETCH_CELLS_PER_MS, 2) / 2;
     float kept = (float)(1 + (1 - sqrt(1 + 4 * variance)) / (2 * variance));
-    size_t first = sketch->zero_count ? sketch->zero_count : 1;
-    for (size_t i = first * sketch->width; i < sketch->cell_count * sketch->width; i += LANES) {
-        float *cell = sketch->cells + i;
-        const float *before = cell - sketch->width;
-        float means[LANES];
-        for (size_t lane = 0; lane < LANES; lane++)
-            means[lane] = cell[lane] + kept * (before[lane] - cell[lane]);
-        memcpy(cell, means, sizeof means);
-    }
+    size_t first = sketch->zero_count ? sketch->zero_count : 1, width = sketch->width;
+    const float *end = sketch->cells + sketch->cell_count * width;
+    for (float *cell = sketch->cells + first * width; cell < end; cell += LANES)
+        LANES_AT(cell) += kept * (LANES_AT(cell - width) - LANES_AT(cell));
     sketch->early_cells -= kept / (1 - kept);
 }
 
@@ -85,14 +79,11 @@ static void widen_triangle(struct fit_sketch *sketch)
     size_t reach = stride * sketch->width;
     sketch->cell_count -= 2 * stride;
     sketch->zero_count = sketch->zero_count > 2 * stride ? sketch->zero_count - 2 * stride : 0;
-    for (size_t i = sketch->zero_count * sketch->width; i < sketch->cell_count * sketch->width;
-         i += LANES) {
-        float *cell = sketch->cells + i;
-        float means[LANES];
-        for (size_t lane = 0; lane < LANES; lane++)
-            means[lane] = (cell[lane] + cell[lane + 2 * reach]) / 4 + cell[lane + reach] / 2;
-        memcpy(cell, means, sizeof means);
-    }
+    const float *end = sketch->cells + sketch->cell_count * sketch->width;
+    for (float *cell = sketch->cells + sketch->zero_count * sketch->width; cell < end;
+         cell += LANES)
+        LANES_AT(cell) =
+            (LANES_AT(cell) + LANES_AT(cell + 2 * reach)) / 4 + LANES_AT(cell + reach) / 2;
     sketch->early_cells += (double)stride;
 }
 

@@ -41,12 +41,11 @@ static void read_row(const struct fit_sketch *sketch, const struct fit_timing *t
     struct edge to = edge_at(sketch, window.to_ms);
     size_t width = sketch->width;
     float scale = (float)(1 / (window.to_ms - window.from_ms));
-    for (size_t first = 0; first < width; first += LANES) {
-        const float *early = from.row + first;
-        const float *late = to.row + first;
-        for (size_t i = 0; i < LANES; i++)
-            row[first + i] = scale * (late[i] - early[i] + to.part * (late[i + width] - late[i]) -
-                                      from.part * (early[i + width] - early[i]));
+    for (size_t i = 0; i < width; i += LANES) {
+        fit_lanes early = LANES_AT(from.row + i), late = LANES_AT(to.row + i);
+        LANES_AT(row + i) =
+            scale * (late - early + to.part * (LANES_AT(to.row + width + i) - late) -
+                     from.part * (LANES_AT(from.row + width + i) - early));
     }
     if (sketch->count && sketch->columns[0] == OUTSIDE_COLUMN)
         row[0] += 1;
@@ -59,15 +58,15 @@ static void read_row(const struct fit_sketch *sketch, const struct fit_timing *t
 static void add_cluster(struct fit_sketch *sketch, const struct fit_timing *timing, size_t from,
                         size_t to, float (*products)[MOST_WIDTH])
 {
-    size_t count = sketch->count;
+    size_t count = sketch->count, width = sketch->width;
     float first[MOST_WIDTH] = {0};
     float row[MOST_WIDTH] = {0};
     float sum[MOST_WIDTH] = {0};
     read_row(sketch, timing, from, first);
     for (size_t index = from + 1; index < to; index++) {
         read_row(sketch, timing, index, row);
-        fit_add_lanes(row, first, -1, sketch->width);
-        fit_add_lanes(sum, row, 1, sketch->width);
+        fit_add_lanes(row, first, -1, width);
+        fit_add_lanes(sum, row, 1, width);
         for (size_t i = 0; i <= count; i++)
             fit_add_lanes(products[i], row, row[i], i + 1);
     }

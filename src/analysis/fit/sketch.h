@@ -11,16 +11,19 @@
 enum {
     SKETCH_COLUMN_LIMIT = 39,
     SKETCH_CELLS_PER_MS = 2,
-    LANES = 4, /* a row of cells is a multiple of this, so that loops become vector instructions */
+    LANES = 4, /* a row of cells is a multiple of this */
     MOST_WIDTH = SKETCH_COLUMN_LIMIT + 1
 };
+
+/* Floats that one instruction handles together, which a sanitizer also checks together. */
+typedef float fit_lanes __attribute__((vector_size(LANES * sizeof(float)), aligned(sizeof(float))));
+#define LANES_AT(floats) (*(fit_lanes *)(floats))
 
 static inline void fit_add_lanes(float *restrict sum, const float *restrict part, float scale,
                                  size_t count)
 {
     for (size_t i = 0; i < count; i += LANES)
-        for (size_t lane = 0; lane < LANES; lane++)
-            sum[i + lane] += scale * part[i + lane];
+        LANES_AT(sum + i) += scale * LANES_AT(part + i);
 }
 
 struct fit_sketch {
