@@ -56,6 +56,7 @@ enum device_trait {
     /* Only a source knows the rest, so a device that was read from a file never has them. */
     TRAIT_USERS_UNKNOWN = 1 << 5, /* nothing tells which processes use it */
     TRAIT_UNNUMBERED = 1 << 6,    /* a runtime knows it only by its UUID */
+    TRAIT_KNOWN_TO_DCGM = 1 << 7, /* dcgm-exporter would number it and name its node */
 };
 
 /* A reading that is missing, and why, for `doctor`. */

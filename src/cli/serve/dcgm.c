@@ -68,9 +68,9 @@ struct entity {
 
 typedef ARRAY(struct entity) entities;
 
-static bool is_nvidias(const struct erg_device *device)
+static bool is_known_to_dcgm(const struct erg_device *device)
 {
-    return text_equal(values_text(&device->values, METRIC_DRIVER), "nvidia");
+    return device->traits & TRAIT_KNOWN_TO_DCGM;
 }
 
 static bool is_partition(const struct erg_device *device)
@@ -99,9 +99,9 @@ static double number_of(const struct erg_snapshot *snapshot, const struct erg_de
     ARRAY_EACH(const struct erg_device, other, &snapshot->devices) {
         double other_index = values_number(&other->values, METRIC_INDEX);
         if (other_index < index)
-            number -= !is_whole_gpu(other) || (is_nvidias(gpu) && !is_nvidias(other));
+            number -= !is_whole_gpu(other) || (is_known_to_dcgm(gpu) && !is_known_to_dcgm(other));
         else if (other_index > index)
-            number += is_whole_gpu(other) && is_nvidias(other) && !is_nvidias(gpu);
+            number += is_whole_gpu(other) && is_known_to_dcgm(other) && !is_known_to_dcgm(gpu);
     }
     return number;
 }
@@ -128,7 +128,7 @@ static const struct label *label_gpu(const struct erg_snapshot *snapshot,
     double number = number_of(snapshot, gpu);
     struct short_text node = short_text("%s", nodes ? nodes : gpu->id);
     node.text[strcspn(node.text, " ")] = '\0';
-    if (is_nvidias(gpu))
+    if (is_known_to_dcgm(gpu))
         node = short_text("nvidia%.0f", number);
     const struct label *labels = labels_add(arena, NULL, "gpu", TEXT("%.0f", number));
     labels = labels_add(arena, labels, "UUID", values_text(values, METRIC_UUID));

@@ -53,17 +53,19 @@ static const char *gpu_id(const struct jetson *jetson)
 static void add_gpu(const struct jetson *jetson, struct scan *scan)
 {
     const char *id = gpu_id(jetson);
+    bool has_nvidias_driver = *jetson->identity.address.text;
     struct found_device found = {.id = id,
                                  .kind = "gpu",
                                  .rank = RANK_GPU,
-                                 .traits = jetson->sees_all_clients ? 0 : TRAIT_USERS_UNKNOWN,
+                                 .traits = (jetson->sees_all_clients ? 0 : TRAIT_USERS_UNKNOWN) |
+                                           (has_nvidias_driver ? TRAIT_KNOWN_TO_DCGM : 0),
                                  .detail = id,
                                  .detail_size = strlen(id) + 1};
     struct erg_values *facts = scan_add_device(scan, &found);
     if (!facts)
         return;
     jetson_describe_gpu(board_of(jetson), jetson->identity.chip, jetson->cpu_count, facts);
-    values_set_text(facts, METRIC_DRIVER, *jetson->identity.address.text ? "nvidia" : "nvgpu");
+    values_set_text(facts, METRIC_DRIVER, has_nvidias_driver ? "nvidia" : "nvgpu");
 }
 
 static void scan_source(void *opaque, struct scan *scan)

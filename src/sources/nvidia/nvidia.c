@@ -149,7 +149,8 @@ static struct erg_values *add_device(struct scan *scan, const struct nv_detail *
         .rank = detail->is_withheld ? RANK_DISPLAY : RANK_NUMBERED_GPU,
         .index = detail->is_slice ? -1 : detail->index,
         .traits =
-            detail->is_slice || detail->is_withheld || detail->is_refused ? TRAIT_UNNUMBERED : 0,
+            TRAIT_KNOWN_TO_DCGM |
+            (detail->is_slice || detail->is_withheld || detail->is_refused ? TRAIT_UNNUMBERED : 0),
         .visibility_variables = "CUDA_VISIBLE_DEVICES",
         .generation = detail->slice.slot,
         .detail = detail,
