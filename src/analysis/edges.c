@@ -73,8 +73,19 @@ double sensor_power_w(struct sensor sensor, const struct energy_step *step)
                                   : step_power_w(step);
 }
 
-/* Far longer than the sensor's steps usually are, as the sampler was held up. */
-static bool is_late(struct sensor sensor, int64_t span_ns)
+/* The sampler stretches a poll by up to half, to meet the time of a sample. */
+static int64_t longest_poll_ns(struct sensor sensor)
+{
+    return sensor.poll_ns * 3 / 2;
+}
+
+bool sensor_is_unsure_of_periods(struct sensor sensor, int64_t step_ns)
+{
+    return sensor_is_slow(sensor) && !sensor_is_batched(sensor) &&
+           step_ns > sensor.period_ns + longest_poll_ns(sensor);
+}
+
+bool sensor_is_late(struct sensor sensor, int64_t span_ns)
 {
     return span_ns > max_ns(sensor.period_ns, sensor.poll_ns) * 5 / 2;
 }
@@ -82,7 +93,7 @@ static bool is_late(struct sensor sensor, int64_t span_ns)
 /* Readings of power say nothing of a burst between them. */
 static double blind_variance_j2(struct sensor sensor, double watts, int64_t span_ns)
 {
-    if (!sensor.follows_power || !is_late(sensor, span_ns - sensor.window_ns))
+    if (!sensor.follows_power || !sensor_is_late(sensor, span_ns - sensor.window_ns))
         return 0;
     return pow(BURST_DOUBT * fmax(watts, sensor.limit_w) * seconds_of(span_ns), 2);
 }
@@ -120,6 +131,13 @@ int64_t sensor_jitter_ns(struct sensor sensor)
     if (sensor.follows_power || sensor_is_batched(sensor))
         return 0;
     return sensor.period_ns ? min_ns(sensor.period_ns, sensor.poll_ns) : sensor.poll_ns;
+}
+
+/* Counts of unknown age are within 5% over 20 times that age. Slower ones hold whole periods. */
+int64_t sensor_shortest_mean_ns(struct sensor sensor)
+{
+    bool beats_with_polls = sensor.period_ns && sensor.period_ns <= 2 * longest_poll_ns(sensor);
+    return max_ns(sensor.period_ns, beats_with_polls ? 20 * sensor_jitter_ns(sensor) : 0);
 }
 
 /* A reading of power is blurred over its window, and is up to one period old. */
@@ -172,6 +190,7 @@ struct outside {
     int64_t longest_ns;           /* likewise */
     double square_sum;            /* of the floor's powers, by time */
     size_t floor_count;
+    size_t unsure_count; /* of those steps, which may hold a period more or less */
 };
 
 static void extend(struct energy_step *sum, struct energy_step step)
@@ -204,6 +223,7 @@ static struct outside look_outside(struct outwards view, struct sensor sensor, i
             extend(floor, step);
             outside.square_sum += step.joules * step_power_w(&step);
             outside.floor_count++;
+            outside.unsure_count += sensor_is_unsure_of_periods(sensor, step.to_ns - step.from_ns);
         }
     }
     return outside;
@@ -221,7 +241,9 @@ static struct floor floor_of(const struct outside *outside, double outside_s, st
     double span_s = seconds_of(outside->floor.to_ns - outside->floor.from_ns);
     double count = (double)outside->floor_count;
     double watts = count ? outside->floor.joules / span_s : NAN;
-    double rounding_w2 = 2 * sensor.rounding_j2 / (span_s * span_s);
+    double periods_j2 =
+        (double)outside->unsure_count * pow(watts * seconds_of(sensor.period_ns), 2);
+    double rounding_w2 = (2 * sensor.rounding_j2 + periods_j2 / 2) / (span_s * span_s);
     /* The count at which the floor begins is also the run's outermost. */
     double covariance_jw = sensor.rounding_j2 / span_s;
     if (count < 2)
@@ -236,12 +258,26 @@ static struct floor floor_of(const struct outside *outside, double outside_s, st
                           covariance_jw};
 }
 
+/*
+ * The width of the range in which the outermost count's age lies. A slow counter that was read late
+ * can be a period older than at the run's other end, and so its range is that wide to each side.
+ */
+static int64_t age_range_ns(const struct outside *outside, struct sensor sensor)
+{
+    if (sensor.follows_power || sensor_is_batched(sensor))
+        return 0;
+    if (!sensor_is_slow(sensor))
+        return sensor_is_late(sensor, outside->longest_ns) ? sensor.period_ns
+                                                           : sensor_jitter_ns(sensor);
+    return sensor_is_unsure_of_periods(sensor, outside->longest_ns) ? 2 * sensor.period_ns
+                                                                    : longest_poll_ns(sensor);
+}
+
 static struct edge estimate(const struct outside *outside, struct floor floor, struct sensor sensor)
 {
     double outside_s = seconds_of(outside->near.to_ns);
-    bool was_late = is_late(sensor, outside->longest_ns) && !sensor_is_batched(sensor);
-    double jitter_s =
-        seconds_of(was_late && !sensor.follows_power ? sensor.period_ns : sensor_jitter_ns(sensor));
+    bool was_late = sensor_is_late(sensor, outside->longest_ns) && !sensor_is_batched(sensor);
+    double jitter_s = seconds_of(age_range_ns(outside, sensor));
     double blind_j2 =
         blind_variance_j2(sensor, outside->straddling_w, outside->longest_ns) > 0
             ? pow(BURST_DOUBT * fmax(outside->straddling_w, sensor.limit_w) * outside->inside_s, 2)

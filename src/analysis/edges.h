@@ -29,6 +29,12 @@ bool sensor_is_batched(struct sensor sensor);
 /* A slow counter's moves are seen up to a poll late, which would show as a swing of power. */
 double sensor_power_w(struct sensor sensor, const struct energy_step *step);
 
+/* A step far longer than the sensor's usually are, as the sampler was held up. */
+bool sensor_is_late(struct sensor sensor, int64_t span_ns);
+
+/* A slow counter's step that was read so late that it may hold one period more or less. */
+bool sensor_is_unsure_of_periods(struct sensor sensor, int64_t step_ns);
+
 /* The variance from not knowing when power changed between two steps that follow each other. */
 double sensor_change_variance_j2(struct sensor sensor, const struct energy_step *before,
                                  const struct energy_step *step);
@@ -44,6 +50,9 @@ double sensor_rounding_j(struct sensor sensor, double doubt_j, double part_s, do
 
 /* By how much a count can be older than the time at which it was seen. */
 int64_t sensor_jitter_ns(struct sensor sensor);
+
+/* The shortest time over which a mean power is not mostly the error of the steps' times. */
+int64_t sensor_shortest_mean_ns(struct sensor sensor);
 
 /* How far outside a run its energy can show. */
 int64_t sensor_blur_ns(struct sensor sensor);

@@ -153,7 +153,20 @@ bool series_count_steps(struct energy_series *series, struct span run, int64_t u
     return has_memory;
 }
 
-double series_mean_power_w(const struct energy_series *series, int64_t from_ns, int64_t to_ns)
+/* A long step at an end of the run mixes its power with that outside. */
+static bool tells_power(struct sensor sensor, const struct energy_step *step, struct span run)
+{
+    int64_t step_ns = step->to_ns - step->from_ns;
+    if (sensor.follows_power || sensor_is_batched(sensor))
+        return true;
+    if (!sensor_is_slow(sensor) && !sensor_is_late(sensor, step_ns))
+        return true;
+    return !sensor_is_unsure_of_periods(sensor, step_ns) && step->to_ns <= run.to_ns &&
+           step->from_ns - sensor_jitter_ns(sensor) >= run.from_ns;
+}
+
+double series_mean_power_w(const struct energy_series *series, struct span run, int64_t from_ns,
+                           int64_t to_ns)
 {
     double joules = 0;
     int64_t covered_ns = 0;
@@ -161,6 +174,8 @@ double series_mean_power_w(const struct energy_series *series, int64_t from_ns, 
          i < series->counted_steps && series->tail.items[i].from_ns < to_ns; i++) {
         const struct energy_step *step = &series->tail.items[i];
         int64_t span_ns = min_ns(step->to_ns, to_ns) - max_ns(step->from_ns, from_ns);
+        if (!tells_power(series->sensor, step, run))
+            return NAN;
         joules += sensor_power_w(series->sensor, step) * seconds_of(span_ns);
         covered_ns += span_ns;
     }

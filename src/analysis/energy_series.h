@@ -59,8 +59,9 @@ void series_end_at(struct energy_series *series, int64_t end_ns);
 bool series_count_steps(struct energy_series *series, struct span run, int64_t until_ns,
                         const coverage *counted);
 
-/* Of counted steps that the tail still has; NaN unless they cover all that time. */
-double series_mean_power_w(const struct energy_series *series, int64_t from_ns, int64_t to_ns);
+/* Of counted steps that the tail still has; NaN unless they tell the run's power all that time. */
+double series_mean_power_w(const struct energy_series *series, struct span run, int64_t from_ns,
+                           int64_t to_ns);
 
 void series_forget_before(struct energy_series *series, int64_t time_ns);
 

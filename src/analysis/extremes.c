@@ -51,7 +51,7 @@ static void take_block(struct run_state *run, int64_t from_ns, int64_t to_ns)
 {
     EACH_LIVE_DEVICE(device, run) {
         struct extremes *extremes = &device->totals->extremes;
-        device->block_w = series_mean_power_w(&device->series, from_ns, to_ns);
+        device->block_w = series_mean_power_w(&device->series, run->span, from_ns, to_ns);
         extremes->min_w = fmin(extremes->min_w, device->block_w);
         extremes->peak_w = fmax(extremes->peak_w, device->block_w);
     }
@@ -72,7 +72,7 @@ static int64_t shortest_block_ns(const struct energy_series *series)
     bool is_coarse = !series->has_fractions && sensor_is_slow(series->sensor) &&
                      series->own.joules < COARSE_BELOW_W * seconds_of(series->own.measured_ns);
     is_coarse |= series->sensor.step_j > 0;
-    return max_ns(series->sensor.period_ns, is_coarse ? NS_PER_S : 0);
+    return max_ns(sensor_shortest_mean_ns(series->sensor), is_coarse ? NS_PER_S : 0);
 }
 
 void extremes_follow(struct run_state *run, int64_t until_ns)

@@ -25,6 +25,7 @@ static struct counter_step restart(struct counter *counter, enum counter_event e
                                 .mean_gap_ns = counter->mean_gap_ns,
                                 .waits = counter->waits,
                                 .gap_count = counter->gap_count,
+                                .was_read_late = counter->was_read_late,
                                 .started = true,
                                 .suspect = event == COUNTER_JUMPED};
     return (struct counter_step){.event = event};
@@ -63,17 +64,19 @@ static void learn_period(struct counter *counter, int64_t gap_ns, int64_t read_g
     bool stalled = counter->waited && gap_ns > LONGEST_PERIOD_NS;
     if (!counter->has_moved || counter->missed_read || stalled)
         return;
+    /* A late read of a slow counter says nothing of its period, nor does the short gap after it. */
+    bool follows_late = counter->was_read_late;
+    counter->was_read_late =
+        counter->waits && counter->gap_count && read_gap_ns > counter->mean_gap_ns * 3 / 2;
+    counter->waits = (uint16_t)(counter->waits << 1 | counter->waited);
+    if (follows_late || counter->was_read_late)
+        return;
     /* A move much sooner than the mean shows that the reading rate has changed. */
     if (gap_ns * 3 < counter->mean_gap_ns)
         counter->gap_count = 0;
-    /* A late read of a slow counter says nothing of its period. */
-    bool was_late =
-        counter->waits && counter->gap_count && read_gap_ns > counter->mean_gap_ns * 3 / 2;
-    if (!was_late && counter->gap_count < GAPS_IN_MEAN)
+    if (counter->gap_count < GAPS_IN_MEAN)
         counter->gap_count++;
-    if (!was_late)
-        counter->mean_gap_ns += (gap_ns - counter->mean_gap_ns) / counter->gap_count;
-    counter->waits = (uint16_t)(counter->waits << 1 | counter->waited);
+    counter->mean_gap_ns += (gap_ns - counter->mean_gap_ns) / counter->gap_count;
 }
 
 /* The time in which the counter gathered its gain, if that says what the rate is now. */

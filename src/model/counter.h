@@ -48,6 +48,7 @@ struct counter {
     bool started;
     bool has_moved; /* since it was last started */
     bool waited;
+    bool was_read_late; /* at its latest move */
     bool missed_read;
     bool suspect; /* `highest` comes from a jump */
 };

@@ -81,11 +81,12 @@ static void the_uncertainty_covers_the_truth_and_is_not_padded(void **state)
 
 static int (*wait_exactly)(struct os *os, int64_t deadline_ns, int wake_fd);
 static uint64_t lateness_seed;
+static double longest_stall_s;
 
-/* Up to 1 ms late, and now and then 30 ms. */
+/* Up to 1 ms late, and now and then stalled. */
 static int wake_late(struct os *os, int64_t deadline_ns, int wake_fd)
 {
-    double most_s = trial_random(&lateness_seed) < 0.02 ? 0.03 : 0.001;
+    double most_s = trial_random(&lateness_seed) < 0.02 ? longest_stall_s : 0.001;
     return wait_exactly(os, deadline_ns + ns_of(most_s * trial_random(&lateness_seed)), wake_fd);
 }
 
@@ -101,9 +102,11 @@ static void count_powerless(struct rig *rig, struct trial_run *run)
     powerless_count += isnan(shares_find(&measurement->shares, CARD)->drawn.watts);
 }
 
-static struct energy_figures measure_at_period(struct rig *rig, int64_t period_ns, uint64_t seed)
+static struct energy_figures measure_at_period(struct rig *rig, int64_t period_ns, double stall_s,
+                                               uint64_t seed)
 {
     nvidia_reset(rig);
+    longest_stall_s = stall_s;
     lateness_seed = seed;
     wait_exactly = rig->sim->os.wait_until;
     rig->sim->os.wait_until = wake_late;
@@ -126,10 +129,11 @@ static void a_counter_that_is_about_as_fast_as_the_reads_does_not_beat_with_them
     int covered = 0;
     for (int i = 0; i < count; i++) {
         struct energy_figures gpu =
-            measure_at_period(*state, periods_ms[i / seeds] * NS_PER_MS, (uint64_t)i);
+            measure_at_period(*state, periods_ms[i / seeds] * NS_PER_MS, 0.03, (uint64_t)i);
         double error_j = fabs(gpu.command_energy_j - 5 * work_w);
         covered += error_j <= gpu.command_uncertainty_j;
         error_sum += error_j / (5 * work_w);
+        assert_true(gpu.peak_power_w < 1.15 * gpu.mean_power_w);
     }
     print_message("covers %d of %d; %.1f%% off; %d of %d samples without power\n", covered, count,
                   100 * error_sum / count, powerless_count, sample_count);
@@ -138,12 +142,30 @@ static void a_counter_that_is_about_as_fast_as_the_reads_does_not_beat_with_them
     assert_statistic(powerless_count < sample_count / 10);
 }
 
+static void a_slow_counter_keeps_its_interval_and_extremes_through_stalls(void **state)
+{
+    static const int periods_ms[] = {50, 75, 100};
+    const int seeds = REPEATS(20, 1), count = 2 * seeds * (int)COUNT_OF(periods_ms);
+    double power_w = (SIM_ARC_A770.full_w + SIM_ARC_A770.idle_w) / 2;
+    int covered = 0, steady = 0;
+    for (int i = 0; i < count; i++) {
+        struct energy_figures gpu = measure_at_period(*state, periods_ms[i / 2 / seeds] * NS_PER_MS,
+                                                      i % 2 ? 0.3 : 0.03, (uint64_t)i);
+        covered += fabs(gpu.energy_j - 5 * power_w) <= gpu.uncertainty_j;
+        steady += gpu.min_power_w > 0.9 * power_w && gpu.peak_power_w < 1.1 * power_w;
+    }
+    print_message("of %d, covers %d; extremes within 10%% in %d\n", count, covered, steady);
+    assert_statistic(covered >= count * 95 / 100);
+    assert_statistic(steady >= count * 95 / 100);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         NVIDIA_TEST(a_command_of_5_s_is_within_1_percent),
         NVIDIA_TEST(the_uncertainty_covers_the_truth_and_is_not_padded),
         NVIDIA_TEST(a_counter_that_is_about_as_fast_as_the_reads_does_not_beat_with_them),
+        NVIDIA_TEST(a_slow_counter_keeps_its_interval_and_extremes_through_stalls),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
