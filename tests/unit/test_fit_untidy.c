@@ -1,5 +1,6 @@
 /* Loops whose calls wait, or do one kind of work after another. */
 #include "support_loops.h"
+#include "support_seeds.h"
 
 /* A conjugate-gradient solver. */
 static const struct scene_kernel KERNELS[] = {
@@ -104,11 +105,44 @@ static void test_a_change_of_power_within_a_call_is_not_taken_for_a_lag(void **s
         0.05);
 }
 
+/* The loop of `make demo`, whose sensor is so exact that one reading can make all of the misfit. */
+static double misplaced_after_one_stall(int seed)
+{
+    static const struct scene_kernel DEMO[] = {
+        {4.8e-3, 660}, {2.4e-3, 560}, {7.2e-3, 450}, {2.8e-3, 390}, {12e-3, 300}};
+    struct scene scene = {.random = (uint64_t)seed, .marking.is_in_spans = true};
+    size_t stalled_call = (size_t)scene_uniform(&scene, 100, 1600);
+    for (size_t call = 0; scene.end_s < 10; call++) {
+        uint32_t kernel = (uint32_t)(call % COUNT_OF(DEMO));
+        scene_run(&scene, kernel, DEMO[kernel].duration_s * scene_uniform(&scene, 0.98, 1.02),
+                  DEMO[kernel].watts);
+        if (call == stalled_call)
+            scene_run(&scene, kernel, 3e-3, SCENE_IDLE_W);
+    }
+    scene_sense(&scene, &(struct scene_sensor){.period_s = 0.02, .window_s = 0.02});
+    struct fit_result result = scene_fit(&scene, &(struct fit_hints){.limit_w = 700}, 1);
+    double misplaced = scene_misplaced(&scene, &result);
+    fit_result_release(&result);
+    scene_release(&scene);
+    return misplaced;
+}
+
+static void test_one_short_stall_does_not_decide_the_timing(void **state)
+{
+    (void)state;
+    double worst = 0;
+    for (int seed = 1; seed <= REPEATS(12, 1); seed++)
+        worst = fmax(worst, misplaced_after_one_stall(seed));
+    print_message("after one stall, the worst misplaces %.2f%%\n", 100 * worst);
+    assert_true(worst < 0.05);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_waits_are_not_taken_for_work),
         cmocka_unit_test(test_a_change_of_power_within_a_call_is_not_taken_for_a_lag),
+        cmocka_unit_test(test_one_short_stall_does_not_decide_the_timing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

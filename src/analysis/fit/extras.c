@@ -13,8 +13,9 @@ static const double USUAL_QUANTILE = 0.05;
 static const double LEAST_STALL_RATIO = 0.15;
 static const double LEAST_STALL_MS = 1;
 
-/* Of the block's time, for a path's extra time to deserve columns. */
-static const double LEAST_EXTRA_RATIO = 0.0003;
+/* Of the block's time, for a path's jitter to deserve columns. A stall always does, as in a steady
+ * loop one reading that nothing explains can decide the timing. */
+static const double LEAST_JITTER_RATIO = 0.0003;
 
 /* Marks and sensors resolve no shorter part of a call. */
 static const double SHORTEST_PART_MS = 0.25;
@@ -89,7 +90,8 @@ static void add_waits(struct sorting *sorting, const struct fit_call *calls, siz
     double extra_ms = 0;
     for (size_t i = 0; i < count; i++)
         extra_ms += calls[i].length_ms - count_of(&calls[i]) * usual_ms;
-    if (extra_ms < LEAST_EXTRA_RATIO * (double)sorting->block->timeline.bin_count)
+    double least_jitter_ms = LEAST_JITTER_RATIO * (double)sorting->block->timeline.bin_count;
+    if (!count || (kind == EXTRA_JITTER && extra_ms < least_jitter_ms))
         return;
     struct fit *fit = sorting->fit;
     struct fit_columns late = find_columns(fit, calls->column, kind, kind == EXTRA_STALL ? 1 : 3);
