@@ -41,10 +41,16 @@ double sensor_rounding_j(struct sensor sensor, double doubt_j, double part_s, do
     return ends_j + fmax(doubt_j - sensor.step_j, 0) * fmin(part_s / whole_s, 1);
 }
 
+/* The sampler stretches a poll by up to half, to meet the time of a sample. */
+static int64_t longest_poll_ns(struct sensor sensor)
+{
+    return sensor.poll_ns * 3 / 2;
+}
+
 /* Read more often than it moves. */
 static bool is_polled(struct sensor sensor)
 {
-    return sensor.period_ns > sensor.poll_ns * 3 / 2;
+    return sensor.period_ns > longest_poll_ns(sensor);
 }
 
 /* Readings of an instant, with straight lines between them. */
@@ -58,30 +64,28 @@ bool sensor_is_batched(struct sensor sensor)
     return !sensor.follows_power && sensor.window_ns > sensor.period_ns;
 }
 
+bool sensor_holds_whole_periods(struct sensor sensor)
+{
+    return !sensor.follows_power && !sensor_is_batched(sensor) && is_polled(sensor);
+}
+
 bool sensor_is_slow(struct sensor sensor)
 {
-    return sensor_is_batched(sensor) || (!sensor.follows_power && is_polled(sensor));
+    return sensor_is_batched(sensor) || sensor_holds_whole_periods(sensor);
 }
 
 double sensor_power_w(struct sensor sensor, const struct energy_step *step)
 {
-    if (sensor_is_batched(sensor))
+    if (!sensor_holds_whole_periods(sensor))
         return step_power_w(step);
     double periods =
         fmax(round((double)(step->to_ns - step->from_ns) / (double)sensor.period_ns), 1);
-    return sensor_is_slow(sensor) ? step->joules / (periods * seconds_of(sensor.period_ns))
-                                  : step_power_w(step);
-}
-
-/* The sampler stretches a poll by up to half, to meet the time of a sample. */
-static int64_t longest_poll_ns(struct sensor sensor)
-{
-    return sensor.poll_ns * 3 / 2;
+    return step->joules / (periods * seconds_of(sensor.period_ns));
 }
 
 bool sensor_is_unsure_of_periods(struct sensor sensor, int64_t step_ns)
 {
-    return sensor_is_slow(sensor) && !sensor_is_batched(sensor) &&
+    return sensor_holds_whole_periods(sensor) &&
            step_ns > sensor.period_ns + longest_poll_ns(sensor);
 }
 

@@ -20,8 +20,11 @@ struct sensor {
 /* With a `poll_ns` of 0, the default is assumed. */
 struct sensor sensor_of(const struct erg_device *device, int64_t poll_ns);
 
-/* A counter that is read more often than it moves: each step holds whole periods. */
+/* A counter that is read more often than it moves. */
 bool sensor_is_slow(struct sensor sensor);
+
+/* A slow counter that moves once a period, so that each step holds whole periods. */
+bool sensor_holds_whole_periods(struct sensor sensor);
 
 /* A slow counter whose steps are uneven, up to its window, and whose driver tells their times. */
 bool sensor_is_batched(struct sensor sensor);

@@ -124,8 +124,7 @@ static bool count_step(struct energy_series *series, struct energy_step *step, s
                        const coverage *counted)
 {
     /* The first count was already up to a period old when it was read. */
-    if (sensor_is_slow(series->sensor) && !sensor_is_batched(series->sensor) &&
-        series->last_counted.to_ns != step->from_ns)
+    if (sensor_holds_whole_periods(series->sensor) && series->last_counted.to_ns != step->from_ns)
         step->from_ns = max_ns(min_ns(step->from_ns, step->to_ns - series->sensor.period_ns),
                                series->last_counted.to_ns);
     struct energy_step inside = step_clip(step, run.from_ns, run.to_ns);

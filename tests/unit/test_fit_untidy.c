@@ -1,6 +1,5 @@
 /* Loops whose calls wait, or do one kind of work after another. */
 #include "support_loops.h"
-#include "support_seeds.h"
 
 /* A conjugate-gradient solver. */
 static const struct scene_kernel KERNELS[] = {
