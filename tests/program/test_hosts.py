@@ -322,6 +322,8 @@ class ReplayScreenTest(JobCase, ViewCase):
         self.see(r"\Aergtop  gpu01 .*12:01:00(?s:.*)2400 W┤\S{15}")
         self.press("$")
         self.see("END.*12:01:40")
+        self.tmux("send-keys", "-l", "}{")
+        self.see("12:00:40")
         self.quit()
 
     def test_the_guides_pipe_is_live(self):

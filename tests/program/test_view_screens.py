@@ -91,6 +91,12 @@ class EverySize:
         self.press(*"+" * 8, "-", "Space")
         self.see(r"END(?s:.*)^total .*370\.0 W +34\.0 kJ")
 
+    def test_keys_that_come_together_act_one_after_the_other(self):
+        self.replay()
+        for keys, second in [("$}{", 140), ("0{}", 61), ("0[]", 2), ("$]][{", 139), ("0]{}}", 121)]:
+            self.tmux("send-keys", "-l", keys)
+            self.see(rf"0:{second // 60:02}:{second % 60:02}$(?s:.*)^0 .* {100 + second}/400 W")
+
     def test_help_names_the_keys_and_the_signs(self):
         self.replay()
         self.press("?")

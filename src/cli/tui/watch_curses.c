@@ -251,15 +251,25 @@ static int read_key(int code)
     return code < PRESS_UP ? code : 0;
 }
 
-/* A key or a click is meant for the screen as the one before it has left it. False for none. */
-static bool take_input(struct view *view, struct layout *layout, struct painter *painter)
+/*
+ * A key or a click is meant for the screen as the one before it has left it. Only the moves of a
+ * key that is held down are carried out as one, so that they cannot pile up. False for no input.
+ */
+static bool take_input(struct view *view, struct channel *channel, struct layout *layout,
+                       struct painter *painter)
 {
     bool has_acted = false;
+    int last_key = 0;
     for (int code; terminal.has_keyboard && (code = curses.wgetch(terminal.window)) != ERR;) {
         MEVENT mouse = {0};
         int key = code == KEY_MOUSE ? read_mouse(&mouse) : read_key(code);
         /* A press and a release that come together, as from a tap, are given as one click. */
         bool is_click = mouse.bstate & (BUTTON1_PRESSED | BUTTON1_CLICKED | BUTTON1_DOUBLE_CLICKED);
+        if (has_acted && (is_click || key != last_key))
+            channel->update(channel, view);
+        if (channel->has_ended)
+            break;
+        last_key = key;
         if (has_acted && is_click)
             draw(view, layout, painter);
         else if (has_acted)
@@ -302,7 +312,7 @@ static void run(struct view *view, struct channel *channel)
             curses.wrefresh(terminal.window);
         }
         watch_wait(channel, terminal.has_keyboard ? STDIN_FILENO : -1);
-        has_input = take_input(view, &layout, &painter);
+        has_input = take_input(view, channel, &layout, &painter);
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     arena_release(&layout.arena);

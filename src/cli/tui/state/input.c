@@ -158,11 +158,8 @@ static void go_back(struct view *view)
 
 static void jump_to(struct view *view, double ratio)
 {
-    struct playback *playback = &view->playback;
-    playback->asks_to_jump = true;
-    playback->requested_ratio = ratio;
-    playback->requested_steps = 0;
-    playback->requested_shift_s = 0;
+    view->playback.asks_to_jump = true;
+    view->playback.requested_ratio = ratio;
 }
 
 static void press_in_replay(struct view *view, int key)

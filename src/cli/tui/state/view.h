@@ -8,7 +8,7 @@ enum {
     VIEW_TEXT_MAX = 128
 };
 
-/* The keys make requests here, and the player carries them out. */
+/* A key makes its request here, and the player carries it out before another key comes. */
 struct playback {
     bool is_replay;
     bool is_at_end;
