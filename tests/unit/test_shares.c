@@ -97,6 +97,46 @@ static void a_start_in_the_middle_of_a_job_learns_the_idle_draw_from_its_load(vo
     }
 }
 
+/* A sample sees whole periods of a counter, so now and then it has one too few. */
+static void a_slow_counters_low_readings_do_not_lower_the_idle_draw(void **state)
+{
+    static const int periods_ms[] = {51, 75, 98, 101, 130, 240, 300, 450, 700, 980};
+    struct rig *rig = *state;
+    for (size_t i = 0; i < COUNT_OF(periods_ms); i++) {
+        struct sim_gpu *gpu = add_gpu(rig, 0);
+        rig->sim->counter_period_ns = periods_ms[i] * NS_PER_MS;
+        nvidia_sample(rig, 60);
+        int pid = rig_add_job(rig, gpu, 0.2)->pid;
+        nvidia_sample(rig, 60);
+        assert_value_near(rig_device(rig, CARD), IDLE_POWER, NULL, gpu->model->idle_w,
+                          0.05 * gpu->model->idle_w);
+        assert_value_near(rig_client(rig, CARD, pid), ENERGY, NULL, 12 * range_w(gpu),
+                          0.04 * 12 * range_w(gpu));
+    }
+}
+
+/* The power is `raised_w` higher for 100 s, and has a wake-up in every fifth second. */
+static double idle_w_after(struct rig *rig, int period_ms, double raised_w, double wake_up_w)
+{
+    struct sim_gpu *gpu = add_gpu(rig, 0);
+    rig->sim->counter_period_ns = period_ms * NS_PER_MS;
+    for (int second = 0; second < 160; second++) {
+        gpu->stray_w = (second < 100 ? raised_w : 0) + (second % 5 == 3 ? wake_up_w : 0);
+        nvidia_sample(rig, 1);
+    }
+    rig_add_job(rig, gpu, 0.2);
+    nvidia_sample(rig, 3);
+    return values_number(rig_device(rig, CARD), METRIC_IDLE_POWER);
+}
+
+static void a_real_change_of_power_is_not_taken_for_a_slow_counter(void **state)
+{
+    for (int raised_w = 0; raised_w <= 24; raised_w += 4) {
+        assert_near(idle_w_after(*state, 0, raised_w, 15), SIM_ARC_A770.idle_w, 0.1);
+        assert_near(idle_w_after(*state, 300, raised_w, 0), SIM_ARC_A770.idle_w, 1);
+    }
+}
+
 static void a_client_that_was_seen_alone_keeps_its_own_watts(void **state)
 {
     struct rig *rig = *state;
@@ -234,6 +274,8 @@ int main(void)
         NVIDIA_TEST(a_gpu_that_was_never_idle_has_an_idle_draw_assumed),
         NVIDIA_TEST(an_idle_twin_gives_the_idle_draw_of_a_busy_gpu),
         NVIDIA_TEST(a_start_in_the_middle_of_a_job_learns_the_idle_draw_from_its_load),
+        NVIDIA_TEST(a_slow_counters_low_readings_do_not_lower_the_idle_draw),
+        NVIDIA_TEST(a_real_change_of_power_is_not_taken_for_a_slow_counter),
         NVIDIA_TEST(a_client_that_was_seen_alone_keeps_its_own_watts),
         NVIDIA_TEST(a_client_is_charged_for_its_first_and_last_moments),
         NVIDIA_TEST(all_parts_add_up_on_every_machine),

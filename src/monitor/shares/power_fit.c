@@ -113,7 +113,7 @@ static void add_row(struct power_model *model, const struct time_sums *row, doub
 static double noise_w2(const struct power_model *model, const struct time_sums *row, double lag_s)
 {
     double working_w = model->common_w * sums_load(row);
-    double jitter_s = fmax(READ_JITTER_S, model->traits.jitter_s / 2);
+    double jitter_s = fmax(READ_JITTER_S, model_jitter_s(model) / 2);
     return pow(sums_power_w(row) * root_of_squares(STEADY_DOUBT, jitter_s / row->measured_s), 2) +
            pow(working_w * root_of_squares(LINE_DOUBT, lag_s / row->span_s), 2);
 }
@@ -166,7 +166,9 @@ void model_fit(struct power_model *model)
     ARRAY_EACH(const struct mix, mix, &model->mixes)
         add_mix(model, mix);
     /* The calmest stretch may have been that of a device which was still clocked up. */
-    bool was_warm = model->lowest_w > 0 && model->watts[PARTY_IDLE] > model->idle_bound_w;
+    bool was_warm =
+        model->lowest_w > 0 &&
+        model->watts[PARTY_IDLE] > model_bound_w(model, model->lowest_w, model->lowest_s);
     keep_within_bounds(model, was_warm ? model->lowest_w : sums_power_w(lowest));
     if (model->calmest.count && sums_load(lowest) < model->traits.quiet_load)
         model->idle_source = IDLE_SEEN;

@@ -8,6 +8,7 @@ enum {
     MOST_MIXES = 24
 };
 static const double KEPT_AT_CLOSING = 0.8;
+static const double KEPT_LEAD = 0.9;
 static const double SHORTEST_STRETCH_S = 0.08;
 /* Power and load may vary this much within a stretch, and more so over a short interval. */
 static const double POWER_TOLERANCE = 0.04;
@@ -145,7 +146,15 @@ static void follow_hidden(struct power_model *model, const struct model_interval
 
 static double jitter_s(const struct power_model *model)
 {
-    return fmax(POWER_JITTER_S, model->traits.jitter_s);
+    return fmax(POWER_JITTER_S, model_jitter_s(model));
+}
+
+/* The errors of a beat cancel out, while the smallest real change of power adds up. */
+static double lead_w_with(const struct power_model *model, const struct model_interval *interval)
+{
+    const struct stretch *stretch = &model->present;
+    double kept_w = model->beat.period_s > 0 ? KEPT_LEAD * stretch->lead_w : 0;
+    return stretch->count ? kept_w + interval->watts - sums_power_w(&stretch->sums) : 0;
 }
 
 static bool continues(const struct power_model *model, const struct model_interval *interval)
@@ -155,7 +164,7 @@ static bool continues(const struct power_model *model, const struct model_interv
         return false;
     double shorter_s = fmin(interval->sums.span_s, stretch->sums.span_s);
     double power_w = sums_power_w(&stretch->sums), load = sums_load(&stretch->sums);
-    return fabs(interval->watts - power_w) <=
+    return fabs(lead_w_with(model, interval)) <=
                power_w * (POWER_TOLERANCE + jitter_s(model) / shorter_s) + POWER_RESOLUTION_W +
                    model->traits.step_j / shorter_s &&
            fabs(sums_load(&interval->sums) - load) <=
@@ -188,6 +197,7 @@ static void follow_stretch(struct power_model *model, const struct model_interva
         *stretch = (struct stretch){.parties = interval->parties};
     if (!is_usable)
         return;
+    stretch->lead_w = lead_w_with(model, interval);
     struct time_sums part = interval->sums;
     part.measured_s = part.span_s;
     part.joules = interval->watts * part.span_s;
@@ -229,14 +239,35 @@ static struct mix *find_mix(struct power_model *model, unsigned parties)
     return ARRAY_APPEND(&model->mixes, &(struct mix){.parties = parties});
 }
 
+double model_bound_w(const struct power_model *model, double watts, double span_s)
+{
+    return watts * (1 + POWER_TOLERANCE + 2 * jitter_s(model) / span_s) + POWER_RESOLUTION_W +
+           2 * model->traits.step_j / span_s;
+}
+
 void model_bound_idle(struct power_model *model, double watts, double span_s)
 {
-    double bound_w = watts * (1 + POWER_TOLERANCE + 2 * jitter_s(model) / span_s) +
-                     POWER_RESOLUTION_W + 2 * model->traits.step_j / span_s;
-    if (watts > 0 && (model->lowest_w == 0 || bound_w < model->idle_bound_w)) {
+    if (watts > 0 &&
+        (model->lowest_w == 0 || model_bound_w(model, watts, span_s) <
+                                     model_bound_w(model, model->lowest_w, model->lowest_s))) {
         model->lowest_w = watts;
-        model->idle_bound_w = bound_w;
+        model->lowest_s = span_s;
     }
+}
+
+static bool is_quiet(const struct power_model *model, const struct model_interval *interval)
+{
+    return sums_load(&interval->sums) < model->traits.quiet_load;
+}
+
+/* A lone low reading may be a beat, so where that is possible it takes two in a row. */
+static void follow_lowest(struct power_model *model, const struct model_interval *interval)
+{
+    double before_w = model->traits.may_beat ? model->latest_w : interval->watts;
+    model->latest_w = interval->watts;
+    if (interval->sums.measured_s > 0 && interval->watts > 0 && before_w > 0)
+        model_bound_idle(model, fmax(interval->watts, before_w),
+                         fmin(interval->sums.measured_s, interval->sums.span_s));
 }
 
 void model_forget_parties(struct power_model *model)
@@ -250,13 +281,14 @@ void model_forget_parties(struct power_model *model)
 
 bool model_add(struct power_model *model, struct model_interval *interval)
 {
-    if (interval->sums.measured_s > 0)
-        model_bound_idle(model, interval->watts,
-                         fmin(interval->sums.measured_s, interval->sums.span_s));
+    if (model->traits.may_beat)
+        beat_follow(&model->beat, is_quiet(model, interval) ? interval->watts : NAN,
+                    interval->sums.span_s);
+    follow_lowest(model, interval);
     follow_hidden(model, interval);
     follow_stretch(model, interval);
     if (model->present.count >= 2 && !(interval->parties & PARTIES_BY_REMAINDER) &&
-        sums_load(&interval->sums) < model->traits.quiet_load)
+        is_quiet(model, interval))
         interval->parties = PARTY_BIT(PARTY_IDLE);
     struct mix *mix = interval->open_ratio > 0 ? find_mix(model, interval->parties) : NULL;
     if (mix) {

@@ -11,6 +11,7 @@
 #include <stdbool.h>
 
 #include "base/array.h"
+#include "monitor/shares/beat.h"
 
 /* A party is a client, or a group of clients, that has one figure for its watts. */
 enum party {
@@ -62,6 +63,7 @@ struct stretch {
     unsigned parties;
     unsigned count;
     struct time_sums sums;
+    double lead_w; /* of its latest readings over its mean, added up */
 };
 
 struct model_interval {
@@ -84,6 +86,7 @@ struct model_traits {
     double jitter_s;    /* by how much the time of an interval's energy can be off */
     double step_j;      /* of a counter that is coarse; else 0 */
     double linger_s;    /* for how long a client's work can show after it has gone */
+    bool may_beat;      /* its counter is read so seldom that its period cannot be seen */
     bool is_cpu;        /* so all loads are exact, and of the same time */
     bool may_hide_work; /* the device has no load of its own, and not all clients can be seen */
     bool hides_clients; /* it has a load of its own, and neither lists all clients nor times any */
@@ -113,8 +116,10 @@ struct power_model {
     struct stretch present;
     struct stretch calmest;
     struct hidden_load hidden;
-    double lowest_w;     /* over any time, steady or not; 0 before one */
-    double idle_bound_w; /* the same, plus its possible error */
+    struct beat beat;
+    double latest_w;
+    double lowest_w; /* over any time, steady or not; 0 before one */
+    double lowest_s; /* that time */
 
     /* The result of the latest fit. */
     double watts[TERM_COUNT]; /* at a load of 1 */

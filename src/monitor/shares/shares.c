@@ -99,6 +99,7 @@ static bool follow_device(struct shares *shares, const struct erg_device *device
     share->energy_j = energy_j;
     share->is_listed = true;
     share->jitter_s = jitter_s_of(device, seconds_of(shares->poll_ns));
+    share->may_beat = !shares->poll_ns && !device_energy_follows_power(device);
     share->is_coarse |= values_number(&device->values, METRIC_SENSOR_PERIOD) > COARSE_PERIOD_S &&
                         !device_energy_follows_power(device) && share->drawn.joules > 0 &&
                         fabs(share->drawn.joules - round(share->drawn.joules)) < 1e-6;
@@ -207,6 +208,7 @@ static bool share_out(struct device_share *share, struct erg_snapshot *snapshot,
     work->span_s = seconds_of(snapshot->interval_ns);
     work->traits.period_s = fmax(values_number(&device->values, METRIC_SENSOR_PERIOD), 0);
     work->traits.jitter_s = share->jitter_s;
+    work->traits.may_beat = share->may_beat;
     work->traits.step_j =
         fmax(values_number(&device->values, METRIC_SENSOR_STEP), share->is_coarse);
     work->drawn = share->drawn;

@@ -25,6 +25,7 @@ struct device_share {
     double first_drawn_s;               /* the time that its first energy was taken to cover */
     bool knows_period;
     double jitter_s;        /* by how much the time of an interval's energy can be off */
+    bool may_beat;          /* its counter is read so seldom that its period cannot be seen */
     bool is_coarse;         /* its counter counts whole joules */
     double hidden_cpu_load; /* of unlisted processes, as last known; NaN before that */
 
