@@ -21,8 +21,10 @@ load_tests = concurrently
 
 PASSED_ON = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1,
              signal.SIGUSR2, signal.SIGALRM, signal.SIGXCPU, signal.SIGPROF, signal.SIGVTALRM,
-             signal.SIGPWR, signal.SIGIO, signal.SIGABRT, signal.SIGSEGV, signal.SIGRTMIN,
-             signal.SIGRTMAX]
+             signal.SIGPWR, signal.SIGIO, signal.SIGRTMIN, signal.SIGRTMAX]
+# TSan runs the handlers of these two even while it holds a lock of its own, and then hangs.
+if os.environ.get("ERGTOP_SANITIZE") != "thread":
+    PASSED_ON += [signal.SIGABRT, signal.SIGSEGV]
 # Longer than a signal is held back.
 QUIET_S = 0.6
 # Prints its PID, then each signal's number, until its input ends.
