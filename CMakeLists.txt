@@ -25,19 +25,7 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmiss
 if(ERGTOP_WERROR)
   add_compile_options(-Werror)
 endif()
-if(ERGTOP_SANITIZE)
-  add_compile_options(-fsanitize=${ERGTOP_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  if(CMAKE_C_COMPILER_ID STREQUAL GNU AND ERGTOP_SANITIZE MATCHES address)
-    # As with clang, only programs hold the runtime. They then start and end a third sooner.
-    string(APPEND CMAKE_EXE_LINKER_FLAGS " -fsanitize=${ERGTOP_SANITIZE} -static-libasan"
-           " -static-libubsan -no-pie -rdynamic")
-  else()
-    add_link_options(-fsanitize=${ERGTOP_SANITIZE})
-  endif()
-  # These checks slow the fit's inner loops tenfold. A fit has one thread, and ASan's own checks stay.
-  set_source_files_properties(src/analysis/fit/cells.c src/analysis/fit/sketch.c PROPERTIES
-      COMPILE_OPTIONS "-O2;-fno-sanitize=thread,null,alignment,object-size,pointer-overflow")
-endif()
+include(cmake/sanitize.cmake)
 
 find_package(Threads REQUIRED)
 
@@ -153,6 +141,8 @@ include(cmake/install.cmake)
 
 enable_testing()
 add_subdirectory(tests)
-if(EXISTS ${PROJECT_SOURCE_DIR}/bench/CMakeLists.txt)
+if(ERGTOP_SANITIZE)
+  shorten_sanitized_build()
+elseif(EXISTS ${PROJECT_SOURCE_DIR}/bench/CMakeLists.txt)
   add_subdirectory(bench)
 endif()

@@ -31,7 +31,7 @@ for_fuzz := $(for_run) util-linux clang libclang-rt-14-dev
 for_format := git clang-format
 for_lint := $(for_test) $(for_format) clang-tidy shellcheck flake8 mypy eslint
 for_bench := $(for_ssh) wrk prometheus
-for_ci_build := ninja-build ccache $(for_test) $(for_package) $(for_fuzz)
+for_ci_build := ninja-build ccache lld $(for_test) $(for_package) $(for_fuzz)
 for_ci := $(for_ci_build) $(for_lint) $(for_guest) $(for_mpi) $(for_slurm) $(for_kokkos) $(for_tools) \
 	$(for_prometheus) $(for_ssh) $(for_install) $(for_macos) $(for_arm64) $(for_faults)
 endif

@@ -72,7 +72,7 @@ static unsigned compare(const struct rig *rig, const struct erg_snapshot *truth,
 static struct sim_apple *build(struct rig *rig, const struct sim_chip *chip)
 {
     struct sim_apple *apple = apple_build(rig, chip);
-    nvidia_wait(rig, 600 * NS_PER_S);
+    nvidia_wait(rig, 60 * NS_PER_S);
     if (chip->clpc_bundle)
         sim_apple_freeze(apple, 2 * NS_PER_S);
     return apple;
