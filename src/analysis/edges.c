@@ -137,11 +137,16 @@ int64_t sensor_jitter_ns(struct sensor sensor)
     return sensor.period_ns ? min_ns(sensor.period_ns, sensor.poll_ns) : sensor.poll_ns;
 }
 
+bool sensor_beats_with_polls(struct sensor sensor)
+{
+    return sensor.period_ns && sensor.period_ns <= 2 * longest_poll_ns(sensor);
+}
+
 /* Counts of unknown age are within 5% over 20 times that age. Slower ones hold whole periods. */
 int64_t sensor_shortest_mean_ns(struct sensor sensor)
 {
-    bool beats_with_polls = sensor.period_ns && sensor.period_ns <= 2 * longest_poll_ns(sensor);
-    return max_ns(sensor.period_ns, beats_with_polls ? 20 * sensor_jitter_ns(sensor) : 0);
+    return max_ns(sensor.period_ns,
+                  sensor_beats_with_polls(sensor) ? 20 * sensor_jitter_ns(sensor) : 0);
 }
 
 /* A reading of power is blurred over its window, and is up to one period old. */

@@ -54,6 +54,9 @@ double sensor_rounding_j(struct sensor sensor, double doubt_j, double part_s, do
 /* By how much a count can be older than the time at which it was seen. */
 int64_t sensor_jitter_ns(struct sensor sensor);
 
+/* Its period is so near that of the polls that a step does not tell how many periods it holds. */
+bool sensor_beats_with_polls(struct sensor sensor);
+
 /* The shortest time over which a mean power is not mostly the error of the steps' times. */
 int64_t sensor_shortest_mean_ns(struct sensor sensor);
 

@@ -175,7 +175,10 @@ double series_mean_power_w(const struct energy_series *series, struct span run, 
         int64_t span_ns = min_ns(step->to_ns, to_ns) - max_ns(step->from_ns, from_ns);
         if (!tells_power(series->sensor, step, run))
             return NAN;
-        joules += sensor_power_w(series->sensor, step) * seconds_of(span_ns);
+        double watts = sensor_beats_with_polls(series->sensor)
+                           ? step_power_w(step)
+                           : sensor_power_w(series->sensor, step);
+        joules += watts * seconds_of(span_ns);
         covered_ns += span_ns;
     }
     return covered_ns == to_ns - from_ns ? joules / seconds_of(covered_ns) : NAN;

@@ -134,6 +134,7 @@ static void a_counter_that_is_about_as_fast_as_the_reads_does_not_beat_with_them
         covered += error_j <= gpu.command_uncertainty_j;
         error_sum += error_j / (5 * work_w);
         assert_true(gpu.peak_power_w < 1.15 * gpu.mean_power_w);
+        assert_true(gpu.min_power_w > 0.9 * gpu.mean_power_w);
     }
     print_message("covers %d of %d; %.1f%% off; %d of %d samples without power\n", covered, count,
                   100 * error_sum / count, powerless_count, sample_count);
