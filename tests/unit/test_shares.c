@@ -1,6 +1,8 @@
 /* Energy per process: the clients' shares, and that all parts add up to the device. */
 #include "sim/machines.h"
 #include "support_nvidia.h"
+#include "support_run.h"
+#include "support_seeds.h"
 
 static double sum_over_clients(const struct erg_device *device, enum metric metric)
 {
@@ -113,6 +115,31 @@ static void a_slow_counters_low_readings_do_not_lower_the_idle_draw(void **state
         assert_value_near(rig_client(rig, CARD, pid), ENERGY, NULL, 12 * range_w(gpu),
                           0.04 * 12 * range_w(gpu));
     }
+}
+
+static void nor_do_they_with_noise_or_after_an_odd_reading(void **state)
+{
+    static const int periods_ms[] = {170, 300, 450, 700};
+    struct rig *rig = *state;
+    const int count = REPEATS(200, 4);
+    int right_count = 0;
+    for (int i = 0; i < count; i++) {
+        uint64_t seed = (uint64_t)i;
+        struct sim_gpu *gpu = add_gpu(rig, 0);
+        double idle_w = gpu->model->idle_w;
+        rig->sim->counter_period_ns = periods_ms[i % COUNT_OF(periods_ms)] * NS_PER_MS;
+        for (int second = 0; second < 60; second++) {
+            gpu->stray_w = 0.08 * idle_w * (trial_random(&seed) - 0.5) + (second == 56 ? 5 : 0);
+            nvidia_sample(rig, 1);
+        }
+        gpu->stray_w = 0;
+        int pid = rig_add_job(rig, gpu, 0.2)->pid;
+        nvidia_sample(rig, 40);
+        double job_j = values_number(rig_client(rig, CARD, pid), METRIC_ENERGY);
+        right_count += fabs(job_j / (8 * range_w(gpu)) - 1) < 0.05;
+    }
+    print_message("within 5%% in %d of %d\n", right_count, count);
+    assert_statistic(right_count >= count * 95 / 100);
 }
 
 /* The power is `raised_w` higher for 100 s, and has a wake-up in every fifth second. */
@@ -275,6 +302,7 @@ int main(void)
         NVIDIA_TEST(an_idle_twin_gives_the_idle_draw_of_a_busy_gpu),
         NVIDIA_TEST(a_start_in_the_middle_of_a_job_learns_the_idle_draw_from_its_load),
         NVIDIA_TEST(a_slow_counters_low_readings_do_not_lower_the_idle_draw),
+        NVIDIA_TEST(nor_do_they_with_noise_or_after_an_odd_reading),
         NVIDIA_TEST(a_real_change_of_power_is_not_taken_for_a_slow_counter),
         NVIDIA_TEST(a_client_that_was_seen_alone_keeps_its_own_watts),
         NVIDIA_TEST(a_client_is_charged_for_its_first_and_last_moments),

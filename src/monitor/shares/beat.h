@@ -8,9 +8,10 @@
 
 /* All zeroes has seen nothing. */
 struct beat {
-    double watts[2];     /* the latest two readings, the older first */
-    double latest_count; /* of periods in a reading, by the latest lone one; else 0 */
-    double period_s;     /* 0 unless the latest two lone readings agree on it */
+    double watts[2]; /* the latest two readings, the older first */
+    double count;    /* of whole periods in a reading, as the lone readings have it on average */
+    int votes;       /* the lone readings that agree with that, less the others */
+    double period_s; /* 0 unless it is known */
 };
 
 /* `watts` is NaN for an interval in which the power need not have been steady. */
