@@ -37,13 +37,15 @@ if(CMOCKA_INCLUDE_DIR AND CMOCKA_LIBRARY)
     # The tests' own files take longer to optimise than to run.
     target_compile_options(test_support INTERFACE -O0)
   endif()
+  # These repeat test_run's work for many seeds, and give the same figures sooner without workers.
+  set(trials truth region_truth jetson_regions run_shares "(run|region|call)_accuracy")
+  list(JOIN trials | trials)
+  add_library(inline_worker OBJECT fuzz/inline_worker.c)
+  target_link_libraries(inline_worker PRIVATE ergtop_core)
   # TSan has nothing to find in the fit, the readers or the view's drawing, which have one thread.
-  # The trials only repeat test_run's threads for many seeds.
   if(ERGTOP_SANITIZE STREQUAL thread)
     set(without_threads compare "fit(_[a-z_]*)?" damaged_files recording_reader view)
-    set(trials truth region_truth jetson_regions run_shares "(run|region|call)_accuracy")
     list(JOIN without_threads | without_threads)
-    list(JOIN trials | trials)
     list(FILTER unit_tests EXCLUDE REGEX "/test_(${without_threads}|${trials})\\.c$")
   endif()
   # On a Mac, a program cannot give its own clock to a plug-in.
@@ -56,6 +58,9 @@ if(CMOCKA_INCLUDE_DIR AND CMOCKA_LIBRARY)
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE test_support)
+    if(name MATCHES "^test_(${trials})$")
+      target_link_libraries(${name} PRIVATE inline_worker)
+    endif()
     add_test(NAME unit/${name} COMMAND ${name})
     set_tests_properties(unit/${name} PROPERTIES TIMEOUT 300)
   endforeach()

@@ -67,6 +67,9 @@ def checkout():
 def packages():
     """The folder of what `make package` makes. The README's `make run` shares its build."""
     with checkout() as sources:
+        # To name each object, CMake starts a process that takes longer than ccache does.
+        (sources / "build/as/deep").mkdir(parents=True)
+        (sources / "build/as/deep/CMakeCache.txt").write_text("CMAKE_RULE_MESSAGES:BOOL=OFF\n")
         build("make", "run", "BUILD=build/as/deep", cwd=sources, env=SHARED_OBJECTS)
         build("make", "package", "BUILD=build/as/deep", cwd=sources, env=SHARED_OBJECTS)
         return (sources / "build/as/deep/packages").rename(WORK / "packages")

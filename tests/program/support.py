@@ -25,8 +25,15 @@ CARD = "0000:03:00.0"
 MIB = 1024 * 1024
 
 
+def program_for(arguments):
+    """A sanitized program is slow to start, and for these it would only start the reader."""
+    reader = f"{ERGTOP}-reader"
+    reads_files = arguments[:1] in [("report",), ("export",), ("plot",)]
+    return reader if SANITIZED and reads_files and os.path.exists(reader) else ERGTOP
+
+
 def command(*arguments):
-    return [ERGTOP, *(a if isinstance(a, bytes) else str(a) for a in arguments)]
+    return [program_for(arguments), *(a if isinstance(a, bytes) else str(a) for a in arguments)]
 
 
 def run(*arguments, status=0, env=None, **options):

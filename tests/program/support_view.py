@@ -124,8 +124,9 @@ class ViewCase(TestCase):
         return self.tmux("capture-pane", "-p", *options)
 
     def press(self, *keys):
-        for key in keys:
-            self.tmux("send-keys", key)
+        """Together, but not Escape with the next key, as a terminal would read those as one."""
+        for group in ([key] for key in keys) if "Escape" in keys else [keys]:
+            self.tmux("send-keys", "--", *group)
 
     def click(self, pattern, button=0):
         """On the place where the pattern is seen."""
