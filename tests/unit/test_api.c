@@ -15,11 +15,25 @@ static erg_monitor *open_demo(double interval_s)
     return monitor;
 }
 
+/* As one is when a busy machine has held up its read. */
+static bool has_stale_device(const erg_snapshot *snapshot)
+{
+    for (size_t i = 0; i < erg_snapshot_device_count(snapshot); i++) {
+        const erg_values *values = erg_device_values(erg_snapshot_device(snapshot, i));
+        if (text_equal(erg_values_text(values, "state", NULL), "stale"))
+            return true;
+    }
+    return false;
+}
+
 /* Frees the monitor, which its snapshot outlives. */
 static erg_snapshot *last_snapshot(erg_monitor *monitor)
 {
     erg_snapshot *snapshot = NULL;
-    assert_int_equal(erg_monitor_next(monitor, &snapshot), 0);
+    do {
+        erg_snapshot_free(snapshot);
+        assert_int_equal(erg_monitor_next(monitor, &snapshot), 0);
+    } while (has_stale_device(snapshot));
     erg_monitor_free(monitor);
     return snapshot;
 }

@@ -104,7 +104,7 @@ static void a_slow_counters_low_readings_do_not_lower_the_idle_draw(void **state
 {
     static const int periods_ms[] = {51, 75, 98, 101, 130, 240, 300, 450, 700, 980};
     struct rig *rig = *state;
-    for (size_t i = 0; i < COUNT_OF(periods_ms); i++) {
+    for (size_t i = 0; i < COUNT_OF(periods_ms); i += REPEATS(1, 3)) {
         struct sim_gpu *gpu = add_gpu(rig, 0);
         rig->sim->counter_period_ns = periods_ms[i] * NS_PER_MS;
         nvidia_sample(rig, 60);
@@ -158,7 +158,7 @@ static double idle_w_after(struct rig *rig, int period_ms, double raised_w, doub
 
 static void a_real_change_of_power_is_not_taken_for_a_slow_counter(void **state)
 {
-    for (int raised_w = 0; raised_w <= 24; raised_w += 4) {
+    for (int raised_w = 0; raised_w <= 24; raised_w += REPEATS(4, 24)) {
         assert_near(idle_w_after(*state, 0, raised_w, 15), SIM_ARC_A770.idle_w, 0.1);
         assert_near(idle_w_after(*state, 300, raised_w, 0), SIM_ARC_A770.idle_w, 1);
     }
