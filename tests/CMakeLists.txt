@@ -94,7 +94,7 @@ if(PYTHON_PROGRAM)
   endif()
   # Files are read in one thread.
   if(ERGTOP_SANITIZE STREQUAL thread)
-    set(of_files by_rank export import logs merge profilers real_timelines report summaries
+    set(of_files bill by_rank export import logs merge profilers real_timelines report summaries
                  tegrastats timelines timelines_matching)
     list(JOIN of_files | of_files)
     list(FILTER program_tests EXCLUDE REGEX "/test_(${of_files})\\.py$")
